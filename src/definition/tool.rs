@@ -1,0 +1,205 @@
+//! Tools by name and kind, and the descriptions of those that files define.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use super::Origin;
+use super::origin::named;
+use crate::text::wildcard;
+
+named! {
+    /// What a tool does to the world. Rules for `Read` and `Write`, and the order of calls, go by it.
+    #[non_exhaustive]
+    ToolKind {
+        /// Reads, and changes nothing.
+        Read = "read",
+        /// Changes files.
+        Write = "write",
+        /// Runs commands.
+        Shell = "shell",
+        /// Reaches other machines.
+        Network = "network",
+        /// Changes only the session's own state.
+        Memory = "memory",
+        /// Starts a sub-session.
+        Delegate = "delegate",
+        /// Belongs to an MCP server.
+        Mcp = "mcp",
+    }
+}
+
+named! {
+    Builtin {
+        ReadFile = "read_file",
+        WriteFile = "write_file",
+        EditFile = "edit_file",
+        ListDir = "list_dir",
+        Glob = "glob",
+        Grep = "grep",
+        Bash = "bash",
+        WebFetch = "web_fetch",
+        WebSearch = "web_search",
+        Todo = "todo",
+        AskUser = "ask_user",
+        Task = "task",
+        LoadSkill = "load_skill",
+        Check = "check",
+    }
+}
+
+impl Builtin {
+    pub fn kind(self) -> ToolKind {
+        match self {
+            Self::ReadFile | Self::ListDir | Self::Glob | Self::Grep | Self::Check => ToolKind::Read,
+            Self::WriteFile | Self::EditFile => ToolKind::Write,
+            Self::Bash => ToolKind::Shell,
+            Self::WebFetch | Self::WebSearch => ToolKind::Network,
+            Self::Todo | Self::AskUser | Self::LoadSkill => ToolKind::Memory,
+            Self::Task => ToolKind::Delegate,
+        }
+    }
+
+    /// The module that brings this tool.
+    pub fn module(self) -> Option<&'static str> {
+        Some(match self {
+            Self::ReadFile | Self::WriteFile | Self::EditFile | Self::ListDir => "tool-filesystem",
+            Self::Glob | Self::Grep => "tool-search",
+            Self::Bash => "tool-bash",
+            Self::WebFetch | Self::WebSearch => "tool-web",
+            Self::Todo => "tool-todo",
+            Self::Task => "tool-task",
+            Self::LoadSkill => "tool-skills",
+            Self::AskUser | Self::Check => return None,
+        })
+    }
+}
+
+/// One item of a tool list.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ToolName {
+    /// `*`: every tool but `check`, which has to be named.
+    All,
+    Builtin(Builtin),
+    /// The name of an MCP or custom tool, which may hold `*`.
+    Other(String),
+}
+
+impl ToolName {
+    pub fn covers(&self, tool: &str) -> bool {
+        match self {
+            Self::All => tool != Builtin::Check.name(),
+            Self::Builtin(builtin) => builtin.name() == tool,
+            // A bare server name selects its tools, and OpenCode joins server and tool with one underscore.
+            Self::Other(pattern) => {
+                wildcard(pattern, tool)
+                    || (tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")))
+                        .is_some_and(|(server, name)| server == pattern || wildcard(pattern, &format!("{server}_{name}")))
+            }
+        }
+    }
+
+    /// Whether it could cover any tool of this MCP server.
+    pub fn reaches_server(&self, server: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Builtin(_) => false,
+            Self::Other(pattern) => match pattern.strip_prefix("mcp__") {
+                Some(rest) => wildcard(rest.split_once("__").map_or(rest, |(named, _)| named), server),
+                None => pattern.strip_prefix(server).is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '*'])),
+            },
+        }
+    }
+}
+
+impl fmt::Display for ToolName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::All => "*",
+            Self::Builtin(builtin) => builtin.name(),
+            Self::Other(name) => name,
+        })
+    }
+}
+
+/// The tools that some names cover, less those that others take away.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ToolSet {
+    pub with: Vec<ToolName>,
+    pub without: Vec<ToolName>,
+}
+
+impl ToolSet {
+    pub fn contains(&self, tool: &str) -> bool {
+        self.with.iter().any(|name| name.covers(tool)) && !self.without.iter().any(|name| name.covers(tool))
+    }
+
+    pub fn has(&self, builtin: Builtin) -> bool {
+        self.contains(builtin.name())
+    }
+
+    pub fn builtins(&self) -> impl Iterator<Item = Builtin> {
+        Builtin::ALL.iter().copied().filter(|builtin| self.has(*builtin))
+    }
+
+    /// The built-in tools in the set, then the MCP tools that it names.
+    pub fn names(&self) -> Vec<String> {
+        let mcp = self.with.iter().map(ToolName::to_string).filter(|name| name.starts_with("mcp__") && self.contains(name));
+        self.builtins().map(|builtin| builtin.name().to_owned()).chain(mcp).collect()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct McpServer {
+    pub name: String,
+    pub transport: McpTransport,
+    pub origin: Origin,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum McpTransport {
+    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String> },
+    Http { url: String, headers: BTreeMap<String, String> },
+}
+
+impl McpTransport {
+    pub fn map_text(&self, mut change: impl FnMut(&str) -> String) -> Self {
+        let mut values = |map: &BTreeMap<String, String>| map.iter().map(|(k, v)| (k.clone(), change(v))).collect();
+        match self {
+            Self::Stdio { command, args, env } => {
+                let env = values(env);
+                Self::Stdio { command: change(command), args: args.iter().map(|arg| change(arg)).collect(), env }
+            }
+            Self::Http { url, headers } => Self::Http { headers: values(headers), url: change(url) },
+        }
+    }
+}
+
+/// All that the server is given, as a person needs it to decide on trust.
+impl fmt::Display for McpTransport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stdio { command, args, env } => {
+                env.iter().try_for_each(|(name, value)| write!(f, "{name}={value} "))?;
+                f.write_str(command)?;
+                args.iter().try_for_each(|arg| write!(f, " {}", shlex::try_quote(arg).unwrap_or_default()))
+            }
+            Self::Http { url, headers } => {
+                f.write_str(url)?;
+                headers.iter().try_for_each(|(name, value)| write!(f, " [{name}: {value}]"))
+            }
+        }
+    }
+}
+
+/// A tool defined by a `tool.yaml`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CustomTool {
+    pub name: String,
+    pub description: String,
+    pub kind: ToolKind,
+    pub parameters: serde_json::Value,
+    pub command: String,
+    pub timeout: Option<Duration>,
+    pub origin: Origin,
+}
