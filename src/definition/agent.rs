@@ -10,6 +10,8 @@ use super::{Action, Builtin, Dialect, Hook, Located, McpServer, Module, Origin, 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Agent {
     pub name: String,
+    /// The `name` in a file that is named by its stem.
+    pub declared_name: Option<String>,
     pub description: String,
     pub dialect: Dialect,
     pub origin: Origin,
@@ -85,6 +87,7 @@ named! {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Profile {
     pub agent: Agent,
+    pub is_bundle: bool,
     /// `extends` and `includes`, in the order in which they fold.
     pub parents: Vec<Located<String>>,
     pub exclusions: Vec<Exclusion>,

@@ -12,6 +12,7 @@ pub struct Prompt {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Instruction {
+    pub description: String,
     pub apply_to: Vec<PathPattern>,
     pub body: Located<String>,
 }

@@ -1,0 +1,75 @@
+//! Collections, plugins and bundles: folders whose content answers to `name:…`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::definition::{BUNDLED_ROOT, Dialect, Origin, Owner, Source, name_key};
+use crate::{dialect, disk};
+
+/// Amplifier's own collections, for which the bundled one stands in where they are not installed.
+pub const STOOD_IN_FOR: &[&str] = &["foundation", "developer-expertise"];
+pub const MANIFESTS: &[&str] = &["bundle.md", "bundle.yaml", "pyproject.toml"];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Collection {
+    /// The first is the one under which it is listed.
+    names: Vec<String>,
+    pub folder: PathBuf,
+    pub source: Source,
+    pub owner: Owner,
+    pub dialect: Option<Dialect>,
+    /// The project itself, whose agents are listed by their bare names.
+    pub is_project: bool,
+}
+
+impl Collection {
+    pub fn at(folder: &Path, source: Source, owner: Owner, dialect: Option<Dialect>) -> Self {
+        let own = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let spelled = declared_name(folder).into_iter().chain([own]);
+        let short = |name: &str| name.trim_start_matches("amplifier-collection-").trim_start_matches("amplifier-bundle-").to_owned();
+        let names = spelled.flat_map(|name| [short(&name), name]).collect();
+        Self { names, folder: folder.to_owned(), source, owner, dialect, is_project: false }
+    }
+
+    pub fn project(folder: &Path, owner: Owner) -> Option<Self> {
+        declared_name(folder).map(|_| Self { is_project: true, ..Self::at(folder, Source::Project, owner, None) })
+    }
+
+    pub fn bundled() -> Self {
+        let (names, dialect) = (vec!["greenroom".to_owned()], Some(Dialect::Greenroom));
+        Self { names, folder: BUNDLED_ROOT.into(), source: Source::Bundled, owner: Owner::User, dialect, is_project: false }
+    }
+
+    /// The one that a bundle file belongs to: the nearest folder above it with a manifest, within `limit`.
+    pub fn around(file: &Origin, limit: &Path) -> Option<Self> {
+        let source = if file.owner == Owner::Project { Source::ProjectCollection } else { Source::UserCollection };
+        let folder = file.path.ancestors().skip(1).take_while(|folder| folder.starts_with(limit)).find(|folder| declared_name(folder).is_some())?;
+        Some(Self::at(folder, source, file.owner.clone(), Some(Dialect::Amplifier)))
+    }
+
+    pub fn name(&self) -> &str {
+        self.names.first().map_or("", String::as_str)
+    }
+
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.names.iter().any(|own| name_key(own) == name_key(name))
+    }
+
+    /// The collection of that name, or the bundled one where that stands in.
+    pub fn named<'a>(collections: &'a [Arc<Self>], name: &str) -> Option<&'a Self> {
+        let find = |name: &str| collections.iter().find(|collection| collection.answers_to(name));
+        find(name).or_else(|| find("greenroom").filter(|_| STOOD_IN_FOR.contains(&name))).map(Arc::as_ref)
+    }
+
+    /// Whether its agents and profiles are listed as `collection:name`.
+    pub fn qualifies(&self) -> bool {
+        !self.is_project && self.source != Source::Bundled
+    }
+}
+
+fn declared_name(folder: &Path) -> Option<String> {
+    MANIFESTS.iter().find_map(|manifest| {
+        let origin = Origin::new(folder.join(manifest), Owner::Project);
+        dialect::collection_name(&disk::read_text(&origin).ok()?, &origin)
+    })
+}

@@ -1,0 +1,9 @@
+mod catalog;
+mod definition;
+mod dialect;
+mod disk;
+mod error;
+mod process;
+mod settings;
+mod sync;
+mod text;

@@ -1,0 +1,180 @@
+//! Starting a child: its session, environment, deadline, output and sandbox. The only place that spawns.
+
+mod capture;
+mod reaper;
+mod sandbox;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use capture::Capture;
+pub use sandbox::Jail;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
+
+#[derive(Clone)]
+pub struct Job {
+    pub words: Vec<OsString>,
+    pub cwd: PathBuf,
+    /// All of the child's environment.
+    pub variables: BTreeMap<String, String>,
+    pub input: Vec<u8>,
+    pub timeout: Duration,
+    pub jail: Option<Arc<Jail>>,
+    /// Whether to add the variable by which a descendant that left the session is still found.
+    pub marked: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// After a signal, 128 and its number, as in a shell.
+    Exited(i32),
+    TimedOut,
+}
+
+pub struct Output {
+    pub ending: Ending,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+/// A running child. Dropping it ends the child and all that it started.
+pub struct Running {
+    pub child: Child,
+    family: reaper::Family,
+}
+
+impl Job {
+    pub fn new(words: impl IntoIterator<Item = impl Into<OsString>>, cwd: &Path, variables: BTreeMap<String, String>) -> Self {
+        let words = words.into_iter().map(Into::into).collect();
+        Self { words, cwd: cwd.to_owned(), variables, input: Vec::new(), timeout: Duration::from_secs(120), jail: None, marked: true }
+    }
+
+    /// A line for a fresh bash, which reads no start-up file and inherits no functions.
+    pub fn shell(line: &str, cwd: &Path, mut variables: BTreeMap<String, String>) -> Self {
+        let steers_bash = ["BASH_ENV", "ENV", "CDPATH", "SHELLOPTS", "BASHOPTS", "GLOBIGNORE", "OLDPWD"];
+        variables.retain(|name, _| !steers_bash.contains(&name.as_str()) && !name.starts_with("BASH_FUNC_"));
+        variables.insert("PWD".to_owned(), cwd.to_string_lossy().into_owned());
+        Self::new(["bash", "--norc", "-c", "--", line], cwd, variables)
+    }
+
+    /// Runs to the end, and hands over stdout and stderr as one stream.
+    pub async fn stream(&self, mut sink: impl FnMut(&[u8])) -> io::Result<Ending> {
+        let (reader, writer) = io::pipe()?;
+        let mut running = self.spawn(self.stdin(), writer.try_clone()?.into(), writer.into())?;
+        let reader = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
+        self.supervise(&mut running, drain(reader, &mut sink)).await
+    }
+
+    /// Runs to the end, and keeps up to `limit` bytes of stdout.
+    pub async fn output(&self, limit: usize) -> io::Result<Output> {
+        let (mut stdout, mut stderr) = (Vec::new(), Capture::new(8_000, None));
+        let keep = |bytes: &[u8]| stdout.extend_from_slice(&bytes[..bytes.len().min(limit - stdout.len())]);
+        let ending = self.split(keep, |bytes| stderr.push(bytes)).await?;
+        Ok(Output { ending, stdout, stderr: stderr.finish().trim().to_owned() })
+    }
+
+    /// Runs to the end, and hands over stdout and stderr apart.
+    pub async fn split(&self, mut out: impl FnMut(&[u8]), mut err: impl FnMut(&[u8])) -> io::Result<Ending> {
+        let mut running = self.spawn(self.stdin(), Stdio::piped(), Stdio::piped())?;
+        let (Some(stdout), Some(stderr)) = (running.child.stdout.take(), running.child.stderr.take()) else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        self.supervise(&mut running, async { _ = tokio::join!(drain(stdout, &mut out), drain(stderr, &mut err)) }).await
+    }
+
+    /// Starts a server with all three streams piped. The timeout does not apply.
+    pub fn start(&self) -> io::Result<Running> {
+        self.spawn(Stdio::piped(), Stdio::piped(), Stdio::piped())
+    }
+
+    fn stdin(&self) -> Stdio {
+        if self.input.is_empty() { Stdio::null() } else { Stdio::piped() }
+    }
+
+    fn spawn(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> io::Result<Running> {
+        let (program, arguments) = self.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(&self.cwd).env_clear().envs(&self.variables).stdin(stdin).stdout(stdout).stderr(stderr);
+        let mark = self.marked.then(reaper::fresh_mark);
+        command.envs(mark.iter().map(|mark| (reaper::MARK, mark)));
+        let (jail, watcher) = (self.jail.clone(), reaper::watcher());
+        // SAFETY: between fork and exec this makes system calls only. It neither allocates nor takes a lock.
+        unsafe {
+            command.pre_exec(move || {
+                rustix::process::setsid()?;
+                reaper::announce(watcher);
+                jail.as_ref().map_or(Ok(()), |jail| jail.enter())
+            });
+        }
+        let child = command.spawn().map_err(|error| io::Error::new(error.kind(), format!("cannot start {}: {error}", program.display())))?;
+        Ok(Running { family: reaper::Family::new(child.id(), mark), child })
+    }
+
+    async fn supervise(&self, running: &mut Running, reading: impl Future<Output = ()>) -> io::Result<Ending> {
+        let stdin = running.child.stdin.take();
+        let feeding = async {
+            if let Some(mut stdin) = stdin {
+                // A command need not read its input.
+                _ = stdin.write_all(&self.input).await;
+            }
+        };
+        let mut talking = std::pin::pin!(futures_util::future::maybe_done(async { tokio::join!(feeding, reading) }));
+        let waiting = async {
+            tokio::select! {
+                status = running.child.wait() => status,
+                () = &mut talking => running.child.wait().await,
+            }
+        };
+        let status = tokio::time::timeout(self.timeout, waiting).await;
+        running.family.end();
+        // What is still in the pipe. Only a process that could not be ended can hold it open.
+        _ = tokio::time::timeout(Duration::from_millis(500), talking).await;
+        Ok(match status {
+            Ok(status) => status.map(|status| Ending::Exited(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)))?,
+            Err(_) => Ending::TimedOut,
+        })
+    }
+}
+
+impl Ending {
+    pub fn is_success(self) -> bool {
+        self == Self::Exited(0)
+    }
+}
+
+impl std::fmt::Display for Ending {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "exit {code}"),
+            Self::TimedOut => f.write_str("timed out"),
+        }
+    }
+}
+
+/// Waits for a job from code that is not asynchronous, on any thread.
+pub fn block_on<T: Send>(work: impl Future<Output = io::Result<T>> + Send) -> io::Result<T> {
+    let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work);
+    std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// Hands the terminal to the person's own editor until it ends. `editor` may hold flags.
+pub fn edit(editor: &str, file: &Path) -> io::Result<std::process::ExitStatus> {
+    std::process::Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(file).status()
+}
+
+async fn drain(mut from: impl AsyncRead + Unpin, sink: &mut impl FnMut(&[u8])) {
+    let mut buffer = Vec::with_capacity(64 << 10);
+    while from.read_buf(&mut buffer).await.is_ok_and(|length| length > 0) {
+        sink(&buffer);
+        buffer.clear();
+    }
+}

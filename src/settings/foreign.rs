@@ -1,0 +1,91 @@
+//! Other tools' settings files, which are read and never written.
+
+use std::path::{Path, PathBuf};
+
+use super::{Settings, layers};
+use crate::definition::{Diagnostic, Dialect, Hook, McpServer, McpTransport, Origin, Owner, RuleList};
+use crate::dialect::{self, Node, Read};
+
+/// What one tool's settings add to the agents of its dialect.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Foreign {
+    pub files: Vec<PathBuf>,
+    pub rules: Vec<RuleList>,
+    pub hooks: Vec<Hook>,
+    pub mcp: Vec<McpServer>,
+    pub unreadable: Option<Diagnostic>,
+}
+
+impl Settings {
+    pub(super) fn read_foreign(&mut self) {
+        let env = self.env.clone();
+        let project = |name: &str| Origin::new(env.project.join(name), env.project_owner());
+        let user = |path: PathBuf| (!env.flags.isolated).then(|| Origin::new(path, Owner::User));
+
+        for origin in layers(&env, env.home.join(".amplifier"), ".amplifier", "yaml") {
+            if let Err(error) = self.read_file(&origin, Self::apply_amplifier) {
+                self.unreadable.get_or_insert(error);
+            }
+        }
+        // These hold no restrictions, so one that cannot be read stops nothing.
+        for origin in user(env.home.join(".amplifier/mcp.json")).into_iter().chain([".vscode/mcp.json", ".mcp.json"].map(project)) {
+            _ = self.read_file(&origin, |settings, root| {
+                let listed = root.get_any(&["mcpServers", "servers"]).map_or(Ok(Vec::new()), |node| dialect::servers(&node))?;
+                settings.mcp.extend(listed.into_iter().filter(|server| !is_greenroom(server)));
+                Ok(())
+            });
+        }
+        for origin in layers(&env, env.home.join(".claude"), ".claude", "json") {
+            self.read_for(Dialect::Claude, &origin, |settings, root, foreign| {
+                foreign.rules.extend(root.maybe("permissions", dialect::rule_lists)?.unwrap_or_default());
+                if let Some(list) = root.maybe("hooks", dialect::hooks)? {
+                    foreign.hooks.extend(list.commands);
+                    settings.diagnostics.extend(list.notes);
+                }
+                Ok(())
+            });
+        }
+        for origin in ["opencode.json", "opencode.jsonc"].map(project) {
+            self.read_for(Dialect::OpenCode, &origin, |_, root, foreign| {
+                foreign.rules.extend(root.maybe("permission", dialect::rule_lists)?.unwrap_or_default());
+                Ok(())
+            });
+        }
+        for origin in user(env.config_home.join("agentforge/config.toml")).into_iter().chain([project(".agentforge/config.toml")]) {
+            self.read_for(Dialect::AgentForge, &origin, |settings, root, foreign| {
+                settings.skill_roots.splice(..0, root.maybe("skill_roots", Node::located_texts)?.unwrap_or_default());
+                if root.maybe("hooks_enabled", Node::flag)? == Some(true) {
+                    foreign.hooks.extend(root.maybe("hooks", dialect::agentforge_hooks)?.unwrap_or_default());
+                }
+                foreign.mcp.extend(root.maybe("mcp_servers", dialect::servers)?.unwrap_or_default());
+                Ok(())
+            });
+        }
+    }
+
+    fn read_for(&mut self, tool: Dialect, origin: &Origin, apply: impl FnOnce(&mut Self, &Node, &mut Foreign) -> Read<()>) {
+        let mut foreign = self.foreign.remove(&tool).unwrap_or_default();
+        match self.read_file(origin, |settings, root| apply(settings, root, &mut foreign)) {
+            Ok(exists) => foreign.files.extend(exists.then(|| origin.path.to_path_buf())),
+            Err(error) => foreign.unreadable = Some(error),
+        }
+        self.foreign.insert(tool, foreign);
+    }
+
+    fn apply_amplifier(&mut self, root: &Node) -> Read<()> {
+        if let Some(dirs) = root.get("skills").and_then(|skills| skills.get("dirs")) {
+            self.skill_dirs.splice(..0, dirs.located_texts()?);
+        }
+        root.maybe("sources", |node| self.apply_sources(node))?;
+        for active in ["profile", "bundle"].iter().filter_map(|key| root.get(key)?.get("active")) {
+            self.profile = Some(active.located_text()?);
+        }
+        Ok(())
+    }
+}
+
+/// A project that serves its agents to other hosts lists greenroom among its servers.
+fn is_greenroom(server: &McpServer) -> bool {
+    matches!(&server.transport, McpTransport::Stdio { command, args, .. }
+        if Path::new(command).ends_with("greenroom") && args.iter().any(|arg| arg == "mcp"))
+}
