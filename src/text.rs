@@ -128,6 +128,12 @@ pub fn short_digest(bytes: impl AsRef<[u8]>) -> String {
     digest(bytes)[..16].to_owned()
 }
 
+/// Sixteen hexadecimal digits that differ from call to call.
+pub fn unique() -> String {
+    use std::hash::BuildHasher;
+    format!("{:016x}", std::hash::RandomState::new().hash_one(std::time::SystemTime::now()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

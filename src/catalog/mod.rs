@@ -25,6 +25,7 @@ pub use library::{Change, Library};
 pub use matcher::{Match, Matcher};
 pub use mentions::Mentions;
 pub use module::Mount;
+pub use read::Loadable;
 pub use roots::Root;
 pub use scan::definitions_under;
 pub use shelf::{Entry, Health, Listing, Shelf};
@@ -110,7 +111,8 @@ impl Catalog {
         let mut paths: BTreeSet<_> = roots.into_iter().flatten().map(|root| root.path.clone()).chain(own).chain(layers).collect();
         paths.extend(self.settings.files.iter().cloned().chain([env.config(), env.data.clone(), env.cache.clone()]));
         paths.extend(self.listings().filter_map(|listing| listing.target.clone()));
-        paths.into_iter().collect()
+        let staged = |path: PathBuf| path.strip_prefix(&env.project).map_or_else(|_| path.clone(), |inside| env.workspace().join(inside));
+        paths.into_iter().map(staged).collect()
     }
 }
 

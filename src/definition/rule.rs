@@ -31,6 +31,8 @@ pub struct Rule {
     pub inherit: bool,
     /// An `allow` that only ends its list: one that is not trusted, or an exception to a `deny` after it.
     pub inert: bool,
+    /// It is inert for want of trust.
+    pub withheld: bool,
     pub origin: Origin,
 }
 
@@ -93,7 +95,7 @@ impl Rule {
     pub fn new(tool: ToolSelector, action: Action, origin: Origin) -> Self {
         // A rule about every tool describes the agent itself; handed down, it would leave workers with nothing.
         let inherit = tool != ToolSelector::Any;
-        Self { tool, action, conditions: Vec::new(), message: None, inherit, inert: false, origin }
+        Self { tool, action, conditions: Vec::new(), message: None, inherit, inert: false, withheld: false, origin }
     }
 
     pub fn when(mut self, condition: Condition) -> Self {

@@ -60,6 +60,26 @@ impl Builtin {
         }
     }
 
+    /// The name that hooks written for Claude Code know it by.
+    pub fn claude_name(self) -> &'static str {
+        match self {
+            Self::ReadFile => "Read",
+            Self::WriteFile => "Write",
+            Self::EditFile => "Edit",
+            Self::ListDir => "LS",
+            Self::Glob => "Glob",
+            Self::Grep => "Grep",
+            Self::Bash => "Bash",
+            Self::WebFetch => "WebFetch",
+            Self::WebSearch => "WebSearch",
+            Self::Todo => "TodoWrite",
+            Self::AskUser => "AskUserQuestion",
+            Self::Task => "Task",
+            Self::LoadSkill => "Skill",
+            Self::Check => "check",
+        }
+    }
+
     /// The module that brings this tool.
     pub fn module(self) -> Option<&'static str> {
         Some(match self {

@@ -145,6 +145,12 @@ impl Job {
     }
 }
 
+impl Running {
+    pub fn ask_to_end(&self) {
+        self.family.ask_to_end();
+    }
+}
+
 impl Ending {
     pub fn is_success(self) -> bool {
         self == Self::Exited(0)

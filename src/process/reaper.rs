@@ -69,6 +69,10 @@ impl Family {
         Self { leader: leader.and_then(|id| Pid::from_raw(id as i32)), mark }
     }
 
+    pub fn ask_to_end(&self) {
+        self.leader.iter().for_each(|leader| _ = kill_process_group(*leader, Signal::TERM));
+    }
+
     pub fn end(&mut self) {
         let Some(leader) = self.leader.take() else { return };
         _ = kill_process_group(leader, Signal::KILL);

@@ -24,6 +24,15 @@ pub struct Environment {
     pub cache: PathBuf,
     pub temp: PathBuf,
     pub flags: Flags,
+    pub stage: Option<Stage>,
+}
+
+/// For a scenario: its definitions come from the project, and its tools work elsewhere.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Stage {
+    pub folder: PathBuf,
+    /// The project whose trust applies, also to an earlier revision of it.
+    pub trusted_as: PathBuf,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -63,6 +72,7 @@ impl Environment {
             project,
             cwd,
             flags,
+            stage: None,
         })
     }
 
@@ -77,7 +87,12 @@ impl Environment {
     }
 
     pub fn anchors(&self) -> Anchors {
-        Anchors { project: self.project.clone(), home: self.home.clone() }
+        Anchors { project: self.workspace().to_owned(), home: self.home.clone() }
+    }
+
+    /// The project as tools see it.
+    pub fn workspace(&self) -> &Path {
+        self.stage.as_ref().map_or(&self.project, |stage| &stage.folder)
     }
 
     /// Who answers for the project's files. In the home folder they are the user's own.
@@ -97,7 +112,7 @@ impl Environment {
 
     /// A path as short as it can be shown.
     pub fn show(&self, path: &Path) -> String {
-        match (path.strip_prefix(&self.project), path.strip_prefix(&self.home)) {
+        match (path.strip_prefix(self.workspace()).or(path.strip_prefix(&self.project)), path.strip_prefix(&self.home)) {
             (Ok(inside), _) if inside != Path::new("") => inside.display().to_string(),
             (_, Ok(own)) => Path::new("~").join(own).display().to_string(),
             _ => path.display().to_string().replace("/<bundled>", "<bundled>"),
@@ -106,7 +121,8 @@ impl Environment {
 
     /// The name under which this project's runs and trust are kept.
     pub fn project_key(&self) -> String {
-        crate::text::short_digest(self.project.as_os_str().as_encoded_bytes())
+        let project = self.stage.as_ref().map_or(&self.project, |stage| &stage.trusted_as);
+        crate::text::short_digest(project.as_os_str().as_encoded_bytes())
     }
 }
 

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use edit::set_key;
-pub use environment::{Environment, Flags, looks_secret};
+pub use environment::{Environment, Flags, Stage, looks_secret};
 pub use foreign::Foreign;
 pub use trust::{Trust, Vetted, Vetter, scripts};
 

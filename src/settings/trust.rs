@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Environment;
-use crate::definition::{Grant, Origin, Owner, TrustItem, TrustKind, limits};
+use crate::definition::{CustomTool, Grant, Hook, Origin, Owner, TrustItem, TrustKind, limits};
 use crate::error::{Error, Result};
 use crate::{disk, text};
 
@@ -113,6 +113,14 @@ impl<'a> Vetter<'a> {
     pub fn admits_command(&mut self, kind: TrustKind, text: impl std::fmt::Display, command: &str, origin: &Origin) -> bool {
         origin.owner == Owner::User
             || self.admits_item(TrustItem { files: scripts(command, origin, self.env), ..TrustItem::new(kind, text, origin) })
+    }
+
+    pub fn admits_hook(&mut self, hook: &Hook) -> bool {
+        self.admits_command(TrustKind::Hook, hook, &hook.command, &hook.origin)
+    }
+
+    pub fn admits_tool(&mut self, tool: &CustomTool) -> bool {
+        self.admits_command(TrustKind::CustomTool, format!("{} ({}): {}", tool.name, tool.kind, tool.command), &tool.command, &tool.origin)
     }
 
     /// Whether a file may name `path`: one that lies within its project or source, or else with trust.

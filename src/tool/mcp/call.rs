@@ -1,0 +1,127 @@
+//! Calling a server's tool, and putting its questions to a person.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientRequest, RequestId};
+use rmcp::service::PeerRequestOptions;
+use serde_json::{Map, Value, json};
+
+use super::{Connection, Link};
+use crate::definition::ToolKind;
+use crate::provider::ToolSpec;
+use crate::sync::Locked;
+use crate::tool::{Context, Tool, ToolResult, Work};
+
+/// Progress renews a call's time, up to this.
+const LONGEST_CALL: Duration = Duration::from_secs(3_600);
+const MOST_ROUNDS: usize = 10;
+
+#[derive(Clone)]
+pub struct Remote {
+    pub alias: String,
+    pub tool: rmcp::model::Tool,
+    pub connection: Arc<Connection>,
+    pub link: Arc<Link>,
+}
+
+/// A call under way. If it is dropped before its answer, the server is told.
+struct Underway<'a> {
+    remote: &'a Remote,
+    key: String,
+    request: Option<RequestId>,
+}
+
+impl Tool for Remote {
+    fn spec(&self) -> ToolSpec {
+        let mut parameters = Map::clone(&self.tool.input_schema);
+        parameters.insert("type".to_owned(), "object".into());
+        parameters.entry("properties").or_insert(json!({}));
+        ToolSpec { name: self.alias.clone(), description: self.tool.description.as_deref().unwrap_or_default().to_owned(), parameters: parameters.into() }
+    }
+
+    fn kind(&self) -> ToolKind {
+        ToolKind::Mcp
+    }
+
+    /// The server checks them itself.
+    fn check(&self, _: &Value) -> Result<(), ToolResult> {
+        Ok(())
+    }
+
+    fn prepare(&self, arguments: Value, context: Context) -> Result<Work, ToolResult> {
+        let remote = self.clone();
+        Ok(Work::run(async move {
+            let failure = |cause: String| ToolResult::error(remote.connection.explain(&cause)).with_recovery_hint("the call may have had its effect; it was not repeated");
+            remote.call(arguments, context).await.map_err(failure)
+        }))
+    }
+}
+
+impl Remote {
+    async fn call(&self, arguments: Value, context: Context) -> Result<ToolResult, String> {
+        let mut underway = Underway { remote: self, key: crate::text::unique(), request: None };
+        self.connection.callers.locked().push((underway.key.clone(), context.clone()));
+        let patience = context.library.current().settings.limits.shell_timeout;
+        let mut params = json!({"name": self.tool.name, "arguments": arguments});
+        for _ in 0..MOST_ROUNDS {
+            let typed: CallToolRequestParams = serde_json::from_value(params.clone()).map_err(|error| error.to_string())?;
+            let options = PeerRequestOptions::with_timeout(patience).reset_timeout_on_progress().with_max_total_timeout(LONGEST_CALL.max(patience));
+            let handle = self.link.service.send_cancellable_request(ClientRequest::CallToolRequest(CallToolRequest::new(typed)), options).await.map_err(|error| error.to_string())?;
+            underway.request = Some(handle.id.clone());
+            let answer = handle.await_response().await;
+            underway.request = None;
+            let answer = json!(answer.map_err(|error| error.to_string())?);
+            if answer["resultType"] != "input_required" {
+                return Ok(result(&answer));
+            }
+            let mut responses = Map::new();
+            for (key, request) in answer["inputRequests"].as_object().into_iter().flatten() {
+                responses.insert(key.clone(), elicit(&self.connection.server.name, &request["params"], &context).await);
+            }
+            (params["inputResponses"], params["requestState"]) = (responses.into(), answer["requestState"].clone());
+        }
+        Err(format!("it still wants input after {MOST_ROUNDS} rounds"))
+    }
+}
+
+impl Drop for Underway<'_> {
+    fn drop(&mut self) {
+        self.remote.connection.callers.locked().retain(|(key, _)| *key != self.key);
+        if let Some((request, runtime)) = self.request.take().zip(tokio::runtime::Handle::try_current().ok()) {
+            let link = self.remote.link.clone();
+            runtime.spawn(async move { link.service.notify_cancelled(CancelledNotificationParam::new(Some(request), None)).await });
+        }
+    }
+}
+
+/// Asks for each field of a flat form in turn. An address is shown whole, and never opened.
+pub async fn elicit(server: &str, request: &Value, context: &Context) -> Value {
+    let opening = format!("The MCP server `{server}` asks: {}\n{}", request["message"].as_str().unwrap_or_default(), request["url"].as_str().unwrap_or_default());
+    let fields = request["requestedSchema"]["properties"].as_object().cloned().unwrap_or_default();
+    if fields.is_empty() {
+        let action = (context.ask)(opening, ["accept", "decline", "cancel"].map(str::to_owned).into()).await;
+        return json!({"action": action.as_deref().filter(|action| ["accept", "cancel"].contains(action)).unwrap_or("decline"), "content": {}});
+    }
+    let mut content = Map::new();
+    for (name, field) in fields {
+        let (kind, about) = (field["type"].as_str().unwrap_or("string"), field["description"].as_str().or(field["title"].as_str()).unwrap_or_default());
+        let options = field["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect();
+        let options = if kind == "boolean" { vec!["true".to_owned(), "false".to_owned()] } else { options };
+        let Some(answer) = (context.ask)(format!("{}\n\n{name} ({kind}) {about}", opening.trim_end()), options).await else { return json!({"action": "decline"}) };
+        if !answer.is_empty() {
+            content.insert(name, serde_json::from_str(&answer).ok().filter(|_| kind != "string").unwrap_or(answer.into()));
+        }
+    }
+    json!({"action": "accept", "content": content})
+}
+
+fn result(answer: &Value) -> ToolResult {
+    let part = |part: &Value| {
+        let text = [&part["text"], &part["resource"]["text"], &part["uri"]].into_iter().find_map(Value::as_str);
+        text.map_or_else(|| format!("[{} content, which is not passed on]", part["type"].as_str().unwrap_or("other")), str::to_owned)
+    };
+    let parts: Vec<_> = answer["content"].as_array().into_iter().flatten().map(part).collect();
+    let output = if parts.is_empty() && !answer["structuredContent"].is_null() { answer["structuredContent"].to_string() } else { parts.join("\n") };
+    ToolResult { is_error: answer["isError"] == true, ..ToolResult::new(output) }
+}

@@ -1,0 +1,244 @@
+//! Tools: what each takes, and doing it. Whether a call may run is decided elsewhere.
+
+mod check;
+mod custom;
+mod files;
+pub mod mcp;
+mod search;
+mod shell;
+mod web;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub use custom::{Command, check_arguments};
+pub use files::FileChange;
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+pub use shell::run_line;
+use tokio_util::sync::CancellationToken;
+
+use crate::catalog::Library;
+use crate::definition::{Builtin, ToolKind};
+use crate::process::{Capture, Jail};
+use crate::provider::ToolSpec;
+use crate::settings::WebSearch;
+
+/// How a call ended. The model is given the fields that are set.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// What the tool has to say.
+    pub output: String,
+    /// A few words on it, which the screen shows while the call is folded.
+    pub summary: String,
+    /// Files or addresses that it made.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<String>,
+    /// What could be done next.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub next_actions: Vec<String>,
+    /// How to get past a failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery_hint: Option<String>,
+    /// Whether the call failed.
+    pub is_error: bool,
+}
+
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> ToolSpec;
+
+    fn kind(&self) -> ToolKind;
+
+    /// Fails, saying how to mend them, on arguments that the tool cannot take.
+    fn check(&self, arguments: &Value) -> Result<(), ToolResult>;
+
+    /// Works out what the call would do, and does none of it.
+    fn prepare(&self, arguments: Value, context: Context) -> Result<Work, ToolResult>;
+}
+
+pub enum Work {
+    /// It can be shown, and kept for undo, before it is made.
+    Change(FileChange),
+    /// Dropping it ends whatever it started.
+    Run(BoxFuture<'static, ToolResult>),
+}
+
+/// What a call gets from its session.
+#[derive(Clone)]
+pub struct Context {
+    pub library: Arc<Library>,
+    /// How many bytes of a result the model is given, and where the rest goes.
+    pub limit: usize,
+    pub overflow: PathBuf,
+    pub live_output: Arc<dyn Fn(&str) + Send + Sync>,
+    /// The digest of each file as the session last saw it.
+    pub seen: Arc<Mutex<HashMap<PathBuf, String>>>,
+    /// Whether a search must leave a path out.
+    pub hides: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    pub reach: Arc<dyn Fn(&reqwest::Url) -> Reach + Send + Sync>,
+    pub ask: Asker,
+    /// Made on first use.
+    pub shell: Arc<dyn Fn() -> std::io::Result<Shell> + Send + Sync>,
+    pub cancel: CancellationToken,
+}
+
+/// Puts a question, with the answers on offer, to a person. `None` if nobody answers.
+pub type Asker = Arc<dyn Fn(String, Vec<String>) -> BoxFuture<'static, Option<String>> + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Shell {
+    pub variables: BTreeMap<String, String>,
+    pub jail: Option<Arc<Jail>>,
+    pub timeout: Duration,
+}
+
+/// What the rules say of an address that a fetch is led to.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Reach {
+    pub action: crate::definition::Action,
+    /// A rule names its host, so it may be a private one.
+    pub is_named: bool,
+}
+
+/// A built-in tool whose schema and checks come from the type of its arguments.
+struct Typed<A, F> {
+    tool: Builtin,
+    description: &'static str,
+    prepare: F,
+    arguments: std::marker::PhantomData<fn(A)>,
+}
+
+/// `None` for the tools that need a session, and for a search that is not set up.
+pub fn builtin(tool: Builtin, search: Option<&WebSearch>) -> Option<Arc<dyn Tool>> {
+    Some(match tool {
+        Builtin::ReadFile => typed(tool, "Reads a text file, with numbered lines.", files::read),
+        Builtin::WriteFile => typed(tool, "Creates or replaces a file.", files::write),
+        Builtin::EditFile => typed(tool, "Replaces exact text in a file. old_string must occur once, unless replace_all.", files::edit),
+        Builtin::ListDir => typed(tool, "Lists a folder.", search::list),
+        Builtin::Glob => typed(tool, "Finds files by a glob such as **/*.rs.", search::glob),
+        Builtin::Grep => typed(tool, "Searches files for a regular expression.", search::grep),
+        Builtin::Bash => typed(tool, "Runs a command in a fresh, sandboxed bash with no input. Background jobs end with it.", shell::bash),
+        Builtin::WebFetch => typed(tool, "Fetches a web page as Markdown.", web::fetch),
+        Builtin::WebSearch => {
+            let engine = search?.clone();
+            typed(tool, "Searches the web.", move |arguments, _| Ok(web::search(arguments, engine.clone())))
+        }
+        Builtin::Check => typed(tool, "Lints agent, skill and prompt files, or folders of them.", check::check),
+        Builtin::Todo | Builtin::AskUser | Builtin::Task | Builtin::LoadSkill => return None,
+    })
+}
+
+/// The schema of an argument type, without what only costs tokens.
+pub fn schema<A: JsonSchema>() -> Value {
+    fn trim(schema: &mut Value) {
+        let Some(map) = schema.as_object_mut() else { return };
+        map.retain(|key, _| !["$schema", "title", "format", "minimum", "default", "additionalProperties"].contains(&key.as_str()));
+        if let Some(optional) = map.get("type").and_then(|kinds| kinds.get(0)).cloned() {
+            map.insert("type".to_owned(), optional);
+        }
+        map.get_mut("items").into_iter().for_each(trim);
+        map.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(|properties| properties.values_mut()).for_each(trim);
+    }
+    let settings = schemars::generate::SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings.into_generator().into_root_schema_for::<A>().to_value();
+    trim(&mut schema);
+    schema
+}
+
+pub fn parse<A: DeserializeOwned + JsonSchema>(arguments: &Value) -> Result<A, ToolResult> {
+    A::deserialize(arguments).map_err(|error| ToolResult::error(format!("bad arguments: {error}")).with_recovery_hint(format!("call it again with {}", schema::<A>())))
+}
+
+fn typed<A: DeserializeOwned + JsonSchema + 'static>(
+    tool: Builtin,
+    description: &'static str,
+    prepare: impl Fn(A, Context) -> Result<Work, ToolResult> + Send + Sync + 'static,
+) -> Arc<dyn Tool> {
+    Arc::new(Typed { tool, description, prepare, arguments: std::marker::PhantomData })
+}
+
+impl<A: DeserializeOwned + JsonSchema, F: Fn(A, Context) -> Result<Work, ToolResult> + Send + Sync> Tool for Typed<A, F> {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec { name: self.tool.name().to_owned(), description: self.description.to_owned(), parameters: schema::<A>() }
+    }
+
+    fn kind(&self) -> ToolKind {
+        self.tool.kind()
+    }
+
+    fn check(&self, arguments: &Value) -> Result<(), ToolResult> {
+        parse::<A>(arguments).map(drop)
+    }
+
+    fn prepare(&self, arguments: Value, context: Context) -> Result<Work, ToolResult> {
+        (self.prepare)(parse(&arguments)?, context)
+    }
+}
+
+impl Work {
+    /// Work that blocks, on a thread of its own.
+    fn blocking(work: impl FnOnce() -> Result<ToolResult, ToolResult> + Send + 'static) -> Self {
+        Self::run(async { tokio::task::spawn_blocking(work).await.map_err(ToolResult::error)? })
+    }
+
+    pub fn run(work: impl Future<Output = Result<ToolResult, ToolResult>> + Send + 'static) -> Self {
+        Self::Run(Box::pin(async { work.await.unwrap_or_else(|failure| failure) }))
+    }
+}
+
+impl Context {
+    /// The path that the policy judged.
+    fn path(&self, text: &str) -> PathBuf {
+        crate::disk::resolve(&self.library.env.spelled(text, &self.library.env.cwd))
+    }
+
+    pub fn capture(&self) -> Capture {
+        Capture::new(self.limit, Some(self.overflow.clone()))
+    }
+}
+
+impl ToolResult {
+    /// A success.
+    pub fn new(output: impl Into<String>) -> Self {
+        Self { output: output.into(), ..Self::default() }
+    }
+
+    /// A failure, which the model is told of and can react to.
+    pub fn error(cause: impl std::fmt::Display) -> Self {
+        Self { is_error: true, ..Self::new(cause.to_string()) }
+    }
+
+    /// Sets [`summary`](Self::summary).
+    #[must_use]
+    pub fn with_summary(self, summary: impl Into<String>) -> Self {
+        Self { summary: summary.into(), ..self }
+    }
+
+    /// Sets [`recovery_hint`](Self::recovery_hint).
+    #[must_use]
+    pub fn with_recovery_hint(self, hint: impl Into<String>) -> Self {
+        Self { recovery_hint: Some(hint.into()), ..self }
+    }
+
+    pub(crate) fn for_model(&self) -> String {
+        let lists = [("Artifacts", &self.artifacts), ("Next", &self.next_actions)];
+        let lists = lists.into_iter().filter(|(_, items)| !items.is_empty()).map(|(label, items)| format!("{label}: {}", items.join("; ")));
+        let summary = (!self.summary.is_empty()).then(|| format!("[{}]", self.summary));
+        let output = Some(self.output.trim_end().to_owned()).filter(|output| !output.is_empty());
+        let lines: Vec<_> = output.into_iter().chain(summary).chain(lists).chain(self.recovery_hint.iter().map(|hint| format!("Hint: {hint}"))).collect();
+        if lines.is_empty() { "[no output]".to_owned() } else { lines.join("\n") }
+    }
+}
+
+impl From<crate::error::Error> for ToolResult {
+    fn from(error: crate::error::Error) -> Self {
+        Self { recovery_hint: error.hint, ..Self::error(error.message) }
+    }
+}
