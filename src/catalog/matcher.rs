@@ -38,6 +38,15 @@ impl<'a> Matcher<'a> {
         Self { skills: skills.into_iter().collect() }
     }
 
+    /// The ranking, and after it the skills in which the text is part of a word.
+    pub fn search(&self, text: &str) -> Vec<&'a Entry<Skill>> {
+        let mut found: Vec<_> = self.rank(text).into_iter().map(|each| each.entry).collect();
+        let (text, ranked): (_, BTreeSet<_>) = (text.trim().to_lowercase(), found.iter().map(|entry| &entry.name).collect());
+        let holds = |entry: &&Entry<Skill>| format!("{} {}", entry.name, entry.description).to_lowercase().contains(&text);
+        found.extend(self.skills.iter().copied().filter(|entry| !ranked.contains(&entry.name)).filter(holds));
+        found
+    }
+
     /// The skills that share a word with the request, the best first.
     pub fn rank(&self, request: &str) -> Vec<Match<'a>> {
         let common: BTreeSet<_> = COMMON.split_whitespace().collect();

@@ -110,7 +110,7 @@ macro_rules! named {
         }
     };
 }
-pub(super) use named;
+pub(crate) use named;
 
 named! {
     /// The kind of place in which a file was found.

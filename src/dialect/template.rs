@@ -44,6 +44,10 @@ impl Arguments {
         arguments
     }
 
+    pub fn set(&mut self, key: &str, value: String) {
+        self.named.insert(key.to_owned(), value);
+    }
+
     /// `key` or `key:default`.
     fn input<'a>(&'a self, blank: &'a str) -> Option<&'a str> {
         let (key, default) = blank.split_once(':').map_or((blank, None), |(key, default)| (key, Some(default)));

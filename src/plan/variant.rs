@@ -1,17 +1,13 @@
 //! Agents that are made for one occasion: a skill's fork, and an agent under a prompt file.
 
-use crate::catalog::Catalog;
 use crate::definition::model::Wish;
 use crate::definition::{Agent, Builtin, Origin, Prompt, RuleList, Skill, ToolName};
-use crate::error::Result;
 
 const FORK_INSTRUCTION: &str = "Carry out the task that you are given. Only your final answer is passed on, so make it complete in itself.";
 
-pub fn fork_agent(skill: &Skill, origin: &Origin, catalog: &Catalog) -> Result<Agent> {
-    let mut agent = match skill.agent.as_ref().and_then(|name| catalog.agents.find(&name.value)) {
-        Some(entry) => entry.sound().map(|()| Agent::clone(&entry.value))?,
-        None => archetype(skill, origin),
-    };
+/// `named` is the skill's `agent`, if the catalog has it.
+pub fn fork_agent(skill: &Skill, origin: &Origin, named: Option<Agent>) -> Agent {
+    let mut agent = named.unwrap_or_else(|| archetype(skill, origin));
     agent.models.splice(..0, skill.models.iter().cloned());
     agent.hooks.extend(skill.hooks.iter().filter(|_| !skill.auto_load).cloned());
     if let Some(tools) = &skill.allowed_tools {
@@ -24,7 +20,7 @@ pub fn fork_agent(skill: &Skill, origin: &Origin, catalog: &Catalog) -> Result<A
             agent.rules.push(RuleList::only(tool, exceptions, "the skill's `allowed-tools` does not name it".to_owned(), origin));
         }
     }
-    Ok(agent)
+    agent
 }
 
 /// `agent` with the tools and the model that a prompt file sets.

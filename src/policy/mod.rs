@@ -289,6 +289,11 @@ impl Verdict {
         Self { action, reason, rule: None, guarded: false, grants: Vec::new(), untrusted: Vec::new(), asking: Vec::new() }
     }
 
+    /// An ask that no grant settles.
+    pub fn asking(reason: String, guarded: bool) -> Self {
+        Self { guarded, ..Self::plain(Action::Ask, reason) }
+    }
+
     pub fn is_settled_by<'a>(&self, grants: impl Iterator<Item = &'a GrantScope> + Clone, tool: &str, project: &Path) -> bool {
         !self.asking.is_empty() && self.asking.iter().all(|act| grants.clone().any(|grant| act.is_granted(grant, tool, project)))
     }

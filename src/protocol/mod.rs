@@ -1,0 +1,58 @@
+//! What front ends send to a run, and what they hear from it. Types only.
+
+mod record;
+
+use std::time::Duration;
+
+pub use record::*;
+
+/// Counted from 1 within a run.
+pub type SessionId = u32;
+pub type RequestId = u32;
+
+pub const ROOT: SessionId = 1;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Command {
+    /// What a person typed: a message, `/command`, `!line` or `@agent task`.
+    Send { session: SessionId, text: String },
+    Answer { request: RequestId, answer: Answer },
+    /// Ends the turn of a session and of its descendants.
+    Cancel { session: SessionId },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Event {
+    pub session: SessionId,
+    pub parent: Option<SessionId>,
+    pub at: jiff::Timestamp,
+    pub news: News,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum News {
+    /// It is journalled, and never dropped.
+    Record(Record),
+    /// These three are joined when a reader is slow.
+    Text(String),
+    Thinking(String),
+    Output { call: String, text: String },
+    Activity(Activity),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Activity {
+    Working,
+    /// For what, and for how long if that is known.
+    Waiting(String, Option<Duration>),
+}
+
+impl Event {
+    pub fn record(&self) -> Option<&Record> {
+        if let News::Record(record) = &self.news { Some(record) } else { None }
+    }
+
+    pub fn ends_turn(&self) -> bool {
+        self.session == ROOT && matches!(self.record(), Some(Record::TurnEnded { .. }))
+    }
+}

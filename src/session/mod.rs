@@ -1,0 +1,167 @@
+//! The agent loop and its gate, the delegation tree, hooks, compaction, the journal and undo.
+
+mod approval;
+mod clock;
+mod compact;
+mod delegate;
+mod events;
+mod gate;
+mod headless;
+mod history;
+mod hooks;
+mod input;
+pub mod journal;
+mod opening;
+mod own_tools;
+mod run;
+mod sandbox;
+mod skills;
+mod snapshot;
+mod summary;
+mod trust;
+mod turn;
+pub mod undo;
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+pub use approval::{Grants, OnAsk};
+use clock::Clock;
+pub use headless::Asked;
+pub use history::History;
+use input::Input;
+pub use opening::{Preview, preview};
+pub use run::{Engine, Options, Run, Target};
+pub use sandbox::sandbox_caveat;
+pub use skills::unrun;
+pub use summary::{Denial, Metadata, RunResult, Summary, Usage, line};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::sync::CancellationToken;
+pub use trust::trust_items;
+
+use crate::catalog::{Catalog, Mentions};
+use crate::definition::{Agent, Hook, Rule};
+use crate::error::Result;
+use crate::plan::Plan;
+use crate::protocol::{Event, Level, News, Record, SessionId};
+use crate::provider::{Role, ToolSpec};
+use crate::sync::Locked;
+
+/// One agent with one history. A child is the same engine as the root.
+struct Session {
+    id: SessionId,
+    parent: Option<Arc<Session>>,
+    run: Arc<run::Shared>,
+    /// As it was when the session began. `None` is the profile.
+    agent: Option<Agent>,
+    is_in_fork: bool,
+    clock: Clock,
+    role: std::sync::OnceLock<Mutex<Role>>,
+    slot: tokio::sync::Mutex<Option<OwnedSemaphorePermit>>,
+    /// The digest of each file as it was last seen.
+    seen: Arc<Mutex<HashMap<PathBuf, String>>>,
+    state: Mutex<State>,
+}
+
+struct State {
+    plan: Arc<Plan>,
+    /// The snapshot from which the plan was made.
+    catalog: Arc<Catalog>,
+    history: History,
+    opening: Option<Arc<(String, Vec<ToolSpec>)>>,
+    toolbox: Option<Arc<opening::Toolbox>>,
+    inbox: VecDeque<Input>,
+    /// Set while a turn is under way.
+    cancel: Option<CancellationToken>,
+    has_started: bool,
+    mentions: Mentions,
+    /// The agents and skills of which the model has been told, and the snapshot in which they were.
+    known: Option<(HashSet<String>, Arc<Catalog>)>,
+    readable: Vec<PathBuf>,
+    /// What loaded skills allow, until the turn ends, and the hooks that they brought.
+    approvals: Vec<Rule>,
+    skill_hooks: Vec<Hook>,
+    is_planning: bool,
+    /// A plan has been accepted, and no call made since.
+    is_plan_fresh: bool,
+    any_denied: bool,
+    written: Vec<PathBuf>,
+}
+
+impl Session {
+    fn new(id: SessionId, parent: Option<Arc<Self>>, run: Arc<run::Shared>, agent: Option<Agent>, plan: Plan, catalog: Arc<Catalog>) -> Self {
+        let state = State {
+            plan: Arc::new(plan),
+            catalog,
+            history: History::default(),
+            opening: None,
+            toolbox: None,
+            inbox: VecDeque::new(),
+            cancel: None,
+            has_started: false,
+            mentions: Mentions::default(),
+            known: None,
+            readable: Vec::new(),
+            approvals: Vec::new(),
+            skill_hooks: Vec::new(),
+            is_planning: false,
+            is_plan_fresh: false,
+            any_denied: false,
+            written: Vec::new(),
+        };
+        let is_in_fork = parent.as_ref().is_some_and(|parent| parent.is_in_fork);
+        let (clock, role, slot, seen) = Default::default();
+        Self { id, parent, run, agent, is_in_fork, clock, role, slot, seen, state: Mutex::new(state) }
+    }
+
+    fn plan(&self) -> Arc<Plan> {
+        self.state.locked().plan.clone()
+    }
+
+    fn catalog(&self) -> Arc<Catalog> {
+        self.state.locked().catalog.clone()
+    }
+
+    /// The same agents' plan under another snapshot.
+    fn plan_under(&self, catalog: &Catalog) -> Result<Plan> {
+        match (&self.parent, &self.agent) {
+            (Some(parent), Some(agent)) => parent.plan_under(catalog)?.child(agent, catalog),
+            (None, agent) => run::root_plan(agent.as_ref(), &self.run.via, catalog),
+            (Some(_), None) => Plan::profile(catalog),
+        }
+    }
+
+    fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |session| session.parent.as_deref())
+    }
+
+    fn tell(&self, news: News) {
+        self.run.publish(self.event(news));
+    }
+
+    fn event(&self, news: News) -> Event {
+        Event { session: self.id, parent: self.parent.as_ref().map(|parent| parent.id), at: jiff::Timestamp::now(), news }
+    }
+
+    /// Says whether the record is safely in the journal.
+    fn record(&self, record: Record) -> bool {
+        let record = self.run.redacted(record);
+        self.state.locked().history.apply(&record);
+        let event = self.event(News::Record(record));
+        self.log(&event);
+        self.run.publish(event)
+    }
+
+    fn notice(&self, level: Level, text: impl Into<String>) {
+        self.record(Record::Notice { level, text: text.into() });
+    }
+
+    /// A warning that is given once in a run, however many sessions it holds for.
+    fn warn_once(&self, text: String) {
+        let is_new = self.run.warned.locked().insert(text.clone());
+        if is_new {
+            self.notice(Level::Warning, text);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Asking for trust when an item is first needed, and for leave when an agent's rights change during a run.
+
+use tokio_util::sync::CancellationToken;
+
+use super::Session;
+use crate::catalog::{Catalog, Entry, is_scenario};
+use crate::definition::*;
+use crate::dialect::{Arguments, Piece, skill_pieces};
+use crate::error::Result;
+use crate::plan::{Plan, vet_skill_approvals};
+use crate::policy::Call;
+use crate::protocol::*;
+use crate::settings::{Trust, Vetted};
+use crate::sync::Locked;
+use crate::text::{count, one_line};
+
+/// Every trust item of a catalog but its scenarios, found by planning all that it defines.
+pub fn trust_items(catalog: &Catalog) -> Vec<Vetted> {
+    let (mut vetter, mut all) = (catalog.settings.vetter(), catalog.vetted.clone());
+    let profile = Plan::profile(catalog);
+    let is_foreign = |origin: &Origin| origin.owner != Owner::User;
+    let agents = catalog.agents.entries.iter().filter(|entry| entry.sound().is_ok()).map(|entry| &*entry.value);
+    let prompts = catalog.prompts.usable().map(|entry| &entry.value.overlay);
+    let mut plans: Vec<_> = agents.chain(prompts).filter_map(|agent| profile.as_ref().ok()?.child(agent, catalog).ok()).collect();
+    for entry in catalog.profiles.usable().filter(|entry| is_foreign(&entry.origin)) {
+        plans.extend(Plan::of_layers(std::slice::from_ref(&entry.value), catalog));
+    }
+    for entry in catalog.skills.usable().filter(|entry| is_foreign(&entry.origin)) {
+        let Ok((skill, body)) = catalog.open_skill(entry) else { continue };
+        vet_skill_approvals(&skill, &mut vetter);
+        skill.hooks.iter().for_each(|hook| _ = vetter.admits_hook(hook));
+        for piece in skill_pieces(&body.value, &Arguments::default(), &[]) {
+            if let Piece::Command(command, line) = piece {
+                vetter.admits_command(TrustKind::SkillCommand, &command, &command, &body.origin.at(body.origin.line + line));
+            }
+        }
+        plans.extend(skill.fork.then(|| profile.as_ref().ok()?.child(&crate::plan::fork_agent(&skill, &entry.origin, None), catalog).ok()).flatten());
+    }
+    catalog.instructions.usable().for_each(|entry| crate::catalog::Mentions::default().gather(&entry.value.body, true, catalog, &mut vetter));
+    for plan in plans.into_iter().chain(profile) {
+        all.extend(plan.preface(catalog).vetted.into_iter().chain(plan.vetted));
+    }
+    all.extend(vetter.seen);
+    all.sort_by(|one, other| (&one.item.origin.path, one.item.origin.line, &one.item.text).cmp(&(&other.item.origin.path, other.item.origin.line, &other.item.text)));
+    all.dedup();
+    all.retain(|each| !is_scenario(&each.item.origin.path));
+    all
+}
+
+impl Session {
+    /// At a session's start: asks for what it would use at once, and says what stays off. Allow rules wait for a call that needs them.
+    pub(super) async fn settle_trust(&self, cancel: &CancellationToken) -> Result<()> {
+        let (plan, catalog) = (self.plan(), self.catalog());
+        let mentions = if self.run.options.offers_trust { plan.preface(&catalog).vetted } else { Vec::new() };
+        let mentions: Vec<_> = mentions.into_iter().filter(|each| !each.trusted).map(|each| each.item).collect();
+        if !mentions.is_empty() || plan.withheld().any(|item| item.kind != TrustKind::AllowRule) {
+            self.offer_trust(None, mentions, cancel).await;
+        }
+        let is_asked_later = |each: &&Vetted| self.run.options.offers_trust && each.item.kind == TrustKind::AllowRule;
+        self.report_withheld(&self.plan().vetted.iter().filter(|each| !is_asked_later(each)).cloned().collect::<Vec<_>>());
+        Ok(())
+    }
+
+    pub(super) fn report_withheld(&self, vetted: &[Vetted]) {
+        let off: Vec<_> = vetted.iter().filter(|each| !each.trusted).map(|each| one_line(&each.item.to_string(), 140)).filter(|line| self.run.warned.locked().insert(line.clone())).collect();
+        if !off.is_empty() {
+            let more = if off.len() > 8 { format!("\n  and {} more", off.len() - 8) } else { String::new() };
+            self.notice(Level::Warning, format!("left off, since not trusted (see `greenroom trust`):\n  {}{more}", off[..off.len().min(8)].join("\n  ")));
+        }
+    }
+
+    /// Lists the plan's untrusted items and `others`. If they are trusted, the session is planned anew.
+    pub(super) async fn offer_trust(&self, call: Option<&Call>, others: Vec<TrustItem>, cancel: &CancellationToken) -> bool {
+        let library = &self.run.engine.library;
+        let (trust, mut items) = (library.current().settings.trust.clone(), others);
+        items.extend(self.plan().withheld().cloned());
+        items.retain(|item| !self.run.declined.locked().contains(&item.to_string()));
+        if items.is_empty() || !self.run.options.offers_trust {
+            return false;
+        }
+        // Another session may have asked meanwhile.
+        items.retain(|item| !trust.covers(item, &library.env));
+        if !items.is_empty() {
+            let line = |item: &TrustItem| format!("{}  {}  ({}:{})", item.kind, item.text, library.env.show(&item.origin.path), item.origin.line);
+            let reason = call.map_or_else(|| "they stay off until you trust them".to_owned(), |call| format!("one of them would allow: {} {}", call.tool, subject(&call.arguments)));
+            let detail = Detail::Text(items.iter().map(line).collect::<Vec<_>>().join("\n"));
+            let request = self.request_for(RequestKind::Trust, format!("needs your trust for {}", count(items.len(), "item")), detail, reason);
+            if !self.ask(request, None, Answer::Nobody, cancel).await.allows() {
+                self.run.declined.locked().extend(items.iter().filter(|_| !cancel.is_cancelled()).map(ToString::to_string));
+                return false;
+            }
+        }
+        let replanned = Trust::change(&library.env, |trust| items.iter().for_each(|item| trust.add(item, &library.env))).and_then(|()| {
+            let catalog = library.reload();
+            Ok((self.plan_under(&catalog)?, catalog))
+        });
+        match replanned {
+            Ok((plan, catalog)) => {
+                let mut state = self.state.locked();
+                (state.plan, state.catalog) = (plan.into(), catalog);
+                true
+            }
+            Err(error) => {
+                self.notice(Level::Warning, error.in_full());
+                false
+            }
+        }
+    }
+
+    /// The agent as it may run: today's prose, with today's rights only if they are those of the run's start or a person confirms them.
+    pub(super) async fn confirmed(&self, entry: &Entry<Agent>, cancel: &CancellationToken) -> Agent {
+        let (library, now) = (&self.run.engine.library, &*entry.value);
+        let first = &self.run.first.agents;
+        let before = first.same_as(entry).or_else(|| first.find(&entry.name)).filter(|before| before.sound().is_ok()).map(|before| &*before.value);
+        if library.is_confirmed(now) || before.map_or(!now.loosens(), |before| before.rights() == now.rights()) {
+            return now.clone();
+        }
+        let lines = |agent: Option<&Agent>| agent.iter().flat_map(|agent| agent.rights()).map(|line| line + "\n").collect::<String>();
+        let diff = similar::TextDiff::from_lines(lines(before), lines(Some(now))).unified_diff().to_string();
+        if !self.run.declined.locked().contains(&diff) {
+            let title = format!("calls {}, whose rights changed during this run", entry.name);
+            let request = self.request_for(RequestKind::Rights, title, Detail::Diff(diff.clone()), format!("{} was changed outside the editor", entry.origin));
+            if self.ask(request, None, Answer::Nobody, cancel).await.allows() {
+                library.confirm(now);
+                return now.clone();
+            }
+            self.run.declined.locked().insert(diff);
+        }
+        self.warn_once(format!("the rights of {} changed during this run and are not confirmed, so the earlier ones hold", entry.name));
+        let mut held = before.cloned().unwrap_or_else(|| Agent { rules: Vec::new(), hooks: Vec::new(), mcp: Vec::new(), sandbox: Sandbox::default(), ..now.clone() });
+        // What the change tightens needs nobody's leave.
+        held.rules.extend(now.rules.iter().cloned().map(|mut list| {
+            list.rules.iter_mut().for_each(|rule| rule.inert |= rule.action == Action::Allow);
+            list
+        }));
+        held.sandbox.mode = now.sandbox.mode.clone().filter(|mode| mode.value == SandboxMode::ReadOnly).or(held.sandbox.mode);
+        Agent { instruction: now.instruction.clone(), description: now.description.clone(), ..held }
+    }
+}
