@@ -1,16 +1,71 @@
-mod catalog;
-mod definition;
-mod dialect;
-mod disk;
-mod error;
-mod lint;
-mod plan;
-mod policy;
-mod process;
-mod protocol;
-mod provider;
-mod session;
-mod settings;
-mod sync;
+//! greenroom runs AI agents and skills that are written as files, under rules that can be relied on.
+//!
+//! Load a [`Catalog`], add agents or tools of your own if you like, and call [`run_subagent`].
+//!
+//! ```no_run
+//! # async fn explore() -> Result<(), greenroom::Error> {
+//! let catalog = greenroom::Catalog::load(".")?;
+//! let result = greenroom::run_subagent("explorer", "Where is the cart's total worked out?", &catalog, Default::default()).await?;
+//! println!("{}", result.summary);
+//! # Ok(())
+//! # }
+//! ```
+
+#![warn(missing_docs)]
+
+// Each module imports only from those above it. The blank lines keep rustfmt from sorting them.
+
 mod text;
+
+mod sync;
+
+mod error;
+
+mod definition;
+
+mod dialect;
+
+mod disk;
+
+mod settings;
+
+mod process;
+
+mod catalog;
+
+mod policy;
+
+mod plan;
+
+mod lint;
+
+mod provider;
+
 mod tool;
+
+mod protocol;
+
+mod session;
+
+mod scenario;
+
+mod printed;
+
+mod tui;
+
+mod serve;
+
+mod cli;
+
+mod api;
+
+pub use api::{AgentSpec, Approval, Catalog, Definition, Event, RunOptions, Tool, ToolFuture, run_subagent};
+/// The `greenroom` program. It is no part of the API.
+#[doc(hidden)]
+pub use cli::main;
+pub use definition::{Action, ToolKind};
+pub use error::Error;
+pub use protocol::Status;
+pub use session::{Denial, Metadata, RunResult, Usage};
+pub use tokio_util::sync::CancellationToken;
+pub use tool::ToolResult;

@@ -104,7 +104,7 @@ pub fn tagged(name: &str, attribute: Option<(&str, &str)>, body: &str) -> String
 pub fn count(number: usize, noun: &str) -> String {
     match number {
         1 => format!("1 {noun}"),
-        _ if noun.ends_with("ch") => format!("{number} {noun}es"),
+        _ if noun.ends_with("ch") || noun.ends_with('x') => format!("{number} {noun}es"),
         _ => format!("{number} {noun}s"),
     }
 }

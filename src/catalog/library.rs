@@ -38,6 +38,13 @@ impl Library {
         Arc::new(Self { env, models, memory: Mutex::new(memory), current, confirmed: Mutex::default() })
     }
 
+    /// A library for another working folder or model, with the same agents defined in code.
+    pub fn sibling(&self, env: Environment) -> Arc<Self> {
+        let sibling = Self::open(env);
+        self.memory.locked().defined.iter().rev().for_each(|agent| sibling.define(Agent::clone(agent)));
+        sibling
+    }
+
     pub fn current(&self) -> Arc<Catalog> {
         self.current.locked().clone()
     }

@@ -1,5 +1,6 @@
 //! Finds the files, decides which one wins a name, fetches git sources and watches. Yields immutable snapshots.
 
+pub mod author;
 mod chain;
 mod collection;
 mod git;

@@ -96,3 +96,11 @@ fn overlay(parent: Value, child: &Value) -> Value {
     }
     Value::Object(merged)
 }
+
+impl Setting {
+    /// As written, unless `key` says that what is written is itself a secret.
+    pub fn shown(&self, key: &str) -> Value {
+        let is_literal_key = key == "api_key" && !self.shown.to_string().contains("${");
+        if is_literal_key { "[key]".into() } else { self.shown.clone() }
+    }
+}

@@ -1,6 +1,7 @@
 //! Agent, parent and profile in; out comes the merged configuration, each value with its origin. It starts nothing.
 
 mod binding;
+mod explain;
 mod fold;
 mod model;
 mod prompt;

@@ -312,6 +312,10 @@ pub fn hook_sees(hook: &Hook, tool: &str, kind: ToolKind) -> bool {
 
 /// Whether a rule covers a call or any part of it. Scenarios match calls by this.
 pub fn rule_covers(policy: &Policy, rule: &Rule, call: &Call, now: &Circumstances) -> bool {
+    let line = call.arguments["command"].as_str().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+    if rule.tool.covers(&call.tool, call.kind) && rule.conditions == [Condition::Command(vec![line])] {
+        return true;
+    }
     let (acts, _) = policy.acts(call, now);
     let is_argument = |act: &&Act| matches!(act, Act::Path(Place { role: Role::Argument { .. }, .. }));
     let needs_rule = |act: &&Act| !matches!(act, Act::Command(simple) if simple.is_companion);

@@ -33,7 +33,7 @@ pub use history::History;
 use input::Input;
 pub use opening::{Preview, preview};
 pub use run::{Engine, Options, Run, Target};
-pub use sandbox::sandbox_caveat;
+pub use sandbox::{caches, sandbox_caveat};
 pub use skills::unrun;
 pub use summary::{Denial, Metadata, RunResult, Summary, Usage, line};
 use tokio::sync::OwnedSemaphorePermit;

@@ -56,6 +56,8 @@ pub struct Options {
     pub resume: Option<String>,
     /// What the root knows before its first message.
     pub context: Option<String>,
+    /// The goal is a model's text, in which commands and mentions do not count.
+    pub by_model: bool,
     pub grants: Grants,
     pub script: Option<Arc<Scripted>>,
     /// Keeps the run out of the data folder.
@@ -121,8 +123,8 @@ impl Engine {
         let resumed = options.resume.as_ref().map(|id| Journal::reopen(&journal::find(env, id)?)).transpose()?;
         let (journal, stored) = resumed.unzip();
         let mut agent = target(&options.target, stored.as_ref(), &catalog)?;
-        let mut input = Input::Typed(first.to_owned());
-        if let Some((prompt, _)) = slash_command(first).and_then(|(name, rest)| Some((catalog.prompts.find(name)?, rest))).filter(|_| stored.is_none()) {
+        let mut input = if options.by_model { Input::Task(first.to_owned()) } else { Input::Typed(first.to_owned()) };
+        if let Some((prompt, _)) = slash_command(first).and_then(|(name, rest)| Some((catalog.prompts.find(name)?, rest))).filter(|_| stored.is_none() && !options.by_model) {
             prompt.sound()?;
             let named = prompt.value.agent.as_ref().map(|name| target(&Target::Named(name.value.clone()), None, &catalog)).transpose()?;
             let base = named.flatten().or(agent).map_or_else(|| Plan::profile(&catalog).map(|plan| Agent::clone(&plan.agent)), Ok)?;

@@ -83,19 +83,26 @@ fn writable(plan: &Plan, env: &Environment) -> (Vec<PathBuf>, Vec<PathBuf>) {
     // Landlock's grants add up, so a folder above a protected one would open it.
     let is_safe = |path: &PathBuf| !protected.iter().any(|own| own.starts_with(path)) && !(is_read_only && (project.starts_with(path) || path.starts_with(project)));
     let (mut granted, refused): (Vec<_>, Vec<_>) = plan.writable.iter().cloned().partition(is_safe);
+    granted.extend(caches(env).into_iter().filter(is_safe));
+    if !is_read_only {
+        granted.extend(git_folders(project, env).into_iter().filter(is_safe).chain([project.to_owned()]));
+    }
+    (granted, refused)
+}
+
+/// What any command may write to: a few devices, and the package managers' downloads.
+pub fn caches(env: &Environment) -> Vec<PathBuf> {
+    let mut granted = Vec::new();
     for (variable, usual, names) in CACHES {
         let base = env.get(variable).map_or_else(|| env.home.join(usual), PathBuf::from);
         // A tool that is installed and has never downloaded anything could not make its cache itself.
         if *usual == ".cargo" && base.is_dir() {
             names[..2].iter().for_each(|name| _ = std::fs::create_dir(base.join(name)));
         }
-        granted.extend(names.iter().map(|name| base.join(name)).filter(|path| path.exists()).map(|path| disk::resolve(&path)).filter(is_safe));
+        granted.extend(names.iter().map(|name| base.join(name)).filter(|path| path.exists()).map(|path| disk::resolve(&path)));
     }
-    granted.extend(DEVICES.iter().map(PathBuf::from).filter(is_safe));
-    if !is_read_only {
-        granted.extend(git_folders(project, env).into_iter().filter(is_safe).chain([project.to_owned()]));
-    }
-    (granted, refused)
+    granted.extend(DEVICES.iter().map(PathBuf::from));
+    granted
 }
 
 /// The git directory of a project that is a worktree, a submodule or a part of a repository.

@@ -47,6 +47,8 @@ pub struct Flags {
     pub theme: Option<String>,
     /// For scenarios: nothing of the user's takes part, but the trust that they gave the project.
     pub isolated: bool,
+    /// Turns the matcher on for a scenario.
+    pub matches_skills: bool,
 }
 
 impl Environment {

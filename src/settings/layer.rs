@@ -131,7 +131,7 @@ impl Settings {
         for entry in self.known(node, &["dirs", "visibility", "auto_match"])? {
             match entry.key {
                 "dirs" => _ = self.skill_dirs.splice(..0, entry.located_texts()?),
-                "auto_match" => self.auto_match = entry.flag()? && !self.env.flags.isolated,
+                "auto_match" => self.auto_match = if self.env.flags.isolated { self.auto_match } else { entry.flag()? },
                 _ => {
                     for part in self.known(&entry, &["enabled", "max_skills_visible"])? {
                         match part.key {

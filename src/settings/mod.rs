@@ -148,7 +148,7 @@ impl Settings {
             skill_roots: Vec::new(),
             visible_skills: 50,
             show_skills: true,
-            auto_match: !env.flags.isolated,
+            auto_match: !env.flags.isolated || env.flags.matches_skills,
             rules: Vec::new(),
             hooks: Vec::new(),
             mcp: Vec::new(),

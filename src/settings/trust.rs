@@ -24,6 +24,8 @@ pub struct Trust {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ProjectTrust {
     pub project: PathBuf,
+    /// `greenroom trust` was run in it, even if it had no items.
+    pub trusted: bool,
     pub items: BTreeSet<String>,
     pub grants: Vec<Grant>,
 }
@@ -132,7 +134,8 @@ impl<'a> Vetter<'a> {
         };
         let resolved = disk::resolve(path);
         let is_secret = [path, &resolved].iter().any(|path| crate::definition::secret_marker(path).is_some());
-        let is_plain = resolved.strip_prefix(inside).is_ok_and(|rest| !rest.starts_with(".git")) && !is_secret;
+        let staged = self.env.stage.as_ref().map(|stage| &stage.folder).filter(|folder| resolved.starts_with(folder));
+        let is_plain = resolved.strip_prefix(staged.unwrap_or(inside)).is_ok_and(|rest| !rest.starts_with(".git")) && !is_secret;
         is_plain || disk::is_bundled(path) || self.admits(TrustKind::OutsidePath, self.env.show(&resolved), origin)
     }
 

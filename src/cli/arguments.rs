@@ -1,0 +1,140 @@
+//! The command line's global flags and its commands. Each command's own arguments stand beside its code.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use super::{check, definitions, explain, profiles, run, runs, test, trust};
+use crate::definition::Dialect;
+use crate::settings::Flags;
+
+/// A terminal workbench for people who write AI agents and skills
+#[derive(Parser)]
+#[command(name = "greenroom", version, args_override_self = true, after_help = "With no command, the workbench opens. `greenroom tour` shows it at work, and needs no key.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub open: Open,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+pub struct Open {
+    /// Open the workbench in this agent's composer
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// Open the workbench with this goal already running
+    #[arg(long, value_name = "TEXT")]
+    pub goal: Option<String>,
+    /// Open the workbench on a stored run
+    #[arg(long, value_name = "ID")]
+    pub resume: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// Use DIR as the project and the working folder
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    pub directory: Option<PathBuf>,
+    /// Use this profile or bundle
+    #[arg(long, global = true, value_name = "NAME")]
+    profile: Option<String>,
+    /// Run every session on this model; `test` takes several
+    #[arg(long, global = true, value_name = "PROVIDER/ID")]
+    pub model: Vec<String>,
+    /// Look for agents here first
+    #[arg(long, global = true, value_name = "DIR")]
+    agents_dir: Vec<String>,
+    /// Look for skills here first; may be a git source
+    #[arg(long, global = true, value_name = "DIR")]
+    skills_dir: Vec<String>,
+    /// Search only the folders that this tool reads
+    #[arg(long, global = true, value_name = "DIALECT")]
+    host: Option<Dialect>,
+    /// Trust the project for this run
+    #[arg(long, global = true)]
+    trust: bool,
+    /// Deny all writing, at every depth
+    #[arg(long, global = true)]
+    read_only: bool,
+    /// Use this theme
+    #[arg(long, global = true, value_name = "NAME")]
+    theme: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Json {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Watch a scripted run with real tools, panels and approvals
+    Tour,
+    /// List, show, validate and create agents
+    #[command(subcommand)]
+    Agents(definitions::Agents),
+    /// List, show, validate, find and create skills
+    #[command(subcommand)]
+    Skills(definitions::Skills),
+    /// List, show and choose profiles
+    #[command(subcommand)]
+    Profile(profiles::Profile),
+    /// List, add and choose bundles
+    #[command(subcommand)]
+    Bundle(profiles::Bundle),
+    /// Lint definitions
+    Check(check::Check),
+    /// Show what the model would be sent
+    Prompt(explain::Prompt),
+    /// Show the verdict on a call, and the rule behind it
+    Explain(explain::Explain),
+    /// Run an agent without the workbench
+    Run(run::Run),
+    /// Run scenarios
+    Test(test::Test),
+    /// List, show, export, undo and delete stored runs
+    #[command(subcommand)]
+    Runs(runs::Runs),
+    /// Show what the project or a git source would be allowed to do, and trust it
+    Trust(trust::Trust),
+    /// Serve the agents as MCP tools on stdio
+    Mcp {
+        /// Offer only these agents
+        #[arg(long, value_delimiter = ',', value_name = "A,B")]
+        agents: Vec<String>,
+        /// What to do with a call that asks; `prompt` asks the client
+        #[arg(long, default_value = "prompt")]
+        on_ask: run::Asking,
+    },
+    /// List the models on offer
+    Models(Json),
+    /// Check keys, folders, the sandbox and MCP servers
+    Doctor(Json),
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Global {
+    pub fn flags(&self) -> Flags {
+        Flags {
+            profile: self.profile.clone(),
+            model: self.model.last().cloned(),
+            agent_dirs: self.agents_dir.clone(),
+            skill_dirs: self.skills_dir.clone(),
+            host: self.host,
+            trust: self.trust,
+            read_only: self.read_only,
+            theme: self.theme.clone(),
+            ..Flags::default()
+        }
+    }
+}
