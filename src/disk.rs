@@ -39,13 +39,25 @@ pub fn is_bundled(path: &Path) -> bool {
 pub fn stamp(path: &Path) -> Option<Stamp> {
     if is_bundled(path) {
         let contents = bundled(path)?.file();
-        return Some(Stamp { identity: None, length: contents.map_or(0, |bytes| bytes.len() as u64), is_folder: contents.is_none(), is_link: false, changed: (0, 0) });
+        return Some(Stamp {
+            identity: None,
+            length: contents.map_or(0, |bytes| bytes.len() as u64),
+            is_folder: contents.is_none(),
+            is_link: false,
+            changed: (0, 0),
+        });
     }
     let found = fs::symlink_metadata(path).ok()?;
     let is_link = found.is_symlink();
     let found = if is_link { fs::metadata(path).ok()? } else { found };
     let changed = (found.ctime(), found.ctime_nsec());
-    Some(Stamp { identity: Some((found.dev(), found.ino())), length: found.len(), is_folder: found.is_dir(), is_link, changed })
+    Some(Stamp {
+        identity: Some((found.dev(), found.ino())),
+        length: found.len(),
+        is_folder: found.is_dir(),
+        is_link,
+        changed,
+    })
 }
 
 pub fn is_file(path: &Path) -> bool {
@@ -60,12 +72,22 @@ pub fn is_folder(path: &Path) -> bool {
 pub fn children(folder: &Path) -> Vec<Child> {
     let mut children: Vec<_> = match bundled(folder) {
         Some(Bundled::Folder(found)) => (found.entries().iter())
-            .filter_map(|entry| Some(Child { path: folder.join(entry.path().file_name()?), is_link: false, is_folder: entry.as_dir().is_some() }))
+            .filter_map(|entry| {
+                Some(Child {
+                    path: folder.join(entry.path().file_name()?),
+                    is_link: false,
+                    is_folder: entry.as_dir().is_some(),
+                })
+            })
             .collect(),
         _ => (fs::read_dir(folder).into_iter().flatten().flatten())
             .filter_map(|entry| {
                 let (path, kind) = (entry.path(), entry.file_type().ok()?);
-                Some(Child { is_link: kind.is_symlink(), is_folder: kind.is_dir() || (kind.is_symlink() && path.is_dir()), path })
+                Some(Child {
+                    is_link: kind.is_symlink(),
+                    is_folder: kind.is_dir() || (kind.is_symlink() && path.is_dir()),
+                    path,
+                })
             })
             .collect(),
     };
@@ -86,7 +108,10 @@ pub fn open(path: &Path) -> io::Result<(fs::File, u64)> {
 /// A whole file of at most `limit` bytes.
 pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     if is_bundled(path) {
-        return bundled(path).and_then(|found| found.file()).map(<[u8]>::to_vec).ok_or_else(|| io::ErrorKind::NotFound.into());
+        return bundled(path)
+            .and_then(|found| found.file())
+            .map(<[u8]>::to_vec)
+            .ok_or_else(|| io::ErrorKind::NotFound.into());
     }
     let (file, length) = open(path)?;
     if length > limit {
@@ -101,7 +126,9 @@ pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 pub fn read_text(origin: &Origin) -> Result<String, Diagnostic> {
     let bytes = read_bytes(&origin.path, limits::FILE_BYTES).map_err(|error| {
         let (code, hint) = match error.kind() {
-            io::ErrorKind::FileTooLarge => (Code::TooLarge, "split it, or move the bulk into a file that is read when needed"),
+            io::ErrorKind::FileTooLarge => {
+                (Code::TooLarge, "split it, or move the bulk into a file that is read when needed")
+            }
             _ => (Code::Unreadable, "check the path and its permissions"),
         };
         Diagnostic::new(code, origin, format!("the file cannot be read: {error}"), hint)
@@ -122,7 +149,10 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
     if old.as_ref().is_some_and(|old| !old.is_file() || old.permissions().readonly()) {
         return Err(io::Error::other("it is read-only, or not a regular file"));
     }
-    let mut file = tempfile::Builder::new().prefix(".greenroom-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let mut file = tempfile::Builder::new()
+        .prefix(".greenroom-")
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
     if let Some(old) = old {
         file.as_file().set_permissions(old.permissions())?;
     }
@@ -164,7 +194,8 @@ pub fn files_under(folder: &Path, limit: usize) -> Vec<PathBuf> {
     while let Some((folder, depth)) = folders.pop().filter(|_| files.len() < limit) {
         let (below, here): (Vec<_>, Vec<_>) = children(&folder).into_iter().partition(|child| child.is_folder);
         files.extend(here.into_iter().map(|child| child.path));
-        let entered = below.into_iter().rev().filter(|child| !child.is_link && depth < limits::DEPTH && !is_skipped(&child.path));
+        let entered =
+            below.into_iter().rev().filter(|child| !child.is_link && depth < limits::DEPTH && !is_skipped(&child.path));
         folders.extend(entered.map(|child| (child.path, depth + 1)));
     }
     files.truncate(limit);

@@ -28,10 +28,17 @@ pub fn tools(listing: &Listing, catalog: &Catalog) -> Option<Vec<String>> {
         Kind::Agent => catalog.agents.same_as(listing)?.value.own_tools(),
         Kind::Prompt => catalog.prompts.same_as(listing)?.value.overlay.own_tools(),
         Kind::Profile | Kind::Bundle => catalog.profiles.same_as(listing)?.value.agent.own_tools(),
-        Kind::Skill => catalog.skills.same_as(listing)?.value.allowed_tools.clone().map(|with| ToolSet { with, without: Vec::new() }),
+        Kind::Skill => catalog
+            .skills
+            .same_as(listing)?
+            .value
+            .allowed_tools
+            .clone()
+            .map(|with| ToolSet { with, without: Vec::new() }),
         Kind::Instructions => None,
     };
-    set.filter(|set| !set.with.contains(&ToolName::All) || !set.without.is_empty() || set.has(Builtin::Check)).map(|set| set.names())
+    set.filter(|set| !set.with.contains(&ToolName::All) || !set.without.is_empty() || set.has(Builtin::Check))
+        .map(|set| set.names())
 }
 
 pub fn diagnostic(found: &Diagnostic) -> Value {
@@ -42,7 +49,8 @@ pub fn diagnostic(found: &Diagnostic) -> Value {
 /// What came from a variable is masked.
 pub fn plan(plan: &Plan, catalog: &Catalog) -> Value {
     let module = |module: &Module| {
-        let config: serde_json::Map<_, _> = module.config.iter().map(|(key, setting)| (key.clone(), setting.shown(key))).collect();
+        let config: serde_json::Map<_, _> =
+            module.config.iter().map(|(key, setting)| (key.clone(), setting.shown(key))).collect();
         json!({"module": module.id, "source": module.source.as_ref().map(|source| &source.value), "config": config})
     };
     let list = |modules: &[Module]| modules.iter().map(module).collect::<Vec<_>>();
@@ -61,22 +69,38 @@ pub fn event(event: &Event) -> Option<Value> {
         News::Text(text) => ("text_delta", json!({"text": text})),
         News::Thinking(text) => ("thinking_delta", json!({"text": text})),
         News::Output { call, text } => ("tool_output_delta", json!({"call": call, "text": text})),
-        News::Activity(crate::protocol::Activity::Waiting(text, _)) => ("notice", json!({"level": "info", "text": text})),
+        News::Activity(crate::protocol::Activity::Waiting(text, _)) => {
+            ("notice", json!({"level": "info", "text": text}))
+        }
         News::Activity(_) => return None,
         News::Record(record) => match record {
-            Record::SessionStarted(identity) => ("session_started", json!({"agent": identity.agent, "model": identity.model, "scripted": identity.scripted})),
+            Record::SessionStarted(identity) => (
+                "session_started",
+                json!({"agent": identity.agent, "model": identity.model, "scripted": identity.scripted}),
+            ),
             Record::User { text, .. } => ("message", json!({"role": "user", "text": text})),
             Record::Assistant(said) => ("message", json!({"role": "assistant", "text": said.text})),
-            Record::ToolCall { call, tool, arguments, .. } => ("tool_call", json!({"call": call, "tool": tool, "arguments": arguments})),
-            Record::ApprovalRequested(request) => {
-                ("approval_requested", json!({"request": request.id, "call": request.call, "title": request.headline(), "detail": request.detail.text(), "reason": request.reason}))
+            Record::ToolCall { call, tool, arguments, .. } => {
+                ("tool_call", json!({"call": call, "tool": tool, "arguments": arguments}))
             }
-            Record::ApprovalResolved { request, answer } => ("approval_resolved", json!({"request": request, "allowed": answer.allows(), "answer": answer.to_string()})),
+            Record::ApprovalRequested(request) => (
+                "approval_requested",
+                json!({"request": request.id, "call": request.call, "title": request.headline(), "detail": request.detail.text(), "reason": request.reason}),
+            ),
+            Record::ApprovalResolved { request, answer } => (
+                "approval_resolved",
+                json!({"request": request, "allowed": answer.allows(), "answer": answer.to_string()}),
+            ),
             Record::ToolResult(finished) => {
                 let result = &finished.result;
-                ("tool_result", json!({"call": finished.call, "tool": finished.tool, "output": result.output, "summary": result.summary, "isError": result.is_error}))
+                (
+                    "tool_result",
+                    json!({"call": finished.call, "tool": finished.tool, "output": result.output, "summary": result.summary, "isError": result.is_error}),
+                )
             }
-            Record::Usage { tokens, cost } => ("usage", json!({"inputTokens": tokens.input, "outputTokens": tokens.output, "cost": cost})),
+            Record::Usage { tokens, cost } => {
+                ("usage", json!({"inputTokens": tokens.input, "outputTokens": tokens.output, "cost": cost}))
+            }
             Record::Notice { level, text } => ("notice", json!({"level": level, "text": text})),
             Record::TurnEnded { status, error } => ("session_ended", json!({"status": status, "error": error})),
             _ => return None,

@@ -28,7 +28,11 @@ pub struct AgentSpec {
 impl AgentSpec {
     /// An agent with its parent's tools and no rules of its own.
     pub fn new(name: impl Into<String>, description: impl Into<String>, instruction: impl Into<String>) -> Self {
-        Self { name: name.into(), instruction: instruction.into(), keys: json!({"description": description.into(), "permissions": [], "mcp": {"servers": {}}}) }
+        Self {
+            name: name.into(),
+            instruction: instruction.into(),
+            keys: json!({"description": description.into(), "permissions": [], "mcp": {"servers": {}}}),
+        }
     }
 
     /// Limits it to these tools.
@@ -46,7 +50,8 @@ impl AgentSpec {
 
     /// Adds an MCP server that speaks on stdio.
     pub fn mcp_server(mut self, name: &str, command: &str, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.keys["mcp"]["servers"][name] = json!({"command": command, "args": args.into_iter().map(Into::<String>::into).collect::<Value>()});
+        self.keys["mcp"]["servers"][name] =
+            json!({"command": command, "args": args.into_iter().map(Into::<String>::into).collect::<Value>()});
         self
     }
 
@@ -58,10 +63,15 @@ impl AgentSpec {
 
     pub(super) fn build(&self) -> Result<Agent> {
         let origin = Origin::new(format!("/<code>/{}", self.name.replace('/', "-")), Owner::User);
-        let parsed = crate::dialect::markdown_agent(&format!("---\n{}\n---\n", self.keys), &origin, Some(Dialect::Greenroom));
+        let parsed =
+            crate::dialect::markdown_agent(&format!("---\n{}\n---\n", self.keys), &origin, Some(Dialect::Greenroom));
         match parsed.diagnostics.iter().find(|found| found.is_error()) {
             Some(error) => Err(error.into()),
-            None => Ok(Agent { name: self.name.clone(), instruction: origin.holding(self.instruction.clone()), ..parsed.value }),
+            None => Ok(Agent {
+                name: self.name.clone(),
+                instruction: origin.holding(self.instruction.clone()),
+                ..parsed.value
+            }),
         }
     }
 }

@@ -44,7 +44,10 @@ impl Catalog {
     /// # Errors
     /// If the folder cannot be opened. A bad definition is no error here.
     pub fn load(project: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { library: Library::open(Environment::read(Some(project.as_ref()), Flags::default())?), tools: Vec::new() })
+        Ok(Self {
+            library: Library::open(Environment::read(Some(project.as_ref()), Flags::default())?),
+            tools: Vec::new(),
+        })
     }
 
     /// The agents that have their name and can run.
@@ -75,7 +78,11 @@ impl Catalog {
 
     /// The skills whose name or description fits the text, the best first.
     pub fn search_skills(&self, text: &str) -> Vec<Definition> {
-        Matcher::new(self.library.current().skills.usable()).search(text).into_iter().map(|entry| definition(entry)).collect()
+        Matcher::new(self.library.current().skills.usable())
+            .search(text)
+            .into_iter()
+            .map(|entry| definition(entry))
+            .collect()
     }
 
     /// A skill's body as it is written. Its commands are not run.
@@ -102,5 +109,10 @@ impl Catalog {
 }
 
 fn definition(listing: &Listing) -> Definition {
-    Definition { name: listing.name.clone(), description: listing.description.clone(), source: listing.source.to_string(), path: listing.origin.path.to_path_buf() }
+    Definition {
+        name: listing.name.clone(),
+        description: listing.description.clone(),
+        source: listing.source.to_string(),
+        path: listing.origin.path.to_path_buf(),
+    }
 }

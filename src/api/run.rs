@@ -70,18 +70,30 @@ pub async fn run_subagent(name: &str, goal: &str, catalog: &Catalog, options: Ru
     let RunOptions { context, cwd, timeout, model, cancel, mut on_event, on_approval } = options;
     let mut env = Environment::clone(&catalog.library.env);
     if let Some(cwd) = cwd {
-        let inside = env.project.join(&cwd).canonicalize().ok().filter(|cwd| cwd.is_dir() && cwd.starts_with(&env.project));
+        let inside =
+            env.project.join(&cwd).canonicalize().ok().filter(|cwd| cwd.is_dir() && cwd.starts_with(&env.project));
         env.cwd = inside.ok_or_else(|| Error::new(format!("{} is no folder of the project", cwd.display())))?;
     }
     env.flags.model = model;
     let engine = Engine::with_tools(catalog.library.sibling(env), catalog.tools.clone());
     let on_ask = if on_approval.is_some() { OnAsk::Prompt } else { OnAsk::Deny };
-    let run = engine.start(Options { target: Target::Named(name.to_owned()), on_ask, context, ..Options::default() }, goal)?;
-    let hear = move |event: &protocol::Event| on_event.iter_mut().zip(crate::printed::event(event)).for_each(|(tell, event)| tell(&Event(event)));
+    let run = engine
+        .start(Options { target: Target::Named(name.to_owned()), on_ask, context, ..Options::default() }, goal)?;
+    let hear = move |event: &protocol::Event| {
+        on_event.iter_mut().zip(crate::printed::event(event)).for_each(|(tell, event)| tell(&Event(event)))
+    };
     let ask = move |request: Request| -> BoxFuture<'static, Answer> {
-        let Some(approve) = on_approval.as_ref().filter(|_| request.kind != RequestKind::Question) else { return Box::pin(async { Answer::Nobody }) };
+        let Some(approve) = on_approval.as_ref().filter(|_| request.kind != RequestKind::Question) else {
+            return Box::pin(async { Answer::Nobody });
+        };
         let guarded = !matches!(request.kind, RequestKind::Call | RequestKind::Plan);
-        let allowed = approve(Approval { detail: request.detail.text().to_owned(), chain: request.chain, title: request.title, reason: request.reason, guarded });
+        let allowed = approve(Approval {
+            detail: request.detail.text().to_owned(),
+            chain: request.chain,
+            title: request.title,
+            reason: request.reason,
+            guarded,
+        });
         Box::pin(async { if allowed.await { Answer::Allow } else { Answer::Deny { note: None } } })
     };
     // The run ends in good order also if this future is dropped.
@@ -127,7 +139,10 @@ impl RunOptions {
     }
 
     /// Decides each call that asks, one at a time. `true` allows it once.
-    pub fn on_approval<F: Future<Output = bool> + Send + 'static>(self, approve: impl Fn(Approval) -> F + Send + Sync + 'static) -> Self {
+    pub fn on_approval<F: Future<Output = bool> + Send + 'static>(
+        self,
+        approve: impl Fn(Approval) -> F + Send + Sync + 'static,
+    ) -> Self {
         Self { on_approval: Some(Box::new(move |approval| Box::pin(approve(approval)))), ..self }
     }
 }

@@ -53,7 +53,11 @@ pub struct Adapter(pub Arc<dyn Tool>);
 
 impl crate::tool::Tool for Adapter {
     fn spec(&self) -> ToolSpec {
-        ToolSpec { name: self.0.name().to_owned(), description: self.0.description().to_owned(), parameters: self.0.parameters() }
+        ToolSpec {
+            name: self.0.name().to_owned(),
+            description: self.0.description().to_owned(),
+            parameters: self.0.parameters(),
+        }
     }
 
     fn kind(&self) -> ToolKind {

@@ -38,7 +38,9 @@ impl Catalog {
     pub(super) fn active_chain(&self, vetter: &mut Vetter) -> Chain {
         let default = Origin::default().holding("greenroom:dev".to_owned());
         let chosen = self.settings.profile.as_ref().map(|name| self.chain(name, vetter));
-        chosen.filter(|chain| !chain.layers.is_empty() || !chain.gaps.is_empty()).unwrap_or_else(|| self.chain(&default, vetter))
+        chosen
+            .filter(|chain| !chain.layers.is_empty() || !chain.gaps.is_empty())
+            .unwrap_or_else(|| self.chain(&default, vetter))
     }
 
     pub fn chain(&self, name: &Located<String>, vetter: &mut Vetter) -> Chain {
@@ -67,18 +69,32 @@ impl Walk<'_, '_> {
         if self.path.iter().any(is) {
             self.chain.gaps.push(self.gap(Code::BadChain, link, "is a cycle", "remove one of the links"));
         } else if self.path.len() > limits::DEPTH {
-            self.chain.gaps.push(self.gap(Code::BadChain, link, &format!("is more than {} deep", limits::DEPTH), "flatten it"));
-        } else if !self.chain.layers.iter().any(is) && (!borrows || self.vetter.admits(TrustKind::Setting, format!("profile {}", link.value), &link.origin)) {
+            self.chain.gaps.push(self.gap(
+                Code::BadChain,
+                link,
+                &format!("is more than {} deep", limits::DEPTH),
+                "flatten it",
+            ));
+        } else if !self.chain.layers.iter().any(is)
+            && (!borrows || self.vetter.admits(TrustKind::Setting, format!("profile {}", link.value), &link.origin))
+        {
             self.visit(profile);
         }
     }
 
     fn visit(&mut self, profile: Arc<Profile>) {
         let origin = &profile.agent.origin;
-        let limit = if let Owner::Remote(remote) = &origin.owner { &remote.checkout } else { origin.folder().parent().unwrap_or(origin.folder()) };
-        let is_known = |all: &[Arc<Collection>]| all.iter().any(|known| origin.path.starts_with(&known.folder) && !known.is_project);
+        let limit = if let Owner::Remote(remote) = &origin.owner {
+            &remote.checkout
+        } else {
+            origin.folder().parent().unwrap_or(origin.folder())
+        };
+        let is_known = |all: &[Arc<Collection>]| {
+            all.iter().any(|known| origin.path.starts_with(&known.folder) && !known.is_project)
+        };
         if profile.is_bundle && !is_known(&self.catalog.collections) && !is_known(&self.chain.collections) {
-            let around = Collection::around(origin, limit).filter(|own| self.catalog.collections.iter().all(|known| known.folder != own.folder));
+            let around = Collection::around(origin, limit)
+                .filter(|own| self.catalog.collections.iter().all(|known| known.folder != own.folder));
             self.chain.collections.extend(around.map(Arc::new));
         }
         self.path.push(profile.clone());
@@ -93,36 +109,71 @@ impl Walk<'_, '_> {
         if GitSource::is_meant(name) {
             let Some(source) = GitSource::vetted(link, self.vetter)? else { return Ok(None) };
             self.chain.sources.push(source.clone());
-            let unfetched = || self.gap(Code::NotInstalled, link, "ends at a source that is not fetched", "run `greenroom skills update`");
+            let unfetched = || {
+                self.gap(
+                    Code::NotInstalled,
+                    link,
+                    "ends at a source that is not fetched",
+                    "run `greenroom skills update`",
+                )
+            };
             let (path, owner) = source.fetched(env).ok_or_else(unfetched)?;
             return self.read(file_at(&path), owner, link);
         }
         if let Some((namespace, rest)) = name.split_once(':').filter(|_| !name.starts_with("file://")) {
             let known = [self.chain.collections.as_slice(), &catalog.collections].concat();
-            let by_own_name = self.path.iter().find(|layer| layer.agent.name == namespace).map(|layer| &layer.agent.origin);
+            let by_own_name =
+                self.path.iter().find(|layer| layer.agent.name == namespace).map(|layer| &layer.agent.origin);
             let (folder, owner) = match (Collection::named(&known, namespace), by_own_name) {
                 (Some(collection), own) if own.is_none() || collection.answers_to(namespace) => {
                     if collection.source == Source::Bundled && !collection.answers_to(namespace) {
-                        let message = format!("`{namespace}` is not installed, so bundled content stands in for `{name}`");
-                        self.chain.notes.push(Diagnostic::new(Code::NotInstalled, &link.origin, message, "`greenroom bundle add` installs it"));
+                        let message =
+                            format!("`{namespace}` is not installed, so bundled content stands in for `{name}`");
+                        self.chain.notes.push(Diagnostic::new(
+                            Code::NotInstalled,
+                            &link.origin,
+                            message,
+                            "`greenroom bundle add` installs it",
+                        ));
                     }
                     (collection.folder.clone(), collection.owner.clone())
                 }
                 (_, Some(own)) => (own.folder().to_owned(), own.owner.clone()),
-                _ => return Err(self.gap(Code::NotInstalled, link, &format!("needs `{namespace}`, which is not installed"), "`greenroom bundle add` installs it")),
+                _ => {
+                    return Err(self.gap(
+                        Code::NotInstalled,
+                        link,
+                        &format!("needs `{namespace}`, which is not installed"),
+                        "`greenroom bundle add` installs it",
+                    ));
+                }
             };
             let places = ["", "profiles", "bundles", "behaviors"].map(|place| env.path(rest, &folder.join(place)));
             let file = places.iter().filter(|path| path.starts_with(&folder)).find_map(|path| file_at(path));
             if file.is_none() && disk::is_bundled(&folder) && namespace != "greenroom" {
                 self.chain.notes.pop();
-                return Err(self.gap(Code::NotInstalled, link, &format!("needs `{namespace}`, which is not installed"), "`greenroom bundle add` installs it"));
+                return Err(self.gap(
+                    Code::NotInstalled,
+                    link,
+                    &format!("needs `{namespace}`, which is not installed"),
+                    "`greenroom bundle add` installs it",
+                ));
             }
             return self.read(file, owner, link);
         }
-        let is_bare = !name.contains('/') && Path::new(name).extension().is_none_or(|ending| ending != "md" && ending != "yaml");
-        let mut named = catalog.profiles.candidates(name).into_iter().filter(|entry| is_bare && entry.origin.path != link.origin.path);
+        let is_bare =
+            !name.contains('/') && Path::new(name).extension().is_none_or(|ending| ending != "md" && ending != "yaml");
+        let mut named = catalog
+            .profiles
+            .candidates(name)
+            .into_iter()
+            .filter(|entry| is_bare && entry.origin.path != link.origin.path);
         if let Some(entry) = named.next() {
-            return entry.diagnostics.iter().find(|found| found.is_error()).map_or(Ok(Some(entry.value.clone())), |error| Err(error.clone()));
+            return entry
+                .diagnostics
+                .iter()
+                .find(|found| found.is_error())
+                .map_or(Ok(Some(entry.value.clone())), |error| Err(error.clone()));
         }
         let spelled = name.trim_start_matches("file://");
         match [link.origin.folder(), &env.project].iter().find_map(|base| file_at(&env.path(spelled, base))) {
@@ -131,8 +182,20 @@ impl Walk<'_, '_> {
         }
     }
 
-    fn read(&self, file: Option<PathBuf>, owner: Owner, link: &Located<String>) -> Result<Option<Arc<Profile>>, Diagnostic> {
-        let missing = || self.gap(Code::BadChain, link, "ends at a profile that does not exist", &self.catalog.profiles.suggestion(&link.value));
+    fn read(
+        &self,
+        file: Option<PathBuf>,
+        owner: Owner,
+        link: &Located<String>,
+    ) -> Result<Option<Arc<Profile>>, Diagnostic> {
+        let missing = || {
+            self.gap(
+                Code::BadChain,
+                link,
+                "ends at a profile that does not exist",
+                &self.catalog.profiles.suggestion(&link.value),
+            )
+        };
         let origin = Origin::new(file.ok_or_else(missing)?, owner);
         let listed = self.catalog.profiles.entries.iter().find(|entry| entry.origin == origin);
         let (profile, diagnostics) = match listed {
@@ -146,7 +209,8 @@ impl Walk<'_, '_> {
     }
 
     fn gap(&self, code: Code, link: &Located<String>, fault: &str, hint: &str) -> Diagnostic {
-        let names: Vec<_> = self.path.iter().map(|layer| layer.agent.name.as_str()).chain([link.value.as_str()]).collect();
+        let names: Vec<_> =
+            self.path.iter().map(|layer| layer.agent.name.as_str()).chain([link.value.as_str()]).collect();
         let message = match names[..] {
             [name] if code == Code::BadChain => format!("there is no profile or bundle named `{name}`"),
             _ => format!("the chain {} {fault}", names.join(" → ")),

@@ -26,7 +26,9 @@ impl Collection {
     pub fn at(folder: &Path, source: Source, owner: Owner, dialect: Option<Dialect>) -> Self {
         let own = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let spelled = declared_name(folder).into_iter().chain([own]);
-        let short = |name: &str| name.trim_start_matches("amplifier-collection-").trim_start_matches("amplifier-bundle-").to_owned();
+        let short = |name: &str| {
+            name.trim_start_matches("amplifier-collection-").trim_start_matches("amplifier-bundle-").to_owned()
+        };
         let names = spelled.flat_map(|name| [short(&name), name]).collect();
         Self { names, folder: folder.to_owned(), source, owner, dialect, is_project: false }
     }
@@ -37,13 +39,25 @@ impl Collection {
 
     pub fn bundled() -> Self {
         let (names, dialect) = (vec!["greenroom".to_owned()], Some(Dialect::Greenroom));
-        Self { names, folder: BUNDLED_ROOT.into(), source: Source::Bundled, owner: Owner::User, dialect, is_project: false }
+        Self {
+            names,
+            folder: BUNDLED_ROOT.into(),
+            source: Source::Bundled,
+            owner: Owner::User,
+            dialect,
+            is_project: false,
+        }
     }
 
     /// The one that a bundle file belongs to: the nearest folder above it with a manifest, within `limit`.
     pub fn around(file: &Origin, limit: &Path) -> Option<Self> {
         let source = if file.owner == Owner::Project { Source::ProjectCollection } else { Source::UserCollection };
-        let folder = file.path.ancestors().skip(1).take_while(|folder| folder.starts_with(limit)).find(|folder| declared_name(folder).is_some())?;
+        let folder = file
+            .path
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| folder.starts_with(limit))
+            .find(|folder| declared_name(folder).is_some())?;
         Some(Self::at(folder, source, file.owner.clone(), Some(Dialect::Amplifier)))
     }
 

@@ -30,9 +30,13 @@ impl GitSource {
     }
 
     pub fn parse(text: &str, owner: &Owner) -> Result<Self> {
-        let refuse = |why: &str| Error::new(format!("the source {text} {why}")).hint("write it as git+https://host/org/repo@ref#subdirectory=path");
+        let refuse = |why: &str| {
+            Error::new(format!("the source {text} {why}"))
+                .hint("write it as git+https://host/org/repo@ref#subdirectory=path")
+        };
         let (address, fragment) = text.trim().split_once('#').unwrap_or((text.trim(), "subdirectory="));
-        let subdirectory = Path::new(fragment.strip_prefix("subdirectory=").ok_or_else(|| refuse("has an unknown part after `#`"))?);
+        let subdirectory =
+            Path::new(fragment.strip_prefix("subdirectory=").ok_or_else(|| refuse("has an unknown part after `#`"))?);
         if subdirectory.components().any(|part| !matches!(part, Component::Normal(_) | Component::CurDir)) {
             return Err(refuse("names a folder outside its repository"));
         }
@@ -44,8 +48,12 @@ impl GitSource {
             _ => return Err(refuse("does not use HTTPS")),
         };
         // An `@` in the host belongs to a user's name.
-        let reference = rest.split_once('/').and_then(|(_, path)| path.rsplit_once('@')).map(|(_, reference)| reference);
-        if reference.is_some_and(|name| !name.starts_with(char::is_alphanumeric) || name.contains(|c: char| c.is_whitespace() || ":*^~?[\\".contains(c))) {
+        let reference =
+            rest.split_once('/').and_then(|(_, path)| path.rsplit_once('@')).map(|(_, reference)| reference);
+        if reference.is_some_and(|name| {
+            !name.starts_with(char::is_alphanumeric)
+                || name.contains(|c: char| c.is_whitespace() || ":*^~?[\\".contains(c))
+        }) {
             return Err(refuse("has a ref that is no branch, tag or commit"));
         }
         let url = &address[..address.len() - reference.map_or(0, |name| name.len() + 1)];
@@ -54,7 +62,9 @@ impl GitSource {
 
     /// The source that a file names, or `None` while that is not trusted.
     pub(super) fn vetted(named: &Located<String>, vetter: &mut Vetter) -> Result<Option<Self>, Diagnostic> {
-        let refused = |error: Error| Diagnostic::new(Code::SourceRefused, &named.origin, error.message, error.hint.unwrap_or_default());
+        let refused = |error: Error| {
+            Diagnostic::new(Code::SourceRefused, &named.origin, error.message, error.hint.unwrap_or_default())
+        };
         let source = Self::parse(&named.value, &named.origin.owner).map_err(refused)?;
         Ok(vetter.admits(TrustKind::GitSource, &named.value, &named.origin).then_some(source))
     }
@@ -64,7 +74,11 @@ impl GitSource {
     }
 
     pub fn cache(&self, env: &Environment) -> PathBuf {
-        env.cache.join("git").join(text::short_digest(format!("{}\n{}", self.url, self.reference.as_deref().unwrap_or_default())))
+        env.cache.join("git").join(text::short_digest(format!(
+            "{}\n{}",
+            self.url,
+            self.reference.as_deref().unwrap_or_default()
+        )))
     }
 
     pub fn remote(&self, env: &Environment) -> Option<Remote> {
@@ -84,7 +98,8 @@ impl GitSource {
         let (cache, parent) = (self.cache(env), env.cache.join("git"));
         disk::make_private(&parent).map_err(Error::io("create", &parent))?;
         remove_abandoned(&parent);
-        let partial = tempfile::Builder::new().prefix(PARTIAL).tempdir_in(&parent).map_err(Error::io("write to", &parent))?;
+        let partial =
+            tempfile::Builder::new().prefix(PARTIAL).tempdir_in(&parent).map_err(Error::io("write to", &parent))?;
         let mut git = async |arguments: &[&str]| self.git(arguments, partial.path(), env, &mut progress).await;
         let reference = self.reference.as_deref().unwrap_or("HEAD");
         let fetch = ["fetch", "--progress", "--no-tags", "--no-recurse-submodules"];
@@ -93,7 +108,9 @@ impl GitSource {
         // A server gives no commit by a shortened hash, and may give none by a whole one.
         let is_hash = reference.len() >= 7 && reference.chars().all(|character| character.is_ascii_hexdigit());
         let wanted = match shallow {
-            Err(_) if is_hash => git(&[&fetch[..], &["--", &self.url, "+refs/heads/*:refs/fetched/*"]].concat()).await.map(|()| reference)?,
+            Err(_) if is_hash => git(&[&fetch[..], &["--", &self.url, "+refs/heads/*:refs/fetched/*"]].concat())
+                .await
+                .map(|()| reference)?,
             other => other.map(|()| "FETCH_HEAD")?,
         };
         git(&["checkout", "--quiet", "--detach", wanted, "--"]).await?;
@@ -101,20 +118,41 @@ impl GitSource {
         renameat_with(CWD, partial.path(), CWD, &cache, flags).map_err(Error::io("replace", &cache))
     }
 
-    async fn git(&self, arguments: &[&str], folder: &Path, env: &Environment, progress: &mut impl FnMut(&str)) -> Result<()> {
+    async fn git(
+        &self,
+        arguments: &[&str],
+        folder: &Path,
+        env: &Environment,
+        progress: &mut impl FnMut(&str),
+    ) -> Result<()> {
         let mut variables = env.variables.clone();
-        variables.retain(|name, _| !["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"].contains(&name.as_str()));
+        variables.retain(|name, _| {
+            !["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"].contains(&name.as_str())
+        });
         let protocol = self.url.split(':').next().unwrap_or_default();
-        let fixed = [("GIT_TERMINAL_PROMPT", "0"), ("GIT_ASKPASS", ""), ("GCM_INTERACTIVE", "never"), ("GIT_LFS_SKIP_SMUDGE", "1"), ("GIT_ALLOW_PROTOCOL", protocol)];
+        let fixed = [
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("GIT_ASKPASS", ""),
+            ("GCM_INTERACTIVE", "never"),
+            ("GIT_LFS_SKIP_SMUDGE", "1"),
+            ("GIT_ALLOW_PROTOCOL", protocol),
+        ];
         variables.extend(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        let words = ["git", "-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"].iter().chain(arguments);
+        let words = ["git", "-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"]
+            .iter()
+            .chain(arguments);
         let mut said = Capture::new(4_000, None);
         let job = Job { timeout: DEADLINE, ..Job::new(words, folder, variables) };
         let ending = job.stream(|bytes| {
             said.push(bytes);
-            String::from_utf8_lossy(bytes).rsplit(['\r', '\n']).find(|line| !line.trim().is_empty()).map(&mut *progress);
+            String::from_utf8_lossy(bytes)
+                .rsplit(['\r', '\n'])
+                .find(|line| !line.trim().is_empty())
+                .map(&mut *progress);
         });
-        let failure = |cause: &str| Error::new(format!("cannot fetch {self}: {cause}")).hint("what was fetched before stays in use");
+        let failure = |cause: &str| {
+            Error::new(format!("cannot fetch {self}: {cause}")).hint("what was fetched before stays in use")
+        };
         let ending = ending.await.map_err(|error| failure(&error.to_string()))?;
         let said = said.finish();
         let cause = said.lines().find_map(|line| line.strip_prefix("fatal: ").or(line.strip_prefix("error: ")));
@@ -124,7 +162,9 @@ impl GitSource {
 
 impl fmt::Display for GitSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let without_login = self.url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.split_once('@').filter(|(login, _)| !login.contains('/'))?.1)));
+        let without_login = self.url.split_once("://").and_then(|(scheme, rest)| {
+            Some((scheme, rest.split_once('@').filter(|(login, _)| !login.contains('/'))?.1))
+        });
         match without_login {
             Some((scheme, rest)) => write!(f, "{scheme}://{rest}")?,
             None => f.write_str(&self.url)?,
@@ -135,8 +175,16 @@ impl fmt::Display for GitSource {
 
 /// What a fetch that was killed has left.
 fn remove_abandoned(parent: &Path) {
-    for child in disk::children(parent).iter().filter(|child| child.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PARTIAL))) {
-        if child.path.metadata().and_then(|found| found.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|age| age > 4 * DEADLINE)) {
+    for child in disk::children(parent)
+        .iter()
+        .filter(|child| child.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PARTIAL)))
+    {
+        if child
+            .path
+            .metadata()
+            .and_then(|found| found.modified())
+            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > 4 * DEADLINE))
+        {
             _ = std::fs::remove_dir_all(&child.path);
         }
     }

@@ -86,16 +86,26 @@ fn snapshot(env: &Arc<Environment>, models: Option<&Models>, memory: &mut Memory
 
 impl Catalog {
     pub fn changes_since(&self, old: &Self) -> Vec<Change> {
-        let index = |catalog: &'_ Self| -> HashMap<_, _> { catalog.listings().map(|each| ((each.origin.path.clone(), each.name.clone()), each.stamp)).collect() };
+        let index = |catalog: &'_ Self| -> HashMap<_, _> {
+            catalog.listings().map(|each| ((each.origin.path.clone(), each.name.clone()), each.stamp)).collect()
+        };
         let (before, after) = (index(old), index(self));
-        let change = |listing: &Listing, verb| Change { path: listing.origin.path.clone(), name: listing.name.clone(), verb };
+        let change =
+            |listing: &Listing, verb| Change { path: listing.origin.path.clone(), name: listing.name.clone(), verb };
         let key = |listing: &Listing| (listing.origin.path.clone(), listing.name.clone());
         let present = self.listings().filter_map(|listing| match before.get(&key(listing)) {
             None => Some(change(listing, "added")),
             Some(stamp) => (*stamp != listing.stamp).then(|| change(listing, "changed")),
         });
-        let removed = old.listings().filter(|listing| !after.contains_key(&key(listing))).map(|listing| change(listing, "removed"));
-        let settings = (self.settings != old.settings).then(|| Change { path: Path::new("").into(), name: "settings".to_owned(), verb: "changed" });
+        let removed = old
+            .listings()
+            .filter(|listing| !after.contains_key(&key(listing)))
+            .map(|listing| change(listing, "removed"));
+        let settings = (self.settings != old.settings).then(|| Change {
+            path: Path::new("").into(),
+            name: "settings".to_owned(),
+            verb: "changed",
+        });
         present.chain(removed).chain(settings).collect()
     }
 }

@@ -77,9 +77,11 @@ pub fn load(settings: Arc<Settings>, memory: &mut Memory) -> Catalog {
     let inline = inline.map(|agent| (roots.len(), agent.clone())).collect::<Vec<_>>();
     roots.push(Root::new(PathBuf::new(), Source::Inline, Owner::User, None));
     roots.extend(after);
-    catalog.agents = loader.shelf(loader.with_strays(roots, &memory.strays, &[Kind::Agent]), inline, &mut memory.agents);
+    catalog.agents =
+        loader.shelf(loader.with_strays(roots, &memory.strays, &[Kind::Agent]), inline, &mut memory.agents);
     let roots = loader.skill_roots(&chain.layers, &catalog.collections);
-    catalog.skills = loader.shelf(loader.with_strays(roots, &memory.strays, &[Kind::Skill]), Vec::new(), &mut memory.skills);
+    catalog.skills =
+        loader.shelf(loader.with_strays(roots, &memory.strays, &[Kind::Skill]), Vec::new(), &mut memory.skills);
     let roots = loader.with_strays(loader.prompt_roots(), &memory.strays, &[Kind::Prompt]);
     catalog.prompts = loader.shelf(roots, Vec::new(), &mut memory.prompts);
     let roots = loader.with_strays(loader.instruction_roots(), &memory.strays, &[Kind::Instructions]);
@@ -102,16 +104,24 @@ impl Loader<'_> {
     /// Where a folder or a git source that a file names is, if it may be used and is there.
     pub(super) fn locate(&mut self, named: &Located<String>) -> Option<(PathBuf, Owner)> {
         if !GitSource::is_meant(&named.value) {
-            let path = self.settings.path_of(&named.origin.holding(named.value.trim_start_matches("file://").to_owned()));
+            let path =
+                self.settings.path_of(&named.origin.holding(named.value.trim_start_matches("file://").to_owned()));
             return self.vetter.admits_path(&path, &named.origin).then(|| (path, named.origin.owner.clone()));
         }
-        let source = GitSource::vetted(named, &mut self.vetter).map_err(|problem| self.scanner.problems.push(problem)).ok()??;
+        let source = GitSource::vetted(named, &mut self.vetter)
+            .map_err(|problem| self.scanner.problems.push(problem))
+            .ok()??;
         self.sought.insert(source.cache(self.env));
         self.sources.push(source.clone());
         let fetched = source.fetched(self.env);
         if fetched.is_none() {
             let message = format!("{source} is not fetched yet");
-            self.scanner.problems.push(Diagnostic::new(Code::NotInstalled, &named.origin, message, "run `greenroom skills update`"));
+            self.scanner.problems.push(Diagnostic::new(
+                Code::NotInstalled,
+                &named.origin,
+                message,
+                "run `greenroom skills update`",
+            ));
         }
         fetched
     }
@@ -182,7 +192,9 @@ impl Loader<'_> {
             if files.is_empty() {
                 continue;
             }
-            let mut known = |found: &Found| old.remove(&found.path).filter(|(stamp, owner, _)| *stamp == found.stamp && *owner == root.owner);
+            let mut known = |found: &Found| {
+                old.remove(&found.path).filter(|(stamp, owner, _)| *stamp == found.stamp && *owner == root.owner)
+            };
             let mut work: Vec<_> = files.iter().map(|found| (found, known(found).map(|(.., read)| read))).collect();
             read_missing(&mut work, root);
             let (real_root, boundary) = (disk::resolve(&root.path), self.boundary(root));
@@ -190,7 +202,8 @@ impl Loader<'_> {
                 let read = read.unwrap_or_default();
                 for parsed in &read {
                     let mut entry = entry(parsed.clone(), found, root, index);
-                    entry.listing.target = (found.link.is_some() || real_root != root.path).then(|| disk::resolve(&found.path));
+                    entry.listing.target =
+                        (found.link.is_some() || real_root != root.path).then(|| disk::resolve(&found.path));
                     self.confine(&mut entry, found, root, &boundary);
                     entries.push(entry);
                 }
@@ -215,7 +228,8 @@ impl Loader<'_> {
 
     /// Breaks an entry that a link has led to where its owner has no say.
     fn confine<T: Loadable>(&mut self, entry: &mut Entry<T>, found: &Found, root: &Root, boundary: &Arc<Path>) {
-        let users_own_link = root.owner == Owner::User && (root.is_stray || found.link.as_ref().is_some_and(|link| link.parent() == Some(&root.path)));
+        let users_own_link = root.owner == Owner::User
+            && (root.is_stray || found.link.as_ref().is_some_and(|link| link.parent() == Some(&root.path)));
         let is_skill = T::KIND == Kind::Skill && root.source != Source::Bundled;
         entry.listing.boundary = (is_skill && !users_own_link).then(|| boundary.clone());
         let Some(target) = &entry.target else { return };
@@ -224,7 +238,11 @@ impl Loader<'_> {
             false => self.vetter.admits_path(&found.path, &entry.origin),
         };
         if !stays {
-            let hint = if is_skill { "copy the skill in, or add its folder to `skills.dirs`" } else { "run `greenroom trust` to allow it" };
+            let hint = if is_skill {
+                "copy the skill in, or add its folder to `skills.dirs`"
+            } else {
+                "run `greenroom trust` to allow it"
+            };
             let message = format!("a link leads out of {} to {}", self.env.show(boundary), target.display());
             entry.listing.diagnostics = vec![Diagnostic::new(Code::Escapes, &entry.origin, message, hint)];
             (entry.listing.description, entry.value) = Default::default();

@@ -41,8 +41,10 @@ impl<'a> Matcher<'a> {
     /// The ranking, and after it the skills in which the text is part of a word.
     pub fn search(&self, text: &str) -> Vec<&'a Entry<Skill>> {
         let mut found: Vec<_> = self.rank(text).into_iter().map(|each| each.entry).collect();
-        let (text, ranked): (_, BTreeSet<_>) = (text.trim().to_lowercase(), found.iter().map(|entry| &entry.name).collect());
-        let holds = |entry: &&Entry<Skill>| format!("{} {}", entry.name, entry.description).to_lowercase().contains(&text);
+        let (text, ranked): (_, BTreeSet<_>) =
+            (text.trim().to_lowercase(), found.iter().map(|entry| &entry.name).collect());
+        let holds =
+            |entry: &&Entry<Skill>| format!("{} {}", entry.name, entry.description).to_lowercase().contains(&text);
         found.extend(self.skills.iter().copied().filter(|entry| !ranked.contains(&entry.name)).filter(holds));
         found
     }
@@ -73,10 +75,15 @@ impl<'a> Matcher<'a> {
         let rarity = |holders: f64| (1.0 + (total - holders + 0.5) / (holders + 0.5)).ln();
 
         let judge = |(entry, (hits, length)): (&&'a Entry<Skill>, &(HashMap<&str, f64>, f64))| {
-            let weigh = |(term, count): (&&str, &f64)| rarity(holders[term]) * count * (K1 + 1.0) / (count + K1 * (1.0 - B + B * length / mean_length));
+            let weigh = |(term, count): (&&str, &f64)| {
+                rarity(holders[term]) * count * (K1 + 1.0) / (count + K1 * (1.0 - B + B * length / mean_length))
+            };
             let mut weights: Vec<_> = hits.iter().map(|hit| (weigh(hit) / rarity(1.0), asked[hit.0])).collect();
             weights.sort_by(|one, other| other.0.total_cmp(&one.0).then(one.1.cmp(other.1)));
-            let (score, words) = (weights.iter().map(|(weight, _)| weight).sum(), weights.iter().map(|(_, word)| (*word).to_owned()).collect());
+            let (score, words) = (
+                weights.iter().map(|(weight, _)| weight).sum(),
+                weights.iter().map(|(_, word)| (*word).to_owned()).collect(),
+            );
             (!hits.is_empty()).then(|| Match { entry, score, words, named: names(&lowered, entry), selected: false })
         };
         let mut ranking: Vec<_> = self.skills.iter().zip(&counted).filter_map(judge).collect();
@@ -99,7 +106,8 @@ impl Match<'_> {
 
 fn choose(ranking: &[Match]) -> Option<usize> {
     let next = ranking.get(1).map_or(0.0, |second| second.score);
-    let is_clear = |best: &&Match| best.score >= THRESHOLD && best.score >= next * LEAD && best.words.len() >= LEAST_WORDS;
+    let is_clear =
+        |best: &&Match| best.score >= THRESHOLD && best.score >= next * LEAD && best.words.len() >= LEAST_WORDS;
     let chosen = ranking.iter().position(|each| each.named).or(ranking.first().filter(is_clear).map(|_| 0))?;
     let skill = &ranking[chosen].entry.value;
     (!skill.fork && !skill.manual_only).then_some(chosen)
@@ -110,13 +118,26 @@ fn names(request: &str, entry: &Entry<Skill>) -> bool {
     if !request.contains("skill") && !request.contains('$') {
         return false;
     }
-    let spaced = |text: &str| format!(" {} ", text.split(|c: char| !c.is_alphanumeric() && c != '$').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "));
+    let spaced = |text: &str| {
+        format!(
+            " {} ",
+            text.split(|c: char| !c.is_alphanumeric() && c != '$')
+                .filter(|word| !word.is_empty())
+                .collect::<Vec<_>>()
+                .join(" ")
+        )
+    };
     let request = spaced(request);
     entry.keys.iter().map(|key| spaced(key)).any(|name| {
         let forms = [format!("{name}skill "), format!(" skill{name}"), format!(" ${}", name.trim_start())];
         forms.iter().filter_map(|form| request.find(form)).any(|at| {
-            let refuses = ["not", "t", "without", "never", "no", "a", "an", "new", "edit", "delete", "remove", "rename"];
-            !request[..at].rsplit(' ').filter(|word| !["the", "use", "using", "load"].contains(word)).take(1).any(|word| refuses.contains(&word))
+            let refuses =
+                ["not", "t", "without", "never", "no", "a", "an", "new", "edit", "delete", "remove", "rename"];
+            !request[..at]
+                .rsplit(' ')
+                .filter(|word| !["the", "use", "using", "load"].contains(word))
+                .take(1)
+                .any(|word| refuses.contains(&word))
         })
     })
 }
@@ -127,7 +148,12 @@ fn words<'t>(text: &'t str, common: &BTreeSet<&str>) -> impl Iterator<Item = &'t
 
 /// Enough of a stemmer that "reviews", "reviewed" and "reviewing" are one word.
 fn stem(word: &str) -> &str {
-    let cut = |word, endings: &[&str]| endings.iter().find_map(|ending| str::strip_suffix(word, ending).filter(|rest: &&str| rest.len() >= 3)).unwrap_or(word);
+    let cut = |word, endings: &[&str]| {
+        endings
+            .iter()
+            .find_map(|ending| str::strip_suffix(word, ending).filter(|rest: &&str| rest.len() >= 3))
+            .unwrap_or(word)
+    };
     let word = if word.ends_with("ss") { word } else { cut(word, &["ies", "ing", "ed", "s"]) };
     cut(word, &["ion", "e", "y"])
 }

@@ -46,38 +46,74 @@ impl Mentions {
 
     fn take(&mut self, mention: &Mention, at: &Origin, catalog: &Catalog, vetter: &mut Vetter, depth: usize) {
         let target = mention.target;
-        let report = |code, message: String, hint: &str| Diagnostic::new(code, at, message, hint).column(mention.column);
+        let report =
+            |code, message: String, hint: &str| Diagnostic::new(code, at, message, hint).column(mention.column);
         let (places, collection) = places(target, at, catalog);
         let Some(path) = places.iter().find(|path| disk::is_file(path)) else {
-            let namespace = target.split_once(':').map(|(name, _)| name).filter(|name| !["project", "user"].contains(name));
+            let namespace =
+                target.split_once(':').map(|(name, _)| name).filter(|name| !["project", "user"].contains(name));
             let absent = namespace.filter(|name| collection.is_none_or(|found| !found.answers_to(name)));
             self.diagnostics.extend(mention.surely_a_file.then(|| match absent {
-                Some(name) => report(Code::NotInstalled, format!("`{target}` is left out, since `{name}` is not installed"), "`greenroom bundle add` installs it"),
-                None => report(Code::MissingMention, format!("the mentioned file `{target}` does not exist"), "correct the path, or put it in backticks if it is no mention"),
+                Some(name) => report(
+                    Code::NotInstalled,
+                    format!("`{target}` is left out, since `{name}` is not installed"),
+                    "`greenroom bundle add` installs it",
+                ),
+                None => report(
+                    Code::MissingMention,
+                    format!("the mentioned file `{target}` does not exist"),
+                    "correct the path, or put it in backticks if it is no mention",
+                ),
             }));
             return self.sought.extend(places.into_iter().filter(|_| mention.surely_a_file));
         };
         let in_collection = collection.filter(|own| disk::resolve(path).starts_with(disk::resolve(&own.folder)));
-        if let Some(name) = target.split(':').next().filter(|name| in_collection.is_some_and(|own| own.source == Source::Bundled && !own.answers_to(name))) {
-            self.diagnostics.push(report(Code::NotInstalled, format!("`{name}` is not installed, so bundled content stands in"), "`greenroom bundle add` installs it"));
+        if let Some(name) = target
+            .split(':')
+            .next()
+            .filter(|name| in_collection.is_some_and(|own| own.source == Source::Bundled && !own.answers_to(name)))
+        {
+            self.diagnostics.push(report(
+                Code::NotInstalled,
+                format!("`{name}` is not installed, so bundled content stands in"),
+                "`greenroom bundle add` installs it",
+            ));
         }
         // A file may name its own project or source, and what a collection offers, but no secret of theirs.
-        let is_offered = in_collection.is_some_and(|own| !own.is_project) && crate::definition::secret_marker(&disk::resolve(path)).is_none();
+        let is_offered = in_collection.is_some_and(|own| !own.is_project)
+            && crate::definition::secret_marker(&disk::resolve(path)).is_none();
         if !is_offered && !vetter.admits_path(path, at) {
             return;
         }
         let env = catalog.env();
-        let by_place = (at.owner == Owner::User && path.starts_with(&env.project) && !at.path.starts_with(&env.project)).then(|| env.project_owner());
-        let origin = Origin::new(path, in_collection.map(|own| own.owner.clone()).or(by_place).unwrap_or_else(|| at.owner.clone()));
+        let by_place =
+            (at.owner == Owner::User && path.starts_with(&env.project) && !at.path.starts_with(&env.project))
+                .then(|| env.project_owner());
+        let origin = Origin::new(
+            path,
+            in_collection.map(|own| own.owner.clone()).or(by_place).unwrap_or_else(|| at.owner.clone()),
+        );
         // The user's own text may name a file of the project, and that may be a stranger's link.
-        if (origin.owner != at.owner && path.is_symlink() && !vetter.admits_path(path, &origin)) || !self.is_new(&origin) {
+        if (origin.owner != at.owner && path.is_symlink() && !vetter.admits_path(path, &origin))
+            || !self.is_new(&origin)
+        {
             return;
         }
         self.sought.push(path.clone());
-        let left_out = |why: &str| report(Code::MentionLimit, format!("`{target}` is left out: {why}"), "let the agent read it when it needs it");
+        let left_out = |why: &str| {
+            report(
+                Code::MentionLimit,
+                format!("`{target}` is left out: {why}"),
+                "let the agent read it when it needs it",
+            )
+        };
         match disk::read_text(&origin) {
-            _ if depth > limits::DEPTH => self.diagnostics.push(left_out(&format!("mentions go more than {} deep", limits::DEPTH))),
-            Ok(text) if self.bytes + text.len() > limits::MENTION_BYTES => self.diagnostics.push(left_out("the mentions together pass 4 MiB")),
+            _ if depth > limits::DEPTH => {
+                self.diagnostics.push(left_out(&format!("mentions go more than {} deep", limits::DEPTH)))
+            }
+            Ok(text) if self.bytes + text.len() > limits::MENTION_BYTES => {
+                self.diagnostics.push(left_out("the mentions together pass 4 MiB"))
+            }
             Err(error) => self.diagnostics.push(left_out(&error.message)),
             Ok(text) => {
                 self.bytes += text.len();
@@ -104,7 +140,9 @@ fn places<'a>(target: &str, at: &Origin, catalog: &'a Catalog) -> (Vec<PathBuf>,
             let collection = Collection::named(&catalog.collections, name);
             (collection.map(|found| found.folder.clone()).into_iter().collect(), rest, collection)
         }
-        None if matches!(at.owner, Owner::Remote(_)) => (vec![at.folder().to_owned(), env.cwd.clone(), env.project.clone()], target, None),
+        None if matches!(at.owner, Owner::Remote(_)) => {
+            (vec![at.folder().to_owned(), env.cwd.clone(), env.project.clone()], target, None)
+        }
         None => (vec![env.cwd.clone(), at.folder().to_owned(), env.project.clone()], target, None),
     };
     (bases.iter().map(|base| env.path(rest, base)).collect(), collection)

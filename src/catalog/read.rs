@@ -89,7 +89,8 @@ impl Loadable for Instruction {
             return vec![dialect::instruction(text, origin)];
         }
         let body = origin.holding(text.trim_start_matches('\u{feff}').trim_end().replace("\r\n", "\n"));
-        let value = Self { description: "Always on".to_owned(), apply_to: PathPattern::new("**").into_iter().collect(), body };
+        let value =
+            Self { description: "Always on".to_owned(), apply_to: PathPattern::new("**").into_iter().collect(), body };
         vec![Parsed { value, diagnostics: Vec::new() }]
     }
 
@@ -106,7 +107,9 @@ impl Loadable for Profile {
         let is_own = !origin.folder().ends_with("agents") && !origin.folder().ends_with("context");
         let by_content = || dialect::classify(Path::new(origin.path.file_name()?), || Some(text.to_owned()));
         let is_listed = ["profiles", "bundles", "behaviors"].iter().any(|folder| origin.folder().ends_with(folder));
-        let wanted = matches!(by_content(), Some(Kind::Profile | Kind::Bundle)) || (is_own && is_listed) || dialect::stem(&origin.path) == "bundle";
+        let wanted = matches!(by_content(), Some(Kind::Profile | Kind::Bundle))
+            || (is_own && is_listed)
+            || dialect::stem(&origin.path) == "bundle";
         wanted.then(|| dialect::profile(text, origin)).into_iter().collect()
     }
 
@@ -138,25 +141,38 @@ pub fn read_missing<T: Loadable>(work: &mut [(&Found, Option<Read<T>>)], root: &
                 Ok(text) => T::parse(&text, &origin, by_ending.or(root.dialect)),
                 Err(error) => vec![Parsed { value: readable_start(&origin, root), diagnostics: vec![error] }],
             };
-            *slot = Some(parsed.into_iter().map(|parsed| Parsed { value: Arc::new(parsed.value), diagnostics: parsed.diagnostics }).collect());
+            *slot = Some(
+                parsed
+                    .into_iter()
+                    .map(|parsed| Parsed { value: Arc::new(parsed.value), diagnostics: parsed.diagnostics })
+                    .collect(),
+            );
         }
     };
     if work.iter().filter(|(_, slot)| slot.is_none()).count() < 100 {
         return read(work);
     }
     let threads = std::thread::available_parallelism().map_or(1, |count| count.get().min(4));
-    std::thread::scope(|scope| work.chunks_mut(work.len().div_ceil(threads)).for_each(|share| _ = scope.spawn(|| read(share))));
+    std::thread::scope(|scope| {
+        work.chunks_mut(work.len().div_ceil(threads)).for_each(|share| _ = scope.spawn(|| read(share)))
+    });
 }
 
 /// What can be made of a file that cannot be read whole, so that it still takes its declared name.
 fn readable_start<T: Loadable>(origin: &Origin, root: &Root) -> T {
     let mut start = Vec::new();
-    _ = disk::open(&origin.path).and_then(|(file, _)| std::io::Read::read_to_end(&mut std::io::Read::take(file, 4096), &mut start));
+    _ = disk::open(&origin.path)
+        .and_then(|(file, _)| std::io::Read::read_to_end(&mut std::io::Read::take(file, 4096), &mut start));
     let parsed = T::parse(&String::from_utf8_lossy(&start), origin, root.dialect);
     parsed.into_iter().next().map(|parsed| parsed.value).unwrap_or_default()
 }
 
-pub fn entry<T: Loadable>(Parsed { value, mut diagnostics }: Parsed<Arc<T>>, found: &Found, root: &Root, index: usize) -> Entry<T> {
+pub fn entry<T: Loadable>(
+    Parsed { value, mut diagnostics }: Parsed<Arc<T>>,
+    found: &Found,
+    root: &Root,
+    index: usize,
+) -> Entry<T> {
     let agent = value.as_agent().filter(|agent| !agent.name.is_empty());
     let origin = agent.map_or_else(|| Origin::new(&found.path, root.owner.clone()), |agent| agent.origin.clone());
     let by_path = match T::KIND {
@@ -170,13 +186,15 @@ pub fn entry<T: Loadable>(Parsed { value, mut diagnostics }: Parsed<Arc<T>>, fou
         diagnostics.retain(|found| found.code != Code::NameMismatch);
     }
     let mut keys = vec![name_key(&name)];
-    let shares_file = root.source == Source::Inline || root.overrides.is_some() || ["config", "bundle"].contains(&by_path.as_str());
+    let shares_file =
+        root.source == Source::Inline || root.overrides.is_some() || ["config", "bundle"].contains(&by_path.as_str());
     let second = (!shares_file).then_some(&by_path).into_iter().chain(value.aliases());
     for key in second.map(|spelling| name_key(spelling)) {
         keys.extend((!keys.contains(&key)).then_some(key));
     }
     let is_manifest = origin.path.file_stem().is_some_and(|stem| stem == "bundle");
-    if let Some(collection) = root.collection.as_ref().filter(|own| own.qualifies() && agent.is_some() && !is_manifest) {
+    if let Some(collection) = root.collection.as_ref().filter(|own| own.qualifies() && agent.is_some() && !is_manifest)
+    {
         name = format!("{}:{name}", collection.name());
     }
     let listing = Listing {

@@ -25,16 +25,48 @@ pub struct Root {
 }
 
 const PROJECT_AGENTS: &[&str] = &[
-    ".greenroom/agents", ".amplifier/agents", ".github/agents", ".github/chatmodes", ".claude/agents", ".opencode/agents",
-    ".opencode/agent", ".gemini/agents", ".codex/agents", ".agentforge/config.toml", ".agentforge/subagents", "agents",
+    ".greenroom/agents",
+    ".amplifier/agents",
+    ".github/agents",
+    ".github/chatmodes",
+    ".claude/agents",
+    ".opencode/agents",
+    ".opencode/agent",
+    ".gemini/agents",
+    ".codex/agents",
+    ".agentforge/config.toml",
+    ".agentforge/subagents",
+    "agents",
 ];
-const OTHER_TOOLS_AGENTS: &[&str] =
-    &[".copilot/agents", ".claude/agents", ".config/opencode/agents", ".gemini/agents", ".codex/agents", ".config/agentforge/config.toml"];
+const OTHER_TOOLS_AGENTS: &[&str] = &[
+    ".copilot/agents",
+    ".claude/agents",
+    ".config/opencode/agents",
+    ".gemini/agents",
+    ".codex/agents",
+    ".config/agentforge/config.toml",
+];
 const PROJECT_SKILLS: &[&str] = &[
-    ".greenroom/skills", ".amplifier/skills", ".agentforge/skills", ".agents/skills", ".agent/skills", ".github/skills",
-    ".opencode/skills", ".opencode/skill", ".gemini/skills", ".codex/skills", ".cursor/skills", "skills",
+    ".greenroom/skills",
+    ".amplifier/skills",
+    ".agentforge/skills",
+    ".agents/skills",
+    ".agent/skills",
+    ".github/skills",
+    ".opencode/skills",
+    ".opencode/skill",
+    ".gemini/skills",
+    ".codex/skills",
+    ".cursor/skills",
+    "skills",
 ];
-const USER_SKILLS: &[&str] = &[".config/greenroom/skills", ".amplifier/skills", ".agents/skills", ".copilot/skills", ".config/agentforge/skills"];
+const USER_SKILLS: &[&str] = &[
+    ".config/greenroom/skills",
+    ".amplifier/skills",
+    ".agents/skills",
+    ".copilot/skills",
+    ".config/agentforge/skills",
+];
 pub const ALWAYS_ON: &[&str] = &["AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"];
 
 impl Root {
@@ -43,20 +75,28 @@ impl Root {
     }
 
     fn within(collection: &Arc<Collection>, name: &str) -> Self {
-        let root = Self::new(collection.folder.join(name), collection.source, collection.owner.clone(), collection.dialect);
+        let root =
+            Self::new(collection.folder.join(name), collection.source, collection.owner.clone(), collection.dialect);
         Self { collection: Some(collection.clone()), ..root }
     }
 }
 
 impl Loader<'_> {
     /// The roots ahead of the profile's inline agents, and those after.
-    pub(super) fn agent_roots(&mut self, layers: &[Arc<Profile>], collections: &[Arc<Collection>]) -> (Vec<Root>, Vec<Root>) {
+    pub(super) fn agent_roots(
+        &mut self,
+        layers: &[Arc<Profile>],
+        collections: &[Arc<Collection>],
+    ) -> (Vec<Root>, Vec<Root>) {
         let (env, settings) = (self.env, self.settings);
         let mut ahead = Vec::new();
         for prefix in ["GREENROOM_AGENT_", "AMPLIFIER_AGENT_"].iter().filter(|_| !env.flags.isolated) {
-            for (name, path) in env.variables.iter().filter_map(|(name, path)| Some((name.strip_prefix(prefix)?, path))) {
+            for (name, path) in env.variables.iter().filter_map(|(name, path)| Some((name.strip_prefix(prefix)?, path)))
+            {
                 let root = self.own(env.path(path, &env.cwd), Source::Env);
-                ahead.extend((!path.is_empty()).then(|| Root { overrides: Some(name.to_lowercase().replace('_', "-")), ..root }));
+                ahead.extend(
+                    (!path.is_empty()).then(|| Root { overrides: Some(name.to_lowercase().replace('_', "-")), ..root }),
+                );
             }
         }
         ahead.extend(env.flags.agent_dirs.iter().map(|dir| self.own(env.path(dir, &env.cwd), Source::Configured)));
@@ -65,14 +105,26 @@ impl Loader<'_> {
 
         let mut after = self.user(&[".config/greenroom/agents", ".amplifier/agents"]);
         after.extend(self.project(PROJECT_AGENTS, collections).into_iter().chain(self.user(OTHER_TOOLS_AGENTS)));
-        after.extend(collections.iter().filter(|each| !each.is_project).map(|collection| Root::within(collection, "agents")));
+        after.extend(
+            collections.iter().filter(|each| !each.is_project).map(|collection| Root::within(collection, "agents")),
+        );
         (ahead, self.for_host(after))
     }
 
     pub(super) fn skill_roots(&mut self, layers: &[Arc<Profile>], collections: &[Arc<Collection>]) -> Vec<Root> {
         let (env, settings) = (self.env, self.settings);
-        let mut roots: Vec<_> = env.flags.skill_dirs.iter().map(|dir| self.from_flag(dir)).collect::<Vec<_>>().into_iter().flatten().collect();
-        let modules = || layers.iter().rev().flat_map(|layer| &layer.agent.tool_modules).filter(|module| module.id == "tool-skills");
+        let mut roots: Vec<_> = env
+            .flags
+            .skill_dirs
+            .iter()
+            .map(|dir| self.from_flag(dir))
+            .collect::<Vec<_>>()
+            .into_iter()
+            .flatten()
+            .collect();
+        let modules = || {
+            layers.iter().rev().flat_map(|layer| &layer.agent.tool_modules).filter(|module| module.id == "tool-skills")
+        };
         let listed = |key| modules().filter_map(move |module| module.texts(key));
         let mut configured = |loader: &mut Self, dirs: Located<Vec<String>>| {
             roots.extend(dirs.value.into_iter().filter_map(|dir| loader.configured(&dirs.origin.holding(dir))));
@@ -83,21 +135,27 @@ impl Loader<'_> {
         if !replaces {
             roots.extend(settings.skill_dirs.iter().filter_map(|dir| self.configured(dir)).collect::<Vec<_>>());
             roots.extend(self.project(PROJECT_SKILLS, collections));
-            roots.extend(self.user(&[".claude/skills"]).into_iter().chain(self.project(&[".claude/skills"], collections)));
+            roots.extend(
+                self.user(&[".claude/skills"]).into_iter().chain(self.project(&[".claude/skills"], collections)),
+            );
             roots.extend(self.user(USER_SKILLS));
             let variable = env.get("AMPLIFIER_SKILLS_DIR").filter(|_| !env.flags.isolated);
             roots.extend(variable.map(|dir| self.own(env.path(dir, &env.cwd), Source::Configured)));
             roots.extend(settings.skill_roots.iter().filter_map(|dir| self.configured(dir)).collect::<Vec<_>>());
         }
-        let collections = collections.iter().filter(|each| !each.is_project && (!replaces || each.source == Source::Bundled));
+        let collections =
+            collections.iter().filter(|each| !each.is_project && (!replaces || each.source == Source::Bundled));
         roots.extend(collections.map(|collection| Root::within(collection, "skills")));
         self.for_host(roots)
     }
 
     pub(super) fn profile_roots(&self, collections: &[Arc<Collection>]) -> Vec<Root> {
         let mut roots = self.project(&[".greenroom/profiles", ".amplifier/profiles", ".amplifier/bundles"], &[]);
-        let within = |collection| ["bundle.md", "bundle.yaml", "profiles", "bundles", "behaviors"].map(|name| Root::within(collection, name));
-        let (own, others): (Vec<_>, Vec<_>) = collections.iter().filter(|each| each.dialect != Some(Claude)).partition(|each| each.is_project);
+        let within = |collection| {
+            ["bundle.md", "bundle.yaml", "profiles", "bundles", "behaviors"].map(|name| Root::within(collection, name))
+        };
+        let (own, others): (Vec<_>, Vec<_>) =
+            collections.iter().filter(|each| each.dialect != Some(Claude)).partition(|each| each.is_project);
         roots.extend(own.into_iter().flat_map(within));
         roots.extend(self.user(&[".config/greenroom/profiles", ".amplifier/profiles", ".amplifier/bundles"]));
         roots.extend(others.into_iter().flat_map(within));
@@ -111,7 +169,9 @@ impl Loader<'_> {
     pub(super) fn instruction_roots(&self) -> Vec<Root> {
         let mut roots = self.project(ALWAYS_ON, &[]);
         roots.extend(self.project(&[".github/instructions"], &[]));
-        roots.retain(|root| self.env.flags.host.is_none_or(|host| host == Greenroom || root.dialect.is_none_or(|own| own == host)));
+        roots.retain(|root| {
+            self.env.flags.host.is_none_or(|host| host == Greenroom || root.dialect.is_none_or(|own| own == host))
+        });
         roots
     }
 
@@ -130,13 +190,21 @@ impl Loader<'_> {
     fn project(&self, names: &[&str], collections: &[Arc<Collection>]) -> Vec<Root> {
         let root = |name: &&str| Root {
             collection: collections.iter().find(|each| each.is_project && !name.starts_with('.')).cloned(),
-            ..Root::new(self.env.project.join(name), Source::Project, self.env.project_owner(), dialect_of_folder(Path::new(name)))
+            ..Root::new(
+                self.env.project.join(name),
+                Source::Project,
+                self.env.project_owner(),
+                dialect_of_folder(Path::new(name)),
+            )
         };
         names.iter().map(root).collect()
     }
 
     fn user(&self, names: &[&str]) -> Vec<Root> {
-        let path = |name: &str| name.strip_prefix(".config/").map_or_else(|| self.env.home.join(name), |rest| self.env.config_home.join(rest));
+        let path = |name: &str| {
+            name.strip_prefix(".config/")
+                .map_or_else(|| self.env.home.join(name), |rest| self.env.config_home.join(rest))
+        };
         let root = |name: &&str| Root::new(path(name), Source::User, Owner::User, dialect_of_folder(Path::new(name)));
         names.iter().filter(|_| !self.env.flags.isolated).map(root).collect()
     }
@@ -148,7 +216,9 @@ impl Loader<'_> {
     }
 
     fn from_flag(&mut self, dir: &str) -> Option<Root> {
-        self.configured(&crate::definition::Origin::new(self.env.cwd.join("--skills-dir"), Owner::User).holding(dir.to_owned()))
+        self.configured(
+            &crate::definition::Origin::new(self.env.cwd.join("--skills-dir"), Owner::User).holding(dir.to_owned()),
+        )
     }
 
     /// A folder or a git source that a file names, if it may be used.
@@ -168,7 +238,10 @@ impl Loader<'_> {
                 || matches!(root.source, Source::Configured | Source::Remote)
                 || (host == Amplifier && root.collection.as_ref().is_some_and(|own| own.is_project))
                 || (is_shared && matches!(host, Copilot | Codex | Gemini | OpenCode))
-                || (is_skills && root.dialect == Some(Claude) && root.collection.is_none() && matches!(host, Copilot | OpenCode))
+                || (is_skills
+                    && root.dialect == Some(Claude)
+                    && root.collection.is_none()
+                    && matches!(host, Copilot | OpenCode))
         };
         roots.retain(reads);
         roots

@@ -40,7 +40,10 @@ impl Scanner {
         if let Some(stamp) = disk::stamp(&usual).filter(|_| kind == Kind::Skill && depth > 0) {
             return self.take(usual, stamp, kind, link, found);
         }
-        if disk::stamp(folder).and_then(|stamp| stamp.identity).is_some_and(|identity| !self.seen.insert((kind, identity))) {
+        if disk::stamp(folder)
+            .and_then(|stamp| stamp.identity)
+            .is_some_and(|identity| !self.seen.insert((kind, identity)))
+        {
             return;
         }
         self.scanned.insert(folder.to_owned());
@@ -54,13 +57,20 @@ impl Scanner {
             let link = link.or(child.is_link.then_some(&child.path));
             if !child.is_folder {
                 match (is_wanted(&child.path, kind) || child.is_link).then(|| disk::stamp(&child.path)) {
-                    Some(Some(stamp)) if is_wanted(&child.path, kind) => self.take(child.path.clone(), stamp, kind, link, found),
+                    Some(Some(stamp)) if is_wanted(&child.path, kind) => {
+                        self.take(child.path.clone(), stamp, kind, link, found)
+                    }
                     Some(None) if child.is_link && !is_lock(&child.path) => self.dangling(&child.path),
                     _ => {}
                 }
             } else if depth >= limits::DEPTH {
                 let message = format!("this folder is more than {} deep, and is not scanned", limits::DEPTH);
-                self.problems.push(Diagnostic::new(Code::TooDeep, &Origin::new(&child.path, Owner::User), message, "move it up"));
+                self.problems.push(Diagnostic::new(
+                    Code::TooDeep,
+                    &Origin::new(&child.path, Owner::User),
+                    message,
+                    "move it up",
+                ));
             } else if !disk::is_skipped(&child.path) {
                 self.enter(&child.path, kind, depth + 1, link, found);
             }
@@ -69,15 +79,21 @@ impl Scanner {
 
     fn take(&mut self, path: PathBuf, stamp: Stamp, kind: Kind, link: Option<&Path>, found: &mut Vec<Found>) {
         if stamp.length > 0 && stamp.identity.is_none_or(|identity| self.seen.insert((kind, identity))) {
-            found.push(Found { link: link.or(stamp.is_link.then_some(&path)).map(Path::to_owned), stamp: Some(stamp), path });
+            found.push(Found {
+                link: link.or(stamp.is_link.then_some(&path)).map(Path::to_owned),
+                stamp: Some(stamp),
+                path,
+            });
         } else if stamp.length == 0 {
             self.scanned.extend(path.parent().map(Path::to_owned));
         }
     }
 
     fn dangling(&mut self, link: &Path) {
-        let message = format!("this link leads to {}, which does not exist", link.read_link().unwrap_or_default().display());
-        let problem = Diagnostic::new(Code::DanglingLink, &Origin::new(link, Owner::User), message, "mend or remove the link");
+        let message =
+            format!("this link leads to {}, which does not exist", link.read_link().unwrap_or_default().display());
+        let problem =
+            Diagnostic::new(Code::DanglingLink, &Origin::new(link, Owner::User), message, "mend or remove the link");
         if !self.problems.contains(&problem) {
             self.problems.push(problem);
         }
@@ -87,7 +103,9 @@ impl Scanner {
 /// The definitions anywhere under a folder, or the one that a file is, each with its kind.
 pub fn definitions_under(start: &Path, project: &Path) -> Vec<(Kind, PathBuf)> {
     let base = if start.starts_with(project) { project } else { start.ancestors().nth(3).unwrap_or(Path::new("/")) };
-    let kind_of = |path: &Path| classify(path.strip_prefix(base).unwrap_or(path), || disk::read_text(&Origin::new(path, Owner::User)).ok());
+    let kind_of = |path: &Path| {
+        classify(path.strip_prefix(base).unwrap_or(path), || disk::read_text(&Origin::new(path, Owner::User)).ok())
+    };
     if !disk::is_folder(start) {
         return kind_of(start).map(|kind| (kind, start.to_owned())).into_iter().collect();
     }
@@ -95,12 +113,22 @@ pub fn definitions_under(start: &Path, project: &Path) -> Vec<(Kind, PathBuf)> {
     walk.standard_filters(false).max_depth(Some(2 * limits::DEPTH)).sort_by_file_name(Ord::cmp);
     walk.filter_entry(|entry| !disk::is_skipped(entry.path()) && entry.file_name() != ".venv");
     let files: Vec<_> = walk.build().flatten().map(ignore::DirEntry::into_path).filter(|path| !path.is_dir()).collect();
-    let skills: HashSet<_> = files.iter().filter(|path| is_skill_file(path)).filter_map(|path| path.parent()).filter(|folder| *folder != project).collect();
+    let skills: HashSet<_> = files
+        .iter()
+        .filter(|path| is_skill_file(path))
+        .filter_map(|path| path.parent())
+        .filter(|folder| *folder != project)
+        .collect();
     // In a skill's folder, only a name such as `a.agent.md` makes a file a definition of its own.
     let is_part_of_skill = |path: &Path| {
-        path.ancestors().any(|folder| skills.contains(folder)) && path.file_name().and_then(|name| classify(Path::new(name), || None)).is_none()
+        path.ancestors().any(|folder| skills.contains(folder))
+            && path.file_name().and_then(|name| classify(Path::new(name), || None)).is_none()
     };
-    files.iter().filter(|path| !is_part_of_skill(path)).filter_map(|path| Some((kind_of(path)?, path.clone()))).collect()
+    files
+        .iter()
+        .filter(|path| !is_part_of_skill(path))
+        .filter_map(|path| Some((kind_of(path)?, path.clone())))
+        .collect()
 }
 
 fn is_wanted(path: &Path, kind: Kind) -> bool {
@@ -111,12 +139,20 @@ fn is_wanted(path: &Path, kind: Kind) -> bool {
             Kind::Skill => is_skill_file(path),
             Kind::Prompt => ends(&[".prompt.md"]),
             Kind::Instructions => ends(&[".instructions.md"]),
-            Kind::Agent => ends(&[".md", ".toml"]) && !ends(&[".prompt.md", ".instructions.md"]) && !is_documentation(path) && !is_skill_file(path),
-            Kind::Profile | Kind::Bundle => ends(&[".md", ".yaml", ".yml"]) && !is_documentation(path) && !super::is_scenario(path),
+            Kind::Agent => {
+                ends(&[".md", ".toml"])
+                    && !ends(&[".prompt.md", ".instructions.md"])
+                    && !is_documentation(path)
+                    && !is_skill_file(path)
+            }
+            Kind::Profile | Kind::Bundle => {
+                ends(&[".md", ".yaml", ".yml"]) && !is_documentation(path) && !super::is_scenario(path)
+            }
         }
 }
 
 /// What Emacs and macOS leave beside a file.
 fn is_lock(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| [&b".#"[..], b"._"].iter().any(|start| name.as_encoded_bytes().starts_with(start)))
+    path.file_name()
+        .is_some_and(|name| [&b".#"[..], b"._"].iter().any(|start| name.as_encoded_bytes().starts_with(start)))
 }

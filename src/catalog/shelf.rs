@@ -106,7 +106,9 @@ impl<T> Shelf<T> {
             let rivals = entry.keys.first().and_then(|key| by_key.get(key)).map_or(&[][..], Vec::as_slice);
             let takes_name = |earlier: &&usize| {
                 let earlier = &entries[**earlier];
-                let same_collection = || earlier.collection.iter().zip(&entry.collection).any(|(one, other)| one.answers_to(other.name()));
+                let same_collection = || {
+                    earlier.collection.iter().zip(&entry.collection).any(|(one, other)| one.answers_to(other.name()))
+                };
                 earlier.keys.first() == entry.keys.first() && (!entry.name.contains(':') || same_collection())
             };
             if let Some(&winner) = rivals.iter().find(takes_name).filter(|_| kind != Kind::Instructions) {
@@ -141,7 +143,10 @@ impl<T> Shelf<T> {
     /// The entry that a name means: `name`, `collection:name`, `name@dialect`, or a path or glob that fits one file.
     pub fn find(&self, name: &str) -> Option<&Entry<T>> {
         let found = self.candidates(name);
-        found.first().copied().filter(|first| !is_path(name) || found.iter().all(|other| other.is(first) || other.winner.is_some()))
+        found
+            .first()
+            .copied()
+            .filter(|first| !is_path(name) || found.iter().all(|other| other.is(first) || other.winner.is_some()))
     }
 
     /// The same, with an error that says what to do.
@@ -153,7 +158,10 @@ impl<T> Shelf<T> {
     }
 
     pub fn suggestion(&self, name: &str) -> String {
-        let names = self.entries.iter().flat_map(|entry| [entry.name.as_str(), entry.name.rsplit(':').next().unwrap_or_default()]);
+        let names = self
+            .entries
+            .iter()
+            .flat_map(|entry| [entry.name.as_str(), entry.name.rsplit(':').next().unwrap_or_default()]);
         let command = if self.kind == Kind::Profile { "profile".to_owned() } else { format!("{}s", self.kind) };
         text::suggest(name, names, &format!("`greenroom {command} list` shows them all"))
     }
@@ -164,7 +172,13 @@ impl<T> Shelf<T> {
 
     /// All entries that answer to the bare name of this one, itself included.
     pub fn rivals(&self, listing: &Listing) -> impl Iterator<Item = &Entry<T>> {
-        listing.keys.first().and_then(|key| self.by_key.get(key)).into_iter().flatten().map(|index| &self.entries[*index])
+        listing
+            .keys
+            .first()
+            .and_then(|key| self.by_key.get(key))
+            .into_iter()
+            .flatten()
+            .map(|index| &self.entries[*index])
     }
 
     /// Every entry that a name could mean, the winner first.
@@ -172,7 +186,8 @@ impl<T> Shelf<T> {
         let name = name.trim();
         let by_name = |name: &str| {
             let key = name_key(name);
-            let mut found: Vec<_> = self.by_key.get(&key).into_iter().flatten().map(|index| &self.entries[*index]).collect();
+            let mut found: Vec<_> =
+                self.by_key.get(&key).into_iter().flatten().map(|index| &self.entries[*index]).collect();
             // A file's own name beats another's second spelling, except that anything beats what is bundled.
             found.sort_by_key(|entry| (entry.source == Source::Bundled, entry.keys.first() != Some(&key)));
             found
@@ -181,24 +196,36 @@ impl<T> Shelf<T> {
         if !whole.is_empty() {
             return whole;
         }
-        if let Some((bare, dialect)) = name.rsplit_once('@').and_then(|(bare, tool)| Some((bare, tool.to_lowercase().parse::<Dialect>().ok()?))) {
+        if let Some((bare, dialect)) =
+            name.rsplit_once('@').and_then(|(bare, tool)| Some((bare, tool.to_lowercase().parse::<Dialect>().ok()?)))
+        {
             return self.candidates(bare).into_iter().filter(|entry| entry.dialect == dialect).collect();
         }
         if let Some((collection, bare)) = name.split_once(':') {
             let bare = if is_path(bare) { crate::dialect::stem(Path::new(bare)) } else { bare.to_owned() };
             let within = |wanted: &str| {
                 let found = by_name(&bare).into_iter();
-                found.filter(|entry| entry.collection.as_ref().is_some_and(|own| own.answers_to(wanted))).collect::<Vec<_>>()
+                found
+                    .filter(|entry| entry.collection.as_ref().is_some_and(|own| own.answers_to(wanted)))
+                    .collect::<Vec<_>>()
             };
-            let installed = self.roots.iter().filter_map(|root| root.collection.as_ref()).any(|own| own.answers_to(collection));
+            let installed =
+                self.roots.iter().filter_map(|root| root.collection.as_ref()).any(|own| own.answers_to(collection));
             return within(if !installed && STOOD_IN_FOR.contains(&collection) { "greenroom" } else { collection });
         }
         if !is_path(name) {
             return Vec::new();
         }
-        let pattern = if name.starts_with('/') { name.to_owned() } else { format!("**/{}", name.trim_start_matches("./").trim_start_matches("../")) };
-        let glob = globset::GlobBuilder::new(&pattern).literal_separator(true).build().map(|glob| glob.compile_matcher());
-        let fits = |entry: &&Entry<T>| *entry.origin.path == *Path::new(name) || glob.as_ref().is_ok_and(|glob| glob.is_match(&entry.origin.path));
+        let pattern = if name.starts_with('/') {
+            name.to_owned()
+        } else {
+            format!("**/{}", name.trim_start_matches("./").trim_start_matches("../"))
+        };
+        let glob =
+            globset::GlobBuilder::new(&pattern).literal_separator(true).build().map(|glob| glob.compile_matcher());
+        let fits = |entry: &&Entry<T>| {
+            *entry.origin.path == *Path::new(name) || glob.as_ref().is_ok_and(|glob| glob.is_match(&entry.origin.path))
+        };
         self.entries.iter().filter(fits).collect()
     }
 }
@@ -210,11 +237,19 @@ fn is_path(name: &str) -> bool {
 /// Overriding is deliberate in most of its forms. What remains is two files where their author may have seen one.
 fn shadow_warning(winner: &Listing, loser: &Listing, roots: &[Root]) -> Option<Diagnostic> {
     let (ahead, behind) = (roots.get(winner.root)?, roots.get(loser.root)?);
-    let is_variant = ahead.dialect != behind.dialect && ahead.source == behind.source || (loser.kind == Kind::Agent && winner.dialect != loser.dialect);
-    let is_override = loser.collection.as_ref().is_some_and(|own| !own.is_project) || matches!(winner.source, Source::Env | Source::Inline);
-    let conflicts = if winner.root == loser.root { winner.dialect == loser.dialect } else { !is_variant && !is_override };
+    let is_variant = ahead.dialect != behind.dialect && ahead.source == behind.source
+        || (loser.kind == Kind::Agent && winner.dialect != loser.dialect);
+    let is_override = loser.collection.as_ref().is_some_and(|own| !own.is_project)
+        || matches!(winner.source, Source::Env | Source::Inline);
+    let conflicts =
+        if winner.root == loser.root { winner.dialect == loser.dialect } else { !is_variant && !is_override };
     (conflicts && !behind.is_stray).then(|| {
         let message = format!("`{}` is taken by {}", loser.name, winner.origin.path.display());
-        Diagnostic::new(Code::Shadowed, &loser.origin, message, "this file is not used under that name; rename or remove one of the two")
+        Diagnostic::new(
+            Code::Shadowed,
+            &loser.origin,
+            message,
+            "this file is not used under that name; rename or remove one of the two",
+        )
     })
 }

@@ -47,7 +47,8 @@ impl Watcher {
     pub fn start(library: Arc<Library>, tell: impl Fn(Watch) + Send + 'static) -> Self {
         let (sender, messages) = mpsc::channel();
         let (armed, folders, paths, followed) = Default::default();
-        let watching = Watching { backend: None, is_polling: false, sender: sender.clone(), armed, folders, paths, followed };
+        let watching =
+            Watching { backend: None, is_polling: false, sender: sender.clone(), armed, folders, paths, followed };
         std::thread::spawn(move || watching.run(&library, &messages, tell));
         Self(sender)
     }
@@ -99,7 +100,9 @@ impl Watching {
                     }
                 }
                 Some(Message::Event(event)) => {
-                    let matters = |path: &&PathBuf| self.paths.contains(*path) || path.parent().is_some_and(|parent| self.folders.contains(parent));
+                    let matters = |path: &&PathBuf| {
+                        self.paths.contains(*path) || path.parent().is_some_and(|parent| self.folders.contains(parent))
+                    };
                     let paths: Vec<_> = event.iter().flat_map(|event| &event.paths).filter(matters).cloned().collect();
                     if !paths.is_empty() || event.is_ok_and(|event| event.need_rescan()) {
                         // A folder that is made again may get its old identity back, without its watch.
@@ -119,13 +122,28 @@ impl Watching {
         let others = [env.config().join("themes"), env.project.join(".greenroom/scenarios")];
         let skills = catalog.skills.listings().map(|skill| skill.origin.folder());
         let whole = others.iter().chain(&self.followed).map(PathBuf::as_path).filter(|path| path.is_dir());
-        self.folders = catalog.scanned.iter().map(PathBuf::as_path).chain(skills).chain(whole).filter(|path| !disk::is_bundled(path)).map(Path::to_owned).collect();
+        self.folders = catalog
+            .scanned
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(skills)
+            .chain(whole)
+            .filter(|path| !disk::is_bundled(path))
+            .map(Path::to_owned)
+            .collect();
         let targets = catalog.listings().filter_map(|listing| listing.target.as_ref());
-        let sought = catalog.sought.iter().chain(&self.followed).chain(&others).chain(targets).filter(|path| !disk::is_bundled(path));
+        let sought = catalog
+            .sought
+            .iter()
+            .chain(&self.followed)
+            .chain(&others)
+            .chain(targets)
+            .filter(|path| !disk::is_bundled(path));
         let sought: Vec<_> = sought.flat_map(|path| [path.clone(), disk::resolve(path)]).collect();
         self.paths = sought.iter().flat_map(|path| path.ancestors()).map(Path::to_owned).collect();
         let nearest = sought.iter().filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir()));
-        let wanted: BTreeSet<_> = self.folders.iter().map(PathBuf::as_path).chain(nearest).map(Path::to_owned).collect();
+        let wanted: BTreeSet<_> =
+            self.folders.iter().map(PathBuf::as_path).chain(nearest).map(Path::to_owned).collect();
         match self.watch_only(&wanted) {
             Err(error) if !self.is_polling => {
                 tell(Watch::Polling(error.to_string()));
@@ -143,8 +161,14 @@ impl Watching {
             empty => {
                 let sender = self.sender.clone();
                 let handler = move |event| _ = sender.send(Message::Event(event));
-                let config = Config::default().with_event_kinds(EventKindMask::CORE).with_poll_interval(Duration::from_millis(500));
-                empty.insert(if self.is_polling { Box::new(PollWatcher::new(handler, config)?) } else { Box::new(RecommendedWatcher::new(handler, config)?) })
+                let config = Config::default()
+                    .with_event_kinds(EventKindMask::CORE)
+                    .with_poll_interval(Duration::from_millis(500));
+                empty.insert(if self.is_polling {
+                    Box::new(PollWatcher::new(handler, config)?)
+                } else {
+                    Box::new(RecommendedWatcher::new(handler, config)?)
+                })
             }
         };
         for (gone, _) in self.armed.extract_if(|folder, _| !wanted.contains(folder)) {
@@ -152,7 +176,12 @@ impl Watching {
         }
         let mut any_new = false;
         for folder in wanted {
-            let Some(identity) = disk::stamp(folder).map(|stamp| stamp.identity).filter(|identity| self.armed.get(folder) != Some(identity)) else { continue };
+            let Some(identity) = disk::stamp(folder)
+                .map(|stamp| stamp.identity)
+                .filter(|identity| self.armed.get(folder) != Some(identity))
+            else {
+                continue;
+            };
             if self.armed.insert(folder.clone(), identity).is_some() {
                 _ = backend.unwatch(folder);
             }

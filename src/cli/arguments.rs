@@ -10,7 +10,12 @@ use crate::settings::Flags;
 
 /// A terminal workbench for people who write AI agents and skills
 #[derive(Parser)]
-#[command(name = "greenroom", version, args_override_self = true, after_help = "With no command, the workbench opens. `greenroom tour` shows it at work, and needs no key.")]
+#[command(
+    name = "greenroom",
+    version,
+    args_override_self = true,
+    after_help = "With no command, the workbench opens. `greenroom tour` shows it at work, and needs no key."
+)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,

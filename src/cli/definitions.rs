@@ -114,13 +114,35 @@ impl Skills {
                 show(entry, &body, None, &catalog.skills, &catalog, named.format.json)
             }
             Self::Validate(given) => Check::strict(given.paths, given.format.json).run(library, Some(Kind::Skill)),
-            Self::Search(query) => list(Matcher::new(catalog.skills.usable()).search(&query.text.join(" ")).into_iter().map(|entry| &entry.listing), &catalog, query.format.json),
+            Self::Search(query) => list(
+                Matcher::new(catalog.skills.usable())
+                    .search(&query.text.join(" "))
+                    .into_iter()
+                    .map(|entry| &entry.listing),
+                &catalog,
+                query.format.json,
+            ),
             Self::Match(query) => {
-                let ranking = Matcher::new(catalog.skills.usable().filter(|skill| !skill.value.manual_only)).rank(&query.text.join(" "));
+                let ranking = Matcher::new(catalog.skills.usable().filter(|skill| !skill.value.manual_only))
+                    .rank(&query.text.join(" "));
                 if query.format.json {
-                    return output::json(&ranking.iter().map(|each| json!({"name": each.entry.name, "score": each.score, "selected": each.selected})).collect::<Vec<_>>());
+                    return output::json(
+                        &ranking
+                            .iter()
+                            .map(
+                                |each| json!({"name": each.entry.name, "score": each.score, "selected": each.selected}),
+                            )
+                            .collect::<Vec<_>>(),
+                    );
                 }
-                let row = |each: &crate::catalog::Match| [each.entry.name.clone(), format!("{:.2}", each.score), if each.selected { "yes" } else { "" }.to_owned(), each.words.join(", ")];
+                let row = |each: &crate::catalog::Match| {
+                    [
+                        each.entry.name.clone(),
+                        format!("{:.2}", each.score),
+                        if each.selected { "yes" } else { "" }.to_owned(),
+                        each.words.join(", "),
+                    ]
+                };
                 output::table(["NAME", "SCORE", "LOADED", "WORDS"], ranking.iter().take(20).map(row));
                 Ok(Exit::Success)
             }
@@ -133,10 +155,20 @@ impl Skills {
 
 impl New {
     fn run(self, kind: Kind, library: &Library) -> Result<Exit> {
-        let path = author::create(kind, &self.name, self.dialect, if self.user { Scope::User } else { Scope::Project }, &library.env)?;
+        let path = author::create(
+            kind,
+            &self.name,
+            self.dialect,
+            if self.user { Scope::User } else { Scope::Project },
+            &library.env,
+        )?;
         output::line(path.display());
         let catalog = library.reload();
-        if let Some(winner) = catalog.listings().find(|listing| *listing.origin.path == path).and_then(|listing| listing.shadowed_by.as_ref()) {
+        if let Some(winner) = catalog
+            .listings()
+            .find(|listing| *listing.origin.path == path)
+            .and_then(|listing| listing.shadowed_by.as_ref())
+        {
             output::note(format!("warning: {} has this name, and comes first", winner.display()));
         }
         Ok(Exit::Success)
@@ -160,25 +192,40 @@ pub(super) fn list<'a>(listings: impl Iterator<Item = &'a Listing>, catalog: &Ca
     Ok(Exit::Success)
 }
 
-pub(super) fn show<T>(listing: &Listing, instruction: &str, plan: Option<Result<Plan>>, shelf: &Shelf<T>, catalog: &Catalog, as_json: bool) -> Result<Exit> {
+pub(super) fn show<T>(
+    listing: &Listing,
+    instruction: &str,
+    plan: Option<Result<Plan>>,
+    shelf: &Shelf<T>,
+    catalog: &Catalog,
+    as_json: bool,
+) -> Result<Exit> {
     let (listing, env) = (checked(listing, catalog), catalog.env());
-    let files = if listing.kind == Kind::Skill { disk::files_under(listing.origin.folder(), 1_000) } else { Vec::new() };
+    let files =
+        if listing.kind == Kind::Skill { disk::files_under(listing.origin.folder(), 1_000) } else { Vec::new() };
     let merged = plan.as_ref().and_then(|plan| plan.as_ref().ok()).map(|plan| printed::plan(plan, catalog));
     let resolved = format!("Resolved from {} ({})", listing.origin.path.display(), listing.source);
     if as_json {
         let mut entry = printed::entry(&listing, catalog);
         entry["instruction"] = instruction.into();
-        entry[if plan.is_some() { "plan" } else { "files" }] = if plan.is_some() { json!(merged) } else { files.iter().map(|file| file.to_string_lossy()).collect() };
+        entry[if plan.is_some() { "plan" } else { "files" }] =
+            if plan.is_some() { json!(merged) } else { files.iter().map(|file| file.to_string_lossy()).collect() };
         output::json(&entry)?;
     } else if !output::is_terminal() {
         output::note(resolved);
         output::raw(disk::read_text(&listing.origin).map_err(|error| Error::from(&error))?.as_bytes());
     } else {
         output::heading(&listing.name);
-        let tools = printed::tools(&listing, catalog).map_or("no limit of its own".to_owned(), |tools| tools.join(", "));
+        let tools =
+            printed::tools(&listing, catalog).map_or("no limit of its own".to_owned(), |tools| tools.join(", "));
         output::line(format!("{}\n\n{resolved}\nDialect: {}\nTools: {tools}", listing.description, listing.dialect));
-        shelf.rivals(&listing).filter(|rival| rival.shadowed_by.as_ref() == Some(&listing.origin.path)).for_each(|rival| output::line(format!("Shadows {} ({})", env.show(&rival.origin.path), rival.source)));
-        files.iter().filter(|file| !dialect::is_skill_file(file)).for_each(|file| output::line(format!("File: {}", file.strip_prefix(listing.origin.folder()).unwrap_or(file).display())));
+        shelf
+            .rivals(&listing)
+            .filter(|rival| rival.shadowed_by.as_ref() == Some(&listing.origin.path))
+            .for_each(|rival| output::line(format!("Shadows {} ({})", env.show(&rival.origin.path), rival.source)));
+        files.iter().filter(|file| !dialect::is_skill_file(file)).for_each(|file| {
+            output::line(format!("File: {}", file.strip_prefix(listing.origin.folder()).unwrap_or(file).display()))
+        });
         if let Some(merged) = merged {
             output::heading(&format!("\nMerged with the profile {}", catalog.profile_name()));
             output::line(serde_yaml::to_string(&merged).map_err(Error::new)?.trim_end());
@@ -196,10 +243,21 @@ fn checked(listing: &Listing, catalog: &Catalog) -> Listing {
 
 fn dirs<T>(shelf: &Shelf<T>, catalog: &Catalog, as_json: bool) -> Result<Exit> {
     let roots = shelf.roots.iter().enumerate().filter(|(_, root)| root.source != Source::Inline);
-    let roots = roots.map(|(at, root)| (root, disk::stamp(&root.path).is_some(), shelf.listings().filter(|listing| listing.root == at).count()));
+    let roots = roots.map(|(at, root)| {
+        (root, disk::stamp(&root.path).is_some(), shelf.listings().filter(|listing| listing.root == at).count())
+    });
     if as_json {
         return output::json(&roots.map(|(root, exists, count)| json!({"path": root.path.to_string_lossy(), "source": root.source, "exists": exists, "count": count})).collect::<Vec<_>>());
     }
-    output::table(["SOURCE", "FOUND", "PATH"], roots.map(|(root, exists, count)| [root.source.to_string(), if exists { count.to_string() } else { "-".to_owned() }, catalog.env().show(&root.path)]));
+    output::table(
+        ["SOURCE", "FOUND", "PATH"],
+        roots.map(|(root, exists, count)| {
+            [
+                root.source.to_string(),
+                if exists { count.to_string() } else { "-".to_owned() },
+                catalog.env().show(&root.path),
+            ]
+        }),
+    );
     Ok(Exit::Success)
 }

@@ -33,7 +33,11 @@ pub async fn models(library: Arc<Library>, as_json: bool) -> Result<Exit> {
         let listed = offer.models.iter().map(|id| {
             let facts = facts(&offer.provider, id);
             let price = facts.price.map(|price| format!("${} in, ${} out", price.input, price.output));
-            [format!("{}/{id}", offer.provider), facts.window.map(compact_number).unwrap_or_default(), price.unwrap_or_default()]
+            [
+                format!("{}/{id}", offer.provider),
+                facts.window.map(compact_number).unwrap_or_default(),
+                price.unwrap_or_default(),
+            ]
         });
         listed.chain(offer.advice.iter().map(|advice| [offer.provider.clone(), String::new(), advice.clone()]))
     });
@@ -45,19 +49,61 @@ pub async fn doctor(library: Arc<Library>, as_json: bool) -> Result<Exit> {
     let (catalog, env) = (library.current(), &library.env);
     let (settings, plan) = (&catalog.settings, Plan::profile(&catalog));
     let mut checks = vec![(Health::Ok, "project", env.project.display().to_string())];
-    let mut check = |topic, outcome: Result<String>, failure| checks.push(outcome.map_or_else(|error| (failure, topic, error.in_full()), |detail| (Health::Ok, topic, detail)));
-    let files: Vec<_> = settings.files.iter().filter(|file| file.exists() && !file.starts_with(&env.data)).map(|file| env.show(file)).collect();
-    check("settings", settings.sound().map(|()| if files.is_empty() { "none".to_owned() } else { files.join(", ") }), Health::Broken);
+    let mut check = |topic, outcome: Result<String>, failure| {
+        checks
+            .push(outcome.map_or_else(|error| (failure, topic, error.in_full()), |detail| (Health::Ok, topic, detail)))
+    };
+    let files: Vec<_> = settings
+        .files
+        .iter()
+        .filter(|file| file.exists() && !file.starts_with(&env.data))
+        .map(|file| env.show(file))
+        .collect();
+    check(
+        "settings",
+        settings.sound().map(|()| if files.is_empty() { "none".to_owned() } else { files.join(", ") }),
+        Health::Broken,
+    );
     check("profile", plan.as_ref().map(|plan| plan.name().to_owned()).map_err(Clone::clone), Health::Broken);
-    let keys: Vec<_> = settings.models.providers.iter().filter(|provider| provider.key.is_some()).map(|provider| provider.name.as_str()).collect();
-    check("keys", Ok(if keys.is_empty() { "none is set".to_owned() } else { format!("set for {}", keys.join(", ")) }), Health::Ok);
+    let keys: Vec<_> = settings
+        .models
+        .providers
+        .iter()
+        .filter(|provider| provider.key.is_some())
+        .map(|provider| provider.name.as_str())
+        .collect();
+    check(
+        "keys",
+        Ok(if keys.is_empty() { "none is set".to_owned() } else { format!("set for {}", keys.join(", ")) }),
+        Health::Ok,
+    );
     plan.iter().for_each(|plan| check("model", plan.model.clone().map(|choice| choice.shown), Health::Warning));
     let broken = catalog.listings().filter(|listing| listing.sound().is_err()).count();
-    let found = format!("{}, {}", count(catalog.agents.usable().count(), "agent"), count(catalog.skills.usable().count(), "skill"));
-    check("definitions", if broken == 0 { Ok(found) } else { Err(Error::new(format!("{found}; {broken} broken")).hint("see `greenroom check`")) }, Health::Warning);
+    let found = format!(
+        "{}, {}",
+        count(catalog.agents.usable().count(), "agent"),
+        count(catalog.skills.usable().count(), "skill")
+    );
+    check(
+        "definitions",
+        if broken == 0 {
+            Ok(found)
+        } else {
+            Err(Error::new(format!("{found}; {broken} broken")).hint("see `greenroom check`"))
+        },
+        Health::Warning,
+    );
     catalog.problems.iter().for_each(|problem| check("folders", Err(problem.into()), Health::Warning));
     let off = trust_items(&catalog).iter().filter(|each| !each.trusted).count();
-    check("trust", if off == 0 { Ok("nothing is off".to_owned()) } else { Err(Error::new(format!("{} off", count(off, "item"))).hint("see `greenroom trust --list`")) }, Health::Warning);
+    check(
+        "trust",
+        if off == 0 {
+            Ok("nothing is off".to_owned())
+        } else {
+            Err(Error::new(format!("{} off", count(off, "item"))).hint("see `greenroom trust --list`"))
+        },
+        Health::Warning,
+    );
     let mode = plan.as_ref().map(|plan| format!("Landlock, mode {}", plan.sandbox)).unwrap_or_default();
     check("sandbox", sandbox_caveat(env).map_or(Ok(mode), |caveat| Err(Error::new(caveat))), Health::Warning);
     let runs = journal::runs_folder(env);
@@ -65,22 +111,50 @@ pub async fn doctor(library: Arc<Library>, as_json: bool) -> Result<Exit> {
     check("runs", writable.map(|_| env.show(&runs)).map_err(Error::io("write to", &runs)), Health::Broken);
     for program in ["bash", "git"] {
         let version = Job::new([program, "--version"], &env.cwd, settings.child_variables()).output(1_000).await;
-        check(program, version.map(|output| String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().to_owned()).map_err(Error::new), Health::Warning);
+        check(
+            program,
+            version
+                .map(|output| String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().to_owned())
+                .map_err(Error::new),
+            Health::Warning,
+        );
     }
     let (hub, spinner) = (Hub::default(), output::spinner("starting MCP servers".to_owned()));
-    let agents: Vec<_> = catalog.agents.usable().filter(|entry| !entry.value.mcp.is_empty()).filter_map(|entry| Plan::root(&entry.value, &catalog).ok()).collect();
-    let mut connections: Vec<_> = plan.iter().chain(&agents).flat_map(|plan| &plan.servers).map(|server| hub.connect(server, settings)).collect();
+    let agents: Vec<_> = catalog
+        .agents
+        .usable()
+        .filter(|entry| !entry.value.mcp.is_empty())
+        .filter_map(|entry| Plan::root(&entry.value, &catalog).ok())
+        .collect();
+    let mut connections: Vec<_> =
+        plan.iter().chain(&agents).flat_map(|plan| &plan.servers).map(|server| hub.connect(server, settings)).collect();
     connections.sort_by_key(Arc::as_ptr);
     connections.dedup_by_key(|connection| Arc::as_ptr(connection));
-    for (connection, tools) in connections.iter().zip(futures_util::future::join_all(connections.iter().map(|each| each.tools(START_WAIT))).await) {
-        check("mcp", tools.map(|tools| format!("{}: {}", connection.server.name, count(tools.len(), "tool"))).map_err(Error::new), Health::Broken);
+    for (connection, tools) in connections
+        .iter()
+        .zip(futures_util::future::join_all(connections.iter().map(|each| each.tools(START_WAIT))).await)
+    {
+        check(
+            "mcp",
+            tools
+                .map(|tools| format!("{}: {}", connection.server.name, count(tools.len(), "tool")))
+                .map_err(Error::new),
+            Health::Broken,
+        );
     }
     hub.close().await;
     drop(spinner);
     if as_json {
-        output::json(&checks.iter().map(|(status, topic, detail)| json!({"topic": topic, "status": status, "detail": detail})).collect::<Vec<_>>())?;
+        output::json(
+            &checks
+                .iter()
+                .map(|(status, topic, detail)| json!({"topic": topic, "status": status, "detail": detail}))
+                .collect::<Vec<_>>(),
+        )?;
     } else {
-        checks.iter().for_each(|(health, topic, detail)| output::line(format!("{} {topic:<12} {detail}", ['✓', '!', '✗'][*health as usize])));
+        checks.iter().for_each(|(health, topic, detail)| {
+            output::line(format!("{} {topic:<12} {detail}", ['✓', '!', '✗'][*health as usize]))
+        });
     }
     Ok(Exit::unless(checks.iter().any(|(health, ..)| *health == Health::Broken)))
 }

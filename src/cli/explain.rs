@@ -42,21 +42,33 @@ impl Prompt {
     pub(super) fn run(self, catalog: &Catalog) -> Result<Exit> {
         let plan = plan(self.agent.as_slice(), catalog)?;
         let preview = preview(&plan, catalog);
-        preview.diagnostics.iter().for_each(|found| output::note(format!("{}: {}", found.severity(), Error::from(found))));
+        preview
+            .diagnostics
+            .iter()
+            .for_each(|found| output::note(format!("{}: {}", found.severity(), Error::from(found))));
         plan.withheld().for_each(|item| output::note(format!("not trusted: {item}")));
         if self.request {
             return output::json(&preview.body(&plan)?);
         } else if self.format.json {
-            let sections: Vec<_> = preview.sections.iter().map(|section| json!({"origin": section.origin, "tokens": tokens(&section.text)})).collect();
+            let sections: Vec<_> = preview
+                .sections
+                .iter()
+                .map(|section| json!({"origin": section.origin, "tokens": tokens(&section.text)}))
+                .collect();
             return output::json(&json!({"system": preview.system(), "tools": preview.tools, "sections": sections}));
         }
-        let heading = |title: &str, text: &str| output::heading(&format!("── {title} (about {} tokens)", compact_number(tokens(text) as u64)));
+        let heading = |title: &str, text: &str| {
+            output::heading(&format!("── {title} (about {} tokens)", compact_number(tokens(text) as u64)))
+        };
         for section in &preview.sections {
             heading(&catalog.env().show(section.origin.as_ref()), &section.text);
             output::line(format!("{}\n", section.text));
         }
         heading("tools", &json!(preview.tools).to_string());
-        preview.tools.iter().for_each(|tool| output::line(format!("{}: {}", tool.name, one_line(&tool.description, 200))));
+        preview
+            .tools
+            .iter()
+            .for_each(|tool| output::line(format!("{}: {}", tool.name, one_line(&tool.description, 200))));
         Ok(Exit::Success)
     }
 }
@@ -66,12 +78,24 @@ impl Explain {
         let plan = plan(&[self.via, vec![self.agent]].concat(), catalog)?;
         let verdict = plan.explain(&self.tool, &self.subject, catalog)?;
         if self.format.json {
-            let rule = verdict.rule.as_ref().map(|rule| json!({"path": rule.origin.path.to_string_lossy(), "line": rule.origin.line}));
-            return output::json(&json!({"action": verdict.action, "reason": verdict.reason, "rule": rule, "guarded": verdict.guarded}));
+            let rule = verdict
+                .rule
+                .as_ref()
+                .map(|rule| json!({"path": rule.origin.path.to_string_lossy(), "line": rule.origin.line}));
+            return output::json(
+                &json!({"action": verdict.action, "reason": verdict.reason, "rule": rule, "guarded": verdict.guarded}),
+            );
         }
-        output::heading(&format!("{}{}", verdict.action, if verdict.guarded { " (guarded: only a person can allow it)" } else { "" }));
+        output::heading(&format!(
+            "{}{}",
+            verdict.action,
+            if verdict.guarded { " (guarded: only a person can allow it)" } else { "" }
+        ));
         output::line(&verdict.reason);
-        verdict.rule.iter().for_each(|rule| output::line(format!("{}:{}", rule.origin.path.display(), rule.origin.line)));
+        verdict
+            .rule
+            .iter()
+            .for_each(|rule| output::line(format!("{}:{}", rule.origin.path.display(), rule.origin.line)));
         Ok(Exit::Success)
     }
 }
@@ -85,7 +109,10 @@ fn plan(chain: &[String], catalog: &Catalog) -> Result<Plan> {
             (entry, parent) => {
                 let entry = entry?;
                 entry.sound()?;
-                parent.map_or_else(|| Plan::root(&entry.value, catalog), |parent: Plan| parent.child(&entry.value, catalog))?
+                parent.map_or_else(
+                    || Plan::root(&entry.value, catalog),
+                    |parent: Plan| parent.child(&entry.value, catalog),
+                )?
             }
         });
     }

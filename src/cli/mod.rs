@@ -52,10 +52,12 @@ pub fn command() -> clap::Command {
 fn dispatch(Arguments { command, open, global }: Arguments) -> Result<Exit> {
     let env = Environment::read(global.directory.as_deref(), global.flags())?;
     let Some(command) = command else {
-        return tui::run(env, Opening { agent: open.agent, goal: open.goal, resume: open.resume, tour: false }).map(|()| Exit::Success);
+        return tui::run(env, Opening { agent: open.agent, goal: open.goal, resume: open.resume, tour: false })
+            .map(|()| Exit::Success);
     };
     if open.agent.is_some() || open.goal.is_some() || open.resume.is_some() {
-        return Err(Error::new("--agent, --goal and --resume open the workbench, and go with no command").hint("without the workbench: greenroom run AGENT GOAL"));
+        return Err(Error::new("--agent, --goal and --resume open the workbench, and go with no command")
+            .hint("without the workbench: greenroom run AGENT GOAL"));
     }
     let library = || Library::open(env.clone());
     match command {
@@ -71,7 +73,9 @@ fn dispatch(Arguments { command, open, global }: Arguments) -> Result<Exit> {
         Command::Test(command) => block_on(|cancel| command.run(library(), global.model, cancel)),
         Command::Runs(command) => command.run(&library().current()),
         Command::Trust(command) => command.run(&library()),
-        Command::Mcp { agents, on_ask } => block_on(|cancel| crate::serve::serve(library(), agents, on_ask.into(), cancel)).map(|()| Exit::Success),
+        Command::Mcp { agents, on_ask } => {
+            block_on(|cancel| crate::serve::serve(library(), agents, on_ask.into(), cancel)).map(|()| Exit::Success)
+        }
         Command::Models(format) => block_on(|cancel| until(cancel, doctor::models(library(), format.json))),
         Command::Doctor(format) => block_on(|cancel| until(cancel, doctor::doctor(library(), format.json))),
         Command::Completions { shell } => {

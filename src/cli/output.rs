@@ -62,12 +62,20 @@ pub fn is_terminal() -> bool {
 
 /// Columns as wide as their contents. On a terminal, the last is cut to fit.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| visible(&one_line(&cell, 2_000)).into_owned())).collect();
-    let widths: [usize; N] = std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).fold(header[at].len(), usize::max).min(60));
-    let columns = crossterm::terminal::size().ok().filter(|_| is_terminal()).map_or(usize::MAX, |(columns, _)| usize::from(columns));
+    let rows: Vec<_> =
+        rows.into_iter().map(|row| row.map(|cell| visible(&one_line(&cell, 2_000)).into_owned())).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).fold(header[at].len(), usize::max).min(60));
+    let columns = crossterm::terminal::size()
+        .ok()
+        .filter(|_| is_terminal())
+        .map_or(usize::MAX, |(columns, _)| usize::from(columns));
     let room = columns.saturating_sub(widths[..N - 1].iter().map(|width| width + 2).sum()).max(20);
     let format = |row: &[String; N]| {
-        let padded = row[..N - 1].iter().zip(widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width()) + 2)));
+        let padded = row[..N - 1]
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width()) + 2)));
         format!("{}{}", padded.collect::<String>(), one_line(&row[N - 1], room)).trim_end().to_owned()
     };
     heading(&format(&header.map(str::to_owned)));
@@ -76,7 +84,9 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
 
 /// A spinner on stderr, which shows only on a terminal.
 pub fn spinner(message: String) -> indicatif::ProgressBar {
-    let spinner = indicatif::ProgressBar::new_spinner().with_message(visible(&message).into_owned()).with_finish(indicatif::ProgressFinish::AndClear);
+    let spinner = indicatif::ProgressBar::new_spinner()
+        .with_message(visible(&message).into_owned())
+        .with_finish(indicatif::ProgressFinish::AndClear);
     if !spinner.is_hidden() {
         spinner.enable_steady_tick(std::time::Duration::from_millis(100));
     }

@@ -54,7 +54,8 @@ impl Profile {
                 let entry = catalog.profiles.get(&named.name)?;
                 let chain = catalog.chain_of(&entry.value, &mut catalog.settings.vetter());
                 let plan = entry.sound().and(chain.sound()).and_then(|()| Plan::of_layers(&chain.layers, &catalog));
-                let instruction = plan.as_ref().map_or(&entry.value.agent, |plan| &plan.agent).instruction.value.clone();
+                let instruction =
+                    plan.as_ref().map_or(&entry.value.agent, |plan| &plan.agent).instruction.value.clone();
                 show(entry, &instruction, Some(plan), &catalog.profiles, &catalog, named.format.json)
             }
             Self::Use { name } => choose(&name, library),
@@ -66,12 +67,19 @@ impl Bundle {
     pub(super) fn run(self, library: &Library) -> Result<Exit> {
         let (catalog, env) = (library.current(), &library.env);
         match self {
-            Self::List(format) => list(catalog.profiles.listings().filter(|listing| listing.kind == Kind::Bundle), &catalog, format.json),
+            Self::List(format) => {
+                list(catalog.profiles.listings().filter(|listing| listing.kind == Kind::Bundle), &catalog, format.json)
+            }
             Self::Use { name } => choose(&name, library),
             Self::Add { source } => {
                 let (stored, place) = if GitSource::is_meant(&source) {
                     let git = GitSource::parse(&source, &Owner::User)?;
-                    let fetch = async { Ok(sources::fetch(&git, library, &indicatif::MultiProgress::new()).await.inspect_err(output::error).map_or(Exit::Failure, |()| Exit::Success)) };
+                    let fetch = async {
+                        Ok(sources::fetch(&git, library, &indicatif::MultiProgress::new())
+                            .await
+                            .inspect_err(output::error)
+                            .map_or(Exit::Failure, |()| Exit::Success))
+                    };
                     match super::block_on(|cancel| super::until(cancel, fetch))? {
                         Exit::Success => (source.clone(), git.fetched(env).map(|(path, _)| path).unwrap_or_default()),
                         other => return Ok(other),
@@ -81,11 +89,19 @@ impl Bundle {
                     (path.display().to_string(), path)
                 };
                 if !place.exists() {
-                    return Err(Error::new(format!("there is nothing at {source}")).hint("give a folder that holds a bundle.md, or agents/ and skills/"));
+                    return Err(Error::new(format!("there is nothing at {source}"))
+                        .hint("give a folder that holds a bundle.md, or agents/ and skills/"));
                 }
                 let file = env.config().join("settings.yaml");
-                let others = |known: &serde_json::Value| known.as_array().cloned().unwrap_or_else(|| known.as_str().map(|one| json!(one)).into_iter().collect());
-                set_key(&file, "bundles", |known| others(known).into_iter().filter(|each| *each != stored).chain([json!(stored)]).collect())?;
+                let others = |known: &serde_json::Value| {
+                    known
+                        .as_array()
+                        .cloned()
+                        .unwrap_or_else(|| known.as_str().map(|one| json!(one)).into_iter().collect())
+                };
+                set_key(&file, "bundles", |known| {
+                    others(known).into_iter().filter(|each| *each != stored).chain([json!(stored)]).collect()
+                })?;
                 output::note(format!("added {source} to {}", env.show(&file)));
                 Ok(Exit::Success)
             }
@@ -97,14 +113,23 @@ fn choose(name: &str, library: &Library) -> Result<Exit> {
     let (catalog, env) = (library.current(), &library.env);
     let path = env.path(name, &env.cwd);
     let name = if catalog.profiles.find(name).is_none() && path.exists() { env.show(&path) } else { name.to_owned() };
-    let chain = catalog.chain(&Origin::new(env.project.join("--profile"), Owner::User).holding(name.clone()), &mut catalog.settings.vetter());
+    let chain = catalog.chain(
+        &Origin::new(env.project.join("--profile"), Owner::User).holding(name.clone()),
+        &mut catalog.settings.vetter(),
+    );
     // What is only not fetched yet is fetched by the first run.
-    chain.gaps.iter().find(|gap| gap.is_error() || chain.sources.is_empty()).map_or(Ok(()), |gap| Err(Error::new(&gap.message).hint(&gap.hint)))?;
+    chain
+        .gaps
+        .iter()
+        .find(|gap| gap.is_error() || chain.sources.is_empty())
+        .map_or(Ok(()), |gap| Err(Error::new(&gap.message).hint(&gap.hint)))?;
     let file = env.project.join(".greenroom/settings.local.yaml");
     set_key(&file, "profile", |_| json!(name))?;
     // The choice is the user's own, though it stands in a file of the project.
     let chosen = library.reload();
-    let own = chosen.vetted.iter().filter(|each| *each.item.origin.path == file && !each.trusted && each.item.text.ends_with(name.trim_start_matches('~')));
+    let own = chosen.vetted.iter().filter(|each| {
+        *each.item.origin.path == file && !each.trusted && each.item.text.ends_with(name.trim_start_matches('~'))
+    });
     crate::settings::Trust::change(env, |trust| own.for_each(|each| trust.add(&each.item, env)))?;
     output::note(format!("the profile is now {name}, in {}", env.show(&file)));
     Ok(Exit::Success)

@@ -67,36 +67,61 @@ impl Run {
     pub(super) async fn run(mut self, library: Arc<Library>, cancel: CancellationToken) -> Result<Exit> {
         let (goal, agent) = (self.words.pop().unwrap_or_default(), self.words.pop());
         if agent.is_none() && !goal.contains('/') && library.current().agents.find(&goal).is_some() {
-            return Err(Error::new(format!("`{goal}` is an agent, and the goal is missing")).hint(format!("greenroom run '{goal}' 'what it should do'")));
+            return Err(Error::new(format!("`{goal}` is an agent, and the goal is missing"))
+                .hint(format!("greenroom run '{goal}' 'what it should do'")));
         }
         let goal = match goal.as_str() {
-            "-" => match cancel.run_until_cancelled(tokio::task::spawn_blocking(|| std::io::read_to_string(std::io::stdin()))).await {
-                Some(read) => read.map_err(Error::new)?.map_err(|error| Error::new(format!("cannot read the goal: {error}")))?.trim_start_matches('\u{feff}').trim().to_owned(),
+            "-" => match cancel
+                .run_until_cancelled(tokio::task::spawn_blocking(|| std::io::read_to_string(std::io::stdin())))
+                .await
+            {
+                Some(read) => read
+                    .map_err(Error::new)?
+                    .map_err(|error| Error::new(format!("cannot read the goal: {error}")))?
+                    .trim_start_matches('\u{feff}')
+                    .trim()
+                    .to_owned(),
                 None => return Ok(Exit::Cancelled),
             },
             _ => goal,
         };
         // Only a profile that cannot do without its sources waits for them.
-        if library.current().layers.is_err() && cancel.run_until_cancelled(sources::fetch_all(&library, false)).await.is_none() {
+        if library.current().layers.is_err()
+            && cancel.run_until_cancelled(sources::fetch_all(&library, false)).await.is_none()
+        {
             return Ok(Exit::Cancelled);
         }
         for source in library.current().unfetched() {
             let library = library.clone();
             output::note(format!("fetching {source} in the background; `greenroom skills update` waits for it"));
-            tokio::spawn(async move { source.fetch(&library.env, |_| {}).await.map(|()| library.reload()).inspect_err(output::error).is_ok() });
+            tokio::spawn(async move {
+                source.fetch(&library.env, |_| {}).await.map(|()| library.reload()).inspect_err(output::error).is_ok()
+            });
         }
-        library.current().problems.iter().filter(|found| found.severity() == crate::definition::Severity::Warning).for_each(|found| output::note(format!("warning: {}", Error::from(found).in_full())));
+        library
+            .current()
+            .problems
+            .iter()
+            .filter(|found| found.severity() == crate::definition::Severity::Warning)
+            .for_each(|found| output::note(format!("warning: {}", Error::from(found).in_full())));
 
         let on_terminal = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
         let on_ask = self.on_ask.unwrap_or(if on_terminal { Asking::Prompt } else { Asking::Deny }).into();
-        let options = Options { target: agent.map_or(Target::Default, Target::Named), on_ask, resume: self.resume, context: self.context, ..Options::default() };
+        let options = Options {
+            target: agent.map_or(Target::Default, Target::Named),
+            on_ask,
+            resume: self.resume,
+            context: self.context,
+            ..Options::default()
+        };
         let (engine, person) = (Engine::new(library), Person::default());
         let mut printer = Printer { shows_text: !self.json && !self.events, ..Printer::default() };
         let hear = |event: &Event| match self.events {
             true => printed::event(event).into_iter().for_each(|line| output::content(&format!("{line}\n"))),
             false => printer.hear(event),
         };
-        let result = engine.start(options, &goal)?.finish(self.timeout, &cancel, hear, &|request| person.ask(request)).await;
+        let result =
+            engine.start(options, &goal)?.finish(self.timeout, &cancel, hear, &|request| person.ask(request)).await;
         engine.hub.close().await;
         if self.json {
             output::json(&result)?;
@@ -126,7 +151,11 @@ impl Printer {
             }
             News::Record(Record::Assistant(said)) => {
                 if is_answer && !said.text.trim().is_empty() {
-                    let rest = if std::mem::take(&mut self.is_streaming) { if self.is_mid_line { "\n" } else { "" }.to_owned() } else { format!("{}\n", said.text) };
+                    let rest = if std::mem::take(&mut self.is_streaming) {
+                        if self.is_mid_line { "\n" } else { "" }.to_owned()
+                    } else {
+                        format!("{}\n", said.text)
+                    };
                     output::content(&rest);
                     self.last_printed.clone_from(&said.text);
                 }
@@ -139,13 +168,21 @@ impl Printer {
             }
             News::Record(Record::User { .. }) => None,
             News::Record(Record::TurnEnded { error: Some(_), .. }) if event.session == ROOT => None,
-            News::Record(Record::ToolCall { .. } | Record::ToolResult(Finished { denial: None, .. })) if self.is_quiet || !self.shows_text => None,
+            News::Record(Record::ToolCall { .. } | Record::ToolResult(Finished { denial: None, .. }))
+                if self.is_quiet || !self.shows_text =>
+            {
+                None
+            }
             News::Record(record) => session::line(record),
-            News::Activity(Activity::Waiting(what, Some(wait))) => Some(format!("{what} in {:.1} s", wait.as_secs_f32())),
+            News::Activity(Activity::Waiting(what, Some(wait))) => {
+                Some(format!("{what} in {:.1} s", wait.as_secs_f32()))
+            }
             News::Activity(Activity::Waiting(what, None)) if std::io::stderr().is_terminal() => Some(what.clone()),
             _ => None,
         };
-        progress.into_iter().for_each(|text| output::note(format!("[{}] {text}", self.agents.get(&event.session).map_or("", String::as_str))));
+        progress.into_iter().for_each(|text| {
+            output::note(format!("[{}] {text}", self.agents.get(&event.session).map_or("", String::as_str)))
+        });
     }
 }
 
@@ -157,15 +194,22 @@ impl Person {
     fn ask(&self, request: Request) -> BoxFuture<'static, Answer> {
         let lines = self.0.get_or_init(|| {
             let (sender, lines) = mpsc::unbounded_channel();
-            std::thread::spawn(move || std::io::stdin().lines().map_while(std::io::Result::ok).try_for_each(|line| sender.send(line)));
+            std::thread::spawn(move || {
+                std::io::stdin().lines().map_while(std::io::Result::ok).try_for_each(|line| sender.send(line))
+            });
             Arc::new(Mutex::new(lines))
         });
         let lines = lines.clone();
         Box::pin(async move {
             let mut lines = lines.lock().await;
             output::note(format!("\n{}\n{}", request.headline(), request.detail.text().trim_end()));
-            let grant = request.grant.as_ref().map(|grant| format!(", a allow {grant} from now on")).unwrap_or_default();
-            let keys = if request.kind == RequestKind::Question { request.options.join(" / ") } else { format!("asks because: {}\ny allow{grant}, n deny; other text denies with that note", request.reason) };
+            let grant =
+                request.grant.as_ref().map(|grant| format!(", a allow {grant} from now on")).unwrap_or_default();
+            let keys = if request.kind == RequestKind::Question {
+                request.options.join(" / ")
+            } else {
+                format!("asks because: {}\ny allow{grant}, n deny; other text denies with that note", request.reason)
+            };
             output::note(keys);
             // What was typed before the request could be read is no answer to it.
             if std::io::stdin().is_terminal() {

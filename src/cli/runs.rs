@@ -68,24 +68,34 @@ impl Runs {
         let result = |stored: &Stored| Summary::of(&stored.events).finish(&stored.header.run_id, &env.project);
         match self {
             Self::List(Json { json: true }) => {
-                let entry = |journal::Listed { header, standing }| {
-                    json!({"runId": header.run_id, "agent": header.agent, "goal": header.goal, "startTime": format!("{:.3}", header.start_time), "status": standing.to_string()})
-                };
+                let entry = |journal::Listed { header, standing }| json!({"runId": header.run_id, "agent": header.agent, "goal": header.goal, "startTime": format!("{:.3}", header.start_time), "status": standing.to_string()});
                 return output::json(&journal::list(env).into_iter().map(entry).collect::<Vec<_>>());
             }
-            Self::List(_) => output::table(["ID", "AGENT", "STATUS", "GOAL"], journal::list(env).into_iter().map(|run| [run.header.run_id, run.header.agent, run.standing.to_string(), run.header.goal])),
+            Self::List(_) => output::table(
+                ["ID", "AGENT", "STATUS", "GOAL"],
+                journal::list(env)
+                    .into_iter()
+                    .map(|run| [run.header.run_id, run.header.agent, run.standing.to_string(), run.header.goal]),
+            ),
             Self::Show { run, format: Json { json: true } } => return output::json(&result(&read(&run)?)),
             Self::Show { run, .. } => {
                 let result = result(&read(&run)?);
                 output::line(result.transcript.join("\n"));
-                output::heading(&format!("\n{}, {}, {:.1} s", result.status, result.usage, result.metadata.duration as f64 / 1e3));
+                output::heading(&format!(
+                    "\n{}, {}, {:.1} s",
+                    result.status,
+                    result.usage,
+                    result.metadata.duration as f64 / 1e3
+                ));
                 result.files_changed.iter().for_each(|file| output::line(format!("changed {file}")));
             }
             Self::Export { run, format } => {
                 let stored = read(&run)?;
                 match format {
                     Format::Markdown => output::content(&markdown(&stored)),
-                    Format::Scenario => output::content(&crate::scenario::as_scenario(&stored.events, &stored.folder, catalog)?),
+                    Format::Scenario => {
+                        output::content(&crate::scenario::as_scenario(&stored.events, &stored.folder, catalog)?)
+                    }
                     Format::Json => {
                         let mut whole = json!(result(&stored));
                         whole["events"] = stored.events.iter().filter_map(crate::printed::event).collect();
@@ -106,7 +116,12 @@ fn restore(stored: &Stored, all: bool, is_redo: bool, catalog: &Catalog) -> Resu
     let mut failed = false;
     for step in if all || is_redo { &whole } else { &by_tools } {
         // A redo puts back whichever undo was made, so it needs no flag.
-        let narrow = by_tools.iter().find(|own| own.delta.path == step.delta.path).cloned().map(Step::reversed).filter(|own| own.fate() == Fate::Ready);
+        let narrow = by_tools
+            .iter()
+            .find(|own| own.delta.path == step.delta.path)
+            .cloned()
+            .map(Step::reversed)
+            .filter(|own| own.fate() == Fate::Ready);
         let step = if is_redo { narrow.unwrap_or_else(|| step.clone().reversed()) } else { step.clone() };
         if is_redo && !step.by_tool && !all && step.fate() != Fate::Ready {
             continue;
@@ -115,8 +130,13 @@ fn restore(stored: &Stored, all: bool, is_redo: bool, catalog: &Catalog) -> Resu
         failed |= !matches!(fate, Ok(Fate::Ready | Fate::AlreadyDone));
         fate.iter().for_each(|fate| output::line(format!("{}: {fate}", catalog.env().show(&step.delta.path))));
     }
-    for other in whole.iter().filter(|step| !all && !is_redo && by_tools.iter().all(|own| own.delta.path != step.delta.path)) {
-        output::line(format!("{}: changed while commands ran; --all restores it too", catalog.env().show(&other.delta.path)));
+    for other in
+        whole.iter().filter(|step| !all && !is_redo && by_tools.iter().all(|own| own.delta.path != step.delta.path))
+    {
+        output::line(format!(
+            "{}: changed while commands ran; --all restores it too",
+            catalog.env().show(&other.delta.path)
+        ));
     }
     if whole.is_empty() {
         output::note("this run changed no file");
@@ -135,10 +155,21 @@ fn markdown(stored: &Stored) -> String {
         Some(match event.record()? {
             Record::User { typed: Some(typed), .. } => format!("**To {agent}:**\n\n> {}", typed.replace('\n', "\n> ")),
             Record::Assistant(said) if !said.text.trim().is_empty() => format!("**{agent}:**\n\n{}", said.text.trim()),
-            Record::ToolCall { tool, arguments, .. } => format!("{agent} calls {tool}:\n\n{}", fenced(&subject(arguments))),
-            Record::ToolResult(finished) => fenced(&finished.diff.clone().unwrap_or_else(|| finished.result.for_model())),
+            Record::ToolCall { tool, arguments, .. } => {
+                format!("{agent} calls {tool}:\n\n{}", fenced(&subject(arguments)))
+            }
+            Record::ToolResult(finished) => {
+                fenced(&finished.diff.clone().unwrap_or_else(|| finished.result.for_model()))
+            }
             other => format!("*{agent}: {}*", line(other)?),
         })
     };
-    format!("# {}: {}\n\nRun {}, {:.0}\n\n{}\n", header.agent, header.goal, header.run_id, header.start_time, stored.events.iter().filter_map(part).collect::<Vec<_>>().join("\n\n"))
+    format!(
+        "# {}: {}\n\nRun {}, {:.0}\n\n{}\n",
+        header.agent,
+        header.goal,
+        header.run_id,
+        header.start_time,
+        stored.events.iter().filter_map(part).collect::<Vec<_>>().join("\n\n")
+    )
 }

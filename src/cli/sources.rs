@@ -33,7 +33,9 @@ pub async fn fetch_all(library: &Library, again: bool) -> (usize, bool) {
             break;
         }
         let spinners = indicatif::MultiProgress::new();
-        for result in futures_util::future::join_all(sources.iter().map(|source| fetch(source, library, &spinners))).await {
+        for result in
+            futures_util::future::join_all(sources.iter().map(|source| fetch(source, library, &spinners))).await
+        {
             failed |= result.inspect_err(output::error).is_err();
         }
         tried.extend(sources);
@@ -44,7 +46,11 @@ pub async fn fetch_all(library: &Library, again: bool) -> (usize, bool) {
 
 pub async fn fetch(source: &GitSource, library: &Library, spinners: &indicatif::MultiProgress) -> Result<()> {
     let spinner = spinners.add(output::spinner(format!("fetching {source}")));
-    source.fetch(&library.env, |line| spinner.set_message(visible(&format!("{source}: {}", one_line(line, 60))).into_owned())).await?;
+    source
+        .fetch(&library.env, |line| {
+            spinner.set_message(visible(&format!("{source}: {}", one_line(line, 60))).into_owned())
+        })
+        .await?;
     let commit = source.remote(&library.env).map(|remote| remote.commit).unwrap_or_default();
     spinners.suspend(|| output::note(format!("fetched {source} at {}", commit.get(..12).unwrap_or(&commit))));
     Ok(())

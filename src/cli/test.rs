@@ -48,7 +48,12 @@ pub struct Test {
 }
 
 impl Test {
-    pub(super) async fn run(self, library: Arc<Library>, models: Vec<String>, cancel: CancellationToken) -> Result<Exit> {
+    pub(super) async fn run(
+        self,
+        library: Arc<Library>,
+        models: Vec<String>,
+        cancel: CancellationToken,
+    ) -> Result<Exit> {
         let (engine, changed) = (Engine::new(library.clone()), Arc::new(tokio::sync::Notify::new()));
         let tell = changed.clone();
         let watcher = self.watch.then(|| Watcher::start(library.clone(), move |_| tell.notify_one()));
@@ -66,9 +71,17 @@ impl Test {
 
     async fn once(&self, engine: &Engine, models: &[String], cancel: &CancellationToken) -> Result<Exit> {
         let env = &engine.library.env;
-        let suite = Suite { files: self.files(&engine.library)?, live: self.live, runs: self.runs.into(), jobs: self.jobs.get(), models: models.to_vec(), against: self.against.clone() };
+        let suite = Suite {
+            files: self.files(&engine.library)?,
+            live: self.live,
+            runs: self.runs.into(),
+            jobs: self.jobs.get(),
+            models: models.to_vec(),
+            against: self.against.clone(),
+        };
         let spinner = output::spinner("playing".to_owned());
-        let cases = suite.run(engine, cancel, |done, total| spinner.set_message(format!("played {done} of {total}"))).await?;
+        let cases =
+            suite.run(engine, cancel, |done, total| spinner.set_message(format!("played {done} of {total}"))).await?;
         drop(spinner);
         if cancel.is_cancelled() {
             return Ok(Exit::Cancelled);
@@ -77,10 +90,22 @@ impl Test {
         if let Some(file) = self.junit.as_ref().map(|file| env.cwd.join(file)) {
             disk::write(&file, self.junit(&cases, &engine.library)).map_err(Error::io("write", &file))?;
         }
-        let verdicts: Vec<_> = cases.iter().filter(|case| case.revision.is_none()).map(|case| self.verdict(case)).collect();
-        let (passed, errors) = (verdicts.iter().filter(|each| **each == Verdict::Passed).count(), verdicts.iter().filter(|each| matches!(each, Verdict::Error(_))).count());
-        let proves = if self.live { "" } else { " The model was scripted: this proves tools, rules and hooks, not the quality of a prompt." };
-        output::line(format!("\n{passed} passed, {} failed, {}.{proves}", verdicts.len() - passed - errors, count(errors, "error")));
+        let verdicts: Vec<_> =
+            cases.iter().filter(|case| case.revision.is_none()).map(|case| self.verdict(case)).collect();
+        let (passed, errors) = (
+            verdicts.iter().filter(|each| **each == Verdict::Passed).count(),
+            verdicts.iter().filter(|each| matches!(each, Verdict::Error(_))).count(),
+        );
+        let proves = if self.live {
+            ""
+        } else {
+            " The model was scripted: this proves tools, rules and hooks, not the quality of a prompt."
+        };
+        output::line(format!(
+            "\n{passed} passed, {} failed, {}.{proves}",
+            verdicts.len() - passed - errors,
+            count(errors, "error")
+        ));
         Ok(if errors > 0 { Exit::Unusable } else { Exit::unless(passed < verdicts.len()) })
     }
 
@@ -95,7 +120,8 @@ impl Test {
         files.sort();
         files.dedup();
         if files.is_empty() {
-            return Err(Error::new("there is no scenario").hint("save a run with `S` in the workbench, or write .greenroom/scenarios/NAME.scenario.yaml"));
+            return Err(Error::new("there is no scenario")
+                .hint("save a run with `S` in the workbench, or write .greenroom/scenarios/NAME.scenario.yaml"));
         }
         let (share, shares) = self.shard.unwrap_or((1, 1));
         Ok(files.into_iter().skip(share - 1).step_by(shares).collect())
@@ -118,11 +144,24 @@ impl Test {
             let row = |case: &Case| {
                 let ((low, high), (usage, time)) = (case.interval(), case.spent());
                 let mean = time.as_secs_f64() / case.trials.len().max(1) as f64;
-                [word(case), label(case), format!("{}/{}", case.passes(), case.trials.len()), format!("{:.0}-{:.0}%", low * 100.0, high * 100.0), usage.to_string(), format!("{mean:.1} s")]
+                [
+                    word(case),
+                    label(case),
+                    format!("{}/{}", case.passes(), case.trials.len()),
+                    format!("{:.0}-{:.0}%", low * 100.0, high * 100.0),
+                    usage.to_string(),
+                    format!("{mean:.1} s"),
+                ]
             };
-            output::table(["RESULT", "SCENARIO", "PASSED", "95% INTERVAL", "SPENT", "MEAN TIME"], cases.iter().map(row));
+            output::table(
+                ["RESULT", "SCENARIO", "PASSED", "95% INTERVAL", "SPENT", "MEAN TIME"],
+                cases.iter().map(row),
+            );
         } else {
-            output::table(["RESULT", "SCENARIO", "TIME"], cases.iter().map(|case| [word(case), label(case), format!("{} ms", case.spent().1.as_millis())]));
+            output::table(
+                ["RESULT", "SCENARIO", "TIME"],
+                cases.iter().map(|case| [word(case), label(case), format!("{} ms", case.spent().1.as_millis())]),
+            );
         }
         for case in cases {
             match self.verdict(case) {
@@ -137,7 +176,9 @@ impl Test {
     fn junit(&self, cases: &[Case], library: &Library) -> String {
         let (mut body, mut tests, mut failures, mut errors) = (String::new(), 0, 0, 0);
         for case in cases.iter().filter(|case| case.revision.is_none()) {
-            let element = |name: &str, text: &str| format!("<{name} message=\"{}\">{}</{name}>", xml(&crate::text::one_line(text, 300)), xml(text));
+            let element = |name: &str, text: &str| {
+                format!("<{name} message=\"{}\">{}</{name}>", xml(&crate::text::one_line(text, 300)), xml(text))
+            };
             let (inner, counter) = match self.verdict(case) {
                 Verdict::Passed if case.stale().is_empty() => (String::new(), &mut 0),
                 Verdict::Passed => (format!("<system-out>{}</system-out>", xml(&staleness(case))), &mut 0),
@@ -145,16 +186,25 @@ impl Test {
                 Verdict::Error(cause) => (element("error", &cause), &mut errors),
             };
             (*counter, tests) = (*counter + 1, tests + 1);
-            let (name, file, time) = (xml(&label(case)), xml(&library.env.show(&case.path)), case.spent().1.as_secs_f64());
-            _ = writeln!(body, "    <testcase name=\"{name}\" classname=\"{file}\" file=\"{file}\" time=\"{time:.3}\">{inner}</testcase>");
+            let (name, file, time) =
+                (xml(&label(case)), xml(&library.env.show(&case.path)), case.spent().1.as_secs_f64());
+            _ = writeln!(
+                body,
+                "    <testcase name=\"{name}\" classname=\"{file}\" file=\"{file}\" time=\"{time:.3}\">{inner}</testcase>"
+            );
         }
         let name = if self.live { "greenroom (live)" } else { "greenroom (scripted model)" };
-        format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite name=\"{name}\" tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\">\n{body}  </testsuite>\n</testsuites>\n")
+        format!(
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite name=\"{name}\" tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\">\n{body}  </testsuite>\n</testsuites>\n"
+        )
     }
 }
 
 fn label(case: &Case) -> String {
-    let (model, revision) = (case.model.iter().map(|model| format!(" on {model}")), case.revision.iter().map(|revision| format!(" at {revision}")));
+    let (model, revision) = (
+        case.model.iter().map(|model| format!(" on {model}")),
+        case.revision.iter().map(|revision| format!(" at {revision}")),
+    );
     std::iter::once(case.name.clone()).chain(model).chain(revision).collect()
 }
 

@@ -134,18 +134,24 @@ impl Agent {
     pub fn rights(&self) -> Vec<String> {
         let tools = self.own_tools().map(|set| {
             let join = |names: &[ToolName]| names.iter().map(ToolName::to_string).collect::<Vec<_>>().join(", ");
-            let removed = if set.without.is_empty() { String::new() } else { format!(" without {}", join(&set.without)) };
+            let removed =
+                if set.without.is_empty() { String::new() } else { format!(" without {}", join(&set.without)) };
             format!("tools: {}{removed}", join(&set.with))
         });
         let rules = self.rules.iter().flat_map(|list| &list.rules);
         let modules = self.tool_modules.iter().chain(&self.providers).flat_map(|module| {
             let source = module.source.iter().map(|source| format!("{} from {}", module.id, source.value));
-            let config = module.config.iter().filter(|(key, _)| !["model", "temperature", "max_tokens"].contains(&&***key));
+            let config =
+                module.config.iter().filter(|(key, _)| !["model", "temperature", "max_tokens"].contains(&&***key));
             source.chain(config.map(|(key, setting)| format!("{} {key}: {}", module.id, setting.shown)))
         });
         (tools.into_iter())
             .chain(rules.map(|rule| format!("rule: {rule}{}", if rule.inherit { "" } else { " (not inherited)" })))
-            .chain(self.hooks.iter().map(|hook| format!("hook: {hook}{}", if hook.fail_closed { " (fails closed)" } else { "" })))
+            .chain(
+                self.hooks
+                    .iter()
+                    .map(|hook| format!("hook: {hook}{}", if hook.fail_closed { " (fails closed)" } else { "" })),
+            )
             .chain(self.mcp.iter().map(|server| format!("MCP server {}: {}", server.name, server.transport)))
             .chain(self.sandbox.mode.iter().map(|mode| format!("sandbox: {}", mode.value)))
             .chain(self.sandbox.write.iter().map(|folder| format!("sandbox writes: {}", folder.value)))

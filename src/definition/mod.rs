@@ -37,7 +37,8 @@ pub fn name_key(name: &str) -> String {
 /// The part of a file's name or folder that marks it as holding secrets.
 pub fn secret_marker(path: &std::path::Path) -> Option<&'static str> {
     const STARTS: &[&str] = &[".env", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-    const ENDS: &[&str] = &[".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk", "credentials.json", "credentials.toml"];
+    const ENDS: &[&str] =
+        &[".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk", "credentials.json", "credentials.toml"];
     const WHOLE: &[&str] = &[".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd", "keys.env"];
     const FOLDERS: &[&str] = &[".ssh", ".aws", ".gnupg", ".kube"];
     const HARMLESS_ENDS: &[&str] = &[".example", ".sample", ".template", ".pub"];

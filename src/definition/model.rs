@@ -23,7 +23,10 @@ pub enum Wish {
     Name(String),
     Role(String),
     /// With no model, the provider's usual one.
-    Preference { provider: String, model: Option<String> },
+    Preference {
+        provider: String,
+        model: Option<String>,
+    },
 }
 
 named! {
@@ -119,11 +122,14 @@ pub fn default_for(provider: &str, role: &str) -> Option<&'static str> {
 pub fn identify(name: &str) -> Option<ModelId> {
     let plain = name.split(['(', '[']).next().unwrap_or(name).trim().to_lowercase().replace(' ', "-");
     let plain = if plain.contains("claude") { plain.replace('.', "-") } else { plain };
-    let is_alias = |id: &str| id.strip_prefix("claude-").and_then(|rest| rest.split('-').next()) == Some(plain.trim_start_matches("claude-"));
+    let is_alias = |id: &str| {
+        id.strip_prefix("claude-").and_then(|rest| rest.split('-').next()) == Some(plain.trim_start_matches("claude-"))
+    };
     if let Some((provider, id, _)) = TABLE.iter().find(|(_, id, _)| wildcard(&plain, id) || is_alias(id)) {
         return Some(ModelId::new(provider, id));
     }
-    let families = [("claude-", "anthropic"), ("gpt-", "openai"), ("o3", "openai"), ("o4", "openai"), ("gemini-", "gemini")];
+    let families =
+        [("claude-", "anthropic"), ("gpt-", "openai"), ("o3", "openai"), ("o4", "openai"), ("gemini-", "gemini")];
     let (_, provider) = families.iter().find(|(start, _)| plain.starts_with(start) && !plain.contains('*'))?;
     Some(ModelId::new(provider, &plain))
 }

@@ -57,7 +57,9 @@ impl PathPattern {
         let Some(matcher) = matcher else { return false };
         let below = |base: &Path| {
             path.strip_prefix(base).is_ok_and(|rest| {
-                rest.ancestors().filter(|part| *part == rest || *part != Path::new("")).any(|part| matcher.is_match(part))
+                rest.ancestors()
+                    .filter(|part| *part == rest || *part != Path::new(""))
+                    .any(|part| matcher.is_match(part))
             })
         };
         let disk = Path::new("/");

@@ -112,7 +112,8 @@ impl RuleList {
     /// A list that denies `tool` except where one of `exceptions` holds. It allows nothing, and binds one agent.
     pub fn only(tool: &ToolSelector, exceptions: Vec<Condition>, message: String, origin: &Origin) -> Self {
         let rule = |action| Rule { inherit: false, ..Rule::new(tool.clone(), action, origin.clone()) };
-        let passes = exceptions.into_iter().map(|condition| Rule { inert: true, ..rule(Action::Allow).when(condition) });
+        let passes =
+            exceptions.into_iter().map(|condition| Rule { inert: true, ..rule(Action::Allow).when(condition) });
         Self::new(Order::First, passes.chain([Rule { message: Some(message), ..rule(Action::Deny) }]).collect())
     }
 
@@ -129,7 +130,8 @@ impl RuleList {
 
     /// The unconditional `Write` deny that no other rule about writing outranks, if there is one.
     pub fn denial_of_all_writing(&self) -> Option<&Rule> {
-        let writes = |rule: &Rule| ["write_file", "edit_file"].iter().any(|tool| rule.tool.covers(tool, ToolKind::Write));
+        let writes =
+            |rule: &Rule| ["write_file", "edit_file"].iter().any(|tool| rule.tool.covers(tool, ToolKind::Write));
         let leading_denials = self.by_precedence().into_iter().filter(|rule| writes(rule));
         leading_denials
             .take_while(|rule| rule.action == Action::Deny)

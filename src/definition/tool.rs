@@ -113,8 +113,9 @@ impl ToolName {
             // A bare server name selects its tools, and OpenCode joins server and tool with one underscore.
             Self::Other(pattern) => {
                 wildcard(pattern, tool)
-                    || (tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")))
-                        .is_some_and(|(server, name)| server == pattern || wildcard(pattern, &format!("{server}_{name}")))
+                    || (tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"))).is_some_and(
+                        |(server, name)| server == pattern || wildcard(pattern, &format!("{server}_{name}")),
+                    )
             }
         }
     }
@@ -126,7 +127,9 @@ impl ToolName {
             Self::Builtin(_) => false,
             Self::Other(pattern) => match pattern.strip_prefix("mcp__") {
                 Some(rest) => wildcard(rest.split_once("__").map_or(rest, |(named, _)| named), server),
-                None => pattern.strip_prefix(server).is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '*'])),
+                None => {
+                    pattern.strip_prefix(server).is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '*']))
+                }
             },
         }
     }
@@ -164,7 +167,8 @@ impl ToolSet {
 
     /// The built-in tools in the set, then the MCP tools that it names.
     pub fn names(&self) -> Vec<String> {
-        let mcp = self.with.iter().map(ToolName::to_string).filter(|name| name.starts_with("mcp__") && self.contains(name));
+        let mcp =
+            self.with.iter().map(ToolName::to_string).filter(|name| name.starts_with("mcp__") && self.contains(name));
         self.builtins().map(|builtin| builtin.name().to_owned()).chain(mcp).collect()
     }
 }

@@ -9,8 +9,8 @@ use super::sheet::{Node, Read};
 use super::tools::tool_list;
 use super::{Parsed, stem};
 use crate::definition::{
-    Action, Agent, Code, Dialect, Handoff, Located, Order, Origin, Roster, Rule, RuleList, Sandbox, SandboxMode, Setting,
-    ToolSelector, limits, name_key,
+    Action, Agent, Code, Dialect, Handoff, Located, Order, Origin, Roster, Rule, RuleList, Sandbox, SandboxMode,
+    Setting, ToolSelector, limits, name_key,
 };
 
 /// `place` is the dialect that the file's path gives, if it gives one.
@@ -21,7 +21,8 @@ pub fn markdown_agent(text: &str, origin: &Origin, place: Option<Dialect>) -> Pa
     let dialect = place.unwrap_or_else(|| dialect_by_content(&reader.root));
     let mut agent = read_agent(&mut reader, dialect, document.body());
     agent.description = reader.description(document.has_head);
-    agent.roster = reader.entry("agents").and_then(|node| reader.settle("agents", roster(&node))).unwrap_or(agent.roster);
+    agent.roster =
+        reader.entry("agents").and_then(|node| reader.settle("agents", roster(&node))).unwrap_or(agent.roster);
 
     let (stem, declared, at) = (stem(&origin.path), reader.text("name"), reader.origin_of("name"));
     let named_by_stem = matches!(place, Some(Dialect::Greenroom | Dialect::Amplifier)) || (place.is_none() && has_meta);
@@ -35,7 +36,12 @@ pub fn markdown_agent(text: &str, origin: &Origin, place: Option<Dialect>) -> Pa
             reader.report(Code::HostRefuses, &at, format!("Gemini CLI refuses the name `{name}`"), hint);
         }
         None if document.has_head && matches!(place, Some(Dialect::Amplifier | Dialect::Claude | Dialect::Gemini)) => {
-            reader.report(Code::MissingName, &at, format!("there is no `name`, which {dialect} requires"), format!("add `name: {stem}`"));
+            reader.report(
+                Code::MissingName,
+                &at,
+                format!("there is no `name`, which {dialect} requires"),
+                format!("add `name: {stem}`"),
+            );
         }
         _ => {}
     }
@@ -72,9 +78,11 @@ pub fn read_agent(reader: &mut Reader, dialect: Dialect, body: Located<String>) 
     let minutes = reader.take("timeout_mins", Node::number).and_then(|minutes| limits::seconds(minutes * 60.0));
     agent.timeout = reader.take("timeout", Node::seconds).or(minutes);
     agent.argument_hint = reader.text("argument-hint");
-    let invocable = [reader.flag("user-invocable"), reader.flag("user-invokable"), reader.flag("hidden").map(|hidden| !hidden)];
+    let invocable =
+        [reader.flag("user-invocable"), reader.flag("user-invokable"), reader.flag("hidden").map(|hidden| !hidden)];
     agent.hidden = invocable.contains(&Some(false));
-    agent.manual_only = [reader.flag("disable-model-invocation"), reader.flag("infer").map(|infer| !infer)].contains(&Some(true));
+    agent.manual_only =
+        [reader.flag("disable-model-invocation"), reader.flag("infer").map(|infer| !infer)].contains(&Some(true));
     if dialect == Dialect::OpenCode {
         agent.manual_only |= reader.text("mode").is_some_and(|mode| mode == "primary");
     }
@@ -106,7 +114,10 @@ pub fn sandbox(node: &Node) -> Read<Sandbox> {
         return Ok(Sandbox { mode: Some(mode(node)?), write: Vec::new() });
     }
     node.only(&["mode", "write", "env"])?;
-    Ok(Sandbox { mode: node.maybe("mode", mode)?, write: node.maybe("write", Node::located_texts)?.unwrap_or_default() })
+    Ok(Sandbox {
+        mode: node.maybe("mode", mode)?,
+        write: node.maybe("write", Node::located_texts)?.unwrap_or_default(),
+    })
 }
 
 pub fn read_tools(reader: &mut Reader, agent: &mut Agent) {
@@ -125,7 +136,8 @@ pub fn read_tools(reader: &mut Reader, agent: &mut Agent) {
         for inline in mcp.filter_map(|item| item.get("config")?.get("servers")) {
             agent.mcp.extend(reader.settle("mcp", servers(&inline)).unwrap_or_default());
         }
-        (agent.tools, agent.tool_modules, agent.removed_tools) = (Some(node.holding(list.names)), list.modules, list.removed);
+        (agent.tools, agent.tool_modules, agent.removed_tools) =
+            (Some(node.holding(list.names)), list.modules, list.removed);
     }
     if let [first, second] = &given[..] {
         let message = format!("both `{}` and `{}` list the tools", first.key, second.key);
@@ -135,10 +147,14 @@ pub fn read_tools(reader: &mut Reader, agent: &mut Agent) {
     }
     if let Some(list) = reader.take("disallowedTools", tool_list) {
         let at = reader.origin_of("disallowedTools");
-        let named = list.unscoped.into_iter().flat_map(|tool| if let ToolSelector::Named(names) = tool { names } else { Vec::new() });
+        let named = list
+            .unscoped
+            .into_iter()
+            .flat_map(|tool| if let ToolSelector::Named(names) = tool { names } else { Vec::new() });
         agent.removed_tools.extend(named.chain(list.modules.iter().flat_map(|module| super::tool_names(&module.id))));
         let agents = list.agents.into_iter().map(|name| name.value).collect::<Vec<_>>();
-        let tasks = (!agents.is_empty()).then(|| (selector("task"), vec![crate::definition::Condition::Argument("agent".into(), agents)]));
+        let tasks = (!agents.is_empty())
+            .then(|| (selector("task"), vec![crate::definition::Condition::Argument("agent".into(), agents)]));
         let denials = list.scopes.into_iter().chain(tasks).flat_map(|(tool, conditions)| {
             let rule = Rule { inherit: false, ..Rule::new(tool, Action::Deny, at.clone()) };
             conditions.into_iter().map(move |condition| rule.clone().when(condition))
@@ -175,7 +191,8 @@ fn session(node: &Node) -> Read<Session> {
     node.entries()?;
     let mut context = node.maybe("context", module)?;
     if let Some(limit) = node.get("max_tokens") {
-        let setting = Setting { value: limit.value.clone(), shown: limit.value.clone(), origin: limit.origin(), overrides: None };
+        let setting =
+            Setting { value: limit.value.clone(), shown: limit.value.clone(), origin: limit.origin(), overrides: None };
         let module = context.get_or_insert_with(|| crate::definition::Module::new("context-simple", limit.origin()));
         module.config.entry("max_tokens".to_owned()).or_insert(setting);
     }
@@ -201,7 +218,9 @@ fn dialect_by_content(root: &Node) -> Dialect {
         Dialect::Amplifier
     } else if has(&["permission", "mode"]) || tools.is_some_and(|tools| tools.is_object()) {
         Dialect::OpenCode
-    } else if has(&["timeout_mins", "kind"]) || tools.is_some_and(|tools| tools.to_string().contains("run_shell_command")) {
+    } else if has(&["timeout_mins", "kind"])
+        || tools.is_some_and(|tools| tools.to_string().contains("run_shell_command"))
+    {
         Dialect::Gemini
     } else if has(&["color", "disallowedTools", "permissionMode"])
         || first_tool.is_some_and(|tool| tool.starts_with(char::is_uppercase))

@@ -43,7 +43,12 @@ pub fn split(text: &str) -> Split<'_> {
 pub fn read(head: &str, origin: &Origin, found: &mut Vec<Diagnostic>) -> Map<String, Value> {
     if head.len() > limits::FRONTMATTER_BYTES {
         let message = "the frontmatter is larger than 256 KiB";
-        found.push(Diagnostic::new(Code::TooLarge, origin, message, "move long text into the body or a mentioned file"));
+        found.push(Diagnostic::new(
+            Code::TooLarge,
+            origin,
+            message,
+            "move long text into the body or a mentioned file",
+        ));
         return read(&head[..head.floor_char_boundary(1024)], origin, &mut Vec::new());
     }
     let lines: Vec<_> = head.lines().collect();
@@ -65,7 +70,11 @@ pub fn read(head: &str, origin: &Origin, found: &mut Vec<Diagnostic>) -> Map<Str
 
 fn repeated_key(map: &Map<String, Value>) -> Option<&String> {
     let known: Vec<_> = map.keys().filter(|key| class(key).is_some()).collect();
-    known.iter().enumerate().find(|(at, key)| known[..*at].iter().any(|earlier| same_key(earlier, key))).map(|(_, key)| *key)
+    known
+        .iter()
+        .enumerate()
+        .find(|(at, key)| known[..*at].iter().any(|earlier| same_key(earlier, key)))
+        .map(|(_, key)| *key)
 }
 
 /// A key with the lines that belong to it.
@@ -83,7 +92,9 @@ struct Recovery<'a> {
 impl Recovery<'_> {
     /// Looks at the prose of valid YAML, which may still not say what its author meant.
     fn mend_prose(&mut self, mut map: Map<String, Value>, lines: &[&str]) -> Map<String, Value> {
-        let doubtful = |(key, value): (&String, &Value)| (value.is_array() || value.is_object()) && class(key) == Some(Class::Prose);
+        let doubtful = |(key, value): (&String, &Value)| {
+            (value.is_array() || value.is_object()) && class(key) == Some(Class::Prose)
+        };
         if !map.iter().any(doubtful) && !lines.iter().any(|line| line.contains(" #")) {
             return map;
         }
@@ -91,14 +102,24 @@ impl Recovery<'_> {
             let (text, at) = (part.plain_text(), self.at(part.start));
             let Some(value) = map.get_mut(part.key) else { continue };
             if value.is_array() || value.is_object() {
-                let message = format!("YAML reads `{}` as a {}, not as text", part.key, if value.is_array() { "list" } else { "map" });
-                self.found.push(self.with_fix(Diagnostic::new(Code::NotText, &at, message, "put the value in quotes"), part, 0, &text));
+                let message = format!(
+                    "YAML reads `{}` as a {}, not as text",
+                    part.key,
+                    if value.is_array() { "list" } else { "map" }
+                );
+                self.found.push(self.with_fix(
+                    Diagnostic::new(Code::NotText, &at, message, "put the value in quotes"),
+                    part,
+                    0,
+                    &text,
+                ));
                 *value = text.into();
             } else if part.key != "name" && part.lines.len() == 1 && !part.raw().starts_with(['"', '\'', '|', '>']) {
                 let Some(cut) = part.lines[0].find(" #") else { continue };
                 let message = format!("`{}` ends at ` #`, which starts a comment", part.key);
                 let column = part.lines[0][..cut].chars().count() as u32 + 2;
-                let warning = Diagnostic::new(Code::CutShort, &at, message, "put the value in quotes to keep the rest").column(column);
+                let warning = Diagnostic::new(Code::CutShort, &at, message, "put the value in quotes to keep the rest")
+                    .column(column);
                 // `# words` may really be a comment.
                 self.found.push(if text.contains(" # ") { warning } else { self.with_fix(warning, part, 0, &text) });
             }
@@ -136,12 +157,17 @@ impl Recovery<'_> {
                 let message = format!("`{hidden}` is indented under `{key}`, which is not valid YAML");
                 let hint = format!("start `{hidden}` at the beginning of its line, or put the text in quotes");
                 self.found.push(Diagnostic::new(Code::Restriction, &self.at(part.start + at), message, hint));
-            } else if is_prose || (part.lines.len() == 1 && part.raw().starts_with('*') && ["tools", "agents", "applyTo"].contains(&key)) {
+            } else if is_prose
+                || (part.lines.len() == 1
+                    && part.raw().starts_with('*')
+                    && ["tools", "agents", "applyTo"].contains(&key))
+            {
                 let text = part.plain_text();
                 self.found.push(self.with_fix(self.invalid(&error, part.start), &part, depth, &text));
                 map.insert(key.to_owned(), text.into());
             } else {
-                let (code, outcome) = if restricts { (Code::Restriction, "cannot be read") } else { (Code::DroppedKey, "is ignored") };
+                let (code, outcome) =
+                    if restricts { (Code::Restriction, "cannot be read") } else { (Code::DroppedKey, "is ignored") };
                 let subject = if key.is_empty() { "this text".to_owned() } else { format!("`{key}`") };
                 let line = self.at(part.start + (error.line as usize).clamp(1, part.lines.len()) - 1);
                 let message = format!("{subject} {outcome}: {}", error.message);
@@ -154,12 +180,14 @@ impl Recovery<'_> {
     fn invalid(&self, error: &SyntaxError, offset: usize) -> Diagnostic {
         let message = format!("the frontmatter is not valid YAML: {}", error.message);
         let at = self.at(offset + error.line.max(1) as usize - 1);
-        Diagnostic::new(Code::InvalidYaml, &at, message, "strict tools refuse this file; put the value in quotes").column(error.column)
+        Diagnostic::new(Code::InvalidYaml, &at, message, "strict tools refuse this file; put the value in quotes")
+            .column(error.column)
     }
 
     fn with_fix(&self, found: Diagnostic, part: &Part, depth: usize, text: &str) -> Diagnostic {
         let margin = " ".repeat(depth);
-        let indented = text.split('\n').map(|line| if line.is_empty() { "\n".to_owned() } else { format!("\n{margin}  {line}") });
+        let indented =
+            text.split('\n').map(|line| if line.is_empty() { "\n".to_owned() } else { format!("\n{margin}  {line}") });
         let block = format!("{margin}{}: |-{}", part.key, indented.collect::<String>());
         let reads_back = text.contains('\n') && syntax::yaml(&block).is_ok_and(|value| value[part.key] == text);
         let replacement = if reads_back { block } else { format!("{margin}{}: {}", part.key, Value::from(text)) };
@@ -200,8 +228,10 @@ fn parts<'a>(lines: &'a [&'a str], depth: usize, lenient: bool) -> Vec<Part<'a>>
 fn key_of(line: &str) -> Option<&str> {
     let (key, rest) = line.trim_start().split_once(':')?;
     let key = key.trim_end().trim_matches(['"', '\'']);
-    let is_word = key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_'));
-    (is_word && (rest.is_empty() || rest.starts_with([' ', '\t']) || class(key) == Some(Class::Restricts))).then_some(key)
+    let is_word =
+        key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_'));
+    (is_word && (rest.is_empty() || rest.starts_with([' ', '\t']) || class(key) == Some(Class::Restricts)))
+        .then_some(key)
 }
 
 impl Part<'_> {
@@ -221,7 +251,8 @@ impl Part<'_> {
     /// A restricting key that a stray space or tab has put inside this part.
     fn hidden_restriction(&self) -> Option<(usize, &str)> {
         let keys = self.lines.iter().enumerate().filter_map(|(at, line)| Some((at, key_of(line)?)));
-        let mut further = keys.filter(|(at, key)| (*at > 0 || self.key.is_empty()) && key.starts_with(char::is_lowercase));
+        let mut further =
+            keys.filter(|(at, key)| (*at > 0 || self.key.is_empty()) && key.starts_with(char::is_lowercase));
         further.find(|(_, key)| class(key) == Some(Class::Restricts))
     }
 }

@@ -66,16 +66,27 @@ fn command_hook(item: &Node, trigger: Trigger, filter: HookFilter, form: HookFor
 
 fn claude_event(event: &Node, list: &mut HookList) -> Read<()> {
     let Some(trigger) = trigger(event.key) else {
-        if let Some(meant) = nearest(event.key, Trigger::ALL.iter().flat_map(|each| [each.name(), each.claude_name()])) {
-            return Err(event.flaw(format!("there is no hook event `{}`", event.key), format!("did you mean `{meant}`?")));
+        if let Some(meant) = nearest(event.key, Trigger::ALL.iter().flat_map(|each| [each.name(), each.claude_name()]))
+        {
+            return Err(
+                event.flaw(format!("there is no hook event `{}`", event.key), format!("did you mean `{meant}`?"))
+            );
         }
         let message = format!("greenroom has no `{}` event, so these hooks do not run", event.key);
-        list.notes.push(Diagnostic::new(Code::UnknownKey, &event.origin(), message, "nothing to do if another tool runs them"));
+        list.notes.push(Diagnostic::new(
+            Code::UnknownKey,
+            &event.origin(),
+            message,
+            "nothing to do if another tool runs them",
+        ));
         return Ok(());
     };
     for group in event.items() {
-        let filter = match group.maybe("matcher", Node::text)?.filter(|matcher| !["", "*"].contains(&matcher.as_str())) {
-            Some(matcher) if regex::Regex::new(&matcher).is_err() => return Err(group.need("matcher")?.wants("a regular expression")),
+        let filter = match group.maybe("matcher", Node::text)?.filter(|matcher| !["", "*"].contains(&matcher.as_str()))
+        {
+            Some(matcher) if regex::Regex::new(&matcher).is_err() => {
+                return Err(group.need("matcher")?.wants("a regular expression"));
+            }
             Some(matcher) => HookFilter::Matcher(matcher),
             None => HookFilter::Tools(ToolSelector::Any),
         };
@@ -83,7 +94,10 @@ fn claude_event(event: &Node, list: &mut HookList) -> Read<()> {
             match item.maybe("type", Node::text)?.filter(|kind| kind != "command") {
                 None => list.commands.push(command_hook(&item, trigger, filter.clone(), HookForm::Claude)?),
                 Some(kind) => {
-                    let flaw = item.flaw(format!("hooks of type `{kind}` do not run in greenroom"), "use a hook of type `command`");
+                    let flaw = item.flaw(
+                        format!("hooks of type `{kind}` do not run in greenroom"),
+                        "use a hook of type `command`",
+                    );
                     if trigger == Trigger::BeforeTool {
                         return Err(flaw);
                     }

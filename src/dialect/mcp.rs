@@ -12,8 +12,13 @@ pub fn servers(node: &Node) -> Read<Vec<McpServer>> {
     for map in node.items().into_iter().filter(|item| !item.value.is_string()) {
         let inner = ["servers", "mcpServers"].iter().find_map(|key| map.entry(key));
         for entry in inner.unwrap_or(map).entries()? {
-            if entry.maybe("enabled", Node::flag)? != Some(false) && entry.maybe("disabled", Node::flag)? != Some(true) {
-                found.push(McpServer { name: entry.key.to_owned(), transport: transport(&entry)?, origin: entry.origin() });
+            if entry.maybe("enabled", Node::flag)? != Some(false) && entry.maybe("disabled", Node::flag)? != Some(true)
+            {
+                found.push(McpServer {
+                    name: entry.key.to_owned(),
+                    transport: transport(&entry)?,
+                    origin: entry.origin(),
+                });
             }
         }
     }
@@ -28,7 +33,8 @@ fn transport(server: &Node) -> Read<McpTransport> {
         }
         return Ok(McpTransport::Http { url: url.text()?, headers });
     }
-    let lacks = || server.flaw(format!("the MCP server `{}` has no `command` and no `url`", server.key), "add one of them");
+    let lacks =
+        || server.flaw(format!("the MCP server `{}` has no `command` and no `url`", server.key), "add one of them");
     let mut words = server.maybe("command", Node::texts)?.unwrap_or_default().into_iter();
     let command = words.next().ok_or_else(lacks)?;
     let args = words.chain(server.maybe("args", Node::texts)?.unwrap_or_default()).collect();

@@ -18,13 +18,17 @@ pub struct Mention<'t> {
 pub fn mentions(text: &str, copilot: bool) -> Vec<Mention<'_>> {
     let marks: &[&str] = if copilot { &["@", "#file:"] } else { &["@"] };
     let mut starts: Vec<_> = marks.iter().flat_map(|mark| text.match_indices(mark)).collect();
-    starts.retain(|(at, _)| text[..*at].chars().next_back().is_none_or(|before| before.is_whitespace() || "([{\"'*_>".contains(before)));
+    starts.retain(|(at, _)| {
+        text[..*at].chars().next_back().is_none_or(|before| before.is_whitespace() || "([{\"'*_>".contains(before))
+    });
     if starts.is_empty() {
         return Vec::new();
     }
     starts.sort_unstable();
     let (code, mut places) = (code_ranges(text), Places::new(text));
-    starts.retain(|(at, _)| !code.get(code.partition_point(|range| range.end <= *at)).is_some_and(|range| range.contains(at)));
+    starts.retain(|(at, _)| {
+        !code.get(code.partition_point(|range| range.end <= *at)).is_some_and(|range| range.contains(at))
+    });
     let mention = |(at, mark): (usize, &str)| {
         let rest = &text[at + mark.len()..];
         let word = rest.split(|c: char| c.is_whitespace() || "`\"'()[]<>,;*|".contains(c)).next().unwrap_or_default();
@@ -84,7 +88,8 @@ impl<'t> Places<'t> {
 
     fn of(&mut self, offset: usize) -> (u32, u32) {
         for character in self.text.get(self.offset..offset).unwrap_or_default().chars() {
-            (self.line, self.column) = if character == '\n' { (self.line + 1, 1) } else { (self.line, self.column + 1) };
+            (self.line, self.column) =
+                if character == '\n' { (self.line + 1, 1) } else { (self.line, self.column + 1) };
         }
         self.offset = offset;
         (self.line, self.column)

@@ -15,10 +15,18 @@ pub fn module(node: &Node) -> Read<Module> {
     let mut module = Module::new(node.need("module")?.text()?, node.origin());
     module.source = node.get("source").and_then(|source| source.located_text().ok());
     for entry in node.maybe("config", Node::entries)?.unwrap_or_default() {
-        let setting = Setting { value: entry.value.clone(), shown: entry.value.clone(), origin: entry.origin(), overrides: None };
+        let setting =
+            Setting { value: entry.value.clone(), shown: entry.value.clone(), origin: entry.origin(), overrides: None };
         module.config.insert(entry.key.to_owned(), setting);
     }
-    let lists = ["allowed_write_paths", "denied_write_paths", "allowed_domains", "blocked_domains", "allowed_commands", "denied_commands"];
+    let lists = [
+        "allowed_write_paths",
+        "denied_write_paths",
+        "allowed_domains",
+        "blocked_domains",
+        "allowed_commands",
+        "denied_commands",
+    ];
     for list in node.get("config").iter().flat_map(|config| lists.iter().filter_map(|key| config.get(key))) {
         list.texts()?;
     }
@@ -55,7 +63,8 @@ pub fn approval_rules(module: &Module) -> Read<Option<RuleList>> {
                 _ => return Err(failure()),
             };
             let pattern = entry["pattern"].as_str().ok_or_else(failure)?.to_owned();
-            let rule = Rule::new(selector("bash"), action, setting.origin.clone()).when(Condition::Command(vec![pattern]));
+            let rule =
+                Rule::new(selector("bash"), action, setting.origin.clone()).when(Condition::Command(vec![pattern]));
             rules.push(Rule { message: entry["description"].as_str().map(str::to_owned), ..rule });
         }
     }
@@ -65,8 +74,12 @@ pub fn approval_rules(module: &Module) -> Read<Option<RuleList>> {
         match (&setting.value, module.texts(key)) {
             (Value::Bool(false) | Value::Null, _) => {}
             (Value::Bool(true), _) => rules.push(ask(ToolSelector::Any)),
-            (Value::Array(items), Some(words)) if items.len() != words.value.len() => return Err(unreadable(setting, "a list of words")),
-            (_, Some(words)) if key == "patterns" => rules.push(ask(ToolSelector::Any).when(Condition::Word(words.value))),
+            (Value::Array(items), Some(words)) if items.len() != words.value.len() => {
+                return Err(unreadable(setting, "a list of words"));
+            }
+            (_, Some(words)) if key == "patterns" => {
+                rules.push(ask(ToolSelector::Any).when(Condition::Word(words.value)))
+            }
             (_, Some(tools)) => rules.extend(tools.value.iter().map(|tool| ask(selector(tool)))),
             (_, None) => return Err(unreadable(setting, "a list of words")),
         }

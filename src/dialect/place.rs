@@ -19,9 +19,22 @@ pub fn is_skill_file(path: &Path) -> bool {
 
 /// `README.md` and its kin.
 pub fn is_documentation(path: &Path) -> bool {
-    const KIN: &[&str] = &["CHANGELOG", "CONTRIBUTING", "LICENSE", "NOTICE", "AGENTS", "CLAUDE", "GEMINI", "CODE_OF_CONDUCT", "SECURITY", "INDEX"];
+    const KIN: &[&str] = &[
+        "CHANGELOG",
+        "CONTRIBUTING",
+        "LICENSE",
+        "NOTICE",
+        "AGENTS",
+        "CLAUDE",
+        "GEMINI",
+        "CODE_OF_CONDUCT",
+        "SECURITY",
+        "INDEX",
+    ];
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    stem.split(['.', '_']).next().is_some_and(|first| first.eq_ignore_ascii_case("README")) || stem.starts_with("README") || KIN.contains(&&*stem)
+    stem.split(['.', '_']).next().is_some_and(|first| first.eq_ignore_ascii_case("README"))
+        || stem.starts_with("README")
+        || KIN.contains(&&*stem)
 }
 
 /// The dialect that the file's ending or the innermost tool's folder in `path` gives.
@@ -44,7 +57,12 @@ pub fn dialect_of_folder(path: &Path) -> Option<Dialect> {
 /// The kind of definition that a file is, if it is one. `path` starts at the folder being looked through.
 pub fn classify(path: &Path, text: impl FnOnce() -> Option<String>) -> Option<Kind> {
     let name = path.file_name()?.to_string_lossy();
-    let endings = [(".prompt.md", Kind::Prompt), (".instructions.md", Kind::Instructions), (".agent.md", Kind::Agent), (".chatmode.md", Kind::Agent)];
+    let endings = [
+        (".prompt.md", Kind::Prompt),
+        (".instructions.md", Kind::Instructions),
+        (".agent.md", Kind::Agent),
+        (".chatmode.md", Kind::Agent),
+    ];
     if let Some((_, kind)) = endings.iter().find(|(ending, _)| name.ends_with(ending)) {
         return Some(*kind);
     }
@@ -57,7 +75,9 @@ pub fn classify(path: &Path, text: impl FnOnce() -> Option<String>) -> Option<Ki
     }
     let within = |folders: &[&str]| {
         let mut above = path.ancestors().skip(1);
-        above.any(|folder| folders.iter().any(|name| folder.ends_with(name) && !folder.ends_with(Path::new("context").join(name))))
+        above.any(|folder| {
+            folders.iter().any(|name| folder.ends_with(name) && !folder.ends_with(Path::new("context").join(name)))
+        })
     };
     let among_agents = within(&["agents", "agent", "subagents", "chatmodes"]);
     let text = text().unwrap_or_default();
@@ -68,14 +88,26 @@ pub fn classify(path: &Path, text: impl FnOnce() -> Option<String>) -> Option<Ki
     }
     let head = split(&text).head.unwrap_or(if is_markdown { "" } else { &text });
     let has = |key: &str| head.lines().any(|line| line.strip_prefix(key).is_some_and(|rest| rest.starts_with(':')));
-    let opens = |key: &str| head.lines().any(|line| line.strip_prefix(key).is_some_and(|rest| rest.trim() == ":" || rest.starts_with(": {")));
+    let opens = |key: &str| {
+        head.lines()
+            .any(|line| line.strip_prefix(key).is_some_and(|rest| rest.trim() == ":" || rest.starts_with(": {")))
+    };
     match () {
         () if is_markdown && among_agents => Some(Kind::Agent),
         () if opens("profile") => Some(Kind::Profile),
-        () if opens("bundle") || (stem(path) == "bundle" || within(&["bundles", "behaviors"])) && (has("includes") || has("tools")) => Some(Kind::Bundle),
+        () if opens("bundle")
+            || (stem(path) == "bundle" || within(&["bundles", "behaviors"])) && (has("includes") || has("tools")) =>
+        {
+            Some(Kind::Bundle)
+        }
         () if !is_markdown || within(&["commands", "command"]) => None,
         () if opens("meta") && has("  description") => Some(Kind::Agent),
-        () if has("name") && has("description") && (has("tools") || has("model") || has("color") || has("permissions")) => Some(Kind::Agent),
+        () if has("name")
+            && has("description")
+            && (has("tools") || has("model") || has("color") || has("permissions")) =>
+        {
+            Some(Kind::Agent)
+        }
         () => None,
     }
 }

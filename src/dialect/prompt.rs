@@ -16,11 +16,17 @@ pub fn prompt(text: &str, origin: &Origin) -> Parsed<Prompt> {
     let agent = named.into_iter().flatten().next();
     // These are VS Code's own modes, not agents of the project.
     let (builtin, agent) = match agent {
-        Some(mode) if ["agent", "ask", "edit", "plan"].contains(&mode.value.to_lowercase().as_str()) => (Some(mode), None),
+        Some(mode) if ["agent", "ask", "edit", "plan"].contains(&mode.value.to_lowercase().as_str()) => {
+            (Some(mode), None)
+        }
         agent => (None, agent),
     };
     if let Some(mode) = builtin.filter(|mode| overlay.tools.is_none() && !mode.value.eq_ignore_ascii_case("agent")) {
-        let sets: &[_] = if mode.value.eq_ignore_ascii_case("edit") { &["read", "search", "edit"] } else { &["read", "search", "web"] };
+        let sets: &[_] = if mode.value.eq_ignore_ascii_case("edit") {
+            &["read", "search", "edit"]
+        } else {
+            &["read", "search", "web"]
+        };
         overlay.tools = Some(mode.origin.holding(sets.iter().flat_map(|set| super::tool_names(set)).collect()));
     }
     reader.pass(&["name"]);

@@ -36,7 +36,8 @@ impl<'t> Document<'t> {
         }
         let mut found = Vec::new();
         if let Some(first) = text.strip_prefix('\u{feff}').map(|rest| rest.lines().next().unwrap_or_default()) {
-            let (message, hint) = ("the file starts with a byte-order mark", "some tools then miss the frontmatter; save it without");
+            let (message, hint) =
+                ("the file starts with a byte-order mark", "some tools then miss the frontmatter; save it without");
             found.push(Diagnostic::new(Code::ByteOrderMark, origin, message, hint).fix(1..=1, first.to_owned()));
         }
         let (head, at) = (split.head.unwrap_or_default(), origin.at(split.head_line.max(1)));
@@ -44,10 +45,21 @@ impl<'t> Document<'t> {
             frontmatter::read(head, &at, &mut found)
         } else {
             let hint = "end it with a line of `---`";
-            found.push(Diagnostic::new(Code::Unclosed, &origin.at(at.line - 1), "the frontmatter is never closed", hint));
+            found.push(Diagnostic::new(
+                Code::Unclosed,
+                &origin.at(at.line - 1),
+                "the frontmatter is never closed",
+                hint,
+            ));
             frontmatter::read(head, &at, &mut Vec::new())
         };
-        Self { sheet: Sheet::new(keys.into(), head, at), has_head: split.head.is_some(), split, origin: origin.clone(), found }
+        Self {
+            sheet: Sheet::new(keys.into(), head, at),
+            has_head: split.head.is_some(),
+            split,
+            origin: origin.clone(),
+            found,
+        }
     }
 
     /// The text after the frontmatter, with plain line ends.
@@ -108,9 +120,19 @@ impl<'a> Reader<'a> {
     pub fn description(&mut self, has_head: bool) -> String {
         let (description, at) = (self.text("description"), self.origin.clone());
         if !has_head {
-            self.report(Code::NoFrontmatter, &at, "the file has no frontmatter", "start it with a name and a description between lines of `---`");
+            self.report(
+                Code::NoFrontmatter,
+                &at,
+                "the file has no frontmatter",
+                "start it with a name and a description between lines of `---`",
+            );
         } else if description.is_none() {
-            self.report(Code::MissingDescription, &at, "there is no `description`", "say what it does and when to use it: a model chooses by that");
+            self.report(
+                Code::MissingDescription,
+                &at,
+                "there is no `description`",
+                "say what it does and when to use it: a model chooses by that",
+            );
         }
         description.unwrap_or_default()
     }
@@ -125,7 +147,9 @@ impl<'a> Reader<'a> {
         let mut wishes: Vec<_> = preferences.unwrap_or_default();
         for (key, wish) in [("model_role", Wish::Role as fn(_) -> _), ("model", Wish::Name)] {
             let names = self.take(key, Node::located_texts).unwrap_or_default();
-            let wanted = names.into_iter().filter(|name| !["", "inherit", "default", "auto"].contains(&name.value.to_lowercase().trim()));
+            let wanted = names
+                .into_iter()
+                .filter(|name| !["", "inherit", "default", "auto"].contains(&name.value.to_lowercase().trim()));
             wishes.extend(wanted.map(|name| name.origin.holding(wish(name.value))));
         }
         wishes
@@ -144,7 +168,12 @@ impl<'a> Reader<'a> {
         for node in entries.iter().filter(|node| is_left(node.key)) {
             if let Some(known) = near_miss(node.key).filter(|known| !is_left(known)) {
                 let message = format!("unknown key `{}` has no effect", node.key);
-                self.found.push(Diagnostic::new(Code::MisspeltKey, &node.origin(), message, format!("did you mean `{known}`?")));
+                self.found.push(Diagnostic::new(
+                    Code::MisspeltKey,
+                    &node.origin(),
+                    message,
+                    format!("did you mean `{known}`?"),
+                ));
             } else {
                 unknown.push(format!("`{}`", node.key));
                 first.get_or_insert_with(|| node.origin());

@@ -4,9 +4,12 @@ use serde_json::Value;
 
 use super::sheet::{Node, Read};
 use super::tools::{scoped, tool_names};
-use crate::definition::{Action, Builtin, Condition, Order, PathPattern, Rule, RuleList, ToolKind, ToolName, ToolSelector};
+use crate::definition::{
+    Action, Builtin, Condition, Order, PathPattern, Rule, RuleList, ToolKind, ToolName, ToolSelector,
+};
 
-const CLAUDE_KEYS: &[&str] = &["allow", "ask", "deny", "defaultMode", "additionalDirectories", "disableBypassPermissionsMode"];
+const CLAUDE_KEYS: &[&str] =
+    &["allow", "ask", "deny", "defaultMode", "additionalDirectories", "disableBypassPermissionsMode"];
 
 pub fn rule_lists(node: &Node) -> Read<Vec<RuleList>> {
     match node.value {
@@ -14,7 +17,9 @@ pub fn rule_lists(node: &Node) -> Read<Vec<RuleList>> {
             Ok(vec![claude_list(node)?])
         }
         Value::Object(_) if node.get("action").is_none() => opencode_lists(node),
-        Value::String(_) => Ok(vec![RuleList::new(Order::Last, vec![Rule::new(ToolSelector::Any, action(node)?, node.origin())])]),
+        Value::String(_) => {
+            Ok(vec![RuleList::new(Order::Last, vec![Rule::new(ToolSelector::Any, action(node)?, node.origin())])])
+        }
         _ => Ok(vec![RuleList::new(Order::First, node.items().iter().map(rule).collect::<Read<_>>()?)]),
     }
 }
@@ -46,7 +51,8 @@ pub fn matching(node: &Node) -> Read<Vec<Condition>> {
 
 /// What the text in `Tool(…)`, or a key of OpenCode's map, says about that tool's calls.
 pub fn scope_condition(tool: &ToolSelector, scope: &str, at: &Node) -> Read<Condition> {
-    let is = |builtin: Builtin| matches!(tool, ToolSelector::Named(names) if names.contains(&ToolName::Builtin(builtin)));
+    let is =
+        |builtin: Builtin| matches!(tool, ToolSelector::Named(names) if names.contains(&ToolName::Builtin(builtin)));
     let argument = |name: &str| Condition::Argument(name.to_owned(), vec![scope.to_owned()]);
     Ok(match scope.strip_prefix("domain:") {
         Some(domain) => Condition::Domain(vec![domain.to_owned()]),
@@ -109,8 +115,13 @@ fn opencode_lists(node: &Node) -> Read<Vec<RuleList>> {
         for case in if is_map { entry.entries()? } else { vec![entry.clone()] } {
             let action = action(&case)?;
             let rule = |tool: ToolSelector| {
-                let pattern = (is_map && case.key != "*").then(|| scope_condition(&tool, case.key, &case)).transpose()?;
-                Ok(Rule { inherit: false, conditions: pattern.into_iter().collect(), ..Rule::new(tool, action, case.origin()) })
+                let pattern =
+                    (is_map && case.key != "*").then(|| scope_condition(&tool, case.key, &case)).transpose()?;
+                Ok(Rule {
+                    inherit: false,
+                    conditions: pattern.into_iter().collect(),
+                    ..Rule::new(tool, action, case.origin())
+                })
             };
             if entry.key == "external_directory" {
                 // Its `allow` only says that being outside is no objection.
@@ -123,7 +134,11 @@ fn opencode_lists(node: &Node) -> Read<Vec<RuleList>> {
             }
         }
     }
-    Ok([rules, outside].into_iter().filter(|rules| !rules.is_empty()).map(|rules| RuleList::new(Order::Last, rules)).collect())
+    Ok([rules, outside]
+        .into_iter()
+        .filter(|rules| !rules.is_empty())
+        .map(|rules| RuleList::new(Order::Last, rules))
+        .collect())
 }
 
 fn action(node: &Node) -> Read<Action> {
@@ -136,7 +151,8 @@ fn action(node: &Node) -> Read<Action> {
 }
 
 fn paths(patterns: &[String], at: &Node) -> Read<Condition> {
-    let patterns = patterns.iter().map(|text| PathPattern::new(text).map_err(|message| at.flaw(message, "correct the pattern")));
+    let patterns =
+        patterns.iter().map(|text| PathPattern::new(text).map_err(|message| at.flaw(message, "correct the pattern")));
     Ok(Condition::Path(patterns.collect::<Read<_>>()?))
 }
 

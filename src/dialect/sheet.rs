@@ -147,7 +147,8 @@ impl<'a> Node<'a> {
             _ => return vec![self.clone()],
         };
         let line = |at: usize| self.sheet.lines[at];
-        let opener = if self.sheet.is_toml { self.lines.clone().next().map_or("[[", |at| line(at).trim()) } else { "-" };
+        let opener =
+            if self.sheet.is_toml { self.lines.clone().next().map_or("[[", |at| line(at).trim()) } else { "-" };
         let mut starts: Vec<_> = self.lines.clone().filter(|at| line(*at).trim_start().starts_with(opener)).collect();
         let outermost = starts.first().map(|at| indent(line(*at)));
         starts.retain(|at| Some(indent(line(*at))) == outermost);
@@ -229,7 +230,11 @@ impl<'a> Node<'a> {
             rest.is_some_and(|rest| rest.starts_with([':', '=', ']', '.']))
         };
         let mut candidates = (from..self.lines.end).filter(opens);
-        let exact = if self.key.is_empty() && !self.sheet.is_toml { candidates.clone().find(|at| indent(lines[*at]) == 0) } else { None };
+        let exact = if self.key.is_empty() && !self.sheet.is_toml {
+            candidates.clone().find(|at| indent(lines[*at]) == 0)
+        } else {
+            None
+        };
         let within = || (from..self.lines.end).take(NEARBY).find(|at| lines[*at].contains(key));
         let Some(start) = exact.or_else(|| candidates.next()).or_else(within) else {
             return Self { value, key, ..self.clone() };
@@ -237,9 +242,18 @@ impl<'a> Node<'a> {
         let depth = lines[start].len() - lines[start].trim_start_matches([' ', '-']).len();
         let ends = |at: &usize| {
             let (text, own) = (lines[*at].trim_start(), indent(lines[*at]));
-            !(self.sheet.is_toml || text.is_empty() || text.starts_with('#') || own > depth || (own == depth && text.starts_with('-')))
+            !(self.sheet.is_toml
+                || text.is_empty()
+                || text.starts_with('#')
+                || own > depth
+                || (own == depth && text.starts_with('-')))
         };
-        Self { value, key, sheet: self.sheet, lines: start..(start + 1..self.lines.end).find(ends).unwrap_or(self.lines.end) }
+        Self {
+            value,
+            key,
+            sheet: self.sheet,
+            lines: start..(start + 1..self.lines.end).find(ends).unwrap_or(self.lines.end),
+        }
     }
 }
 

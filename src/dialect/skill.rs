@@ -1,10 +1,10 @@
 //! A `SKILL.md`, as far as its first level.
 
+use super::Parsed;
 use super::hooks::hooks;
 use super::reader::Document;
 use super::sheet::Node;
 use super::tools::tool_list;
-use super::Parsed;
 use crate::definition::{Action, Code, Origin, Rule, Skill};
 
 const NAME_LENGTH: usize = 64;
@@ -17,20 +17,29 @@ pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
     let declared = reader.text("name");
     let mut skill = Skill { description: reader.description(document.has_head), ..Skill::default() };
     match &declared {
-        None if document.has_head => reader.report(Code::MissingName, origin, "there is no `name`", format!("add `name: {folder}`")),
+        None if document.has_head => {
+            reader.report(Code::MissingName, origin, "there is no `name`", format!("add `name: {folder}`"))
+        }
         Some(name) if !is_well_formed(name) => {
-            let (at, hint) = (reader.origin_of("name"), "use at most 64 lower-case letters, digits and single inner hyphens");
+            let (at, hint) =
+                (reader.origin_of("name"), "use at most 64 lower-case letters, digits and single inner hyphens");
             reader.report(Code::HostRefuses, &at, format!("the Agent Skills format refuses the name `{name}`"), hint);
         }
         Some(name) if *name != folder => {
-            let (at, message) = (reader.origin_of("name"), format!("the name `{name}` differs from the folder's, `{folder}`"));
+            let (at, message) =
+                (reader.origin_of("name"), format!("the name `{name}` differs from the folder's, `{folder}`"));
             reader.report(Code::NameMismatch, &at, message, "the Agent Skills format wants them equal; rename one");
         }
         _ => {}
     }
     if skill.description.chars().count() > DESCRIPTION_LENGTH {
         let at = reader.origin_of("description");
-        reader.report(Code::HostRefuses, &at, "the description is longer than 1,024 characters", "move the detail into the body");
+        reader.report(
+            Code::HostRefuses,
+            &at,
+            "the description is longer than 1,024 characters",
+            "move the detail into the body",
+        );
     }
     if !origin.path.ends_with("SKILL.md") {
         reader.report(Code::Portability, origin, "most tools look for `SKILL.md` in capitals", "rename the file");
@@ -65,6 +74,8 @@ pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
 }
 
 fn is_well_formed(name: &str) -> bool {
-    let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_numeric() || (c.is_alphabetic() && !c.is_uppercase()));
+    let is_word = |word: &str| {
+        !word.is_empty() && word.chars().all(|c| c.is_numeric() || (c.is_alphabetic() && !c.is_uppercase()))
+    };
     name.chars().count() <= NAME_LENGTH && name.split('-').all(is_word)
 }

@@ -15,12 +15,22 @@ pub fn toml_agents(text: &str, origin: &Origin, place: Option<Dialect>) -> Vec<P
     let sheet = match Sheet::parse(text, origin) {
         Ok(sheet) => sheet,
         Err(error) => {
-            let dialect = place.unwrap_or(if text.contains("goal_prompt") { Dialect::AgentForge } else { Dialect::Codex });
-            let blocks: Vec<_> = if text.contains("[[subagents]]") || is_config { text.split("[[subagents]]").skip(1).collect() } else { vec![text] };
+            let dialect =
+                place.unwrap_or(if text.contains("goal_prompt") { Dialect::AgentForge } else { Dialect::Codex });
+            let blocks: Vec<_> = if text.contains("[[subagents]]") || is_config {
+                text.split("[[subagents]]").skip(1).collect()
+            } else {
+                vec![text]
+            };
             let broken = |block: &str| {
-                let declared = block.lines().find_map(|line| line.trim().strip_prefix("name")?.trim_start().strip_prefix('='));
-                let name = declared.map_or_else(|| stem(&origin.path), |name| name.trim().trim_matches(['"', '\'']).to_owned());
-                Parsed { value: Agent { name, dialect, origin: origin.clone(), ..Agent::default() }, diagnostics: vec![error.clone()] }
+                let declared =
+                    block.lines().find_map(|line| line.trim().strip_prefix("name")?.trim_start().strip_prefix('='));
+                let name = declared
+                    .map_or_else(|| stem(&origin.path), |name| name.trim().trim_matches(['"', '\'']).to_owned());
+                Parsed {
+                    value: Agent { name, dialect, origin: origin.clone(), ..Agent::default() },
+                    diagnostics: vec![error.clone()],
+                }
             };
             return blocks.into_iter().map(broken).collect();
         }
@@ -40,14 +50,24 @@ fn table(node: Node, dialect: Dialect) -> Parsed<Agent> {
     let mut agent = Agent { dialect, origin: origin.clone(), ..Agent::default() };
     agent.name = reader.text("name").unwrap_or_else(|| {
         let name = stem(&origin.path);
-        reader.report(Code::MissingName, &origin, format!("there is no `name`, which {dialect} requires"), format!("add `name = \"{name}\"`"));
+        reader.report(
+            Code::MissingName,
+            &origin,
+            format!("there is no `name`, which {dialect} requires"),
+            format!("add `name = \"{name}\"`"),
+        );
         name
     });
     agent.description = reader.description(true);
     let key = if dialect == Dialect::Codex { "developer_instructions" } else { "goal_prompt" };
     match reader.take(key, Node::located_text) {
         Some(text) => agent.instruction = text.origin.holding(text.value.trim().replace("\r\n", "\n")),
-        None => reader.report(Code::HostRefuses, &origin, format!("there is no `{key}`, which {dialect} requires"), format!("put the instruction in `{key}`")),
+        None => reader.report(
+            Code::HostRefuses,
+            &origin,
+            format!("there is no `{key}`, which {dialect} requires"),
+            format!("put the instruction in `{key}`"),
+        ),
     }
     // Codex has a `[tools]` table and a `permissions` profile of other meanings than an agent file's.
     if dialect == Dialect::Codex {

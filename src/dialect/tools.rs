@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::keys::same_key;
+use super::modules::module;
 use super::rules::{scope_condition, selector};
 use super::sheet::{Node, Read};
-use super::modules::module;
 use crate::definition::Builtin::{self, *};
 use crate::definition::{Condition, Located, Module, ToolName, ToolSelector};
 
@@ -18,14 +18,30 @@ const WEB: &[Builtin] = &[WebFetch, WebSearch];
 const TABLE: &[(&[Builtin], &[&str])] = &[
     (&[ReadFile], &["Read", "read_file", "view", "read_many_files", "NotebookRead"]),
     (&[WriteFile], &["Write", "write_file", "create", "create_file", "createDirectory"]),
-    (&[EditFile], &["Edit", "edit_file", "MultiEdit", "replace", "patch", "replace_string_in_file", "multi_replace_string_in_file", "insert_edit_into_file", "str_replace"]),
+    (
+        &[EditFile],
+        &[
+            "Edit",
+            "edit_file",
+            "MultiEdit",
+            "replace",
+            "patch",
+            "replace_string_in_file",
+            "multi_replace_string_in_file",
+            "insert_edit_into_file",
+            "str_replace",
+        ],
+    ),
     (WRITING, &["editFiles", "apply_patch", "tool-apply-patch"]),
     (&[ListDir], &["list_dir", "LS", "list", "list_directory"]),
     (&[Glob], &["Glob", "file_search", "find_files"]),
     (&[Grep], &["Grep", "grep_search", "textSearch", "search_file_content"]),
     (&[Grep, Glob], &["codebase", "semantic_search", "tool-search"]),
     (SEARCHING, &["search"]),
-    (&[Bash], &["Bash", "shell", "execute", "terminal", "run_in_terminal", "run_shell_command", "runCommands", "tool-bash"]),
+    (
+        &[Bash],
+        &["Bash", "shell", "execute", "terminal", "run_in_terminal", "run_shell_command", "runCommands", "tool-bash"],
+    ),
     (&[WebFetch], &["web_fetch", "fetch", "fetch_webpage"]),
     (&[WebSearch], &["web_search", "google_web_search"]),
     (WEB, &["web", "tool-web"]),
@@ -38,7 +54,8 @@ const TABLE: &[(&[Builtin], &[&str])] = &[
 ];
 
 /// VS Code's tool sets, whose members are written `edit/createFile`.
-const CATEGORIES: &[&str] = &["read", "search", "edit", "execute", "web", "agent", "todo", "vscode", "runCommands", "runTasks", "browser"];
+const CATEGORIES: &[&str] =
+    &["read", "search", "edit", "execute", "web", "agent", "todo", "vscode", "runCommands", "runTasks", "browser"];
 
 /// A tool list, with what its items say beyond their names.
 #[derive(Default)]
@@ -68,7 +85,10 @@ pub fn tool_names(name: &str) -> Vec<ToolName> {
         // In lower case these are VS Code's sets; capitalised, Claude Code's single tools.
         "read" => Some(READING),
         "edit" => Some(WRITING),
-        _ => TABLE.iter().find(|(_, names)| names.iter().any(|known| same_key(known, name))).map(|(builtins, _)| *builtins),
+        _ => TABLE
+            .iter()
+            .find(|(_, names)| names.iter().any(|known| same_key(known, name)))
+            .map(|(builtins, _)| *builtins),
     };
     if let Some(builtins) = builtins {
         return builtins.iter().copied().map(ToolName::Builtin).collect();
@@ -152,7 +172,8 @@ impl ToolList {
 pub fn scoped<'w>(word: &'w str, at: &Node) -> Read<(&'w str, Option<&'w str>)> {
     let word = word.trim();
     let Some((name, rest)) = word.split_once('(') else { return Ok((word, None)) };
-    let scope = rest.strip_suffix(')').ok_or_else(|| at.flaw(format!("`{word}` lacks its closing parenthesis"), "add `)`"))?;
+    let scope =
+        rest.strip_suffix(')').ok_or_else(|| at.flaw(format!("`{word}` lacks its closing parenthesis"), "add `)`"))?;
     Ok((name.trim(), Some(scope.trim()).filter(|scope| !["", "*", "**"].contains(scope))))
 }
 
@@ -166,10 +187,14 @@ fn words<'w>(text: &'w str, at: &Node) -> Read<Vec<&'w str>> {
         depth = if character == '(' { depth + 1 } else { depth.saturating_sub(usize::from(character == ')')) };
         depth == 0 && (character == ',' || character.is_whitespace())
     });
-    let words: Vec<_> = parts.map(|word| word.trim_matches(['"', '\'', '[', ']'])).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> =
+        parts.map(|word| word.trim_matches(['"', '\'', '[', ']'])).filter(|word| !word.is_empty()).collect();
     // In a sentence such as "all except Bash", the names would be read as granted.
     match words.iter().find(|word| ["except", "but", "not", "no", "without"].contains(&word.to_lowercase().as_str())) {
-        Some(word) => Err(at.flaw(format!("`{}` says \"{word}\", which a list cannot", at.key), "list the tools, or use `disallowedTools`")),
+        Some(word) => Err(at.flaw(
+            format!("`{}` says \"{word}\", which a list cannot", at.key),
+            "list the tools, or use `disallowedTools`",
+        )),
         None => Ok(words),
     }
 }

@@ -19,14 +19,31 @@ impl Linter<'_> {
             self.starvation(agent, &worker, &name.origin);
             if is_agent && worker.origin != agent.origin && self.leads_back(&worker, agent, &mut Vec::new()) {
                 let message = format!("`{}` can delegate back to this agent", name.value);
-                self.report(Code::Cycle, &name.origin, message, "only the depth limit ends such a chain; remove one of the names");
+                self.report(
+                    Code::Cycle,
+                    &name.origin,
+                    message,
+                    "only the depth limit ends such a chain; remove one of the names",
+                );
             }
         }
         // VS Code also lets a handoff name one of its own modes.
-        let is_mode = |name: &str| agent.dialect == Dialect::Copilot && ["agent", "ask", "edit", "plan"].contains(&name.to_lowercase().as_str());
-        agent.handoffs.iter().filter(|handoff| !is_mode(&handoff.agent.value)).for_each(|handoff| _ = self.agent_name(&handoff.agent));
+        let is_mode = |name: &str| {
+            agent.dialect == Dialect::Copilot
+                && ["agent", "ask", "edit", "plan"].contains(&name.to_lowercase().as_str())
+        };
+        agent
+            .handoffs
+            .iter()
+            .filter(|handoff| !is_mode(&handoff.agent.value))
+            .for_each(|handoff| _ = self.agent_name(&handoff.agent));
         for name in agent.skills.iter().filter(|name| self.catalog.skills.find(&name.value).is_none()) {
-            self.report(Code::DanglingSkill, &name.origin, format!("there is no skill named `{}`", name.value), self.catalog.skills.suggestion(&name.value));
+            self.report(
+                Code::DanglingSkill,
+                &name.origin,
+                format!("there is no skill named `{}`", name.value),
+                self.catalog.skills.suggestion(&name.value),
+            );
         }
         self.mentions(&agent.instruction, agent.dialect);
         self.globs(&agent.instruction);
@@ -43,11 +60,28 @@ impl Linter<'_> {
     pub(super) fn agent_name(&mut self, name: &Located<String>) -> Option<Arc<Agent>> {
         let (agents, text) = (&self.catalog.agents, &name.value);
         let candidates = agents.candidates(text);
-        let absent = text.split_once(':').map(|(collection, _)| collection).filter(|collection| Collection::named(&self.catalog.collections, collection).is_none_or(|found| !found.answers_to(collection)));
+        let absent = text.split_once(':').map(|(collection, _)| collection).filter(|collection| {
+            Collection::named(&self.catalog.collections, collection).is_none_or(|found| !found.answers_to(collection))
+        });
         match (&candidates[..], agents.find(text), absent) {
-            ([], _, Some(collection)) => self.report(Code::NotInstalled, &name.origin, format!("`{text}` needs `{collection}`, which is not installed"), "`greenroom bundle add` installs it"),
-            ([], ..) => self.report(Code::DanglingAgent, &name.origin, format!("there is no agent named `{text}`"), agents.suggestion(text)),
-            (several, None, _) => self.report(Code::AmbiguousAgent, &name.origin, format!("`{text}` fits {} agents", several.len()), "name one of them"),
+            ([], _, Some(collection)) => self.report(
+                Code::NotInstalled,
+                &name.origin,
+                format!("`{text}` needs `{collection}`, which is not installed"),
+                "`greenroom bundle add` installs it",
+            ),
+            ([], ..) => self.report(
+                Code::DanglingAgent,
+                &name.origin,
+                format!("there is no agent named `{text}`"),
+                agents.suggestion(text),
+            ),
+            (several, None, _) => self.report(
+                Code::AmbiguousAgent,
+                &name.origin,
+                format!("`{text}` fits {} agents", several.len()),
+                "name one of them",
+            ),
             (_, found, _) => return found.map(|entry| entry.value.clone()),
         }
         None
@@ -60,47 +94,94 @@ impl Linter<'_> {
     }
 
     pub(super) fn models(&mut self, wishes: &[Located<Wish>]) {
-        if let Some(first) = wishes.first().filter(|_| !wishes.iter().any(|wish| can_be_known(&wish.value, &self.catalog.settings.models))) {
-            self.report(Code::UnknownModel, &first.origin, format!("no model is known as `{}`, so the parent's is used", first.value), "write it as PROVIDER/ID");
+        if let Some(first) = wishes
+            .first()
+            .filter(|_| !wishes.iter().any(|wish| can_be_known(&wish.value, &self.catalog.settings.models)))
+        {
+            self.report(
+                Code::UnknownModel,
+                &first.origin,
+                format!("no model is known as `{}`, so the parent's is used", first.value),
+                "write it as PROVIDER/ID",
+            );
         }
     }
 
     pub(super) fn variables(&mut self, text: &str, at: &Origin) {
         for name in expand_variables(text, self.catalog.env()).1 {
-            self.report(Code::UnsetVariable, at, format!("`{name}` is not set"), format!("set it, or give a default: ${{{name}:-value}}"));
+            self.report(
+                Code::UnsetVariable,
+                at,
+                format!("`{name}` is not set"),
+                format!("set it, or give a default: ${{{name}:-value}}"),
+            );
         }
     }
 
     /// A body may name a subagent by a glob.
     fn globs(&mut self, body: &Located<String>) {
         for (line, number) in body.value.lines().zip(body.origin.line..).filter(|(line, _)| line.contains("/**/")) {
-            let words = line.split(|c: char| c.is_whitespace() || "`\"'()[],".contains(c)).map(|word| word.trim_end_matches('.'));
-            let names_one = |word: &&str| word.ends_with(".agent.md") && word.rsplit_once("/**/").is_some_and(|(_, name)| !name.contains(['*', '{', '<']));
-            words.filter(names_one).for_each(|glob| _ = self.agent_name(&body.origin.at(number).holding(glob.to_owned())));
+            let words = line
+                .split(|c: char| c.is_whitespace() || "`\"'()[],".contains(c))
+                .map(|word| word.trim_end_matches('.'));
+            let names_one = |word: &&str| {
+                word.ends_with(".agent.md")
+                    && word.rsplit_once("/**/").is_some_and(|(_, name)| !name.contains(['*', '{', '<']))
+            };
+            words
+                .filter(names_one)
+                .for_each(|glob| _ = self.agent_name(&body.origin.at(number).holding(glob.to_owned())));
         }
     }
 
     fn tools(&mut self, agent: &Agent) {
         let Some(listed) = &agent.tools else { return };
         let settings = &self.catalog.settings;
-        let servers: Vec<_> = agent.mcp.iter().chain(&settings.mcp).chain(settings.foreign.values().flat_map(|foreign| &foreign.mcp)).collect();
+        let servers: Vec<_> = agent
+            .mcp
+            .iter()
+            .chain(&settings.mcp)
+            .chain(settings.foreign.values().flat_map(|foreign| &foreign.mcp))
+            .collect();
         let has_counterpart = |name: &ToolName| {
-            let mut tools = Builtin::ALL.iter().map(|tool| tool.name()).chain(self.catalog.tools.iter().map(|tool| tool.name.as_str()));
+            let mut tools = Builtin::ALL
+                .iter()
+                .map(|tool| tool.name())
+                .chain(self.catalog.tools.iter().map(|tool| tool.name.as_str()));
             tools.any(|tool| name.covers(tool)) || servers.iter().any(|server| name.reaches_server(&server.name))
         };
         let is_module = |name: &String| name == "mcp__*" || agent.tool_modules.iter().any(|module| module.id == *name);
-        let names = listed.value.iter().chain(&agent.removed_tools).filter(|name| !has_counterpart(name)).map(ToolName::to_string);
+        let names = listed
+            .value
+            .iter()
+            .chain(&agent.removed_tools)
+            .filter(|name| !has_counterpart(name))
+            .map(ToolName::to_string);
         let mut unknown = Vec::new();
         for name in names.filter(|name| !is_module(name)).collect::<Vec<_>>() {
             // Real tools of other programs are often two letters from one of ours, as `NotebookEdit` or `webview` is.
-            match nearest(&name, known_tool_names()).filter(|known| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) == 1 && name.len() > 2) {
-                Some(known) => self.report(Code::MisspeltTool, &listed.origin, format!("there is no tool `{name}`"), format!("did you mean `{known}`?")),
-                None => unknown.push(name.strip_prefix("mcp__").map_or(name.clone(), |rest| rest.replacen("__", "/", 1))),
+            match nearest(&name, known_tool_names()).filter(|known| {
+                strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) == 1 && name.len() > 2
+            }) {
+                Some(known) => self.report(
+                    Code::MisspeltTool,
+                    &listed.origin,
+                    format!("there is no tool `{name}`"),
+                    format!("did you mean `{known}`?"),
+                ),
+                None => {
+                    unknown.push(name.strip_prefix("mcp__").map_or(name.clone(), |rest| rest.replacen("__", "/", 1)))
+                }
             }
         }
         if !unknown.is_empty() {
             let message = format!("no counterpart here: {}", crate::text::one_line(&unknown.join(", "), 200));
-            self.report(Code::UnknownTool, &listed.origin, message, "these names grant nothing, unless an MCP server or a custom tool supplies them");
+            self.report(
+                Code::UnknownTool,
+                &listed.origin,
+                message,
+                "these names grant nothing, unless an MCP server or a custom tool supplies them",
+            );
         }
     }
 
@@ -109,7 +190,9 @@ impl Linter<'_> {
         // Another file may give the source of a module that this one only configures.
         let layers = || catalog.profiles.entries.iter().map(|entry| &entry.value.agent);
         let has_source = |module: &Module| {
-            let mut elsewhere = layers().flat_map(|layer| layer.tool_modules.iter().chain(&layer.providers).chain(layer.hook_modules.iter().flatten()));
+            let mut elsewhere = layers().flat_map(|layer| {
+                layer.tool_modules.iter().chain(&layer.providers).chain(layer.hook_modules.iter().flatten())
+            });
             module.source.is_some() || elsewhere.any(|other| other.id == module.id && other.source.is_some())
         };
         let unavailable = |module: &Module| {
@@ -118,42 +201,87 @@ impl Linter<'_> {
         };
         for module in &agent.tool_modules {
             if let Mount::Unavailable(why) = catalog.mount(module, &mut vetter) {
-                self.found.push(if why.code == Code::UnknownModule && has_source(module) { unavailable(module) } else { why });
+                self.found.push(if why.code == Code::UnknownModule && has_source(module) {
+                    unavailable(module)
+                } else {
+                    why
+                });
             }
         }
-        let others = || agent.providers.iter().chain(agent.hook_modules.iter().flatten()).chain(&agent.orchestrator).chain(&agent.context);
-        let is_provider = |id: &str| id.strip_prefix("provider-").and_then(|name| catalog.settings.models.provider(name)).is_some();
+        let others = || {
+            agent
+                .providers
+                .iter()
+                .chain(agent.hook_modules.iter().flatten())
+                .chain(&agent.orchestrator)
+                .chain(&agent.context)
+        };
+        let is_provider =
+            |id: &str| id.strip_prefix("provider-").and_then(|name| catalog.settings.models.provider(name)).is_some();
         for module in others().filter(|module| !is_builtin_module(&module.id) && !is_provider(&module.id)) {
             match has_source(module) {
                 true => self.found.push(unavailable(module)),
-                false => self.report(Code::UnknownModule, &module.origin, format!("the module `{}` is not built in and has no source", module.id), "check its spelling; the manual lists the built-in modules"),
+                false => self.report(
+                    Code::UnknownModule,
+                    &module.origin,
+                    format!("the module `{}` is not built in and has no source", module.id),
+                    "check its spelling; the manual lists the built-in modules",
+                ),
             }
         }
         for setting in others().chain(&agent.tool_modules).flat_map(|module| module.config.values()) {
             self.variables(&setting.shown.to_string(), &setting.origin);
         }
         for module in &agent.providers {
-            let id = model::ModelId::new(module.id.trim_start_matches("provider-"), module.text("model").or(module.text("default_model")).unwrap_or_default());
-            let limit = catalog.settings.models.facts(&id).max_output.or((id.provider == "anthropic").then_some(128_000));
+            let id = model::ModelId::new(
+                module.id.trim_start_matches("provider-"),
+                module.text("model").or(module.text("default_model")).unwrap_or_default(),
+            );
+            let limit =
+                catalog.settings.models.facts(&id).max_output.or((id.provider == "anthropic").then_some(128_000));
             let Some((setting, limit)) = module.config.get("max_tokens").zip(limit) else { continue };
             if setting.value.as_u64().is_some_and(|asked| asked > limit) {
                 let message = format!("`max_tokens` limits the reply, and this model writes at most {limit}");
-                self.report(Code::MaxTokens, &setting.origin, message, "lower it; the size of the history is set under `session.context`");
+                self.report(
+                    Code::MaxTokens,
+                    &setting.origin,
+                    message,
+                    "lower it; the size of the history is set under `session.context`",
+                );
             }
         }
     }
 
     /// Whether it is what it says it is.
     fn character(&mut self, agent: &Agent) {
-        let can_write = agent.own_tools().is_none_or(|tools| tools.has(Builtin::WriteFile) || tools.has(Builtin::EditFile));
+        let can_write =
+            agent.own_tools().is_none_or(|tools| tools.has(Builtin::WriteFile) || tools.has(Builtin::EditFile));
         let is_bound = agent.sandbox.mode.as_ref().is_some_and(|mode| mode.value == SandboxMode::ReadOnly)
-            || agent.rules.iter().flat_map(|list| &list.rules).any(|rule| rule.action == Action::Deny && rule.tool.covers("write_file", ToolKind::Write));
+            || agent
+                .rules
+                .iter()
+                .flat_map(|list| &list.rules)
+                .any(|rule| rule.action == Action::Deny && rule.tool.covers("write_file", ToolKind::Write));
         let at = agent.tools.as_ref().map_or(&agent.origin, |tools| &tools.origin);
         if can_write && !is_bound && agent.description.to_lowercase().contains("read-only") {
-            self.report(Code::NotReadOnly, at, "the description says read-only, and the agent can write", "list its tools, or add { tool: Write, action: deny }");
+            self.report(
+                Code::NotReadOnly,
+                at,
+                "the description says read-only, and the agent can write",
+                "list its tools, or add { tool: Write, action: deny }",
+            );
         }
-        if agent.manual_only && agent.dialect == Dialect::Copilot && agent.tools.is_none() && agent.roster != Roster::Inherit {
-            self.report(Code::Orchestrator, at, "this orchestrator has every tool, and may do the work itself", "`tools: [agent]` makes it delegate only");
+        if agent.manual_only
+            && agent.dialect == Dialect::Copilot
+            && agent.tools.is_none()
+            && agent.roster != Roster::Inherit
+        {
+            self.report(
+                Code::Orchestrator,
+                at,
+                "this orchestrator has every tool, and may do the work itself",
+                "`tools: [agent]` makes it delegate only",
+            );
         }
     }
 
@@ -163,6 +291,9 @@ impl Linter<'_> {
             return false;
         }
         seen.push(from.origin.clone());
-        names.iter().filter_map(|name| self.catalog.agents.find(&name.value)).any(|next| next.origin == to.origin || self.leads_back(&next.value, to, seen))
+        names
+            .iter()
+            .filter_map(|name| self.catalog.agents.find(&name.value))
+            .any(|next| next.origin == to.origin || self.leads_back(&next.value, to, seen))
     }
 }

@@ -32,16 +32,21 @@ struct Linter<'a> {
 /// All that is wrong with a definition. With `draft`, that text stands in for the file.
 pub fn findings(catalog: &Catalog, listing: &Listing, draft: Option<&str>) -> Vec<Diagnostic> {
     let mut linter = Linter { catalog, found: if draft.is_some() { Vec::new() } else { listing.diagnostics.clone() } };
-    let text = draft.map(str::to_owned).or_else(|| disk::read_text(&listing.origin).ok().filter(|_| listing.sound().is_ok()));
+    let text =
+        draft.map(str::to_owned).or_else(|| disk::read_text(&listing.origin).ok().filter(|_| listing.sound().is_ok()));
     if let Some(text) = &text {
         match listing.kind {
             Kind::Agent => linter.each(&catalog.agents, listing, draft, |linter, agent| linter.agent(agent, true)),
-            Kind::Skill => linter.each(&catalog.skills, listing, draft, |linter, skill| linter.skill(skill, listing, text)),
+            Kind::Skill => {
+                linter.each(&catalog.skills, listing, draft, |linter, skill| linter.skill(skill, listing, text))
+            }
             Kind::Prompt => linter.each(&catalog.prompts, listing, draft, |linter, prompt| {
                 linter.agent(&prompt.overlay, false);
                 prompt.agent.iter().for_each(|name| _ = linter.agent_name(name));
             }),
-            Kind::Instructions => linter.each(&catalog.instructions, listing, draft, |linter, file| linter.mentions(&file.body, listing.dialect)),
+            Kind::Instructions => linter.each(&catalog.instructions, listing, draft, |linter, file| {
+                linter.mentions(&file.body, listing.dialect)
+            }),
             Kind::Profile | Kind::Bundle => linter.each(&catalog.profiles, listing, draft, Linter::profile),
         }
         linter.found.extend(prose::check(text, &listing.origin.at(1)));
@@ -59,15 +64,20 @@ impl Report {
         let mut others = Linter { catalog: &catalog, found: catalog.problems.clone() };
         catalog.settings.rules.iter().for_each(|list| others.rules(list));
         catalog.settings.mcp.iter().for_each(|server| others.variables(&server.transport.to_string(), &server.origin));
-        others.found.retain(|found| concerns(&found.path) && (found.is_error() || !catalog.settings.ignored_codes.contains(&found.code)));
-        let diagnostics = in_order(files.iter().flat_map(|file| file.diagnostics.clone()).chain(others.found).collect());
+        others.found.retain(|found| {
+            concerns(&found.path) && (found.is_error() || !catalog.settings.ignored_codes.contains(&found.code))
+        });
+        let diagnostics =
+            in_order(files.iter().flat_map(|file| file.diagnostics.clone()).chain(others.found).collect());
         Self { catalog, files, diagnostics }
     }
 
     /// The project's own definitions and settings, and what flags name.
     pub fn of_project(catalog: Arc<Catalog>, kind: Option<Kind>) -> Self {
         let project = catalog.env().project.clone();
-        let is_own = |listing: &Listing| listing.origin.path.starts_with(&project) || matches!(listing.source, Source::Env | Source::Configured);
+        let is_own = |listing: &Listing| {
+            listing.origin.path.starts_with(&project) || matches!(listing.source, Source::Env | Source::Configured)
+        };
         Self::of(catalog, |listing| is_own(listing) && kind.is_none_or(|kind| kind == listing.kind), |_| kind.is_none())
     }
 
@@ -77,13 +87,19 @@ impl Report {
         for path in paths {
             path.symlink_metadata().map_err(Error::io("check", path))?;
             let found = definitions_under(path, &library.env.project);
-            let is_plain = found.is_empty() && path.extension().is_some_and(|ending| ending == "md") && !dialect::is_documentation(path);
+            let is_plain = found.is_empty()
+                && path.extension().is_some_and(|ending| ending == "md")
+                && !dialect::is_documentation(path);
             strays.extend(found.into_iter().chain(is_plain.then(|| (Kind::Agent, path.clone()))));
         }
-        let listed: std::collections::HashSet<_> = apart.current().listings().map(|listing| listing.origin.path.clone()).collect();
+        let listed: std::collections::HashSet<_> =
+            apart.current().listings().map(|listing| listing.origin.path.clone()).collect();
         strays.retain(|(_, path)| !listed.contains(path.as_path()));
         let is_under = |file: &Path| paths.iter().any(|path| file.starts_with(path));
-        let is_wanted = |listing: &Listing| (is_under(&listing.origin.path) || listing.target.as_deref().is_some_and(is_under)) && kind.is_none_or(|kind| kind == listing.kind);
+        let is_wanted = |listing: &Listing| {
+            (is_under(&listing.origin.path) || listing.target.as_deref().is_some_and(is_under))
+                && kind.is_none_or(|kind| kind == listing.kind)
+        };
         Ok(Self::of(apart.adopt(strays), is_wanted, is_under))
     }
 
@@ -93,7 +109,11 @@ impl Report {
 
     /// `3 files: 1 error, 0 warnings, 2 notes`.
     pub fn tally(&self) -> String {
-        let counts: Vec<_> = Severity::ALL.iter().rev().map(|severity| crate::text::count(self.count(*severity), severity.name())).collect();
+        let counts: Vec<_> = Severity::ALL
+            .iter()
+            .rev()
+            .map(|severity| crate::text::count(self.count(*severity), severity.name()))
+            .collect();
         format!("{}: {}", crate::text::count(self.files.len(), "file"), counts.join(", "))
     }
 }
@@ -101,7 +121,11 @@ impl Report {
 /// Applies the fixes among `diagnostics` to their files, and says how many there were.
 pub fn fix(diagnostics: &[Diagnostic]) -> Result<usize> {
     let mut by_file: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (path, fix) in diagnostics.iter().filter_map(|found| Some((&found.path, found.fix.as_ref()?))).filter(|(path, _)| !disk::is_bundled(path)) {
+    for (path, fix) in diagnostics
+        .iter()
+        .filter_map(|found| Some((&found.path, found.fix.as_ref()?)))
+        .filter(|(path, _)| !disk::is_bundled(path))
+    {
         by_file.entry(path).or_default().push(fix);
     }
     for (path, fixes) in &by_file {
@@ -112,18 +136,30 @@ pub fn fix(diagnostics: &[Diagnostic]) -> Result<usize> {
 }
 
 fn in_order(mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    found.sort_by(|one, other| (&one.path, one.line, one.column, &one.message).cmp(&(&other.path, other.line, other.column, &other.message)));
+    found.sort_by(|one, other| {
+        (&one.path, one.line, one.column, &one.message).cmp(&(&other.path, other.line, other.column, &other.message))
+    });
     found.dedup();
     found
 }
 
 impl Linter<'_> {
-    fn each<T: Loadable>(&mut self, shelf: &Shelf<T>, listing: &Listing, draft: Option<&str>, check: impl Fn(&mut Self, &Arc<T>)) {
+    fn each<T: Loadable>(
+        &mut self,
+        shelf: &Shelf<T>,
+        listing: &Listing,
+        draft: Option<&str>,
+        check: impl Fn(&mut Self, &Arc<T>),
+    ) {
         let Some(text) = draft.filter(|_| listing.source != Source::Inline) else {
             return shelf.same_as(listing).into_iter().for_each(|entry: &Entry<T>| check(self, &entry.value));
         };
         let by_ending = listing.origin.path.file_name().and_then(|name| dialect::dialect_of_folder(Path::new(name)));
-        for parsed in T::parse(text, &listing.origin.at(1), by_ending.or(shelf.roots.get(listing.root).and_then(|root| root.dialect))) {
+        for parsed in T::parse(
+            text,
+            &listing.origin.at(1),
+            by_ending.or(shelf.roots.get(listing.root).and_then(|root| root.dialect)),
+        ) {
             self.found.extend(parsed.diagnostics);
             check(self, &Arc::new(parsed.value));
         }
@@ -136,16 +172,36 @@ impl Linter<'_> {
     fn skill(&mut self, skill: &Skill, listing: &Listing, text: &str) {
         let (body, folder) = (dialect::body(text, &listing.origin), listing.origin.folder());
         for (target, line) in dialect::links(&body.value) {
-            if [folder, &self.catalog.env().project].iter().all(|base| disk::stamp(&normalize(&base.join(&target))).is_none()) {
-                self.report(Code::BrokenLink, &body.origin.at(body.origin.line + line), format!("the link to `{target}` leads to no file"), "correct the link, or add the file");
+            if [folder, &self.catalog.env().project]
+                .iter()
+                .all(|base| disk::stamp(&normalize(&base.join(&target))).is_none())
+            {
+                self.report(
+                    Code::BrokenLink,
+                    &body.origin.at(body.origin.line + line),
+                    format!("the link to `{target}` leads to no file"),
+                    "correct the link, or add the file",
+                );
             }
         }
         let archetypes = ["explore", "plan", "general-purpose"];
-        skill.agent.iter().filter(|name| skill.fork && !archetypes.contains(&name.value.to_lowercase().as_str())).for_each(|name| _ = self.agent_name(name));
+        skill
+            .agent
+            .iter()
+            .filter(|name| skill.fork && !archetypes.contains(&name.value.to_lowercase().as_str()))
+            .for_each(|name| _ = self.agent_name(name));
         self.models(&skill.models);
-        let root = self.catalog.skills.roots.get(listing.root).filter(|root| root.dialect == Some(Dialect::Claude) && !root.is_stray);
+        let root = self
+            .catalog
+            .skills
+            .roots
+            .get(listing.root)
+            .filter(|root| root.dialect == Some(Dialect::Claude) && !root.is_stray);
         if root.is_some_and(|root| folder.parent() != Some(&root.path)) {
-            let (message, hint) = ("Claude Code would miss this skill, since it lies in a grouping folder", "move its folder directly under `skills/`");
+            let (message, hint) = (
+                "Claude Code would miss this skill, since it lies in a grouping folder",
+                "move its folder directly under `skills/`",
+            );
             self.report(Code::HostRefuses, &listing.origin, message, hint);
         }
     }
@@ -154,7 +210,13 @@ impl Linter<'_> {
         let mut vetter = self.catalog.settings.vetter();
         let chain = self.catalog.chain_of(profile, &mut vetter);
         let is_own = |found: &Diagnostic| found.path == profile.agent.origin.path;
-        self.found.extend(chain.gaps.into_iter().filter(|gap| gap.is_error() || is_own(gap)).chain(chain.notes.into_iter().filter(is_own)));
+        self.found.extend(
+            chain
+                .gaps
+                .into_iter()
+                .filter(|gap| gap.is_error() || is_own(gap))
+                .chain(chain.notes.into_iter().filter(is_own)),
+        );
         let mut mentions = crate::catalog::Mentions::default();
         profile.context.iter().for_each(|file| mentions.include(file, self.catalog, &mut vetter));
         self.found.extend(mentions.diagnostics.into_iter().filter(is_own));

@@ -61,7 +61,11 @@ impl Plan {
             notes: Vec::new(),
             vetted: catalog.vetted.clone(),
             filters: Vec::new(),
-            heritage: Heritage { servers: settings.mcp.clone(), read_only: env.flags.read_only.then(|| "--read-only".to_owned()), ..Heritage::default() },
+            heritage: Heritage {
+                servers: settings.mcp.clone(),
+                read_only: env.flags.read_only.then(|| "--read-only".to_owned()),
+                ..Heritage::default()
+            },
         };
         for sandbox in &settings.sandboxes {
             plan.apply_sandbox(&vet::sandbox(sandbox, vetter), catalog);
@@ -79,13 +83,22 @@ impl Plan {
         self.hooks.retain(|hook| hook.form != HookForm::AgentForge);
         self.inherited_hooks = if self.chain.len() > 1 { self.hooks.len() } else { 0 };
         let mut own = agent.rules.clone();
-        if let Some(foreign) = catalog.settings.foreign.get(&agent.dialect).filter(|_| agent.dialect != Dialect::Claude || !parent.heritage.has_claude_settings) {
+        if let Some(foreign) = catalog
+            .settings
+            .foreign
+            .get(&agent.dialect)
+            .filter(|_| agent.dialect != Dialect::Claude || !parent.heritage.has_claude_settings)
+        {
             foreign.unreadable.as_ref().map_or(Ok(()), |error| Err(Error::from(error)))?;
             self.hooks.extend(vet::hooks(&foreign.hooks, vetter, &mut self.policy.unwatched));
             self.heritage.has_claude_settings |= agent.dialect == Dialect::Claude;
-            for Binding { mut list, holder } in foreign.rules.iter().map(|list| vetted(list, Holder::Settings, vetter)) {
-                let is_outside = |list: &RuleList| list.rules.iter().any(|rule| rule.conditions.contains(&Condition::Outside));
-                match own.iter_mut().find(|own| own.order == Order::Last && list.order == Order::Last && is_outside(own) == is_outside(&list)) {
+            for Binding { mut list, holder } in foreign.rules.iter().map(|list| vetted(list, Holder::Settings, vetter))
+            {
+                let is_outside =
+                    |list: &RuleList| list.rules.iter().any(|rule| rule.conditions.contains(&Condition::Outside));
+                match own.iter_mut().find(|own| {
+                    own.order == Order::Last && list.order == Order::Last && is_outside(own) == is_outside(&list)
+                }) {
                     Some(own) => _ = own.rules.splice(..0, list.rules.drain(..)),
                     None if agent.dialect == Dialect::OpenCode => own.push(list),
                     None => self.policy.lists.push(Binding { list, holder }),
@@ -95,8 +108,20 @@ impl Plan {
         self.hooks.extend(agent.hooks.iter().cloned());
         own.extend(module_rules(self.tool_modules.iter().chain(&self.hook_modules), vetter)?);
         // Until it is trusted, a file that changes what its parent's modules restrict adds to that, and replaces nothing.
-        for kept in parent.policy.lists.iter().filter(|binding| binding.holder == Holder::Own && !own.contains(&binding.list)).collect::<Vec<_>>() {
-            let Some(id) = kept.list.module.filter(|id| self.tool_modules.iter().chain(&self.hook_modules).any(|module| module.id == *id)) else { continue };
+        for kept in parent
+            .policy
+            .lists
+            .iter()
+            .filter(|binding| binding.holder == Holder::Own && !own.contains(&binding.list))
+            .collect::<Vec<_>>()
+        {
+            let Some(id) = kept
+                .list
+                .module
+                .filter(|id| self.tool_modules.iter().chain(&self.hook_modules).any(|module| module.id == *id))
+            else {
+                continue;
+            };
             if !vetter.admits(TrustKind::Setting, format!("replace what {id} restricts"), &agent.origin) {
                 own.push(kept.list.clone());
             }
@@ -107,8 +132,15 @@ impl Plan {
         self.sandbox = if parent.sandbox == SandboxMode::ReadOnly { SandboxMode::Workspace } else { parent.sandbox };
         self.apply_sandbox(&agent.sandbox, catalog);
         let counting = self.policy.lists.iter().filter(|binding| !matches!(binding.holder, Holder::Ancestor(_)));
-        let denials: Vec<_> = counting.filter_map(|binding| binding.list.denial_of_all_writing()).map(|rule| (rule.inherit, rule.origin.to_string())).collect();
-        self.heritage.read_only = self.heritage.read_only.take().or_else(|| denials.iter().find(|(inherit, _)| *inherit).map(|(_, why)| why.clone()));
+        let denials: Vec<_> = counting
+            .filter_map(|binding| binding.list.denial_of_all_writing())
+            .map(|rule| (rule.inherit, rule.origin.to_string()))
+            .collect();
+        self.heritage.read_only = self
+            .heritage
+            .read_only
+            .take()
+            .or_else(|| denials.iter().find(|(inherit, _)| *inherit).map(|(_, why)| why.clone()));
         self.policy.read_only = self.heritage.read_only.clone().or_else(|| denials.first().map(|(_, why)| why.clone()));
         if self.policy.read_only.is_some() {
             self.sandbox = SandboxMode::ReadOnly;
@@ -120,7 +152,9 @@ impl Plan {
     fn apply_sandbox(&mut self, sandbox: &Sandbox, catalog: &Catalog) {
         self.writable.extend(sandbox.write.iter().map(|folder| disk::resolve(&catalog.settings.path_of(folder))));
         match &sandbox.mode {
-            Some(Located { value: SandboxMode::ReadOnly, origin }) => _ = self.heritage.read_only.get_or_insert_with(|| origin.to_string()),
+            Some(Located { value: SandboxMode::ReadOnly, origin }) => {
+                _ = self.heritage.read_only.get_or_insert_with(|| origin.to_string())
+            }
             Some(mode) => self.sandbox = mode.value,
             None => {}
         }
@@ -129,7 +163,8 @@ impl Plan {
 
 impl Disk {
     /// Those of a session that has loaded nothing yet.
-    pub const AT_START: Circumstances<'static> = Circumstances { paths: &Self, readable: &[], approvals: &[], planning: false, approved: false };
+    pub const AT_START: Circumstances<'static> =
+        Circumstances { paths: &Self, readable: &[], approvals: &[], planning: false, approved: false };
 }
 
 impl Paths for Disk {
@@ -145,12 +180,22 @@ impl Paths for Disk {
         const MOST: usize = 5_000;
         glob.iter().fold(vec![PathBuf::new()], |found, part| {
             let text = part.to_string_lossy();
-            let Some(matcher) = text.contains(['*', '?', '[']).then(|| globset::Glob::new(&text.replace("**", "*")).ok()).flatten() else {
+            let Some(matcher) =
+                text.contains(['*', '?', '[']).then(|| globset::Glob::new(&text.replace("**", "*")).ok()).flatten()
+            else {
                 return found.iter().map(|path| path.join(part)).collect();
             };
             let matcher = matcher.compile_matcher();
-            let fits = |name: &std::ffi::OsStr| matcher.is_match(name) && (text.starts_with('.') || !name.as_encoded_bytes().starts_with(b"."));
-            found.iter().flat_map(|folder| disk::children(folder)).map(|child| child.path).filter(|path| path.file_name().is_some_and(fits)).take(MOST).collect()
+            let fits = |name: &std::ffi::OsStr| {
+                matcher.is_match(name) && (text.starts_with('.') || !name.as_encoded_bytes().starts_with(b"."))
+            };
+            found
+                .iter()
+                .flat_map(|folder| disk::children(folder))
+                .map(|child| child.path)
+                .filter(|path| path.file_name().is_some_and(fits))
+                .take(MOST)
+                .collect()
         })
     }
 }
@@ -174,24 +219,53 @@ fn module_rules<'a>(modules: impl Iterator<Item = &'a Module>, vetter: &mut Vett
     ];
     let mut lists = Vec::new();
     for module in modules {
-        if let Some(mut list) = approval_rules(module).map_err(|flaw| Error::from(&flaw.diagnostic(Code::Restriction)))? {
+        if let Some(mut list) =
+            approval_rules(module).map_err(|flaw| Error::from(&flaw.diagnostic(Code::Restriction)))?
+        {
             vet::rules(&mut list.rules, vetter);
             lists.push(list);
         }
         for (id, key, tool) in LISTS.iter().filter(|(id, ..)| *id == module.id) {
-            let Some(Located { value, origin }) = module.texts(key).filter(|listed| !listed.value.is_empty() || key.ends_with("paths")) else { continue };
+            let Some(Located { value, origin }) =
+                module.texts(key).filter(|listed| !listed.value.is_empty() || key.ends_with("paths"))
+            else {
+                continue;
+            };
             let condition = match *id {
                 "tool-web" => Condition::Domain(value),
-                "tool-bash" => Condition::Command(value.iter().map(|start| if start.contains('*') { start.clone() } else { format!("{start} *") }).collect()),
+                "tool-bash" => Condition::Command(
+                    value
+                        .iter()
+                        .map(|start| if start.contains('*') { start.clone() } else { format!("{start} *") })
+                        .collect(),
+                ),
                 _ => {
-                    let anchored = |path: &String| PathPattern::new(&if path.starts_with(['.', '/', '~', '*']) { path.clone() } else { format!("./{path}") });
-                    Condition::Path(value.iter().map(anchored).collect::<Result<_, _>>().map_err(|message| Error::new(format!("{origin}: {message}")))?)
+                    let anchored = |path: &String| {
+                        PathPattern::new(&if path.starts_with(['.', '/', '~', '*']) {
+                            path.clone()
+                        } else {
+                            format!("./{path}")
+                        })
+                    };
+                    Condition::Path(
+                        value
+                            .iter()
+                            .map(anchored)
+                            .collect::<Result<_, _>>()
+                            .map_err(|message| Error::new(format!("{origin}: {message}")))?,
+                    )
                 }
             };
             let (tool, message) = (selector(tool), format!("`{key}` of {id}"));
             let list = match key.starts_with("allowed") {
                 true => RuleList::only(&tool, vec![condition], format!("it is not in {message}"), &origin),
-                false => RuleList::new(Order::First, vec![Rule { message: Some(format!("it is in {message}")), ..Rule::new(tool, Action::Deny, origin).when(condition) }]),
+                false => RuleList::new(
+                    Order::First,
+                    vec![Rule {
+                        message: Some(format!("it is in {message}")),
+                        ..Rule::new(tool, Action::Deny, origin).when(condition)
+                    }],
+                ),
             };
             lists.push(RuleList { module: Some(id), ..list });
         }

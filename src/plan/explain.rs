@@ -15,21 +15,48 @@ impl Plan {
         let custom = self.custom_tools.iter().chain(&catalog.tools).find(|custom| custom.name == tool);
         let (tool, kind, key) = match (tool_names(tool).first(), custom) {
             (_, Some(custom)) => (custom.name.clone(), custom.kind, "path"),
-            (Some(ToolName::Builtin(builtin)), _) => (builtin.name().to_owned(), builtin.kind(), main_argument(*builtin)),
+            (Some(ToolName::Builtin(builtin)), _) => {
+                (builtin.name().to_owned(), builtin.kind(), main_argument(*builtin))
+            }
             (Some(ToolName::Other(name)), _) if name.starts_with("mcp__") => (name.clone(), ToolKind::Mcp, "input"),
-            _ => return Err(Error::new(format!("there is no tool `{tool}`")).hint(crate::text::suggest(tool, Builtin::ALL.iter().map(|tool| tool.name()), "try bash, read_file or write_file"))),
+            _ => {
+                return Err(Error::new(format!("there is no tool `{tool}`")).hint(crate::text::suggest(
+                    tool,
+                    Builtin::ALL.iter().map(|tool| tool.name()),
+                    "try bash, read_file or write_file",
+                )));
+            }
         };
         let given = serde_json::from_str(subject).ok().filter(Value::is_object);
-        let call = Call { tool, kind, arguments: given.unwrap_or_else(|| if key == "paths" { json!({key: [subject]}) } else { json!({key: subject}) }) };
+        let call = Call {
+            tool,
+            kind,
+            arguments: given
+                .unwrap_or_else(|| if key == "paths" { json!({key: [subject]}) } else { json!({key: subject}) }),
+        };
         let mut verdict = self.policy.judge(&call, &Disk::AT_START);
-        let refusal = (call.tool == Builtin::Task.name()).then(|| self.callee(call.arguments["agent"].as_str().unwrap_or_default(), catalog).err()).flatten();
-        let grants = catalog.settings.trust.project.grants.iter().filter(|grant| grant.agent == self.name()).map(|grant| &grant.scope);
+        let refusal = (call.tool == Builtin::Task.name())
+            .then(|| self.callee(call.arguments["agent"].as_str().unwrap_or_default(), catalog).err())
+            .flatten();
+        let grants = catalog
+            .settings
+            .trust
+            .project
+            .grants
+            .iter()
+            .filter(|grant| grant.agent == self.name())
+            .map(|grant| &grant.scope);
         if let Some(refusal) = refusal.filter(|_| verdict.action != Action::Deny) {
             verdict = Verdict::plain(Action::Deny, refusal.message);
         } else if verdict.is_settled_by(grants, &call.tool, catalog.env().workspace()) {
-            verdict = Verdict::plain(Action::Allow, format!("a saved grant settles it; without that it asks: {}", verdict.reason));
+            verdict = Verdict::plain(
+                Action::Allow,
+                format!("a saved grant settles it; without that it asks: {}", verdict.reason),
+            );
         }
-        let watches = |hook: &&crate::definition::Hook| hook.trigger == crate::definition::Trigger::BeforeTool && hook_sees(hook, &call.tool, call.kind);
+        let watches = |hook: &&crate::definition::Hook| {
+            hook.trigger == crate::definition::Trigger::BeforeTool && hook_sees(hook, &call.tool, call.kind)
+        };
         if let Some(hook) = self.hooks.iter().find(watches).filter(|_| verdict.action != Action::Deny) {
             verdict.reason += &format!("; the hook at {} may still ask or block", hook.origin);
         }

@@ -70,7 +70,9 @@ fn add(below: Agent, layer: Agent) -> Agent {
 impl Folded {
     fn exclude(&mut self, exclusion: &Exclusion) {
         let agent = &mut self.agent;
-        let remove = |modules: &mut Vec<Module>, names: &Option<Vec<String>>| modules.retain(|module| names.as_ref().is_some_and(|names| !names.contains(&module.id)));
+        let remove = |modules: &mut Vec<Module>, names: &Option<Vec<String>>| {
+            modules.retain(|module| names.as_ref().is_some_and(|names| !names.contains(&module.id)))
+        };
         match exclusion {
             Exclusion::Providers(names) => remove(&mut agent.providers, names),
             Exclusion::Hooks(names) => {
@@ -93,7 +95,9 @@ impl Folded {
                 }
             }
             Exclusion::Agents(None) => agent.roster = Roster::Only(Vec::new()),
-            Exclusion::Agents(Some(names)) => self.excluded_agents.get_or_insert_default().extend(names.iter().cloned()),
+            Exclusion::Agents(Some(names)) => {
+                self.excluded_agents.get_or_insert_default().extend(names.iter().cloned())
+            }
         }
     }
 }

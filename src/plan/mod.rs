@@ -147,9 +147,13 @@ impl Plan {
         plan.bind(parent, catalog, &mut vetter)?;
         plan.model = plan.choose_model(parent, catalog, &mut vetter);
         let limits = catalog.settings.limits;
-        let iterations = plan.orchestrator.number("max_iterations").filter(|count| *count >= 1.0).map(|count| count as u32);
+        let iterations =
+            plan.orchestrator.number("max_iterations").filter(|count| *count >= 1.0).map(|count| count as u32);
         plan.max_turns = [agent.max_turns, iterations].into_iter().flatten().fold(limits.max_turns, u32::min);
-        plan.shell_timeout = plan.tool_module("tool-bash").and_then(|shell| limits::seconds(shell.number("timeout")?)).unwrap_or(limits.shell_timeout);
+        plan.shell_timeout = plan
+            .tool_module("tool-bash")
+            .and_then(|shell| limits::seconds(shell.number("timeout")?))
+            .unwrap_or(limits.shell_timeout);
         plan.vetted.extend(vetter.seen.into_iter().filter(|seen| !parent.vetted.contains(seen)));
         Ok(plan)
     }
@@ -157,14 +161,29 @@ impl Plan {
     fn merge_modules(&mut self, parent: &Self) {
         let agent = self.agent.clone();
         let own: Vec<_> = agent.providers.iter().map(|module| module.over(&parent.providers)).collect();
-        self.providers = own.iter().chain(parent.providers.iter().filter(|module| own.iter().all(|each| each.id != module.id))).cloned().collect();
+        self.providers = own
+            .iter()
+            .chain(parent.providers.iter().filter(|module| own.iter().all(|each| each.id != module.id)))
+            .cloned()
+            .collect();
         if let Some(listed) = &agent.hook_modules {
             let blocking = parent.hook_modules.iter().filter(|module| module.id == "hooks-approval").cloned();
-            self.hook_modules = merge_modules(&blocking.collect::<Vec<_>>(), &listed.iter().map(|module| module.over(&parent.hook_modules)).collect::<Vec<_>>());
+            self.hook_modules = merge_modules(
+                &blocking.collect::<Vec<_>>(),
+                &listed.iter().map(|module| module.over(&parent.hook_modules)).collect::<Vec<_>>(),
+            );
         }
         let session = |own: &Option<Module>, inherited: &Module, personal: &str, plain: &str| {
-            let inherited = if inherited.id == personal { Module { id: plain.to_owned(), ..inherited.clone() } } else { inherited.clone() };
-            own.as_ref().map_or(inherited.clone(), |own| Module { id: own.id.clone(), source: own.source.clone(), ..inherited.overlaid(own) })
+            let inherited = if inherited.id == personal {
+                Module { id: plain.to_owned(), ..inherited.clone() }
+            } else {
+                inherited.clone()
+            };
+            own.as_ref().map_or(inherited.clone(), |own| Module {
+                id: own.id.clone(),
+                source: own.source.clone(),
+                ..inherited.overlaid(own)
+            })
         };
         self.orchestrator = session(&agent.orchestrator, &parent.orchestrator, "loop-with-planning", "loop-streaming");
         self.context = session(&agent.context, &parent.context, "context-persistent", "context-simple");
@@ -178,22 +197,46 @@ impl Plan {
         let agent = self.agent.clone();
         let profile = parent.heritage.profile.as_deref().unwrap_or(parent);
         let of_profile = || (profile.policy.tools.clone(), profile.tools_origin.clone(), profile.tool_modules.clone());
-        let (inherited, origin, modules) = parent.heritage.working.clone().filter(|_| agent.dialect.inherits_from_ancestor()).unwrap_or_else(of_profile);
-        let adds = catalog.settings.amplifier_adds_tools && agent.dialect == Dialect::Amplifier && parent.heritage.profile.is_some();
+        let (inherited, origin, modules) = parent
+            .heritage
+            .working
+            .clone()
+            .filter(|_| agent.dialect.inherits_from_ancestor())
+            .unwrap_or_else(of_profile);
+        let adds = catalog.settings.amplifier_adds_tools
+            && agent.dialect == Dialect::Amplifier
+            && parent.heritage.profile.is_some();
         let mut tools = agent.tools_given(&inherited.with);
         self.tools_origin = agent.tools.as_ref().map_or(origin, |own| own.origin.clone());
         if agent.tools.is_none() || adds {
-            tools.with.extend(inherited.with.iter().filter(|name| !tools.with.contains(name)).cloned().collect::<Vec<_>>());
-            tools.without.extend(inherited.without.iter().filter(|name| **name != ToolName::Builtin(Builtin::Task)).cloned());
-            tools.with.extend((agent.tools.is_none() && !tools.with.is_empty()).then_some(ToolName::Builtin(Builtin::LoadSkill)));
-        } else if agent.dialect == Dialect::Amplifier && parent.heritage.profile.is_some() && inherited.builtins().any(|tool| !tools.has(tool)) {
+            tools
+                .with
+                .extend(inherited.with.iter().filter(|name| !tools.with.contains(name)).cloned().collect::<Vec<_>>());
+            tools
+                .without
+                .extend(inherited.without.iter().filter(|name| **name != ToolName::Builtin(Builtin::Task)).cloned());
+            tools.with.extend(
+                (agent.tools.is_none() && !tools.with.is_empty()).then_some(ToolName::Builtin(Builtin::LoadSkill)),
+            );
+        } else if agent.dialect == Dialect::Amplifier
+            && parent.heritage.profile.is_some()
+            && inherited.builtins().any(|tool| !tools.has(tool))
+        {
             self.notes.push(Self::EXACT_TOOLS.to_owned());
         }
         // A module keeps its parent's configuration wherever its tools are in the set, however they were named.
-        let brings = |module: &&Module| agent.tools.is_none() || adds || tools.builtins().any(|tool| tool.module() == Some(&module.id));
+        let brings = |module: &&Module| {
+            agent.tools.is_none() || adds || tools.builtins().any(|tool| tool.module() == Some(&module.id))
+        };
         let known = merge_modules(&modules, &parent.tool_modules);
         let own: Vec<_> = agent.tool_modules.iter().map(|module| module.over(&known)).collect();
-        self.tool_modules = known.iter().filter(brings).filter(|module| own.iter().all(|each| each.id != module.id)).chain(&own).cloned().collect();
+        self.tool_modules = known
+            .iter()
+            .filter(brings)
+            .filter(|module| own.iter().all(|each| each.id != module.id))
+            .chain(&own)
+            .cloned()
+            .collect();
         for id in tools.builtins().filter_map(Builtin::module).filter(|_| agent.tool_modules.is_empty()) {
             if self.tool_module(id).is_none() {
                 self.tool_modules.push(Module::new(id, self.tools_origin.clone()));
@@ -205,7 +248,11 @@ impl Plan {
         for module in &self.tool_modules {
             let mount = catalog.mount(module, vetter);
             if matches!(mount, Mount::Tool(_) | Mount::Servers(_)) {
-                tools.without.extend(crate::dialect::tool_names(&module.id).into_iter().filter(|name| matches!(name, ToolName::Builtin(_))));
+                tools.without.extend(
+                    crate::dialect::tool_names(&module.id)
+                        .into_iter()
+                        .filter(|name| matches!(name, ToolName::Builtin(_))),
+                );
             }
             match mount {
                 Mount::Builtin => {}
@@ -241,7 +288,13 @@ impl Plan {
 /// Whether a loop, a context or a hook module is built in.
 pub fn is_builtin_module(id: &str) -> bool {
     const BUILTIN: &[&str] = &[
-        "loop-streaming", "loop-basic", "loop-with-planning", "context-simple", "context-persistent", "hooks-logging", "hooks-approval",
+        "loop-streaming",
+        "loop-basic",
+        "loop-with-planning",
+        "context-simple",
+        "context-persistent",
+        "hooks-logging",
+        "hooks-approval",
         "hooks-streaming-ui",
     ];
     BUILTIN.contains(&id)

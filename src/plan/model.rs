@@ -29,8 +29,13 @@ pub fn default(catalog: &Catalog) -> Result<Choice> {
         return Choice::named(&set.value, models, &set.origin);
     }
     let keyed = models.providers.iter().filter(|provider| provider.key.is_some());
-    let first = keyed.filter_map(|provider| Choice::named(&ModelId::new(&provider.name, ""), models, &Origin::default()).ok()).next();
-    first.ok_or_else(|| Error::new("no model is set up").hint("set ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass --model; `greenroom models` lists the ways"))
+    let first = keyed
+        .filter_map(|provider| Choice::named(&ModelId::new(&provider.name, ""), models, &Origin::default()).ok())
+        .next();
+    first.ok_or_else(|| {
+        Error::new("no model is set up")
+            .hint("set ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass --model; `greenroom models` lists the ways")
+    })
 }
 
 /// Whether a wish could be met on some machine.
@@ -44,10 +49,18 @@ pub fn can_be_known(wish: &Wish, models: &Models) -> bool {
 impl Choice {
     pub fn named(wanted: &ModelId, models: &Models, origin: &Origin) -> Result<Self> {
         let by_name = || model::identify(&wanted.provider).filter(|_| wanted.id.is_empty());
-        let wanted = if models.provider(&wanted.provider).is_some() { wanted.clone() } else { by_name().unwrap_or_else(|| wanted.clone()) };
+        let wanted = if models.provider(&wanted.provider).is_some() {
+            wanted.clone()
+        } else {
+            by_name().unwrap_or_else(|| wanted.clone())
+        };
         let provider = models.provider(&wanted.provider).ok_or_else(|| {
             let names = models.providers.iter().map(|provider| provider.name.as_str());
-            Error::new(format!("there is no provider `{}`", wanted.provider)).hint(suggest(&wanted.provider, names, "a model is PROVIDER/ID; see `greenroom models`"))
+            Error::new(format!("there is no provider `{}`", wanted.provider)).hint(suggest(
+                &wanted.provider,
+                names,
+                "a model is PROVIDER/ID; see `greenroom models`",
+            ))
         })?;
         Self::at(provider.clone(), &wanted.id, models, origin)
     }
@@ -57,17 +70,31 @@ impl Choice {
             let variable = provider.key_variable.as_deref().unwrap_or_default();
             return Err(Error::new(format!("{} has no key", provider.name)).hint(format!("set {variable}")));
         }
-        let listed = model::TABLE.iter().map(|(provider, id, _)| (*provider, *id)).chain(models.facts.keys().map(|known| (known.provider.as_str(), known.id.as_str())));
-        let aliased = model::identify(id).filter(|found| found.provider == provider.name && !id.contains(char::is_numeric));
+        let listed = model::TABLE
+            .iter()
+            .map(|(provider, id, _)| (*provider, *id))
+            .chain(models.facts.keys().map(|known| (known.provider.as_str(), known.id.as_str())));
+        let aliased =
+            model::identify(id).filter(|found| found.provider == provider.name && !id.contains(char::is_numeric));
         let id = match id {
             "" if provider.name == "local" => Some(""),
             "" => model::default_for(&provider.name, "general"),
-            glob if glob.contains('*') => listed.filter(|(at, id)| *at == provider.name && wildcard(glob, id)).map(|(_, id)| id).next(),
+            glob if glob.contains('*') => {
+                listed.filter(|(at, id)| *at == provider.name && wildcard(glob, id)).map(|(_, id)| id).next()
+            }
             id => Some(aliased.as_ref().map_or(id, |found| &found.id)),
         };
-        let unnamed = || Error::new(format!("which model of {}?", provider.name)).hint(format!("write {}/ID", provider.name));
+        let unnamed =
+            || Error::new(format!("which model of {}?", provider.name)).hint(format!("write {}/ID", provider.name));
         let id = ModelId::new(&provider.name, id.ok_or_else(unnamed)?);
-        Ok(Self { shown: id.to_string(), facts: models.facts(&id), id, provider, parameters: Parameters::default(), origin: origin.clone() })
+        Ok(Self {
+            shown: id.to_string(),
+            facts: models.facts(&id),
+            id,
+            provider,
+            parameters: Parameters::default(),
+            origin: origin.clone(),
+        })
     }
 }
 
@@ -78,17 +105,24 @@ impl Plan {
         let mut own: Vec<_> = self.providers.iter().take(agent.providers.len()).collect();
         own.sort_by_key(|module| module.number("priority").unwrap_or(100.0) as i64);
         let wished = agent.models.iter().filter_map(|wish| self.grant(&wish.value, &wish.origin, inherited, models));
-        let mut admitted = |choice: &Choice| !choice.id.is_on_this_machine() || vetter.admits(TrustKind::Model, &choice.id, &choice.origin);
+        let mut admitted = |choice: &Choice| {
+            !choice.id.is_on_this_machine() || vetter.admits(TrustKind::Model, &choice.id, &choice.origin)
+        };
         let is_pinned = catalog.env().flags.model.is_some();
-        let chosen = wished.chain(own.iter().filter_map(|module| Self::of_module(module, inherited, models))).filter(|_| !is_pinned).find(&mut admitted);
+        let chosen = wished
+            .chain(own.iter().filter_map(|module| Self::of_module(module, inherited, models)))
+            .filter(|_| !is_pinned)
+            .find(&mut admitted);
 
-        let asked = agent.models.iter().filter(|wish| !matches!(wish.value, Wish::Role(_))).map(|wish| wish.value.to_string());
+        let asked =
+            agent.models.iter().filter(|wish| !matches!(wish.value, Wish::Role(_))).map(|wish| wish.value.to_string());
         let asked: Vec<_> = asked.chain(own.iter().map(|module| module.id.clone())).collect();
         if let Some(used) = inherited.filter(|_| chosen.is_none() && !asked.is_empty() && !is_pinned) {
             self.notes.push(format!("{} cannot be had, so {} is used", asked.join(", "), used.shown));
         }
         let mut choice = chosen.map_or_else(|| parent.model.clone(), Ok)?;
-        let module = self.providers.iter().find(|module| module.id.strip_prefix("provider-") == Some(&choice.id.provider));
+        let module =
+            self.providers.iter().find(|module| module.id.strip_prefix("provider-") == Some(&choice.id.provider));
         let (configured, wanted) = (|key: &str| module?.number(key), &agent.parameters);
         choice.provider = module.map_or(choice.provider.clone(), |module| configure(choice.provider.clone(), module));
         choice.parameters = Parameters {
@@ -115,7 +149,12 @@ impl Plan {
             },
         };
         // The key of a compatible server is no key to OpenAI's other protocol.
-        let provider = if wanted.provider == "openai" && near == Some("openai-chat") && !matches!(wish, Wish::Preference { .. }) { None } else { models.provider(&wanted.provider) };
+        let provider =
+            if wanted.provider == "openai" && near == Some("openai-chat") && !matches!(wish, Wish::Preference { .. }) {
+                None
+            } else {
+                models.provider(&wanted.provider)
+            };
         let module = self.providers.iter().find(|module| module.id.strip_prefix("provider-") == Some(&wanted.provider));
         Choice::at(module.into_iter().fold(provider?.clone(), configure), &wanted.id, models, origin).ok()
     }
@@ -127,7 +166,11 @@ impl Plan {
             return same.or_else(|| Choice::at(provider, "", models, &module.origin).ok());
         };
         let choice = Choice::at(provider, setting.value.as_str()?, models, &setting.origin).ok()?;
-        let masked = setting.shown.as_str().filter(|shown| shown.contains("${")).map(|shown| format!("{}/{shown}", choice.id.provider));
+        let masked = setting
+            .shown
+            .as_str()
+            .filter(|shown| shown.contains("${"))
+            .map(|shown| format!("{}/{shown}", choice.id.provider));
         Some(Choice { shown: masked.unwrap_or(choice.shown.clone()), ..choice })
     }
 }

@@ -13,10 +13,18 @@ pub enum Filter {
 
 impl Plan {
     pub fn roster<'c>(&self, catalog: &'c Catalog) -> Vec<&'c Entry<Agent>> {
-        let narrowest = self.filters.iter().rev().find_map(|filter| if let Filter::Only(names) = filter { Some(names) } else { None });
+        let narrowest = self
+            .filters
+            .iter()
+            .rev()
+            .find_map(|filter| if let Filter::Only(names) = filter { Some(names) } else { None });
         let mut roster: Vec<_> = match narrowest {
             _ if !self.policy.tools.has(Builtin::Task) => Vec::new(),
-            Some(names) => names.iter().filter_map(|name| catalog.agents.find(name)).filter(|entry| entry.sound().is_ok()).collect(),
+            Some(names) => names
+                .iter()
+                .filter_map(|name| catalog.agents.find(name))
+                .filter(|entry| entry.sound().is_ok())
+                .collect(),
             None => catalog.agents.usable().collect(),
         };
         roster.retain(|entry| self.may_call(entry, catalog));
@@ -32,14 +40,29 @@ impl Plan {
         if let Some(entry) = entry.filter(|entry| self.may_call(entry, catalog)) {
             return entry.sound().map(|()| entry);
         }
-        let words: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).map(str::to_lowercase).collect();
-        let shared = |entry: &&Entry<Agent>| words.iter().filter(|word| format!("{} {}", entry.name, entry.description).to_lowercase().contains(*word)).count();
+        let words: Vec<_> =
+            name.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).map(str::to_lowercase).collect();
+        let shared = |entry: &&Entry<Agent>| {
+            words
+                .iter()
+                .filter(|word| format!("{} {}", entry.name, entry.description).to_lowercase().contains(*word))
+                .count()
+        };
         let mut nearest = roster.clone();
         nearest.sort_by_cached_key(|entry| std::cmp::Reverse(shared(entry)));
-        let lines: Vec<_> = nearest.iter().take(10).map(|entry| format!("- {}: {}", entry.name, crate::text::one_line(&entry.description, 120))).collect();
+        let lines: Vec<_> = nearest
+            .iter()
+            .take(10)
+            .map(|entry| format!("- {}: {}", entry.name, crate::text::one_line(&entry.description, 120)))
+            .collect();
         let spelling = crate::text::suggest(name, roster.iter().map(|entry| entry.name.as_str()), "");
-        let cause = if entry.is_some() { format!("{} may not delegate to `{name}`", self.name()) } else { format!("there is no agent named `{name}`") };
-        Err(Error::new(cause).hint(format!("{spelling} The nearest that it may call:\n{}", lines.join("\n")).trim().to_owned()))
+        let cause = if entry.is_some() {
+            format!("{} may not delegate to `{name}`", self.name())
+        } else {
+            format!("there is no agent named `{name}`")
+        };
+        Err(Error::new(cause)
+            .hint(format!("{spelling} The nearest that it may call:\n{}", lines.join("\n")).trim().to_owned()))
     }
 
     pub(super) fn merge_roster(&mut self, parent: &Self, catalog: &Catalog) {
@@ -50,7 +73,10 @@ impl Plan {
             }
             self.filters.push(Filter::Only(names.iter().map(|name| name.value.clone()).collect()));
         }
-        let is_nested = self.chain.len() > 1 && parent.agent.dialect == dialect && !dialect.nests() && !catalog.settings.nested_delegation;
+        let is_nested = self.chain.len() > 1
+            && parent.agent.dialect == dialect
+            && !dialect.nests()
+            && !catalog.settings.nested_delegation;
         let has_nobody = self.filters.iter().any(|filter| matches!(filter, Filter::Only(names) if names.is_empty()));
         if is_nested || has_nobody || self.chain.len() > catalog.settings.limits.max_depth as usize {
             self.policy.tools.without.push(ToolName::Builtin(Builtin::Task));
@@ -62,7 +88,9 @@ impl Plan {
         let is_named = matches!(&self.agent.roster, Roster::Only(names) if names.iter().any(|name| means(&name.value)));
         let passes = |filter: &Filter| match filter {
             Filter::Only(names) => names.iter().any(|name| means(name)),
-            Filter::Except(names) => !names.iter().any(|name| catalog.agents.candidates(name).iter().any(|named| named.is(entry))),
+            Filter::Except(names) => {
+                !names.iter().any(|name| catalog.agents.candidates(name).iter().any(|named| named.is(entry)))
+            }
         };
         !entry.value.disabled && (is_named || !entry.value.manual_only) && self.filters.iter().all(passes)
     }

@@ -3,7 +3,8 @@
 use crate::definition::model::Wish;
 use crate::definition::{Agent, Builtin, Origin, Prompt, RuleList, Skill, ToolName};
 
-const FORK_INSTRUCTION: &str = "Carry out the task that you are given. Only your final answer is passed on, so make it complete in itself.";
+const FORK_INSTRUCTION: &str =
+    "Carry out the task that you are given. Only your final answer is passed on, so make it complete in itself.";
 
 /// `named` is the skill's `agent`, if the catalog has it.
 pub fn fork_agent(skill: &Skill, origin: &Origin, named: Option<Agent>) -> Agent {
@@ -16,8 +17,14 @@ pub fn fork_agent(skill: &Skill, origin: &Origin, named: Option<Agent>) -> Agent
         let mut selectors: Vec<_> = scoped().map(|rule| &rule.tool).collect();
         selectors.dedup();
         for tool in selectors {
-            let exceptions = scoped().filter(|rule| rule.tool == *tool).flat_map(|rule| rule.conditions.clone()).collect();
-            agent.rules.push(RuleList::only(tool, exceptions, "the skill's `allowed-tools` does not name it".to_owned(), origin));
+            let exceptions =
+                scoped().filter(|rule| rule.tool == *tool).flat_map(|rule| rule.conditions.clone()).collect();
+            agent.rules.push(RuleList::only(
+                tool,
+                exceptions,
+                "the skill's `allowed-tools` does not name it".to_owned(),
+                origin,
+            ));
         }
     }
     agent
@@ -36,13 +43,21 @@ pub fn with_prompt(agent: &Agent, prompt: &Prompt) -> Agent {
 }
 
 fn archetype(skill: &Skill, origin: &Origin) -> Agent {
-    let mut agent = Agent { name: skill.name.clone(), origin: origin.clone(), instruction: Origin::default().holding(FORK_INSTRUCTION.to_owned()), ..Agent::default() };
+    let mut agent = Agent {
+        name: skill.name.clone(),
+        origin: origin.clone(),
+        instruction: Origin::default().holding(FORK_INSTRUCTION.to_owned()),
+        ..Agent::default()
+    };
     let role = match skill.agent.as_ref().map(|name| name.value.to_lowercase()).as_deref() {
         Some("explore") => "fast",
         Some("plan") => "reasoning",
         _ => return agent,
     };
-    agent.tools = Some(origin.holding([Builtin::ReadFile, Builtin::ListDir, Builtin::Glob, Builtin::Grep].map(ToolName::Builtin).into()));
+    agent.tools = Some(
+        origin
+            .holding([Builtin::ReadFile, Builtin::ListDir, Builtin::Glob, Builtin::Grep].map(ToolName::Builtin).into()),
+    );
     agent.models.push(origin.holding(Wish::Role(role.to_owned())));
     agent
 }

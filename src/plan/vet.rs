@@ -23,7 +23,12 @@ pub fn agent(agent: &Agent, catalog: &Catalog, vetter: &mut Vetter, unwatched: &
         let id = module.id.clone();
         module.config.retain(|key, setting| {
             let reaches = REACHING.contains(&key.as_str()) && (id.starts_with("provider-") || id == "hooks-logging");
-            let lengthens = key == "timeout" && id == "tool-bash" && setting.value.as_f64().is_none_or(|seconds| seconds > catalog.settings.limits.shell_timeout.as_secs_f64());
+            let lengthens = key == "timeout"
+                && id == "tool-bash"
+                && setting
+                    .value
+                    .as_f64()
+                    .is_none_or(|seconds| seconds > catalog.settings.limits.shell_timeout.as_secs_f64());
             let kind = match () {
                 () if reaches && id.starts_with("provider-") => Some(TrustKind::Provider),
                 () if setting.shown.to_string().contains("${") => Some(TrustKind::Variable),
@@ -60,20 +65,38 @@ pub fn hooks(hooks: &[Hook], vetter: &mut Vetter, unwatched: &mut Vec<Hook>) -> 
 pub fn sandbox(sandbox: &Sandbox, vetter: &mut Vetter) -> Sandbox {
     let mut admits = |what: String, origin: &Origin| vetter.admits(TrustKind::Sandbox, what, origin);
     Sandbox {
-        mode: sandbox.mode.clone().filter(|mode| mode.value != SandboxMode::Off || admits("off".to_owned(), &mode.origin)),
-        write: sandbox.write.iter().filter(|folder| admits(format!("write {}", folder.value), &folder.origin)).cloned().collect(),
+        mode: sandbox
+            .mode
+            .clone()
+            .filter(|mode| mode.value != SandboxMode::Off || admits("off".to_owned(), &mode.origin)),
+        write: sandbox
+            .write
+            .iter()
+            .filter(|folder| admits(format!("write {}", folder.value), &folder.origin))
+            .cloned()
+            .collect(),
     }
 }
 
 /// The servers that `tools` reach. Of two with one name the later stands, if it is trusted.
-pub fn servers<'a>(all: impl Iterator<Item = &'a McpServer>, tools: &ToolSet, catalog: &Catalog, vetter: &mut Vetter, notes: &mut Vec<String>) -> Vec<Server> {
+pub fn servers<'a>(
+    all: impl Iterator<Item = &'a McpServer>,
+    tools: &ToolSet,
+    catalog: &Catalog,
+    vetter: &mut Vetter,
+    notes: &mut Vec<String>,
+) -> Vec<Server> {
     let mut servers: Vec<Server> = Vec::new();
     for server in all.filter(|server| tools.with.iter().any(|name| name.reaches_server(&server.name))) {
         let line = server.transport.to_string();
         if vetter.admits_command(TrustKind::McpServer, format!("{}: {line}", server.name), &line, &server.origin) {
             let transport = server.transport.map_text(|text| {
                 let (expanded, unset) = expand_variables(text, catalog.env());
-                notes.extend(unset.iter().map(|name| format!("the MCP server `{}` uses `{name}`, which is not set", server.name)));
+                notes.extend(
+                    unset
+                        .iter()
+                        .map(|name| format!("the MCP server `{}` uses `{name}`, which is not set", server.name)),
+                );
                 expanded
             });
             servers.retain(|known| known.name != server.name);
@@ -85,8 +108,11 @@ pub fn servers<'a>(all: impl Iterator<Item = &'a McpServer>, tools: &ToolSet, ca
 
 /// Fills `${VAR}`, `${VAR:default}` and `${VAR:-default}`. Also returns the names that had no value.
 pub fn expand_variables(text: &str, env: &Environment) -> (String, Vec<String>) {
-    static BLANK: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(?::-?([^}]*))?\}").ok());
-    let Some(blank) = text.contains("${").then(|| BLANK.as_ref()).flatten() else { return (text.to_owned(), Vec::new()) };
+    static BLANK: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(?::-?([^}]*))?\}").ok());
+    let Some(blank) = text.contains("${").then(|| BLANK.as_ref()).flatten() else {
+        return (text.to_owned(), Vec::new());
+    };
     let mut unset = Vec::new();
     let expanded = blank.replace_all(text, |found: &Captures| match (&found[1], found.get(2)) {
         ("workspaceFolder" | "CLAUDE_PROJECT_DIR", _) => env.project.display().to_string(),
@@ -95,10 +121,12 @@ pub fn expand_variables(text: &str, env: &Environment) -> (String, Vec<String>) 
             unset.push(format!("input:{}", key.as_str()));
             String::new()
         }
-        (name, default) => env.get(name).or(default.map(|default| default.as_str())).map(str::to_owned).unwrap_or_else(|| {
-            unset.push(name.to_owned());
-            String::new()
-        }),
+        (name, default) => {
+            env.get(name).or(default.map(|default| default.as_str())).map(str::to_owned).unwrap_or_else(|| {
+                unset.push(name.to_owned());
+                String::new()
+            })
+        }
     });
     (expanded.into_owned(), unset)
 }

@@ -34,7 +34,9 @@ pub enum Role {
     Subject,
     Redirection,
     /// A word of a command, which may not be meant as a path at all.
-    Argument { exists: bool },
+    Argument {
+        exists: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,32 +67,49 @@ impl Act {
             _ => false,
         };
         let is_meant = match self {
-            Self::Path(Place { role: Role::Argument { exists }, .. }) => rule.conditions.iter().any(is_specific) || (*exists && rule.tool != ToolSelector::Any),
+            Self::Path(Place { role: Role::Argument { exists }, .. }) => {
+                rule.conditions.iter().any(is_specific) || (*exists && rule.tool != ToolSelector::Any)
+            }
             Self::Command(simple) if simple.is_companion => rule.conditions.iter().any(is_specific),
             _ => true,
         };
         if !is_meant || !rule.tool.covers(tool, kind) {
             return Fit::No;
         }
-        rule.conditions.iter().map(|condition| self.holds(condition, rule.action == Action::Allow, call, anchors)).min().unwrap_or(Fit::Yes)
+        rule.conditions
+            .iter()
+            .map(|condition| self.holds(condition, rule.action == Action::Allow, call, anchors))
+            .min()
+            .unwrap_or(Fit::Yes)
     }
 
     fn holds(&self, condition: &Condition, strictly: bool, call: &Call, anchors: &Anchors) -> Fit {
-        let of_paths = |place: &Place, test: &dyn Fn(&Path) -> bool| if strictly { place.both().into_iter().all(test) } else { place.both().into_iter().any(test) };
+        let of_paths = |place: &Place, test: &dyn Fn(&Path) -> bool| {
+            if strictly { place.both().into_iter().all(test) } else { place.both().into_iter().any(test) }
+        };
         let holds = match (condition, self) {
             (Condition::Command(patterns), Self::Command(simple)) => {
                 return patterns.iter().map(|pattern| command_fit(pattern, simple, strictly)).max().unwrap_or(Fit::No);
             }
-            (Condition::Path(patterns), Self::Path(place)) => of_paths(place, &|path| PathPattern::any_matches(patterns, path, anchors)),
+            (Condition::Path(patterns), Self::Path(place)) => {
+                of_paths(place, &|path| PathPattern::any_matches(patterns, path, anchors))
+            }
             (Condition::Outside, Self::Path(place)) => !place.resolved.starts_with(&anchors.project),
-            (Condition::Url(patterns), Self::Url(url)) => patterns.iter().any(|pattern| url_fits(pattern, url, strictly)),
+            (Condition::Url(patterns), Self::Url(url)) => {
+                patterns.iter().any(|pattern| url_fits(pattern, url, strictly))
+            }
             (Condition::Domain(domains), Self::Url(url)) => {
                 let host = url.host_str().unwrap_or_default().trim_end_matches('.');
-                domains.iter().map(|domain| domain.to_lowercase()).any(|domain| wildcard(&domain, host) || host.ends_with(&format!(".{domain}")))
+                domains
+                    .iter()
+                    .map(|domain| domain.to_lowercase())
+                    .any(|domain| wildcard(&domain, host) || host.ends_with(&format!(".{domain}")))
             }
             (Condition::Argument(name, patterns), _) => argument_fits(call, name, patterns),
             // For a custom or MCP tool, these are arguments like any other.
-            (Condition::Command(patterns), Self::Plain) => ["cmd", "command"].iter().any(|name| argument_fits(call, name, patterns)),
+            (Condition::Command(patterns), Self::Plain) => {
+                ["cmd", "command"].iter().any(|name| argument_fits(call, name, patterns))
+            }
             (Condition::Url(patterns), Self::Plain) => argument_fits(call, "url", patterns),
             (Condition::Word(words), _) => {
                 let mut texts = texts_in(&call.arguments);
@@ -111,7 +130,8 @@ impl Act {
             Self::Path(place) => {
                 let relative = place.resolved.strip_prefix(&anchors.project).ok()?;
                 let folder = relative.parent().filter(|folder| *folder != Path::new(""));
-                let text = folder.map_or_else(|| relative.display().to_string(), |folder| format!("{}/", folder.display()));
+                let text =
+                    folder.map_or_else(|| relative.display().to_string(), |folder| format!("{}/", folder.display()));
                 if place.writes { GrantScope::Writing(text) } else { GrantScope::Reading(text) }
             }
         })
@@ -125,9 +145,12 @@ impl Act {
         match (self, grant) {
             (Self::Plain, GrantScope::Tool(granted)) => granted == tool,
             (Self::Url(url), GrantScope::Host(host)) => url.host_str() == Some(host),
-            (Self::Command(simple), GrantScope::Command(_)) => exact_line(simple).is_some_and(|line| GrantScope::Command(line) == *grant),
+            (Self::Command(simple), GrantScope::Command(_)) => {
+                exact_line(simple).is_some_and(|line| GrantScope::Command(line) == *grant)
+            }
             (Self::Command(simple), GrantScope::CommandsStarting(start)) => {
-                simple.variables.is_empty() && simple.words.starts_with(&start.split(' ').map(str::to_owned).collect::<Vec<_>>())
+                simple.variables.is_empty()
+                    && simple.words.starts_with(&start.split(' ').map(str::to_owned).collect::<Vec<_>>())
             }
             (Self::Path(place), GrantScope::Writing(text)) => place.writes && within(place, text),
             (Self::Path(place), GrantScope::Reading(text)) => !place.writes && within(place, text),
@@ -148,9 +171,12 @@ fn command_fit(pattern: &str, simple: &Simple, strictly: bool) -> Fit {
         std::iter::once(start).chain(kept).collect::<Vec<_>>().join(" ")
     };
     // A space inside a name or a value must not pass for the space between two words.
-    let whole = simple.variables.iter().chain([program]).map(|word| word.replace(' ', "\u{1}")).collect::<Vec<_>>().join(" ");
+    let whole =
+        simple.variables.iter().chain([program]).map(|word| word.replace(' ', "\u{1}")).collect::<Vec<_>>().join(" ");
     if strictly {
-        let names_variables = simple.variables.is_empty() || pattern == "*" || simple.variables.iter().all(|each| pattern.contains(each.split_inclusive('=').next().unwrap_or(each)));
+        let names_variables = simple.variables.is_empty()
+            || pattern == "*"
+            || simple.variables.iter().all(|each| pattern.contains(each.split_inclusive('=').next().unwrap_or(each)));
         return if names_variables && command_matches(pattern, &line(&whole, false)) { Fit::Yes } else { Fit::No };
     }
     let starts = [whole.as_str(), program, program.rsplit('/').next().unwrap_or(program)];
@@ -158,15 +184,23 @@ fn command_fit(pattern: &str, simple: &Simple, strictly: bool) -> Fit {
         return Fit::Yes;
     }
     let patterns = [pattern, pattern.strip_suffix(" *").unwrap_or(pattern)];
-    let mut lines = starts.iter().flat_map(|start| [line(start, false), line(start, true)]).filter(|_| simple.words.iter().any(|word| word.contains(HOLE)));
+    let mut lines = starts
+        .iter()
+        .flat_map(|start| [line(start, false), line(start, true)])
+        .filter(|_| simple.words.iter().any(|word| word.contains(HOLE)));
     if lines.any(|line| patterns.iter().any(|pattern| could_match(pattern, &line))) { Fit::Maybe } else { Fit::No }
 }
 
 /// Whether the holes of `line` can be filled so that it matches.
 fn could_match(pattern: &str, line: &str) -> bool {
-    let (Some((line_start, _)), Some((_, line_end))) = (line.split_once(HOLE), line.rsplit_once(HOLE)) else { return wildcard(pattern, line) };
-    let (Some((start, _)), Some((_, end))) = (pattern.split_once('*'), pattern.rsplit_once('*')) else { return wildcard(&line.replace(HOLE, "*"), pattern) };
-    (start.starts_with(line_start) || line_start.starts_with(start)) && (end.ends_with(line_end) || line_end.ends_with(end))
+    let (Some((line_start, _)), Some((_, line_end))) = (line.split_once(HOLE), line.rsplit_once(HOLE)) else {
+        return wildcard(pattern, line);
+    };
+    let (Some((start, _)), Some((_, end))) = (pattern.split_once('*'), pattern.rsplit_once('*')) else {
+        return wildcard(&line.replace(HOLE, "*"), pattern);
+    };
+    (start.starts_with(line_start) || line_start.starts_with(start))
+        && (end.ends_with(line_end) || line_end.ends_with(end))
 }
 
 /// A `*` in a pattern's host stays in the host.
@@ -177,7 +211,9 @@ fn url_fits(pattern: &str, url: &Url, strictly: bool) -> bool {
     let (scheme, rest) = pattern.split_once("://").unwrap_or(("*", pattern));
     let (authority, wanted) = rest.find('/').map_or((rest, "*"), |at| rest.split_at(at));
     let authority = authority.to_lowercase();
-    let by_parts = wildcard(scheme, url.scheme()) && wildcard(wanted, &path) && (wildcard(&authority, &format!("{host}{port}")) || (!strictly && wildcard(&authority, host)));
+    let by_parts = wildcard(scheme, url.scheme())
+        && wildcard(wanted, &path)
+        && (wildcard(&authority, &format!("{host}{port}")) || (!strictly && wildcard(&authority, host)));
     by_parts || (!strictly && wildcard(pattern, url.as_str()))
 }
 
@@ -186,7 +222,9 @@ fn argument_fits(call: &Call, name: &str, patterns: &[String]) -> bool {
     let is_name = ["agent", "skill_name"].contains(&name);
     let key = |text: &str| if is_name { crate::definition::name_key(text) } else { text.to_owned() };
     let spellings = |text: &'_ String| [key(text), key(text.rsplit(':').next().filter(|_| is_name).unwrap_or(text))];
-    let fits = |pattern: &String, text: &String| spellings(text).iter().any(|text| wildcard(&key(pattern.trim_start_matches("greenroom:")), text));
+    let fits = |pattern: &String, text: &String| {
+        spellings(text).iter().any(|text| wildcard(&key(pattern.trim_start_matches("greenroom:")), text))
+    };
     given.iter().any(|text| patterns.iter().any(|pattern| fits(pattern, text)))
 }
 
@@ -201,28 +239,49 @@ fn texts_in(value: &Value) -> Vec<String> {
 
 fn has_word(text: &str, word: &str) -> bool {
     let (text, word) = (text.to_lowercase(), word.to_lowercase());
-    let joins = |inner: Option<char>, outer: Option<char>| inner.zip(outer).is_some_and(|pair| <[char; 2]>::from(pair).iter().all(|c| c.is_alphanumeric() || *c == '_'));
+    let joins = |inner: Option<char>, outer: Option<char>| {
+        inner.zip(outer).is_some_and(|pair| <[char; 2]>::from(pair).iter().all(|c| c.is_alphanumeric() || *c == '_'))
+    };
     text.match_indices(&word).any(|(at, _)| {
-        !joins(word.chars().next(), text[..at].chars().next_back()) && !joins(word.chars().next_back(), text[at + word.len()..].chars().next())
+        !joins(word.chars().next(), text[..at].chars().next_back())
+            && !joins(word.chars().next_back(), text[at + word.len()..].chars().next())
     })
 }
 
 fn exact_line(simple: &Simple) -> Option<String> {
     let quoted: Option<Vec<_>> = simple.words.iter().map(|word| shlex::try_quote(word).ok()).collect();
-    Some(simple.variables.iter().map(|each| each.into()).chain(quoted?).collect::<Vec<_>>().join(" ")).filter(|line| !line.contains(HOLE))
+    Some(simple.variables.iter().map(|each| each.into()).chain(quoted?).collect::<Vec<_>>().join(" "))
+        .filter(|line| !line.contains(HOLE))
 }
 
 /// A program with a subcommand is granted with any arguments. Any other is granted as it stands, unless it only looks.
 fn command_grant(simple: &Simple) -> Option<GrantScope> {
-    const WITH_SUBCOMMANDS: &[&str] = &["cargo", "git", "npm", "pnpm", "yarn", "bun", "go", "make", "just", "gh", "docker", "dotnet", "mvn", "gradle", "uv", "poetry"];
+    const WITH_SUBCOMMANDS: &[&str] = &[
+        "cargo", "git", "npm", "pnpm", "yarn", "bun", "go", "make", "just", "gh", "docker", "dotnet", "mvn", "gradle",
+        "uv", "poetry",
+    ];
     const RUN_ANYTHING: &[&str] = &["run", "exec", "x", "dlx", "api", "config"];
-    const PLAIN: &[&str] = &["ls", "cat", "head", "tail", "wc", "grep", "echo", "pwd", "diff", "pytest", "mkdir", "touch", "stat", "which"];
-    let is_word = |word: &String| word.starts_with(char::is_alphabetic) && word.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c));
+    const PLAIN: &[&str] = &[
+        "ls", "cat", "head", "tail", "wc", "grep", "echo", "pwd", "diff", "pytest", "mkdir", "touch", "stat", "which",
+    ];
+    let is_word = |word: &String| {
+        word.starts_with(char::is_alphabetic) && word.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
+    };
     let length = match &simple.words[..] {
         _ if !simple.variables.is_empty() => 0,
         [program, ..] if PLAIN.contains(&program.as_str()) => 1,
-        [program, verb, ..] if WITH_SUBCOMMANDS.contains(&program.as_str()) && is_word(verb) && !RUN_ANYTHING.contains(&verb.as_str()) => 2,
+        [program, verb, ..]
+            if WITH_SUBCOMMANDS.contains(&program.as_str())
+                && is_word(verb)
+                && !RUN_ANYTHING.contains(&verb.as_str()) =>
+        {
+            2
+        }
         _ => 0,
     };
-    if length == 0 { exact_line(simple).map(GrantScope::Command) } else { Some(GrantScope::CommandsStarting(simple.words[..length].join(" "))) }
+    if length == 0 {
+        exact_line(simple).map(GrantScope::Command)
+    } else {
+        Some(GrantScope::CommandsStarting(simple.words[..length].join(" ")))
+    }
 }

@@ -118,7 +118,9 @@ impl Policy {
         [tool, Builtin::ReadFile.name()].into_iter().any(|tool| {
             let call = Call { tool: tool.to_owned(), kind: ToolKind::Read, arguments: Value::Null };
             let finding = self.find(Act::Path(place.clone()), &call, &[], now, &mut Vec::new());
-            let was_answered = given.action == Action::Ask && finding.rule == given.rule.as_ref() && finding.guard.as_ref().is_none_or(|guard| given.reason.contains(&guard.to_string()));
+            let was_answered = given.action == Action::Ask
+                && finding.rule == given.rule.as_ref()
+                && finding.guard.as_ref().is_none_or(|guard| given.reason.contains(&guard.to_string()));
             finding.action == Action::Deny || (finding.action == Action::Ask && !was_answered)
         })
     }
@@ -128,37 +130,70 @@ impl Policy {
         let call = Call { tool: Builtin::WebFetch.name().to_owned(), kind: ToolKind::Network, arguments: Value::Null };
         let host = url.host_str().unwrap_or_default();
         let spells = |condition: &Condition| match condition {
-            Condition::Url(patterns) | Condition::Domain(patterns) => patterns.iter().any(|pattern| pattern.split_once("://").map_or(pattern.as_str(), |(_, rest)| rest).starts_with(host)),
+            Condition::Url(patterns) | Condition::Domain(patterns) => patterns
+                .iter()
+                .any(|pattern| pattern.split_once("://").map_or(pattern.as_str(), |(_, rest)| rest).starts_with(host)),
             _ => false,
         };
-        let counts = |rule: &&Rule| (rule.action == Action::Allow && !rule.inert) || (rule.action == Action::Ask && rule.origin.owner == Owner::User);
-        let own = self.lists.iter().filter(|binding| !matches!(binding.holder, Holder::Ancestor(_))).flat_map(|binding| &binding.list.rules);
-        own.filter(counts).any(|rule| rule.conditions.iter().any(spells) && Act::Url(url.clone()).fit(rule, &call, &self.anchors) == Fit::Yes)
+        let counts = |rule: &&Rule| {
+            (rule.action == Action::Allow && !rule.inert)
+                || (rule.action == Action::Ask && rule.origin.owner == Owner::User)
+        };
+        let own = self
+            .lists
+            .iter()
+            .filter(|binding| !matches!(binding.holder, Holder::Ancestor(_)))
+            .flat_map(|binding| &binding.list.rules);
+        own.filter(counts).any(|rule| {
+            rule.conditions.iter().any(spells) && Act::Url(url.clone()).fit(rule, &call, &self.anchors) == Fit::Yes
+        })
     }
 
     fn judge_rules(&self, call: &Call, now: &Circumstances) -> Verdict {
         let (acts, mut guards) = self.acts(call, now);
         let unsandboxed = call.kind == ToolKind::Shell && call.arguments["unsandboxed"] == true;
-        let writes = call.kind == ToolKind::Write || unsandboxed || acts.iter().any(|act| matches!(act, Act::Path(place) if place.writes));
+        let writes = call.kind == ToolKind::Write
+            || unsandboxed
+            || acts.iter().any(|act| matches!(act, Act::Path(place) if place.writes));
         guards.extend(unsandboxed.then_some(Guard::Unsandboxed));
-        guards.extend(self.unwatched.iter().filter(|hook| hook_sees(hook, &call.tool, call.kind)).map(|hook| Guard::Unwatched(hook.origin.to_string())));
+        guards.extend(
+            self.unwatched
+                .iter()
+                .filter(|hook| hook_sees(hook, &call.tool, call.kind))
+                .map(|hook| Guard::Unwatched(hook.origin.to_string())),
+        );
 
         let (mut findings, mut untrusted, mut allowing) = (Vec::new(), Vec::new(), Vec::new());
         for act in acts {
             let finding = self.find(act, call, &allowing, now, &mut untrusted);
-            allowing.extend(finding.rule.filter(|rule| rule.action == Action::Allow && matches!(finding.act, Act::Command(_))));
+            allowing.extend(
+                finding.rule.filter(|rule| rule.action == Action::Allow && matches!(finding.act, Act::Command(_))),
+            );
             findings.push(finding);
         }
-        let asking: Vec<_> = findings.iter().filter(|finding| finding.action == Action::Ask).map(|finding| finding.act.clone()).collect();
+        let asking: Vec<_> = findings
+            .iter()
+            .filter(|finding| finding.action == Action::Ask)
+            .map(|finding| finding.act.clone())
+            .collect();
         let weight = |finding: &&Finding| (finding.action, finding.guard.is_some(), finding.rule.is_some());
         let worst = findings.iter().rev().max_by_key(weight);
         let (mut action, rule) = worst.map_or((Action::Ask, None), |worst| (worst.action, worst.rule));
         let guard = worst.and_then(|worst| worst.guard.as_ref()).or(guards.first());
         let mut reason = match (rule, worst.map(|worst| &worst.act)) {
-            (Some(rule), _) => format!("{}  {rule}{}", rule.origin, rule.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default()),
+            (Some(rule), _) => format!(
+                "{}  {rule}{}",
+                rule.origin,
+                rule.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default()
+            ),
             (None, _) if action == Action::Allow => "it is allowed unless a rule says otherwise".to_owned(),
-            (None, _) if !untrusted.is_empty() => format!("the rule that allows it is not trusted ({})", untrusted[0].origin),
-            (None, Some(Act::Command(simple))) => format!("no rule allows `{}`", crate::text::one_line(&simple.words.join(" ").replace(words::HOLE, "…"), 60)),
+            (None, _) if !untrusted.is_empty() => {
+                format!("the rule that allows it is not trusted ({})", untrusted[0].origin)
+            }
+            (None, Some(Act::Command(simple))) => format!(
+                "no rule allows `{}`",
+                crate::text::one_line(&simple.words.join(" ").replace(words::HOLE, "…"), 60)
+            ),
             (None, _) => "no rule allows it".to_owned(),
         };
         if action == Action::Deny {
@@ -168,11 +203,16 @@ impl Policy {
             return Verdict::plain(Action::Deny, format!("this session is read-only ({why})"));
         }
         if now.planning && !matches!(call.kind, ToolKind::Read | ToolKind::Memory) {
-            return Verdict::plain(Action::Deny, "only reading is allowed until the plan is written with `todo` and accepted".to_owned());
+            return Verdict::plain(
+                Action::Deny,
+                "only reading is allowed until the plan is written with `todo` and accepted".to_owned(),
+            );
         }
         let forced = match call.kind {
             ToolKind::Mcp if self.mcp_asks => Some("under --read-only, every MCP call asks"),
-            ToolKind::Shell if self.unconfined => Some("the agent is read-only, and no sandbox holds its commands to that"),
+            ToolKind::Shell if self.unconfined => {
+                Some("the agent is read-only, and no sandbox holds its commands to that")
+            }
             _ => None,
         };
         let rule = rule.filter(|rule| rule.action == Action::Ask || (guard.is_none() && forced.is_none())).cloned();
@@ -184,7 +224,8 @@ impl Policy {
             return Verdict::plain(Action::Deny, format!("this agent never asks, and {reason}"));
         }
         let asking = if guard.is_some() || forced.is_some() { Vec::new() } else { asking };
-        let mut grants = asking.iter().map(|act| act.grant(call, &self.anchors)).collect::<Option<Vec<_>>>().unwrap_or_default();
+        let mut grants =
+            asking.iter().map(|act| act.grant(call, &self.anchors)).collect::<Option<Vec<_>>>().unwrap_or_default();
         grants.dedup();
         Verdict { action, reason, rule, guarded: guard.is_some(), grants, untrusted, asking }
     }
@@ -192,13 +233,24 @@ impl Policy {
     /// Commands come first, so that what allows them is known when their arguments are judged.
     fn acts(&self, call: &Call, now: &Circumstances) -> (Vec<Act>, Vec<Guard>) {
         let text = |name: &str| call.arguments.get(name).and_then(Value::as_str);
-        let path = |text: &str| Path::new(text).strip_prefix("~").map_or_else(|_| self.cwd.join(text), |rest| self.anchors.home.join(rest));
+        let path = |text: &str| {
+            Path::new(text).strip_prefix("~").map_or_else(|_| self.cwd.join(text), |rest| self.anchors.home.join(rest))
+        };
         let subject = |text: &str| Act::Path(self.place(&path(text), call.kind == ToolKind::Write, Role::Subject, now));
         let acts = match call.tool.parse() {
             Ok(Builtin::Bash) => return self.shell_acts(text("command").unwrap_or_default(), now),
-            Ok(Builtin::ReadFile | Builtin::WriteFile | Builtin::EditFile) => vec![subject(text("file_path").unwrap_or_default())],
+            Ok(Builtin::ReadFile | Builtin::WriteFile | Builtin::EditFile) => {
+                vec![subject(text("file_path").unwrap_or_default())]
+            }
             Ok(Builtin::ListDir | Builtin::Glob | Builtin::Grep) => vec![subject(text("path").unwrap_or_default())],
-            Ok(Builtin::Check) => call.arguments["paths"].as_array().into_iter().flatten().filter_map(Value::as_str).chain([""]).map(subject).collect(),
+            Ok(Builtin::Check) => call.arguments["paths"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str)
+                .chain([""])
+                .map(subject)
+                .collect(),
             Ok(Builtin::WebFetch) => vec![text("url").and_then(|url| url.parse().ok()).map_or(Act::Plain, Act::Url)],
             Ok(_) => vec![Act::Plain],
             Err(_) => match text("file_path").or(text("path")) {
@@ -210,7 +262,11 @@ impl Policy {
     }
 
     fn has_path_rule(&self, call: &Call) -> bool {
-        let mut rules = self.lists.iter().flat_map(|binding| &binding.list.rules).filter(|rule| rule.tool.covers(&call.tool, call.kind));
+        let mut rules = self
+            .lists
+            .iter()
+            .flat_map(|binding| &binding.list.rules)
+            .filter(|rule| rule.tool.covers(&call.tool, call.kind));
         rules.any(|rule| rule.conditions.iter().any(|condition| matches!(condition, Condition::Path(_))))
     }
 
@@ -242,7 +298,14 @@ impl Policy {
     }
 
     /// `commands` are the rules that allowed the commands of the same line.
-    fn find<'a>(&'a self, act: Act, call: &Call, commands: &[&'a Rule], now: &Circumstances<'a>, untrusted: &mut Vec<Rule>) -> Finding<'a> {
+    fn find<'a>(
+        &'a self,
+        act: Act,
+        call: &Call,
+        commands: &[&'a Rule],
+        now: &Circumstances<'a>,
+        untrusted: &mut Vec<Rule>,
+    ) -> Finding<'a> {
         let (mut spoken, mut doubt) = (Vec::new(), None);
         for Binding { list, holder } in &self.lists {
             let is_ancestor = matches!(holder, Holder::Ancestor(_));
@@ -266,7 +329,9 @@ impl Policy {
         }
         let rule = spoken.iter().rev().copied().max_by_key(|rule| rule.action);
         let by_default = || match (&act, call.tool.parse()) {
-            _ if now.approved || now.approvals.iter().any(|rule| act.fit(rule, call, &self.anchors) == Fit::Yes) => true,
+            _ if now.approved || now.approvals.iter().any(|rule| act.fit(rule, call, &self.anchors) == Fit::Yes) => {
+                true
+            }
             (Act::Path(Place { role: Role::Argument { .. }, .. }), _) => true,
             (Act::Path(place), tool) => tool.is_ok() && !place.writes && self.is_at_hand(place, now),
             (Act::Command(simple), _) => simple.is_companion,
@@ -286,7 +351,15 @@ impl Policy {
 
 impl Verdict {
     pub fn plain(action: Action, reason: String) -> Self {
-        Self { action, reason, rule: None, guarded: false, grants: Vec::new(), untrusted: Vec::new(), asking: Vec::new() }
+        Self {
+            action,
+            reason,
+            rule: None,
+            guarded: false,
+            grants: Vec::new(),
+            untrusted: Vec::new(),
+            asking: Vec::new(),
+        }
     }
 
     /// An ask that no grant settles.
@@ -294,8 +367,14 @@ impl Verdict {
         Self { guarded, ..Self::plain(Action::Ask, reason) }
     }
 
-    pub fn is_settled_by<'a>(&self, grants: impl Iterator<Item = &'a GrantScope> + Clone, tool: &str, project: &Path) -> bool {
-        !self.asking.is_empty() && self.asking.iter().all(|act| grants.clone().any(|grant| act.is_granted(grant, tool, project)))
+    pub fn is_settled_by<'a>(
+        &self,
+        grants: impl Iterator<Item = &'a GrantScope> + Clone,
+        tool: &str,
+        project: &Path,
+    ) -> bool {
+        !self.asking.is_empty()
+            && self.asking.iter().all(|act| grants.clone().any(|grant| act.is_granted(grant, tool, project)))
     }
 }
 
@@ -304,8 +383,13 @@ pub fn hook_sees(hook: &Hook, tool: &str, kind: ToolKind) -> bool {
     match &hook.filter {
         HookFilter::Tools(selector) => selector.covers(tool, kind),
         HookFilter::Matcher(matcher) => {
-            let names = [tool, tool.parse().map_or(tool, |builtin: Builtin| builtin.claude_name()), if tool == Builtin::Task.name() { "Agent" } else { tool }];
-            regex::Regex::new(&format!("^(?:{matcher})$")).is_ok_and(|regex| names.iter().any(|name| regex.is_match(name)))
+            let names = [
+                tool,
+                tool.parse().map_or(tool, |builtin: Builtin| builtin.claude_name()),
+                if tool == Builtin::Task.name() { "Agent" } else { tool },
+            ];
+            regex::Regex::new(&format!("^(?:{matcher})$"))
+                .is_ok_and(|regex| names.iter().any(|name| regex.is_match(name)))
         }
     }
 }
@@ -321,5 +405,9 @@ pub fn rule_covers(policy: &Policy, rule: &Rule, call: &Call, now: &Circumstance
     let needs_rule = |act: &&Act| !matches!(act, Act::Command(simple) if simple.is_companion);
     let mut acts = acts.iter().filter(|act| !is_argument(act));
     let fits = |act: &Act| act.fit(rule, call, &policy.anchors) == Fit::Yes;
-    if rule.action == Action::Allow { acts.filter(needs_rule).filter(|act| call.kind != ToolKind::Shell || matches!(act, Act::Command(_))).all(fits) } else { acts.any(fits) }
+    if rule.action == Action::Allow {
+        acts.filter(needs_rule).filter(|act| call.kind != ToolKind::Shell || matches!(act, Act::Command(_))).all(fits)
+    } else {
+        acts.any(fits)
+    }
 }

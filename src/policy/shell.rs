@@ -13,16 +13,35 @@ const LONGEST_LINE: usize = 200_000;
 const DEEPEST: usize = 12;
 const MOST_FOLDERS: usize = 16;
 const HARMLESS_VARIABLES: &[&str] = &[
-    "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "CI", "RUST_BACKTRACE", "RUST_LOG", "CARGO_TERM_COLOR", "LANG", "LC_ALL", "TZ",
-    "TERM", "COLUMNS", "NODE_ENV", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE",
+    "NO_COLOR",
+    "FORCE_COLOR",
+    "CLICOLOR",
+    "CI",
+    "RUST_BACKTRACE",
+    "RUST_LOG",
+    "CARGO_TERM_COLOR",
+    "LANG",
+    "LC_ALL",
+    "TZ",
+    "TERM",
+    "COLUMNS",
+    "NODE_ENV",
+    "PYTHONUNBUFFERED",
+    "PYTHONDONTWRITEBYTECODE",
 ];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Part {
     Command(Simple),
-    Redirection { writes: bool, path: PathBuf },
+    Redirection {
+        writes: bool,
+        path: PathBuf,
+    },
     /// A word that may be a path, and whether it is a glob.
-    Argument { path: PathBuf, is_glob: bool },
+    Argument {
+        path: PathBuf,
+        is_glob: bool,
+    },
     /// Why the line cannot be judged.
     Opaque(&'static str),
 }
@@ -61,15 +80,29 @@ pub fn options() -> ParserOptions {
 impl Walk<'_> {
     pub fn line(&mut self, line: &str) {
         let nesting = line.chars().scan(0usize, |depth, character| {
-            *depth = if "({".contains(character) { *depth + 1 } else { depth.saturating_sub(usize::from(")}".contains(character))) };
+            *depth = if "({".contains(character) {
+                *depth + 1
+            } else {
+                depth.saturating_sub(usize::from(")}".contains(character)))
+            };
             Some(*depth)
         });
-        let blocks = line.split_whitespace().filter(|word| ["then", "do", "esac", "!", "coproc"].contains(word)).count();
-        let is_within_limits = line.len() <= LONGEST_LINE && self.depth + nesting.max().unwrap_or(0) <= DEEPEST && blocks <= 100;
-        let parsed = (is_within_limits && !line.contains(HOLE)).then(|| Parser::new(line.as_bytes(), &options()).parse_program().ok());
+        let blocks =
+            line.split_whitespace().filter(|word| ["then", "do", "esac", "!", "coproc"].contains(word)).count();
+        let is_within_limits =
+            line.len() <= LONGEST_LINE && self.depth + nesting.max().unwrap_or(0) <= DEEPEST && blocks <= 100;
+        let parsed = (is_within_limits && !line.contains(HOLE))
+            .then(|| Parser::new(line.as_bytes(), &options()).parse_program().ok());
         let Some(program) = parsed.flatten() else {
-            self.parts.push(Part::Command(Simple { words: line.split_whitespace().map(str::to_owned).collect(), ..Simple::default() }));
-            return self.opaque(if is_within_limits { "it does not parse, or is computed" } else { "it is too long or too deeply nested" });
+            self.parts.push(Part::Command(Simple {
+                words: line.split_whitespace().map(str::to_owned).collect(),
+                ..Simple::default()
+            }));
+            return self.opaque(if is_within_limits {
+                "it does not parse, or is computed"
+            } else {
+                "it is too long or too deeply nested"
+            });
         };
         self.depth += 1;
         program.complete_commands.iter().for_each(|list| self.list(list));
@@ -141,19 +174,30 @@ impl Walk<'_> {
             CompoundCommand::Subshell(subshell) => self.subshell(|walk| walk.list(&subshell.list)),
             CompoundCommand::ForClause(clause) => {
                 if clause.variable_name.len() > 1 && clause.variable_name.contains(char::is_uppercase) {
-                    self.parts.push(Part::Command(Simple { words: vec![format!("{}={HOLE}", clause.variable_name)], ..Simple::default() }));
+                    self.parts.push(Part::Command(Simple {
+                        words: vec![format!("{}={HOLE}", clause.variable_name)],
+                        ..Simple::default()
+                    }));
                 }
-                for value in clause.values.iter().flatten().flat_map(|value| self.spell(&value.value)).collect::<Vec<_>>() {
+                for value in
+                    clause.values.iter().flatten().flat_map(|value| self.spell(&value.value)).collect::<Vec<_>>()
+                {
                     self.argument(&value);
                 }
                 self.repeated(|walk| walk.list(&clause.body.list));
             }
             CompoundCommand::CaseClause(clause) => {
-                clause.cases.iter().flat_map(|case| &case.patterns).chain([&clause.value]).for_each(|word| _ = self.spell(&word.value));
+                clause
+                    .cases
+                    .iter()
+                    .flat_map(|case| &case.patterns)
+                    .chain([&clause.value])
+                    .for_each(|word| _ = self.spell(&word.value));
                 clause.cases.iter().flat_map(|case| &case.cmd).for_each(|list| self.list(list));
             }
             CompoundCommand::IfClause(clause) => {
-                let elses = clause.elses.iter().flatten().flat_map(|branch| branch.condition.iter().chain([&branch.body]));
+                let elses =
+                    clause.elses.iter().flatten().flat_map(|branch| branch.condition.iter().chain([&branch.body]));
                 [&clause.condition, &clause.then].into_iter().chain(elses).for_each(|list| self.list(list));
             }
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
@@ -171,10 +215,16 @@ impl Walk<'_> {
 
     fn test(&mut self, test: &ExtendedTestExpr) {
         let (words, computes) = match test {
-            ExtendedTestExpr::And(one, other) | ExtendedTestExpr::Or(one, other) => return [one, other].iter().for_each(|each| self.test(each)),
+            ExtendedTestExpr::And(one, other) | ExtendedTestExpr::Or(one, other) => {
+                return [one, other].iter().for_each(|each| self.test(each));
+            }
             ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => return self.test(inner),
-            ExtendedTestExpr::UnaryTest(predicate, word) => (vec![word], ["-v", "-R"].contains(&predicate.to_string().as_str())),
-            ExtendedTestExpr::BinaryTest(predicate, left, right) => (vec![left, right], predicate.to_string().starts_with('-')),
+            ExtendedTestExpr::UnaryTest(predicate, word) => {
+                (vec![word], ["-v", "-R"].contains(&predicate.to_string().as_str()))
+            }
+            ExtendedTestExpr::BinaryTest(predicate, left, right) => {
+                (vec![left, right], predicate.to_string().starts_with('-'))
+            }
         };
         for word in words {
             self.spell(&word.value).iter().filter(|_| computes).for_each(|spelled| self.arithmetic(&spelled.text));
@@ -192,16 +242,23 @@ impl Walk<'_> {
         let (mut words, mut assignments) = (Vec::new(), Vec::new());
         let prefix = simple.prefix.iter().flat_map(|prefix| &prefix.0).map(|item| (true, item));
         let name = simple.word_or_name.clone().map(CommandPrefixOrSuffixItem::Word);
-        for (is_prefix, item) in prefix.chain(name.iter().chain(simple.suffix.iter().flat_map(|suffix| &suffix.0)).map(|item| (false, item))) {
+        for (is_prefix, item) in
+            prefix.chain(name.iter().chain(simple.suffix.iter().flat_map(|suffix| &suffix.0)).map(|item| (false, item)))
+        {
             match item {
                 CommandPrefixOrSuffixItem::IoRedirect(redirection) => self.redirection(redirection),
                 CommandPrefixOrSuffixItem::AssignmentWord(assignment, word) if is_prefix => {
-                    if !matches!((&assignment.name, &assignment.value), (AssignmentName::VariableName(_), AssignmentValue::Scalar(_))) {
+                    if !matches!(
+                        (&assignment.name, &assignment.value),
+                        (AssignmentName::VariableName(_), AssignmentValue::Scalar(_))
+                    ) {
                         self.opaque("it uses an array");
                     }
                     assignments.extend(self.spell(&word.value));
                 }
-                CommandPrefixOrSuffixItem::Word(word) | CommandPrefixOrSuffixItem::AssignmentWord(_, word) => words.extend(self.spell(&word.value)),
+                CommandPrefixOrSuffixItem::Word(word) | CommandPrefixOrSuffixItem::AssignmentWord(_, word) => {
+                    words.extend(self.spell(&word.value))
+                }
                 CommandPrefixOrSuffixItem::ProcessSubstitution(_, subshell) => {
                     self.subshell(|walk| walk.list(&subshell.list));
                     words.push(Spelled::literal("/dev/fd/63"));
@@ -209,11 +266,15 @@ impl Walk<'_> {
             }
         }
         words.iter().skip(1).chain(&assignments).for_each(|word| self.argument(word));
-        let is_harmless = |text: &String| text.split_once('=').is_some_and(|(name, _)| HARMLESS_VARIABLES.contains(&name));
-        let variables: Vec<_> = assignments.into_iter().map(|each| each.text).filter(|text| !is_harmless(text)).collect();
+        let is_harmless =
+            |text: &String| text.split_once('=').is_some_and(|(name, _)| HARMLESS_VARIABLES.contains(&name));
+        let variables: Vec<_> =
+            assignments.into_iter().map(|each| each.text).filter(|text| !is_harmless(text)).collect();
         match words.iter().map(Spelled::judged).collect::<Vec<_>>() {
             words if !words.is_empty() => self.run(words, variables),
-            _ if !variables.is_empty() => self.parts.push(Part::Command(Simple { words: variables, ..Simple::default() })),
+            _ if !variables.is_empty() => {
+                self.parts.push(Part::Command(Simple { words: variables, ..Simple::default() }))
+            }
             _ => {}
         }
     }
@@ -249,7 +310,11 @@ impl Walk<'_> {
     fn change_folder(&mut self, words: &[String]) -> bool {
         let target = match words {
             [cd] if cd == "cd" => self.home,
-            [cd, target] if cd != "popd" && !target.contains(HOLE) && !target.starts_with(['-', '+']) && self.loops == 0 => Path::new(target),
+            [cd, target]
+                if cd != "popd" && !target.contains(HOLE) && !target.starts_with(['-', '+']) && self.loops == 0 =>
+            {
+                Path::new(target)
+            }
             _ => {
                 self.opaque("the folder that it changes to is computed");
                 return false;
@@ -261,11 +326,19 @@ impl Walk<'_> {
 
     fn redirection(&mut self, redirection: &IoRedirect) {
         let (word, reads, writes) = match redirection {
-            IoRedirect::HereDocument(_, document) if document.requires_expansion => return self.here_document(&document.doc.value),
+            IoRedirect::HereDocument(_, document) if document.requires_expansion => {
+                return self.here_document(&document.doc.value);
+            }
             IoRedirect::HereDocument(..) | IoRedirect::File(_, _, IoFileRedirectTarget::Fd(_)) => return,
             IoRedirect::HereString(_, word) => (word, false, false),
-            IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => return self.subshell(|walk| walk.list(&subshell.list)),
-            IoRedirect::File(_, _, IoFileRedirectTarget::Duplicate(word)) if word.value.trim_end_matches('-').chars().all(|c| c.is_ascii_digit()) => return,
+            IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => {
+                return self.subshell(|walk| walk.list(&subshell.list));
+            }
+            IoRedirect::File(_, _, IoFileRedirectTarget::Duplicate(word))
+                if word.value.trim_end_matches('-').chars().all(|c| c.is_ascii_digit()) =>
+            {
+                return;
+            }
             IoRedirect::OutputAndError(word, _) => (word, false, true),
             IoRedirect::File(_, kind, IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word)) => {
                 let only_reads = matches!(kind, IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput);
@@ -277,7 +350,9 @@ impl Walk<'_> {
                 self.opaque("the target of a redirection is computed");
             } else if !["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin"].contains(&target.as_str()) {
                 for writes in [reads.then_some(false), writes.then_some(true)].into_iter().flatten() {
-                    self.parts.extend(self.folders.iter().map(|folder| Part::Redirection { writes, path: folder.join(&target) }));
+                    self.parts.extend(
+                        self.folders.iter().map(|folder| Part::Redirection { writes, path: folder.join(&target) }),
+                    );
                 }
             }
         }
@@ -291,18 +366,30 @@ impl Walk<'_> {
         let tails = word.text.match_indices(['=', ':', '@']).take(4).map(|(at, _)| &word.text[at + 1..]);
         let glued = word.text.get(2..).filter(|_| word.text.starts_with('-') && !word.text.starts_with("--"));
         for text in tails.chain(glued).chain([word.text.as_str()]).filter(|text| !text.is_empty()) {
-            self.parts.extend(self.folders.iter().map(|folder| Part::Argument { path: folder.join(text), is_glob: word.is_glob }));
+            self.parts.extend(
+                self.folders.iter().map(|folder| Part::Argument { path: folder.join(text), is_glob: word.is_glob }),
+            );
         }
     }
 }
 
 /// `true`, and filters that are given no file.
 fn reads_only_its_input(words: &[String]) -> bool {
-    let is_number = |word: &&String| word.trim_start_matches(['+', '-']).chars().all(|character| character.is_ascii_digit());
+    let is_number =
+        |word: &&String| word.trim_start_matches(['+', '-']).chars().all(|character| character.is_ascii_digit());
     let (options, operands): (Vec<_>, Vec<_>) = words[1..].iter().partition(|word| word.starts_with('-'));
-    let has_only = |letters: &str| options.iter().all(|option| option[1..].chars().all(|c| c.is_ascii_digit() || letters.contains(c)) && option.len() > 1);
+    let has_only = |letters: &str| {
+        options
+            .iter()
+            .all(|option| option[1..].chars().all(|c| c.is_ascii_digit() || letters.contains(c)) && option.len() > 1)
+    };
     // A number is an option's value only right after an option that takes one.
-    let values = |takers: &[&str]| words.windows(2).filter(|pair| takers.contains(&pair[0].as_str()) && !pair[1].starts_with('-') && is_number(&&pair[1])).count();
+    let values = |takers: &[&str]| {
+        words
+            .windows(2)
+            .filter(|pair| takers.contains(&pair[0].as_str()) && !pair[1].starts_with('-') && is_number(&&pair[1]))
+            .count()
+    };
     !words.iter().any(|word| word.contains(HOLE))
         && match words[0].as_str() {
             "true" | ":" => true,

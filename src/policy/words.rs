@@ -1,6 +1,9 @@
 //! A shell word without its quotes, with a hole wherever its text is computed.
 
-use brush_parser::word::{self, BraceExpressionMember, BraceExpressionOrText, Parameter, ParameterExpr, TildeExpr, WordPiece, WordPieceWithSource};
+use brush_parser::word::{
+    self, BraceExpressionMember, BraceExpressionOrText, Parameter, ParameterExpr, TildeExpr, WordPiece,
+    WordPieceWithSource,
+};
 
 use super::shell::{Walk, options};
 
@@ -21,7 +24,12 @@ impl Spelled {
 
     /// What a glob becomes depends on the files that are there when it runs.
     pub fn judged(&self) -> String {
-        match self.text.find(['*', '?', '[']).zip(self.text.rfind(['*', '?', ']'])).filter(|(first, last)| self.is_glob && first <= last) {
+        match self
+            .text
+            .find(['*', '?', '['])
+            .zip(self.text.rfind(['*', '?', ']']))
+            .filter(|(first, last)| self.is_glob && first <= last)
+        {
             Some((first, last)) => format!("{}{HOLE}{}", &self.text[..first], &self.text[last + 1..]),
             None => self.text.clone(),
         }
@@ -32,7 +40,8 @@ impl Walk<'_> {
     /// The words that one word becomes. The commands in it are walked.
     pub fn spell(&mut self, raw: &str) -> Vec<Spelled> {
         let braces = raw.contains('{').then(|| word::parse_brace_expansions(raw, &options()).ok().flatten()).flatten();
-        let Some(alternatives) = braces.map_or_else(|| Some(vec![raw.to_owned()]), |pieces| alternatives(&pieces)) else {
+        let Some(alternatives) = braces.map_or_else(|| Some(vec![raw.to_owned()]), |pieces| alternatives(&pieces))
+        else {
             self.opaque("its braces expand to too many words");
             return vec![Spelled::literal(&HOLE.to_string())];
         };
@@ -69,10 +78,17 @@ impl Walk<'_> {
                 }
                 WordPiece::SingleQuotedText(text) => word.text.push_str(text),
                 WordPiece::AnsiCQuotedText(text) if !text.contains('\\') => word.text.push_str(text),
-                WordPiece::EscapeSequence(text) => word.text.push_str(text.get(1..).filter(|escaped| *escaped != "\n").unwrap_or_default()),
-                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => self.pieces(inner, raw, true, word),
+                WordPiece::EscapeSequence(text) => {
+                    word.text.push_str(text.get(1..).filter(|escaped| *escaped != "\n").unwrap_or_default())
+                }
+                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
+                    self.pieces(inner, raw, true, word)
+                }
                 WordPiece::TildeExpansion(TildeExpr::Home) => word.text.push_str(&self.home.to_string_lossy()),
-                WordPiece::ParameterExpansion(ParameterExpr::Parameter { parameter: Parameter::Named(name), indirect: false }) if name == "HOME" => {
+                WordPiece::ParameterExpansion(ParameterExpr::Parameter {
+                    parameter: Parameter::Named(name),
+                    indirect: false,
+                }) if name == "HOME" => {
                     word.text.push_str(&self.home.to_string_lossy());
                 }
                 computed => {
@@ -96,7 +112,9 @@ impl Walk<'_> {
             WordPiece::ArithmeticExpression(expression) => self.arithmetic(&expression.value),
             WordPiece::ParameterExpansion(expression) => {
                 let inside = source.strip_prefix("${").unwrap_or_default();
-                let evaluates = inside.contains(['$', '`', '[', '@', '(', '=']) || inside.starts_with('!') || matches!(expression, ParameterExpr::Substring { .. });
+                let evaluates = inside.contains(['$', '`', '[', '@', '(', '='])
+                    || inside.starts_with('!')
+                    || matches!(expression, ParameterExpr::Substring { .. });
                 if evaluates {
                     self.opaque("a variable in it is expanded in a way that can run commands");
                 }

@@ -42,19 +42,42 @@ pub fn inner(words: &[String]) -> Vec<Inner> {
     match program.rsplit('/').next().unwrap_or(program) {
         "find" => find(arguments),
         "eval" => vec![Inner::Evaluated(arguments.join(" "))],
-        "trap" => arguments.iter().find(|word| !word.starts_with('-')).map(|line| Inner::Evaluated(line.clone())).into_iter().collect(),
-        "alias" | "hash" | "enable" | "shopt" | "mapfile" | "readarray" | "compgen" | "let" if !arguments.is_empty() => {
+        "trap" => arguments
+            .iter()
+            .find(|word| !word.starts_with('-'))
+            .map(|line| Inner::Evaluated(line.clone()))
+            .into_iter()
+            .collect(),
+        "alias" | "hash" | "enable" | "shopt" | "mapfile" | "readarray" | "compgen" | "let"
+            if !arguments.is_empty() =>
+        {
             vec![Inner::Opaque("it changes what the shell makes of a name")]
         }
-        "source" | "." if arguments.first().is_some_and(|file| file.starts_with("/dev/") || file.contains(HOLE)) => vec![Inner::Opaque(UNKNOWN)],
+        "source" | "." if arguments.first().is_some_and(|file| file.starts_with("/dev/") || file.contains(HOLE)) => {
+            vec![Inner::Opaque(UNKNOWN)]
+        }
         // These evaluate the index in a name such as `a[$(…)]`.
-        "declare" | "typeset" | "local" | "export" | "readonly" | "read" | "unset" | "printf" | "test" | "[" | "wait" => {
-            let names_variable = !["printf", "test", "["].contains(&program.as_str()) || arguments.iter().any(|word| word.starts_with("-v"));
-            let is_risky = |word: &String| word.split('=').next().is_some_and(|name| name.contains(['[', HOLE])) || word.contains("$(") || word == "-i";
-            (names_variable && arguments.iter().any(is_risky)).then_some(Inner::Opaque("it computes with variables")).into_iter().collect()
+        "declare" | "typeset" | "local" | "export" | "readonly" | "read" | "unset" | "printf" | "test" | "["
+        | "wait" => {
+            let names_variable = !["printf", "test", "["].contains(&program.as_str())
+                || arguments.iter().any(|word| word.starts_with("-v"));
+            let is_risky = |word: &String| {
+                word.split('=').next().is_some_and(|name| name.contains(['[', HOLE]))
+                    || word.contains("$(")
+                    || word == "-i"
+            };
+            (names_variable && arguments.iter().any(is_risky))
+                .then_some(Inner::Opaque("it computes with variables"))
+                .into_iter()
+                .collect()
         }
         name if SHELLS.contains(&name) => shell(arguments).into_iter().collect(),
-        name => WRAPPERS.iter().find(|(known, ..)| *known == name).and_then(|wrapper| unwrap(wrapper, arguments)).into_iter().collect(),
+        name => WRAPPERS
+            .iter()
+            .find(|(known, ..)| *known == name)
+            .and_then(|wrapper| unwrap(wrapper, arguments))
+            .into_iter()
+            .collect(),
     }
 }
 
@@ -66,12 +89,15 @@ fn shell(arguments: &[String]) -> Option<Inner> {
         }
         let is_short = !option.starts_with("--");
         letters.push_str(if is_short { option } else { "" });
-        let takes_value = (is_short && option.ends_with(['o', 'O'])) || ["--rcfile", "--init-file"].contains(&option.as_str());
+        let takes_value =
+            (is_short && option.ends_with(['o', 'O'])) || ["--rcfile", "--init-file"].contains(&option.as_str());
         rest = after.get(usize::from(takes_value)..).unwrap_or_default();
     }
     match rest.first() {
         Some(line) if letters.contains('c') => Some(Inner::Line(line.clone())),
-        Some(script) if !script.contains(HOLE) && !script.starts_with("/dev/") && !letters.contains(['s', HOLE]) => None,
+        Some(script) if !script.contains(HOLE) && !script.starts_with("/dev/") && !letters.contains(['s', HOLE]) => {
+            None
+        }
         _ => Some(Inner::Opaque("it starts a shell whose commands are not on the line")),
     }
 }
@@ -80,12 +106,18 @@ fn find(arguments: &[String]) -> Vec<Inner> {
     let (mut found, mut rest) = (Vec::new(), arguments);
     while let Some(at) = rest.iter().position(|word| ["-exec", "-execdir", "-ok", "-okdir"].contains(&word.as_str())) {
         let command = &rest[at + 1..];
-        let ends = |index: &usize| command[*index] == ";" || (command[*index] == "+" && *index > 0 && command[index - 1] == "{}");
+        let ends = |index: &usize| {
+            command[*index] == ";" || (command[*index] == "+" && *index > 0 && command[index - 1] == "{}")
+        };
         let length = (0..command.len()).find(ends).unwrap_or(command.len());
-        found.push(Inner::Words(command[..length].iter().map(|word| word.replace("{}", &HOLE.to_string())).collect(), Vec::new()));
+        found.push(Inner::Words(
+            command[..length].iter().map(|word| word.replace("{}", &HOLE.to_string())).collect(),
+            Vec::new(),
+        ));
         rest = &command[length..];
     }
-    let could_be_action = |word: &String| word.starts_with(HOLE) && word.len() == 1 || (word.starts_with('-') && word.contains(HOLE));
+    let could_be_action =
+        |word: &String| word.starts_with(HOLE) && word.len() == 1 || (word.starts_with('-') && word.contains(HOLE));
     found.extend(arguments.iter().any(could_be_action).then_some(Inner::Opaque(UNKNOWN)));
     found
 }
@@ -98,7 +130,10 @@ fn unwrap(&(name, short, long, operands): &(&str, &str, &[&str], usize), argumen
         let own_letters = &letters[..letters.find(|letter| short.contains(letter)).map_or(letters.len(), |at| at + 1)];
         let moves = match name {
             "env" => own_letters.contains(['S', 'C']) || word.starts_with(['s', 'c']),
-            "sudo" => own_letters.contains(['s', 'i', 'D', 'e']) || ["shell", "login", "chdir"].iter().any(|start| word.starts_with(start)),
+            "sudo" => {
+                own_letters.contains(['s', 'i', 'D', 'e'])
+                    || ["shell", "login", "chdir"].iter().any(|start| word.starts_with(start))
+            }
             _ => false,
         };
         if moves || option.contains(HOLE) {
@@ -108,18 +143,22 @@ fn unwrap(&(name, short, long, operands): &(&str, &str, &[&str], usize), argumen
             return None;
         }
         let mut value = &letters[own_letters.len()..];
-        if (own_letters.ends_with(|letter| short.contains(letter)) && value.is_empty()) || (!word.is_empty() && long.iter().any(|known| known.starts_with(word))) {
+        if (own_letters.ends_with(|letter| short.contains(letter)) && value.is_empty())
+            || (!word.is_empty() && long.iter().any(|known| known.starts_with(word)))
+        {
             (value, rest) = rest.split_first().map(|(value, after)| (value.as_str(), after))?;
         }
         if name == "xargs" && (own_letters.contains(['I', 'i']) || word.starts_with("replace")) {
-            let given = [value, letters.split_once('i').unwrap_or_default().1, word.split_once('=').unwrap_or_default().1];
+            let given =
+                [value, letters.split_once('i').unwrap_or_default().1, word.split_once('=').unwrap_or_default().1];
             placeholder = given.into_iter().find(|text| !text.is_empty()).or(Some("{}"));
         }
         if option == "--" {
             break;
         }
     }
-    let assignments = if ["env", "sudo"].contains(&name) { rest.iter().take_while(|word| word.contains('=')).count() } else { 0 };
+    let assignments =
+        if ["env", "sudo"].contains(&name) { rest.iter().take_while(|word| word.contains('=')).count() } else { 0 };
     let (skipped, command) = rest.split_at_checked(assignments + operands)?;
     let mut words = command.to_vec();
     match (name, placeholder) {
@@ -127,7 +166,9 @@ fn unwrap(&(name, short, long, operands): &(&str, &str, &[&str], usize), argumen
         _ if words.is_empty() => return None,
         ("watch", _) => return Some(Inner::Line(words.join(" "))),
         ("flock", _) if words[0].starts_with('-') => return Some(Inner::Line(words[1..].join(" "))),
-        ("xargs", Some(placeholder)) => words.iter_mut().for_each(|word| *word = word.replace(placeholder, &HOLE.to_string())),
+        ("xargs", Some(placeholder)) => {
+            words.iter_mut().for_each(|word| *word = word.replace(placeholder, &HOLE.to_string()))
+        }
         ("xargs", None) => words.push(HOLE.to_string()),
         _ => {}
     }

@@ -47,7 +47,10 @@ impl Capture {
         }
         // A byte that is not UTF-8 grows to three.
         let (head, tail) = (String::from_utf8_lossy(&self.head), String::from_utf8_lossy(self.tail.make_contiguous()));
-        let (head, tail) = (&head[..head.floor_char_boundary(self.half)], &tail[tail.ceil_char_boundary(tail.len().saturating_sub(self.half))..]);
+        let (head, tail) = (
+            &head[..head.floor_char_boundary(self.half)],
+            &tail[tail.ceil_char_boundary(tail.len().saturating_sub(self.half))..],
+        );
         let kept = if self.total > OVERFLOW_BYTES { "the first 10 MiB are" } else { "all of it is" };
         let place = self.overflow.map(|path| format!("; {kept} in {}", path.display())).unwrap_or_default();
         format!("{head}\n[… {} bytes left out{place} …]\n{tail}", self.total - 2 * self.half as u64)

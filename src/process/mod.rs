@@ -53,9 +53,21 @@ pub struct Running {
 }
 
 impl Job {
-    pub fn new(words: impl IntoIterator<Item = impl Into<OsString>>, cwd: &Path, variables: BTreeMap<String, String>) -> Self {
+    pub fn new(
+        words: impl IntoIterator<Item = impl Into<OsString>>,
+        cwd: &Path,
+        variables: BTreeMap<String, String>,
+    ) -> Self {
         let words = words.into_iter().map(Into::into).collect();
-        Self { words, cwd: cwd.to_owned(), variables, input: Vec::new(), timeout: Duration::from_secs(120), jail: None, marked: true }
+        Self {
+            words,
+            cwd: cwd.to_owned(),
+            variables,
+            input: Vec::new(),
+            timeout: Duration::from_secs(120),
+            jail: None,
+            marked: true,
+        }
     }
 
     /// A line for a fresh bash, which reads no start-up file and inherits no functions.
@@ -103,7 +115,14 @@ impl Job {
     fn spawn(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> io::Result<Running> {
         let (program, arguments) = self.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(&self.cwd).env_clear().envs(&self.variables).stdin(stdin).stdout(stdout).stderr(stderr);
+        command
+            .args(arguments)
+            .current_dir(&self.cwd)
+            .env_clear()
+            .envs(&self.variables)
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(stderr);
         let mark = self.marked.then(reaper::fresh_mark);
         command.envs(mark.iter().map(|mark| (reaper::MARK, mark)));
         let (jail, watcher) = (self.jail.clone(), reaper::watcher());
@@ -115,7 +134,9 @@ impl Job {
                 jail.as_ref().map_or(Ok(()), |jail| jail.enter())
             });
         }
-        let child = command.spawn().map_err(|error| io::Error::new(error.kind(), format!("cannot start {}: {error}", program.display())))?;
+        let child = command
+            .spawn()
+            .map_err(|error| io::Error::new(error.kind(), format!("cannot start {}: {error}", program.display())))?;
         Ok(Running { family: reaper::Family::new(child.id(), mark), child })
     }
 
@@ -139,7 +160,9 @@ impl Job {
         // What is still in the pipe. Only a process that could not be ended can hold it open.
         _ = tokio::time::timeout(Duration::from_millis(500), talking).await;
         Ok(match status {
-            Ok(status) => status.map(|status| Ending::Exited(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)))?,
+            Ok(status) => status.map(|status| {
+                Ending::Exited(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
+            })?,
             Err(_) => Ending::TimedOut,
         })
     }

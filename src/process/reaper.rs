@@ -44,7 +44,10 @@ pub fn watcher() -> Option<&'static PipeWriter> {
     let start = || {
         let (reader, writer) = std::io::pipe().ok()?;
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", WATCHER, "greenroom-reaper", &std::process::id().to_string()]).env_clear().env("PATH", "/usr/bin:/bin");
+        command
+            .args(["-c", WATCHER, "greenroom-reaper", &std::process::id().to_string()])
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin");
         command.current_dir("/").process_group(0).stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
         command.spawn().ok().map(|_| writer)
     };
@@ -102,7 +105,9 @@ impl Drop for Family {
 /// The processes that may be younger than `leader`. After a short command there are few, and listing all would cost more than it did.
 fn started_since(leader: Pid) -> Vec<Pid> {
     let first = leader.as_raw_nonzero().get();
-    let latest = std::fs::read_to_string("/proc/loadavg").ok().and_then(|load| load.split_whitespace().last()?.parse::<i32>().ok());
+    let latest = std::fs::read_to_string("/proc/loadavg")
+        .ok()
+        .and_then(|load| load.split_whitespace().last()?.parse::<i32>().ok());
     match latest.filter(|latest| (first..first + 64).contains(latest)) {
         Some(latest) => (first + 1..=latest).filter_map(Pid::from_raw).collect(),
         None => {

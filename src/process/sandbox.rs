@@ -10,7 +10,8 @@ pub struct Jail(#[cfg_attr(not(target_os = "linux"), expect(dead_code))] OwnedFd
 
 impl Jail {
     pub fn is_available() -> bool {
-        static AVAILABLE: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| matches!(Jail::new(&[]), Ok(Some(_))));
+        static AVAILABLE: std::sync::LazyLock<bool> =
+            std::sync::LazyLock::new(|| matches!(Jail::new(&[]), Ok(Some(_))));
         *AVAILABLE
     }
 }
@@ -23,7 +24,9 @@ impl Jail {
 
         let writing = AccessFs::from_write(ABI::V3);
         let ruleset = Ruleset::default().handle_access(writing).and_then(Ruleset::create);
-        let ruleset = ruleset.and_then(|ruleset| ruleset.add_rules(path_beneath_rules(writable, writing))).map_err(io::Error::other)?;
+        let ruleset = ruleset
+            .and_then(|ruleset| ruleset.add_rules(path_beneath_rules(writable, writing)))
+            .map_err(io::Error::other)?;
         Ok(Option::<OwnedFd>::from(ruleset).map(Self))
     }
 
@@ -33,7 +36,8 @@ impl Jail {
 
         // SAFETY: both calls take plain numbers, and the descriptor is open for as long as `self` lives.
         let failed = unsafe {
-            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || libc::syscall(libc::SYS_landlock_restrict_self, self.0.as_raw_fd(), 0) != 0
+            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0
+                || libc::syscall(libc::SYS_landlock_restrict_self, self.0.as_raw_fd(), 0) != 0
         };
         if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
     }

@@ -15,10 +15,18 @@ pub const ROOT: SessionId = 1;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Command {
     /// What a person typed: a message, `/command`, `!line` or `@agent task`.
-    Send { session: SessionId, text: String },
-    Answer { request: RequestId, answer: Answer },
+    Send {
+        session: SessionId,
+        text: String,
+    },
+    Answer {
+        request: RequestId,
+        answer: Answer,
+    },
     /// Ends the turn of a session and of its descendants.
-    Cancel { session: SessionId },
+    Cancel {
+        session: SessionId,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -36,7 +44,10 @@ pub enum News {
     /// These three are joined when a reader is slow.
     Text(String),
     Thinking(String),
-    Output { call: String, text: String },
+    Output {
+        call: String,
+        text: String,
+    },
     Activity(Activity),
 }
 

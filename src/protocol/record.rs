@@ -15,29 +15,63 @@ use crate::tool::ToolResult;
 pub enum Record {
     SessionStarted(Identity),
     /// The prompt and the tools as sent. They never change within a session.
-    Opened { system: String, tools: Vec<ToolSpec>, fingerprint: String },
+    Opened {
+        system: String,
+        tools: Vec<ToolSpec>,
+        fingerprint: String,
+    },
     TurnStarted,
     /// `text` is what the model gets. `typed` is what a person or a parent wrote; news from greenroom has none.
-    User { text: String, typed: Option<String> },
+    User {
+        text: String,
+        typed: Option<String>,
+    },
     Assistant(Said),
     /// `by_hand` is a call that no model made, and that is no part of the history.
-    ToolCall { call: String, tool: String, arguments: Value, by_hand: bool },
+    ToolCall {
+        call: String,
+        tool: String,
+        arguments: Value,
+        by_hand: bool,
+    },
     /// The call has side effects, and they begin now.
-    ToolStarted { call: String },
+    ToolStarted {
+        call: String,
+    },
     ApprovalRequested(Request),
-    ApprovalResolved { request: RequestId, answer: Answer },
+    ApprovalResolved {
+        request: RequestId,
+        answer: Answer,
+    },
     ToolResult(Finished),
     /// A file tool is about to write.
     FileWritten(FileDelta),
     /// What differs from the snapshot taken before the turn's first command.
-    ProjectChanged { files: Vec<FileDelta> },
-    SkillLoaded { name: String },
-    Todo { items: Vec<Todo> },
-    Usage { tokens: Tokens, cost: Option<f64> },
-    Notice { level: Level, text: String },
+    ProjectChanged {
+        files: Vec<FileDelta>,
+    },
+    SkillLoaded {
+        name: String,
+    },
+    Todo {
+        items: Vec<Todo>,
+    },
+    Usage {
+        tokens: Tokens,
+        cost: Option<f64>,
+    },
+    Notice {
+        level: Level,
+        text: String,
+    },
     /// The summary replaces all of the history before it.
-    Compacted { summary: String },
-    TurnEnded { status: Status, error: Option<String> },
+    Compacted {
+        summary: String,
+    },
+    TurnEnded {
+        status: Status,
+        error: Option<String>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -121,8 +155,12 @@ pub enum Detail {
 pub enum Answer {
     Allow,
     /// And so for the conversation; with `saved`, for this agent in this project.
-    Grant { saved: bool },
-    Deny { note: Option<String> },
+    Grant {
+        saved: bool,
+    },
+    Deny {
+        note: Option<String>,
+    },
     Text(String),
     /// By `--on-ask allow`, a scenario's answers or an earlier grant.
     Settled,
@@ -217,7 +255,25 @@ impl Todo {
 
 /// The argument by which a person knows a call.
 pub fn subject(arguments: &Value) -> String {
-    let keys = ["command", "file_path", "pattern", "url", "query", "agent", "skill_name", "search", "info", "question", "path"];
+    let keys = [
+        "command",
+        "file_path",
+        "pattern",
+        "url",
+        "query",
+        "agent",
+        "skill_name",
+        "search",
+        "info",
+        "question",
+        "path",
+    ];
     let found = keys.iter().find_map(|key| arguments[key].as_str()).map(str::to_owned);
-    found.unwrap_or_else(|| if arguments.as_object().is_none_or(|all| all.is_empty() || all.contains_key("todos")) { String::new() } else { arguments.to_string() })
+    found.unwrap_or_else(|| {
+        if arguments.as_object().is_none_or(|all| all.is_empty() || all.contains_key("todos")) {
+            String::new()
+        } else {
+            arguments.to_string()
+        }
+    })
 }

@@ -34,19 +34,32 @@ impl Adapter for Chat {
         for item in request.history {
             match (item, messages.last_mut()) {
                 // Many chat templates refuse two turns of one role in a row.
-                (Item::User(text), Some(last)) if last["role"] == "user" => append(last, "content", &format!("\n\n{text}")),
+                (Item::User(text), Some(last)) if last["role"] == "user" => {
+                    append(last, "content", &format!("\n\n{text}"))
+                }
                 (Item::User(text), _) => messages.push(json!({"role": "user", "content": text})),
-                (Item::Result { call, text, .. }, _) => messages.push(json!({"role": "tool", "tool_call_id": call, "content": text})),
-                (Item::Assistant(said), _) => messages.push(request.own_blocks(said).and_then(<[Value]>::first).cloned().unwrap_or_else(|| message(said))),
+                (Item::Result { call, text, .. }, _) => {
+                    messages.push(json!({"role": "tool", "tool_call_id": call, "content": text}))
+                }
+                (Item::Assistant(said), _) => messages.push(
+                    request.own_blocks(said).and_then(<[Value]>::first).cloned().unwrap_or_else(|| message(said)),
+                ),
             }
         }
         let mut body = json!({"model": choice.id.id, "stream": true});
         let optional = [
             ("stream_options", (!fit.no_stream_options).then(|| json!({"include_usage": true}))),
-            (if fit.old_max_tokens { "max_tokens" } else { "max_completion_tokens" }, fit.max_tokens(choice.parameters.max_tokens).map(Value::from)),
+            (
+                if fit.old_max_tokens { "max_tokens" } else { "max_completion_tokens" },
+                fit.max_tokens(choice.parameters.max_tokens).map(Value::from),
+            ),
             ("temperature", fit.temperature(choice).map(Value::from)),
             ("reasoning_effort", fit.effort(choice).map(Value::from)),
-            ("tools", (!request.tools.is_empty()).then(|| request.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect())),
+            (
+                "tools",
+                (!request.tools.is_empty())
+                    .then(|| request.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect()),
+            ),
             ("messages", Some(messages.into())),
         ];
         optional.into_iter().filter_map(|(key, value)| Some((key, value?))).for_each(|(key, value)| body[key] = value);
@@ -58,9 +71,18 @@ impl Adapter for Chat {
         let delta = &choice["delta"];
         if let Some(usage) = [&event["usage"], &choice["usage"]].into_iter().find(|usage| usage.is_object()) {
             let cache_read = count_of(&usage["prompt_tokens_details"]["cached_tokens"]);
-            self.tokens = Some(Tokens { input: count_of(&usage["prompt_tokens"]), output: count_of(&usage["completion_tokens"]), cache_read, cache_write: 0 });
+            self.tokens = Some(Tokens {
+                input: count_of(&usage["prompt_tokens"]),
+                output: count_of(&usage["completion_tokens"]),
+                cache_read,
+                cache_write: 0,
+            });
         }
-        let thinking = ["reasoning_content", "reasoning"].into_iter().map(|key| text_of(&delta[key])).find(|text| !text.is_empty()).unwrap_or_default();
+        let thinking = ["reasoning_content", "reasoning"]
+            .into_iter()
+            .map(|key| text_of(&delta[key]))
+            .find(|text| !text.is_empty())
+            .unwrap_or_default();
         self.said.thinking.push_str(thinking);
         sink(Progress::Thinking(thinking));
         for text in [text_of(&delta["content"]), text_of(&delta["refusal"])] {
@@ -70,7 +92,10 @@ impl Adapter for Chat {
         if delta["reasoning_content"].is_string() {
             self.echo.insert("reasoning_content".to_owned(), Value::Null);
         }
-        if let Some((Value::Array(known), details)) = delta["reasoning_details"].as_array().map(|details| (self.echo.entry("reasoning_details").or_insert(json!([])), details)) {
+        if let Some((Value::Array(known), details)) = delta["reasoning_details"]
+            .as_array()
+            .map(|details| (self.echo.entry("reasoning_details").or_insert(json!([])), details))
+        {
             known.extend(details.iter().cloned());
         }
         delta["tool_calls"].as_array().into_iter().flatten().for_each(|piece| self.take(piece));
@@ -97,7 +122,10 @@ impl Adapter for Chat {
         let mut said = std::mem::take(&mut self.said);
         for pending in &self.calls {
             let is_usable = !pending.call.id.is_empty() && said.calls.iter().all(|call| call.id != pending.call.id);
-            said.calls.push(ToolCall { id: if is_usable { pending.call.id.clone() } else { ToolCall::fresh_id() }, ..pending.call.clone() });
+            said.calls.push(ToolCall {
+                id: if is_usable { pending.call.id.clone() } else { ToolCall::fresh_id() },
+                ..pending.call.clone()
+            });
         }
         let mut whole = message(&said);
         for (at, pending) in self.calls.iter().enumerate().filter(|(_, pending)| !pending.extra.is_null()) {
@@ -116,8 +144,12 @@ impl Chat {
     fn take(&mut self, piece: &Value) {
         let (id, index, name) = (text_of(&piece["id"]), piece["index"].as_u64(), text_of(&piece["function"]["name"]));
         let at_index = |pending: &Pending| index.is_none() || pending.index == index;
-        let known = self.calls.iter().rposition(|pending| at_index(pending) && (id.is_empty() || [id, ""].contains(&pending.call.id.as_str())));
-        let by_id = || self.calls.iter().rposition(|pending| name.is_empty() && !id.is_empty() && pending.call.id == id);
+        let known = self
+            .calls
+            .iter()
+            .rposition(|pending| at_index(pending) && (id.is_empty() || [id, ""].contains(&pending.call.id.as_str())));
+        let by_id =
+            || self.calls.iter().rposition(|pending| name.is_empty() && !id.is_empty() && pending.call.id == id);
         let arguments = match &piece["function"]["arguments"] {
             whole @ Value::Object(_) => whole.to_string(),
             other => text_of(other).to_owned(),
@@ -125,7 +157,11 @@ impl Chat {
         // Some servers send whole calls that nothing but their place tells apart.
         let starts_anew = |at: &usize| {
             let last = &self.calls[*at].call;
-            !name.is_empty() && !last.name.is_empty() && !last.arguments.is_empty() && (id.is_empty() || !arguments.is_empty()) && last.parsed().is_ok()
+            !name.is_empty()
+                && !last.name.is_empty()
+                && !last.arguments.is_empty()
+                && (id.is_empty() || !arguments.is_empty())
+                && last.parsed().is_ok()
         };
         let at = known.or_else(by_id).filter(|at| !starts_anew(at)).unwrap_or(self.calls.len());
         if at == self.calls.len() {

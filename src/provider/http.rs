@@ -9,13 +9,20 @@ use reqwest::{Client, ClientBuilder, Response};
 /// A shared client that can reach `url`.
 pub fn client(url: &str) -> Result<Client, String> {
     static CLIENTS: [OnceLock<Result<Client, String>>; 3] = [const { OnceLock::new() }; 3];
-    let kind = if url.starts_with("https:") { 0 } else if is_loopback(url) { 1 } else { 2 };
+    let kind = if url.starts_with("https:") {
+        0
+    } else if is_loopback(url) {
+        1
+    } else {
+        2
+    };
     CLIENTS[kind].get_or_init(|| builder(url).build().map_err(|error| describe(&error))).clone()
 }
 
 pub fn builder(url: &str) -> ClientBuilder {
     _ = rustls::crypto::ring::default_provider().install_default();
-    let builder = Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(Duration::from_secs(15));
+    let builder =
+        Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(Duration::from_secs(15));
     let builder = builder.user_agent(concat!("greenroom/", env!("CARGO_PKG_VERSION")));
     match url {
         secure if secure.starts_with("https:") => builder,

@@ -34,15 +34,25 @@ impl Servers {
 }
 
 async fn start(model: &str, env: &Environment, sink: Sink<'_>) -> Result<(String, Running)> {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).map_err(Error::new)?.port().to_string();
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .and_then(|listener| listener.local_addr())
+        .map_err(Error::new)?
+        .port()
+        .to_string();
     let source = match env.path(model, &env.cwd) {
-        file if model.ends_with(".gguf") && !file.is_file() => return Err(Error::new(format!("there is no file {}", file.display()))),
+        file if model.ends_with(".gguf") && !file.is_file() => {
+            return Err(Error::new(format!("there is no file {}", file.display())));
+        }
         file if model.ends_with(".gguf") => ["--model".to_owned(), file.display().to_string()],
         _ => ["--hf-repo".to_owned(), model.to_owned()],
     };
     let words = ["llama-server", "--jinja", "--host", "127.0.0.1", "--port", &port, &source[0], &source[1]];
-    let mut running = Job::new(words, &env.cwd, env.variables.clone()).start().map_err(|error| Error::new(error).hint("install llama.cpp, so that llama-server is on PATH"))?;
-    let (Some(mut stdout), Some(mut stderr)) = (running.child.stdout.take(), running.child.stderr.take()) else { return Err(Error::new("llama-server has no output")) };
+    let mut running = Job::new(words, &env.cwd, env.variables.clone())
+        .start()
+        .map_err(|error| Error::new(error).hint("install llama.cpp, so that llama-server is on PATH"))?;
+    let (Some(mut stdout), Some(mut stderr)) = (running.child.stdout.take(), running.child.stderr.take()) else {
+        return Err(Error::new("llama-server has no output"));
+    };
     let health = format!("http://127.0.0.1:{port}/health");
     let client = http::client(&health).map_err(Error::new)?;
     let (mut out, mut err, mut log, mut last_word) = (Vec::new(), Vec::new(), String::new(), Instant::now());

@@ -28,8 +28,15 @@ impl Adapter for Messages {
         for item in request.history {
             let (role, mut blocks) = match item {
                 Item::User(text) => ("user", vec![json!({"type": "text", "text": text})]),
-                Item::Result { call, text, is_error } => ("user", vec![json!({"type": "tool_result", "tool_use_id": plain_id(call), "content": text, "is_error": is_error})]),
-                Item::Assistant(said) => ("assistant", request.own_blocks(said).map_or_else(|| rebuilt(said), <[Value]>::to_vec)),
+                Item::Result { call, text, is_error } => (
+                    "user",
+                    vec![
+                        json!({"type": "tool_result", "tool_use_id": plain_id(call), "content": text, "is_error": is_error}),
+                    ],
+                ),
+                Item::Assistant(said) => {
+                    ("assistant", request.own_blocks(said).map_or_else(|| rebuilt(said), <[Value]>::to_vec))
+                }
             };
             blocks.retain(|block| block["type"] != "text" || !text_of(&block["text"]).trim().is_empty());
             match turns.last_mut() {
@@ -40,10 +47,17 @@ impl Adapter for Messages {
         }
         let cached = json!({"type": "ephemeral"});
         // The end of the last request is marked too: a mark looks back only 20 blocks.
-        for last in turns.iter_mut().rev().filter(|(role, _)| *role == "user").take(2).filter_map(|(_, blocks)| blocks.last_mut()) {
+        for last in turns
+            .iter_mut()
+            .rev()
+            .filter(|(role, _)| *role == "user")
+            .take(2)
+            .filter_map(|(_, blocks)| blocks.last_mut())
+        {
             last["cache_control"] = cached.clone();
         }
-        let max_tokens = fit.max_tokens(choice.parameters.max_tokens.or(Some(USUAL_MAX_TOKENS))).unwrap_or(USUAL_MAX_TOKENS);
+        let max_tokens =
+            fit.max_tokens(choice.parameters.max_tokens.or(Some(USUAL_MAX_TOKENS))).unwrap_or(USUAL_MAX_TOKENS);
         let mut body = json!({"model": choice.id.id, "max_tokens": max_tokens, "stream": true});
         if choice.facts.adaptive && !fit.no_thinking {
             body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
@@ -59,7 +73,13 @@ impl Adapter for Messages {
             body["system"] = json!([{"type": "text", "text": request.system, "cache_control": cached}]);
         }
         if !request.tools.is_empty() {
-            body["tools"] = request.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})).collect();
+            body["tools"] = request
+                .tools
+                .iter()
+                .map(
+                    |tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}),
+                )
+                .collect();
         }
         body["messages"] = turns.into_iter().map(|(role, blocks)| json!({"role": role, "content": blocks})).collect();
         body
@@ -76,9 +96,12 @@ impl Adapter for Messages {
                 self.blocks.insert(index, (event["content_block"].clone(), String::new()));
             }
             "content_block_delta" => {
-                let (block, input) = self.blocks.entry(index).or_insert_with(|| (json!({"type": "text"}), String::new()));
+                let (block, input) =
+                    self.blocks.entry(index).or_insert_with(|| (json!({"type": "text"}), String::new()));
                 input.push_str(text_of(&delta["partial_json"]));
-                for (key, piece) in ["text", "thinking", "signature"].into_iter().filter_map(|key| Some((key, delta[key].as_str()?))) {
+                for (key, piece) in
+                    ["text", "thinking", "signature"].into_iter().filter_map(|key| Some((key, delta[key].as_str()?)))
+                {
                     append(block, key, piece);
                 }
                 sink(Progress::Text(text_of(&delta["text"])));
@@ -105,9 +128,15 @@ impl Adapter for Messages {
             said.text.push_str(text_of(&block["text"]));
             said.thinking.push_str(text_of(&block["thinking"]));
             if block["type"] == "tool_use" {
-                let id = Some(text_of(&block["id"])).filter(|id| !id.is_empty() && said.calls.iter().all(|call| call.id != *id));
+                let id = Some(text_of(&block["id"]))
+                    .filter(|id| !id.is_empty() && said.calls.iter().all(|call| call.id != *id));
                 let arguments = if input.is_empty() { block["input"].to_string() } else { input };
-                let call = ToolCall { id: id.map_or_else(ToolCall::fresh_id, plain_id), name: text_of(&block["name"]).to_owned(), arguments, stub: None };
+                let call = ToolCall {
+                    id: id.map_or_else(ToolCall::fresh_id, plain_id),
+                    name: text_of(&block["name"]).to_owned(),
+                    arguments,
+                    stub: None,
+                };
                 (block["id"], block["input"]) = (call.id.clone().into(), call.input());
                 said.calls.push(call);
             }
@@ -115,14 +144,22 @@ impl Adapter for Messages {
         }
         let count = |key: &str| self.usage.get(key).map_or(0, count_of);
         let (cache_read, cache_write) = (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
-        let tokens = Tokens { input: count("input_tokens") + cache_read + cache_write, output: count("output_tokens"), cache_read, cache_write };
+        let tokens = Tokens {
+            input: count("input_tokens") + cache_read + cache_write,
+            output: count("output_tokens"),
+            cache_read,
+            cache_write,
+        };
         (said, blocks, (!self.usage.is_empty()).then_some(tokens))
     }
 }
 
 /// Another provider's reply as blocks.
 fn rebuilt(said: &Said) -> Vec<Value> {
-    let calls = said.calls.iter().map(|call| json!({"type": "tool_use", "id": plain_id(&call.id), "name": call.name, "input": call.input()}));
+    let calls = said
+        .calls
+        .iter()
+        .map(|call| json!({"type": "tool_use", "id": plain_id(&call.id), "name": call.name, "input": call.input()}));
     std::iter::once(json!({"type": "text", "text": said.text})).chain(calls).collect()
 }
 

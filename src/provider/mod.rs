@@ -172,7 +172,13 @@ impl Gateway {
             let fit = self.fit(choice, sink);
             let (mut reply, failure) = stream::attempt(&request, &fit, &base_url, sink).await;
             let Some(failure) = failure else { return reply };
-            let cause = choice.provider.key.iter().fold(format!("{}: {}", choice.provider.name, failure.message), |text, key| text.replace(&key.0, "[key]"));
+            let cause = choice
+                .provider
+                .key
+                .iter()
+                .fold(format!("{}: {}", choice.provider.name, failure.message), |text, key| {
+                    text.replace(&key.0, "[key]")
+                });
             let is_fresh = reply.said.text.is_empty() && attempt < MODEL_ATTEMPTS;
             if let Some((fit, change)) = fit.learn(&failure, choice).filter(|_| is_fresh) {
                 sink(Progress::Warning(format!("{} {change}", choice.shown)));
@@ -181,7 +187,11 @@ impl Gateway {
                 sink(Progress::Waiting(format!("{cause}; attempt {} of {MODEL_ATTEMPTS}", attempt + 1), Some(wait)));
                 tokio::time::sleep(wait).await;
             } else {
-                reply.stop = if failure.is_overflow() { Stop::Overflow(cause) } else { Stop::Failed(format!("{cause}{}", failure.advice(choice, attempt))) };
+                reply.stop = if failure.is_overflow() {
+                    Stop::Overflow(cause)
+                } else {
+                    Stop::Failed(format!("{cause}{}", failure.advice(choice, attempt)))
+                };
                 return reply;
             }
             attempt += 1;
@@ -207,7 +217,10 @@ impl Request<'_> {
 
     fn own_blocks<'s>(&self, said: &'s Said) -> Option<&'s [Value]> {
         let provider = &self.choice.provider;
-        said.wire.as_ref().filter(|wire| wire.provider == provider.name && wire.protocol == provider.protocol).map(|wire| &wire.blocks[..])
+        said.wire
+            .as_ref()
+            .filter(|wire| wire.provider == provider.name && wire.protocol == provider.protocol)
+            .map(|wire| &wire.blocks[..])
     }
 }
 
@@ -220,7 +233,12 @@ impl Reply {
 impl ToolCall {
     /// No arguments at all are an empty object.
     pub fn parsed(&self) -> Result<Value, serde_json::Error> {
-        serde_json::from_str::<serde_json::Map<_, _>>(if ["", "null"].contains(&self.arguments.trim()) { "{}" } else { &self.arguments }).map(Value::Object)
+        serde_json::from_str::<serde_json::Map<_, _>>(if ["", "null"].contains(&self.arguments.trim()) {
+            "{}"
+        } else {
+            &self.arguments
+        })
+        .map(Value::Object)
     }
 
     /// The arguments as a server accepts them in a history.
@@ -238,7 +256,9 @@ impl Tokens {
     /// Reading the cache costs a tenth, and writing it a quarter more.
     pub fn cost(&self, price: Price) -> f64 {
         let fresh = self.input.saturating_sub(self.cache_read.saturating_add(self.cache_write)) as f64;
-        ((fresh + 0.1 * self.cache_read as f64 + 1.25 * self.cache_write as f64) * price.input + self.output as f64 * price.output) / 1e6
+        ((fresh + 0.1 * self.cache_read as f64 + 1.25 * self.cache_write as f64) * price.input
+            + self.output as f64 * price.output)
+            / 1e6
     }
 }
 

@@ -23,7 +23,9 @@ impl Adapter for Responses {
         let choice = request.choice;
         let input = request.history.iter().flat_map(|item| match item {
             Item::User(text) => vec![json!({"role": "user", "content": text})],
-            Item::Result { call, text, .. } => vec![json!({"type": "function_call_output", "call_id": call, "output": text})],
+            Item::Result { call, text, .. } => {
+                vec![json!({"type": "function_call_output", "call_id": call, "output": text})]
+            }
             Item::Assistant(said) => request.own_blocks(said).map_or_else(|| rebuilt(said), <[Value]>::to_vec),
         });
         let tool = |tool: &super::ToolSpec| json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false});
@@ -44,7 +46,12 @@ impl Adapter for Responses {
         let (delta, response) = (text_of(&event["delta"]), &event["response"]);
         if let Some(usage) = Some(&response["usage"]).filter(|usage| usage.is_object()) {
             let cache_read = count_of(&usage["input_tokens_details"]["cached_tokens"]);
-            self.tokens = Some(Tokens { input: count_of(&usage["input_tokens"]), output: count_of(&usage["output_tokens"]), cache_read, cache_write: 0 });
+            self.tokens = Some(Tokens {
+                input: count_of(&usage["input_tokens"]),
+                output: count_of(&usage["output_tokens"]),
+                cache_read,
+                cache_write: 0,
+            });
         }
         match text_of(&event["type"]).strip_prefix("response.")? {
             kind @ ("output_text.delta" | "refusal.delta") => {
@@ -59,12 +66,26 @@ impl Adapter for Responses {
             "output_item.done" if event["item"].is_object() => self.items.push(event["item"].clone()),
             "completed" if response["status"] != "incomplete" => {
                 if self.items.is_empty() {
-                    self.items.extend(response["output"].as_array().into_iter().flatten().filter(|item| item.is_object()).cloned());
+                    self.items.extend(
+                        response["output"].as_array().into_iter().flatten().filter(|item| item.is_object()).cloned(),
+                    );
                 }
                 let is_cut = self.items.iter().any(|item| item["status"] == "incomplete");
-                return Some(if self.refused { Stop::Refused } else if is_cut { Stop::Length } else { Stop::Done });
+                return Some(if self.refused {
+                    Stop::Refused
+                } else if is_cut {
+                    Stop::Length
+                } else {
+                    Stop::Done
+                });
             }
-            "incomplete" | "completed" => return Some(if response["incomplete_details"]["reason"] == "content_filter" { Stop::Refused } else { Stop::Length }),
+            "incomplete" | "completed" => {
+                return Some(if response["incomplete_details"]["reason"] == "content_filter" {
+                    Stop::Refused
+                } else {
+                    Stop::Length
+                });
+            }
             "failed" => return Some(Stop::Failed("the server says that the reply failed".to_owned())),
             _ => {}
         }
@@ -74,14 +95,24 @@ impl Adapter for Responses {
     fn finish(&mut self) -> (Said, Vec<Value>, Option<Tokens>) {
         let (mut said, mut items) = (std::mem::take(&mut self.said), std::mem::take(&mut self.items));
         if said.text.is_empty() {
-            let parts = items.iter().filter(|item| item["type"] == "message").filter_map(|item| item["content"].as_array()).flatten();
+            let parts = items
+                .iter()
+                .filter(|item| item["type"] == "message")
+                .filter_map(|item| item["content"].as_array())
+                .flatten();
             said.text = parts.map(|part| text_of(&part["text"])).collect();
         }
         for item in items.iter_mut().filter(|item| item["type"] == "function_call") {
-            let id = Some(text_of(&item["call_id"])).filter(|id| !id.is_empty() && said.calls.iter().all(|call| call.id != *id));
+            let id = Some(text_of(&item["call_id"]))
+                .filter(|id| !id.is_empty() && said.calls.iter().all(|call| call.id != *id));
             let id = id.map_or_else(ToolCall::fresh_id, str::to_owned);
             item["call_id"] = id.clone().into();
-            said.calls.push(ToolCall { id, name: text_of(&item["name"]).to_owned(), arguments: text_of(&item["arguments"]).to_owned(), stub: None });
+            said.calls.push(ToolCall {
+                id,
+                name: text_of(&item["name"]).to_owned(),
+                arguments: text_of(&item["arguments"]).to_owned(),
+                stub: None,
+            });
         }
         // Reasoning is refused without its content, and without the item that followed it.
         items.retain(|item| item["type"] != "reasoning" || item["encrypted_content"].is_string());
@@ -93,6 +124,8 @@ impl Adapter for Responses {
 /// Another provider's reply as items.
 fn rebuilt(said: &Said) -> Vec<Value> {
     let calls = said.calls.iter().map(|call| json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.input().to_string()}));
-    let text = (!said.text.is_empty()).then(|| json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": said.text}]}));
+    let text = (!said.text.is_empty()).then(
+        || json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": said.text}]}),
+    );
     text.into_iter().chain(calls).collect()
 }

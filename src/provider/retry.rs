@@ -42,29 +42,53 @@ impl Failure {
     pub async fn of_response(response: Response) -> Self {
         let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok()).map(str::trim);
         let seconds = |text: &str, unit: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok();
-        let until = |text: &str| Some(jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default());
-        let retry_after = header("retry-after-ms").and_then(|text| seconds(text, 0.001)).or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text))));
+        let until = |text: &str| {
+            Some(
+                jiff::fmt::rfc2822::DateTimeParser::new()
+                    .parse_timestamp(text)
+                    .ok()?
+                    .duration_since(jiff::Timestamp::now())
+                    .try_into()
+                    .unwrap_or_default(),
+            )
+        };
+        let retry_after = header("retry-after-ms")
+            .and_then(|text| seconds(text, 0.001))
+            .or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text))));
         let status = response.status().as_u16();
-        let is_passing = header("x-should-retry").map_or(matches!(status, 408 | 409 | 429 | 500..), |verdict| verdict == "true");
+        let is_passing =
+            header("x-should-retry").map_or(matches!(status, 408 | 409 | 429 | 500..), |verdict| verdict == "true");
         let body = tokio::time::timeout(Duration::from_secs(5), http::read(response, 64 << 10)).await;
         let body = String::from_utf8_lossy(&body.ok().and_then(Result::ok).unwrap_or_default().0).into_owned();
         let said = message_in(&serde_json::from_str(&body).unwrap_or(body.into()));
-        let message = if status == 200 { format!("the answer is no stream: {said}") } else { format!("HTTP {status}: {said}") };
+        let message =
+            if status == 200 { format!("the answer is no stream: {said}") } else { format!("HTTP {status}: {said}") };
         Self { is_passing: is_passing && !said.contains("quota"), message, status: Some(status), retry_after }
     }
 
     /// An error that arrives in the stream, after HTTP 200.
     pub fn of_event(data: &Value) -> Self {
         let whole = data.to_string();
-        let is_passing = ["overloaded", "rate_limit", "server_error", "api_error"].iter().any(|kind| whole.contains(kind)) || data["error"]["code"].as_u64().is_some_and(|code| code >= 429);
+        let is_passing =
+            ["overloaded", "rate_limit", "server_error", "api_error"].iter().any(|kind| whole.contains(kind))
+                || data["error"]["code"].as_u64().is_some_and(|code| code >= 429);
         Self { is_passing, ..Self::lasting(message_in(data)) }
     }
 
     /// Each vendor words it differently, and none has a code for it that the others share.
     pub fn is_overflow(&self) -> bool {
         const SIGNS: &[&str] = &[
-            "prompt is too long", "context length", "context_length", "context window", "context size", "input token count", "too many tokens",
-            "input is too long", "maximum prompt length", "reduce the length", "exceed context limit",
+            "prompt is too long",
+            "context length",
+            "context_length",
+            "context window",
+            "context size",
+            "input token count",
+            "too many tokens",
+            "input is too long",
+            "maximum prompt length",
+            "reduce the length",
+            "exceed context limit",
         ];
         let message = self.message.to_lowercase();
         self.status == Some(413) || (self.status != Some(429) && SIGNS.iter().any(|sign| message.contains(sign)))
@@ -91,7 +115,13 @@ impl Failure {
 impl Fit {
     pub fn known(choice: &Choice) -> Self {
         let quirks = choice.provider.quirks;
-        Self { ceiling: choice.facts.max_output, no_temperature: choice.facts.adaptive, no_stream_options: quirks.no_stream_options, old_max_tokens: quirks.old_max_tokens, ..Self::default() }
+        Self {
+            ceiling: choice.facts.max_output,
+            no_temperature: choice.facts.adaptive,
+            no_stream_options: quirks.no_stream_options,
+            old_max_tokens: quirks.old_max_tokens,
+            ..Self::default()
+        }
     }
 
     pub fn max_tokens(&self, wanted: Option<u64>) -> Option<u64> {
@@ -109,17 +139,26 @@ impl Fit {
     /// How what is sent differs from what was asked for.
     pub fn changes(&self, choice: &Choice) -> Option<String> {
         let wanted = &choice.parameters;
-        let clamped = self.max_tokens(wanted.max_tokens).filter(|sent| Some(*sent) != wanted.max_tokens).map(|sent| format!("writes at most {sent} tokens, so `max_tokens` is lowered"));
-        let dropped = (wanted.temperature.is_some() && self.no_temperature).then(|| "takes no `temperature`".to_owned());
-        Some(clamped.into_iter().chain(dropped).collect::<Vec<_>>().join(", and ")).filter(|changes| !changes.is_empty())
+        let clamped = self
+            .max_tokens(wanted.max_tokens)
+            .filter(|sent| Some(*sent) != wanted.max_tokens)
+            .map(|sent| format!("writes at most {sent} tokens, so `max_tokens` is lowered"));
+        let dropped =
+            (wanted.temperature.is_some() && self.no_temperature).then(|| "takes no `temperature`".to_owned());
+        Some(clamped.into_iter().chain(dropped).collect::<Vec<_>>().join(", and "))
+            .filter(|changes| !changes.is_empty())
     }
 
     /// The fit that a refusal of a parameter calls for, and a word on it.
     pub fn learn(&self, failure: &Failure, choice: &Choice) -> Option<(Self, String)> {
         let message = failure.message.to_lowercase();
-        let names = |word: &str| matches!(failure.status, Some(400 | 422)) && message.contains(word) && !failure.is_overflow();
+        let names =
+            |word: &str| matches!(failure.status, Some(400 | 422)) && message.contains(word) && !failure.is_overflow();
         let numbers = message.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<u64>().ok());
-        let ceiling = numbers.filter(|number| *number >= 1024).min().filter(|ceiling| self.ceiling.is_none_or(|known| *ceiling < known));
+        let ceiling = numbers
+            .filter(|number| *number >= 1024)
+            .min()
+            .filter(|ceiling| self.ceiling.is_none_or(|known| *ceiling < known));
         let thinks = choice.facts.adaptive || choice.parameters.thinking || choice.parameters.effort.is_some();
         let mut fit = Self { has_warned: true, ..self.clone() };
         let change = if let Some(ceiling) = ceiling.filter(|_| names("max_") && names("tokens")) {
@@ -134,7 +173,10 @@ impl Fit {
         } else if names("stream_options") && !self.no_stream_options {
             fit.no_stream_options = true;
             "takes no `stream_options`, so tokens may not be counted".to_owned()
-        } else if (names("encrypted") || (thinks && ["thinking", "effort", "reasoning"].into_iter().any(names))) && !names("signature") && !self.no_thinking {
+        } else if (names("encrypted") || (thinks && ["thinking", "effort", "reasoning"].into_iter().any(names)))
+            && !names("signature")
+            && !self.no_thinking
+        {
             fit.no_thinking = true;
             "takes no setting for thinking".to_owned()
         } else {

@@ -37,7 +37,11 @@ impl Scripted {
         let origin = Origin::new(path, Owner::User);
         let read = disk::read_text(&origin).and_then(|text| {
             let sheet = Sheet::parse(&text, &origin)?;
-            sheet.root().need("script").and_then(|node| dialect::script(&node)).map_err(|flaw| flaw.diagnostic(Code::Syntax))
+            sheet
+                .root()
+                .need("script")
+                .and_then(|node| dialect::script(&node))
+                .map_err(|flaw| flaw.diagnostic(Code::Syntax))
         });
         Ok(Self::new(read.map_err(|error| Error::from(&error))?, Duration::ZERO))
     }
@@ -46,7 +50,9 @@ impl Scripted {
     pub fn cast(&self, agent: &str) -> Role {
         let bare = |name: &str| name_key(name.rsplit(':').next().unwrap_or(name));
         let number = *self.sessions.locked().entry(bare(agent)).and_modify(|count| *count += 1).or_insert(1);
-        let turns = [format!("{}#{number}", bare(agent)), bare(agent)].iter().find_map(|key| self.script.iter().find(|(name, _)| bare(name) == *key));
+        let turns = [format!("{}#{number}", bare(agent)), bare(agent)]
+            .iter()
+            .find_map(|key| self.script.iter().find(|(name, _)| bare(name) == *key));
         Role { name: agent.to_owned(), turns: turns.map(|(_, turns)| turns.clone()).unwrap_or_default().into() }
     }
 
@@ -66,7 +72,12 @@ impl Scripted {
                 tokio::time::sleep(self.pace).await;
             }
         }
-        let calls = turn.calls.into_iter().map(|call| ToolCall { id: ToolCall::fresh_id(), name: call.tool, arguments: call.arguments.to_string(), stub: call.result });
+        let calls = turn.calls.into_iter().map(|call| ToolCall {
+            id: ToolCall::fresh_id(),
+            name: call.tool,
+            arguments: call.arguments.to_string(),
+            stub: call.result,
+        });
         Reply { said: Said { text, calls: calls.collect(), ..Said::default() }, stop: Stop::Done, tokens: None }
     }
 }

@@ -22,14 +22,27 @@ pub async fn attempt(request: &Request<'_>, fit: &Fit, base_url: &str, sink: Sin
     let mut adapter = adapter(provider.protocol);
     let (url, body) = (address(provider, base_url, adapter.path()), adapter.body(request, fit).to_string());
     let ended = async {
-        let post = authorise(http::client(&url).map_err(Failure::lasting)?.post(&url), provider).header("content-type", "application/json").body(body);
+        let post = authorise(http::client(&url).map_err(Failure::lasting)?.post(&url), provider)
+            .header("content-type", "application/json")
+            .body(body);
         let response = timeout(request.patience, post.send()).await.map_err(|_| silence(request.patience))?;
-        let response = response.map_err(|error| Failure { is_passing: !error.is_builder(), ..Failure::lasting(format!("cannot reach {base_url}: {}", http::describe(&error))) })?;
-        let is_document = response.headers().get("content-type").is_some_and(|kind| [&b"application/json"[..], b"text/html"].iter().any(|start| kind.as_bytes().starts_with(start)));
+        let response = response.map_err(|error| Failure {
+            is_passing: !error.is_builder(),
+            ..Failure::lasting(format!("cannot reach {base_url}: {}", http::describe(&error)))
+        })?;
+        let is_document = response.headers().get("content-type").is_some_and(|kind| {
+            [&b"application/json"[..], b"text/html"].iter().any(|start| kind.as_bytes().starts_with(start))
+        });
         if !response.status().is_success() || is_document {
             return Err(Failure::of_response(response).await);
         }
-        read(response.bytes_stream().map(|chunk| chunk.map_err(|error| http::describe(&error))), &mut *adapter, request.patience, sink).await
+        read(
+            response.bytes_stream().map(|chunk| chunk.map_err(|error| http::describe(&error))),
+            &mut *adapter,
+            request.patience,
+            sink,
+        )
+        .await
     };
     let ended = ended.await;
     (reply(&mut *adapter, ended.clone().unwrap_or_else(|failure| Stop::Failed(failure.message)), provider), ended.err())
@@ -42,7 +55,11 @@ pub fn address(provider: &Provider, base_url: &str, path: &str) -> String {
 
 pub fn authorise(request: RequestBuilder, provider: &Provider) -> RequestBuilder {
     match (provider.protocol, &provider.key) {
-        (Protocol::Messages, key) => key.iter().fold(request.header("anthropic-version", "2023-06-01"), |request, key| request.header("x-api-key", &key.0)),
+        (Protocol::Messages, key) => {
+            key.iter().fold(request.header("anthropic-version", "2023-06-01"), |request, key| {
+                request.header("x-api-key", &key.0)
+            })
+        }
         (_, Some(key)) => request.bearer_auth(&key.0),
         (_, None) => request,
     }
@@ -72,11 +89,17 @@ pub async fn read<B: AsRef<[u8]> + From<&'static [u8]> + Send + 'static>(
             Some(Ok(event)) if event.data.trim() != "[DONE]" => event,
             Some(Err(EventStreamError::Transport(failure))) => return Err(failure),
             Some(Err(_)) => return Err(Failure::lasting("the reply is not a stream of events")),
-            end => break adapter.closed(end.is_some()).ok_or_else(|| Failure::passing("the stream ended before the reply did"))?,
+            end => {
+                break adapter
+                    .closed(end.is_some())
+                    .ok_or_else(|| Failure::passing("the stream ended before the reply did"))?;
+            }
         };
         let data = serde_json::from_str::<Value>(&event.data);
         match &data {
-            Ok(data) if event.event == "error" || data["type"] == "error" || !data["error"].is_null() => return Err(Failure::of_event(data)),
+            Ok(data) if event.event == "error" || data["type"] == "error" || !data["error"].is_null() => {
+                return Err(Failure::of_event(data));
+            }
             Ok(data) if !data["response"]["error"].is_null() => return Err(Failure::of_event(&data["response"])),
             Err(_) if event.event == "error" => return Err(Failure::of_event(&event.data.into())),
             Ok(data) if data["type"] == "ping" => {}
@@ -87,7 +110,9 @@ pub async fn read<B: AsRef<[u8]> + From<&'static [u8]> + Send + 'static>(
                 }
             }
             // A piece of a call may be in what cannot be read.
-            Err(_) if event.data.trim_start().starts_with('{') => return Err(Failure::passing("the stream holds an event that is not JSON")),
+            Err(_) if event.data.trim_start().starts_with('{') => {
+                return Err(Failure::passing("the stream holds an event that is not JSON"));
+            }
             Err(_) => {}
         }
     };
@@ -99,12 +124,22 @@ pub async fn read<B: AsRef<[u8]> + From<&'static [u8]> + Send + 'static>(
 pub fn reply(adapter: &mut dyn Adapter, stop: Stop, provider: &Provider) -> Reply {
     let (said, blocks, tokens) = adapter.finish();
     let said = match stop {
-        Stop::Done => Said { wire: (!blocks.is_empty()).then(|| Wire { provider: provider.name.clone(), protocol: provider.protocol, blocks }), ..said },
+        Stop::Done => Said {
+            wire: (!blocks.is_empty()).then(|| Wire {
+                provider: provider.name.clone(),
+                protocol: provider.protocol,
+                blocks,
+            }),
+            ..said
+        },
         _ => Said { calls: Vec::new(), ..said },
     };
     Reply { said, stop, tokens }
 }
 
 fn silence(patience: Duration) -> Failure {
-    Failure::lasting(format!("the server said nothing for {} s (`limits.stream_timeout`)", patience.as_secs_f32().ceil()))
+    Failure::lasting(format!(
+        "the server said nothing for {} s (`limits.stream_timeout`)",
+        patience.as_secs_f32().ceil()
+    ))
 }

@@ -66,8 +66,15 @@ impl Scenario {
     /// Whether it runs, scripts or expects anything of this agent or skill.
     pub fn concerns(&self, name: &str) -> bool {
         let command = self.goal.strip_prefix('/').and_then(|goal| goal.split_whitespace().next());
-        let scripted = self.script.iter().flat_map(|script| script.value.keys()).map(|key| key.split('#').next().unwrap_or(key));
-        let mut names = self.agent.iter().map(|agent| agent.value.as_str()).chain(command).chain(scripted).chain(self.expect.iter().filter_map(|each| each.value.subject()));
+        let scripted =
+            self.script.iter().flat_map(|script| script.value.keys()).map(|key| key.split('#').next().unwrap_or(key));
+        let mut names = self
+            .agent
+            .iter()
+            .map(|agent| agent.value.as_str())
+            .chain(command)
+            .chain(scripted)
+            .chain(self.expect.iter().filter_map(|each| each.value.subject()));
         names.any(|known| same_name(known, name))
     }
 }
@@ -80,6 +87,8 @@ impl Trial {
 
 /// A collection and a dialect do not count.
 fn same_name(one: &str, other: &str) -> bool {
-    let bare = |name: &str| crate::definition::name_key(name.rsplit(':').next().and_then(|name| name.split('@').next()).unwrap_or(name));
+    let bare = |name: &str| {
+        crate::definition::name_key(name.rsplit(':').next().and_then(|name| name.split('@').next()).unwrap_or(name))
+    };
     bare(one) == bare(other)
 }

@@ -42,8 +42,18 @@ impl Performance {
     /// Trust in the scenario itself is the caller's to check.
     pub async fn start(scenario: &Scenario, engine: &Engine, mode: &Mode) -> Result<Self> {
         let (own, real) = (engine.library.current(), &engine.library.env);
-        let folder = tempfile::Builder::new().prefix("greenroom-scenario-").tempdir_in(&real.temp).map_err(Error::io("write to", &real.temp))?;
-        let flags = Flags { isolated: true, matches_skills: scenario.auto_match, trust: real.flags.trust, read_only: real.flags.read_only, host: real.flags.host, ..Flags::default() };
+        let folder = tempfile::Builder::new()
+            .prefix("greenroom-scenario-")
+            .tempdir_in(&real.temp)
+            .map_err(Error::io("write to", &real.temp))?;
+        let flags = Flags {
+            isolated: true,
+            matches_skills: scenario.auto_match,
+            trust: real.flags.trust,
+            read_only: real.flags.read_only,
+            host: real.flags.host,
+            ..Flags::default()
+        };
         let env = Environment {
             project: mode.definitions.clone().unwrap_or_else(|| real.project.clone()),
             cwd: folder.path().to_owned(),
@@ -58,7 +68,11 @@ impl Performance {
         let script = match &scenario.script {
             _ if mode.live => None,
             Some(script) => Some(Arc::new(Scripted::new(script.value.clone(), mode.pace))),
-            None => return Err(scenario.fault(&scenario.origin, "there is no `script`").hint("add one, or run it with --live")),
+            None => {
+                return Err(scenario
+                    .fault(&scenario.origin, "there is no `script`")
+                    .hint("add one, or run it with --live"));
+            }
         };
         let options = Options {
             target: scenario.agent.as_ref().map_or(Target::Default, |agent| Target::Named(agent.value.clone())),
@@ -69,21 +83,35 @@ impl Performance {
             ..Options::default()
         };
         let engine = engine.beside(library);
-        Ok(Self { run: Arc::new(engine.start(options, &scenario.goal)?), engine, scenario: scenario.clone(), script, _folder: folder })
+        Ok(Self {
+            run: Arc::new(engine.start(options, &scenario.goal)?),
+            engine,
+            scenario: scenario.clone(),
+            script,
+            _folder: folder,
+        })
     }
 
     pub async fn judge(&self, events: &[Event]) -> Trial {
         let (scenario, catalog) = (&self.scenario, self.engine.library.current());
         self.engine.hub.close().await;
-        let (trace, result) = (Trace::new(events, &catalog), Summary::of(events).finish(&self.run.id, catalog.env().workspace()));
+        let (trace, result) =
+            (Trace::new(events, &catalog), Summary::of(events).finish(&self.run.id, catalog.env().workspace()));
         let ends_well = scenario.origin.holding(Expectation::Status(Status::Completed));
-        let implied = scenario.expect.iter().all(|each| !matches!(each.value, Expectation::Status(_))).then_some(&ends_well);
+        let implied =
+            scenario.expect.iter().all(|each| !matches!(each.value, Expectation::Status(_))).then_some(&ends_well);
         let mut faults = Vec::new();
         for Located { value, origin } in implied.into_iter().chain(&scenario.expect) {
-            faults.extend(value.fault(&trace, &result, &catalog).await.map(|(expected, actual)| format!("{origin}\n  expected: {expected}\n  actual:   {}", actual.trim())));
+            faults.extend(
+                value.fault(&trace, &result, &catalog).await.map(|(expected, actual)| {
+                    format!("{origin}\n  expected: {expected}\n  actual:   {}", actual.trim())
+                }),
+            );
         }
         let is_stale = |(agent, saved): &&(String, String)| {
-            trace.records().any(|(_, name, record)| same_name(name, agent) && matches!(record, Record::Opened { fingerprint, .. } if fingerprint != saved))
+            trace.records().any(|(_, name, record)| {
+                same_name(name, agent) && matches!(record, Record::Opened { fingerprint, .. } if fingerprint != saved)
+            })
         };
         let exhausted = self.script.as_ref().and_then(|script| script.exhausted()).zip(scenario.script.as_ref());
         let verdict = match exhausted {
@@ -91,7 +119,13 @@ impl Performance {
             None if faults.is_empty() => Verdict::Passed,
             None => Verdict::Failed(faults),
         };
-        let stale = scenario.fingerprints.iter().filter(|_| self.script.is_some()).filter(is_stale).map(|(agent, _)| agent.clone()).collect();
+        let stale = scenario
+            .fingerprints
+            .iter()
+            .filter(|_| self.script.is_some())
+            .filter(is_stale)
+            .map(|(agent, _)| agent.clone())
+            .collect();
         Trial { verdict, stale, usage: result.usage, time: Duration::from_millis(result.metadata.duration) }
     }
 }
@@ -103,8 +137,14 @@ impl Scenario {
 
     /// A scenario about something that is not there has failed to be set up, and has not scored.
     fn check_names(&self, catalog: &Catalog, live: bool) -> Result<()> {
-        let is_session = |name: &str| catalog.agents.find(name).is_some() || catalog.skills.find(name).is_some_and(|skill| skill.value.fork) || name == catalog.profile_name();
-        let no_agent = |name: &str, at: &Origin| self.fault(at, &format!("there is no agent named `{name}`")).hint(catalog.agents.suggestion(name));
+        let is_session = |name: &str| {
+            catalog.agents.find(name).is_some()
+                || catalog.skills.find(name).is_some_and(|skill| skill.value.fork)
+                || name == catalog.profile_name()
+        };
+        let no_agent = |name: &str, at: &Origin| {
+            self.fault(at, &format!("there is no agent named `{name}`")).hint(catalog.agents.suggestion(name))
+        };
         if let Some(agent) = self.agent.as_ref().filter(|agent| catalog.agents.find(&agent.value).is_none()) {
             return Err(no_agent(&agent.value, &agent.origin));
         }
@@ -114,7 +154,11 @@ impl Scenario {
         }
         for Located { value, origin } in &self.expect {
             match (value, value.subject(), value.unknown_tool(catalog)) {
-                (Expectation::Skill { name, .. }, ..) => catalog.skills.get(name).and_then(|skill| skill.sound()).map_err(|error| self.fault(origin, &error.in_full()))?,
+                (Expectation::Skill { name, .. }, ..) => catalog
+                    .skills
+                    .get(name)
+                    .and_then(|skill| skill.sound())
+                    .map_err(|error| self.fault(origin, &error.in_full()))?,
                 (_, Some(name), _) if !is_session(name) => return Err(no_agent(name, origin)),
                 (.., Some(tool)) => return Err(self.fault(origin, &format!("there is no tool `{tool}`"))),
                 _ => {}
@@ -128,21 +172,43 @@ impl Scenario {
         let (env, settings) = (catalog.env(), &catalog.settings);
         let stage = env.workspace();
         if let Some(Located { value, origin }) = &self.fixture {
-            match [self.origin.folder(), &real.project].iter().map(|base| disk::resolve(&base.join(value))).find(|folder| folder.is_dir()) {
-                Some(folder) if folder.starts_with(&real.project) || folder.starts_with(self.origin.folder()) => copy_folder(&folder, stage)?,
+            match [self.origin.folder(), &real.project]
+                .iter()
+                .map(|base| disk::resolve(&base.join(value)))
+                .find(|folder| folder.is_dir())
+            {
+                Some(folder) if folder.starts_with(&real.project) || folder.starts_with(self.origin.folder()) => {
+                    copy_folder(&folder, stage)?
+                }
                 Some(_) => return Err(self.fault(origin, "the fixture lies outside the project")),
-                None => export_revision(value, real, stage).await.map_err(|error| self.fault(origin, &format!("the fixture is no folder, and {error}")))?,
+                None => export_revision(value, real, stage)
+                    .await
+                    .map_err(|error| self.fault(origin, &format!("the fixture is no folder, and {error}")))?,
             }
         }
-        let agents = catalog.agents.usable().map(|entry| &*entry.value).chain(catalog.layers.iter().flatten().map(|layer| &layer.agent));
-        let hooks = agents.flat_map(|agent| &agent.hooks).chain(&settings.hooks).chain(settings.foreign.values().flat_map(|foreign| &foreign.hooks));
-        let hooks = hooks.chain(catalog.skills.usable().flat_map(|skill| &skill.value.hooks)).map(|hook| (&hook.command, &hook.origin));
-        for (file, _) in hooks.chain(catalog.tools.iter().map(|tool| (&tool.command, &tool.origin))).flat_map(|(command, origin)| scripts(command, origin, env)) {
+        let agents = catalog
+            .agents
+            .usable()
+            .map(|entry| &*entry.value)
+            .chain(catalog.layers.iter().flatten().map(|layer| &layer.agent));
+        let hooks = agents
+            .flat_map(|agent| &agent.hooks)
+            .chain(&settings.hooks)
+            .chain(settings.foreign.values().flat_map(|foreign| &foreign.hooks));
+        let hooks = hooks
+            .chain(catalog.skills.usable().flat_map(|skill| &skill.value.hooks))
+            .map(|hook| (&hook.command, &hook.origin));
+        for (file, _) in hooks
+            .chain(catalog.tools.iter().map(|tool| (&tool.command, &tool.origin)))
+            .flat_map(|(command, origin)| scripts(command, origin, env))
+        {
             copy_file(&env.project.join(&file), &stage.join(file))?;
         }
         for (path, text) in &self.files {
             let target = Some(disk::resolve(&stage.join(path))).filter(|target| target.starts_with(stage));
-            let target = target.ok_or_else(|| self.fault(&self.origin, &format!("{} leads outside, through a link of the fixture", path.display())))?;
+            let target = target.ok_or_else(|| {
+                self.fault(&self.origin, &format!("{} leads outside, through a link of the fixture", path.display()))
+            })?;
             disk::write(&target, text).map_err(Error::io("write", path))?;
         }
         Ok(())
@@ -153,7 +219,10 @@ impl Scenario {
 pub async fn export_revision(revision: &str, env: &Environment, target: &Path) -> Result<()> {
     let scratch = tempfile::tempdir_in(&env.temp).map_err(Error::io("write to", &env.temp))?;
     let archive = scratch.path().join("revision.tar").display().to_string();
-    let commands = [vec!["git", "archive", "--format=tar", "--output", &archive, "--end-of-options", revision], vec!["tar", "-xf", &archive]];
+    let commands = [
+        vec!["git", "archive", "--format=tar", "--output", &archive, "--end-of-options", revision],
+        vec!["tar", "-xf", &archive],
+    ];
     for (words, folder) in commands.into_iter().zip([&env.project, target]) {
         let output = Job::new(words, folder, env.variables.clone()).output(0).await.map_err(Error::new)?;
         if !output.ending.is_success() {
@@ -165,12 +234,22 @@ pub async fn export_revision(revision: &str, env: &Environment, target: &Path) -
 
 /// Links are left out, since one could lead out of the stage.
 fn copy_folder(from: &Path, to: &Path) -> Result<()> {
-    let files = ignore::WalkBuilder::new(from).hidden(false).filter_entry(|entry| entry.file_name() != ".git").build().flatten();
+    let files = ignore::WalkBuilder::new(from)
+        .hidden(false)
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .build()
+        .flatten();
     let mut files = files.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-    files.try_for_each(|entry| copy_file(entry.path(), &to.join(entry.path().strip_prefix(from).unwrap_or(Path::new("")))))
+    files.try_for_each(|entry| {
+        copy_file(entry.path(), &to.join(entry.path().strip_prefix(from).unwrap_or(Path::new(""))))
+    })
 }
 
 fn copy_file(from: &Path, to: &Path) -> Result<()> {
     let is_free = disk::resolve(to) == to;
-    is_free.then(|| to.parent().map(std::fs::create_dir_all).transpose().and_then(|_| std::fs::copy(from, to))).transpose().map(drop).map_err(Error::io("copy", from))
+    is_free
+        .then(|| to.parent().map(std::fs::create_dir_all).transpose().and_then(|_| std::fs::copy(from, to)))
+        .transpose()
+        .map(drop)
+        .map_err(Error::io("copy", from))
 }

@@ -48,31 +48,64 @@ pub async fn play(scenario: &Scenario, engine: &Engine, mode: &Mode, cancel: &Ca
 
 impl Suite {
     /// `progress` is told how many playings are done, of how many.
-    pub async fn run(&self, engine: &Engine, cancel: &CancellationToken, progress: impl Fn(usize, usize)) -> Result<Vec<Case>> {
+    pub async fn run(
+        &self,
+        engine: &Engine,
+        cancel: &CancellationToken,
+        progress: impl Fn(usize, usize),
+    ) -> Result<Vec<Case>> {
         let (catalog, env) = (engine.library.current(), &engine.library.env);
-        let earlier = self.against.as_ref().map(|_| tempfile::tempdir_in(&env.temp)).transpose().map_err(Error::io("write to", &env.temp))?;
+        let earlier = self
+            .against
+            .as_ref()
+            .map(|_| tempfile::tempdir_in(&env.temp))
+            .transpose()
+            .map_err(Error::io("write to", &env.temp))?;
         if let Some((revision, folder)) = self.against.as_ref().zip(earlier.as_ref()) {
             export_revision(revision, env, folder.path()).await?;
         }
-        let models: Vec<_> = if self.live && !self.models.is_empty() { self.models.iter().cloned().map(Some).collect() } else { vec![None] };
+        let models: Vec<_> = if self.live && !self.models.is_empty() {
+            self.models.iter().cloned().map(Some).collect()
+        } else {
+            vec![None]
+        };
         let (mut cases, mut playings) = (Vec::new(), Vec::new());
         for path in &self.files {
             let scenario = Scenario::read(path, env).map_err(|error| Error::from(&error)).and_then(|scenario| {
-                let untrusted = || Error::new(format!("{} is not trusted", path.display())).hint("read it, then run `greenroom trust` or pass --trust");
+                let untrusted = || {
+                    Error::new(format!("{} is not trusted", path.display()))
+                        .hint("read it, then run `greenroom trust` or pass --trust")
+                };
                 catalog.settings.vetter().admits_item(scenario.trust_item()).then_some(scenario).ok_or_else(untrusted)
             });
-            for (model, revision) in models.iter().flat_map(|model| self.against.iter().map(Some).chain([None]).map(move |revision| (model, revision))) {
+            for (model, revision) in models
+                .iter()
+                .flat_map(|model| self.against.iter().map(Some).chain([None]).map(move |revision| (model, revision)))
+            {
                 let definitions = revision.and(earlier.as_ref()).map(|folder| folder.path().to_owned());
                 let mode = Mode { live: self.live, model: model.clone(), definitions, ..Mode::default() };
                 let trials = scenario.as_ref().err().map(|error| Trial::error(error.in_full())).into_iter().collect();
-                playings.extend(scenario.iter().flat_map(|scenario| vec![(cases.len(), scenario.clone(), mode.clone()); self.runs]));
-                let min_pass_rate = scenario.as_ref().ok().filter(|_| self.live).map_or(1.0, |scenario| scenario.min_pass_rate);
-                cases.push(Case { path: path.clone(), name: crate::dialect::stem(path), model: model.clone(), revision: revision.cloned(), trials, min_pass_rate });
+                playings.extend(
+                    scenario.iter().flat_map(|scenario| vec![(cases.len(), scenario.clone(), mode.clone()); self.runs]),
+                );
+                let min_pass_rate =
+                    scenario.as_ref().ok().filter(|_| self.live).map_or(1.0, |scenario| scenario.min_pass_rate);
+                cases.push(Case {
+                    path: path.clone(),
+                    name: crate::dialect::stem(path),
+                    model: model.clone(),
+                    revision: revision.cloned(),
+                    trials,
+                    min_pass_rate,
+                });
             }
         }
         let total = playings.len();
         let started = stream::iter(playings).take_while(|_| std::future::ready(!cancel.is_cancelled()));
-        let mut trials = started.map(async |(case, scenario, mode)| (case, play(&scenario, engine, &mode, cancel).await)).buffer_unordered(self.jobs.max(1)).enumerate();
+        let mut trials = started
+            .map(async |(case, scenario, mode)| (case, play(&scenario, engine, &mode, cancel).await))
+            .buffer_unordered(self.jobs.max(1))
+            .enumerate();
         while let Some((done, (case, trial))) = trials.next().await {
             cases[case].trials.push(trial);
             progress(done + 1, total);
@@ -90,7 +123,9 @@ impl Case {
     pub fn verdict(&self) -> Verdict {
         let verdicts = || self.trials.iter().map(|trial| &trial.verdict);
         let is_enough = self.passes() as f64 >= self.min_pass_rate * self.trials.len() as f64 - 1e-9;
-        let decisive = verdicts().find(|verdict| matches!(verdict, Verdict::Error(_))).or_else(|| verdicts().find(|verdict| (**verdict == Verdict::Passed) == is_enough));
+        let decisive = verdicts()
+            .find(|verdict| matches!(verdict, Verdict::Error(_)))
+            .or_else(|| verdicts().find(|verdict| (**verdict == Verdict::Passed) == is_enough));
         decisive.cloned().unwrap_or_else(|| Verdict::Error("it was not played".to_owned()))
     }
 

@@ -33,9 +33,18 @@ struct Server {
 
 pub async fn serve(library: Arc<Library>, only: Vec<String>, on_ask: OnAsk, cancel: CancellationToken) -> Result<()> {
     only.iter().try_for_each(|name| library.current().agents.get(name)?.sound())?;
-    let (engine, runs, (reloaded, mut reloads)) = (Engine::new(library.clone()), TaskTracker::new(), watch::channel(()));
+    let (engine, runs, (reloaded, mut reloads)) =
+        (Engine::new(library.clone()), TaskTracker::new(), watch::channel(()));
     let _watcher = Watcher::start(library, move |_| _ = reloaded.send(()));
-    let server = Server { engine: engine.clone(), only, on_ask, parked: Mutex::default(), reloads: reloads.clone(), closing: cancel.clone(), runs: runs.clone() };
+    let server = Server {
+        engine: engine.clone(),
+        only,
+        on_ask,
+        parked: Mutex::default(),
+        reloads: reloads.clone(),
+        closing: cancel.clone(),
+        runs: runs.clone(),
+    };
     let service = serve_directly(server, (tokio::io::stdin(), tokio::io::stdout()), None);
     let peer = service.peer().clone();
     tokio::spawn(async move {
@@ -61,9 +70,17 @@ impl Server {
         let callable = catalog.agents.usable().filter(|entry| self.only.is_empty() && !entry.value.manual_only);
         let mut offered: Vec<(String, &Entry<Agent>)> = Vec::new();
         for entry in named.chain(callable).filter(|entry| !entry.value.disabled) {
-            let name = format!("subagent_{}", entry.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-"));
+            let name =
+                format!("subagent_{}", entry.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-"));
             let is_free = name.len() <= 64 && offered.iter().all(|(taken, _)| *taken != name);
-            offered.push((if is_free { name } else { format!("{}-{}", &name[..name.len().min(57)], &short_digest(&entry.name)[..6]) }, entry));
+            offered.push((
+                if is_free {
+                    name
+                } else {
+                    format!("{}-{}", &name[..name.len().min(57)], &short_digest(&entry.name)[..6])
+                },
+                entry,
+            ));
         }
         offered
     }
@@ -71,21 +88,38 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerInfo {
-        let capabilities = typed(json!({"tools": {"listChanged": true}, "prompts": {"listChanged": true}})).unwrap_or_default();
+        let capabilities =
+            typed(json!({"tools": {"listChanged": true}, "prompts": {"listChanged": true}})).unwrap_or_default();
         ServerInfo::new(capabilities).with_server_info(Implementation::new("greenroom", env!("CARGO_PKG_VERSION")))
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
         let catalog = self.engine.library.current();
-        let tool = |(name, entry): (String, &Entry<Agent>)| typed(json!({"name": name, "description": one_line(&entry.description, 2_000), "inputSchema": crate::tool::schema::<call::Delegation>()}));
+        let tool = |(name, entry): (String, &Entry<Agent>)| {
+            typed(
+                json!({"name": name, "description": one_line(&entry.description, 2_000), "inputSchema": crate::tool::schema::<call::Delegation>()}),
+            )
+        };
         Ok(ListToolsResult::with_all_items(self.offered(&catalog).into_iter().map(tool).collect::<Result<_, _>>()?))
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
         self.call(request, context).await
     }
 
-    async fn list_prompts(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListPromptsResult, ErrorData> {
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
         let catalog = self.engine.library.current();
         let prompts = catalog.skills.usable().filter(|skill| !skill.value.hidden).map(|skill| {
             let arguments = json!([{"name": "arguments", "description": skill.value.argument_hint.as_deref().unwrap_or("What the skill should work on"), "required": false}]);
@@ -94,10 +128,19 @@ impl ServerHandler for Server {
         Ok(ListPromptsResult::with_all_items(prompts.collect::<Result<_, _>>()?))
     }
 
-    async fn get_prompt(&self, request: GetPromptRequestParams, _: RequestContext<RoleServer>) -> Result<GetPromptResponse, ErrorData> {
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
         let catalog = self.engine.library.current();
-        let arguments = request.arguments.as_ref().and_then(|given| given.get("arguments")?.as_str()).unwrap_or_default();
-        let text = catalog.skills.get(&request.name).and_then(|skill| unrun(skill, arguments, &catalog)).map_err(|error| ErrorData::invalid_params(error.in_full(), None))?;
+        let arguments =
+            request.arguments.as_ref().and_then(|given| given.get("arguments")?.as_str()).unwrap_or_default();
+        let text = catalog
+            .skills
+            .get(&request.name)
+            .and_then(|skill| unrun(skill, arguments, &catalog))
+            .map_err(|error| ErrorData::invalid_params(error.in_full(), None))?;
         Ok(GetPromptResult::new(typed(json!([{"role": "user", "content": {"type": "text", "text": text}}]))?).into())
     }
 

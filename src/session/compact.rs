@@ -18,11 +18,16 @@ const RECALLED_RUNS: usize = 50;
 impl Session {
     pub(super) fn is_nearly_full(&self, opening: &(String, Vec<ToolSpec>)) -> bool {
         let context = self.plan().context.clone();
-        let Some(limit) = [self.window(), context.number("max_tokens").map(|limit| limit as u64)].into_iter().flatten().min() else { return false };
+        let Some(limit) =
+            [self.window(), context.number("max_tokens").map(|limit| limit as u64)].into_iter().flatten().min()
+        else {
+            return false;
+        };
         let share = context.number("compact_threshold").filter(|share| (0.1..=1.0).contains(share)).unwrap_or(0.85);
         let state = self.state.locked();
         // Where the prompt alone fills the limit, a summary after every call would gain nothing.
-        let is_worth_it = state.history.items.len() > 2 && state.history.transcript(usize::MAX).len() as u64 > limit / 2;
+        let is_worth_it =
+            state.history.items.len() > 2 && state.history.transcript(usize::MAX).len() as u64 > limit / 2;
         state.history.tokens(opening::size(opening)) as f64 > limit as f64 * share && is_worth_it
     }
 
@@ -33,14 +38,30 @@ impl Session {
         let (transcript, whole) = (history.transcript(4_000), history.transcript(usize::MAX).len());
         let room = self.window().map_or(whole / 2, |window| (whole / 2).min(window as usize * 2)).max(2_000);
         let question = [Item::User(tagged("conversation", None, &abridge(&transcript, room)))];
-        let asked = async { if self.is_scripted() { None } else { self.request(SUMMARISER, &[], &question, &mut |_| {}).await.ok() } };
+        let asked = async {
+            if self.is_scripted() { None } else { self.request(SUMMARISER, &[], &question, &mut |_| {}).await.ok() }
+        };
         let Some(reply) = cancel.run_until_cancelled(asked).await else { return };
         self.count(reply.as_ref().and_then(|reply| reply.tokens));
-        let summary = reply.filter(|reply| reply.stop == Stop::Done && !reply.said.text.trim().is_empty()).map(|reply| reply.said.text);
-        let how = if summary.is_some() { "replaced by a summary" } else { "cut to its start and end, since no summary could be had" };
-        let summary = summary.unwrap_or_else(|| abridge(&history.transcript(300), FALLBACK_BYTES.min(room)).into_owned());
-        let last = history.items.iter().rev().find_map(|item| if let Item::User(text) = item { Some(abridge(text, room.min(4_000) / 2)) } else { None });
-        let summary = format!("{}\n\n{}\n\nGo on from there.", tagged("summary_of_earlier_work", None, &summary), tagged("latest_message", None, &last.unwrap_or_default()));
+        let summary = reply
+            .filter(|reply| reply.stop == Stop::Done && !reply.said.text.trim().is_empty())
+            .map(|reply| reply.said.text);
+        let how = if summary.is_some() {
+            "replaced by a summary"
+        } else {
+            "cut to its start and end, since no summary could be had"
+        };
+        let summary =
+            summary.unwrap_or_else(|| abridge(&history.transcript(300), FALLBACK_BYTES.min(room)).into_owned());
+        let last =
+            history.items.iter().rev().find_map(|item| {
+                if let Item::User(text) = item { Some(abridge(text, room.min(4_000) / 2)) } else { None }
+            });
+        let summary = format!(
+            "{}\n\n{}\n\nGo on from there.",
+            tagged("summary_of_earlier_work", None, &summary),
+            tagged("latest_message", None, &last.unwrap_or_default())
+        );
         self.record(Record::Compacted { summary });
         self.notice(Level::Info, format!("the history was {how}"));
     }
@@ -48,7 +69,10 @@ impl Session {
     /// `context-persistent`: starts from the agent's last session in this project, as a plain transcript.
     pub(super) fn recall(&self) {
         let (plan, env) = (self.plan(), &self.run.engine.library.env);
-        if plan.context.id != "context-persistent" || env.flags.isolated || !self.state.locked().history.items.is_empty() {
+        if plan.context.id != "context-persistent"
+            || env.flags.isolated
+            || !self.state.locked().history.items.is_empty()
+        {
             return;
         }
         let runs = journal::list(env).into_iter().filter(|run| run.header.run_id != self.run.id).take(RECALLED_RUNS);
@@ -59,7 +83,14 @@ impl Session {
             Some((history.transcript(2_000), stored.header.run_id))
         });
         if let Some((transcript, id)) = earlier {
-            self.record(Record::User { text: tagged("earlier_session", None, &abridge(&transcript, self.window().map_or(100_000, |window| window as usize))), typed: None });
+            self.record(Record::User {
+                text: tagged(
+                    "earlier_session",
+                    None,
+                    &abridge(&transcript, self.window().map_or(100_000, |window| window as usize)),
+                ),
+                typed: None,
+            });
             self.notice(Level::Info, format!("continuing from the run {id}"));
         }
     }

@@ -36,20 +36,33 @@ pub struct Passed {
 
 impl Session {
     /// Takes a call to its one result.
-    pub(super) async fn call(self: &Arc<Self>, made: &ToolCall, caller: Caller, cancel: &CancellationToken) -> Finished {
+    pub(super) async fn call(
+        self: &Arc<Self>,
+        made: &ToolCall,
+        caller: Caller,
+        cancel: &CancellationToken,
+    ) -> Finished {
         let toolbox = self.toolbox(cancel).await;
         let (offered, arguments) = (toolbox.find(&made.name), made.parsed());
         let tool = offered.map_or(&made.name, |offered| &offered.name).clone();
-        let mut finished = self.begin_call(&made.id, &tool, arguments.as_ref().cloned().unwrap_or_default(), caller == Caller::Person);
-        let own = tool.parse().ok().filter(|_| caller == Caller::Person).and_then(|builtin| own_tools::for_person(builtin, &self.plan(), &self.catalog()));
+        let mut finished =
+            self.begin_call(&made.id, &tool, arguments.as_ref().cloned().unwrap_or_default(), caller == Caller::Person);
+        let own = tool
+            .parse()
+            .ok()
+            .filter(|_| caller == Caller::Person)
+            .and_then(|builtin| own_tools::for_person(builtin, &self.plan(), &self.catalog()));
         let result = match (offered.or(own.as_ref()), arguments) {
             _ if cancel.is_cancelled() => Err(ToolResult::error("cancelled before it ran")),
             (None, _) => {
                 let hint = suggest(&tool, toolbox.names(), &format!("its tools are: {}", toolbox.names().join(", ")));
                 finished.verdict = Some(Action::Deny);
-                Err(self.deny(&mut finished, format!("{} does not have the tool `{tool}`", self.plan().name())).with_recovery_hint(hint))
+                Err(self
+                    .deny(&mut finished, format!("{} does not have the tool `{tool}`", self.plan().name()))
+                    .with_recovery_hint(hint))
             }
-            (_, Err(error)) => Err(ToolResult::error(format!("the arguments are not a JSON object: {error}")).with_recovery_hint("call it again with valid JSON")),
+            (_, Err(error)) => Err(ToolResult::error(format!("the arguments are not a JSON object: {error}"))
+                .with_recovery_hint("call it again with valid JSON")),
             (Some(offered), Ok(arguments)) => {
                 let call = Call { tool, kind: offered.kind, arguments };
                 self.serve(call, offered, made.stub.as_deref(), caller, &mut finished, cancel).await
@@ -60,7 +73,16 @@ impl Session {
 
     pub(super) fn begin_call(&self, id: &str, tool: &str, arguments: Value, by_hand: bool) -> Finished {
         self.record(Record::ToolCall { call: id.to_owned(), tool: tool.to_owned(), arguments, by_hand });
-        Finished { call: id.to_owned(), tool: tool.to_owned(), result: ToolResult::default(), verdict: None, denial: None, ran: false, diff: None, addition: None }
+        Finished {
+            call: id.to_owned(),
+            tool: tool.to_owned(),
+            result: ToolResult::default(),
+            verdict: None,
+            denial: None,
+            ran: false,
+            diff: None,
+            addition: None,
+        }
     }
 
     pub(super) fn end_call(&self, mut finished: Finished, mut result: ToolResult) -> Finished {
@@ -76,13 +98,27 @@ impl Session {
         finished
     }
 
-    async fn serve(self: &Arc<Self>, mut call: Call, offered: &Offered, stub: Option<&str>, caller: Caller, finished: &mut Finished, cancel: &CancellationToken) -> Result<ToolResult, ToolResult> {
+    async fn serve(
+        self: &Arc<Self>,
+        mut call: Call,
+        offered: &Offered,
+        stub: Option<&str>,
+        caller: Caller,
+        finished: &mut Finished,
+        cancel: &CancellationToken,
+    ) -> Result<ToolResult, ToolResult> {
         match &offered.tool {
             Some(tool) => tool.check(&call.arguments)?,
             None => self.name_in_full(&mut call),
         }
         let id = finished.call.clone();
-        let prepare = |verdict: &Verdict| offered.tool.as_ref().map(|tool| tool.prepare(call.arguments.clone(), self.context(&id, &call, verdict, cancel))).transpose();
+        let prepare = |verdict: &Verdict| {
+            offered
+                .tool
+                .as_ref()
+                .map(|tool| tool.prepare(call.arguments.clone(), self.context(&id, &call, verdict, cancel)))
+                .transpose()
+        };
         let is_own = offered.tool.is_none() && caller == Caller::Person;
         let passed = self.pass(&call, is_own, &prepare, finished, cancel).await?;
         let result = match (stub, &offered.tool) {
@@ -94,8 +130,16 @@ impl Session {
         self.state.locked().is_plan_fresh &= call.tool == Builtin::Todo.name();
         let moment = Moment { call: Some(call.clone()), result: Some(result.clone()), ..Moment::default() };
         let said = self.run_hooks(Trigger::AfterTool, moment, cancel).await;
-        let instructions = (call.tool == Builtin::ReadFile.name() && !result.is_error).then(|| self.instructions_for(&call)).flatten();
-        let additions: Vec<_> = finished.addition.take().into_iter().chain(instructions).chain(said.context).chain(said.block.map(|reason| format!("A hook objects: {reason}"))).collect();
+        let instructions =
+            (call.tool == Builtin::ReadFile.name() && !result.is_error).then(|| self.instructions_for(&call)).flatten();
+        let additions: Vec<_> = finished
+            .addition
+            .take()
+            .into_iter()
+            .chain(instructions)
+            .chain(said.context)
+            .chain(said.block.map(|reason| format!("A hook objects: {reason}")))
+            .collect();
         finished.addition = (!additions.is_empty()).then(|| additions.join("\n\n"));
         Ok(result)
     }
@@ -110,7 +154,10 @@ impl Session {
         cancel: &CancellationToken,
     ) -> Result<Passed, ToolResult> {
         let mut verdict = self.judge(call, approved);
-        if verdict.action == Action::Ask && !verdict.untrusted.is_empty() && self.offer_trust(Some(call), Vec::new(), cancel).await {
+        if verdict.action == Action::Ask
+            && !verdict.untrusted.is_empty()
+            && self.offer_trust(Some(call), Vec::new(), cancel).await
+        {
             verdict = self.judge(call, approved);
         }
         finished.verdict = Some(verdict.action);
@@ -119,9 +166,11 @@ impl Session {
         }
         if let Some(instructions) = (call.kind == ToolKind::Write).then(|| self.instructions_for(call)).flatten() {
             finished.addition = Some(instructions);
-            return Err(ToolResult::error("not written: the instructions below apply to this path").with_recovery_hint("follow them, and repeat the call"));
+            return Err(ToolResult::error("not written: the instructions below apply to this path")
+                .with_recovery_hint("follow them, and repeat the call"));
         }
-        let said = self.run_hooks(Trigger::BeforeTool, Moment { call: Some(call.clone()), ..Moment::default() }, cancel).await;
+        let said =
+            self.run_hooks(Trigger::BeforeTool, Moment { call: Some(call.clone()), ..Moment::default() }, cancel).await;
         if let Some(reason) = said.block {
             finished.verdict = Some(Action::Deny);
             return Err(self.deny(finished, format!("denied by a hook: {reason}")));
@@ -144,7 +193,9 @@ impl Session {
             Answer::Settled => Ok(Passed { verdict, shown: None }),
             answer if answer.allows() => Ok(Passed { verdict, shown: change }),
             Answer::Cancelled => Err(ToolResult::error("cancelled while it waited for approval")),
-            Answer::Nobody => Err(self.deny(finished, format!("it needs approval, and nobody is there to ask: {}", verdict.reason))),
+            Answer::Nobody => {
+                Err(self.deny(finished, format!("it needs approval, and nobody is there to ask: {}", verdict.reason)))
+            }
             refusal => Err(self.deny(finished, refusal.to_string())),
         }
     }
@@ -174,7 +225,12 @@ impl Session {
     }
 
     /// Records that a call is about to have side effects, and refuses it if that cannot be recorded.
-    pub(super) async fn begin_effects(&self, call: &str, may_write_anywhere: bool, cancel: &CancellationToken) -> Result<(), ToolResult> {
+    pub(super) async fn begin_effects(
+        &self,
+        call: &str,
+        may_write_anywhere: bool,
+        cancel: &CancellationToken,
+    ) -> Result<(), ToolResult> {
         let ready = async {
             self.take_slot().await;
             if may_write_anywhere {
@@ -182,16 +238,36 @@ impl Session {
             }
         };
         cancel.run_until_cancelled(ready).await.ok_or_else(|| ToolResult::error("cancelled before it ran"))?;
-        self.record(Record::ToolStarted { call: call.to_owned() }).then_some(()).ok_or_else(|| ToolResult::error("refused, since the journal cannot be written"))
+        self.record(Record::ToolStarted { call: call.to_owned() })
+            .then_some(())
+            .ok_or_else(|| ToolResult::error("refused, since the journal cannot be written"))
     }
 
-    fn make_change(self: &Arc<Self>, change: &FileChange, call: &Call, passed: &Passed, finished: &mut Finished, cancel: &CancellationToken) -> Result<ToolResult, ToolResult> {
-        if passed.shown.as_ref().is_some_and(|shown| shown != change) || self.judge(call, false).action > passed.verdict.action {
-            return Err(ToolResult::error("the file changed after its diff was shown, so nothing was written").with_recovery_hint("read it again, and repeat the change"));
+    fn make_change(
+        self: &Arc<Self>,
+        change: &FileChange,
+        call: &Call,
+        passed: &Passed,
+        finished: &mut Finished,
+        cancel: &CancellationToken,
+    ) -> Result<ToolResult, ToolResult> {
+        if passed.shown.as_ref().is_some_and(|shown| shown != change)
+            || self.judge(call, false).action > passed.verdict.action
+        {
+            return Err(ToolResult::error("the file changed after its diff was shown, so nothing was written")
+                .with_recovery_hint("read it again, and repeat the change"));
         }
-        let keep = |contents: &[u8]| journal::keep(&self.run.folder, contents).map_err(|error| ToolResult::error(format!("refused, since it could not be kept for undo: {error}")));
+        let keep = |contents: &[u8]| {
+            journal::keep(&self.run.folder, contents)
+                .map_err(|error| ToolResult::error(format!("refused, since it could not be kept for undo: {error}")))
+        };
         let path = change.path.to_string_lossy().into_owned().into();
-        let delta = FileDelta { path, before: change.before.as_deref().map(keep).transpose()?, after: Some(keep(&change.after)?), mode: None };
+        let delta = FileDelta {
+            path,
+            before: change.before.as_deref().map(keep).transpose()?,
+            after: Some(keep(&change.after)?),
+            mode: None,
+        };
         if !self.record(Record::FileWritten(delta)) {
             return Err(ToolResult::error("refused, since the journal cannot be written"));
         }
@@ -199,9 +275,16 @@ impl Session {
         self.state.locked().written.push(change.path.clone());
         let diff = change.diff();
         let lines = |sign| diff.lines().filter(|line| line.starts_with(sign)).count();
-        let summary = if change.before.is_some() { format!("+{} -{}", lines('+'), lines('-')) } else { format!("created, {}", count(lines('+'), "line")) };
+        let summary = if change.before.is_some() {
+            format!("+{} -{}", lines('+'), lines('-'))
+        } else {
+            format!("created, {}", count(lines('+'), "line"))
+        };
         finished.diff = Some(crate::text::abridge(&diff, limits::RESULT_BYTES).into_owned());
-        Ok(ToolResult { artifacts: vec![self.run.engine.library.env.show(&change.path)], ..ToolResult::default().with_summary(summary) })
+        Ok(ToolResult {
+            artifacts: vec![self.run.engine.library.env.show(&change.path)],
+            ..ToolResult::default().with_summary(summary)
+        })
     }
 
     fn deny(&self, finished: &mut Finished, reason: String) -> ToolResult {
@@ -216,24 +299,38 @@ impl Session {
     pub(super) fn with_circumstances<T>(&self, judge: impl FnOnce(&crate::plan::Plan, &Circumstances) -> T) -> T {
         let (plan, mut readable, approvals, planning) = {
             let state = self.state.locked();
-            (state.plan.clone(), state.readable.clone(), state.approvals.clone(), state.is_planning)
+            (self.plan(), state.readable.clone(), state.approvals.clone(), state.is_planning)
         };
         readable.push(self.run.folder.join("overflow"));
         judge(&plan, &Circumstances { readable: &readable, approvals: &approvals, planning, ..Disk::AT_START })
     }
 
-    pub(super) fn context(self: &Arc<Self>, id: &str, call: &Call, verdict: &Verdict, cancel: &CancellationToken) -> Context {
+    pub(super) fn context(
+        self: &Arc<Self>,
+        id: &str,
+        call: &Call,
+        verdict: &Verdict,
+        cancel: &CancellationToken,
+    ) -> Context {
         let [for_output, for_paths, for_web, for_questions, for_shell] = std::array::from_fn(|_| self.clone());
         let (id, tool, verdict, token) = (id.to_owned(), call.tool.clone(), verdict.clone(), cancel.clone());
         Context {
             library: self.run.engine.library.clone(),
             limit: self.result_limit(),
             overflow: self.overflow_file(),
-            live_output: Arc::new(move |text| for_output.tell(News::Output { call: id.clone(), text: for_output.run.redact(text) })),
+            live_output: Arc::new(move |text| {
+                for_output.tell(News::Output { call: id.clone(), text: for_output.run.redact(text) })
+            }),
             seen: self.seen.clone(),
-            hides: Arc::new(move |path: &Path| for_paths.with_circumstances(|plan, now| plan.policy.hides(path, &tool, &verdict, now))),
+            hides: Arc::new(move |path: &Path| {
+                for_paths.with_circumstances(|plan, now| plan.policy.hides(path, &tool, &verdict, now))
+            }),
             reach: Arc::new(move |url| {
-                let call = Call { tool: Builtin::WebFetch.name().to_owned(), kind: ToolKind::Network, arguments: serde_json::json!({"url": url.as_str()}) };
+                let call = Call {
+                    tool: Builtin::WebFetch.name().to_owned(),
+                    kind: ToolKind::Network,
+                    arguments: serde_json::json!({"url": url.as_str()}),
+                };
                 Reach { action: for_web.judge(&call, false).action, is_named: for_web.plan().policy.names_host(url) }
             }),
             ask: Arc::new(move |question, options| {
@@ -260,10 +357,19 @@ impl Session {
         let (env, mut vetter, mut state) = (catalog.env(), catalog.settings.vetter(), self.state.locked());
         let path = env.path(named, &env.cwd);
         let mut texts = Vec::new();
-        for entry in catalog.instructions.usable().filter(|entry| !entry.value.is_always_on() && PathPattern::any_matches(&entry.value.apply_to, &path, &env.anchors())) {
+        for entry in catalog.instructions.usable().filter(|entry| {
+            !entry.value.is_always_on() && PathPattern::any_matches(&entry.value.apply_to, &path, &env.anchors())
+        }) {
             if state.mentions.is_new(&entry.origin) {
                 state.mentions.gather(&entry.value.body, true, &catalog, &mut vetter);
-                texts.extend(state.mentions.files.drain(..).chain([entry.value.body.clone()]).map(|file| Section::file(&file, &catalog).text));
+                texts.extend(
+                    state
+                        .mentions
+                        .files
+                        .drain(..)
+                        .chain([entry.value.body.clone()])
+                        .map(|file| Section::file(&file, &catalog).text),
+                );
             }
         }
         (!texts.is_empty()).then(|| format!("Instructions for such files:\n{}", texts.join("\n")))

@@ -15,12 +15,21 @@ pub type Asked<'a> = &'a (dyn Fn(Request) -> BoxFuture<'static, Answer> + Sync);
 
 impl Run {
     /// Waits for the turn to end, and closes the run. `timeout` is wall time.
-    pub async fn finish(&self, timeout: Option<Duration>, cancel: &CancellationToken, mut hear: impl FnMut(&Event), ask: Asked<'_>) -> RunResult {
-        let (mut summary, mut waiting, mut asking) = (Summary::default(), VecDeque::<Request>::new(), None::<(RequestId, BoxFuture<Answer>)>);
+    pub async fn finish(
+        &self,
+        timeout: Option<Duration>,
+        cancel: &CancellationToken,
+        mut hear: impl FnMut(&Event),
+        ask: Asked<'_>,
+    ) -> RunResult {
+        let (mut summary, mut waiting, mut asking) =
+            (Summary::default(), VecDeque::<Request>::new(), None::<(RequestId, BoxFuture<Answer>)>);
         let mut deadline = std::pin::pin!(tokio::time::sleep(timeout.unwrap_or_default()));
         let (mut is_stopping, mut has_ended) = (false, false);
         while !has_ended {
-            let answered = async { if let Some((id, answer)) = &mut asking { (*id, answer.await) } else { std::future::pending().await } };
+            let answered = async {
+                if let Some((id, answer)) = &mut asking { (*id, answer.await) } else { std::future::pending().await }
+            };
             tokio::select! {
                 _ = self.arrival() => {}
                 (request, answer) = answered => {
@@ -42,7 +51,9 @@ impl Run {
                 hear(&event);
                 has_ended |= event.ends_turn();
                 match event.record() {
-                    Some(Record::ApprovalRequested(request)) if self.shared.options.on_ask == OnAsk::Prompt => waiting.push_back(request.clone()),
+                    Some(Record::ApprovalRequested(request)) if self.shared.options.on_ask == OnAsk::Prompt => {
+                        waiting.push_back(request.clone())
+                    }
                     Some(Record::ApprovalResolved { request, .. }) => {
                         waiting.retain(|each| each.id != *request);
                         asking.take_if(|(id, _)| id == request);

@@ -15,8 +15,12 @@ impl History {
     pub fn apply(&mut self, record: &Record) {
         match record {
             Record::User { text, .. } => self.items.push(Item::User(text.clone())),
-            Record::Assistant(said) if !said.text.trim().is_empty() || !said.calls.is_empty() => self.items.push(Item::Assistant(said.clone())),
-            Record::Usage { tokens, .. } if tokens.input > 0 => self.counted = Some((tokens.input + tokens.output, self.items.len())),
+            Record::Assistant(said) if !said.text.trim().is_empty() || !said.calls.is_empty() => {
+                self.items.push(Item::Assistant(said.clone()))
+            }
+            Record::Usage { tokens, .. } if tokens.input > 0 => {
+                self.counted = Some((tokens.input + tokens.output, self.items.len()))
+            }
             Record::Compacted { summary } => *self = Self { items: vec![Item::User(summary.clone())], counted: None },
             Record::ToolResult(finished) => {
                 let Some((at, calls)) = self.last_calls() else { return };
@@ -24,8 +28,14 @@ impl History {
                 // Results keep the order of the calls, whichever ends first.
                 let earlier = |item: &&Item| matches!(item, Item::Result { call, .. } if calls[..index].iter().any(|each| each.id == *call));
                 let place = at + 1 + self.items[at + 1..].iter().filter(earlier).count();
-                let text = std::iter::once(finished.result.for_model()).chain(finished.addition.clone()).collect::<Vec<_>>().join("\n\n");
-                self.items.insert(place, Item::Result { call: finished.call.clone(), text, is_error: finished.result.is_error });
+                let text = std::iter::once(finished.result.for_model())
+                    .chain(finished.addition.clone())
+                    .collect::<Vec<_>>()
+                    .join("\n\n");
+                self.items.insert(
+                    place,
+                    Item::Result { call: finished.call.clone(), text, is_error: finished.result.is_error },
+                );
             }
             _ => {}
         }
@@ -34,13 +44,20 @@ impl History {
     /// The calls of the last reply that have no result.
     pub fn open_calls(&self) -> Vec<ToolCall> {
         let Some((at, calls)) = self.last_calls() else { return Vec::new() };
-        let is_answered = |id: &str| self.items[at..].iter().any(|item| matches!(item, Item::Result { call, .. } if call == id));
+        let is_answered =
+            |id: &str| self.items[at..].iter().any(|item| matches!(item, Item::Result { call, .. } if call == id));
         calls.iter().filter(|call| !is_answered(&call.id)).cloned().collect()
     }
 
     /// The last thing that the model said.
     pub fn answer(&self) -> Option<&str> {
-        self.items.iter().rev().find_map(|item| if let Item::Assistant(said) = item { Some(said.text.as_str()).filter(|text| !text.is_empty()) } else { None })
+        self.items.iter().rev().find_map(|item| {
+            if let Item::Assistant(said) = item {
+                Some(said.text.as_str()).filter(|text| !text.is_empty())
+            } else {
+                None
+            }
+        })
     }
 
     /// The size of the next request, where prompt and tools take `opening` tokens.
@@ -48,7 +65,9 @@ impl History {
         let (known, covered) = self.counted.unwrap_or((opening, 0));
         let size = |item: &Item| match item {
             Item::User(text) | Item::Result { text, .. } => tokens(text),
-            Item::Assistant(said) => tokens(&said.text) + said.calls.iter().map(|call| tokens(&call.arguments)).sum::<usize>(),
+            Item::Assistant(said) => {
+                tokens(&said.text) + said.calls.iter().map(|call| tokens(&call.arguments)).sum::<usize>()
+            }
         };
         known + self.items.iter().skip(covered).map(size).sum::<usize>() as u64
     }
@@ -59,7 +78,9 @@ impl History {
             Item::User(text) => vec![format!("User: {text}")],
             Item::Result { text, .. } => vec![format!("Result: {}", abridge(text, result_bytes))],
             Item::Assistant(said) => {
-                let calls = said.calls.iter().map(|call| format!("Call: {} {}", call.name, abridge(&subject(&call.parsed().unwrap_or_default()), 500)));
+                let calls = said.calls.iter().map(|call| {
+                    format!("Call: {} {}", call.name, abridge(&subject(&call.parsed().unwrap_or_default()), 500))
+                });
                 (!said.text.is_empty()).then(|| format!("Agent: {}", said.text)).into_iter().chain(calls).collect()
             }
         });
@@ -67,6 +88,10 @@ impl History {
     }
 
     fn last_calls(&self) -> Option<(usize, &[ToolCall])> {
-        self.items.iter().enumerate().rev().find_map(|(at, item)| if let Item::Assistant(said) = item { Some((at, &said.calls[..])) } else { None })
+        self.items
+            .iter()
+            .enumerate()
+            .rev()
+            .find_map(|(at, item)| if let Item::Assistant(said) = item { Some((at, &said.calls[..])) } else { None })
     }
 }

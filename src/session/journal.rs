@@ -71,7 +71,8 @@ pub fn fresh_id() -> String {
 
 /// The project's runs, the newest first.
 pub fn list(env: &Environment) -> Vec<Listed> {
-    let mut runs: Vec<_> = disk::children(&runs_folder(env)).iter().filter_map(|child| glance(&child.path.join(FILE))).collect();
+    let mut runs: Vec<_> =
+        disk::children(&runs_folder(env)).iter().filter_map(|child| glance(&child.path.join(FILE))).collect();
     runs.sort_by_key(|run| std::cmp::Reverse(run.header.start_time));
     runs
 }
@@ -79,10 +80,15 @@ pub fn list(env: &Environment) -> Vec<Listed> {
 /// The folder of the run with this id, or with an id that starts or ends so, or of the `last`.
 pub fn find(env: &Environment, id: &str) -> Result<PathBuf> {
     let ids: Vec<_> = list(env).into_iter().map(|run| run.header.run_id).collect();
-    let fitting: Vec<_> = ids.iter().filter(|known| !id.is_empty() && (known.starts_with(id) || known.ends_with(id))).collect();
+    let fitting: Vec<_> =
+        ids.iter().filter(|known| !id.is_empty() && (known.starts_with(id) || known.ends_with(id))).collect();
     match (&fitting[..], ids.first().filter(|_| id == "last")) {
         (&[only], _) | (_, Some(only)) => Ok(runs_folder(env).join(only)),
-        ([], _) => Err(Error::new(format!("this project has no run `{id}`")).hint(text::suggest(id, ids.iter().map(String::as_str), "`greenroom runs list` shows them"))),
+        ([], _) => Err(Error::new(format!("this project has no run `{id}`")).hint(text::suggest(
+            id,
+            ids.iter().map(String::as_str),
+            "`greenroom runs list` shows them",
+        ))),
         (several, _) => Err(Error::new(format!("`{id}` fits {} runs", several.len())).hint("give more of the id")),
     }
 }
@@ -98,7 +104,14 @@ impl Journal {
         let file = File::options().append(true).create_new(true).mode(0o600).open(folder.join(FILE))?;
         file.lock()?;
         let (run_id, agent, goal) = (run_id.to_owned(), agent.to_owned(), text::one_line(goal, 1_000));
-        let header = Header { version: VERSION, run_id, project: project.to_string_lossy().into_owned().into(), agent, goal, start_time: Timestamp::now() };
+        let header = Header {
+            version: VERSION,
+            run_id,
+            project: project.to_string_lossy().into_owned().into(),
+            agent,
+            goal,
+            start_time: Timestamp::now(),
+        };
         let mut unwritten = serde_json::to_vec(&header)?;
         unwritten.push(b'\n');
         Ok(Self { file, unwritten })
@@ -150,7 +163,8 @@ impl Stored {
         let mut file = BufReader::new(File::open(&path).map_err(Error::io("open", &path))?);
         let (mut line, mut length, mut header, mut events) = (Vec::new(), 0, None, Vec::new());
         while file.read_until(b'\n', &mut line).map_err(Error::io("read", &path))? > 0 && line.ends_with(b"\n") {
-            let damaged = |error| Error::new(format!("{}:{}: the journal is damaged: {error}", path.display(), events.len() + 2));
+            let damaged =
+                |error| Error::new(format!("{}:{}: the journal is damaged: {error}", path.display(), events.len() + 2));
             match &header {
                 None => header = Some(serde_json::from_slice::<Header>(&line).map_err(Error::io("read", &path))?),
                 Some(Header { version: ..=VERSION, .. }) => {
@@ -162,7 +176,14 @@ impl Stored {
             length += line.len() as u64;
             line.clear();
         }
-        Ok((Self { header: header.ok_or_else(|| Error::new(format!("{} is empty", path.display())))?, folder: folder.to_owned(), events }, length))
+        Ok((
+            Self {
+                header: header.ok_or_else(|| Error::new(format!("{} is empty", path.display())))?,
+                folder: folder.to_owned(),
+                events,
+            },
+            length,
+        ))
     }
 
     pub fn records(&self, session: SessionId) -> impl Iterator<Item = &Record> {
@@ -192,7 +213,9 @@ fn glance(path: &Path) -> Option<Listed> {
     BufReader::new(&file).read_line(&mut first).ok()?;
     let header = serde_json::from_str(&first).ok().filter(|_| first.ends_with('\n'))?;
     let mut tail = Vec::new();
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(32 << 10))).and_then(|_| file.read_to_end(&mut tail)).ok()?;
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(32 << 10)))
+        .and_then(|_| file.read_to_end(&mut tail))
+        .ok()?;
     let lines = tail.rsplit(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Line<Record>>(line).ok());
     let last = lines.filter(|line| line.session == ROOT).find(|line| !matches!(line.record, Record::Notice { .. }));
     let standing = match last.map(|line| line.record) {

@@ -61,13 +61,13 @@ struct Session {
     slot: tokio::sync::Mutex<Option<OwnedSemaphorePermit>>,
     /// The digest of each file as it was last seen.
     seen: Arc<Mutex<HashMap<PathBuf, String>>>,
+    /// The plan, and the snapshot from which it was made. Both change only when a person gives trust.
+    planned: Mutex<(Arc<Plan>, Arc<Catalog>)>,
     state: Mutex<State>,
 }
 
+#[derive(Default)]
 struct State {
-    plan: Arc<Plan>,
-    /// The snapshot from which the plan was made.
-    catalog: Arc<Catalog>,
     history: History,
     opening: Option<Arc<(String, Vec<ToolSpec>)>>,
     toolbox: Option<Arc<opening::Toolbox>>,
@@ -90,37 +90,37 @@ struct State {
 }
 
 impl Session {
-    fn new(id: SessionId, parent: Option<Arc<Self>>, run: Arc<run::Shared>, agent: Option<Agent>, plan: Plan, catalog: Arc<Catalog>) -> Self {
-        let state = State {
-            plan: Arc::new(plan),
-            catalog,
-            history: History::default(),
-            opening: None,
-            toolbox: None,
-            inbox: VecDeque::new(),
-            cancel: None,
-            has_started: false,
-            mentions: Mentions::default(),
-            known: None,
-            readable: Vec::new(),
-            approvals: Vec::new(),
-            skill_hooks: Vec::new(),
-            is_planning: false,
-            is_plan_fresh: false,
-            any_denied: false,
-            written: Vec::new(),
-        };
+    fn new(
+        id: SessionId,
+        parent: Option<Arc<Self>>,
+        run: Arc<run::Shared>,
+        agent: Option<Agent>,
+        plan: Plan,
+        catalog: Arc<Catalog>,
+    ) -> Self {
         let is_in_fork = parent.as_ref().is_some_and(|parent| parent.is_in_fork);
-        let (clock, role, slot, seen) = Default::default();
-        Self { id, parent, run, agent, is_in_fork, clock, role, slot, seen, state: Mutex::new(state) }
+        let (clock, role, slot, seen, state) = Default::default();
+        Self {
+            id,
+            parent,
+            run,
+            agent,
+            is_in_fork,
+            clock,
+            role,
+            slot,
+            seen,
+            planned: Mutex::new((Arc::new(plan), catalog)),
+            state,
+        }
     }
 
     fn plan(&self) -> Arc<Plan> {
-        self.state.locked().plan.clone()
+        self.planned.locked().0.clone()
     }
 
     fn catalog(&self) -> Arc<Catalog> {
-        self.state.locked().catalog.clone()
+        self.planned.locked().1.clone()
     }
 
     /// The same agents' plan under another snapshot.
@@ -141,7 +141,12 @@ impl Session {
     }
 
     fn event(&self, news: News) -> Event {
-        Event { session: self.id, parent: self.parent.as_ref().map(|parent| parent.id), at: jiff::Timestamp::now(), news }
+        Event {
+            session: self.id,
+            parent: self.parent.as_ref().map(|parent| parent.id),
+            at: jiff::Timestamp::now(),
+            news,
+        }
     }
 
     /// Says whether the record is safely in the journal.

@@ -42,15 +42,25 @@ pub struct Preview {
 pub fn preview(plan: &Plan, catalog: &Catalog) -> Preview {
     let mut preface = plan.preface(catalog);
     for skill in &preface.preloaded {
-        preface.sections.push(Section { origin: skill.origin.path.display().to_string(), text: skills::unrun(skill, "", catalog).unwrap_or_else(|error| error.in_full()) });
+        preface.sections.push(Section {
+            origin: skill.origin.path.display().to_string(),
+            text: skills::unrun(skill, "", catalog).unwrap_or_else(|error| error.in_full()),
+        });
     }
     let placeholder = |server: &crate::plan::Server| ToolSpec {
         name: format!("mcp__{}__*", server.name),
         description: format!("[placeholder: the tools of the MCP server `{}`, which a run starts]", server.name),
         parameters: serde_json::json!({"type": "object"}),
     };
-    let tools = Toolbox::local(plan, catalog, &[]).specs().into_iter().chain(plan.servers.iter().map(placeholder)).collect();
-    Preview { sections: preface.sections, tools, unlisted_skills: preface.unlisted, diagnostics: preface.mentions.diagnostics, sought: preface.mentions.sought }
+    let tools =
+        Toolbox::local(plan, catalog, &[]).specs().into_iter().chain(plan.servers.iter().map(placeholder)).collect();
+    Preview {
+        sections: preface.sections,
+        tools,
+        unlisted_skills: preface.unlisted,
+        diagnostics: preface.mentions.diagnostics,
+        sought: preface.mentions.sought,
+    }
 }
 
 impl Preview {
@@ -61,7 +71,14 @@ impl Preview {
     /// The first request as it would go over the wire.
     pub fn body(&self, plan: &Plan) -> Result<serde_json::Value> {
         let (choice, history) = (plan.model.as_ref().map_err(Clone::clone)?, [Item::User("[your message]".to_owned())]);
-        let mut body = Request { choice, system: &self.system(), tools: &self.tools, history: &history, patience: std::time::Duration::ZERO }.body();
+        let mut body = Request {
+            choice,
+            system: &self.system(),
+            tools: &self.tools,
+            history: &history,
+            patience: std::time::Duration::ZERO,
+        }
+        .body();
         body["model"] = choice.shown.split_once('/').unwrap_or_default().1.into();
         Ok(body)
     }
@@ -110,10 +127,18 @@ impl Session {
         let mut toolbox = Toolbox::local(&plan, &engine.library.current(), &engine.tools);
         if !plan.servers.is_empty() {
             self.tell(News::Activity(Activity::Waiting("starting MCP servers".to_owned(), None)));
-            let connections: Vec<_> = plan.servers.iter().map(|server| engine.hub.connect(server, &catalog.settings)).collect();
-            let Some(listed) = cancel.run_until_cancelled(join_all(connections.iter().map(|each| each.tools(mcp::START_WAIT)))).await else { return Arc::new(toolbox) };
+            let connections: Vec<_> =
+                plan.servers.iter().map(|server| engine.hub.connect(server, &catalog.settings)).collect();
+            let Some(listed) =
+                cancel.run_until_cancelled(join_all(connections.iter().map(|each| each.tools(mcp::START_WAIT)))).await
+            else {
+                return Arc::new(toolbox);
+            };
             for tools in listed {
-                tools.map_or_else(|failure| self.warn_once(failure), |tools| tools.into_iter().for_each(|(name, tool)| toolbox.add(name, tool, &plan)));
+                tools.map_or_else(
+                    |failure| self.warn_once(failure),
+                    |tools| tools.into_iter().for_each(|(name, tool)| toolbox.add(name, tool, &plan)),
+                );
             }
             self.tell(News::Activity(Activity::Working));
         }
@@ -128,9 +153,21 @@ impl Session {
         }
         let (plan, catalog, tools) = (self.plan(), self.catalog(), self.toolbox(cancel).await.specs());
         let mut preface = plan.preface(&catalog);
-        preface.mentions.diagnostics.iter().filter(|found| found.severity() > crate::definition::Severity::Note).for_each(|found| self.warn_once(found.message.clone()));
+        preface
+            .mentions
+            .diagnostics
+            .iter()
+            .filter(|found| found.severity() > crate::definition::Severity::Note)
+            .for_each(|found| self.warn_once(found.message.clone()));
         self.report_withheld(&preface.vetted);
-        let fingerprint = fingerprint(&preface.sections, &preface.preloaded.iter().filter_map(|skill| Some(catalog.open_skill(skill).ok()?.1.value)).collect::<Vec<_>>());
+        let fingerprint = fingerprint(
+            &preface.sections,
+            &preface
+                .preloaded
+                .iter()
+                .filter_map(|skill| Some(catalog.open_skill(skill).ok()?.1.value))
+                .collect::<Vec<_>>(),
+        );
         for skill in &preface.preloaded {
             match self.load_skill(skill, "", &catalog, cancel).await {
                 Ok(text) => preface.sections.push(Section { origin: skill.origin.path.display().to_string(), text }),
@@ -139,11 +176,20 @@ impl Session {
         }
         let opening = Arc::new((self.run.redact(&system(&preface.sections)), tools));
         if let Some(window) = self.window().filter(|window| size(&opening) > window * limits::OPENING_SHARE / 100) {
-            let mut sizes: Vec<_> = preface.sections.iter().map(|section| (tokens(&section.text), section.origin.as_str())).collect();
+            let mut sizes: Vec<_> =
+                preface.sections.iter().map(|section| (tokens(&section.text), section.origin.as_str())).collect();
             sizes.push((tokens(&serde_json::json!(opening.1).to_string()), "the tools"));
             sizes.sort_unstable_by(|one, other| other.cmp(one));
-            let largest: Vec<_> = sizes.iter().take(3).map(|(size, origin)| format!("{origin} ({})", compact_number(*size as u64))).collect();
-            let message = format!("the prompt and tools take {} tokens, more than {}% of the model's window of {window}", size(&opening), limits::OPENING_SHARE);
+            let largest: Vec<_> = sizes
+                .iter()
+                .take(3)
+                .map(|(size, origin)| format!("{origin} ({})", compact_number(*size as u64)))
+                .collect();
+            let message = format!(
+                "the prompt and tools take {} tokens, more than {}% of the model's window of {window}",
+                size(&opening),
+                limits::OPENING_SHARE
+            );
             return Err(Error::new(message).hint(format!("the largest parts are {}", largest.join(", "))));
         }
         if !cancel.is_cancelled() {
@@ -162,11 +208,18 @@ impl Session {
             return self.state.locked().known = known;
         }
         let agents = plan.roster(&catalog).into_iter().map(|entry| ("agent", &entry.listing));
-        let all: Vec<_> = agents.chain(plan.skills(&catalog).into_iter().map(|entry| ("skill", &entry.listing))).map(|(kind, each)| (format!("{kind} {}", each.name), each)).collect();
+        let all: Vec<_> = agents
+            .chain(plan.skills(&catalog).into_iter().map(|entry| ("skill", &entry.listing)))
+            .map(|(kind, each)| (format!("{kind} {}", each.name), each))
+            .collect();
         let fresh = all.iter().filter(|(key, _)| known.as_ref().is_some_and(|(names, _)| !names.contains(key)));
-        let lines: Vec<_> = fresh.take(50).map(|(key, listing)| format!("- {key}: {}", one_line(&listing.description, 300))).collect();
+        let lines: Vec<_> =
+            fresh.take(50).map(|(key, listing)| format!("- {key}: {}", one_line(&listing.description, 300))).collect();
         if !lines.is_empty() {
-            self.record(Record::User { text: format!("These have become available:\n{}", lines.join("\n")), typed: None });
+            self.record(Record::User {
+                text: format!("These have become available:\n{}", lines.join("\n")),
+                typed: None,
+            });
         }
         self.state.locked().known = Some((all.into_iter().map(|(key, _)| key).collect(), catalog.clone()));
     }

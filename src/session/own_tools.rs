@@ -38,7 +38,9 @@ struct Question {
 pub fn spec(tool: Builtin, plan: &Plan, catalog: &Catalog) -> Option<ToolSpec> {
     let (description, parameters) = match tool {
         Builtin::Task => (roster(plan, catalog), schema::<Task>()),
-        Builtin::LoadSkill => ("Loads a skill's instructions by skill_name. Or: list, search, info.".to_owned(), schema::<LoadSkill>()),
+        Builtin::LoadSkill => {
+            ("Loads a skill's instructions by skill_name. Or: list, search, info.".to_owned(), schema::<LoadSkill>())
+        }
         Builtin::Todo => ("Replaces your to-do list, which the user sees.".to_owned(), schema::<Todos>()),
         Builtin::AskUser => ("Asks the user a question and waits for the answer.".to_owned(), schema::<Question>()),
         _ => return None,
@@ -55,9 +57,19 @@ pub fn for_person(tool: Builtin, plan: &Plan, catalog: &Catalog) -> Option<Offer
 fn roster(plan: &Plan, catalog: &Catalog) -> String {
     let mut roster = plan.roster(catalog);
     roster.retain(|entry| entry.origin != plan.agent.origin);
-    let lines = roster.iter().take(LISTED_AGENTS).map(|entry| format!("\n- {}: {}", entry.name, one_line(&entry.description, 240)));
-    let rest = roster.len().checked_sub(LISTED_AGENTS).filter(|rest| *rest > 0).map(|rest| format!("\n{rest} more: give keywords as `agent` to be told the nearest."));
-    format!("Delegates to an agent, which sees only `instruction` and `context`. Several calls in one reply run at once. Agents:{}", lines.chain(rest).collect::<String>())
+    let lines = roster
+        .iter()
+        .take(LISTED_AGENTS)
+        .map(|entry| format!("\n- {}: {}", entry.name, one_line(&entry.description, 240)));
+    let rest = roster
+        .len()
+        .checked_sub(LISTED_AGENTS)
+        .filter(|rest| *rest > 0)
+        .map(|rest| format!("\n{rest} more: give keywords as `agent` to be told the nearest."));
+    format!(
+        "Delegates to an agent, which sees only `instruction` and `context`. Several calls in one reply run at once. Agents:{}",
+        lines.chain(rest).collect::<String>()
+    )
 }
 
 impl Session {
@@ -65,8 +77,18 @@ impl Session {
     pub(super) fn name_in_full(&self, call: &mut Call) {
         let library = &self.run.engine.library;
         let (key, name) = match call.tool.parse() {
-            Ok(Builtin::Task) => ("agent", call.arguments["agent"].as_str().and_then(|name| Some(self.plan().callee(name, &library.reload()).ok()?.name.clone()))),
-            Ok(Builtin::LoadSkill) => ("skill_name", call.arguments["skill_name"].as_str().and_then(|name| Some(library.reload().skills.find(name)?.name.clone()))),
+            Ok(Builtin::Task) => (
+                "agent",
+                call.arguments["agent"]
+                    .as_str()
+                    .and_then(|name| Some(self.plan().callee(name, &library.reload()).ok()?.name.clone())),
+            ),
+            Ok(Builtin::LoadSkill) => (
+                "skill_name",
+                call.arguments["skill_name"]
+                    .as_str()
+                    .and_then(|name| Some(library.reload().skills.find(name)?.name.clone())),
+            ),
             _ => return,
         };
         if let Some(name) = name.filter(|name| call.arguments[key] != **name) {
@@ -74,19 +96,37 @@ impl Session {
         }
     }
 
-    pub(super) async fn serve_own(self: &Arc<Self>, call: &Call, id: &str, caller: Caller, cancel: &CancellationToken) -> Result<ToolResult, ToolResult> {
+    pub(super) async fn serve_own(
+        self: &Arc<Self>,
+        call: &Call,
+        id: &str,
+        caller: Caller,
+        cancel: &CancellationToken,
+    ) -> Result<ToolResult, ToolResult> {
         match call.tool.parse() {
             Ok(Builtin::Task) => {
                 let task = parse::<Task>(&call.arguments)?;
                 let agent = call.arguments["agent_as_given"].as_str().map_or(task.agent.clone(), str::to_owned);
-                let same = |name: &str| self.plan().callee(name, &self.run.engine.library.current()).ok().map(|entry| entry.name.clone());
+                let same = |name: &str| {
+                    self.plan().callee(name, &self.run.engine.library.current()).ok().map(|entry| entry.name.clone())
+                };
                 // Only the name that was judged counts; the spelling given may pick among its variants.
-                self.delegate(Task { agent: if same(&agent) == same(&task.agent) { agent } else { task.agent.clone() }, ..task }, id, caller, cancel).await
+                self.delegate(
+                    Task { agent: if same(&agent) == same(&task.agent) { agent } else { task.agent.clone() }, ..task },
+                    id,
+                    caller,
+                    cancel,
+                )
+                .await
             }
             Ok(Builtin::LoadSkill) => self.serve_skill(parse(&call.arguments)?, id, caller, cancel).await,
             Ok(Builtin::Todo) => {
                 let items = parse::<Todos>(&call.arguments)?.todos;
-                let summary = format!("{} of {} done", items.iter().filter(|item| item.status == TodoStatus::Completed).count(), items.len());
+                let summary = format!(
+                    "{} of {} done",
+                    items.iter().filter(|item| item.status == TodoStatus::Completed).count(),
+                    items.len()
+                );
                 let plan = items.iter().map(Todo::line).collect::<Vec<_>>().join("\n");
                 self.record(Record::Todo { items });
                 let is_planning = self.state.locked().is_planning;
@@ -96,14 +136,22 @@ impl Session {
             _ => {
                 let Question { question, options } = parse(&call.arguments)?;
                 let answer = self.ask_person(question, options.unwrap_or_default(), cancel).await;
-                answer.map(ToolResult::new).ok_or_else(|| ToolResult::error("the question got no answer").with_recovery_hint("decide yourself, and say what you assumed"))
+                answer.map(ToolResult::new).ok_or_else(|| {
+                    ToolResult::error("the question got no answer")
+                        .with_recovery_hint("decide yourself, and say what you assumed")
+                })
             }
         }
     }
 
     /// Puts a plan to the user, and says what the model is told. Where nobody can be asked, it is accepted.
     async fn put_plan(&self, plan: String, cancel: &CancellationToken) -> String {
-        let request = self.request_for(RequestKind::Plan, "has a plan".to_owned(), Detail::Text(plan), "nothing is changed until you accept it".to_owned());
+        let request = self.request_for(
+            RequestKind::Plan,
+            "has a plan".to_owned(),
+            Detail::Text(plan),
+            "nothing is changed until you accept it".to_owned(),
+        );
         match self.ask(request, None, Answer::Settled, cancel).await {
             Answer::Cancelled => "Cancelled.".to_owned(),
             refusal @ Answer::Deny { .. } => format!("The plan was {refusal}. Revise it with `todo`, or stop."),

@@ -108,7 +108,12 @@ impl Engine {
     }
 
     pub fn with_tools(library: Arc<Library>, tools: Vec<Arc<dyn Tool>>) -> Arc<Self> {
-        Arc::new(Self { gateway: Arc::new(Gateway::new(library.env.clone())), hub: mcp::Hub::default(), library, tools })
+        Arc::new(Self {
+            gateway: Arc::new(Gateway::new(library.env.clone())),
+            hub: mcp::Hub::default(),
+            library,
+            tools,
+        })
     }
 
     /// An engine for another library that shares this one's local models.
@@ -124,21 +129,47 @@ impl Engine {
         let (journal, stored) = resumed.unzip();
         let mut agent = target(&options.target, stored.as_ref(), &catalog)?;
         let mut input = if options.by_model { Input::Task(first.to_owned()) } else { Input::Typed(first.to_owned()) };
-        if let Some((prompt, _)) = slash_command(first).and_then(|(name, rest)| Some((catalog.prompts.find(name)?, rest))).filter(|_| stored.is_none() && !options.by_model) {
+        if let Some((prompt, _)) = slash_command(first)
+            .and_then(|(name, rest)| Some((catalog.prompts.find(name)?, rest)))
+            .filter(|_| stored.is_none() && !options.by_model)
+        {
             prompt.sound()?;
-            let named = prompt.value.agent.as_ref().map(|name| target(&Target::Named(name.value.clone()), None, &catalog)).transpose()?;
-            let base = named.flatten().or(agent).map_or_else(|| Plan::profile(&catalog).map(|plan| Agent::clone(&plan.agent)), Ok)?;
+            let named = prompt
+                .value
+                .agent
+                .as_ref()
+                .map(|name| target(&Target::Named(name.value.clone()), None, &catalog))
+                .transpose()?;
+            let base = named
+                .flatten()
+                .or(agent)
+                .map_or_else(|| Plan::profile(&catalog).map(|plan| Agent::clone(&plan.agent)), Ok)?;
             (agent, input) = (Some(with_prompt(&base, &prompt.value)), Input::Prompt(first.to_owned()));
         }
-        let via = options.via.iter().filter_map(|name| catalog.agents.find(name)).map(|entry| entry.sound().map(|()| Agent::clone(&entry.value))).collect::<Result<Vec<_>>>()?;
+        let via = options
+            .via
+            .iter()
+            .filter_map(|name| catalog.agents.find(name))
+            .map(|entry| entry.sound().map(|()| Agent::clone(&entry.value)))
+            .collect::<Result<Vec<_>>>()?;
         let plan = root_plan(agent.as_ref(), &via, &catalog)?;
         input.check(&plan, &catalog, options.script.is_some() || options.offers_trust)?;
 
         let id = stored.as_ref().map_or_else(journal::fresh_id, |stored| stored.header.run_id.clone());
-        let scratch = options.is_passing.then(|| tempfile::Builder::new().prefix("greenroom-run-").tempdir_in(&env.temp)).transpose().map_err(Error::io("write to", &env.temp))?;
-        let folder = scratch.as_ref().map_or_else(|| journal::runs_folder(env).join(&id), |scratch| scratch.path().to_owned());
+        let scratch = options
+            .is_passing
+            .then(|| tempfile::Builder::new().prefix("greenroom-run-").tempdir_in(&env.temp))
+            .transpose()
+            .map_err(Error::io("write to", &env.temp))?;
+        let folder =
+            scratch.as_ref().map_or_else(|| journal::runs_folder(env).join(&id), |scratch| scratch.path().to_owned());
         let past = stored.as_ref().map(|stored| stored.events.clone()).unwrap_or_default();
-        let last_request = past.iter().filter_map(|event| if let Some(Record::ApprovalRequested(request)) = event.record() { Some(request.id) } else { None }).max();
+        let last_request = past
+            .iter()
+            .filter_map(|event| {
+                if let Some(Record::ApprovalRequested(request)) = event.record() { Some(request.id) } else { None }
+            })
+            .max();
         let shared = Arc::new(Shared {
             id: id.clone(),
             engine: self.clone(),
@@ -166,7 +197,8 @@ impl Engine {
             folder,
         });
         if shared.stored.is_none() && !shared.options.is_passing {
-            *shared.journal.locked() = Some(Journal::create(&shared.folder, &id, &env.project, plan.name(), &shared.redact(first)));
+            *shared.journal.locked() =
+                Some(Journal::create(&shared.folder, &id, &env.project, plan.name(), &shared.redact(first)));
         }
         let root = Session::new(ROOT, None, shared.clone(), agent, plan, catalog).join(None);
         if let Some(context) = shared.options.context.as_ref().filter(|context| !context.trim().is_empty()) {
@@ -182,9 +214,14 @@ impl Run {
     pub fn send(&self, command: Command) {
         let session = |id| self.shared.sessions.locked().get(&id).cloned();
         match command {
-            Command::Send { session: id, text } => session(id).into_iter().for_each(|session| session.deliver(Input::Typed(text.clone()))),
+            Command::Send { session: id, text } => {
+                session(id).into_iter().for_each(|session| session.deliver(Input::Typed(text.clone())))
+            }
             Command::Answer { request, answer } => self.shared.answer(request, answer),
-            Command::Cancel { session: id } => session(id).and_then(|session| session.state.locked().cancel.clone()).iter().for_each(CancellationToken::cancel),
+            Command::Cancel { session: id } => session(id)
+                .and_then(|session| session.state.locked().cancel.clone())
+                .iter()
+                .for_each(CancellationToken::cancel),
         }
     }
 
@@ -203,7 +240,12 @@ impl Run {
 
     /// The root's history as plain text, for a handoff.
     pub fn transcript(&self) -> String {
-        self.shared.sessions.locked().get(&ROOT).map(|root| root.state.locked().history.transcript(2_000)).unwrap_or_default()
+        self.shared
+            .sessions
+            .locked()
+            .get(&ROOT)
+            .map(|root| root.state.locked().history.transcript(2_000))
+            .unwrap_or_default()
     }
 
     /// Cancels what is at work, runs the last hooks, and lets go of the journal and the temporary folder.
@@ -234,15 +276,27 @@ impl Shared {
         let (session, parent, at) = (event.session, event.parent, event.at);
         self.events.push(event);
         if let Some(cause) = failure.as_ref().filter(|cause| self.warned.locked().insert((*cause).clone())) {
-            let text = format!("the journal in {} cannot be written: {cause}. Calls with side effects are refused until it can", self.folder.display());
-            self.events.push(Event { news: News::Record(Record::Notice { level: Level::Warning, text }), session, parent, at });
+            let text = format!(
+                "the journal in {} cannot be written: {cause}. Calls with side effects are refused until it can",
+                self.folder.display()
+            );
+            self.events.push(Event {
+                news: News::Record(Record::Notice { level: Level::Warning, text }),
+                session,
+                parent,
+                at,
+            });
         }
         failure.is_none()
     }
 
     pub fn redact(&self, text: &str) -> String {
         // A short one is a stand-in, such as `none` for a server that wants no key.
-        self.secrets.locked().iter().filter(|secret| secret.0.len() >= 12).fold(text.to_owned(), |text, secret| text.replace(&secret.0, "[key]"))
+        self.secrets
+            .locked()
+            .iter()
+            .filter(|secret| secret.0.len() >= 12)
+            .fold(text.to_owned(), |text, secret| text.replace(&secret.0, "[key]"))
     }
 
     pub fn redacted(&self, record: Record) -> Record {
@@ -261,14 +315,24 @@ impl Session {
     pub(super) fn join(self, call: Option<String>) -> Arc<Self> {
         let session = Arc::new(self);
         let plan = session.plan();
-        session.run.secrets.locked().extend(plan.model.iter().filter_map(|choice| choice.provider.key.clone()).filter(|key| !session.run.first.settings.secrets().contains(key)));
+        session.run.secrets.locked().extend(
+            plan.model
+                .iter()
+                .filter_map(|choice| choice.provider.key.clone())
+                .filter(|key| !session.run.first.settings.secrets().contains(key)),
+        );
         session.run.sessions.locked().insert(session.id, session.clone());
         session.record(Record::SessionStarted(Identity {
             agent: plan.name().to_owned(),
             path: plan.agent.origin.path.to_string_lossy().into_owned().into(),
             is_profile: plan.is_profile,
             chain: plan.chain.clone(),
-            model: plan.model.as_ref().ok().filter(|_| session.run.options.script.is_none()).map(|choice| choice.shown.clone()),
+            model: plan
+                .model
+                .as_ref()
+                .ok()
+                .filter(|_| session.run.options.script.is_none())
+                .map(|choice| choice.shown.clone()),
             scripted: session.is_scripted(),
             call,
             quiet: plan.agent.hook_modules.is_some() && !plan.is_profile && !plan.has_hook_module("hooks-streaming-ui"),
@@ -295,10 +359,22 @@ impl Session {
         for call in open {
             let is_child = |event: &&Event| matches!(event.record(), Some(Record::SessionStarted(identity)) if identity.call.as_ref() == Some(&call.id));
             let result = stored.events.iter().rfind(is_child).map_or_else(
-                || ToolResult::error("interrupted, may have run").with_recovery_hint("look at what it would have changed before you repeat it"),
+                || {
+                    ToolResult::error("interrupted, may have run")
+                        .with_recovery_hint("look at what it would have changed before you repeat it")
+                },
                 |child| super::delegate::stored_result(stored, child.session),
             );
-            self.record(Record::ToolResult(Finished { call: call.id, tool: call.name, result, verdict: None, denial: None, ran: false, diff: None, addition: None }));
+            self.record(Record::ToolResult(Finished {
+                call: call.id,
+                tool: call.name,
+                result,
+                verdict: None,
+                denial: None,
+                ran: false,
+                diff: None,
+                addition: None,
+            }));
         }
     }
 }
@@ -310,20 +386,28 @@ pub(super) fn root_plan(agent: Option<&Agent>, via: &[Agent], catalog: &Catalog)
 }
 
 fn target(target: &Target, stored: Option<&Stored>, catalog: &Catalog) -> Result<Option<Agent>> {
-    let was = stored.and_then(|stored| stored.records(ROOT).find_map(|record| if let Record::SessionStarted(identity) = record { Some(identity) } else { None }));
+    let was = stored.and_then(|stored| {
+        stored
+            .records(ROOT)
+            .find_map(|record| if let Record::SessionStarted(identity) = record { Some(identity) } else { None })
+    });
     let entry = match (target, was.filter(|was| !was.is_profile)) {
         (Target::Given(agent), _) => return Ok(Some(Agent::clone(agent))),
         (Target::Named(name), _) => catalog.agents.get(name)?,
-        (Target::Default, Some(was)) => match catalog.agents.candidates(&was.agent).into_iter().find(|entry| *entry.origin.path == was.path) {
-            None if catalog.profiles.listings().any(|profile| *profile.origin.path == was.path) => return Ok(None),
-            same => same.map_or_else(|| catalog.agents.get(&was.agent), Ok)?,
-        },
+        (Target::Default, Some(was)) => {
+            match catalog.agents.candidates(&was.agent).into_iter().find(|entry| *entry.origin.path == was.path) {
+                None if catalog.profiles.listings().any(|profile| *profile.origin.path == was.path) => return Ok(None),
+                same => same.map_or_else(|| catalog.agents.get(&was.agent), Ok)?,
+            }
+        }
         (Target::Default, None) => return Ok(None),
     };
     entry.sound()?;
     match was.filter(|was| was.agent != entry.value.name) {
-        _ if entry.value.disabled => Err(Error::new(format!("the agent `{}` is disabled", entry.name)).hint(format!("remove `disable` from {}", entry.origin.path.display()))),
-        Some(was) => Err(Error::new(format!("that run belongs to `{}`, not to `{}`", was.agent, entry.name)).hint("leave the agent out to resume it")),
+        _ if entry.value.disabled => Err(Error::new(format!("the agent `{}` is disabled", entry.name))
+            .hint(format!("remove `disable` from {}", entry.origin.path.display()))),
+        Some(was) => Err(Error::new(format!("that run belongs to `{}`, not to `{}`", was.agent, entry.name))
+            .hint("leave the agent out to resume it")),
         None => Ok(Some(Agent::clone(&entry.value))),
     }
 }

@@ -18,7 +18,19 @@ use crate::tool::Shell;
 const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/shm"];
 /// Downloads only: nothing here is on a `PATH` or is read as configuration. Each is under the home folder, or under a variable's.
 const CACHES: &[(&str, &str, &[&str])] = &[
-    ("CARGO_HOME", ".cargo", &["registry", "git", "advisory-db", ".package-cache", ".package-cache-mutate", ".global-cache", "advisory-db..lock"]),
+    (
+        "CARGO_HOME",
+        ".cargo",
+        &[
+            "registry",
+            "git",
+            "advisory-db",
+            ".package-cache",
+            ".package-cache-mutate",
+            ".global-cache",
+            "advisory-db..lock",
+        ],
+    ),
     ("XDG_CACHE_HOME", ".cache", &["pip", "uv", "yarn", "pnpm", "go-build", "pypoetry", "node-gyp"]),
     ("npm_config_cache", ".npm", &["_cacache", "_logs"]),
     ("GOPATH", "go", &["pkg/mod"]),
@@ -55,7 +67,10 @@ impl Session {
         let (plan, catalog, jails) = (self.plan(), self.catalog(), &self.run.jails);
         let temp = match &mut *jails.temp.locked() {
             Some(temp) => temp.path().to_owned(),
-            empty => empty.insert(tempfile::Builder::new().prefix("greenroom-").tempdir_in(&catalog.env().temp)?).path().to_owned(),
+            empty => empty
+                .insert(tempfile::Builder::new().prefix("greenroom-").tempdir_in(&catalog.env().temp)?)
+                .path()
+                .to_owned(),
         };
         let mut variables = catalog.settings.child_variables();
         variables.insert("TMPDIR".to_owned(), temp.display().to_string());
@@ -66,7 +81,12 @@ impl Session {
             Some(jail) => jail,
             None => {
                 let (granted, refused) = writable(&plan, catalog.env());
-                refused.iter().for_each(|folder| self.warn_once(format!("commands may not write to {}: it holds a read-only project or greenroom's own folders", folder.display())));
+                refused.iter().for_each(|folder| {
+                    self.warn_once(format!(
+                        "commands may not write to {}: it holds a read-only project or greenroom's own folders",
+                        folder.display()
+                    ))
+                });
                 sandbox_caveat(catalog.env()).into_iter().for_each(|caveat| self.warn_once(caveat.to_owned()));
                 let jail = Jail::new(&[granted, vec![temp]].concat())?.map(Arc::new);
                 jails.made.locked().entry(key).or_insert(jail).clone()
@@ -81,7 +101,10 @@ fn writable(plan: &Plan, env: &Environment) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let (project, is_read_only) = (env.workspace(), plan.sandbox == SandboxMode::ReadOnly);
     let protected = [env.config(), env.data.clone(), env.cache.clone()];
     // Landlock's grants add up, so a folder above a protected one would open it.
-    let is_safe = |path: &PathBuf| !protected.iter().any(|own| own.starts_with(path)) && !(is_read_only && (project.starts_with(path) || path.starts_with(project)));
+    let is_safe = |path: &PathBuf| {
+        !protected.iter().any(|own| own.starts_with(path))
+            && !(is_read_only && (project.starts_with(path) || path.starts_with(project)))
+    };
     let (mut granted, refused): (Vec<_>, Vec<_>) = plan.writable.iter().cloned().partition(is_safe);
     granted.extend(caches(env).into_iter().filter(is_safe));
     if !is_read_only {
@@ -99,7 +122,9 @@ pub fn caches(env: &Environment) -> Vec<PathBuf> {
         if *usual == ".cargo" && base.is_dir() {
             names[..2].iter().for_each(|name| _ = std::fs::create_dir(base.join(name)));
         }
-        granted.extend(names.iter().map(|name| base.join(name)).filter(|path| path.exists()).map(|path| disk::resolve(&path)));
+        granted.extend(
+            names.iter().map(|name| base.join(name)).filter(|path| path.exists()).map(|path| disk::resolve(&path)),
+        );
     }
     granted.extend(DEVICES.iter().map(PathBuf::from));
     granted
@@ -109,11 +134,17 @@ pub fn caches(env: &Environment) -> Vec<PathBuf> {
 fn git_folders(project: &Path, env: &Environment) -> Vec<PathBuf> {
     let mut above = project.ancestors().take_while(|folder| !env.home.starts_with(folder) && env.stage.is_none());
     let Some(top) = above.find(|folder| folder.join(".git").exists()) else { return Vec::new() };
-    let pointed = |file: PathBuf, base: &Path| Some(disk::resolve(&base.join(std::fs::read_to_string(file).ok()?.trim_start_matches("gitdir:").trim())));
-    let Some(own) = pointed(top.join(".git"), top) else { return vec![top.join(".git")].into_iter().filter(|git| !git.is_symlink()).collect() };
+    let pointed = |file: PathBuf, base: &Path| {
+        Some(disk::resolve(&base.join(std::fs::read_to_string(file).ok()?.trim_start_matches("gitdir:").trim())))
+    };
+    let Some(own) = pointed(top.join(".git"), top) else {
+        return vec![top.join(".git")].into_iter().filter(|git| !git.is_symlink()).collect();
+    };
     // The `.git` file is the project's, and could point anywhere. A real git directory points back, or lies in a repository above.
     let points_back = pointed(own.join("gitdir"), &own) == Some(top.join(".git"));
     let is_submodule = top.ancestors().skip(1).any(|folder| own.starts_with(folder.join(".git/modules")));
-    let common = pointed(own.join("commondir"), &own).filter(|common| points_back && own.starts_with(common) && !own.starts_with(top) && common.join("HEAD").is_file());
+    let common = pointed(own.join("commondir"), &own).filter(|common| {
+        points_back && own.starts_with(common) && !own.starts_with(top) && common.join("HEAD").is_file()
+    });
     common.into_iter().chain((points_back || is_submodule).then_some(own)).collect()
 }

@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 
 use super::{Session, journal};
 use crate::definition::secret_marker;
+use crate::disk;
 use crate::process::Job;
 use crate::protocol::{FileDelta, Level, Record};
 use crate::settings::Environment;
-use crate::disk;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const LARGEST_FILE: u64 = 4 << 20;
@@ -46,12 +46,18 @@ impl Session {
             Ok(files) => store(files, &env).await.map(Some),
             Err(error) => Err(io::Error::other(error.to_string())),
         };
-        let index = index.inspect_err(|error| self.warn_once(format!("there is no snapshot of the project, so what commands change cannot be undone: {error}")));
+        let index = index.inspect_err(|error| {
+            self.warn_once(format!(
+                "there is no snapshot of the project, so what commands change cannot be undone: {error}"
+            ))
+        });
         *snapshot = Some(Snapshot { files, git_files: git_files(env.workspace()), index: index.ok().flatten() });
     }
 
     pub(super) async fn finish_snapshot(&self) {
-        let Some(Snapshot { files, git_files: git_before, index }) = self.run.snapshot.lock().await.take() else { return };
+        let Some(Snapshot { files, git_files: git_before, index }) = self.run.snapshot.lock().await.take() else {
+            return;
+        };
         let env = &self.run.engine.library.env;
         let project = env.workspace();
         if git_files(project) != git_before {
@@ -59,18 +65,33 @@ impl Session {
         }
         let (Ok(before), Ok(after)) = (files, listed(project).await) else { return };
         // A file may also be missing from the list because it has come to be ignored.
-        let differs = |path: &&PathBuf| before.get(*path) != after.get(*path) && (after.contains_key(*path) || !project.join(path).exists());
-        let changed: Vec<_> = before.keys().chain(after.keys().filter(|path| !before.contains_key(*path))).filter(differs).collect();
+        let differs = |path: &&PathBuf| {
+            before.get(*path) != after.get(*path) && (after.contains_key(*path) || !project.join(path).exists())
+        };
+        let changed: Vec<_> =
+            before.keys().chain(after.keys().filter(|path| !before.contains_key(*path))).filter(differs).collect();
         let mut budget = MOST_KEPT_BYTES;
-        let mut is_affordable = |path: &Path, length: u64| is_kept(path, length) && budget.checked_sub(length).inspect(|left| budget = *left).is_some();
-        let wanted: Vec<_> = changed.iter().copied().filter(|path| before.get(*path).is_some_and(|(length, ..)| is_affordable(path, *length))).collect();
+        let mut is_affordable = |path: &Path, length: u64| {
+            is_kept(path, length) && budget.checked_sub(length).inspect(|left| budget = *left).is_some()
+        };
+        let wanted: Vec<_> = changed
+            .iter()
+            .copied()
+            .filter(|path| before.get(*path).is_some_and(|(length, ..)| is_affordable(path, *length)))
+            .collect();
         let mut earlier = match &index {
             Some(index) if !wanted.is_empty() => self.restore_contents(&wanted, index, env).await.unwrap_or_default(),
             _ => BTreeMap::new(),
         };
         let mut files = Vec::new();
         for path in changed {
-            let mut now = |length| is_affordable(path, length).then(|| journal::keep(&self.run.folder, &disk::read_bytes(&project.join(path), LARGEST_FILE).ok()?).ok()).flatten();
+            let mut now = |length| {
+                is_affordable(path, length)
+                    .then(|| {
+                        journal::keep(&self.run.folder, &disk::read_bytes(&project.join(path), LARGEST_FILE).ok()?).ok()
+                    })
+                    .flatten()
+            };
             let delta = FileDelta {
                 path: project.join(path).to_string_lossy().into_owned().into(),
                 before: before.get(path).map(|_| earlier.remove(path).unwrap_or_else(|| UNKNOWN.to_owned())),
@@ -85,10 +106,23 @@ impl Session {
         index.map(|index| index.persist(git_folder(env).join("index")));
     }
 
-    async fn restore_contents(&self, paths: &[&PathBuf], index: &Path, env: &Environment) -> io::Result<BTreeMap<PathBuf, String>> {
+    async fn restore_contents(
+        &self,
+        paths: &[&PathBuf],
+        index: &Path,
+        env: &Environment,
+    ) -> io::Result<BTreeMap<PathBuf, String>> {
         let out = tempfile::tempdir_in(git_folder(env))?;
-        git(&["checkout-index", &format!("--prefix={}/", out.path().display()), "-z", "--stdin"], paths.iter().copied(), index, env).await?;
-        let keep = |path: &&PathBuf| Some(((*path).clone(), journal::keep(&self.run.folder, &std::fs::read(out.path().join(path)).ok()?).ok()?));
+        git(
+            &["checkout-index", &format!("--prefix={}/", out.path().display()), "-z", "--stdin"],
+            paths.iter().copied(),
+            index,
+            env,
+        )
+        .await?;
+        let keep = |path: &&PathBuf| {
+            Some(((*path).clone(), journal::keep(&self.run.folder, &std::fs::read(out.path().join(path)).ok()?).ok()?))
+        };
         Ok(paths.iter().filter_map(keep).collect())
     }
 }
@@ -101,12 +135,18 @@ async fn listed(project: &Path) -> io::Result<Files> {
     let project = project.to_owned();
     tokio::task::spawn_blocking(move || {
         let (mut walk, mut files, start) = (ignore::WalkBuilder::new(&project), Files::new(), Instant::now());
-        walk.hidden(false).require_git(false).git_global(false).parents(false).filter_entry(|entry| entry.file_name() != ".git");
+        walk.hidden(false)
+            .require_git(false)
+            .git_global(false)
+            .parents(false)
+            .filter_entry(|entry| entry.file_name() != ".git");
         for entry in walk.build().flatten() {
             if files.len() > MOST_FILES || start.elapsed() > DEADLINE {
                 return Err(io::Error::other("the project has too many files"));
             }
-            if let (Some(found), Ok(path)) = (entry.metadata().ok().filter(std::fs::Metadata::is_file), entry.path().strip_prefix(&project)) {
+            if let (Some(found), Ok(path)) =
+                (entry.metadata().ok().filter(std::fs::Metadata::is_file), entry.path().strip_prefix(&project))
+            {
                 files.insert(path.to_owned(), (found.len(), found.mode(), found.ctime(), found.ctime_nsec()));
             }
         }
@@ -117,8 +157,15 @@ async fn listed(project: &Path) -> io::Result<Files> {
 
 /// What makes git run things.
 fn git_files(project: &Path) -> Files {
-    let paths = disk::children(&project.join(".git/hooks")).into_iter().map(|child| child.path).chain([project.join(".git/config")]);
-    paths.filter_map(|path| path.metadata().ok().map(|found| (path, (found.len(), found.mode(), found.ctime(), found.ctime_nsec())))).collect()
+    let paths = disk::children(&project.join(".git/hooks"))
+        .into_iter()
+        .map(|child| child.path)
+        .chain([project.join(".git/config")]);
+    paths
+        .filter_map(|path| {
+            path.metadata().ok().map(|found| (path, (found.len(), found.mode(), found.ctime(), found.ctime_nsec())))
+        })
+        .collect()
 }
 
 fn git_folder(env: &Environment) -> PathBuf {
@@ -139,7 +186,12 @@ async fn store(files: &Files, env: &Environment) -> io::Result<tempfile::TempPat
     git(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], kept, &index, env).await.map(|()| index)
 }
 
-async fn git(arguments: &[&str], paths: impl Iterator<Item = &PathBuf>, index: &Path, env: &Environment) -> io::Result<()> {
+async fn git(
+    arguments: &[&str],
+    paths: impl Iterator<Item = &PathBuf>,
+    index: &Path,
+    env: &Environment,
+) -> io::Result<()> {
     let variables = [
         ("PATH", env.get("PATH").unwrap_or_default().to_owned()),
         ("GIT_DIR", git_folder(env).display().to_string()),
@@ -150,7 +202,15 @@ async fn git(arguments: &[&str], paths: impl Iterator<Item = &PathBuf>, index: &
     ];
     let words = ["git", "-c", "core.compression=1", "-c", "core.fsync=none"].iter().chain(arguments);
     let input = paths.flat_map(|path| path.as_os_str().as_encoded_bytes().iter().copied().chain([0])).collect();
-    let job = Job { input, timeout: DEADLINE, ..Job::new(words, env.workspace(), variables.map(|(name, value)| (name.to_owned(), value)).into()) };
+    let job = Job {
+        input,
+        timeout: DEADLINE,
+        ..Job::new(words, env.workspace(), variables.map(|(name, value)| (name.to_owned(), value)).into())
+    };
     let output = job.output(0).await?;
-    if output.ending.is_success() { Ok(()) } else { Err(io::Error::other(format!("git {}: {}", output.ending, output.stderr))) }
+    if output.ending.is_success() {
+        Ok(())
+    } else {
+        Err(io::Error::other(format!("git {}: {}", output.ending, output.stderr)))
+    }
 }

@@ -21,7 +21,8 @@ pub fn trust_items(catalog: &Catalog) -> Vec<Vetted> {
     let is_foreign = |origin: &Origin| origin.owner != Owner::User;
     let agents = catalog.agents.entries.iter().filter(|entry| entry.sound().is_ok()).map(|entry| &*entry.value);
     let prompts = catalog.prompts.usable().map(|entry| &entry.value.overlay);
-    let mut plans: Vec<_> = agents.chain(prompts).filter_map(|agent| profile.as_ref().ok()?.child(agent, catalog).ok()).collect();
+    let mut plans: Vec<_> =
+        agents.chain(prompts).filter_map(|agent| profile.as_ref().ok()?.child(agent, catalog).ok()).collect();
     for entry in catalog.profiles.usable().filter(|entry| is_foreign(&entry.origin)) {
         plans.extend(Plan::of_layers(std::slice::from_ref(&entry.value), catalog));
     }
@@ -31,17 +32,38 @@ pub fn trust_items(catalog: &Catalog) -> Vec<Vetted> {
         skill.hooks.iter().for_each(|hook| _ = vetter.admits_hook(hook));
         for piece in skill_pieces(&body.value, &Arguments::default(), &[]) {
             if let Piece::Command(command, line) = piece {
-                vetter.admits_command(TrustKind::SkillCommand, &command, &command, &body.origin.at(body.origin.line + line));
+                vetter.admits_command(
+                    TrustKind::SkillCommand,
+                    &command,
+                    &command,
+                    &body.origin.at(body.origin.line + line),
+                );
             }
         }
-        plans.extend(skill.fork.then(|| profile.as_ref().ok()?.child(&crate::plan::fork_agent(&skill, &entry.origin, None), catalog).ok()).flatten());
+        plans.extend(
+            skill
+                .fork
+                .then(|| {
+                    profile.as_ref().ok()?.child(&crate::plan::fork_agent(&skill, &entry.origin, None), catalog).ok()
+                })
+                .flatten(),
+        );
     }
-    catalog.instructions.usable().for_each(|entry| crate::catalog::Mentions::default().gather(&entry.value.body, true, catalog, &mut vetter));
+    catalog
+        .instructions
+        .usable()
+        .for_each(|entry| crate::catalog::Mentions::default().gather(&entry.value.body, true, catalog, &mut vetter));
     for plan in plans.into_iter().chain(profile) {
         all.extend(plan.preface(catalog).vetted.into_iter().chain(plan.vetted));
     }
     all.extend(vetter.seen);
-    all.sort_by(|one, other| (&one.item.origin.path, one.item.origin.line, &one.item.text).cmp(&(&other.item.origin.path, other.item.origin.line, &other.item.text)));
+    all.sort_by(|one, other| {
+        (&one.item.origin.path, one.item.origin.line, &one.item.text).cmp(&(
+            &other.item.origin.path,
+            other.item.origin.line,
+            &other.item.text,
+        ))
+    });
     all.dedup();
     all.retain(|each| !is_scenario(&each.item.origin.path));
     all
@@ -57,20 +79,38 @@ impl Session {
             self.offer_trust(None, mentions, cancel).await;
         }
         let is_asked_later = |each: &&Vetted| self.run.options.offers_trust && each.item.kind == TrustKind::AllowRule;
-        self.report_withheld(&self.plan().vetted.iter().filter(|each| !is_asked_later(each)).cloned().collect::<Vec<_>>());
+        self.report_withheld(
+            &self.plan().vetted.iter().filter(|each| !is_asked_later(each)).cloned().collect::<Vec<_>>(),
+        );
         Ok(())
     }
 
     pub(super) fn report_withheld(&self, vetted: &[Vetted]) {
-        let off: Vec<_> = vetted.iter().filter(|each| !each.trusted).map(|each| one_line(&each.item.to_string(), 140)).filter(|line| self.run.warned.locked().insert(line.clone())).collect();
+        let off: Vec<_> = vetted
+            .iter()
+            .filter(|each| !each.trusted)
+            .map(|each| one_line(&each.item.to_string(), 140))
+            .filter(|line| self.run.warned.locked().insert(line.clone()))
+            .collect();
         if !off.is_empty() {
             let more = if off.len() > 8 { format!("\n  and {} more", off.len() - 8) } else { String::new() };
-            self.notice(Level::Warning, format!("left off, since not trusted (see `greenroom trust`):\n  {}{more}", off[..off.len().min(8)].join("\n  ")));
+            self.notice(
+                Level::Warning,
+                format!(
+                    "left off, since not trusted (see `greenroom trust`):\n  {}{more}",
+                    off[..off.len().min(8)].join("\n  ")
+                ),
+            );
         }
     }
 
     /// Lists the plan's untrusted items and `others`. If they are trusted, the session is planned anew.
-    pub(super) async fn offer_trust(&self, call: Option<&Call>, others: Vec<TrustItem>, cancel: &CancellationToken) -> bool {
+    pub(super) async fn offer_trust(
+        &self,
+        call: Option<&Call>,
+        others: Vec<TrustItem>,
+        cancel: &CancellationToken,
+    ) -> bool {
         let library = &self.run.engine.library;
         let (trust, mut items) = (library.current().settings.trust.clone(), others);
         items.extend(self.plan().withheld().cloned());
@@ -81,23 +121,38 @@ impl Session {
         // Another session may have asked meanwhile.
         items.retain(|item| !trust.covers(item, &library.env));
         if !items.is_empty() {
-            let line = |item: &TrustItem| format!("{}  {}  ({}:{})", item.kind, item.text, library.env.show(&item.origin.path), item.origin.line);
-            let reason = call.map_or_else(|| "they stay off until you trust them".to_owned(), |call| format!("one of them would allow: {} {}", call.tool, subject(&call.arguments)));
+            let line = |item: &TrustItem| {
+                format!("{}  {}  ({}:{})", item.kind, item.text, library.env.show(&item.origin.path), item.origin.line)
+            };
+            let reason = call.map_or_else(
+                || "they stay off until you trust them".to_owned(),
+                |call| format!("one of them would allow: {} {}", call.tool, subject(&call.arguments)),
+            );
             let detail = Detail::Text(items.iter().map(line).collect::<Vec<_>>().join("\n"));
-            let request = self.request_for(RequestKind::Trust, format!("needs your trust for {}", count(items.len(), "item")), detail, reason);
+            let request = self.request_for(
+                RequestKind::Trust,
+                format!("needs your trust for {}", count(items.len(), "item")),
+                detail,
+                reason,
+            );
             if !self.ask(request, None, Answer::Nobody, cancel).await.allows() {
-                self.run.declined.locked().extend(items.iter().filter(|_| !cancel.is_cancelled()).map(ToString::to_string));
+                self.run
+                    .declined
+                    .locked()
+                    .extend(items.iter().filter(|_| !cancel.is_cancelled()).map(ToString::to_string));
                 return false;
             }
         }
-        let replanned = Trust::change(&library.env, |trust| items.iter().for_each(|item| trust.add(item, &library.env))).and_then(|()| {
-            let catalog = library.reload();
-            Ok((self.plan_under(&catalog)?, catalog))
-        });
+        let replanned =
+            Trust::change(&library.env, |trust| items.iter().for_each(|item| trust.add(item, &library.env))).and_then(
+                |()| {
+                    let catalog = library.reload();
+                    Ok((self.plan_under(&catalog)?, catalog))
+                },
+            );
         match replanned {
             Ok((plan, catalog)) => {
-                let mut state = self.state.locked();
-                (state.plan, state.catalog) = (plan.into(), catalog);
+                *self.planned.locked() = (plan.into(), catalog);
                 true
             }
             Err(error) => {
@@ -111,29 +166,50 @@ impl Session {
     pub(super) async fn confirmed(&self, entry: &Entry<Agent>, cancel: &CancellationToken) -> Agent {
         let (library, now) = (&self.run.engine.library, &*entry.value);
         let first = &self.run.first.agents;
-        let before = first.same_as(entry).or_else(|| first.find(&entry.name)).filter(|before| before.sound().is_ok()).map(|before| &*before.value);
+        let before = first
+            .same_as(entry)
+            .or_else(|| first.find(&entry.name))
+            .filter(|before| before.sound().is_ok())
+            .map(|before| &*before.value);
         if library.is_confirmed(now) || before.map_or(!now.loosens(), |before| before.rights() == now.rights()) {
             return now.clone();
         }
-        let lines = |agent: Option<&Agent>| agent.iter().flat_map(|agent| agent.rights()).map(|line| line + "\n").collect::<String>();
+        let lines = |agent: Option<&Agent>| {
+            agent.iter().flat_map(|agent| agent.rights()).map(|line| line + "\n").collect::<String>()
+        };
         let diff = similar::TextDiff::from_lines(lines(before), lines(Some(now))).unified_diff().to_string();
         if !self.run.declined.locked().contains(&diff) {
             let title = format!("calls {}, whose rights changed during this run", entry.name);
-            let request = self.request_for(RequestKind::Rights, title, Detail::Diff(diff.clone()), format!("{} was changed outside the editor", entry.origin));
+            let request = self.request_for(
+                RequestKind::Rights,
+                title,
+                Detail::Diff(diff.clone()),
+                format!("{} was changed outside the editor", entry.origin),
+            );
             if self.ask(request, None, Answer::Nobody, cancel).await.allows() {
                 library.confirm(now);
                 return now.clone();
             }
             self.run.declined.locked().insert(diff);
         }
-        self.warn_once(format!("the rights of {} changed during this run and are not confirmed, so the earlier ones hold", entry.name));
-        let mut held = before.cloned().unwrap_or_else(|| Agent { rules: Vec::new(), hooks: Vec::new(), mcp: Vec::new(), sandbox: Sandbox::default(), ..now.clone() });
+        self.warn_once(format!(
+            "the rights of {} changed during this run and are not confirmed, so the earlier ones hold",
+            entry.name
+        ));
+        let mut held = before.cloned().unwrap_or_else(|| Agent {
+            rules: Vec::new(),
+            hooks: Vec::new(),
+            mcp: Vec::new(),
+            sandbox: Sandbox::default(),
+            ..now.clone()
+        });
         // What the change tightens needs nobody's leave.
         held.rules.extend(now.rules.iter().cloned().map(|mut list| {
             list.rules.iter_mut().for_each(|rule| rule.inert |= rule.action == Action::Allow);
             list
         }));
-        held.sandbox.mode = now.sandbox.mode.clone().filter(|mode| mode.value == SandboxMode::ReadOnly).or(held.sandbox.mode);
+        held.sandbox.mode =
+            now.sandbox.mode.clone().filter(|mode| mode.value == SandboxMode::ReadOnly).or(held.sandbox.mode);
         Agent { instruction: now.instruction.clone(), description: now.description.clone(), ..held }
     }
 }

@@ -64,7 +64,11 @@ impl Session {
                 }
             };
             let (status, error) = match ended {
-                Ok(Status::Cancelled) if timed_out || self.run.has_timed_out.load(std::sync::atomic::Ordering::Relaxed) => (Status::Timeout, None),
+                Ok(Status::Cancelled)
+                    if timed_out || self.run.has_timed_out.load(std::sync::atomic::Ordering::Relaxed) =>
+                {
+                    (Status::Timeout, None)
+                }
                 Ok(status) => (status, None),
                 Err(error) => (Status::Failed, Some(error.in_full())),
             };
@@ -97,8 +101,13 @@ impl Session {
                 Some(Stop::Done) if said.calls.is_empty() => wants_reply = self.urge_on(),
                 Some(Stop::Done) => self.run_calls(&said.calls, course, cancel).await?,
                 Some(Stop::Overflow(_)) if !had_overflowed => self.compact(cancel).await,
-                Some(Stop::Overflow(cause)) => return Err(Error::new(cause).hint("it does not fit even after compacting")),
-                Some(Stop::Length) => return Err(Error::new("the reply was cut at the limit on output, and none of its calls ran").hint("raise `max_tokens`, or ask for less at once")),
+                Some(Stop::Overflow(cause)) => {
+                    return Err(Error::new(cause).hint("it does not fit even after compacting"));
+                }
+                Some(Stop::Length) => {
+                    return Err(Error::new("the reply was cut at the limit on output, and none of its calls ran")
+                        .hint("raise `max_tokens`, or ask for less at once"));
+                }
                 Some(Stop::Refused) => return Err(Error::new("the model refused to go on")),
                 Some(Stop::Failed(cause)) => return Err(Error::new(cause)),
             }
@@ -106,9 +115,18 @@ impl Session {
     }
 
     /// Neighbouring reads and delegations run side by side. Any other call runs alone.
-    async fn run_calls(self: &Arc<Self>, calls: &[ToolCall], course: &mut Course, cancel: &CancellationToken) -> Result<()> {
+    async fn run_calls(
+        self: &Arc<Self>,
+        calls: &[ToolCall],
+        course: &mut Course,
+        cancel: &CancellationToken,
+    ) -> Result<()> {
         let toolbox = self.toolbox(cancel).await;
-        let shares = |call: &ToolCall| toolbox.find(&call.name).is_some_and(|offered| offered.is_builtin && matches!(offered.kind, ToolKind::Read | ToolKind::Delegate));
+        let shares = |call: &ToolCall| {
+            toolbox.find(&call.name).is_some_and(|offered| {
+                offered.is_builtin && matches!(offered.kind, ToolKind::Read | ToolKind::Delegate)
+            })
+        };
         let (mut failures, mut any_succeeded) = (HashMap::new(), false);
         for group in calls.chunk_by(|one, next| shares(one) && shares(next)) {
             let results = join_all(group.iter().map(|call| self.call(call, super::gate::Caller::Model, cancel))).await;
@@ -121,7 +139,9 @@ impl Session {
         // A call that fails again after others have succeeded, as tests do between edits, is no loop.
         course.failures = if any_succeeded { HashMap::new() } else { failures };
         match course.failures.iter().find(|(_, count)| **count >= SAME_FAILURES).filter(|_| !cancel.is_cancelled()) {
-            Some(((tool, _), _)) => Err(Error::new(format!("the same call to {tool} failed {SAME_FAILURES} times in a row"))),
+            Some(((tool, _), _)) => {
+                Err(Error::new(format!("the same call to {tool} failed {SAME_FAILURES} times in a row")))
+            }
             None => Ok(()),
         }
     }
@@ -134,7 +154,8 @@ impl Session {
         if self.is_nearly_full(&opening) {
             self.compact(cancel).await;
         }
-        let (history, streams) = (self.state.locked().history.items.clone(), self.plan().orchestrator.id != "loop-basic");
+        let (history, streams) =
+            (self.state.locked().history.items.clone(), self.plan().orchestrator.id != "loop-basic");
         let mut so_far = Said::default();
         let mut sink = |progress: Progress| match progress {
             Progress::Text(text) | Progress::Thinking(text) if text.is_empty() => {}
@@ -146,8 +167,10 @@ impl Session {
             Progress::Warning(text) => self.warn_once(text),
             Progress::Waiting(what, wait) => self.tell(News::Activity(Activity::Waiting(what, wait))),
         };
-        let reply = cancel.run_until_cancelled(self.request(&opening.0, &opening.1, &history, &mut sink)).await.transpose()?;
-        let (said, stop, tokens) = reply.map_or((so_far, None, None), |reply| (reply.said, Some(reply.stop), reply.tokens));
+        let reply =
+            cancel.run_until_cancelled(self.request(&opening.0, &opening.1, &history, &mut sink)).await.transpose()?;
+        let (said, stop, tokens) =
+            reply.map_or((so_far, None, None), |reply| (reply.said, Some(reply.stop), reply.tokens));
         if said != Said::default() {
             self.record(Record::Assistant(said.clone()));
         }
@@ -155,17 +178,27 @@ impl Session {
         Ok((said, stop))
     }
 
-    pub(super) async fn request(&self, system: &str, tools: &[provider::ToolSpec], history: &[provider::Item], sink: Sink<'_>) -> Result<Reply> {
+    pub(super) async fn request(
+        &self,
+        system: &str,
+        tools: &[provider::ToolSpec],
+        history: &[provider::Item],
+        sink: Sink<'_>,
+    ) -> Result<Reply> {
         let plan = self.plan();
         if self.is_scripted() {
             let env = &self.run.engine.library.env;
             let known = self.run.script.locked().clone();
-            let script = known.map_or_else(|| Scripted::read(&env.path(&plan.model.clone()?.id.id, &env.cwd)).map(Arc::new), Ok)?;
+            let script = known
+                .map_or_else(|| Scripted::read(&env.path(&plan.model.clone()?.id.id, &env.cwd)).map(Arc::new), Ok)?;
             let script = self.run.script.locked().get_or_insert(script).clone();
             let any_denied = self.state.locked().any_denied;
-            return Ok(script.play(self.role.get_or_init(|| Mutex::new(script.cast(plan.name()))), any_denied, sink).await);
+            return Ok(script
+                .play(self.role.get_or_init(|| Mutex::new(script.cast(plan.name()))), any_denied, sink)
+                .await);
         }
-        let (choice, patience) = (plan.model.as_ref().map_err(Clone::clone)?, self.catalog().settings.limits.stream_timeout);
+        let (choice, patience) =
+            (plan.model.as_ref().map_err(Clone::clone)?, self.catalog().settings.limits.stream_timeout);
         Ok(self.run.engine.gateway.stream(provider::Request { choice, system, tools, history, patience }, sink).await)
     }
 
@@ -184,7 +217,11 @@ impl Session {
         };
         if !has_started {
             self.settle_trust(cancel).await?;
-            self.plan().notes.iter().filter(|note| *note != crate::plan::Plan::EXACT_TOOLS).for_each(|note| self.warn_once(note.clone()));
+            self.plan()
+                .notes
+                .iter()
+                .filter(|note| *note != crate::plan::Plan::EXACT_TOOLS)
+                .for_each(|note| self.warn_once(note.clone()));
             self.recall();
             let said = self.run_hooks(Trigger::SessionStart, Moment::default(), cancel).await;
             said.context.map(|text| self.record(Record::User { text, typed: None }));
@@ -194,7 +231,8 @@ impl Session {
 
     async fn end_turn(self: &Arc<Self>, outcome: &Outcome) {
         self.leave_slot().await;
-        let moment = || Moment { response: Some(outcome.answer.clone()), error: outcome.error.clone(), ..Moment::default() };
+        let moment =
+            || Moment { response: Some(outcome.answer.clone()), error: outcome.error.clone(), ..Moment::default() };
         let triggers = [
             (outcome.status == Status::Failed).then_some(Trigger::OnError),
             (outcome.status != Status::Cancelled).then_some(Trigger::AfterAgent),

@@ -12,7 +12,8 @@ use crate::error::{Error, Result};
 /// Sets a top-level key to what `change` makes of its present value.
 pub fn set_key(path: &Path, key: &str, change: impl FnOnce(&Value) -> Value) -> Result<()> {
     let origin = Origin::new(path, Owner::User);
-    let text = if path.exists() { disk::read_text(&origin).map_err(|error| Error::from(&error))? } else { String::new() };
+    let text =
+        if path.exists() { disk::read_text(&origin).map_err(|error| Error::from(&error))? } else { String::new() };
     let sheet = Sheet::parse(&text, &origin).map_err(|error| Error::from(&error))?;
     let root = sheet.root();
     let entries = root.entries().map_err(|flaw| Error::new(format!("{}: {}", path.display(), flaw.message)))?;

@@ -9,8 +9,19 @@ use crate::definition::{Anchors, Dialect, Owner, normalize};
 use crate::disk;
 use crate::error::{Error, Result};
 
-const PROJECT_MARKS: &[&str] =
-    &[".git", ".greenroom", ".amplifier", ".claude", ".github", ".agentforge", ".opencode", ".gemini", ".codex", ".agents", ".cursor"];
+const PROJECT_MARKS: &[&str] = &[
+    ".git",
+    ".greenroom",
+    ".amplifier",
+    ".claude",
+    ".github",
+    ".agentforge",
+    ".opencode",
+    ".gemini",
+    ".codex",
+    ".agents",
+    ".cursor",
+];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Environment {
@@ -62,8 +73,11 @@ impl Environment {
         }
         let home = disk::resolve(folders.home_dir());
         let mut above = cwd.ancestors().take_while(|folder| directory.is_none() && !home.starts_with(folder));
-        let project = above.find(|folder| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists())).unwrap_or(&cwd).to_owned();
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| Some((name.into_string().ok()?, value.into_string().ok()?));
+        let project =
+            above.find(|folder| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists())).unwrap_or(&cwd).to_owned();
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
         Ok(Self {
             variables: std::env::vars_os().filter_map(text).collect(),
             config_home: disk::resolve(&folders.config_dir()),
@@ -114,7 +128,8 @@ impl Environment {
 
     /// A path as short as it can be shown.
     pub fn show(&self, path: &Path) -> String {
-        match (path.strip_prefix(self.workspace()).or(path.strip_prefix(&self.project)), path.strip_prefix(&self.home)) {
+        match (path.strip_prefix(self.workspace()).or(path.strip_prefix(&self.project)), path.strip_prefix(&self.home))
+        {
             (Ok(inside), _) if inside != Path::new("") => inside.display().to_string(),
             (_, Ok(own)) => Path::new("~").join(own).display().to_string(),
             _ => path.display().to_string().replace("/<bundled>", "<bundled>"),
@@ -135,5 +150,7 @@ pub fn looks_secret(name: &str, value: &str) -> bool {
     let name = name.to_uppercase();
     let has_password = reqwest::Url::parse(value).is_ok_and(|url| url.password().is_some()) && !name.ends_with("PROXY");
     let is_git_setting = name.starts_with("GIT_CONFIG_KEY_");
-    has_password || PARTS.iter().any(|part| name.contains(part)) || (!is_git_setting && name.split('_').any(|word| WORDS.contains(&word)))
+    has_password
+        || PARTS.iter().any(|part| name.contains(part))
+        || (!is_git_setting && name.split('_').any(|word| WORDS.contains(&word)))
 }

@@ -28,9 +28,12 @@ impl Settings {
             }
         }
         // These hold no restrictions, so one that cannot be read stops nothing.
-        for origin in user(env.home.join(".amplifier/mcp.json")).into_iter().chain([".vscode/mcp.json", ".mcp.json"].map(project)) {
+        for origin in
+            user(env.home.join(".amplifier/mcp.json")).into_iter().chain([".vscode/mcp.json", ".mcp.json"].map(project))
+        {
             _ = self.read_file(&origin, |settings, root| {
-                let listed = root.get_any(&["mcpServers", "servers"]).map_or(Ok(Vec::new()), |node| dialect::servers(&node))?;
+                let listed =
+                    root.get_any(&["mcpServers", "servers"]).map_or(Ok(Vec::new()), |node| dialect::servers(&node))?;
                 settings.mcp.extend(listed.into_iter().filter(|server| !is_greenroom(server)));
                 Ok(())
             });
@@ -51,7 +54,9 @@ impl Settings {
                 Ok(())
             });
         }
-        for origin in user(env.config_home.join("agentforge/config.toml")).into_iter().chain([project(".agentforge/config.toml")]) {
+        for origin in
+            user(env.config_home.join("agentforge/config.toml")).into_iter().chain([project(".agentforge/config.toml")])
+        {
             self.read_for(Dialect::AgentForge, &origin, |settings, root, foreign| {
                 settings.skill_roots.splice(..0, root.maybe("skill_roots", Node::located_texts)?.unwrap_or_default());
                 if root.maybe("hooks_enabled", Node::flag)? == Some(true) {
@@ -63,7 +68,12 @@ impl Settings {
         }
     }
 
-    fn read_for(&mut self, tool: Dialect, origin: &Origin, apply: impl FnOnce(&mut Self, &Node, &mut Foreign) -> Read<()>) {
+    fn read_for(
+        &mut self,
+        tool: Dialect,
+        origin: &Origin,
+        apply: impl FnOnce(&mut Self, &Node, &mut Foreign) -> Read<()>,
+    ) {
         let mut foreign = self.foreign.remove(&tool).unwrap_or_default();
         match self.read_file(origin, |settings, root| apply(settings, root, &mut foreign)) {
             Ok(exists) => foreign.files.extend(exists.then(|| origin.path.to_path_buf())),

@@ -7,8 +7,26 @@ use crate::dialect::{self, Node, Read};
 use crate::text::suggest;
 
 const KEYS: &[&str] = &[
-    "model", "providers", "roles", "models", "profile", "bundles", "agents", "skills", "permissions", "sandbox", "hooks",
-    "mcp", "delegation", "limits", "sources", "amplifier", "lint", "web_search", "theme", "keys",
+    "model",
+    "providers",
+    "roles",
+    "models",
+    "profile",
+    "bundles",
+    "agents",
+    "skills",
+    "permissions",
+    "sandbox",
+    "hooks",
+    "mcp",
+    "delegation",
+    "limits",
+    "sources",
+    "amplifier",
+    "lint",
+    "web_search",
+    "theme",
+    "keys",
 ];
 
 impl Settings {
@@ -20,7 +38,9 @@ impl Settings {
                     let name = node.located_text()?;
                     // The user's own choice may hold restrictions.
                     let replaces_own = self.profile.as_ref().is_some_and(|own| own.origin.owner == Owner::User);
-                    if !replaces_own || vetter.admits(TrustKind::Setting, format!("profile: {}", name.value), &name.origin) {
+                    if !replaces_own
+                        || vetter.admits(TrustKind::Setting, format!("profile: {}", name.value), &name.origin)
+                    {
                         self.profile = Some(name);
                     }
                 }
@@ -35,13 +55,17 @@ impl Settings {
                 "sandbox" => {
                     self.sandboxes.push(dialect::sandbox(&node)?);
                     for name in node.maybe("env", Node::located_texts)?.unwrap_or_default() {
-                        self.passed_variables.extend(vetter.admits(TrustKind::Variable, &name.value, &name.origin).then_some(name.value));
+                        self.passed_variables.extend(
+                            vetter.admits(TrustKind::Variable, &name.value, &name.origin).then_some(name.value),
+                        );
                     }
                 }
                 "hooks" => {
                     let list = dialect::hooks(&node)?;
                     if list.modules.is_some_and(|modules| !modules.is_empty()) {
-                        return Err(node.flaw("hook modules have no effect in settings", "list them in a profile or an agent"));
+                        return Err(
+                            node.flaw("hook modules have no effect in settings", "list them in a profile or an agent")
+                        );
                     }
                     self.hooks.extend(list.commands);
                     self.diagnostics.extend(list.notes);
@@ -62,7 +86,11 @@ impl Settings {
                     for item in self.known(&node, &["ignore"])?.iter().flat_map(Node::items) {
                         match item.text()?.parse() {
                             Ok(code) => self.ignored_codes.push(code),
-                            Err(_) => self.unknown(&item, &item.text()?, &Code::ALL.iter().map(|code| code.name()).collect::<Vec<_>>()),
+                            Err(_) => self.unknown(
+                                &item,
+                                &item.text()?,
+                                &Code::ALL.iter().map(|code| code.name()).collect::<Vec<_>>(),
+                            ),
                         }
                     }
                 }
@@ -83,7 +111,9 @@ impl Settings {
     }
 
     pub(super) fn apply_sources(&mut self, node: &Node) -> Read<()> {
-        for entry in node.get("modules").unwrap_or(node.clone()).entries()?.iter().filter(|entry| entry.value.is_string()) {
+        for entry in
+            node.get("modules").unwrap_or(node.clone()).entries()?.iter().filter(|entry| entry.value.is_string())
+        {
             self.sources.insert(entry.key.to_owned(), entry.located_text()?);
         }
         Ok(())
@@ -92,7 +122,8 @@ impl Settings {
     fn apply_models(&mut self, node: &Node, vetter: &mut Vetter) -> Read<()> {
         let model = |node: &Node, vetter: &mut Vetter| {
             let model = ModelId::parse(&node.text()?);
-            Ok((!model.is_on_this_machine() || vetter.admits(TrustKind::Model, &model, &node.origin())).then_some(model))
+            Ok((!model.is_on_this_machine() || vetter.admits(TrustKind::Model, &model, &node.origin()))
+                .then_some(model))
         };
         if node.key == "model" {
             self.models.default = model(node, vetter)?.map(|model| node.holding(model)).or(self.models.default.take());
@@ -117,7 +148,12 @@ impl Settings {
                         match fact.key {
                             "window" => facts.window = Some(fact.count()?.into()),
                             "max_output" => facts.max_output = Some(fact.count()?.into()),
-                            _ => facts.price = Some(Price { input: fact.need("input")?.number()?, output: fact.need("output")?.number()? }),
+                            _ => {
+                                facts.price = Some(Price {
+                                    input: fact.need("input")?.number()?,
+                                    output: fact.need("output")?.number()?,
+                                })
+                            }
                         }
                     }
                     self.models.facts.insert(id, facts);
@@ -131,7 +167,9 @@ impl Settings {
         for entry in self.known(node, &["dirs", "visibility", "auto_match"])? {
             match entry.key {
                 "dirs" => _ = self.skill_dirs.splice(..0, entry.located_texts()?),
-                "auto_match" => self.auto_match = if self.env.flags.isolated { self.auto_match } else { entry.flag()? },
+                "auto_match" => {
+                    self.auto_match = if self.env.flags.isolated { self.auto_match } else { entry.flag()? }
+                }
                 _ => {
                     for part in self.known(&entry, &["enabled", "max_skills_visible"])? {
                         match part.key {
@@ -156,8 +194,15 @@ impl Settings {
                     *slot = value;
                 }
             }
-            let mut trusted = || vetter.admits(TrustKind::Setting, format!("{}.{}: {}", node.key, entry.key, entry.value), &entry.origin());
-            let positive = || entry.count().ok().filter(|count| *count > 0).ok_or_else(|| entry.wants("a whole number above 0"));
+            let mut trusted = || {
+                vetter.admits(
+                    TrustKind::Setting,
+                    format!("{}.{}: {}", node.key, entry.key, entry.value),
+                    &entry.origin(),
+                )
+            };
+            let positive =
+                || entry.count().ok().filter(|count| *count > 0).ok_or_else(|| entry.wants("a whole number above 0"));
             let limits = &mut self.limits;
             match entry.key {
                 "max_turns" => set(&mut limits.max_turns, positive()?, trusted),
@@ -204,6 +249,11 @@ impl Settings {
 
     fn unknown(&mut self, at: &Node, word: &str, known: &[&str]) {
         let hint = suggest(word, known.iter().copied(), "remove it; the manual lists what is known");
-        self.diagnostics.push(Diagnostic::new(Code::UnknownSetting, &at.origin(), format!("unknown setting `{word}`"), hint));
+        self.diagnostics.push(Diagnostic::new(
+            Code::UnknownSetting,
+            &at.origin(),
+            format!("unknown setting `{word}`"),
+            hint,
+        ));
     }
 }

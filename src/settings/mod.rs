@@ -84,7 +84,12 @@ impl Settings {
             Ok(trust) => settings.trust = trust,
             Err(error) => {
                 let at = Origin::new(env.data.join("trust"), Owner::User);
-                settings.diagnostics.push(Diagnostic::new(Code::Unreadable, &at, error.message, error.hint.unwrap_or_default()));
+                settings.diagnostics.push(Diagnostic::new(
+                    Code::Unreadable,
+                    &at,
+                    error.message,
+                    error.hint.unwrap_or_default(),
+                ));
             }
         }
         settings.files.extend(Trust::files(&env));
@@ -118,21 +123,30 @@ impl Settings {
 
     /// The absolute path that a setting or a definition names: from the project in its files, else from the file's folder.
     pub fn path_of(&self, named: &Located<String>) -> PathBuf {
-        let in_project = named.origin.owner == Owner::Project || named.origin.path.starts_with(self.env.project.join(".greenroom"));
+        let in_project =
+            named.origin.owner == Owner::Project || named.origin.path.starts_with(self.env.project.join(".greenroom"));
         self.env.path(&named.value, if in_project { &self.env.project } else { named.origin.folder() })
     }
 
     /// The values that must never be shown or stored.
     pub fn secrets(&self) -> Vec<Secret> {
-        let search = self.web_search.iter().filter_map(|search| if let WebSearch::Brave(key) = search { Some(key) } else { None });
+        let search = self
+            .web_search
+            .iter()
+            .filter_map(|search| if let WebSearch::Brave(key) = search { Some(key) } else { None });
         self.models.providers.iter().filter_map(|provider| provider.key.as_ref()).chain(search).cloned().collect()
     }
 
     /// The variables that a command inherits.
     pub fn child_variables(&self) -> BTreeMap<String, String> {
         let secrets = self.secrets();
-        let is_secret = |name: &str, value: &str| looks_secret(name, value) || secrets.iter().any(|secret| secret.0 == value);
-        let inherited = self.env.variables.iter().filter(|(name, value)| self.passed_variables.contains(name) || !is_secret(name, value));
+        let is_secret =
+            |name: &str, value: &str| looks_secret(name, value) || secrets.iter().any(|secret| secret.0 == value);
+        let inherited = self
+            .env
+            .variables
+            .iter()
+            .filter(|(name, value)| self.passed_variables.contains(name) || !is_secret(name, value));
         inherited.map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 
@@ -172,7 +186,11 @@ impl Settings {
     }
 
     /// Applies a file if it exists. What is wrong with it is both kept and returned.
-    fn read_file(&mut self, origin: &Origin, apply: impl FnOnce(&mut Self, &Node) -> crate::dialect::Read<()>) -> Result<bool, Diagnostic> {
+    fn read_file(
+        &mut self,
+        origin: &Origin,
+        apply: impl FnOnce(&mut Self, &Node) -> crate::dialect::Read<()>,
+    ) -> Result<bool, Diagnostic> {
         if self.files.iter().any(|seen| **seen == *origin.path) {
             return Ok(false);
         }
@@ -201,9 +219,14 @@ impl Models {
 
 /// A tool's settings files, the farthest first: the user's, the project's, and the project's local one.
 fn layers(env: &Environment, user_folder: PathBuf, project_folder: &str, ending: &str) -> Vec<Origin> {
-    let project = |name| Origin::new(env.project.join(project_folder).join(format!("{name}.{ending}")), env.project_owner());
+    let project =
+        |name| Origin::new(env.project.join(project_folder).join(format!("{name}.{ending}")), env.project_owner());
     match env.flags.isolated {
         true => vec![project("settings")],
-        false => vec![Origin::new(user_folder.join(format!("settings.{ending}")), Owner::User), project("settings"), project("settings.local")],
+        false => vec![
+            Origin::new(user_folder.join(format!("settings.{ending}")), Owner::User),
+            project("settings"),
+            project("settings.local"),
+        ],
     }
 }

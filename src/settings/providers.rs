@@ -16,16 +16,43 @@ pub fn builtin(env: &Environment) -> Vec<Provider> {
         configured: env.get(address).is_some(),
         quirks: Quirks { old_max_tokens: true, no_stream_options: false },
     };
-    let openai = |name, protocol| provider(name, protocol, "OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1");
+    let openai =
+        |name, protocol| provider(name, protocol, "OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1");
     let chat = openai("openai-chat", Protocol::Chat);
-    let gemini_key = if env.get("GEMINI_API_KEY").is_none() && env.get("GOOGLE_API_KEY").is_some() { "GOOGLE_API_KEY" } else { "GEMINI_API_KEY" };
+    let gemini_key = if env.get("GEMINI_API_KEY").is_none() && env.get("GOOGLE_API_KEY").is_some() {
+        "GOOGLE_API_KEY"
+    } else {
+        "GEMINI_API_KEY"
+    };
     let ollama = provider("ollama", Protocol::Chat, "", "OLLAMA_HOST", "127.0.0.1");
     vec![
-        provider("anthropic", Protocol::Messages, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+        provider(
+            "anthropic",
+            Protocol::Messages,
+            "ANTHROPIC_API_KEY",
+            "ANTHROPIC_BASE_URL",
+            "https://api.anthropic.com",
+        ),
         openai("openai", Protocol::Responses),
-        Provider { needs_key: !chat.configured, quirks: Quirks { old_max_tokens: chat.configured, ..chat.quirks }, ..chat },
-        provider("openrouter", Protocol::Chat, "OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1"),
-        provider("gemini", Protocol::Chat, gemini_key, "GEMINI_BASE_URL", "https://generativelanguage.googleapis.com/v1beta/openai"),
+        Provider {
+            needs_key: !chat.configured,
+            quirks: Quirks { old_max_tokens: chat.configured, ..chat.quirks },
+            ..chat
+        },
+        provider(
+            "openrouter",
+            Protocol::Chat,
+            "OPENROUTER_API_KEY",
+            "OPENROUTER_BASE_URL",
+            "https://openrouter.ai/api/v1",
+        ),
+        provider(
+            "gemini",
+            Protocol::Chat,
+            gemini_key,
+            "GEMINI_BASE_URL",
+            "https://generativelanguage.googleapis.com/v1beta/openai",
+        ),
         Provider { base_url: ollama_address(&ollama.base_url), ..ollama },
         provider("local", Protocol::Chat, "", "", ""),
         provider("script", Protocol::Chat, "", "", ""),

@@ -89,7 +89,9 @@ impl Trust {
         match &item.origin.owner {
             Owner::User => {}
             Owner::Project => _ = self.project.items.insert(hash(item, env)),
-            Owner::Remote(remote) => _ = self.sources.commits.entry(remote.url.clone()).or_default().insert(remote.commit.clone()),
+            Owner::Remote(remote) => {
+                _ = self.sources.commits.entry(remote.url.clone()).or_default().insert(remote.commit.clone())
+            }
         }
     }
 
@@ -97,7 +99,9 @@ impl Trust {
         match &item.origin.owner {
             Owner::User => true,
             Owner::Project => env.flags.trust || self.project.items.contains(&hash(item, env)),
-            Owner::Remote(remote) => self.sources.commits.get(&remote.url).is_some_and(|commits| commits.contains(&remote.commit)),
+            Owner::Remote(remote) => {
+                self.sources.commits.get(&remote.url).is_some_and(|commits| commits.contains(&remote.commit))
+            }
         }
     }
 }
@@ -112,9 +116,18 @@ impl<'a> Vetter<'a> {
     }
 
     /// For an item that runs `command`: the project's scripts that it names are part of it.
-    pub fn admits_command(&mut self, kind: TrustKind, text: impl std::fmt::Display, command: &str, origin: &Origin) -> bool {
+    pub fn admits_command(
+        &mut self,
+        kind: TrustKind,
+        text: impl std::fmt::Display,
+        command: &str,
+        origin: &Origin,
+    ) -> bool {
         origin.owner == Owner::User
-            || self.admits_item(TrustItem { files: scripts(command, origin, self.env), ..TrustItem::new(kind, text, origin) })
+            || self.admits_item(TrustItem {
+                files: scripts(command, origin, self.env),
+                ..TrustItem::new(kind, text, origin)
+            })
     }
 
     pub fn admits_hook(&mut self, hook: &Hook) -> bool {
@@ -122,7 +135,12 @@ impl<'a> Vetter<'a> {
     }
 
     pub fn admits_tool(&mut self, tool: &CustomTool) -> bool {
-        self.admits_command(TrustKind::CustomTool, format!("{} ({}): {}", tool.name, tool.kind, tool.command), &tool.command, &tool.origin)
+        self.admits_command(
+            TrustKind::CustomTool,
+            format!("{} ({}): {}", tool.name, tool.kind, tool.command),
+            &tool.command,
+            &tool.origin,
+        )
     }
 
     /// Whether a file may name `path`: one that lies within its project or source, or else with trust.
@@ -135,7 +153,8 @@ impl<'a> Vetter<'a> {
         let resolved = disk::resolve(path);
         let is_secret = [path, &resolved].iter().any(|path| crate::definition::secret_marker(path).is_some());
         let staged = self.env.stage.as_ref().map(|stage| &stage.folder).filter(|folder| resolved.starts_with(folder));
-        let is_plain = resolved.strip_prefix(staged.unwrap_or(inside)).is_ok_and(|rest| !rest.starts_with(".git")) && !is_secret;
+        let is_plain =
+            resolved.strip_prefix(staged.unwrap_or(inside)).is_ok_and(|rest| !rest.starts_with(".git")) && !is_secret;
         is_plain || disk::is_bundled(path) || self.admits(TrustKind::OutsidePath, self.env.show(&resolved), origin)
     }
 
@@ -150,16 +169,21 @@ impl<'a> Vetter<'a> {
 
 /// The files of the project that a command line names, each with its digest.
 pub fn scripts(command: &str, origin: &Origin, env: &Environment) -> Vec<(PathBuf, String)> {
-    let words = command.split(|c: char| c.is_whitespace() || ";&|<>()=".contains(c)).map(|word| word.replace(['"', '\''], ""));
+    let words =
+        command.split(|c: char| c.is_whitespace() || ";&|<>()=".contains(c)).map(|word| word.replace(['"', '\''], ""));
     let mut files = BTreeMap::new();
     for word in words.chain(shlex::split(command).unwrap_or_default()) {
         // After a variable such as `$CLAUDE_PROJECT_DIR` or `$TOOL_DIR`, the rest is looked for in every likely folder.
-        let (rest, reach) = word.split_once('/').filter(|_| word.starts_with('$')).map_or((word.as_str(), 0), |(_, rest)| (rest, limits::DEPTH));
+        let (rest, reach) = word
+            .split_once('/')
+            .filter(|_| word.starts_with('$'))
+            .map_or((word.as_str(), 0), |(_, rest)| (rest, limits::DEPTH));
         for base in origin.folder().ancestors().take(reach).chain([env.project.as_path()]) {
             let path = env.path(rest, base);
             let Ok(relative) = path.strip_prefix(&env.project) else { continue };
             if is_program(&path) {
-                files.extend(disk::read_bytes(&path, 256 << 20).map(|bytes| (relative.to_owned(), text::digest(bytes))));
+                files
+                    .extend(disk::read_bytes(&path, 256 << 20).map(|bytes| (relative.to_owned(), text::digest(bytes))));
             }
         }
     }
@@ -169,7 +193,8 @@ pub fn scripts(command: &str, origin: &Origin, env: &Environment) -> Vec<(PathBu
 /// A log or a document that a command names changes as a matter of course, and runs nothing.
 fn is_program(path: &Path) -> bool {
     const DATA: &[&str] = &["log", "txt", "md", "jsonl", "csv", "out", "db", "sqlite"];
-    let executable = std::fs::metadata(path).is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o111 != 0);
+    let executable =
+        std::fs::metadata(path).is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o111 != 0);
     executable || !path.extension().is_some_and(|ending| DATA.iter().any(|data| ending == *data))
 }
 
@@ -194,6 +219,7 @@ fn load<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
 }
 
 fn store(path: &Path, content: impl Serialize) -> Result<()> {
-    let text = serde_json::to_string_pretty(&Versioned { version: VERSION, content }).map_err(Error::io("write", path))?;
+    let text =
+        serde_json::to_string_pretty(&Versioned { version: VERSION, content }).map_err(Error::io("write", path))?;
     disk::write(path, text + "\n").map_err(Error::io("write", path))
 }

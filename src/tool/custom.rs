@@ -14,7 +14,11 @@ pub struct Command(pub CustomTool);
 
 impl Tool for Command {
     fn spec(&self) -> ToolSpec {
-        ToolSpec { name: self.0.name.clone(), description: self.0.description.clone(), parameters: self.0.parameters.clone() }
+        ToolSpec {
+            name: self.0.name.clone(),
+            description: self.0.description.clone(),
+            parameters: self.0.parameters.clone(),
+        }
     }
 
     fn kind(&self) -> ToolKind {
@@ -47,20 +51,33 @@ impl Tool for Command {
             };
             let ending = job.split(keep, |bytes| stderr.push(bytes)).await.map_err(ToolResult::error)?;
             let structured = serde_json::from_slice::<Value>(&start).ok().filter(|value| value["output"].is_string());
-            let result = structured.and_then(|value| serde_json::from_value(value).ok()).unwrap_or_else(|| ToolResult::new(stdout.finish()));
+            let result = structured
+                .and_then(|value| serde_json::from_value(value).ok())
+                .unwrap_or_else(|| ToolResult::new(stdout.finish()));
             Ok(match ending.is_success() {
                 true => result,
-                false => ToolResult { is_error: true, output: format!("{}\n{}", result.output, stderr.finish()).trim().to_owned(), ..result }.with_summary(ending.to_string()),
+                false => ToolResult {
+                    is_error: true,
+                    output: format!("{}\n{}", result.output, stderr.finish()).trim().to_owned(),
+                    ..result
+                }
+                .with_summary(ending.to_string()),
             })
         }))
     }
 }
 
 pub fn check_arguments(schema: &Value, arguments: &Value) -> Result<(), ToolResult> {
-    let validator = jsonschema::validator_for(schema).map_err(|error| ToolResult::error(format!("the tool's schema is not valid: {error}")))?;
-    let faults: Vec<_> = validator.iter_errors(arguments).take(10).map(|fault| format!("{} {fault}", fault.instance_path()).trim_start_matches(['/', ' ']).to_owned()).collect();
+    let validator = jsonschema::validator_for(schema)
+        .map_err(|error| ToolResult::error(format!("the tool's schema is not valid: {error}")))?;
+    let faults: Vec<_> = validator
+        .iter_errors(arguments)
+        .take(10)
+        .map(|fault| format!("{} {fault}", fault.instance_path()).trim_start_matches(['/', ' ']).to_owned())
+        .collect();
     match faults.is_empty() {
         true => Ok(()),
-        false => Err(ToolResult::error(format!("bad arguments: {}", faults.join("; "))).with_recovery_hint(format!("call it again with {schema}"))),
+        false => Err(ToolResult::error(format!("bad arguments: {}", faults.join("; ")))
+            .with_recovery_hint(format!("call it again with {schema}"))),
     }
 }

@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, ToolResult, Work};
+use crate::disk;
 use crate::error::Error;
 use crate::sync::Locked;
 use crate::text::{count, digest};
-use crate::disk;
 
 const LINES: usize = 2_000;
 const LONGEST_LINE: usize = 20_000;
@@ -51,7 +51,12 @@ pub struct EditFile {
 pub fn read(arguments: ReadFile, context: Context) -> Result<Work, ToolResult> {
     Ok(Work::blocking(move || {
         let path = context.path(&arguments.file_path);
-        let failure = |error| ToolResult::from(Error::io("read", Path::new(&arguments.file_path))(error).hint("`glob` and `list_dir` show what is there"));
+        let failure = |error| {
+            ToolResult::from(
+                Error::io("read", Path::new(&arguments.file_path))(error)
+                    .hint("`glob` and `list_dir` show what is there"),
+            )
+        };
         let (mut file, length) = disk::open(&path).map_err(failure)?;
         if length <= LARGEST {
             let mut whole = Vec::new();
@@ -66,7 +71,8 @@ pub fn write(arguments: WriteFile, context: Context) -> Result<Work, ToolResult>
     let path = context.path(&arguments.file_path);
     let before = present(&path, &arguments.file_path)?;
     if context.seen.locked().get(&path).zip(before.as_ref()).is_some_and(|(seen, now)| *seen != digest(now)) {
-        return Err(ToolResult::error(format!("{} has changed since you read it", arguments.file_path)).with_recovery_hint("read it again first"));
+        return Err(ToolResult::error(format!("{} has changed since you read it", arguments.file_path))
+            .with_recovery_hint("read it again first"));
     }
     Ok(Work::Change(FileChange { path, before, after: arguments.content.into_bytes() }))
 }
@@ -74,18 +80,30 @@ pub fn write(arguments: WriteFile, context: Context) -> Result<Work, ToolResult>
 pub fn edit(arguments: EditFile, context: Context) -> Result<Work, ToolResult> {
     let (path, name) = (context.path(&arguments.file_path), &arguments.file_path);
     let refuse = |cause: String, hint: &str| ToolResult::error(cause).with_recovery_hint(hint);
-    let before = present(&path, name)?.ok_or_else(|| refuse(format!("there is no file {name}"), "`write_file` creates one"))?;
+    let before =
+        present(&path, name)?.ok_or_else(|| refuse(format!("there is no file {name}"), "`write_file` creates one"))?;
     let text = str::from_utf8(&before).map_err(|_| ToolResult::error(format!("{name} is not UTF-8 text")))?;
     if arguments.old_string.is_empty() || arguments.old_string == arguments.new_string {
-        return Err(refuse("there is nothing to replace".to_owned(), "`old_string` must be text of the file, and differ from `new_string`"));
+        return Err(refuse(
+            "there is nothing to replace".to_owned(),
+            "`old_string` must be text of the file, and differ from `new_string`",
+        ));
     }
     // The model is shown plain line ends, whatever the file has.
     let lines: Vec<_> = arguments.old_string.replace("\r\n", "\n").split('\n').map(regex::escape).collect();
     let old = regex::RegexBuilder::new(&lines.join("\r?\n")).size_limit(1 << 28).build().map_err(ToolResult::error)?;
     let after = match old.find_iter(text).count() {
-        0 => return Err(refuse(format!("`old_string` is not in {name}"), "read the file, and copy the text exactly, without line numbers")),
+        0 => {
+            return Err(refuse(
+                format!("`old_string` is not in {name}"),
+                "read the file, and copy the text exactly, without line numbers",
+            ));
+        }
         several @ 2.. if arguments.replace_all != Some(true) => {
-            return Err(refuse(format!("`old_string` is in {name} {several} times"), "give more of the text around it, or set `replace_all`"));
+            return Err(refuse(
+                format!("`old_string` is in {name} {several} times"),
+                "give more of the text around it, or set `replace_all`",
+            ));
         }
         _ => old.replace_all(text, |found: &regex::Captures| {
             let from = found.get(0).map_or(0, |whole| whole.start());
@@ -100,8 +118,14 @@ pub fn edit(arguments: EditFile, context: Context) -> Result<Work, ToolResult> {
 impl FileChange {
     /// As hunks of a unified diff.
     pub fn diff(&self) -> String {
-        let (before, after) = (String::from_utf8_lossy(self.before.as_deref().unwrap_or_default()), String::from_utf8_lossy(&self.after));
-        similar::TextDiff::configure().timeout(Duration::from_millis(500)).diff_lines(&*before, &*after).unified_diff().context_radius(2).to_string()
+        let (before, after) =
+            (String::from_utf8_lossy(self.before.as_deref().unwrap_or_default()), String::from_utf8_lossy(&self.after));
+        similar::TextDiff::configure()
+            .timeout(Duration::from_millis(500))
+            .diff_lines(&*before, &*after)
+            .unified_diff()
+            .context_radius(2)
+            .to_string()
     }
 
     pub fn make(&self, context: &Context) -> Result<(), ToolResult> {
@@ -124,7 +148,8 @@ fn present(path: &Path, name: &str) -> Result<Option<Vec<u8>>, ToolResult> {
 
 fn numbered(mut file: impl BufRead, length: u64, arguments: &ReadFile, context: &Context) -> io::Result<ToolResult> {
     if file.fill_buf()?.contains(&0) {
-        return Ok(ToolResult::new(format!("{} is a binary file of {length} bytes", arguments.file_path)).with_summary("binary"));
+        return Ok(ToolResult::new(format!("{} is a binary file of {length} bytes", arguments.file_path))
+            .with_summary("binary"));
     }
     let first = arguments.offset.unwrap_or(1).max(1);
     let (mut output, mut line, mut next) = (String::new(), Vec::new(), 1);
@@ -135,8 +160,12 @@ fn numbered(mut file: impl BufRead, length: u64, arguments: &ReadFile, context: 
     while file.by_ref().take(longest as u64).read_until(b'\n', &mut line)? > 0 {
         let rest = if line.ends_with(b"\n") { 0 } else { file.skip_until(b'\n')? };
         let cut = if rest > 0 { format!(" [… {rest} more bytes]") } else { String::new() };
-        let shown = format!("{next}\t{}{cut}\n", String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).trim_start_matches('\u{feff}'));
-        has_more = next.saturating_sub(first) >= arguments.limit.unwrap_or(LINES) || output.len() + shown.len() + 200 > context.limit;
+        let shown = format!(
+            "{next}\t{}{cut}\n",
+            String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).trim_start_matches('\u{feff}')
+        );
+        has_more = next.saturating_sub(first) >= arguments.limit.unwrap_or(LINES)
+            || output.len() + shown.len() + 200 > context.limit;
         if has_more {
             break;
         }
@@ -148,5 +177,8 @@ fn numbered(mut file: impl BufRead, length: u64, arguments: &ReadFile, context: 
         0 if !has_more => format!("the file has {}", count(next - 1, "line")),
         lines => count(lines, "line"),
     };
-    Ok(ToolResult { next_actions: has_more.then(|| format!("there is more from offset {next}")).into_iter().collect(), ..ToolResult::new(output).with_summary(summary) })
+    Ok(ToolResult {
+        next_actions: has_more.then(|| format!("there is more from offset {next}")).into_iter().collect(),
+        ..ToolResult::new(output).with_summary(summary)
+    })
 }

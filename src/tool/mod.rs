@@ -120,11 +120,17 @@ pub fn builtin(tool: Builtin, search: Option<&WebSearch>) -> Option<Arc<dyn Tool
     Some(match tool {
         Builtin::ReadFile => typed(tool, "Reads a text file, with numbered lines.", files::read),
         Builtin::WriteFile => typed(tool, "Creates or replaces a file.", files::write),
-        Builtin::EditFile => typed(tool, "Replaces exact text in a file. old_string must occur once, unless replace_all.", files::edit),
+        Builtin::EditFile => {
+            typed(tool, "Replaces exact text in a file. old_string must occur once, unless replace_all.", files::edit)
+        }
         Builtin::ListDir => typed(tool, "Lists a folder.", search::list),
         Builtin::Glob => typed(tool, "Finds files by a glob such as **/*.rs.", search::glob),
         Builtin::Grep => typed(tool, "Searches files for a regular expression.", search::grep),
-        Builtin::Bash => typed(tool, "Runs a command in a fresh, sandboxed bash with no input. Background jobs end with it.", shell::bash),
+        Builtin::Bash => typed(
+            tool,
+            "Runs a command in a fresh, sandboxed bash with no input. Background jobs end with it.",
+            shell::bash,
+        ),
         Builtin::WebFetch => typed(tool, "Fetches a web page as Markdown.", web::fetch),
         Builtin::WebSearch => {
             let engine = search?.clone();
@@ -139,12 +145,18 @@ pub fn builtin(tool: Builtin, search: Option<&WebSearch>) -> Option<Arc<dyn Tool
 pub fn schema<A: JsonSchema>() -> Value {
     fn trim(schema: &mut Value) {
         let Some(map) = schema.as_object_mut() else { return };
-        map.retain(|key, _| !["$schema", "title", "format", "minimum", "default", "additionalProperties"].contains(&key.as_str()));
+        map.retain(|key, _| {
+            !["$schema", "title", "format", "minimum", "default", "additionalProperties"].contains(&key.as_str())
+        });
         if let Some(optional) = map.get("type").and_then(|kinds| kinds.get(0)).cloned() {
             map.insert("type".to_owned(), optional);
         }
         map.get_mut("items").into_iter().for_each(trim);
-        map.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(|properties| properties.values_mut()).for_each(trim);
+        map.get_mut("properties")
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .flat_map(|properties| properties.values_mut())
+            .for_each(trim);
     }
     let settings = schemars::generate::SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
     let mut schema = settings.into_generator().into_root_schema_for::<A>().to_value();
@@ -153,7 +165,10 @@ pub fn schema<A: JsonSchema>() -> Value {
 }
 
 pub fn parse<A: DeserializeOwned + JsonSchema>(arguments: &Value) -> Result<A, ToolResult> {
-    A::deserialize(arguments).map_err(|error| ToolResult::error(format!("bad arguments: {error}")).with_recovery_hint(format!("call it again with {}", schema::<A>())))
+    A::deserialize(arguments).map_err(|error| {
+        ToolResult::error(format!("bad arguments: {error}"))
+            .with_recovery_hint(format!("call it again with {}", schema::<A>()))
+    })
 }
 
 fn typed<A: DeserializeOwned + JsonSchema + 'static>(
@@ -164,9 +179,15 @@ fn typed<A: DeserializeOwned + JsonSchema + 'static>(
     Arc::new(Typed { tool, description, prepare, arguments: std::marker::PhantomData })
 }
 
-impl<A: DeserializeOwned + JsonSchema, F: Fn(A, Context) -> Result<Work, ToolResult> + Send + Sync> Tool for Typed<A, F> {
+impl<A: DeserializeOwned + JsonSchema, F: Fn(A, Context) -> Result<Work, ToolResult> + Send + Sync> Tool
+    for Typed<A, F>
+{
     fn spec(&self) -> ToolSpec {
-        ToolSpec { name: self.tool.name().to_owned(), description: self.description.to_owned(), parameters: schema::<A>() }
+        ToolSpec {
+            name: self.tool.name().to_owned(),
+            description: self.description.to_owned(),
+            parameters: schema::<A>(),
+        }
     }
 
     fn kind(&self) -> ToolKind {
@@ -229,10 +250,18 @@ impl ToolResult {
 
     pub(crate) fn for_model(&self) -> String {
         let lists = [("Artifacts", &self.artifacts), ("Next", &self.next_actions)];
-        let lists = lists.into_iter().filter(|(_, items)| !items.is_empty()).map(|(label, items)| format!("{label}: {}", items.join("; ")));
+        let lists = lists
+            .into_iter()
+            .filter(|(_, items)| !items.is_empty())
+            .map(|(label, items)| format!("{label}: {}", items.join("; ")));
         let summary = (!self.summary.is_empty()).then(|| format!("[{}]", self.summary));
         let output = Some(self.output.trim_end().to_owned()).filter(|output| !output.is_empty());
-        let lines: Vec<_> = output.into_iter().chain(summary).chain(lists).chain(self.recovery_hint.iter().map(|hint| format!("Hint: {hint}"))).collect();
+        let lines: Vec<_> = output
+            .into_iter()
+            .chain(summary)
+            .chain(lists)
+            .chain(self.recovery_hint.iter().map(|hint| format!("Hint: {hint}")))
+            .collect();
         if lines.is_empty() { "[no output]".to_owned() } else { lines.join("\n") }
     }
 }

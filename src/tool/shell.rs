@@ -20,7 +20,10 @@ pub fn bash(arguments: Bash, context: Context) -> Result<Work, ToolResult> {
     Ok(Work::run(async move {
         let shell = (context.shell)().map_err(ToolResult::error)?;
         let job = Job {
-            timeout: arguments.timeout.and_then(limits::seconds).map_or(shell.timeout, |asked| asked.min(shell.timeout)),
+            timeout: arguments
+                .timeout
+                .and_then(limits::seconds)
+                .map_or(shell.timeout, |asked| asked.min(shell.timeout)),
             jail: shell.jail.filter(|_| arguments.unsandboxed != Some(true)),
             ..Job::shell(&arguments.command, &context.library.env.cwd, shell.variables)
         };
@@ -39,11 +42,16 @@ pub async fn run_line(job: &Job, context: &Context) -> ToolResult {
         Err(error) => return ToolResult::error(error),
     };
     let output = capture.finish();
-    let was_stopped = job.jail.is_some() && ["ermission denied", "EACCES", "Invalid cross-device link"].iter().any(|sign| output.contains(sign));
+    let was_stopped = job.jail.is_some()
+        && ["ermission denied", "EACCES", "Invalid cross-device link"].iter().any(|sign| output.contains(sign));
     let recovery_hint = match ending {
         Ending::TimedOut => Some(format!("it was ended after {} s; run something shorter", job.timeout.as_secs_f32())),
         _ if was_stopped => Some("the sandbox may have stopped a write; if that write is needed, repeat the command with `unsandboxed: true`".to_owned()),
         Ending::Exited(_) => None,
     };
-    ToolResult { is_error: !ending.is_success(), recovery_hint, ..ToolResult::new(output).with_summary(ending.to_string()) }
+    ToolResult {
+        is_error: !ending.is_success(),
+        recovery_hint,
+        ..ToolResult::new(output).with_summary(ending.to_string())
+    }
 }

@@ -37,7 +37,11 @@ impl Tool for Remote {
         let mut parameters = Map::clone(&self.tool.input_schema);
         parameters.insert("type".to_owned(), "object".into());
         parameters.entry("properties").or_insert(json!({}));
-        ToolSpec { name: self.alias.clone(), description: self.tool.description.as_deref().unwrap_or_default().to_owned(), parameters: parameters.into() }
+        ToolSpec {
+            name: self.alias.clone(),
+            description: self.tool.description.as_deref().unwrap_or_default().to_owned(),
+            parameters: parameters.into(),
+        }
     }
 
     fn kind(&self) -> ToolKind {
@@ -52,7 +56,10 @@ impl Tool for Remote {
     fn prepare(&self, arguments: Value, context: Context) -> Result<Work, ToolResult> {
         let remote = self.clone();
         Ok(Work::run(async move {
-            let failure = |cause: String| ToolResult::error(remote.connection.explain(&cause)).with_recovery_hint("the call may have had its effect; it was not repeated");
+            let failure = |cause: String| {
+                ToolResult::error(remote.connection.explain(&cause))
+                    .with_recovery_hint("the call may have had its effect; it was not repeated")
+            };
             remote.call(arguments, context).await.map_err(failure)
         }))
     }
@@ -65,9 +72,17 @@ impl Remote {
         let patience = context.library.current().settings.limits.shell_timeout;
         let mut params = json!({"name": self.tool.name, "arguments": arguments});
         for _ in 0..MOST_ROUNDS {
-            let typed: CallToolRequestParams = serde_json::from_value(params.clone()).map_err(|error| error.to_string())?;
-            let options = PeerRequestOptions::with_timeout(patience).reset_timeout_on_progress().with_max_total_timeout(LONGEST_CALL.max(patience));
-            let handle = self.link.service.send_cancellable_request(ClientRequest::CallToolRequest(CallToolRequest::new(typed)), options).await.map_err(|error| error.to_string())?;
+            let typed: CallToolRequestParams =
+                serde_json::from_value(params.clone()).map_err(|error| error.to_string())?;
+            let options = PeerRequestOptions::with_timeout(patience)
+                .reset_timeout_on_progress()
+                .with_max_total_timeout(LONGEST_CALL.max(patience));
+            let handle = self
+                .link
+                .service
+                .send_cancellable_request(ClientRequest::CallToolRequest(CallToolRequest::new(typed)), options)
+                .await
+                .map_err(|error| error.to_string())?;
             underway.request = Some(handle.id.clone());
             let answer = handle.await_response().await;
             underway.request = None;
@@ -90,14 +105,20 @@ impl Drop for Underway<'_> {
         self.remote.connection.callers.locked().retain(|(key, _)| *key != self.key);
         if let Some((request, runtime)) = self.request.take().zip(tokio::runtime::Handle::try_current().ok()) {
             let link = self.remote.link.clone();
-            runtime.spawn(async move { link.service.notify_cancelled(CancelledNotificationParam::new(Some(request), None)).await });
+            runtime.spawn(async move {
+                link.service.notify_cancelled(CancelledNotificationParam::new(Some(request), None)).await
+            });
         }
     }
 }
 
 /// Asks for each field of a flat form in turn. An address is shown whole, and never opened.
 pub async fn elicit(server: &str, request: &Value, context: &Context) -> Value {
-    let opening = format!("The MCP server `{server}` asks: {}\n{}", request["message"].as_str().unwrap_or_default(), request["url"].as_str().unwrap_or_default());
+    let opening = format!(
+        "The MCP server `{server}` asks: {}\n{}",
+        request["message"].as_str().unwrap_or_default(),
+        request["url"].as_str().unwrap_or_default()
+    );
     let fields = request["requestedSchema"]["properties"].as_object().cloned().unwrap_or_default();
     if fields.is_empty() {
         let action = (context.ask)(opening, ["accept", "decline", "cancel"].map(str::to_owned).into()).await;
@@ -105,12 +126,20 @@ pub async fn elicit(server: &str, request: &Value, context: &Context) -> Value {
     }
     let mut content = Map::new();
     for (name, field) in fields {
-        let (kind, about) = (field["type"].as_str().unwrap_or("string"), field["description"].as_str().or(field["title"].as_str()).unwrap_or_default());
-        let options = field["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect();
+        let (kind, about) = (
+            field["type"].as_str().unwrap_or("string"),
+            field["description"].as_str().or(field["title"].as_str()).unwrap_or_default(),
+        );
+        let options =
+            field["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect();
         let options = if kind == "boolean" { vec!["true".to_owned(), "false".to_owned()] } else { options };
-        let Some(answer) = (context.ask)(format!("{}\n\n{name} ({kind}) {about}", opening.trim_end()), options).await else { return json!({"action": "decline"}) };
+        let Some(answer) = (context.ask)(format!("{}\n\n{name} ({kind}) {about}", opening.trim_end()), options).await
+        else {
+            return json!({"action": "decline"});
+        };
         if !answer.is_empty() {
-            content.insert(name, serde_json::from_str(&answer).ok().filter(|_| kind != "string").unwrap_or(answer.into()));
+            content
+                .insert(name, serde_json::from_str(&answer).ok().filter(|_| kind != "string").unwrap_or(answer.into()));
         }
     }
     json!({"action": "accept", "content": content})
@@ -119,9 +148,16 @@ pub async fn elicit(server: &str, request: &Value, context: &Context) -> Value {
 fn result(answer: &Value) -> ToolResult {
     let part = |part: &Value| {
         let text = [&part["text"], &part["resource"]["text"], &part["uri"]].into_iter().find_map(Value::as_str);
-        text.map_or_else(|| format!("[{} content, which is not passed on]", part["type"].as_str().unwrap_or("other")), str::to_owned)
+        text.map_or_else(
+            || format!("[{} content, which is not passed on]", part["type"].as_str().unwrap_or("other")),
+            str::to_owned,
+        )
     };
     let parts: Vec<_> = answer["content"].as_array().into_iter().flatten().map(part).collect();
-    let output = if parts.is_empty() && !answer["structuredContent"].is_null() { answer["structuredContent"].to_string() } else { parts.join("\n") };
+    let output = if parts.is_empty() && !answer["structuredContent"].is_null() {
+        answer["structuredContent"].to_string()
+    } else {
+        parts.join("\n")
+    };
     ToolResult { is_error: answer["isError"] == true, ..ToolResult::new(output) }
 }

@@ -4,8 +4,12 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::model::{ClientInfo, ElicitRequestParams, ElicitResult, PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion};
-use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService};
+use rmcp::model::{
+    ClientInfo, ElicitRequestParams, ElicitResult, PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion,
+};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService,
+};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{ClientHandler, ErrorData, RoleClient};
@@ -38,7 +42,14 @@ pub struct Handler(Weak<Connection>);
 pub async fn connect(connection: &Arc<Connection>, settings: &Settings) -> Result<Link, String> {
     let both = async {
         let mut link = match open(connection, settings, ClientLifecycleMode::Initialize).await {
-            Err((_, true)) => open(connection, settings, ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] }).await,
+            Err((_, true)) => {
+                open(
+                    connection,
+                    settings,
+                    ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] },
+                )
+                .await
+            }
             other => other,
         };
         if let Ok(link) = &mut link {
@@ -55,42 +66,80 @@ pub async fn connect(connection: &Arc<Connection>, settings: &Settings) -> Resul
 }
 
 /// An error says whether the server was there to refuse.
-async fn open(connection: &Arc<Connection>, settings: &Settings, mode: ClientLifecycleMode) -> Result<Link, (String, bool)> {
+async fn open(
+    connection: &Arc<Connection>,
+    settings: &Settings,
+    mode: ClientLifecycleMode,
+) -> Result<Link, (String, bool)> {
     let handler = Handler(Arc::downgrade(connection));
     let fatal = |error: &dyn std::fmt::Display| (error.to_string(), false);
     let (service, process) = match &connection.server.transport {
         McpTransport::Stdio { command, args, env } => {
             let variables = settings.child_variables().into_iter().chain(env.clone()).collect();
-            let mut running = Job::new(std::iter::once(command).chain(args), &settings.env.project, variables).start().map_err(|error| fatal(&error))?;
+            let mut running = Job::new(std::iter::once(command).chain(args), &settings.env.project, variables)
+                .start()
+                .map_err(|error| fatal(&error))?;
             let child = &mut running.child;
-            let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take()) else { return Err(fatal(&"it has no pipes")) };
+            let (Some(stdin), Some(stdout), Some(stderr)) =
+                (child.stdin.take(), child.stdout.take(), child.stderr.take())
+            else {
+                return Err(fatal(&"it has no pipes"));
+            };
             let (messages, filtered) = tokio::io::duplex(64 << 10);
             tokio::spawn(pump(stdout, Some(messages), Arc::downgrade(connection)));
             tokio::spawn(pump(stderr, None, Arc::downgrade(connection)));
             (handler.serve_with_lifecycle((filtered, stdin), mode).await, Some(running))
         }
         McpTransport::Http { url, headers } => {
-            let header = |(name, value): (&String, &String)| Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?));
-            let headers = headers.iter().map(header).collect::<Option<_>>().ok_or_else(|| fatal(&"a header has characters that HTTP does not allow"))?;
+            let header = |(name, value): (&String, &String)| {
+                Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
+            };
+            let headers = headers
+                .iter()
+                .map(header)
+                .collect::<Option<_>>()
+                .ok_or_else(|| fatal(&"a header has characters that HTTP does not allow"))?;
             let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
-            (handler.serve_with_lifecycle(StreamableHttpClientTransport::with_client(http::client(url).map_err(|error| fatal(&error))?, config), mode).await, None)
+            (
+                handler
+                    .serve_with_lifecycle(
+                        StreamableHttpClientTransport::with_client(
+                            http::client(url).map_err(|error| fatal(&error))?,
+                            config,
+                        ),
+                        mode,
+                    )
+                    .await,
+                None,
+            )
         }
     };
-    let refused = |error: &ClientInitializeError| process.is_none() || matches!(error, ClientInitializeError::JsonRpcError(_));
+    let refused =
+        |error: &ClientInitializeError| process.is_none() || matches!(error, ClientInitializeError::JsonRpcError(_));
     let service = service.map_err(|error| (http::describe(&error), refused(&error)))?;
     Ok(Link { service, tools: Vec::new(), process: Mutex::new(process) })
 }
 
 /// Passes on the lines that are protocol, and logs the others.
-async fn pump(from: impl AsyncRead + Unpin, mut messages: Option<tokio::io::DuplexStream>, connection: Weak<Connection>) {
+async fn pump(
+    from: impl AsyncRead + Unpin,
+    mut messages: Option<tokio::io::DuplexStream>,
+    connection: Weak<Connection>,
+) {
     let mut from = BufReader::new(from);
     let longest = if messages.is_some() { LONGEST_MESSAGE } else { 4_000 };
     loop {
         let mut line = Vec::new();
-        let (Ok(1..), Some(connection)) = ((&mut from).take(longest).read_until(b'\n', &mut line).await, connection.upgrade()) else { return };
+        let (Ok(1..), Some(connection)) =
+            ((&mut from).take(longest).read_until(b'\n', &mut line).await, connection.upgrade())
+        else {
+            return;
+        };
         match &mut messages {
             Some(_) if line.len() as u64 == longest => return connection.note("a message is larger than 32 MiB"),
-            Some(messages) if line.trim_ascii_start().starts_with(b"{") && line.windows(7).any(|word| word == b"jsonrpc") => {
+            Some(messages)
+                if line.trim_ascii_start().starts_with(b"{") && line.windows(7).any(|word| word == b"jsonrpc") =>
+            {
                 if messages.write_all(&line).await.is_err() {
                     return;
                 }
@@ -106,7 +155,11 @@ impl Link {
     async fn list_tools(&mut self) -> Result<(), String> {
         let mut cursor = None;
         for _ in 0..MOST_PAGES {
-            let page = self.service.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await.map_err(|error| format!("it lists no tools: {error}"))?;
+            let page = self
+                .service
+                .list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor)))
+                .await
+                .map_err(|error| format!("it lists no tools: {error}"))?;
             self.tools.extend(page.tools);
             cursor = page.next_cursor;
             if cursor.is_none() {
@@ -142,7 +195,11 @@ impl ClientHandler for Handler {
         ClientInfo::new(capabilities, rmcp::model::Implementation::new("greenroom", env!("CARGO_PKG_VERSION")))
     }
 
-    async fn create_elicitation(&self, request: ElicitRequestParams, _: RequestContext<RoleClient>) -> Result<ElicitResult, ErrorData> {
+    async fn create_elicitation(
+        &self,
+        request: ElicitRequestParams,
+        _: RequestContext<RoleClient>,
+    ) -> Result<ElicitResult, ErrorData> {
         let answer = match self.caller() {
             Some((server, context)) => super::call::elicit(&server, &json!(request), &context).await,
             None => json!({"action": "cancel"}),

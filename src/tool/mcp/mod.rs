@@ -52,16 +52,24 @@ impl Hub {
     /// Starts the server unless it runs. One that has failed is tried again.
     pub fn connect(&self, server: &Server, settings: &Arc<Settings>) -> Arc<Connection> {
         let mut connections = self.0.locked();
-        let is_same = |known: &Connection| known.server.name == server.name && known.server.transport == server.transport;
+        let is_same =
+            |known: &Connection| known.server.name == server.name && known.server.transport == server.transport;
         connections.retain(|known| !is_same(known) || known.failure().is_none());
         if let Some(known) = connections.iter().find(|known| is_same(known)) {
             return known.clone();
         }
-        let connection = Arc::new(Connection { server: server.clone(), state: watch::Sender::new(State::Starting), log: Mutex::default(), callers: Mutex::default() });
+        let connection = Arc::new(Connection {
+            server: server.clone(),
+            state: watch::Sender::new(State::Starting),
+            log: Mutex::default(),
+            callers: Mutex::default(),
+        });
         connections.push(connection.clone());
         let (starting, settings) = (connection.clone(), settings.clone());
         tokio::spawn(async move {
-            let state = connect::connect(&starting, &settings).await.map_or_else(State::Failed, |link| State::Ready(Arc::new(link)));
+            let state = connect::connect(&starting, &settings)
+                .await
+                .map_or_else(State::Failed, |link| State::Ready(Arc::new(link)));
             starting.state.send_replace(state);
         });
         connection
@@ -74,9 +82,11 @@ impl Hub {
     /// Closes each server's input, gives it a moment to leave, and ends what is left.
     pub async fn close(&self) {
         let connections = std::mem::take(&mut *self.0.locked());
-        let links = connections.iter().filter_map(|connection| match connection.state.send_replace(State::Failed("it was stopped".to_owned())) {
-            State::Ready(link) => Some(async move { link.close().await }),
-            _ => None,
+        let links = connections.iter().filter_map(|connection| {
+            match connection.state.send_replace(State::Failed("it was stopped".to_owned())) {
+                State::Ready(link) => Some(async move { link.close().await }),
+                _ => None,
+            }
         });
         futures_util::future::join_all(links).await;
     }
@@ -88,11 +98,21 @@ impl Connection {
         let mut state = self.state.subscribe();
         _ = tokio::time::timeout(patience, state.wait_for(|state| !matches!(state, State::Starting))).await;
         let State::Ready(link) = self.state.borrow().clone() else {
-            return Err(self.explain(&self.failure().unwrap_or_else(|| format!("it did not answer within {} s", patience.as_secs()))));
+            return Err(self.explain(
+                &self.failure().unwrap_or_else(|| format!("it did not answer within {} s", patience.as_secs())),
+            ));
         };
         let tool = |tool: &rmcp::model::Tool| {
             let name = format!("mcp__{}__{}", self.server.name, tool.name);
-            (name.clone(), Arc::new(Remote { alias: alias(&name), tool: tool.clone(), connection: self.clone(), link: link.clone() }) as Arc<dyn Tool>)
+            (
+                name.clone(),
+                Arc::new(Remote {
+                    alias: alias(&name),
+                    tool: tool.clone(),
+                    connection: self.clone(),
+                    link: link.clone(),
+                }) as Arc<dyn Tool>,
+            )
         };
         Ok(link.tools.iter().map(tool).collect())
     }
@@ -103,7 +123,13 @@ impl Connection {
             _ => ("starting", Vec::new()),
         };
         let failure = self.failure();
-        Status { name: self.server.name.clone(), is_failed: failure.is_some(), state: failure.unwrap_or(state.to_owned()), tools, log: self.log.locked().iter().cloned().collect() }
+        Status {
+            name: self.server.name.clone(),
+            is_failed: failure.is_some(),
+            state: failure.unwrap_or(state.to_owned()),
+            tools,
+            log: self.log.locked().iter().cloned().collect(),
+        }
     }
 
     fn failure(&self) -> Option<String> {
@@ -137,12 +163,19 @@ impl Connection {
                 String::new()
             });
         }
-        real.iter().zip(&shown).filter(|(real, shown)| real != shown && real.len() > 3).fold(text.to_owned(), |text, (real, shown)| text.replace(real, shown))
+        real.iter()
+            .zip(&shown)
+            .filter(|(real, shown)| real != shown && real.len() > 3)
+            .fold(text.to_owned(), |text, (real, shown)| text.replace(real, shown))
     }
 }
 
 /// A name that every provider accepts: the name itself if it can be, else its start with a digest of the whole.
 fn alias(name: &str) -> String {
     let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-', "_");
-    if plain == name && name.len() <= 64 { plain } else { format!("{}_{}", &plain[..plain.len().min(55)], &short_digest(name)[..8]) }
+    if plain == name && name.len() <= 64 {
+        plain
+    } else {
+        format!("{}_{}", &plain[..plain.len().min(55)], &short_digest(name)[..8])
+    }
 }

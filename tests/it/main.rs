@@ -1,0 +1,11 @@
+//! The one integration binary: the real program, seen from outside.
+
+mod architecture;
+mod definitions;
+mod mcp;
+mod permissions;
+mod runtime;
+mod scenarios;
+mod skills;
+mod support;
+mod workbench;
