@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rustix::process::{Pid, Signal, getsid, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 pub const MARK: &str = "GREENROOM_JOB";
 
@@ -80,7 +80,9 @@ impl Family {
         let Some(leader) = self.leader.take() else { return };
         _ = kill_process_group(leader, Signal::KILL);
         for other in started_since(leader) {
-            let session = getsid(Some(other)).ok();
+            // rustix's own call panics on the session 0 of a kernel thread, or of a process from outside a container.
+            // SAFETY: it takes a number and returns one.
+            let session = Pid::from_raw(unsafe { libc::getsid(other.as_raw_nonzero().get()) }.max(0));
             if session == Some(leader) || (session.is_some() && self.marks(other)) {
                 _ = kill_process(other, Signal::KILL);
             }
