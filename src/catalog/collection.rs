@@ -61,6 +61,12 @@ impl Collection {
         Some(Self::at(folder, source, file.owner.clone(), Some(Dialect::Amplifier)))
     }
 
+    /// The bundle that `file` lies in, if `name` is its name. It need not be installed or active.
+    pub fn own(file: &Origin, name: &str) -> Option<Self> {
+        let limit = file.path.ancestors().take(4).last()?;
+        Self::around(file, limit).filter(|own| own.answers_to(name)).map(|own| Self { is_project: true, ..own })
+    }
+
     pub fn name(&self) -> &str {
         self.names.first().map_or("", String::as_str)
     }

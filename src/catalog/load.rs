@@ -35,6 +35,8 @@ pub struct Loader<'a> {
     scanner: Scanner,
     sought: BTreeSet<PathBuf>,
     sources: Vec<GitSource>,
+    /// The collections in which strays lie, the innermost first.
+    around_strays: Vec<Arc<Collection>>,
 }
 
 pub fn load(settings: Arc<Settings>, memory: &mut Memory) -> Catalog {
@@ -45,8 +47,9 @@ pub fn load(settings: Arc<Settings>, memory: &mut Memory) -> Catalog {
         scanner: Scanner::default(),
         sought: settings.files.iter().cloned().collect(),
         sources: Vec::new(),
+        around_strays: Vec::new(),
     };
-    let collections = loader.collections();
+    let collections = loader.collections(&memory.strays);
     let roots = loader.with_strays(loader.profile_roots(&collections), &memory.strays, &[Kind::Profile, Kind::Bundle]);
     let mut catalog = Catalog {
         settings: settings.clone(),
@@ -114,7 +117,18 @@ impl Loader<'_> {
         self.sought.insert(source.cache(self.env));
         self.sources.push(source.clone());
         let fetched = source.fetched(self.env);
-        if fetched.is_none() {
+        if let Some((folder, _)) = fetched.as_ref().filter(|(folder, _)| !folder.exists()) {
+            let message = format!(
+                "{source} has no `{}`",
+                folder.strip_prefix(source.cache(self.env)).unwrap_or(folder).display()
+            );
+            self.scanner.problems.push(Diagnostic::new(
+                Code::SourceRefused,
+                &named.origin,
+                message,
+                "correct `#subdirectory=`",
+            ));
+        } else if fetched.is_none() {
             let message = format!("{source} is not fetched yet");
             self.scanner.problems.push(Diagnostic::new(
                 Code::NotInstalled,
@@ -126,7 +140,7 @@ impl Loader<'_> {
         fetched
     }
 
-    fn collections(&mut self) -> Vec<Arc<Collection>> {
+    fn collections(&mut self, strays: &[(Kind, PathBuf)]) -> Vec<Arc<Collection>> {
         let (env, owner) = (self.env, self.env.project_owner());
         let mut found: Vec<_> = Collection::project(&env.project, owner.clone()).into_iter().collect();
         self.sought.extend(MANIFESTS.iter().map(|name| env.project.join(name)));
@@ -146,7 +160,12 @@ impl Loader<'_> {
             let source = if owner == Owner::Project { Source::ProjectCollection } else { Source::UserCollection };
             found.push(Collection::at(folder, source, owner, Some(Dialect::Amplifier)));
         }
-        found.into_iter().chain([Collection::bundled()]).map(Arc::new).collect()
+        let above: BTreeSet<_> = strays.iter().flat_map(|(_, path)| path.ancestors().skip(1).take(4)).collect();
+        let unknown = above.into_iter().rev().filter(|folder| found.iter().all(|known| known.folder != *folder));
+        self.around_strays =
+            unknown.filter_map(|folder| Collection::project(folder, self.stray(folder).owner)).map(Arc::new).collect();
+        let found = found.into_iter().map(Arc::new).chain(self.around_strays.iter().cloned());
+        found.chain([Arc::new(Collection::bundled())]).collect()
     }
 
     fn custom_tools(&mut self) -> Vec<CustomTool> {
@@ -169,7 +188,11 @@ impl Loader<'_> {
 
     fn with_strays(&self, mut roots: Vec<Root>, strays: &[(Kind, PathBuf)], kinds: &[Kind]) -> Vec<Root> {
         let at = roots.iter().position(|root| root.source == Source::Bundled).unwrap_or(roots.len());
-        roots.splice(at..at, strays.iter().filter(|(kind, _)| kinds.contains(kind)).map(|(_, path)| self.stray(path)));
+        let root = |(_, path): &(Kind, PathBuf)| Root {
+            collection: self.around_strays.iter().find(|own| path.starts_with(&own.folder)).cloned(),
+            ..self.stray(path)
+        };
+        roots.splice(at..at, strays.iter().filter(|(kind, _)| kinds.contains(kind)).map(root));
         roots
     }
 

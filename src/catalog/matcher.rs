@@ -10,8 +10,8 @@ const B: f64 = 0.5;
 /// A word of the name or an alias counts as so many of the description.
 const NAME_WEIGHT: f64 = 2.0;
 /// What a choice needs, in words that only this skill has: its score, and its lead over the next.
-const THRESHOLD: f64 = 2.6;
-const LEAD: f64 = 1.4;
+const THRESHOLD: f64 = 3.1;
+const LEAD: f64 = 1.5;
 const LEAST_WORDS: usize = 3;
 
 const COMMON: &str = "a about after all also an and any are as ask asks at be been before but by can could do does for from get give has have help \

@@ -49,6 +49,7 @@ impl Mentions {
         let report =
             |code, message: String, hint: &str| Diagnostic::new(code, at, message, hint).column(mention.column);
         let (places, collection) = places(target, at, catalog);
+        let collection = collection.as_ref();
         let Some(path) = places.iter().find(|path| disk::is_file(path)) else {
             let namespace =
                 target.split_once(':').map(|(name, _)| name).filter(|name| !["project", "user"].contains(name));
@@ -130,15 +131,16 @@ impl Mentions {
 }
 
 /// The paths that a mention may mean, in order, and the collection that it names.
-fn places<'a>(target: &str, at: &Origin, catalog: &'a Catalog) -> (Vec<PathBuf>, Option<&'a Collection>) {
+fn places(target: &str, at: &Origin, catalog: &Catalog) -> (Vec<PathBuf>, Option<Collection>) {
     let env = catalog.env();
     let (bases, rest, collection) = match target.split_once(':') {
         Some(("project", rest)) => (vec![env.project.join(".greenroom"), env.project.join(".amplifier")], rest, None),
         Some(("user", _)) if env.flags.isolated => (Vec::new(), "", None),
         Some(("user", rest)) => (vec![env.config(), env.home.join(".amplifier")], rest, None),
         Some((name, rest)) => {
-            let collection = Collection::named(&catalog.collections, name);
-            (collection.map(|found| found.folder.clone()).into_iter().collect(), rest, collection)
+            let collection =
+                Collection::named(&catalog.collections, name).cloned().or_else(|| Collection::own(at, name));
+            (collection.iter().map(|found| found.folder.clone()).collect(), rest, collection)
         }
         None if matches!(at.owner, Owner::Remote(_)) => {
             (vec![at.folder().to_owned(), env.cwd.clone(), env.project.clone()], target, None)

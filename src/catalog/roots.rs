@@ -189,7 +189,10 @@ impl Loader<'_> {
 
     fn project(&self, names: &[&str], collections: &[Arc<Collection>]) -> Vec<Root> {
         let root = |name: &&str| Root {
-            collection: collections.iter().find(|each| each.is_project && !name.starts_with('.')).cloned(),
+            collection: collections
+                .iter()
+                .find(|each| each.folder == self.env.project && each.is_project && !name.starts_with('.'))
+                .cloned(),
             ..Root::new(
                 self.env.project.join(name),
                 Source::Project,

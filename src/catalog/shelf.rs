@@ -237,8 +237,11 @@ fn is_path(name: &str) -> bool {
 /// Overriding is deliberate in most of its forms. What remains is two files where their author may have seen one.
 fn shadow_warning(winner: &Listing, loser: &Listing, roots: &[Root]) -> Option<Diagnostic> {
     let (ahead, behind) = (roots.get(winner.root)?, roots.get(loser.root)?);
-    let is_variant = ahead.dialect != behind.dialect && ahead.source == behind.source
-        || (loser.kind == Kind::Agent && winner.dialect != loser.dialect);
+    // `.agents/skills` and `.cursor/skills` are two tools' folders, though neither has a dialect.
+    let in_two_tools = ahead.dialect != behind.dialect
+        || (matches!(ahead.source, Source::Project | Source::User) && ahead.path.parent() != behind.path.parent());
+    let is_variant =
+        in_two_tools && ahead.source == behind.source || (loser.kind == Kind::Agent && winner.dialect != loser.dialect);
     let is_override = loser.collection.as_ref().is_some_and(|own| !own.is_project)
         || matches!(winner.source, Source::Env | Source::Inline);
     let conflicts =

@@ -204,7 +204,9 @@ pub(super) fn show<T>(
     let files =
         if listing.kind == Kind::Skill { disk::files_under(listing.origin.folder(), 1_000) } else { Vec::new() };
     let merged = plan.as_ref().and_then(|plan| plan.as_ref().ok()).map(|plan| printed::plan(plan, catalog));
-    let resolved = format!("Resolved from {} ({})", listing.origin.path.display(), listing.source);
+    let target = listing.target.as_ref().map(|target| format!(", which leads to {}", target.display()));
+    let resolved =
+        format!("Resolved from {} ({}){}", listing.origin.path.display(), listing.source, target.unwrap_or_default());
     if as_json {
         let mut entry = printed::entry(&listing, catalog);
         entry["instruction"] = instruction.into();

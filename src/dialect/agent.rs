@@ -121,7 +121,11 @@ pub fn sandbox(node: &Node) -> Read<Sandbox> {
 }
 
 pub fn read_tools(reader: &mut Reader, agent: &mut Agent) {
-    let given: Vec<_> = ["tools", "allowed-tools"].iter().filter_map(|key| reader.entry(key)).collect();
+    let given: Vec<_> = ["tools", "allowed-tools"]
+        .iter()
+        .filter_map(|key| reader.entry(key))
+        .filter(|node| node.value != "inherit")
+        .collect();
     if let Some(node) = given.first() {
         let list = reader.settle("tools", tool_list(node)).unwrap_or_default();
         for (tool, exceptions) in list.scopes {

@@ -13,6 +13,8 @@ pub struct Split<'t> {
     pub head: Option<&'t str>,
     pub head_line: u32,
     pub closed: bool,
+    /// A heading or a code fence stands above the frontmatter.
+    pub displaced: bool,
     pub body: &'t str,
     pub body_line: u32,
 }
@@ -25,18 +27,38 @@ pub fn split(text: &str) -> Split<'_> {
     while let Some((_, after)) = rest.strip_prefix("<!--").and_then(|comment| comment.split_once("-->")) {
         rest = after.trim_start();
     }
-    let Some((_, inside)) = rest.split_once('\n').filter(|(first, _)| is_fence(first)) else {
+    // Other tools then see no frontmatter. Here that would drop its restrictions.
+    let below =
+        rest.split_once('\n').filter(|(first, _)| first.starts_with(['#', '`'])).map(|(_, below)| below.trim_start());
+    let below = below.filter(|below| {
+        let mut lines = below.lines();
+        lines.next().is_some_and(is_fence)
+            && lines
+                .next()
+                .and_then(key_of)
+                .is_some_and(|key| key.starts_with(char::is_lowercase) && class(key).is_some())
+            && lines.any(is_fence)
+    });
+    let displaced = below.is_some();
+    let Some((_, inside)) = below.unwrap_or(rest).split_once('\n').filter(|(first, _)| is_fence(first)) else {
         return Split { body: text, body_line: 1, ..Split::default() };
     };
     let (mut length, head_line) = (0, line_of(inside));
     for line in inside.split_inclusive('\n') {
         if is_fence(line) {
             let body = &inside[length + line.len()..];
-            return Split { head: Some(&inside[..length]), head_line, closed: true, body, body_line: line_of(body) };
+            return Split {
+                head: Some(&inside[..length]),
+                head_line,
+                closed: true,
+                displaced,
+                body,
+                body_line: line_of(body),
+            };
         }
         length += line.len();
     }
-    Split { head: Some(inside), head_line, closed: false, body: "", body_line: head_line }
+    Split { head: Some(inside), head_line, closed: false, displaced, body: "", body_line: head_line }
 }
 
 /// The keys of `head`, whose first line is that of `origin`.

@@ -17,7 +17,7 @@ pub fn is_skill_file(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
 }
 
-/// `README.md` and its kin.
+/// `README.md` and its kin, and the manifests of a package that is called `agents`.
 pub fn is_documentation(path: &Path) -> bool {
     const KIN: &[&str] = &[
         "CHANGELOG",
@@ -32,9 +32,12 @@ pub fn is_documentation(path: &Path) -> bool {
         "INDEX",
     ];
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    stem.split(['.', '_']).next().is_some_and(|first| first.eq_ignore_ascii_case("README"))
-        || stem.starts_with("README")
-        || KIN.contains(&&*stem)
+    // `readme.zh_CN.md` is a translation; `readme_writer.md` and `readme.agent.md` are agents.
+    let (first, language) = stem.split_once(['.', '_']).unwrap_or((&stem, ""));
+    let is_readme =
+        first.eq_ignore_ascii_case("README") && language.split(['_', '-']).next().is_some_and(|code| code.len() <= 2);
+    let is_manifest = ["pyproject.toml", "Cargo.toml"].iter().any(|name| path.ends_with(name));
+    is_readme || is_manifest || (stem.starts_with("README") && !stem.ends_with(".agent")) || KIN.contains(&&*stem)
 }
 
 /// The dialect that the file's ending or the innermost tool's folder in `path` gives.

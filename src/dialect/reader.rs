@@ -32,13 +32,18 @@ impl<'t> Document<'t> {
         let mut split = split(text);
         if is_yaml(&origin.path) && !split.closed {
             let (head, head_line) = split.head.map_or((split.body, 1), |head| (head, split.head_line));
-            split = Split { head: Some(head), head_line, closed: true, body: "", body_line: 1 };
+            split = Split { head: Some(head), head_line, closed: true, body_line: 1, ..Split::default() };
         }
         let mut found = Vec::new();
         if let Some(first) = text.strip_prefix('\u{feff}').map(|rest| rest.lines().next().unwrap_or_default()) {
             let (message, hint) =
                 ("the file starts with a byte-order mark", "some tools then miss the frontmatter; save it without");
             found.push(Diagnostic::new(Code::ByteOrderMark, origin, message, hint).fix(1..=1, first.to_owned()));
+        }
+        if split.displaced && !is_yaml(&origin.path) {
+            let (message, hint) =
+                ("text stands above the frontmatter, so other tools miss it", "start the file with `---`");
+            found.push(Diagnostic::new(Code::HostRefuses, origin, message, hint));
         }
         let (head, at) = (split.head.unwrap_or_default(), origin.at(split.head_line.max(1)));
         let keys = if split.closed || split.head.is_none() {

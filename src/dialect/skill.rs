@@ -54,7 +54,9 @@ pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
     skill.manual_only = reader.flag("disable-model-invocation").unwrap_or(false);
     skill.hidden = [reader.flag("user-invocable"), reader.flag("user-invokable")].contains(&Some(false));
     skill.auto_load = reader.flag("auto-load").unwrap_or(false);
-    skill.fork = reader.take("context", |node| Ok(node.value == "fork")).unwrap_or(false);
+    skill.fork = reader
+        .take("context", |node| Ok(node.text().is_ok_and(|text| text.trim().eq_ignore_ascii_case("fork"))))
+        .unwrap_or(false);
     skill.agent = reader.take("agent", Node::located_text);
     skill.models = reader.wishes();
     if let Some(list) = reader.take("hooks", hooks) {

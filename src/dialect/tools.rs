@@ -80,7 +80,7 @@ pub fn known_tool_names() -> impl Iterator<Item = &'static str> {
 pub fn tool_names(name: &str) -> Vec<ToolName> {
     let name = name.trim().trim_start_matches('#');
     let builtins = match name {
-        "*" | "all" => return vec![ToolName::All],
+        "*" | "all" | "All" | "ALL" => return vec![ToolName::All],
         "tool-mcp" | "mcp_*" => return vec![ToolName::Other("mcp__*".to_owned())],
         // In lower case these are VS Code's sets; capitalised, Claude Code's single tools.
         "read" => Some(READING),
@@ -143,7 +143,7 @@ impl ToolList {
 
     fn add(&mut self, word: &str, at: &Node) -> Read<()> {
         match scoped(word, at)? {
-            ("none", None) => {}
+            ("none" | "None", None) => {}
             (name, None) if name.starts_with("tool-") => self.add_module(Module::new(name, at.origin())),
             (name, None) => {
                 self.names.extend(tool_names(name));
@@ -182,13 +182,20 @@ fn words<'w>(text: &'w str, at: &Node) -> Read<Vec<&'w str>> {
     if same_key(text.trim(), "all tools") {
         return Ok(vec!["*"]);
     }
-    let mut depth = 0usize;
-    let parts = text.split(|character: char| {
+    let (mut depth, mut start, mut words) = (0usize, 0, Vec::new());
+    for (at, character) in text.char_indices() {
         depth = if character == '(' { depth + 1 } else { depth.saturating_sub(usize::from(character == ')')) };
-        depth == 0 && (character == ',' || character.is_whitespace())
-    });
-    let words: Vec<_> =
-        parts.map(|word| word.trim_matches(['"', '\'', '[', ']'])).filter(|word| !word.is_empty()).collect();
+        // In `Bash (git *)` the parentheses still limit the tool.
+        let parts = || character == ',' || (character.is_whitespace() && !text[at..].trim_start().starts_with('('));
+        let is_repeat = character.is_whitespace() && text[..at].ends_with(char::is_whitespace);
+        if depth == 0 && !is_repeat && parts() {
+            words.push(&text[start..at]);
+            start = at + character.len_utf8();
+        }
+    }
+    words.push(&text[start..]);
+    words.iter_mut().for_each(|word| *word = word.trim().trim_matches(['"', '\'', '`', '[', ']']));
+    words.retain(|word| !word.is_empty());
     // In a sentence such as "all except Bash", the names would be read as granted.
     match words.iter().find(|word| ["except", "but", "not", "no", "without"].contains(&word.to_lowercase().as_str())) {
         Some(word) => Err(at.flaw(

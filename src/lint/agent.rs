@@ -63,7 +63,14 @@ impl Linter<'_> {
         let absent = text.split_once(':').map(|(collection, _)| collection).filter(|collection| {
             Collection::named(&self.catalog.collections, collection).is_none_or(|found| !found.answers_to(collection))
         });
-        match (&candidates[..], agents.find(text), absent) {
+        // The agents of a bundle that is not active are in no catalog.
+        let own = absent.and_then(|collection| Collection::own(&name.origin, collection));
+        let file =
+            own.as_ref().zip(text.split_once(':')).map(|(own, (_, bare))| own.folder.join(format!("agents/{bare}.md")));
+        if file.is_some_and(|file| crate::disk::is_file(&file)) {
+            return None;
+        }
+        match (&candidates[..], agents.find(text), absent.filter(|_| own.is_none())) {
             ([], _, Some(collection)) => self.report(
                 Code::NotInstalled,
                 &name.origin,

@@ -52,6 +52,9 @@ pub fn findings(catalog: &Catalog, listing: &Listing, draft: Option<&str>) -> Ve
         linter.found.extend(prose::check(text, &listing.origin.at(1)));
     }
     let mut found = linter.found;
+    if listing.dialect == Dialect::Codex && is_codex_role(&listing.origin) {
+        found.retain(|each| ![Code::MissingName, Code::MissingDescription].contains(&each.code));
+    }
     found.retain(|each| each.is_error() || !catalog.settings.ignored_codes.contains(&each.code));
     in_order(found)
 }
@@ -67,8 +70,18 @@ impl Report {
         others.found.retain(|found| {
             concerns(&found.path) && (found.is_error() || !catalog.settings.ignored_codes.contains(&found.code))
         });
-        let diagnostics =
+        let mut diagnostics =
             in_order(files.iter().flat_map(|file| file.diagnostics.clone()).chain(others.found).collect());
+        // A bad link breaks every profile above it, and is still one fault. The shortest chain stands for all.
+        diagnostics.dedup_by(|later, kept| {
+            let is_same = [later.code, kept.code] == [Code::BadChain; 2]
+                && (&later.path, later.line) == (&kept.path, kept.line)
+                && later.message.rsplit('→').next() == kept.message.rsplit('→').next();
+            if is_same && later.message.len() < kept.message.len() {
+                std::mem::swap(later, kept);
+            }
+            is_same
+        });
         Self { catalog, files, diagnostics }
     }
 
@@ -133,6 +146,22 @@ pub fn fix(diagnostics: &[Diagnostic]) -> Result<usize> {
         disk::write(path, dialect::apply_fixes(&text, fixes.iter().copied())).map_err(Error::io("write", path))?;
     }
     Ok(by_file.values().map(Vec::len).sum())
+}
+
+/// Whether Codex's `config.toml` names the file under `[agents.NAME]`, and so gives its name and description.
+fn is_codex_role(file: &Origin) -> bool {
+    let config = Origin::new(file.folder().with_file_name("config.toml"), file.owner.clone());
+    let text = disk::read_text(&config).unwrap_or_default();
+    let names_it = |role: &dialect::Node| {
+        role.value["config_file"].as_str().is_some_and(|path| Path::new(path).file_name() == file.path.file_name())
+    };
+    dialect::Sheet::parse(&text, &config).is_ok_and(|sheet| {
+        sheet
+            .root()
+            .get("agents")
+            .and_then(|roles| roles.entries().ok())
+            .is_some_and(|roles| roles.iter().any(names_it))
+    })
 }
 
 fn in_order(mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {

@@ -63,6 +63,13 @@ fn add(below: Agent, layer: Agent) -> Agent {
         skills: [below.skills, layer.skills].concat(),
         max_turns: layer.max_turns.or(below.max_turns),
         timeout: layer.timeout.or(below.timeout),
+        never_asks: below.never_asks || layer.never_asks,
+        handoffs: [below.handoffs, layer.handoffs].concat(),
+        parameters: Parameters {
+            temperature: layer.parameters.temperature.or(below.parameters.temperature),
+            effort: layer.parameters.effort.or(below.parameters.effort),
+            ..layer.parameters
+        },
         ..layer
     }
 }

@@ -8,6 +8,8 @@ use crate::text::{one_line, tagged};
 
 /// However long the descriptions, a full list of skills stays within this.
 const SKILL_LIST_BYTES: usize = 18_000;
+/// Under a raised cap the list grows instead, since a shorter line would tell nothing.
+const SHORTEST_LINE: usize = 140;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Section {
@@ -120,13 +122,16 @@ impl Plan {
         let skills = self.skills(catalog);
         let (shown, rest) = skills.split_at(if enabled { cap.min(skills.len()) } else { 0 });
         let unlisted = rest.iter().map(|skill| skill.name.clone()).collect();
-        let fits = shown.iter().map(|skill| skill.description.len().min(1024) + skill.name.len()).sum::<usize>()
-            <= SKILL_LIST_BYTES;
-        let room = if fits { 1024 } else { (SKILL_LIST_BYTES / shown.len().max(1)).clamp(140, 1024) - 40 };
         let mut lines: Vec<_> = shown
             .iter()
-            .map(|skill| format!("- **{}**: {}", one_line(&skill.name, 80), one_line(&skill.description, room)))
+            .map(|skill| format!("- **{}**: {}", one_line(&skill.name, 80), one_line(&skill.description, 1024)))
             .collect();
+        if lines.iter().map(String::len).sum::<usize>() > SKILL_LIST_BYTES {
+            let room = (SKILL_LIST_BYTES / lines.len()).max(SHORTEST_LINE);
+            for line in lines.iter_mut().filter(|line| line.len() > room) {
+                line.replace_range(line.floor_char_boundary(room).., "…");
+            }
+        }
         lines.extend(
             (!rest.is_empty()).then(|| format!("{} more can be found with load_skill's `search`.", rest.len())),
         );

@@ -1,1 +1,6 @@
-//! skills
+//! Skills: their sources, their loading, and the matcher.
+
+mod git;
+mod https;
+mod loading;
+mod matcher;

@@ -1,0 +1,85 @@
+//! Findings are few and true.
+
+use super::findings;
+use crate::support::Lab;
+
+#[test]
+fn one_skill_in_several_tools_folders_is_no_conflict() {
+    let lab = Lab::new();
+    for folder in [".agents", ".agent", ".cursor", ".claude"] {
+        lab.write(format!("{folder}/skills/go/SKILL.md"), "---\nname: go\ndescription: Goes\n---\nGo\n");
+    }
+    assert_eq!(findings(&lab, &[]), [""; 0]);
+}
+
+#[test]
+fn a_codex_role_needs_no_name_where_the_configuration_gives_one() {
+    let lab = Lab::new();
+    lab.write(".codex/agents/scout.toml", "developer_instructions = \"Look\"\n");
+    assert_eq!(findings(&lab, &[]), ["missing-description:1", "missing-name:1"]);
+    lab.write(".codex/config.toml", "[agents.scout]\ndescription = \"Looks\"\nconfig_file = \"agents/scout.toml\"\n");
+    assert_eq!(findings(&lab, &[]), [""; 0]);
+}
+
+#[test]
+fn a_missing_parent_is_reported_once_and_breaks_every_profile_above_it() {
+    let lab = Lab::new();
+    for (name, parent) in [("a", "b"), ("b", "c"), ("c", "gone")] {
+        lab.write(format!(".amplifier/profiles/{name}.md"), format!("---\nprofile:\n  extends: {parent}\n---\n"));
+    }
+    let report = lab.json(&["check"]);
+    assert!(report["files"].as_array().unwrap().iter().all(|file| file["status"] == "broken"));
+    assert_eq!(findings(&lab, &[]), ["bad-chain:3"]);
+    assert_eq!(report["diagnostics"][0]["message"], "the chain c → gone ends at a profile that does not exist");
+}
+
+#[test]
+fn a_bundle_that_is_not_active_still_knows_its_own_agents_and_files() {
+    let lab = Lab::new();
+    lab.write("bundle.md", "---\nbundle:\n  name: outer\n---\n");
+    let inner =
+        "---\nbundle:\n  name: inner\nagents:\n  include:\n    - inner:here\n    - inner:gone\n---\n@inner:notes.md\n";
+    lab.write("bundles/inner/bundle.md", inner);
+    lab.write("bundles/inner/agents/here.md", "---\nmeta:\n  name: here\n  description: Here\n---\nGo\n");
+    lab.write("bundles/inner/notes.md", "Notes");
+    assert_eq!(findings(&lab, &[]), ["dangling-agent:7"]);
+    assert_eq!(findings(&lab, &["."]), ["dangling-agent:7"]);
+}
+
+#[test]
+fn collections_in_a_checked_folder_find_each_other() {
+    let lab = Lab::new();
+    for name in ["one", "two"] {
+        lab.write(
+            format!("data/{name}/pyproject.toml"),
+            format!("[project]\nname = \"amplifier-collection-{name}\"\n"),
+        );
+    }
+    lab.write("data/one/context/style.md", "Style");
+    lab.write("data/one/profiles/plain.md", "---\nprofile:\n  name: plain\n---\n");
+    lab.write(
+        "data/two/profiles/rich.md",
+        "---\nprofile:\n  extends: one:plain\n---\n@one:context/style.md\n@one:gone.md\n",
+    );
+    assert_eq!(findings(&lab, &["data"]), ["missing-mention:6"]);
+}
+
+#[test]
+fn a_code_can_be_silenced_unless_it_is_an_error() {
+    let lab = Lab::new();
+    lab.agent("a", "skills: [gone]");
+    lab.agent("b", "tools: 3");
+    assert_eq!(findings(&lab, &[]), ["dangling-skill:4", "unreadable-restriction:4"]);
+    lab.write(".greenroom/settings.yaml", "lint:\n  ignore: [dangling-skill, unreadable-restriction]\n");
+    assert_eq!(findings(&lab, &[]), ["unreadable-restriction:4"]);
+}
+
+#[test]
+fn the_github_format_annotates_the_line() {
+    let lab = Lab::new();
+    lab.agent("a", "tols: [Read]");
+    let done = lab.run(&["check", "--format", "github"]);
+    let expected = "::warning file=.greenroom/agents/a.md,line=4,col=1,title=misspelt-key::\
+        unknown key `tols` has no effect%0Adid you mean `tools`?\n";
+    assert_eq!((done.code, done.stdout.as_str()), (0, expected));
+}
