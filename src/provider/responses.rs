@@ -107,12 +107,13 @@ impl Adapter for Responses {
                 .filter(|id| !id.is_empty() && said.calls.iter().all(|call| call.id != *id));
             let id = id.map_or_else(ToolCall::fresh_id, str::to_owned);
             item["call_id"] = id.clone().into();
-            said.calls.push(ToolCall {
-                id,
-                name: text_of(&item["name"]).to_owned(),
-                arguments: text_of(&item["arguments"]).to_owned(),
-                stub: None,
-            });
+            let (name, arguments) = (text_of(&item["name"]).to_owned(), text_of(&item["arguments"]).to_owned());
+            let call = ToolCall { id, name, arguments, stub: None };
+            // A server that renders the history through a template refuses arguments that are not JSON.
+            if call.parsed().is_err() {
+                item["arguments"] = "{}".into();
+            }
+            said.calls.push(call);
         }
         // Reasoning is refused without its content, and without the item that followed it.
         items.retain(|item| item["type"] != "reasoning" || item["encrypted_content"].is_string());

@@ -154,7 +154,9 @@ impl Fit {
         let message = failure.message.to_lowercase();
         let names =
             |word: &str| matches!(failure.status, Some(400 | 422)) && message.contains(word) && !failure.is_overflow();
-        let numbers = message.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<u64>().ok());
+        // Whole words only: the date in a model's id is no limit.
+        let words = message.split(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_'));
+        let numbers = words.filter_map(|word| word.parse::<u64>().ok());
         let ceiling = numbers
             .filter(|number| *number >= 1024)
             .min()
@@ -164,7 +166,7 @@ impl Fit {
         let change = if let Some(ceiling) = ceiling.filter(|_| names("max_") && names("tokens")) {
             fit.ceiling = Some(ceiling);
             format!("writes at most {ceiling} tokens, so `max_tokens` is lowered")
-        } else if names("max_completion_tokens") && !self.has_warned {
+        } else if names("max_completion_tokens") && self.old_max_tokens == choice.provider.quirks.old_max_tokens {
             fit.old_max_tokens = !self.old_max_tokens;
             "spells the limit on output the other way".to_owned()
         } else if names("temperature") && self.temperature(choice).is_some() {

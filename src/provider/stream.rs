@@ -65,7 +65,7 @@ pub fn authorise(request: RequestBuilder, provider: &Provider) -> RequestBuilder
     }
 }
 
-pub async fn read<B: AsRef<[u8]> + From<&'static [u8]> + Send + 'static>(
+pub async fn read<B: AsRef<[u8]> + Send + 'static>(
     chunks: impl Stream<Item = Result<B, String>> + Send + Unpin + 'static,
     adapter: &mut dyn Adapter,
     patience: Duration,
@@ -80,8 +80,9 @@ pub async fn read<B: AsRef<[u8]> + From<&'static [u8]> + Send + 'static>(
         let total = total + chunk.as_ref().map_or(0, |chunk| chunk.as_ref().len());
         Some((chunk, (chunks, total)))
     });
-    // A last event may lack its blank line.
-    let mut events = Box::pin(watched.chain(stream::iter([Ok(B::from(b"\n\n"))])).eventsource());
+    // The parser panics on a byte-order mark in its first chunk, so that is one of our own. A last event may lack its blank line.
+    let blank = || stream::iter([Ok(b"\n\n".to_vec())]);
+    let mut events = Box::pin(blank().chain(watched.map(without_mark())).chain(blank()).eventsource());
     let mut last_news = Instant::now();
     let stop = loop {
         let left = patience.saturating_mul(PINGING_PATIENCE).saturating_sub(last_news.elapsed());
@@ -119,6 +120,18 @@ pub async fn read<B: AsRef<[u8]> + From<&'static [u8]> + Send + 'static>(
     // A connection is used again only if its body was read to the end.
     tokio::spawn(timeout(Duration::from_secs(1), async move { while let Some(Ok(_)) = events.next().await {} }));
     Ok(stop)
+}
+
+/// Drops a byte-order mark from the start of a stream, however it is split.
+fn without_mark<B: AsRef<[u8]>>() -> impl FnMut(Result<B, Failure>) -> Result<Vec<u8>, Failure> {
+    let mut mark = "\u{feff}".as_bytes();
+    move |chunk| {
+        let chunk = chunk?;
+        let marked = mark.iter().zip(chunk.as_ref()).take_while(|(one, other)| one == other).count();
+        let rest = &chunk.as_ref()[marked..];
+        mark = if rest.is_empty() { &mark[marked..] } else { &[] };
+        Ok(rest.to_vec())
+    }
 }
 
 pub fn reply(adapter: &mut dyn Adapter, stop: Stop, provider: &Provider) -> Reply {

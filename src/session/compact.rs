@@ -53,14 +53,17 @@ impl Session {
         };
         let summary =
             summary.unwrap_or_else(|| abridge(&history.transcript(300), FALLBACK_BYTES.min(room)).into_owned());
-        let last =
-            history.items.iter().rev().find_map(|item| {
-                if let Item::User(text) = item { Some(abridge(text, room.min(4_000) / 2)) } else { None }
-            });
+        // What the model has not seen yet is kept as whole as it can be.
+        let unseen = history.items.rsplit(|item| !matches!(item, Item::User(_))).next().unwrap_or_default();
+        let message = |item: &Item| if let Item::User(text) = item { Some(text.clone()) } else { None };
+        let (last, length) = match unseen {
+            [] => (history.items.iter().rev().find_map(message).unwrap_or_default(), room.min(4_000) / 2),
+            _ => (unseen.iter().filter_map(message).collect::<Vec<_>>().join("\n\n"), room),
+        };
         let summary = format!(
             "{}\n\n{}\n\nGo on from there.",
             tagged("summary_of_earlier_work", None, &summary),
-            tagged("latest_message", None, &last.unwrap_or_default())
+            tagged("latest_message", None, &abridge(&last, length))
         );
         self.record(Record::Compacted { summary });
         self.notice(Level::Info, format!("the history was {how}"));

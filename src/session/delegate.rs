@@ -124,7 +124,7 @@ impl Session {
             Error::new(format!("`{id}` is no session of {} that you started", agent.name))
                 .hint("leave `session_id` out to start a new one")
         };
-        let number: SessionId = id.trim().trim_start_matches('s').parse().map_err(|_| unknown())?;
+        let number = session_number(id).ok_or_else(unknown)?;
         let live = self.run.sessions.locked().get(&number).cloned();
         if let Some(child) = live {
             return (child.parent.as_ref().is_some_and(|parent| parent.id == self.id)
@@ -143,6 +143,11 @@ impl Session {
         Ok(Self::new(number, Some(self.clone()), self.run.clone(), Some(agent), plan, catalog)
             .join(Some(call.to_owned())))
     }
+}
+
+/// `s2` is 2.
+pub fn session_number(id: &str) -> Option<SessionId> {
+    id.trim().trim_start_matches('s').parse().ok()
 }
 
 /// What a child of a run that was killed had come to.

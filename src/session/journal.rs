@@ -166,12 +166,14 @@ impl Stored {
             let damaged =
                 |error| Error::new(format!("{}:{}: the journal is damaged: {error}", path.display(), events.len() + 2));
             match &header {
+                None if is_later(&line) => {
+                    return Err(Error::new("this run was stored by a later greenroom").hint("update greenroom"));
+                }
                 None => header = Some(serde_json::from_slice::<Header>(&line).map_err(Error::io("read", &path))?),
-                Some(Header { version: ..=VERSION, .. }) => {
+                Some(_) => {
                     let Line { session, parent, at, record } = serde_json::from_slice(&line).map_err(damaged)?;
                     events.push(Event { session, parent, at, news: News::Record(record) });
                 }
-                Some(_) => return Err(Error::new("this run was stored by a later greenroom").hint("update greenroom")),
             }
             length += line.len() as u64;
             line.clear();
@@ -204,6 +206,11 @@ pub fn keep(folder: &Path, contents: &[u8]) -> io::Result<String> {
 
 pub fn kept(folder: &Path, digest: &str) -> io::Result<Vec<u8>> {
     std::fs::read(folder.join("contents").join(digest))
+}
+
+fn is_later(header: &[u8]) -> bool {
+    serde_json::from_slice::<serde_json::Value>(header)
+        .is_ok_and(|header| header["version"].as_u64() > Some(VERSION.into()))
 }
 
 /// Reads only the two ends of a journal.

@@ -11,6 +11,9 @@ mod history;
 mod hooks;
 mod input;
 pub mod journal;
+#[cfg(test)]
+#[path = "tests/live.rs"]
+mod live_tests;
 mod opening;
 mod own_tools;
 mod run;
@@ -74,6 +77,8 @@ struct State {
     inbox: VecDeque<Input>,
     /// Set while a turn is under way.
     cancel: Option<CancellationToken>,
+    /// Input came after the turn was cancelled, and so calls for another.
+    is_restarted: bool,
     has_started: bool,
     mentions: Mentions,
     /// The agents and skills of which the model has been told, and the snapshot in which they were.

@@ -140,6 +140,7 @@ impl Session {
                     |tools| tools.into_iter().for_each(|(name, tool)| toolbox.add(name, tool, &plan)),
                 );
             }
+            connections.iter().filter_map(|each| each.noise()).for_each(|noise| self.warn_once(noise));
             self.tell(News::Activity(Activity::Working));
         }
         self.state.locked().toolbox.insert(Arc::new(toolbox)).clone()

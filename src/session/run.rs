@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::approval::{Grants, OnAsk, Pending};
+use super::delegate::{session_number, stored_result};
 use super::events::Events;
 use super::input::{Input, slash_command};
 use super::journal::{self, Journal, Stored};
@@ -354,28 +355,23 @@ impl Session {
                 self.state.locked().opening = Some(Arc::new((system.clone(), tools.clone())));
             }
         }
-        let open = history.open_calls();
         self.state.locked().history = history;
-        for call in open {
-            let is_child = |event: &&Event| matches!(event.record(), Some(Record::SessionStarted(identity)) if identity.call.as_ref() == Some(&call.id));
-            let result = stored.events.iter().rfind(is_child).map_or_else(
-                || {
-                    ToolResult::error("interrupted, may have run")
-                        .with_recovery_hint("look at what it would have changed before you repeat it")
-                },
-                |child| super::delegate::stored_result(stored, child.session),
-            );
-            self.record(Record::ToolResult(Finished {
-                call: call.id,
-                tool: call.name,
-                result,
-                verdict: None,
-                denial: None,
-                ran: false,
-                diff: None,
-                addition: None,
-            }));
-        }
+        // Some servers use the same ids in every reply, so only what followed the last one counts.
+        let is_reply = |event: &Event| event.session == self.id && matches!(event.record(), Some(Record::Assistant(_)));
+        let since = stored.events.rsplit(is_reply).next().unwrap_or_default();
+        self.answer_open_calls(|call| {
+            let continued = call.parsed().ok().and_then(|given| session_number(given["session_id"].as_str()?));
+            let is_child = |event: &&Event| match event.record() {
+                Some(Record::SessionStarted(identity)) => identity.call.as_ref() == Some(&call.id),
+                Some(Record::TurnStarted) => continued == Some(event.session),
+                _ => false,
+            };
+            match since.iter().filter(|event| event.parent == Some(self.id)).rfind(is_child) {
+                Some(child) => stored_result(stored, child.session),
+                None => ToolResult::error("interrupted, may have run")
+                    .with_recovery_hint("look at what it would have changed before you repeat it"),
+            }
+        });
     }
 }
 

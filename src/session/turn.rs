@@ -1,8 +1,10 @@
 //! The loop: send the history, stream the reply, run its calls, and repeat until there are none.
 
 use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
+use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use tokio_util::sync::CancellationToken;
 
@@ -14,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::protocol::*;
 use crate::provider::{self, Progress, Reply, Said, Scripted, Sink, Stop, ToolCall};
 use crate::sync::Locked;
+use crate::tool::ToolResult;
 
 /// So many times the same call may fail in a row.
 const SAME_FAILURES: u32 = 3;
@@ -37,7 +40,11 @@ struct Course {
 impl Session {
     /// Hands over input: during a turn it is taken before the next model call, and otherwise it starts one.
     pub(super) fn deliver(self: &Arc<Self>, input: Input) {
-        self.state.locked().inbox.push_back(input);
+        {
+            let mut state = self.state.locked();
+            state.inbox.push_back(input);
+            state.is_restarted = state.cancel.as_ref().is_some_and(CancellationToken::is_cancelled);
+        }
         if let Some(cancel) = self.claim(&self.run.closing) {
             self.run.tasks.spawn(self.clone().turn(cancel));
         }
@@ -54,7 +61,9 @@ impl Session {
             self.record(Record::TurnStarted);
             let (mut course, limit) = (Course::default(), self.plan().agent.timeout);
             let (ended, timed_out) = {
-                let mut work = std::pin::pin!(self.converse(&mut course, &cancel));
+                // A turn that never ended would leave its reader waiting for ever.
+                let work = AssertUnwindSafe(self.converse(&mut course, &cancel)).catch_unwind();
+                let mut work = std::pin::pin!(work.map(|ended| ended.unwrap_or_else(|_| Err(self.after_panic()))));
                 tokio::select! {
                     ended = &mut work => (ended, false),
                     () = self.clock.run_down(limit.unwrap_or_default()), if limit.is_some() => {
@@ -73,7 +82,7 @@ impl Session {
                 Err(error) => (Status::Failed, Some(error.in_full())),
             };
             let outcome = Outcome { status, answer: course.answer, error };
-            self.end_turn(&outcome).await;
+            self.end_turn(&outcome, &cancel).await;
             outcome
         })
     }
@@ -229,7 +238,29 @@ impl Session {
         Ok(())
     }
 
-    async fn end_turn(self: &Arc<Self>, outcome: &Outcome) {
+    fn after_panic(&self) -> Error {
+        self.answer_open_calls(|_| ToolResult::error("interrupted, may have run"));
+        Error::new("the turn was ended by a panic")
+    }
+
+    /// Gives each call of the last reply that has no result one, without making it.
+    pub(super) fn answer_open_calls(&self, result: impl Fn(&ToolCall) -> ToolResult) {
+        let open = self.state.locked().history.open_calls();
+        for call in open {
+            self.record(Record::ToolResult(Finished {
+                result: result(&call),
+                call: call.id,
+                tool: call.name,
+                verdict: None,
+                denial: None,
+                ran: false,
+                diff: None,
+                addition: None,
+            }));
+        }
+    }
+
+    async fn end_turn(self: &Arc<Self>, outcome: &Outcome, cancel: &CancellationToken) {
         self.leave_slot().await;
         let moment =
             || Moment { response: Some(outcome.answer.clone()), error: outcome.error.clone(), ..Moment::default() };
@@ -249,7 +280,10 @@ impl Session {
             let mut state = self.state.locked();
             state.approvals.clear();
             state.cancel = None;
-            !state.inbox.is_empty() && outcome.status != Status::Cancelled
+            // What a person typed before the cancellation waits for their next message. A task ends with its turn.
+            state.inbox.retain(|input| !cancel.is_cancelled() || matches!(input, Input::Typed(_)));
+            let goes_on = std::mem::take(&mut state.is_restarted) || !cancel.is_cancelled();
+            !state.inbox.is_empty() && goes_on && !self.run.closing.is_cancelled()
         };
         if let Some(cancel) = has_more.then(|| self.claim(&self.run.closing)).flatten() {
             self.run.tasks.spawn(self.clone().turn(cancel));

@@ -17,7 +17,7 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 
-use super::Connection;
+use super::{Connection, STRAY};
 use crate::definition::McpTransport;
 use crate::process::{Job, Running};
 use crate::provider::http;
@@ -145,7 +145,7 @@ async fn pump(
                 }
             }
             _ if line.trim_ascii().is_empty() => {}
-            Some(_) => connection.note(&format!("not protocol, on stdout: {}", String::from_utf8_lossy(&line))),
+            Some(_) => connection.note(&format!("{STRAY}{}", String::from_utf8_lossy(&line))),
             None => connection.note(&String::from_utf8_lossy(&line)),
         }
     }

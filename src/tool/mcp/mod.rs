@@ -10,6 +10,7 @@ use std::time::Duration;
 use call::Remote;
 use connect::Link;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::{Context, Tool};
 use crate::plan::Server;
@@ -20,12 +21,14 @@ use crate::text::{one_line, short_digest};
 /// How long a session's first model call waits for its servers.
 pub const START_WAIT: Duration = Duration::from_secs(10);
 const LOG_LINES: usize = 40;
+const STRAY: &str = "not protocol, on stdout: ";
 
 #[derive(Default)]
 pub struct Hub(Mutex<Vec<Arc<Connection>>>);
 
 pub struct Connection {
     pub server: Server,
+    started: Instant,
     state: watch::Sender<State>,
     /// Its stderr, and what it printed that was not protocol.
     log: Mutex<VecDeque<String>>,
@@ -60,6 +63,7 @@ impl Hub {
         }
         let connection = Arc::new(Connection {
             server: server.clone(),
+            started: Instant::now(),
             state: watch::Sender::new(State::Starting),
             log: Mutex::default(),
             callers: Mutex::default(),
@@ -67,10 +71,12 @@ impl Hub {
         connections.push(connection.clone());
         let (starting, settings) = (connection.clone(), settings.clone());
         tokio::spawn(async move {
-            let state = connect::connect(&starting, &settings)
-                .await
-                .map_or_else(State::Failed, |link| State::Ready(Arc::new(link)));
-            starting.state.send_replace(state);
+            let mut stopped = starting.state.subscribe();
+            let link = tokio::select! {
+                link = connect::connect(&starting, &settings) => link,
+                () = async { _ = stopped.wait_for(|state| !matches!(state, State::Starting)).await } => return,
+            };
+            starting.state.send_replace(link.map_or_else(State::Failed, |link| State::Ready(Arc::new(link))));
         });
         connection
     }
@@ -93,10 +99,12 @@ impl Hub {
 }
 
 impl Connection {
-    /// Its tools once it has started, or why there are none.
+    /// Its tools once it has started, or why there are none. `patience` counts from its start, so that a silent
+    /// server does not hold up every child anew.
     pub async fn tools(self: &Arc<Self>, patience: Duration) -> Result<Vec<(String, Arc<dyn Tool>)>, String> {
         let mut state = self.state.subscribe();
-        _ = tokio::time::timeout(patience, state.wait_for(|state| !matches!(state, State::Starting))).await;
+        _ = tokio::time::timeout_at(self.started + patience, state.wait_for(|state| !matches!(state, State::Starting)))
+            .await;
         let State::Ready(link) = self.state.borrow().clone() else {
             return Err(self.explain(
                 &self.failure().unwrap_or_else(|| format!("it did not answer within {} s", patience.as_secs())),
@@ -115,6 +123,15 @@ impl Connection {
             )
         };
         Ok(link.tools.iter().map(tool).collect())
+    }
+
+    /// A warning, if it prints lines that are not protocol where only protocol belongs.
+    pub fn noise(&self) -> Option<String> {
+        let line = self.log.locked().iter().find_map(|line| line.strip_prefix(STRAY).map(str::to_owned))?;
+        Some(format!(
+            "the MCP server `{}` prints other lines than protocol, which are skipped: {line}",
+            self.server.name
+        ))
     }
 
     pub fn status(&self) -> Status {

@@ -1,1 +1,3 @@
-//! runtime
+//! Providers, the loop, delegation and storage.
+
+mod llama;

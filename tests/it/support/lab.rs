@@ -126,3 +126,14 @@ impl Drop for Lab {
         assert!(std::thread::panicking() || self.model.violations().is_empty(), "{:?}", self.model.violations());
     }
 }
+
+impl Lab {
+    /// The command lines of the live processes whose working folder is the project. It needs Linux's `/proc`.
+    pub fn processes(&self) -> Vec<String> {
+        let all = std::fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
+        all.filter(|process| process.join("cwd").read_link().is_ok_and(|cwd| cwd == self.project))
+            .filter_map(|process| std::fs::read_to_string(process.join("cmdline")).ok())
+            .map(|line| line.replace('\0', " ").trim_end().to_owned())
+            .collect()
+    }
+}
