@@ -125,6 +125,14 @@ impl Policy {
         })
     }
 
+    /// Whether a call leaves the sandbox, or reads or writes outside the project and the folders opened to it.
+    pub fn reaches_outside(&self, call: &Call, now: &Circumstances) -> bool {
+        let is_meant =
+            |place: &Place| !matches!(place.role, Role::Argument { .. }) || secret_marker(&place.resolved).is_some();
+        let is_outside = |act: &Act| matches!(act, Act::Path(place) if is_meant(place) && !self.is_at_hand(place, now));
+        call.arguments["unsandboxed"] == true || self.acts(call, now).0.iter().any(is_outside)
+    }
+
     /// Whether a rule that counts names this address's host, so that it may be a private one.
     pub fn names_host(&self, url: &reqwest::Url) -> bool {
         let call = Call { tool: Builtin::WebFetch.name().to_owned(), kind: ToolKind::Network, arguments: Value::Null };

@@ -29,6 +29,9 @@ const HARMLESS_VARIABLES: &[&str] = &[
     "PYTHONUNBUFFERED",
     "PYTHONDONTWRITEBYTECODE",
 ];
+/// Bash evaluates these, or they change where a `cd` or a glob leads. So do those that start with `BASH`.
+const STEERING_VARIABLES: &[&str] =
+    &["PS4", "CDPATH", "GLOBIGNORE", "SHELLOPTS", "RANDOM", "SRANDOM", "SECONDS", "OPTIND", "HISTCMD"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Part {
@@ -158,14 +161,23 @@ impl Walk<'_> {
         match command {
             Command::Compound(compound, _) => self.compound(compound),
             Command::ExtendedTest(test, _) => self.test(&test.expr),
-            Command::Function(function) => self.repeated(|walk| walk.compound(&function.body.0)),
+            Command::Function(function) => {
+                if ["cd", "pushd", "popd"].contains(&function.fname.value.as_str()) {
+                    self.opaque("it changes what the shell makes of a name");
+                }
+                self.repeated(|walk| walk.compound(&function.body.0));
+            }
             Command::Simple(_) => {}
         }
     }
 
     fn compound(&mut self, compound: &CompoundCommand) {
         match compound {
-            CompoundCommand::Arithmetic(command) => self.arithmetic(&command.expr.value),
+            // The parser also takes `( ( a ) )` for arithmetic, and bash runs that.
+            CompoundCommand::Arithmetic(command) => {
+                self.opaque("it has `((`, which may compute with variables");
+                self.subshell(|walk| walk.line(&command.expr.value));
+            }
             CompoundCommand::ArithmeticForClause(clause) => {
                 self.opaque("it computes with variables");
                 self.repeated(|walk| walk.list(&clause.body.list));
@@ -173,6 +185,7 @@ impl Walk<'_> {
             CompoundCommand::BraceGroup(group) => self.list(&group.list),
             CompoundCommand::Subshell(subshell) => self.subshell(|walk| walk.list(&subshell.list)),
             CompoundCommand::ForClause(clause) => {
+                self.assignment(&clause.variable_name);
                 if clause.variable_name.len() > 1 && clause.variable_name.contains(char::is_uppercase) {
                     self.parts.push(Part::Command(Simple {
                         words: vec![format!("{}={HOLE}", clause.variable_name)],
@@ -265,7 +278,23 @@ impl Walk<'_> {
                 }
             }
         }
+        // To bash, `{name}>file` is a redirection that sets a variable. The parser takes it for a word.
+        let mut items = simple.suffix.iter().flat_map(|suffix| &suffix.0);
+        let names_descriptor = |word: &Spelled| {
+            let name = word.text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+            name.is_some_and(|name| {
+                name.starts_with(|c: char| c.is_alphabetic() || c == '_') && !name.contains([' ', ':'])
+            })
+        };
+        if words.iter().any(names_descriptor)
+            && items.any(|item| matches!(item, CommandPrefixOrSuffixItem::IoRedirect(_)))
+        {
+            self.opaque("a redirection in it may set a variable");
+        }
         words.iter().skip(1).chain(&assignments).for_each(|word| self.argument(word));
+        let is_read = words.first().is_some_and(|program| program.text == "read");
+        let sets = words.iter().chain(&assignments).filter(|word| is_read || word.text.contains('='));
+        sets.for_each(|word| self.assignment(&word.text));
         let is_harmless =
             |text: &String| text.split_once('=').is_some_and(|(name, _)| HARMLESS_VARIABLES.contains(&name));
         let variables: Vec<_> =
@@ -279,12 +308,19 @@ impl Walk<'_> {
         }
     }
 
+    fn assignment(&mut self, text: &str) {
+        let name = text.split(['=', '+']).next().unwrap_or(text);
+        if STEERING_VARIABLES.contains(&name) || name.starts_with("BASH") {
+            self.opaque("it sets a variable that the shell itself acts on");
+        }
+    }
+
     fn run(&mut self, words: Vec<String>, variables: Vec<String>) {
         let Some(program) = words.first() else { return };
         if program.contains(HOLE) {
             self.opaque("the name of a command is computed");
         }
-        let inners = inner(&words);
+        let (inners, stays_in_shell) = (inner(&words), ["command", "builtin"].contains(&program.as_str()));
         let is_companion = match program.as_str() {
             "cd" | "pushd" | "popd" => self.change_folder(&words),
             "bash" | "sh" => words.len() == 3 && words[1] == "-c",
@@ -297,7 +333,8 @@ impl Walk<'_> {
         self.depth += 1;
         for inner in inners {
             match inner {
-                Inner::Words(words, variables) => self.run(words, variables),
+                Inner::Words(words, variables) if stays_in_shell => self.run(words, variables),
+                Inner::Words(words, variables) => self.subshell(|walk| walk.run(words, variables)),
                 Inner::Line(line) => self.subshell(|walk| walk.line(&line)),
                 Inner::Evaluated(line) => self.repeated(|walk| walk.line(&line)),
                 Inner::Opaque(why) => self.opaque(why),
@@ -326,10 +363,8 @@ impl Walk<'_> {
 
     fn redirection(&mut self, redirection: &IoRedirect) {
         let (word, reads, writes) = match redirection {
-            IoRedirect::HereDocument(_, document) if document.requires_expansion => {
-                return self.here_document(&document.doc.value);
-            }
-            IoRedirect::HereDocument(..) | IoRedirect::File(_, _, IoFileRedirectTarget::Fd(_)) => return,
+            IoRedirect::HereDocument(_, document) => return self.here_document(document),
+            IoRedirect::File(_, _, IoFileRedirectTarget::Fd(_)) => return,
             IoRedirect::HereString(_, word) => (word, false, false),
             IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => {
                 return self.subshell(|walk| walk.list(&subshell.list));

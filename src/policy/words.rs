@@ -1,5 +1,6 @@
 //! A shell word without its quotes, with a hole wherever its text is computed.
 
+use brush_parser::ast::IoHereDocument;
 use brush_parser::word::{
     self, BraceExpressionMember, BraceExpressionOrText, Parameter, ParameterExpr, TildeExpr, WordPiece,
     WordPieceWithSource,
@@ -57,8 +58,21 @@ impl Walk<'_> {
         words
     }
 
-    pub fn here_document(&mut self, text: &str) {
-        let text = text.replace("\\\n", "");
+    pub fn here_document(&mut self, document: &IoHereDocument) {
+        let (end, written) = (&document.here_end.value, &document.doc.value);
+        let text = written.replace("\\\n", "");
+        // Bash joins continued lines before it looks for the end, and unquotes the end's name in its own way.
+        let ends_elsewhere = written.ends_with("\\\n") || text.lines().any(|line| line.trim_start_matches('\t') == end);
+        let is_plain = |c: char| c.is_alphanumeric() || "_-. ".contains(c);
+        let name = ["'", "\""].iter().find_map(|quote| end.strip_prefix(quote)?.strip_suffix(quote));
+        if (document.requires_expansion && ends_elsewhere)
+            || !name.or(end.strip_prefix('\\')).unwrap_or(end).chars().all(is_plain)
+        {
+            self.opaque("it is not clear where its here-document ends");
+        }
+        if !document.requires_expansion {
+            return;
+        }
         match word::parse_heredoc(&text, &options()) {
             Ok(pieces) => self.pieces(&pieces, &text, true, &mut Spelled::default()),
             Err(_) => self.opaque("it does not parse, or is computed"),

@@ -14,7 +14,7 @@ pub enum Inner {
 
 /// The name, the short options that take a value, the long ones that do, and how many operands come before the command.
 const WRAPPERS: &[(&str, &str, &[&str], usize)] = &[
-    ("env", "u", &["unset"], 0),
+    ("env", "ua", &["unset", "argv0"], 0),
     ("sudo", "ughpCRTUrt", &["user", "group", "host", "prompt"], 0),
     ("doas", "uC", &[], 0),
     ("nohup", "", &[], 0),
@@ -34,21 +34,28 @@ const WRAPPERS: &[(&str, &str, &[&str], usize)] = &[
     ("watch", "n", &["interval"], 0),
     ("xargs", "adEILnPs", &["arg-file", "delimiter", "max-args", "max-procs", "max-chars", "process-slot-var"], 0),
 ];
-const SHELLS: &[&str] = &["bash", "sh", "dash", "zsh", "ksh", "ash"];
+/// Another shell finds other commands in a line with one of these: to dash, `a &>f b` runs `b`.
+const BASH_ONLY: &[&str] = &["&>", "$'", "$\"", "[[", "((", "$[", "function"];
+const SHELLS: &[&str] = &["sh", "dash", "zsh", "ksh", "ash"];
 const UNKNOWN: &str = "the command that it starts is computed";
 
 pub fn inner(words: &[String]) -> Vec<Inner> {
     let Some((program, arguments)) = words.split_first() else { return Vec::new() };
     match program.rsplit('/').next().unwrap_or(program) {
         "find" => find(arguments),
-        "eval" => vec![Inner::Evaluated(arguments.join(" "))],
+        "eval" => vec![Inner::Evaluated(arguments.strip_prefix(&["--".to_owned()]).unwrap_or(arguments).join(" "))],
+        // After `time`, bash reads on as at the start of a command, and the parser does not.
+        "--" | "-p" | "!" | "{" | "coproc" | "if" | "while" | "until" | "for" | "case" | "[[" => {
+            vec![Inner::Opaque(UNKNOWN)]
+        }
+        "jobs" if arguments.iter().any(|word| word.contains(['x', HOLE])) => vec![Inner::Opaque(UNKNOWN)],
         "trap" => arguments
             .iter()
             .find(|word| !word.starts_with('-'))
             .map(|line| Inner::Evaluated(line.clone()))
             .into_iter()
             .collect(),
-        "alias" | "hash" | "enable" | "shopt" | "mapfile" | "readarray" | "compgen" | "let"
+        "alias" | "fc" | "hash" | "enable" | "shopt" | "mapfile" | "readarray" | "compgen" | "let"
             if !arguments.is_empty() =>
         {
             vec![Inner::Opaque("it changes what the shell makes of a name")]
@@ -56,22 +63,37 @@ pub fn inner(words: &[String]) -> Vec<Inner> {
         "source" | "." if arguments.first().is_some_and(|file| file.starts_with("/dev/") || file.contains(HOLE)) => {
             vec![Inner::Opaque(UNKNOWN)]
         }
+        // It could set `PATH` under a rule that was meant for printing.
+        "printf"
+            if arguments.first().is_some_and(|word| word.starts_with("-v") || word.starts_with(HOLE))
+                && arguments.len() > 1 =>
+        {
+            vec![Inner::Opaque("it computes with variables")]
+        }
         // These evaluate the index in a name such as `a[$(…)]`.
-        "declare" | "typeset" | "local" | "export" | "readonly" | "read" | "unset" | "printf" | "test" | "["
-        | "wait" => {
-            let names_variable = !["printf", "test", "["].contains(&program.as_str())
-                || arguments.iter().any(|word| word.starts_with("-v"));
+        "declare" | "typeset" | "local" | "export" | "readonly" | "read" | "unset" | "test" | "[" | "wait" => {
+            let names_variable =
+                !["test", "["].contains(&program.as_str()) || arguments.iter().any(|word| word.starts_with("-v"));
             let is_risky = |word: &String| {
                 word.split('=').next().is_some_and(|name| name.contains(['[', HOLE]))
-                    || word.contains("$(")
-                    || word == "-i"
+                    || word.contains(['(', '`'])
+                    || (word.starts_with('-') && word.contains(['i', 'n']) && program != "read")
             };
             (names_variable && arguments.iter().any(is_risky))
                 .then_some(Inner::Opaque("it computes with variables"))
                 .into_iter()
                 .collect()
         }
-        name if SHELLS.contains(&name) => shell(arguments).into_iter().collect(),
+        "bash" => shell(arguments).into_iter().collect(),
+        name if SHELLS.contains(&name) => {
+            let started = shell(arguments);
+            let differs =
+                matches!(&started, Some(Inner::Line(line)) if BASH_ONLY.iter().any(|each| line.contains(each)));
+            started
+                .into_iter()
+                .chain(differs.then_some(Inner::Opaque("it gives bash's syntax to another shell")))
+                .collect()
+        }
         name => WRAPPERS
             .iter()
             .find(|(known, ..)| *known == name)
@@ -89,9 +111,11 @@ fn shell(arguments: &[String]) -> Option<Inner> {
         }
         let is_short = !option.starts_with("--");
         letters.push_str(if is_short { option } else { "" });
-        let takes_value =
-            (is_short && option.ends_with(['o', 'O'])) || ["--rcfile", "--init-file"].contains(&option.as_str());
-        rest = after.get(usize::from(takes_value)..).unwrap_or_default();
+        let values = match is_short {
+            true => option.matches(['o', 'O']).count(),
+            false => usize::from(["--rcfile", "--init-file"].contains(&option.as_str())),
+        };
+        rest = after.get(values..).unwrap_or_default();
     }
     match rest.first() {
         Some(line) if letters.contains('c') => Some(Inner::Line(line.clone())),
@@ -157,8 +181,11 @@ fn unwrap(&(name, short, long, operands): &(&str, &str, &[&str], usize), argumen
             break;
         }
     }
-    let assignments =
-        if ["env", "sudo"].contains(&name) { rest.iter().take_while(|word| word.contains('=')).count() } else { 0 };
+    let assignments = if ["env", "sudo", "time"].contains(&name) {
+        rest.iter().take_while(|word| word.contains('=')).count()
+    } else {
+        0
+    };
     let (skipped, command) = rest.split_at_checked(assignments + operands)?;
     let mut words = command.to_vec();
     match (name, placeholder) {
