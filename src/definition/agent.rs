@@ -139,7 +139,11 @@ impl Agent {
             format!("tools: {}{removed}", join(&set.with))
         });
         let rules = self.rules.iter().flat_map(|list| &list.rules);
-        let modules = self.tool_modules.iter().chain(&self.providers).flat_map(|module| {
+        let hook_modules = || self.hook_modules.iter().flatten();
+        let listed = self.hook_modules.as_ref().map(|_| {
+            format!("hook modules: {}", hook_modules().map(|module| module.id.as_str()).collect::<Vec<_>>().join(", "))
+        });
+        let modules = self.tool_modules.iter().chain(&self.providers).chain(hook_modules()).flat_map(|module| {
             let source = module.source.iter().map(|source| format!("{} from {}", module.id, source.value));
             let config =
                 module.config.iter().filter(|(key, _)| !["model", "temperature", "max_tokens"].contains(&&***key));
@@ -155,7 +159,9 @@ impl Agent {
             .chain(self.mcp.iter().map(|server| format!("MCP server {}: {}", server.name, server.transport)))
             .chain(self.sandbox.mode.iter().map(|mode| format!("sandbox: {}", mode.value)))
             .chain(self.sandbox.write.iter().map(|folder| format!("sandbox writes: {}", folder.value)))
+            .chain(listed)
             .chain(modules)
+            .chain(self.never_asks.then(|| "never asks".to_owned()))
             .collect()
     }
 

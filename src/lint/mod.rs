@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use render::render;
+pub use rules::never_matches;
 
 use crate::catalog::{Catalog, Entry, Library, Listing, Loadable, Shelf, definitions_under};
 use crate::definition::*;

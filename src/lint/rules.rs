@@ -1,6 +1,7 @@
 //! Rules that cannot do what their author meant.
 
 use super::Linter;
+use crate::catalog::Catalog;
 use crate::definition::*;
 use crate::dialect::known_tool_names;
 use crate::policy::command_matches;
@@ -10,7 +11,7 @@ impl Linter<'_> {
     pub(super) fn rules(&mut self, list: &RuleList) {
         let rules = list.by_precedence();
         for (at, rule) in rules.iter().enumerate().filter(|(_, rule)| !rule.inert).take(2_000) {
-            if let Some((message, hint)) = self.never_matches(rule) {
+            if let Some((message, hint)) = never_matches(rule, self.catalog) {
                 self.report(Code::DeadRule, &rule.origin, message, hint);
             } else if let Some(hiding) =
                 rules[..at].iter().find(|earlier| earlier.action != rule.action && hides(earlier, rule))
@@ -47,71 +48,75 @@ impl Linter<'_> {
             );
         }
     }
+}
 
-    fn never_matches(&self, rule: &Rule) -> Option<(String, String)> {
-        let tools: Vec<_> = Builtin::ALL.iter().filter(|tool| rule.tool.covers(tool.name(), tool.kind())).collect();
-        let ToolSelector::Named(names) = &rule.tool else {
-            let is_foreign = |condition: &&Condition| {
-                rule.tool != ToolSelector::Any && matches!(condition, Condition::Command(_) | Condition::Url(_))
-            };
-            return rule.conditions.iter().find(is_foreign).map(|_| {
-                (format!("`{rule}` can never match: such calls have a `path`"), "match on `path`".to_owned())
-            });
+/// Why no call can match the rule, and a hint.
+pub fn never_matches(rule: &Rule, catalog: &Catalog) -> Option<(String, String)> {
+    let tools: Vec<_> = Builtin::ALL.iter().filter(|tool| rule.tool.covers(tool.name(), tool.kind())).collect();
+    let names = if let ToolSelector::Named(names) = &rule.tool { &names[..] } else { &[] };
+    let is_open =
+        rule.tool == ToolSelector::Any || catalog.tools.iter().any(|tool| rule.tool == ToolSelector::Kind(tool.kind));
+    if is_open {
+        let is_foreign = |condition: &&Condition| {
+            rule.tool != ToolSelector::Any && matches!(condition, Condition::Command(_) | Condition::Url(_))
         };
-        if let [ToolName::Other(name)] = &names[..] {
-            let is_custom = self.catalog.tools.iter().any(|tool| tool.name == *name);
-            let meant = nearest(name, known_tool_names())
-                .filter(|known| !is_custom && strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) == 1)?;
-            return Some((
-                format!("there is no tool `{name}`, so this rule never matches"),
-                format!("did you mean `{meant}`?"),
-            ));
-        }
-        let arguments = |tool: &Builtin| match tool {
-            Builtin::Bash => &["cmd", "timeout", "unsandboxed"][..],
-            Builtin::WebFetch => &["url"],
-            Builtin::WebSearch => &["query"],
-            Builtin::Task => &["agent", "instruction", "context", "session_id"],
-            Builtin::LoadSkill => &["skill_name", "arguments", "list", "search", "info"],
-            Builtin::Todo => &["todos"],
-            Builtin::AskUser => &["question", "options"],
-            _ => &[
-                "path",
-                "paths",
-                "pattern",
-                "glob",
-                "content",
-                "old_string",
-                "new_string",
-                "replace_all",
-                "offset",
-                "limit",
-            ],
-        };
-        let offered: Vec<_> = tools.into_iter().flat_map(arguments).copied().collect();
-        rule.conditions.iter().find_map(|condition| {
-            let key = match condition {
-                Condition::Path(_) => "path",
-                Condition::Command(patterns)
-                    if patterns
-                        .iter()
-                        .any(|pattern| [" && ", " | ", "; "].iter().any(|joint| pattern.contains(joint)))
-                        && rule.action != Action::Allow =>
-                {
-                    return Some((
-                        format!("`{rule}` spans several commands, and each is judged alone"),
-                        "write a rule for each command".to_owned(),
-                    ));
-                }
-                Condition::Command(_) => "cmd",
-                Condition::Url(_) | Condition::Domain(_) => "url",
-                Condition::Argument(name, _) => name,
-                Condition::Word(_) | Condition::Outside => return None,
-            };
-            let message = format!("`{rule}` can never match: {} has no `{key}`", rule.tool);
-            (!offered.is_empty() && !offered.contains(&key)).then(|| (message, format!("match on `{}`", offered[0])))
-        })
+        return rule
+            .conditions
+            .iter()
+            .find(is_foreign)
+            .map(|_| (format!("`{rule}` can never match: such calls have a `path`"), "match on `path`".to_owned()));
     }
+    if let [ToolName::Other(name)] = names {
+        let is_custom = catalog.tools.iter().any(|tool| tool.name == *name);
+        let meant = nearest(name, known_tool_names())
+            .filter(|known| !is_custom && strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) == 1)?;
+        return Some((
+            format!("there is no tool `{name}`, so this rule never matches"),
+            format!("did you mean `{meant}`?"),
+        ));
+    }
+    let arguments = |tool: &Builtin| match tool {
+        Builtin::Bash => &["cmd", "timeout", "unsandboxed"][..],
+        Builtin::WebFetch => &["url"],
+        Builtin::WebSearch => &["query"],
+        Builtin::Task => &["agent", "instruction", "context", "session_id"],
+        Builtin::LoadSkill => &["skill_name", "arguments", "list", "search", "info"],
+        Builtin::Todo => &["todos"],
+        Builtin::AskUser => &["question", "options"],
+        _ => &[
+            "path",
+            "paths",
+            "pattern",
+            "glob",
+            "content",
+            "old_string",
+            "new_string",
+            "replace_all",
+            "offset",
+            "limit",
+        ],
+    };
+    let offered: Vec<_> = tools.into_iter().flat_map(arguments).copied().collect();
+    rule.conditions.iter().find_map(|condition| {
+        let key = match condition {
+            Condition::Path(_) => "path",
+            Condition::Command(patterns)
+                if patterns.iter().any(|pattern| [" && ", " | ", "; "].iter().any(|joint| pattern.contains(joint)))
+                    && rule.action != Action::Allow =>
+            {
+                return Some((
+                    format!("`{rule}` spans several commands, and each is judged alone"),
+                    "write a rule for each command".to_owned(),
+                ));
+            }
+            Condition::Command(_) => "cmd",
+            Condition::Url(_) | Condition::Domain(_) => "url",
+            Condition::Argument(name, _) => name,
+            Condition::Word(_) | Condition::Outside => return None,
+        };
+        let message = format!("`{rule}` can never match: {} has no `{key}`", rule.tool);
+        (!offered.is_empty() && !offered.contains(&key)).then(|| (message, format!("match on `{}`", offered[0])))
+    })
 }
 
 /// Whether `earlier` surely matches every call that `later` does.

@@ -11,7 +11,7 @@ use crate::disk;
 use crate::error::{Error, Result};
 use crate::policy::{Binding, Circumstances, Holder, Paths, Policy};
 use crate::process::Jail;
-use crate::settings::Vetter;
+use crate::settings::{Vetter, scripts};
 
 /// The real disk, as the policy asks about it.
 pub struct Disk;
@@ -63,6 +63,7 @@ impl Plan {
             filters: Vec::new(),
             heritage: Heritage {
                 servers: settings.mcp.clone(),
+                foreign: Arc::new(settings.foreign.clone()),
                 read_only: env.flags.read_only.then(|| "--read-only".to_owned()),
                 ..Heritage::default()
             },
@@ -83,8 +84,8 @@ impl Plan {
         self.hooks.retain(|hook| hook.form != HookForm::AgentForge);
         self.inherited_hooks = if self.chain.len() > 1 { self.hooks.len() } else { 0 };
         let mut own = agent.rules.clone();
-        if let Some(foreign) = catalog
-            .settings
+        if let Some(foreign) = parent
+            .heritage
             .foreign
             .get(&agent.dialect)
             .filter(|_| agent.dialect != Dialect::Claude || !parent.heritage.has_claude_settings)
@@ -128,6 +129,7 @@ impl Plan {
         }
         self.policy.lists.extend(own.into_iter().map(|list| Binding { list, holder: Holder::Own }));
         self.policy.never_asks = agent.never_asks;
+        self.protect_hook_scripts(catalog);
 
         self.sandbox = if parent.sandbox == SandboxMode::ReadOnly { SandboxMode::Workspace } else { parent.sandbox };
         self.apply_sandbox(&agent.sandbox, catalog);
@@ -147,6 +149,30 @@ impl Plan {
             self.policy.unconfined = !Jail::is_available();
         }
         Ok(())
+    }
+
+    /// Hooks run outside the sandbox, so writing to a script that one names is guarded.
+    fn protect_hook_scripts(&mut self, catalog: &Catalog) {
+        let env = catalog.env();
+        let named = self.hooks.iter().flat_map(|hook| scripts(&hook.command, &hook.origin, env));
+        let paths = named.map(|(script, _)| env.workspace().join(script));
+        let fresh: Vec<_> = paths.filter(|path| !self.policy.loaded.contains(path)).collect();
+        if !fresh.is_empty() {
+            self.policy.loaded = self.policy.loaded.iter().cloned().chain(fresh).collect();
+        }
+    }
+
+    /// Keeps what the settings of `earlier` asked and denied, where they have changed since.
+    pub fn keep_restrictions(&mut self, earlier: &Self) {
+        let restrictions = |list: &RuleList| {
+            list.rules.iter().filter(|rule| rule.action != Action::Allow).map(Rule::to_string).collect::<Vec<_>>()
+        };
+        for binding in earlier.policy.lists.iter().filter(|binding| binding.holder == Holder::Settings) {
+            let kept = restrictions(&binding.list);
+            if !kept.is_empty() && self.policy.lists.iter().all(|now| restrictions(&now.list) != kept) {
+                self.policy.lists.push(binding.clone());
+            }
+        }
     }
 
     fn apply_sandbox(&mut self, sandbox: &Sandbox, catalog: &Catalog) {

@@ -75,6 +75,8 @@ struct Heritage {
     /// The tools of the nearest plan that does more than delegate.
     working: Option<(ToolSet, Origin, Vec<Module>)>,
     servers: Vec<McpServer>,
+    /// Other tools' settings as they were when the root was planned, so that a change to them widens nothing in a run.
+    foreign: Arc<std::collections::BTreeMap<Dialect, crate::settings::Foreign>>,
     has_claude_settings: bool,
     /// Why descendants are read-only too.
     read_only: Option<String>,

@@ -46,7 +46,12 @@ pub(super) const VERSION: u32 = 1;
 
 impl Scenario {
     pub fn read(path: &Path, env: &Environment) -> Result<Self, Diagnostic> {
-        let origin = Origin::new(path, if path.starts_with(&env.project) { env.project_owner() } else { Owner::User });
+        // A link on the way to the project must not make its scenario pass for the user's own.
+        let folder = path.parent().filter(|_| !path.starts_with(&env.project)).map(disk::resolve);
+        let inside = folder.filter(|folder| folder.starts_with(&env.project)).zip(path.file_name());
+        let path = inside.map_or_else(|| path.to_owned(), |(folder, name)| folder.join(name));
+        let is_projects = [&path, &disk::resolve(&path)].iter().any(|path| path.starts_with(&env.project));
+        let origin = Origin::new(path, if is_projects { env.project_owner() } else { Owner::User });
         Self::parse(&disk::read_text(&origin)?, &origin)
     }
 

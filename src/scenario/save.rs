@@ -12,7 +12,9 @@ use crate::definition::{Action, Builtin, ToolKind, secret_marker};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::protocol::*;
+use crate::provider::{Said, ToolCall};
 use crate::session::journal::kept;
+use crate::settings::Environment;
 
 const LARGEST_FILE: u64 = 200_000;
 
@@ -34,7 +36,7 @@ pub fn as_scenario(events: &[Event], folder: &Path, catalog: &Catalog) -> Result
         .iter()
         .position(Event::ends_turn)
         .ok_or_else(|| Error::new("the run's first turn has not ended").hint("wait for it, or cancel it"))?;
-    let (trace, project) = (Trace::new(&events[..=end], catalog), catalog.env().workspace());
+    let trace = Trace::new(&events[..=end], catalog);
     let mut lines = vec![
         "# Saved from a run. Played from its script, it proves tools and rules; `--live` tries the prompt.".to_owned(),
         format!("version: {VERSION}"),
@@ -53,7 +55,9 @@ pub fn as_scenario(events: &[Event], folder: &Path, catalog: &Catalog) -> Result
             None
         }
     }));
-    lines.push(format!("goal: {}", block(goal, 2)));
+    // As a goal, a call made by hand would be made again. It becomes the script's first turn.
+    let goal = if by_hand(&trace, ROOT).is_some() { format!("Make this call: {goal}") } else { goal.clone() };
+    lines.push(format!("goal: {}", block(&goal, 2)));
     let is_matched =
         root().any(|record| matches!(record, Record::Notice { text, .. } if text.starts_with("loading the skill")));
     lines.extend(is_matched.then(|| "auto_match: true".to_owned()));
@@ -70,7 +74,7 @@ pub fn as_scenario(events: &[Event], folder: &Path, catalog: &Catalog) -> Result
     );
     section(
         "script",
-        Some(script(&trace, project)).filter(|lines| !lines.is_empty()).unwrap_or_else(|| vec!["{}".to_owned()]),
+        Some(script(&trace, catalog.env())).filter(|lines| !lines.is_empty()).unwrap_or_else(|| vec!["{}".to_owned()]),
     );
     let approved =
         trace.calls.iter().filter(|made| made.finished.verdict == Some(Action::Ask) && made.finished.denial.is_none());
@@ -122,13 +126,33 @@ fn files(trace: &Trace, folder: &Path, catalog: &Catalog) -> BTreeMap<String, St
     contents.into_iter().filter_map(text).collect()
 }
 
-fn script(trace: &Trace, project: &Path) -> Vec<String> {
-    let (mut lines, mut counts) = (Vec::new(), HashMap::new());
+/// The call that a person made in place of this session's model.
+fn by_hand(trace: &Trace, session: SessionId) -> Option<ToolCall> {
+    let own = || trace.records().filter(|(event, ..)| event.session == session).map(|(.., record)| record);
+    let made = own().find_map(|record| match record {
+        Record::ToolCall { call, tool, arguments, by_hand: true } => {
+            Some(ToolCall { id: call.clone(), name: tool.clone(), arguments: arguments.to_string(), stub: None })
+        }
+        _ => None,
+    });
+    // A skill's commands are recorded in the same way, and a model replies after those.
+    made.filter(|call| call.name != Builtin::LoadSkill.name())
+        .filter(|_| !own().any(|record| matches!(record, Record::Assistant(_) | Record::SkillLoaded { .. })))
+}
+
+fn script(trace: &Trace, env: &Environment) -> Vec<String> {
+    let (mut lines, mut counts, project) = (Vec::new(), HashMap::new(), env.workspace());
     for (session, agent) in trace.agents.iter().collect::<BTreeMap<_, _>>() {
         let own = trace.records().filter(|(event, ..)| event.session == *session);
-        let replies: Vec<_> = own
-            .filter_map(|(.., record)| if let Record::Assistant(said) = record { Some(said) } else { None })
+        let mut replies: Vec<_> = own
+            .filter_map(|(.., record)| if let Record::Assistant(said) = record { Some(said.clone()) } else { None })
             .collect();
+        if let Some(call) = by_hand(trace, *session) {
+            replies = vec![
+                Said { calls: vec![call], ..Said::default() },
+                Said { text: "Done.".to_owned(), ..Said::default() },
+            ];
+        }
         let number = *counts.entry(agent).and_modify(|count| *count += 1).or_insert(1);
         lines.extend((!replies.is_empty()).then(|| {
             format!("{}:", flow(&json!(if number == 1 { (*agent).to_owned() } else { format!("{agent}#{number}") })))
@@ -136,7 +160,7 @@ fn script(trace: &Trace, project: &Path) -> Vec<String> {
         for said in replies {
             let say =
                 (!said.text.is_empty() || said.calls.is_empty()).then(|| format!("say: {}", block(&said.text, 8)));
-            let call = |call: &crate::provider::ToolCall| {
+            let call = |call: &ToolCall| {
                 let made = trace.calls.iter().find(|made| made.finished.call == call.id);
                 let mut arguments = call.parsed().unwrap_or(json!({}));
                 for (_, path) in
@@ -147,9 +171,13 @@ fn script(trace: &Trace, project: &Path) -> Vec<String> {
                     }
                 }
                 let is_replayed = |made: &&Made| {
-                    made.call.tool.parse().is_ok_and(|tool: Builtin| {
-                        !matches!(tool.kind(), ToolKind::Shell | ToolKind::Network) && tool != Builtin::AskUser
-                    })
+                    let path = made.call.arguments["file_path"].as_str().unwrap_or_default();
+                    let writes_outside = made.call.kind == ToolKind::Write
+                        && !disk::resolve(&env.spelled(path, &env.cwd)).starts_with(project);
+                    !writes_outside
+                        && made.call.tool.parse().is_ok_and(|tool: Builtin| {
+                            !matches!(tool.kind(), ToolKind::Shell | ToolKind::Network) && tool != Builtin::AskUser
+                        })
                 };
                 let result = made
                     .filter(|made| !is_replayed(made))

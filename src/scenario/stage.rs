@@ -12,6 +12,7 @@ use crate::catalog::{Catalog, Library};
 use crate::definition::{Located, Origin};
 use crate::disk;
 use crate::error::{Error, Result};
+use crate::lint::never_matches;
 use crate::process::Job;
 use crate::protocol::{Event, Record, Status};
 use crate::provider::Scripted;
@@ -152,6 +153,17 @@ impl Scenario {
             let mut names = script.value.keys().map(|key| key.split('#').next().unwrap_or(key));
             names.find(|name| !is_session(name)).map_or(Ok(()), |name| Err(no_agent(name, &script.origin)))?;
         }
+        // A misspelt key of `matches` would make a `never_ran` pass.
+        let patterns = self.expect.iter().filter_map(|each| match &each.value {
+            Expectation::Called(pattern) | Expectation::NeverRan(pattern) => Some(&pattern.rule),
+            _ => None,
+        });
+        for rule in patterns.chain(&self.answers) {
+            if let Some((message, hint)) = never_matches(rule, catalog) {
+                let message = message.replace(&format!("`{rule}`"), "this");
+                return Err(self.fault(&rule.origin, &message).hint(hint));
+            }
+        }
         for Located { value, origin } in &self.expect {
             match (value, value.subject(), value.unknown_tool(catalog)) {
                 (Expectation::Skill { name, .. }, ..) => catalog
@@ -236,6 +248,8 @@ pub async fn export_revision(revision: &str, env: &Environment, target: &Path) -
 fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     let files = ignore::WalkBuilder::new(from)
         .hidden(false)
+        .git_global(false)
+        .git_exclude(false)
         .filter_entry(|entry| entry.file_name() != ".git")
         .build()
         .flatten();

@@ -176,6 +176,10 @@ impl Session {
             return Err(self.deny(finished, format!("denied by a hook: {reason}")));
         }
         if let Some((reason, guarded)) = said.ask {
+            if self.plan().policy.never_asks {
+                finished.verdict = Some(Action::Deny);
+                return Err(self.deny(finished, format!("denied by a hook: this agent never asks, and {reason}")));
+            }
             verdict = Verdict::asking(reason, guarded || verdict.guarded);
             finished.verdict = Some(Action::Ask);
         }

@@ -125,6 +125,7 @@ impl Session {
         cancel: &CancellationToken,
     ) -> Result<String> {
         let (skill, body) = catalog.open_skill(entry)?;
+        let skill = self.confirmed_skill(entry, skill, cancel).await;
         let folder = self.folder_of(entry)?;
         let shown = folder.display().to_string();
         let variables = variables(entry, &shown);
@@ -182,7 +183,7 @@ impl Session {
         if self.is_in_fork {
             return Err(ToolResult::error(format!("`{}` runs as a fork, and a fork cannot start another", entry.name)));
         }
-        let (skill, _) = catalog.open_skill(entry)?;
+        let skill = self.confirmed_skill(entry, catalog.open_skill(entry)?.0, cancel).await;
         let base = match skill.agent.as_ref().and_then(|name| catalog.agents.find(&name.value)) {
             Some(named) => Some(named.sound().map(|()| self.confirmed(named, cancel))?.await),
             None => None,

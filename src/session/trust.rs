@@ -151,7 +151,8 @@ impl Session {
                 },
             );
         match replanned {
-            Ok((plan, catalog)) => {
+            Ok((mut plan, catalog)) => {
+                plan.keep_restrictions(&self.plan());
                 *self.planned.locked() = (plan.into(), catalog);
                 true
             }
@@ -164,38 +165,15 @@ impl Session {
 
     /// The agent as it may run: today's prose, with today's rights only if they are those of the run's start or a person confirms them.
     pub(super) async fn confirmed(&self, entry: &Entry<Agent>, cancel: &CancellationToken) -> Agent {
-        let (library, now) = (&self.run.engine.library, &*entry.value);
-        let first = &self.run.first.agents;
+        let (now, first) = (&*entry.value, &self.run.first.agents);
         let before = first
             .same_as(entry)
             .or_else(|| first.find(&entry.name))
             .filter(|before| before.sound().is_ok())
             .map(|before| &*before.value);
-        if library.is_confirmed(now) || before.map_or(!now.loosens(), |before| before.rights() == now.rights()) {
+        if self.may_use(now, before, &format!("calls {}", entry.name), cancel).await {
             return now.clone();
         }
-        let lines = |agent: Option<&Agent>| {
-            agent.iter().flat_map(|agent| agent.rights()).map(|line| line + "\n").collect::<String>()
-        };
-        let diff = similar::TextDiff::from_lines(lines(before), lines(Some(now))).unified_diff().to_string();
-        if !self.run.declined.locked().contains(&diff) {
-            let title = format!("calls {}, whose rights changed during this run", entry.name);
-            let request = self.request_for(
-                RequestKind::Rights,
-                title,
-                Detail::Diff(diff.clone()),
-                format!("{} was changed outside the editor", entry.origin),
-            );
-            if self.ask(request, None, Answer::Nobody, cancel).await.allows() {
-                library.confirm(now);
-                return now.clone();
-            }
-            self.run.declined.locked().insert(diff);
-        }
-        self.warn_once(format!(
-            "the rights of {} changed during this run and are not confirmed, so the earlier ones hold",
-            entry.name
-        ));
         let mut held = before.cloned().unwrap_or_else(|| Agent {
             rules: Vec::new(),
             hooks: Vec::new(),
@@ -211,5 +189,58 @@ impl Session {
         held.sandbox.mode =
             now.sandbox.mode.clone().filter(|mode| mode.value == SandboxMode::ReadOnly).or(held.sandbox.mode);
         Agent { instruction: now.instruction.clone(), description: now.description.clone(), ..held }
+    }
+
+    /// The same for what a skill allows, and for its hooks.
+    pub(super) async fn confirmed_skill(&self, entry: &Entry<Skill>, now: Skill, cancel: &CancellationToken) -> Skill {
+        let first = &self.run.first.skills;
+        let before = first.same_as(entry).or_else(|| first.find(&entry.name)).map(|before| &*before.value);
+        let [rights, earlier] = [Some(&now), before].map(|skill| skill.map(|skill| skill_rights(skill, &entry.origin)));
+        let deed = format!("loads the skill {}", entry.name);
+        if self.may_use(&rights.unwrap_or_default(), earlier.as_ref(), &deed, cancel).await {
+            return now;
+        }
+        let Skill { approvals, hooks, .. } = before.cloned().unwrap_or_default();
+        Skill { approvals, hooks, ..now }
+    }
+
+    async fn may_use(&self, now: &Agent, before: Option<&Agent>, deed: &str, cancel: &CancellationToken) -> bool {
+        let library = &self.run.engine.library;
+        if library.is_confirmed(now) || before.map_or(!now.loosens(), |before| before.rights() == now.rights()) {
+            return true;
+        }
+        let lines = |agent: Option<&Agent>| {
+            agent.iter().flat_map(|agent| agent.rights()).map(|line| line + "\n").collect::<String>()
+        };
+        let diff = similar::TextDiff::from_lines(lines(before), lines(Some(now))).unified_diff().to_string();
+        if !self.run.declined.locked().contains(&diff) {
+            let request = self.request_for(
+                RequestKind::Rights,
+                format!("{deed}, whose rights changed during this run"),
+                Detail::Diff(diff.clone()),
+                format!("{} was changed outside the editor", now.origin),
+            );
+            if self.ask(request, None, Answer::Nobody, cancel).await.allows() {
+                library.confirm(now);
+                return true;
+            }
+            self.run.declined.locked().extend((!cancel.is_cancelled()).then_some(diff));
+        }
+        self.warn_once(format!(
+            "the rights of {} changed during this run and are not confirmed, so the earlier ones hold",
+            now.name
+        ));
+        false
+    }
+}
+
+/// What a skill allows and its hooks, in the form that `Library::confirm` takes.
+pub fn skill_rights(skill: &Skill, origin: &Origin) -> Agent {
+    Agent {
+        name: skill.name.clone(),
+        origin: origin.clone(),
+        rules: vec![RuleList::new(Order::First, if skill.fork { Vec::new() } else { skill.approvals.clone() })],
+        hooks: skill.hooks.clone(),
+        ..Agent::default()
     }
 }
