@@ -4,8 +4,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::journal::{self, Stored};
 use super::{History, Session, opening};
+use crate::catalog::Mentions;
 use crate::protocol::{Activity, Level, News, Record};
-use crate::provider::{Item, Stop, ToolSpec};
+use crate::provider::{Item, Progress, Stop, ToolSpec};
 use crate::sync::Locked;
 use crate::text::{abridge, tagged};
 
@@ -38,8 +39,13 @@ impl Session {
         let (transcript, whole) = (history.transcript(4_000), history.transcript(usize::MAX).len());
         let room = self.window().map_or(whole / 2, |window| (whole / 2).min(window as usize * 2)).max(2_000);
         let question = [Item::User(tagged("conversation", None, &abridge(&transcript, room)))];
+        let mut sink = |progress: Progress| {
+            if let Progress::Waiting(what, wait) = progress {
+                self.tell(News::Activity(Activity::Waiting(what, wait)));
+            }
+        };
         let asked = async {
-            if self.is_scripted() { None } else { self.request(SUMMARISER, &[], &question, &mut |_| {}).await.ok() }
+            if self.is_scripted() { None } else { self.request(SUMMARISER, &[], &question, &mut sink).await.ok() }
         };
         let Some(reply) = cancel.run_until_cancelled(asked).await else { return };
         self.count(reply.as_ref().and_then(|reply| reply.tokens));
@@ -66,6 +72,8 @@ impl Session {
             tagged("latest_message", None, &abridge(&last, length))
         );
         self.record(Record::Compacted { summary });
+        // Instruction files that came with a result are gone with it, and so are given again.
+        self.state.locked().mentions = Mentions::default();
         self.notice(Level::Info, format!("the history was {how}"));
     }
 
