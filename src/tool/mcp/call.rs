@@ -1,11 +1,14 @@
 //! Calling a server's tool, and putting its questions to a person.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rmcp::model::{CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientRequest, RequestId};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientRequest, ProgressToken, RequestId,
+};
 use rmcp::service::PeerRequestOptions;
 use serde_json::{Map, Value, json};
+use tokio::sync::watch;
 
 use super::{Connection, Link};
 use crate::definition::ToolKind;
@@ -13,7 +16,7 @@ use crate::provider::ToolSpec;
 use crate::sync::Locked;
 use crate::tool::{Context, Tool, ToolResult, Work};
 
-/// Progress renews a call's time, up to this.
+/// Progress and questions renew a call's time, up to this.
 const LONGEST_CALL: Duration = Duration::from_secs(3_600);
 const MOST_ROUNDS: usize = 10;
 
@@ -25,10 +28,18 @@ pub struct Remote {
     pub link: Arc<Link>,
 }
 
+/// A call, as the server's progress and questions find it.
+pub struct Caller {
+    pub context: Context,
+    pub token: Mutex<Option<ProgressToken>>,
+    /// How many of its questions wait for a person. Every sign of life marks it as changed.
+    pub questions: watch::Sender<u32>,
+}
+
 /// A call under way. If it is dropped before its answer, the server is told.
 struct Underway<'a> {
     remote: &'a Remote,
-    key: String,
+    caller: Arc<Caller>,
     request: Option<RequestId>,
 }
 
@@ -67,16 +78,16 @@ impl Tool for Remote {
 
 impl Remote {
     async fn call(&self, arguments: Value, context: Context) -> Result<ToolResult, String> {
-        let mut underway = Underway { remote: self, key: crate::text::unique(), request: None };
-        self.connection.callers.locked().push((underway.key.clone(), context.clone()));
+        let caller =
+            Arc::new(Caller { context: context.clone(), token: Mutex::default(), questions: Default::default() });
+        let mut underway = Underway { remote: self, caller: caller.clone(), request: None };
+        self.connection.callers.locked().push(caller.clone());
         let patience = context.library.current().settings.limits.shell_timeout;
         let mut params = json!({"name": self.tool.name, "arguments": arguments});
         for _ in 0..MOST_ROUNDS {
             let typed: CallToolRequestParams =
                 serde_json::from_value(params.clone()).map_err(|error| error.to_string())?;
-            let options = PeerRequestOptions::with_timeout(patience)
-                .reset_timeout_on_progress()
-                .with_max_total_timeout(LONGEST_CALL.max(patience));
+            let options = PeerRequestOptions::no_options();
             let handle = self
                 .link
                 .service
@@ -84,7 +95,13 @@ impl Remote {
                 .await
                 .map_err(|error| error.to_string())?;
             underway.request = Some(handle.id.clone());
-            let answer = handle.await_response().await;
+            *caller.token.locked() = Some(handle.progress_token.clone());
+            let answer = tokio::select! {
+                answer = handle.await_response() => answer,
+                _ = tokio::time::timeout(LONGEST_CALL.max(patience), caller.silence(patience)) => {
+                    return Err("it did not answer the call in time (`limits.shell_timeout`)".to_owned());
+                }
+            };
             underway.request = None;
             let answer = json!(answer.map_err(|error| error.to_string())?);
             if answer["resultType"] != "input_required" {
@@ -100,9 +117,22 @@ impl Remote {
     }
 }
 
+impl Caller {
+    /// Returns when the server has been silent for so long. The time in which a person is asked does not count.
+    async fn silence(&self, patience: Duration) {
+        let mut questions = self.questions.subscribe();
+        loop {
+            _ = questions.wait_for(|open| *open == 0).await;
+            if tokio::time::timeout(patience, questions.changed()).await.is_err() {
+                return;
+            }
+        }
+    }
+}
+
 impl Drop for Underway<'_> {
     fn drop(&mut self) {
-        self.remote.connection.callers.locked().retain(|(key, _)| *key != self.key);
+        self.remote.connection.callers.locked().retain(|caller| !Arc::ptr_eq(caller, &self.caller));
         if let Some((request, runtime)) = self.request.take().zip(tokio::runtime::Handle::try_current().ok()) {
             let link = self.remote.link.clone();
             runtime.spawn(async move {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{
-    ClientInfo, ElicitRequestParams, ElicitResult, PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion,
+    ClientInfo, ElicitRequestParams, ElicitResult, PaginatedRequestParams, ProgressNotificationParam, ProgressToken,
+    ProtocolVersion,
 };
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService,
@@ -17,7 +18,7 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 
-use super::{Connection, STRAY};
+use super::{Caller, Connection, STRAY};
 use crate::definition::McpTransport;
 use crate::process::{Job, Running};
 use crate::provider::http;
@@ -182,10 +183,13 @@ impl Link {
 }
 
 impl Handler {
-    fn caller(&self) -> Option<(String, super::Context)> {
+    /// The server's name, and the call with this token or else the latest.
+    fn caller(&self, token: Option<&ProgressToken>) -> Option<(String, Arc<Caller>)> {
         let connection = self.0.upgrade()?;
-        let context = connection.callers.locked().last()?.1.clone();
-        Some((connection.server.name.clone(), context))
+        let callers = connection.callers.locked();
+        let fits =
+            |caller: &&Arc<Caller>| token.zip(caller.token.locked().as_ref()).is_none_or(|(one, other)| one == other);
+        Some((connection.server.name.clone(), callers.iter().rfind(fits)?.clone()))
     }
 }
 
@@ -200,17 +204,27 @@ impl ClientHandler for Handler {
         request: ElicitRequestParams,
         _: RequestContext<RoleClient>,
     ) -> Result<ElicitResult, ErrorData> {
-        let answer = match self.caller() {
-            Some((server, context)) => super::call::elicit(&server, &json!(request), &context).await,
+        let answer = match self.caller(None) {
+            Some((server, caller)) => {
+                caller.questions.send_modify(|open| *open += 1);
+                let answer = super::call::elicit(&server, &json!(request), &caller.context).await;
+                caller.questions.send_modify(|open| *open -= 1);
+                answer
+            }
             None => json!({"action": "cancel"}),
         };
         serde_json::from_value(answer).map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
 
     async fn on_progress(&self, progress: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
-        if let Some((_, context)) = self.caller() {
+        if let Some((_, caller)) = self.caller(Some(&progress.progress_token)) {
+            caller.questions.send_modify(|_| {});
             let total = progress.total.map(|total| format!(" of {total}")).unwrap_or_default();
-            (context.live_output)(&format!("{}{total} {}\n", progress.progress, progress.message.unwrap_or_default()));
+            (caller.context.live_output)(&format!(
+                "{}{total} {}\n",
+                progress.progress,
+                progress.message.unwrap_or_default()
+            ));
         }
     }
 }

@@ -7,12 +7,12 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use call::Remote;
+use call::{Caller, Remote};
 use connect::Link;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::{Context, Tool};
+use super::Tool;
 use crate::plan::Server;
 use crate::settings::Settings;
 use crate::sync::Locked;
@@ -32,8 +32,8 @@ pub struct Connection {
     state: watch::Sender<State>,
     /// Its stderr, and what it printed that was not protocol.
     log: Mutex<VecDeque<String>>,
-    /// The calls that are under way. A server's question or progress goes to the latest.
-    callers: Mutex<Vec<(String, Context)>>,
+    /// The calls that are under way. A server's question names none, and goes to the latest.
+    callers: Mutex<Vec<Arc<Caller>>>,
 }
 
 #[derive(Clone)]
