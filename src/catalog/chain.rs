@@ -89,13 +89,11 @@ impl Walk<'_, '_> {
         } else {
             origin.folder().parent().unwrap_or(origin.folder())
         };
-        let is_known = |all: &[Arc<Collection>]| {
-            all.iter().any(|known| origin.path.starts_with(&known.folder) && !known.is_project)
-        };
-        if profile.is_bundle && !is_known(&self.catalog.collections) && !is_known(&self.chain.collections) {
-            let around = Collection::around(origin, limit)
-                .filter(|own| self.catalog.collections.iter().all(|known| known.folder != own.folder));
-            self.chain.collections.extend(around.map(Arc::new));
+        let brought = profile.is_bundle.then(|| [Collection::around(origin, limit), Collection::beside(origin)]);
+        for own in brought.into_iter().flatten().flatten() {
+            if self.catalog.collections.iter().chain(&self.chain.collections).all(|known| known.folder != own.folder) {
+                self.chain.collections.push(Arc::new(own));
+            }
         }
         self.path.push(profile.clone());
         profile.parents.iter().for_each(|parent| self.follow(parent));

@@ -51,20 +51,34 @@ impl Collection {
 
     /// The one that a bundle file belongs to: the nearest folder above it with a manifest, within `limit`.
     pub fn around(file: &Origin, limit: &Path) -> Option<Self> {
-        let source = if file.owner == Owner::Project { Source::ProjectCollection } else { Source::UserCollection };
         let folder = file
             .path
             .ancestors()
             .skip(1)
             .take_while(|folder| folder.starts_with(limit))
             .find(|folder| declared_name(folder).is_some())?;
-        Some(Self::at(folder, source, file.owner.clone(), Some(Dialect::Amplifier)))
+        Some(Self::holding(file, folder))
+    }
+
+    /// The one that a bundle file of another name than `bundle.md` makes of its folder, by the content beside it.
+    pub fn beside(file: &Origin) -> Option<Self> {
+        ["agents", "context"].iter().find(|content| disk::is_folder(&file.folder().join(content)))?;
+        let bundle = dialect::profile(&disk::read_text(file).ok()?, file).value;
+        let name = bundle.agent.declared_name.filter(|_| bundle.is_bundle)?;
+        Some(Self { names: vec![name], ..Self::holding(file, file.folder()) })
+    }
+
+    fn holding(file: &Origin, folder: &Path) -> Self {
+        let source = if file.owner == Owner::Project { Source::ProjectCollection } else { Source::UserCollection };
+        Self::at(folder, source, file.owner.clone(), Some(Dialect::Amplifier))
     }
 
     /// The bundle that `file` lies in, if `name` is its name. It need not be installed or active.
     pub fn own(file: &Origin, name: &str) -> Option<Self> {
         let limit = file.path.ancestors().take(4).last()?;
-        Self::around(file, limit).filter(|own| own.answers_to(name)).map(|own| Self { is_project: true, ..own })
+        let own =
+            [Self::around(file, limit), Self::beside(file)].into_iter().flatten().find(|own| own.answers_to(name))?;
+        Some(Self { is_project: true, ..own })
     }
 
     pub fn name(&self) -> &str {

@@ -197,11 +197,12 @@ pub fn entry<T: Loadable>(
     {
         name = format!("{}:{name}", collection.name());
     }
+    let by_ending = origin.path.file_name().and_then(|name| dialect::dialect_of_folder(Path::new(name)));
     let listing = Listing {
         name,
         description: description.to_owned(),
         kind: value.kind(),
-        dialect: agent.map(|agent| agent.dialect).or(root.dialect).unwrap_or_default(),
+        dialect: agent.map(|agent| agent.dialect).or(by_ending).or(root.dialect).unwrap_or_default(),
         source: root.source,
         origin,
         diagnostics,

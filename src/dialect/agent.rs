@@ -177,12 +177,12 @@ pub fn read_rules(reader: &mut Reader, agent: &mut Agent) {
     }
     reader.take("permissionMode", |node| {
         let allow = |tool| RuleList::new(Order::First, vec![Rule::new(selector(tool), Action::Allow, node.origin())]);
-        match node.text()?.as_str() {
-            "default" | "auto" | "manual" | "delegate" => {}
+        match node.text()?.to_lowercase().replace(['-', '_'], "").as_str() {
+            "default" | "ask" | "auto" | "manual" | "delegate" => {}
             "plan" => agent.sandbox.mode = Some(node.holding(SandboxMode::ReadOnly)),
-            "acceptEdits" => agent.rules.push(allow("Write")),
-            "bypassPermissions" => agent.rules.push(allow("*")),
-            "dontAsk" => agent.never_asks = true,
+            "acceptedits" => agent.rules.push(allow("Write")),
+            "bypasspermissions" => agent.rules.push(allow("*")),
+            "dontask" => agent.never_asks = true,
             _ => return Err(node.wants("default, plan, acceptEdits, dontAsk or bypassPermissions")),
         }
         Ok(())

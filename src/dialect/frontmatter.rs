@@ -7,6 +7,9 @@ use super::sheet::indent;
 use super::syntax::{self, SyntaxError};
 use crate::definition::{Code, Diagnostic, Origin, limits};
 
+/// What starts the lines of the examples in a description.
+const DIALOGUE: &[&str] = &["user", "assistant", "commentary", "example", "note"];
+
 /// A file cut at its fences.
 #[derive(Debug, Default)]
 pub struct Split<'t> {
@@ -227,11 +230,19 @@ fn parts<'a>(lines: &'a [&'a str], depth: usize, lenient: bool) -> Vec<Part<'a>>
     let is_filler = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#') && indent(line) <= depth;
     let mut starts: Vec<(usize, &str)> = Vec::new();
     for (at, line) in lines.iter().enumerate().filter(|(_, line)| !is_filler(line)) {
-        let in_prose = lenient && starts.last().is_some_and(|(_, key)| class(key) == Some(Class::Prose));
+        let prose = starts.last().filter(|(_, key)| lenient && same_key(key, "description"));
+        let in_prose = prose.is_some();
+        // Until prose has spilt into the margin, a word in lower case is more likely another tool's key.
+        let is_stranger = |key: &str| {
+            !DIALOGUE.contains(&key)
+                && prose.is_some_and(|(start, _)| {
+                    lines[start + 1..at].iter().all(|line| is_filler(line) || indent(line) > depth)
+                })
+        };
         let ends_prose = |key: &str| {
             let restricts = class(near_miss(key).unwrap_or(key)) == Some(Class::Restricts);
             let lower_case = key.starts_with(char::is_lowercase);
-            (class(key).is_some() && (lower_case || restricts)) || (lower_case && restricts)
+            (class(key).is_some() && (lower_case || restricts)) || (lower_case && (restricts || is_stranger(key)))
         };
         match key_of(line).filter(|key| indent(line) <= depth && (!in_prose || ends_prose(key))) {
             Some(key) => starts.push((at, key)),
@@ -252,7 +263,7 @@ fn key_of(line: &str) -> Option<&str> {
     let key = key.trim_end().trim_matches(['"', '\'']);
     let is_word =
         key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_'));
-    (is_word && (rest.is_empty() || rest.starts_with([' ', '\t']) || class(key) == Some(Class::Restricts)))
+    (is_word && (rest.is_empty() || rest.starts_with(char::is_whitespace) || class(key) == Some(Class::Restricts)))
         .then_some(key)
 }
 

@@ -65,14 +65,17 @@ fn command_hook(item: &Node, trigger: Trigger, filter: HookFilter, form: HookFor
 }
 
 fn claude_event(event: &Node, list: &mut HookList) -> Read<()> {
-    let Some(trigger) = trigger(event.key) else {
-        if let Some(meant) = nearest(event.key, Trigger::ALL.iter().flat_map(|each| [each.name(), each.claude_name()]))
-        {
+    // Some frameworks keep scripts of their own here, as in `pre: echo started`. Those that could block must be read.
+    let names = Trigger::ALL.iter().flat_map(|each| [each.name(), each.claude_name()]);
+    let blocking = [Trigger::BeforeTool, Trigger::BeforeAgent].map(|each| [each.name(), each.claude_name()]).concat();
+    let is_foreign = event.value.is_string() && nearest(event.key, blocking).is_none();
+    let Some(trigger) = trigger(event.key).filter(|_| !is_foreign) else {
+        if let Some(meant) = nearest(event.key, names).filter(|_| !is_foreign) {
             return Err(
                 event.flaw(format!("there is no hook event `{}`", event.key), format!("did you mean `{meant}`?"))
             );
         }
-        let message = format!("greenroom has no `{}` event, so these hooks do not run", event.key);
+        let message = format!("greenroom does not run these `{}` hooks", event.key);
         list.notes.push(Diagnostic::new(
             Code::UnknownKey,
             &event.origin(),

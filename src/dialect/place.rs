@@ -43,7 +43,7 @@ pub fn is_documentation(path: &Path) -> bool {
 /// The dialect that the file's ending or the innermost tool's folder in `path` gives.
 pub fn dialect_of_folder(path: &Path) -> Option<Dialect> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    if name.ends_with(".agent.md") || name.ends_with(".chatmode.md") {
+    if [".agent.md", ".chatmode.md", ".prompt.md", ".instructions.md"].iter().any(|ending| name.ends_with(ending)) {
         return Some(Dialect::Copilot);
     }
     let mut folders = path.ancestors();
@@ -79,7 +79,10 @@ pub fn classify(path: &Path, text: impl FnOnce() -> Option<String>) -> Option<Ki
     let within = |folders: &[&str]| {
         let mut above = path.ancestors().skip(1);
         above.any(|folder| {
-            folders.iter().any(|name| folder.ends_with(name) && !folder.ends_with(Path::new("context").join(name)))
+            folders.iter().any(|name| {
+                folder.ends_with(name)
+                    && ["context", "docs"].iter().all(|prose| !folder.ends_with(Path::new(prose).join(name)))
+            })
         })
     };
     let among_agents = within(&["agents", "agent", "subagents", "chatmodes"]);
@@ -103,7 +106,8 @@ pub fn classify(path: &Path, text: impl FnOnce() -> Option<String>) -> Option<Ki
         {
             Some(Kind::Bundle)
         }
-        () if !is_markdown || within(&["commands", "command"]) => None,
+        // With `on`, it is one of GitHub's agentic workflows.
+        () if !is_markdown || within(&["commands", "command"]) || has("on") => None,
         () if opens("meta") && has("  description") => Some(Kind::Agent),
         () if has("name")
             && has("description")

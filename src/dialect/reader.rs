@@ -40,6 +40,11 @@ impl<'t> Document<'t> {
                 ("the file starts with a byte-order mark", "some tools then miss the frontmatter; save it without");
             found.push(Diagnostic::new(Code::ByteOrderMark, origin, message, hint).fix(1..=1, first.to_owned()));
         }
+        if split.head.is_none() && split.body.trim_start().starts_with("---\r") && !split.body.trim_end().contains('\n')
+        {
+            let message = "the frontmatter cannot be read: its lines end in a carriage return alone";
+            found.push(Diagnostic::new(Code::Unclosed, origin, message, "save the file with LF or CRLF line ends"));
+        }
         if split.displaced && !is_yaml(&origin.path) {
             let (message, hint) =
                 ("text stands above the frontmatter, so other tools miss it", "start the file with `---`");

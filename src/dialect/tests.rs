@@ -31,7 +31,7 @@ const RESTRICTIONS: &[&str] = &[
     "user-invocable: false",
     "permissionMode: dontAsk",
 ];
-const PLAIN: &[&str] = &["name: a", "model: sonnet", "color: green", "max_turns: 3", "skills: [x]"];
+const PLAIN: &[&str] = &["name: a", "model: sonnet", "color: green", "max_turns: 3", "skills: [x]", "icon: star"];
 const PIECES: &[&str] = &[
     "---\n",
     "\n",
@@ -111,7 +111,10 @@ fn keys() -> impl Strategy<Value = Vec<String>> {
         let others = restrictions.into_iter().chain(plain).map(str::to_owned);
         others.chain([format!("description: {prose}")]).collect::<Vec<_>>()
     });
-    joined.prop_shuffle()
+    // Under prose that runs on in the margin, an unknown key cannot be told from more prose.
+    let is_clear =
+        |keys: &Vec<String>| !keys.windows(2).any(|pair| pair[0].contains("user: ") && pair[1].starts_with("icon"));
+    joined.prop_shuffle().prop_filter("ambiguous", is_clear)
 }
 
 fn noise() -> impl Strategy<Value = String> {
@@ -157,7 +160,7 @@ proptest! {
     #[test]
     fn the_order_of_keys_changes_nothing(mut keys in keys()) {
         let shuffled = file(&keys);
-        keys.sort();
+        keys.sort_by_key(|key| (key.starts_with("description"), key.clone()));
         prop_assert_eq!(meaning(&shuffled), meaning(&file(&keys)));
     }
 

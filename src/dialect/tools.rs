@@ -57,6 +57,8 @@ const TABLE: &[(&[Builtin], &[&str])] = &[
 const CATEGORIES: &[&str] =
     &["read", "search", "edit", "execute", "web", "agent", "todo", "vscode", "runCommands", "runTasks", "browser"];
 
+const SEPARATORS: [char; 5] = [',', ';', '|', '，', '、'];
+
 /// A tool list, with what its items say beyond their names.
 #[derive(Default)]
 pub struct ToolList {
@@ -126,7 +128,7 @@ pub fn tool_list(node: &Node) -> Read<ToolList> {
     for item in node.items() {
         match item.value {
             Value::Object(_) => list.add_module(module(&item)?),
-            Value::String(text) if node.value.is_array() && !text.contains(',') => list.add(text, &item)?,
+            Value::String(text) if node.value.is_array() && !text.contains(SEPARATORS) => list.add(text, &item)?,
             Value::String(text) => words(text, &item)?.iter().try_for_each(|word| list.add(word, &item))?,
             _ => return Err(item.wants("a list of tool names")),
         }
@@ -170,14 +172,14 @@ impl ToolList {
 
 /// `Bash(git log:*)` as its name and what is in the parentheses.
 pub fn scoped<'w>(word: &'w str, at: &Node) -> Read<(&'w str, Option<&'w str>)> {
-    let word = word.trim();
+    let word = word.trim().trim_matches(['“', '”', '‘', '’']);
     let Some((name, rest)) = word.split_once('(') else { return Ok((word, None)) };
     let scope =
         rest.strip_suffix(')').ok_or_else(|| at.flaw(format!("`{word}` lacks its closing parenthesis"), "add `)`"))?;
     Ok((name.trim(), Some(scope.trim()).filter(|scope| !["", "*", "**"].contains(scope))))
 }
 
-/// Splits at commas and spaces outside parentheses.
+/// Splits at separators and spaces outside parentheses.
 fn words<'w>(text: &'w str, at: &Node) -> Read<Vec<&'w str>> {
     if same_key(text.trim(), "all tools") {
         return Ok(vec!["*"]);
@@ -186,7 +188,9 @@ fn words<'w>(text: &'w str, at: &Node) -> Read<Vec<&'w str>> {
     for (at, character) in text.char_indices() {
         depth = if character == '(' { depth + 1 } else { depth.saturating_sub(usize::from(character == ')')) };
         // In `Bash (git *)` the parentheses still limit the tool.
-        let parts = || character == ',' || (character.is_whitespace() && !text[at..].trim_start().starts_with('('));
+        let parts = || {
+            SEPARATORS.contains(&character) || (character.is_whitespace() && !text[at..].trim_start().starts_with('('))
+        };
         let is_repeat = character.is_whitespace() && text[..at].ends_with(char::is_whitespace);
         if depth == 0 && !is_repeat && parts() {
             words.push(&text[start..at]);
@@ -195,7 +199,7 @@ fn words<'w>(text: &'w str, at: &Node) -> Read<Vec<&'w str>> {
     }
     words.push(&text[start..]);
     words.iter_mut().for_each(|word| *word = word.trim().trim_matches(['"', '\'', '`', '[', ']']));
-    words.retain(|word| !word.is_empty());
+    words.retain(|word| !["", "-", "and"].contains(word));
     // In a sentence such as "all except Bash", the names would be read as granted.
     match words.iter().find(|word| ["except", "but", "not", "no", "without"].contains(&word.to_lowercase().as_str())) {
         Some(word) => Err(at.flaw(

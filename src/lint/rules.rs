@@ -1,5 +1,7 @@
 //! Rules that cannot do what their author meant.
 
+use std::collections::BTreeMap;
+
 use super::Linter;
 use crate::catalog::Catalog;
 use crate::definition::*;
@@ -9,19 +11,27 @@ use crate::text::nearest;
 
 impl Linter<'_> {
     pub(super) fn rules(&mut self, list: &RuleList) {
-        let rules = list.by_precedence();
+        let (rules, mut hidden) = (list.by_precedence(), BTreeMap::<_, Vec<_>>::new());
         for (at, rule) in rules.iter().enumerate().filter(|(_, rule)| !rule.inert).take(2_000) {
             if let Some((message, hint)) = never_matches(rule, self.catalog) {
                 self.report(Code::DeadRule, &rule.origin, message, hint);
             } else if let Some(hiding) =
-                rules[..at].iter().find(|earlier| earlier.action != rule.action && hides(earlier, rule))
+                rules[..at].iter().position(|earlier| earlier.action != rule.action && hides(earlier, rule))
             {
-                let message = format!(
-                    "`{rule}` never decides: `{hiding}` on line {} does, by {}",
-                    hiding.origin.line, list.order
-                );
-                self.report(Code::DeadRule, &rule.origin, message, "reorder the two, or narrow the wider one");
+                hidden.entry(hiding).or_default().push(rule);
             }
+        }
+        // One rule in the wrong place is one fault, however many it hides.
+        for (hiding, dead) in hidden {
+            let (hiding, Some(rule)) = (rules[hiding], dead.iter().min_by_key(|rule| rule.origin.line)) else {
+                continue;
+            };
+            let more = if dead.len() > 1 { format!(", and hides {} more", dead.len() - 1) } else { String::new() };
+            let message = format!(
+                "`{rule}` never decides: `{hiding}` on line {} does, by {}{more}",
+                hiding.origin.line, list.order
+            );
+            self.report(Code::DeadRule, &rule.origin, message, "reorder the rules, or narrow the wider one");
         }
     }
 

@@ -166,3 +166,41 @@ fn files_past_a_limit_are_refused_by_name() {
     let codes: Vec<_> = findings(&lab, &[]).iter().map(|found| found.split(':').next().unwrap().to_owned()).collect();
     assert_eq!(codes, ["unreadable-restriction", "unreadable-restriction", "too-large", "too-large", "not-utf8"]);
 }
+
+#[test]
+fn recovery_leaves_other_tools_keys_out_of_the_prose() {
+    let lab = Lab::new();
+    let text = "---\nname: ship\nicon: boat\ndescription:\u{a0}Use when: asked\nkeywords:\n  - sea\n---\nGo\n";
+    lab.write(SKILL, text);
+    assert_eq!(entry(&lab, "skills", "ship")["description"], "Use when: asked");
+    lab.run(&["check", "--fix"]);
+    assert_eq!(lab.read(SKILL), text.replace("\u{a0}Use when: asked", " \"Use when: asked\""));
+}
+
+#[test]
+fn a_tool_is_taken_away_however_the_list_is_punctuated() {
+    let lab = Lab::new();
+    for list in
+        ["Bash; Grep", "Bash | Grep", "Bash，Grep", "[“Bash”, “Grep”]", "Bash and Grep", ">\n  - Bash\n  - Grep"]
+    {
+        lab.agent("a", &format!("tools: Read, Bash, Grep\ndisallowedTools: {list}"));
+        assert_eq!(entry(&lab, "agents", "a")["tools"], json!(["read_file", "load_skill"]), "{list}");
+        assert_eq!(findings(&lab, &[]), [""; 0], "{list}");
+    }
+}
+
+#[test]
+fn bare_carriage_returns_break_the_file_instead_of_hiding_its_restrictions() {
+    let lab = Lab::new();
+    lab.write(".claude/agents/a.md", "---\rname: a\rtools: Read\r---\rGo\r");
+    let done = lab.run(&["run", "a", "go"]);
+    assert!(done.code == 2 && done.stderr.contains("carriage return"), "{done:?}");
+}
+
+#[test]
+fn another_frameworks_hook_scripts_break_nothing_unless_they_could_block() {
+    let lab = Lab::new();
+    lab.agent("flow", "hooks:\n  pre: echo a\n  on_error: echo b");
+    lab.agent("guard", "hooks:\n  PreToolUse: ./guard.sh");
+    assert_eq!(findings(&lab, &[]), ["unknown-key:5", "unknown-key:6", "unreadable-restriction:5"]);
+}

@@ -83,3 +83,22 @@ fn the_github_format_annotates_the_line() {
         unknown key `tols` has no effect%0Adid you mean `tools`?\n";
     assert_eq!((done.code, done.stdout.as_str()), (0, expected));
 }
+
+#[test]
+fn a_rule_that_hides_many_is_one_finding() {
+    let lab = Lab::new();
+    lab.agent("a", "permission:\n  bash:\n    tsc: allow\n    mypy: allow\n    \"*\": deny");
+    assert_eq!(findings(&lab, &[]), ["dead-rule:6"]);
+}
+
+#[test]
+fn workflows_and_pages_about_agents_are_not_agents() {
+    let lab = Lab::new();
+    lab.agent("a", "");
+    lab.write(
+        ".github/workflows/triage.md",
+        "---\nname: t\ndescription: d\non: push\npermissions: read-all\n---\nGo\n",
+    );
+    lab.write("docs/agents/overview.md", "# Our agents\n");
+    assert_eq!(lab.json(&["check", "."])["files"].as_array().unwrap().len(), 1);
+}

@@ -60,3 +60,19 @@ fn an_unreadable_settings_file_stops_runs_and_not_browsing() {
     assert!(done.code == 2 && done.stderr.contains("settings.yaml:2"), "{done:?}");
     assert_eq!(lab.run(&["agents", "list"]).code, 0);
 }
+
+#[test]
+fn a_bundle_inside_an_installed_one_brings_its_own_agents() {
+    for file in ["bundle.md", "lean.md"] {
+        let lab = Lab::new();
+        lab.write("~/kit/bundle.md", "---\nbundle: {name: kit}\n---\n");
+        let bundle = "---\nbundle: {name: lean}\nagents: {include: [lean:scout]}\n---\n@lean:context/a.md\n";
+        lab.write(format!("~/kit/bundles/lean/{file}"), bundle);
+        lab.write("~/kit/bundles/lean/context/a.md", "Be brief");
+        lab.write("~/kit/bundles/lean/agents/scout.md", "---\nmeta: {name: scout, description: Looks}\n---\nLook\n");
+        assert_eq!(lab.run(&["bundle", "add", "../kit"]).code, 0);
+        assert_eq!(lab.run(&["run", "go on", "--profile", "kit:lean"]).code, 0);
+        let request = lab.model.last("Be brief").body.to_string();
+        assert!(request.contains("lean:scout"), "{request}");
+    }
+}
