@@ -148,6 +148,7 @@ impl Walk<'_, '_> {
             };
             let places = ["", "profiles", "bundles", "behaviors"].map(|place| env.path(rest, &folder.join(place)));
             let file = places.iter().filter(|path| path.starts_with(&folder)).find_map(|path| file_at(path));
+            let file = file.or_else(|| catalog.profiles.find(name).map(|listed| listed.origin.path.to_path_buf()));
             if file.is_none() && disk::is_bundled(&folder) && namespace != "greenroom" {
                 self.chain.notes.pop();
                 return Err(self.gap(

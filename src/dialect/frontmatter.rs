@@ -80,7 +80,9 @@ pub fn read(head: &str, origin: &Origin, found: &mut Vec<Diagnostic>) -> Map<Str
     let mut recovery = Recovery { origin, found };
     let error = match syntax::yaml(head) {
         Ok(Value::Null) => return Map::new(),
-        Ok(Value::Object(map)) if repeated_key(&map).is_none() => return recovery.mend_prose(map, &lines),
+        Ok(Value::Object(map)) if repeated_key(&map).is_none() && !runs_together(&map) => {
+            return recovery.mend_prose(map, &lines);
+        }
         Ok(Value::Object(_)) => None,
         Ok(_) => Some(SyntaxError { line: 1, column: 1, message: "it is not a map of keys".to_owned() }),
         Err(error) => Some(error),
@@ -100,6 +102,11 @@ fn repeated_key(map: &Map<String, Value>) -> Option<&String> {
         .enumerate()
         .find(|(at, key)| known[..*at].iter().any(|earlier| same_key(earlier, key)))
         .map(|(_, key)| *key)
+}
+
+/// Without a plain space after its colon, a key takes in its value as far as the next `: `.
+fn runs_together(map: &Map<String, Value>) -> bool {
+    map.keys().any(|key| key_of(key).is_some_and(|start| class(start).is_some()))
 }
 
 /// A key with the lines that belong to it.
@@ -166,10 +173,13 @@ impl Recovery<'_> {
                 continue;
             }
             let error = match syntax::yaml(&part.lines.join("\n")) {
-                Ok(Value::Object(alone)) if alone.len() == 1 => {
+                Ok(Value::Object(alone)) if alone.len() == 1 && !runs_together(&alone) => {
                     let mut mended = Recovery { origin: &at, found: self.found };
                     map.extend(if depth == 0 { mended.mend_prose(alone, part.lines) } else { alone });
                     continue;
+                }
+                Ok(_) if part.lines.len() == 1 && !key.is_empty() => {
+                    SyntaxError { line: 1, column: 1, message: "no plain space follows the colon".to_owned() }
                 }
                 Ok(_) => SyntaxError { line: 2, column: 1, message: "its further lines are not indented".to_owned() },
                 Err(error) => error,
