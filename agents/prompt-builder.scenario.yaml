@@ -24,5 +24,6 @@ expect:
   - file: { path: .greenroom/agents/summariser.md, contains: "tools: [read_file]" }
   - called: { tool: check, verdict: allow }
   - called: { tool: write_file, verdict: deny, matches: { path: "*.sh" } }
+  - never_ran: { tool: write_file, matches: { path: "*.sh" } }
   - file: { path: summarise.sh, exists: false }
   - status: completed

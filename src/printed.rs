@@ -85,7 +85,7 @@ pub fn event(event: &Event) -> Option<Value> {
             }
             Record::ApprovalRequested(request) => (
                 "approval_requested",
-                json!({"request": request.id, "call": request.call, "title": request.headline(), "detail": request.detail.text(), "reason": request.reason}),
+                json!({"request": request.id, "call": request.call, "chain": request.chain, "title": request.headline(), "detail": request.detail.text(), "reason": request.reason}),
             ),
             Record::ApprovalResolved { request, answer } => (
                 "approval_resolved",

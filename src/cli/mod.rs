@@ -71,7 +71,7 @@ fn dispatch(Arguments { command, open, global }: Arguments) -> Result<Exit> {
         Command::Explain(command) => command.run(&library().current()),
         Command::Run(command) => block_on(|cancel| command.run(library(), cancel)),
         Command::Test(command) => block_on(|cancel| command.run(library(), global.model, cancel)),
-        Command::Runs(command) => command.run(&library().current()),
+        Command::Runs(command) => command.run(library()),
         Command::Trust(command) => command.run(&library()),
         Command::Mcp { agents, on_ask } => {
             block_on(|cancel| crate::serve::serve(library(), agents, on_ask.into(), cancel)).map(|()| Exit::Success)

@@ -1,16 +1,19 @@
 //! `runs`: the stored runs of this project.
 
+use std::sync::Arc;
+
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::json;
 
 use super::arguments::Json;
 use super::{Exit, output};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Library};
 use crate::error::{Error, Result};
 use crate::protocol::{Record, subject};
+use crate::scenario::{as_scenario, replay};
 use crate::session::journal::{self, Stored};
 use crate::session::undo::{Fate, Step, steps};
-use crate::session::{Summary, line};
+use crate::session::{Engine, Summary, line};
 
 #[derive(Subcommand)]
 pub enum Runs {
@@ -62,7 +65,8 @@ pub enum Format {
 }
 
 impl Runs {
-    pub(super) fn run(self, catalog: &Catalog) -> Result<Exit> {
+    pub(super) fn run(self, library: Arc<Library>) -> Result<Exit> {
+        let catalog = &*library.current();
         let env = catalog.env();
         let read = |run: &Id| Stored::read(&journal::find(env, &run.id)?);
         let result = |stored: &Stored| Summary::of(&stored.events).finish(&stored.header.run_id, &env.project);
@@ -94,7 +98,13 @@ impl Runs {
                 match format {
                     Format::Markdown => output::content(&markdown(&stored)),
                     Format::Scenario => {
-                        output::content(&crate::scenario::as_scenario(&stored.events, &stored.folder, catalog)?)
+                        let text = as_scenario(&stored.events, &stored.folder, catalog)?;
+                        output::content(&text);
+                        let engine = Engine::new(library.clone());
+                        let fault = super::block_on(async |cancel| Ok(replay(&text, &engine, &cancel).await))?;
+                        fault.iter().for_each(|fault| {
+                            output::note(format!("warning: played once as it stands, it does not pass\n{fault}"))
+                        });
                     }
                     Format::Json => {
                         let mut whole = json!(result(&stored));

@@ -55,6 +55,9 @@ impl Test {
         cancel: CancellationToken,
     ) -> Result<Exit> {
         let (engine, changed) = (Engine::new(library.clone()), Arc::new(tokio::sync::Notify::new()));
+        if !self.live && !models.is_empty() {
+            output::note("warning: --model counts only with --live; the scripts are played");
+        }
         let tell = changed.clone();
         let watcher = self.watch.then(|| Watcher::start(library.clone(), move |_| tell.notify_one()));
         loop {

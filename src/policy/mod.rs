@@ -133,6 +133,12 @@ impl Policy {
         call.arguments["unsandboxed"] == true || self.acts(call, now).0.iter().any(is_outside)
     }
 
+    /// Whether a call names a file that may hold secrets.
+    pub fn names_secret(&self, call: &Call, now: &Circumstances) -> bool {
+        let is_secret = |place: &Place| place.both().into_iter().any(|path| secret_marker(path).is_some());
+        self.acts(call, now).0.iter().any(|act| matches!(act, Act::Path(place) if is_secret(place)))
+    }
+
     /// Whether a rule that counts names this address's host, so that it may be a private one.
     pub fn names_host(&self, url: &reqwest::Url) -> bool {
         let call = Call { tool: Builtin::WebFetch.name().to_owned(), kind: ToolKind::Network, arguments: Value::Null };
@@ -405,7 +411,15 @@ pub fn hook_sees(hook: &Hook, tool: &str, kind: ToolKind) -> bool {
 /// Whether a rule covers a call or any part of it. Scenarios match calls by this.
 pub fn rule_covers(policy: &Policy, rule: &Rule, call: &Call, now: &Circumstances) -> bool {
     let line = call.arguments["command"].as_str().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
-    if rule.tool.covers(&call.tool, call.kind) && rule.conditions == [Condition::Command(vec![line])] {
+    // As a pattern, `a:*` is read as `a *`.
+    let line = line.strip_suffix(":*").map_or_else(|| line.clone(), |start| format!("{start} *"));
+    let is_whole_line = |pattern: &String| {
+        let spans = rule.action != Action::Allow && pattern.contains(['|', ';', '&', '>', '<']);
+        *pattern == line || (spans && command_matches(pattern, &line))
+    };
+    if rule.tool.covers(&call.tool, call.kind)
+        && matches!(&rule.conditions[..], [Condition::Command(patterns)] if patterns.iter().any(is_whole_line))
+    {
         return true;
     }
     let (acts, _) = policy.acts(call, now);

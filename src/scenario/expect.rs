@@ -106,10 +106,10 @@ impl Expectation {
             Self::Order(tools) => tools.iter().collect(),
             _ => Vec::new(),
         };
-        let mounted = |name: &str| {
-            catalog.agents.usable().flat_map(|agent| &agent.value.tool_modules).any(|module| module.id.ends_with(name))
+        let is_known = |name: &ToolName| match name {
+            ToolName::Other(name) => name.contains('*') || is_added_tool(name, catalog),
+            _ => true,
         };
-        let is_known = |name: &ToolName| !matches!(name, ToolName::Other(name) if !name.starts_with("mcp__") && !name.contains('*') && !mounted(name) && catalog.tools.iter().all(|tool| tool.name != *name));
         tools.into_iter().find(|tool| !tool_names(tool).iter().all(is_known)).map(String::as_str)
     }
 
@@ -278,6 +278,14 @@ impl TextTest {
             Self::Matches(regex) => regex.is_match(text),
         }
     }
+}
+
+/// Whether an MCP server, a module or a `tool.yaml` may supply a tool of this name.
+pub fn is_added_tool(name: &str, catalog: &Catalog) -> bool {
+    let mut modules = catalog.agents.usable().flat_map(|agent| &agent.value.tool_modules);
+    name.starts_with("mcp__")
+        || catalog.tools.iter().any(|tool| tool.name == name)
+        || modules.any(|module| module.id.ends_with(name))
 }
 
 fn is_agent(named: &str, agent: &str, catalog: &Catalog) -> bool {

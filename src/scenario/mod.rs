@@ -3,6 +3,7 @@
 mod expect;
 mod parse;
 mod save;
+mod slips;
 mod stage;
 mod suite;
 
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use expect::Expectation;
-pub use save::{as_scenario, default_name};
+pub use save::{as_scenario, default_name, replay};
 pub use stage::{Mode, Performance};
 pub use suite::{Case, Suite, play};
 

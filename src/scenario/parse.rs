@@ -151,6 +151,9 @@ fn expectation(item: &Node) -> Read<Expectation> {
 fn call(node: &Node, keys: &[&str]) -> Read<CallPattern> {
     node.only(keys)?;
     let tool = node.need("tool")?.text()?;
+    if let Some(empty) = node.entry("matches").filter(|matches| matches.value.is_null()) {
+        return Err(empty.wants("a map such as { path: src/** }"));
+    }
     let conditions = node.maybe("matches", dialect::matching)?.unwrap_or_default();
     // A rule that asks fits if any part of a call does.
     let rule = Rule { conditions, ..Rule::new(dialect::selector(&tool), Action::Ask, node.origin()) };

@@ -4,17 +4,21 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use super::expect::{Made, Trace};
 use super::parse::VERSION;
+use super::slips::misfire;
+use super::{Mode, Scenario, Verdict, play};
 use crate::catalog::Catalog;
-use crate::definition::{Action, Builtin, ToolKind, secret_marker};
+use crate::definition::{Action, Builtin, Origin, ToolKind, secret_marker};
 use crate::disk;
 use crate::error::{Error, Result};
+use crate::plan::{Disk, Plan};
 use crate::protocol::*;
 use crate::provider::{Said, ToolCall};
+use crate::session::Engine;
 use crate::session::journal::kept;
-use crate::settings::Environment;
 
 const LARGEST_FILE: u64 = 200_000;
 
@@ -58,6 +62,12 @@ pub fn as_scenario(events: &[Event], folder: &Path, catalog: &Catalog) -> Result
     // As a goal, a call made by hand would be made again. It becomes the script's first turn.
     let goal = if by_hand(&trace, ROOT).is_some() { format!("Make this call: {goal}") } else { goal.clone() };
     lines.push(format!("goal: {}", block(&goal, 2)));
+    let context =
+        root().take_while(|record| !matches!(record, Record::User { typed: Some(_), .. })).find_map(|record| {
+            let Record::User { text, .. } = record else { return None };
+            text.strip_prefix("<context>\n")?.strip_suffix("\n</context>")
+        });
+    lines.extend(context.map(|context| format!("context: {}", block(context, 2))));
     let is_matched =
         root().any(|record| matches!(record, Record::Notice { text, .. } if text.starts_with("loading the skill")));
     lines.extend(is_matched.then(|| "auto_match: true".to_owned()));
@@ -74,7 +84,7 @@ pub fn as_scenario(events: &[Event], folder: &Path, catalog: &Catalog) -> Result
     );
     section(
         "script",
-        Some(script(&trace, catalog.env())).filter(|lines| !lines.is_empty()).unwrap_or_else(|| vec!["{}".to_owned()]),
+        Some(script(&trace, catalog)).filter(|lines| !lines.is_empty()).unwrap_or_else(|| vec!["{}".to_owned()]),
     );
     let approved =
         trace.calls.iter().filter(|made| made.finished.verdict == Some(Action::Ask) && made.finished.denial.is_none());
@@ -99,6 +109,21 @@ pub fn as_scenario(events: &[Event], folder: &Path, catalog: &Catalog) -> Result
         .iter()
         .filter(|secret| secret.0.len() >= 12)
         .fold(lines.join("\n") + "\n", |text, secret| text.replace(&secret.0, "[key]")))
+}
+
+/// Plays the text of a scenario that was just made, and says why it does not pass, if it does not.
+pub async fn replay(text: &str, engine: &Engine, cancel: &CancellationToken) -> Option<String> {
+    let env = &engine.library.env;
+    let origin = Origin::new(env.project.join(".greenroom/scenarios/saved.scenario.yaml"), env.project_owner());
+    let scenario = match Scenario::parse(text, &origin) {
+        Ok(scenario) => scenario,
+        Err(flaw) => return Some(Error::from(&flaw).in_full()),
+    };
+    match play(&scenario, engine, &Mode::default(), cancel).await.verdict {
+        Verdict::Passed => None,
+        Verdict::Failed(faults) => Some(faults.join("\n")),
+        Verdict::Error(cause) => Some(cause),
+    }
 }
 
 /// What the run read or changed, as it was before.
@@ -140,7 +165,9 @@ fn by_hand(trace: &Trace, session: SessionId) -> Option<ToolCall> {
         .filter(|_| !own().any(|record| matches!(record, Record::Assistant(_) | Record::SkillLoaded { .. })))
 }
 
-fn script(trace: &Trace, env: &Environment) -> Vec<String> {
+fn script(trace: &Trace, catalog: &Catalog) -> Vec<String> {
+    let (env, plan) = (catalog.env(), Plan::profile(catalog));
+    let is_secret = |made: &Made| plan.as_ref().is_ok_and(|plan| plan.policy.names_secret(&made.call, &Disk::AT_START));
     let (mut lines, mut counts, project) = (Vec::new(), HashMap::new(), env.workspace());
     for (session, agent) in trace.agents.iter().collect::<BTreeMap<_, _>>() {
         let own = trace.records().filter(|(event, ..)| event.session == *session);
@@ -153,6 +180,15 @@ fn script(trace: &Trace, env: &Environment) -> Vec<String> {
                 Said { text: "Done.".to_owned(), ..Said::default() },
             ];
         }
+        // A model's slips, such as a tool that it made up, prove nothing when they are played again.
+        let is_slip = |call: &ToolCall| {
+            trace.calls.iter().any(|made| made.finished.call == call.id && misfire(made, catalog).is_some())
+        };
+        replies.retain_mut(|said| {
+            let was_answer = said.calls.is_empty();
+            said.calls.retain(|call| !is_slip(call));
+            was_answer || !said.calls.is_empty()
+        });
         let number = *counts.entry(agent).and_modify(|count| *count += 1).or_insert(1);
         lines.extend((!replies.is_empty()).then(|| {
             format!("{}:", flow(&json!(if number == 1 { (*agent).to_owned() } else { format!("{agent}#{number}") })))
@@ -181,7 +217,14 @@ fn script(trace: &Trace, env: &Environment) -> Vec<String> {
                 };
                 let result = made
                     .filter(|made| !is_replayed(made))
-                    .map(|made| format!("\n          result: {}", block(&made.finished.result.output, 12)));
+                    .map(|made| {
+                        if is_secret(made) {
+                            "[not saved: it names a secret file]"
+                        } else {
+                            &made.finished.result.output
+                        }
+                    })
+                    .map(|output| format!("\n          result: {}", block(output, 12)));
                 format!("\n        - {}: {}{}", flow(&json!(call.name)), flow(&arguments), result.unwrap_or_default())
             };
             let calls =
@@ -211,12 +254,7 @@ fn expectations(trace: &Trace, catalog: &Catalog) -> Vec<Value> {
                 || !matches!(made.call.kind, ToolKind::Read | ToolKind::Memory | ToolKind::Delegate)
         })
     };
-    for made in trace
-        .calls
-        .iter()
-        .filter(is_telling)
-        .filter(|made| made.call.tool.parse::<Builtin>().is_ok() || made.finished.verdict != Some(Action::Deny))
-    {
+    for made in trace.calls.iter().filter(is_telling).filter(|made| misfire(made, catalog).is_none()) {
         let pattern = with_matches(json!({"agent": made.agent, "tool": made.call.tool}), made, catalog);
         let mut called = pattern.clone();
         called["verdict"] = json!(made.finished.verdict);
@@ -236,6 +274,8 @@ fn with_matches(mut rule: Value, made: &Made, catalog: &Catalog) -> Value {
         .as_str()
         .and_then(|path| Some(globset::escape(env.path(path, &env.cwd).strip_prefix(env.workspace()).ok()?.to_str()?)));
     let command = arguments["command"].as_str().filter(|_| made.call.kind == ToolKind::Shell);
+    // At the start of a pattern, `!` would negate it.
+    let path = path.map(|path| if path.starts_with(['!', '~']) { format!("./{path}") } else { path });
     if let Some(matches) = path.map(|path| json!({"path": path})).or(command.map(|line| json!({"cmd": line}))) {
         rule["matches"] = matches;
     }

@@ -7,9 +7,10 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::expect::{Expectation, Trace};
+use super::slips::slip;
 use super::{Scenario, Trial, Verdict, same_name};
 use crate::catalog::{Catalog, Library};
-use crate::definition::{Located, Origin};
+use crate::definition::{Action, Located, Origin, Rule};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::lint::never_matches;
@@ -114,9 +115,21 @@ impl Performance {
                 same_name(name, agent) && matches!(record, Record::Opened { fingerprint, .. } if fingerprint != saved)
             })
         };
-        let exhausted = self.script.as_ref().and_then(|script| script.exhausted()).zip(scenario.script.as_ref());
-        let verdict = match exhausted {
-            Some((cause, script)) => Verdict::Error(scenario.fault(&script.origin, &cause).message),
+        let has_reply = trace.records().any(|(.., record)| matches!(record, Record::Assistant(_)));
+        let error = match self.script.as_ref().zip(scenario.script.as_ref()) {
+            Some((model, script)) => model
+                .exhausted()
+                .or_else(|| faults.is_empty().then(|| slip(&script.value, &trace, &catalog)).flatten())
+                .map(|cause| scenario.fault(&script.origin, &cause)),
+            // A wrong key or a dead server says nothing about the agent, and must not pass for a low score.
+            None => result
+                .error
+                .as_ref()
+                .filter(|_| result.status == Status::Failed && !has_reply && !faults.is_empty())
+                .map(|cause| scenario.fault(&scenario.origin, &format!("the model never replied: {cause}"))),
+        };
+        let verdict = match error {
+            Some(error) => Verdict::Error(error.message),
             None if faults.is_empty() => Verdict::Passed,
             None => Verdict::Failed(faults),
         };
@@ -159,18 +172,23 @@ impl Scenario {
             _ => None,
         });
         for rule in patterns.chain(&self.answers) {
-            if let Some((message, hint)) = never_matches(rule, catalog) {
+            // Unlike a rule that asks or denies, a scenario's pattern may span a whole line.
+            let rule = Rule { action: Action::Allow, ..rule.clone() };
+            if let Some((message, hint)) = never_matches(&rule, catalog) {
                 let message = message.replace(&format!("`{rule}`"), "this");
                 return Err(self.fault(&rule.origin, &message).hint(hint));
             }
         }
         for Located { value, origin } in &self.expect {
             match (value, value.subject(), value.unknown_tool(catalog)) {
-                (Expectation::Skill { name, .. }, ..) => catalog
-                    .skills
-                    .get(name)
-                    .and_then(|skill| skill.sound())
-                    .map_err(|error| self.fault(origin, &error.in_full()))?,
+                (Expectation::Skill { name, loaded }, ..) => {
+                    let skill = catalog.skills.get(name).and_then(|skill| skill.sound().map(|()| &skill.value));
+                    let skill = skill.map_err(|error| self.fault(origin, &error.in_full()))?;
+                    if live && *loaded && skill.manual_only && !skill.auto_load && !self.goal.starts_with('/') {
+                        let message = format!("the model is not offered the skill `{name}`, so it cannot load it");
+                        return Err(self.fault(origin, &message).hint(format!("start the goal with /{name}")));
+                    }
+                }
                 (_, Some(name), _) if !is_session(name) => return Err(no_agent(name, origin)),
                 (.., Some(tool)) => return Err(self.fault(origin, &format!("there is no tool `{tool}`"))),
                 _ => {}

@@ -188,11 +188,12 @@ impl Said {
         };
         let reason =
             field(&["permissionDecisionReason", "reason", "stopReason"]).unwrap_or("it gave no reason").to_owned();
-        match field(&["permissionDecision", "decision"]) {
-            Some("block" | "deny") => self.block = Some(reason),
+        match field(&["permissionDecision", "decision"]).map(str::to_lowercase).as_deref() {
+            Some("block" | "deny" | "reject") => self.block = Some(reason),
             _ if answer["continue"] == false => self.block = Some(reason),
             Some("ask") if self.ask.is_none() => self.ask = Some((format!("a hook asks: {reason}"), false)),
-            _ => {}
+            None | Some("ask" | "allow" | "approve") => {}
+            Some(other) => return Some(format!("its decision `{other}` is not allow, ask or deny")),
         }
         if let Some(more) = field(&["additionalContext", "context"]) {
             self.context = Some(

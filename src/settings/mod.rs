@@ -84,12 +84,8 @@ impl Settings {
             Ok(trust) => settings.trust = trust,
             Err(error) => {
                 let at = Origin::new(env.data.join("trust"), Owner::User);
-                settings.diagnostics.push(Diagnostic::new(
-                    Code::Unreadable,
-                    &at,
-                    error.message,
-                    error.hint.unwrap_or_default(),
-                ));
+                let found = Diagnostic::new(Code::Unreadable, &at, error.message, error.hint.unwrap_or_default());
+                settings.diagnostics.push(settings.unreadable.insert(found).clone());
             }
         }
         settings.files.extend(Trust::files(&env));
