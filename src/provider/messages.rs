@@ -156,10 +156,9 @@ impl Adapter for Messages {
 
 /// Another provider's reply as blocks.
 fn rebuilt(said: &Said) -> Vec<Value> {
-    let calls = said
-        .calls
-        .iter()
-        .map(|call| json!({"type": "tool_use", "id": plain_id(&call.id), "name": call.name, "input": call.input()}));
+    let calls = said.calls.iter().map(
+        |call| json!({"type": "tool_use", "id": plain_id(&call.id), "name": call.plain_name(), "input": call.input()}),
+    );
     std::iter::once(json!({"type": "text", "text": said.text})).chain(calls).collect()
 }
 

@@ -246,6 +246,12 @@ impl ToolCall {
         self.parsed().unwrap_or_else(|_| serde_json::json!({}))
     }
 
+    /// The name as a server accepts it in a history, whatever the model wrote.
+    fn plain_name(&self) -> &str {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+        if (1..=64).contains(&self.name.len()) && self.name.chars().all(is_plain) { &self.name } else { "unknown" }
+    }
+
     /// For a server that gives no id, or the same one twice.
     pub fn fresh_id() -> String {
         format!("call_{}", crate::text::unique())

@@ -139,7 +139,10 @@ impl ServerHandler for Server {
         let text = catalog
             .skills
             .get(&request.name)
-            .and_then(|skill| unrun(skill, arguments, &catalog))
+            .and_then(|skill| match skill.value.hidden {
+                true => Err(Error::new(format!("the skill `{}` is for the model alone", skill.name))),
+                false => skill.sound().and_then(|()| unrun(skill, arguments, &catalog)),
+            })
             .map_err(|error| ErrorData::invalid_params(error.in_full(), None))?;
         Ok(GetPromptResult::new(typed(json!([{"role": "user", "content": {"type": "text", "text": text}}]))?).into())
     }

@@ -163,10 +163,12 @@ fn cancelling_a_call_or_hanging_up_ends_its_command() {
 #[test]
 fn a_new_agent_is_announced_and_skills_are_prompts() {
     let lab = worker([]);
+    lab.skill("inner", "user-invocable: false", "For the model.");
     lab.skill("release", "", "Release $ARGUMENTS now.");
     let mut host = Host::start(&lab, &[]).greet(json!({}));
     let prompt = host.request("prompts/get", json!({"name": "release", "arguments": {"arguments": "1.2"}}));
     assert!(prompt["messages"][0]["content"]["text"].as_str().unwrap().contains("Release 1.2 now."), "{prompt}");
+    assert_eq!(host.request("prompts/get", json!({"name": "inner"})), Value::Null);
     lab.agent("fresh", "");
     host.next(Some("notifications/tools/list_changed"));
     wait_for(|| host.tools().contains(&"subagent_fresh".to_owned()));

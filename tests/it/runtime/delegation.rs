@@ -1,5 +1,8 @@
 //! Children: their deadlines, slots, results and cost.
 
+use std::io::Write;
+use std::process::Stdio;
+
 use super::*;
 use crate::support::{calls, wait_for};
 
@@ -33,7 +36,7 @@ fn stopping_the_root_ends_all_descendants_and_their_processes() {
     lab.model.script("<<middle>>", [calls(&[task("sleeper")])]);
     lab.model.script("<<sleeper>>", [bash("setsid sleep 9998 & sleep 9999 | cat")]);
     let mut command = lab.command(&["run", "lead", "go", "--on-ask", "allow", "--events"]);
-    let running = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let running = command.stdout(Stdio::piped()).spawn().unwrap();
     wait_for(|| lab.processes().iter().filter(|line| line.starts_with("sleep 999")).count() == 2);
     rustix::process::kill_process(rustix::process::Pid::from_child(&running), rustix::process::Signal::INT).unwrap();
     let output = running.wait_with_output().unwrap();
@@ -127,4 +130,34 @@ fn children_that_edit_one_file_lose_no_edit() {
     lab.model.script("<<child>>", [call("edit_file", edit)]);
     run(&lab, &["lead", "go"]);
     assert_eq!(lab.read("list"), "item\n".repeat(12) + "END\n");
+}
+
+#[test]
+fn a_copilot_agent_called_by_another_delegates_further_only_if_settings_say_so() {
+    let lab = Lab::new();
+    for name in ["lead", "middle", "leaf"] {
+        lab.write(format!(".github/agents/{name}.agent.md"), format!("---\ndescription: About\n---\n<<{name}>>"));
+    }
+    lab.model.script("<<lead>>", [calls(&[task("middle")])]);
+    lab.model.script("<<middle>>", [calls(&[task("leaf")])]);
+    for (nested, reached) in [(false, 0), (true, 1)] {
+        settings(&lab, &format!("delegation: {{nested: {nested}}}"));
+        run(&lab, &["lead", "go"]);
+        assert_eq!(lab.model.seen("<<leaf>>").len(), reached);
+    }
+}
+
+#[test]
+fn an_agents_clock_stands_still_while_its_child_waits_for_a_person() {
+    let lab = lab_of(&["child"]);
+    lab.agent("lead", "timeout: 5");
+    lab.model.script("<<lead>>", [calls(&[task("child")])]);
+    lab.model.script("<<child>>", [write("allowed", "")]);
+    let (answers, mut keyboard) = std::io::pipe().unwrap();
+    let mut command = lab.command(&["run", "lead", "go", "--on-ask", "prompt"]);
+    let mut running = command.stdin(answers).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    wait_for(|| journal(&lab).is_some_and(|path| lab.read(path).contains("approval_requested")));
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    writeln!(keyboard, "y").unwrap();
+    assert!(running.wait().unwrap().success() && lab.path("allowed").exists());
 }

@@ -150,3 +150,24 @@ fn models_and_doctor_say_what_is_set_up() {
     assert_holds(&checks, r#"{"topic":"model","status":"ok","detail":"openai-chat/mock"}"#);
     assert!(!checks.to_string().contains("key-for-tests"));
 }
+
+#[test]
+fn a_call_with_a_bad_name_or_bad_arguments_gets_an_error_and_is_replayed_in_a_form_that_servers_accept() {
+    let made = [("a", "no such.tool", "{}"), ("b", "list_dir", "{\"path")];
+    let pieces =
+        made.map(|(id, name, arguments)| json!({"id": id, "function": {"name": name, "arguments": arguments}}));
+    let chat = json!({"choices": [{"delta": {"tool_calls": pieces}, "finish_reason": "tool_calls"}]});
+    let items = made.map(
+        |(id, name, arguments)| json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}),
+    );
+    let responses = json!({"type": "response.completed", "response": {"output": items}});
+    for (model, event) in [(MODELS[2], chat), (MODELS[1], responses)] {
+        let lab = Lab::new();
+        lab.model.script("", [Answer::Raw(format!("data: {event}\n\n"))]);
+        run(&lab, &["go", "--model", model]);
+        let last = lab.model.last("");
+        assert!(last.results()[0].contains("`no such.tool`") && last.results()[1].contains("not a JSON object"));
+        assert_holds(&last.body, r#""name":"unknown","arguments":"{}""#);
+        assert_holds(&last.body, r#""name":"list_dir","arguments":"{}""#);
+    }
+}
