@@ -83,9 +83,13 @@ impl Adapter for Chat {
             .map(|key| text_of(&delta[key]))
             .find(|text| !text.is_empty())
             .unwrap_or_default();
-        self.said.thinking.push_str(thinking);
-        sink(Progress::Thinking(thinking));
-        for text in [text_of(&delta["content"]), text_of(&delta["refusal"])] {
+        // Mistral sends lists of parts where others send a string.
+        let thoughts = list_of(&delta["content"]).iter().flat_map(|part| texts_of(&part["thinking"]));
+        for thinking in std::iter::once(thinking).chain(thoughts) {
+            self.said.thinking.push_str(thinking);
+            sink(Progress::Thinking(thinking));
+        }
+        for text in texts_of(&delta["content"]).chain([text_of(&delta["refusal"])]) {
             self.said.text.push_str(text);
             sink(Progress::Text(text));
         }
@@ -96,9 +100,9 @@ impl Adapter for Chat {
             .as_array()
             .map(|details| (self.echo.entry("reasoning_details").or_insert(json!([])), details))
         {
-            known.extend(details.iter().cloned());
+            details.iter().for_each(|piece| join_detail(known, piece));
         }
-        delta["tool_calls"].as_array().into_iter().flatten().for_each(|piece| self.take(piece));
+        list_of(&delta["tool_calls"]).iter().for_each(|piece| self.take(piece));
         let stop = match text_of(&choice["finish_reason"]) {
             _ if !text_of(&delta["refusal"]).is_empty() => Some(Stop::Refused),
             "" => None,
@@ -179,6 +183,31 @@ impl Chat {
             pending.extra = piece["extra_content"].clone();
         }
     }
+}
+
+/// OpenRouter streams a block of reasoning in pieces, with its signature last, and takes it back only whole.
+fn join_detail(known: &mut Vec<Value>, piece: &Value) {
+    let key = match text_of(&piece["type"]) {
+        "reasoning.text" => "text",
+        "reasoning.summary" => "summary",
+        _ => return known.push(piece.clone()),
+    };
+    let is_open = |last: &&mut Value| {
+        (&last["type"], &last["index"]) == (&piece["type"], &piece["index"]) && text_of(&last["signature"]).is_empty()
+    };
+    let Some(block) = known.last_mut().filter(is_open) else { return known.push(piece.clone()) };
+    append(block, key, text_of(&piece[key]));
+    let others = piece.as_object().into_iter().flatten().filter(|(name, value)| *name != key && !value.is_null());
+    others.for_each(|(name, value)| block[name] = value.clone());
+}
+
+fn list_of(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A string, or the texts of a list of parts.
+fn texts_of(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_str().into_iter().chain(list_of(value).iter().map(|part| text_of(&part["text"])))
 }
 
 fn message(said: &Said) -> Value {

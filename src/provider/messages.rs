@@ -138,6 +138,7 @@ impl Adapter for Messages {
                     stub: None,
                 };
                 (block["id"], block["input"]) = (call.id.clone().into(), call.input());
+                block["name"] = call.plain_name().into();
                 said.calls.push(call);
             }
             blocks.push(block);

@@ -60,10 +60,17 @@ impl Failure {
             header("x-should-retry").map_or(matches!(status, 408 | 409 | 429 | 500..), |verdict| verdict == "true");
         let body = tokio::time::timeout(Duration::from_secs(5), http::read(response, 64 << 10)).await;
         let body = String::from_utf8_lossy(&body.ok().and_then(Result::ok).unwrap_or_default().0).into_owned();
-        let said = message_in(&serde_json::from_str(&body).unwrap_or(body.into()));
+        // A paid account that is spent also gets 429, and waiting does not help it.
+        let is_passing = is_passing && !body.contains("insufficient_quota");
+        let body = serde_json::from_str(&body).unwrap_or(body.into());
+        // Google gives its wait in the body.
+        let mut details = error_in(&body)["details"].as_array().into_iter().flatten();
+        let retry_after = retry_after
+            .or_else(|| details.find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?, 1.0)));
+        let said = message_in(&body);
         let message =
             if status == 200 { format!("the answer is no stream: {said}") } else { format!("HTTP {status}: {said}") };
-        Self { is_passing: is_passing && !said.contains("quota"), message, status: Some(status), retry_after }
+        Self { is_passing, message, status: Some(status), retry_after }
     }
 
     /// An error that arrives in the stream, after HTTP 200.
@@ -163,7 +170,13 @@ impl Fit {
             .filter(|ceiling| self.ceiling.is_none_or(|known| *ceiling < known));
         let thinks = choice.facts.adaptive || choice.parameters.thinking || choice.parameters.effort.is_some();
         let mut fit = Self { has_warned: true, ..self.clone() };
-        let change = if let Some(ceiling) = ceiling.filter(|_| names("max_") && names("tokens")) {
+        // Some servers count the limit on output against the window. Compacting cannot make room for one that fills it.
+        let window = message
+            .split_once("maximum context length is ")
+            .and_then(|(_, rest)| rest.split(' ').next()?.parse::<u64>().ok())
+            .filter(|window| self.max_tokens(choice.parameters.max_tokens).is_some_and(|sent| sent > window / 2));
+        let ceiling = ceiling.filter(|_| names("max_") && names("tokens")).or(window.map(|window| window / 4));
+        let change = if let Some(ceiling) = ceiling {
             fit.ceiling = Some(ceiling);
             format!("writes at most {ceiling} tokens, so `max_tokens` is lowered")
         } else if names("max_completion_tokens") && self.old_max_tokens == choice.provider.quirks.old_max_tokens {
@@ -188,7 +201,14 @@ impl Fit {
     }
 }
 
+fn error_in(body: &Value) -> &Value {
+    [&body["error"], &body[0]["error"]].into_iter().find(|each| !each.is_null()).unwrap_or(body)
+}
+
 fn message_in(body: &Value) -> String {
-    let error = [&body["error"], &body[0]["error"], body].into_iter().find(|each| !each.is_null()).unwrap_or(body);
-    one_line(&error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned), 2_000)
+    let error = error_in(body);
+    let message = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
+    // OpenRouter says only "Provider returned error", and puts the provider's own words beside that.
+    let upstream = error["metadata"]["raw"].as_str().map(|raw| format!(": {raw}")).unwrap_or_default();
+    one_line(&(message + &upstream), 2_000)
 }

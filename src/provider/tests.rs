@@ -244,3 +244,25 @@ fn streams_captured_from_a_real_server_are_read() {
         assert_eq!(reply.tokens.map(|tokens| (tokens.input, tokens.output)), Some((388, 34)), "{name}");
     }
 }
+
+#[test]
+fn pieces_of_reasoning_details_go_back_as_whole_blocks() {
+    let text = |text: &str, signature: &str| json!({"type": "reasoning.text", "index": 0, "text": text, "signature": signature});
+    let sealed = |data: &str| json!({"type": "reasoning.encrypted", "index": 0, "data": data});
+    let signature = json!({"type": "reasoning.text", "index": 0, "signature": "ONE"});
+    let pieces = [text("Let", ""), text(" me", ""), signature, text("Next", "TWO"), sealed("a"), sealed("b")];
+    let chunks = pieces.map(|piece| chunk(json!({"reasoning_details": [piece]})));
+    let reply = whole(Protocol::Chat, &[&chunks[..], &[finish("stop")]].concat());
+    assert_eq!(
+        reply.said.wire.unwrap().blocks[0]["reasoning_details"],
+        json!([text("Let me", "ONE"), text("Next", "TWO"), sealed("a"), sealed("b")])
+    );
+}
+
+#[test]
+fn content_may_be_a_list_of_parts() {
+    let thought = json!({"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]});
+    let parts = chunk(json!({"content": [thought, {"type": "text", "text": "Good "}]}));
+    let reply = whole(Protocol::Chat, &[parts, chunk(json!({"content": "day"})), finish("stop")]);
+    assert_eq!((&*reply.said.thinking, &*reply.said.text), ("Hm", "Good day"));
+}

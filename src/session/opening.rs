@@ -98,7 +98,8 @@ impl Toolbox {
     }
 
     fn add(&mut self, name: String, tool: Arc<dyn Tool>, plan: &Plan) {
-        let spec = tool.spec();
+        let mut spec = tool.spec();
+        spec.parameters = tool::portable(&spec.parameters);
         if plan.policy.tools.contains(&name) && self.find(&spec.name).is_none() {
             self.0.push(Offered { name, kind: tool.kind(), spec, is_builtin: false, tool: Some(tool) });
         }

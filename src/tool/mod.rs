@@ -4,6 +4,7 @@ mod check;
 mod custom;
 mod files;
 pub mod mcp;
+mod schemas;
 mod search;
 mod shell;
 mod web;
@@ -17,6 +18,7 @@ pub use custom::{Command, check_arguments};
 pub use files::FileChange;
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
+pub use schemas::{portable, schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -139,29 +141,6 @@ pub fn builtin(tool: Builtin, search: Option<&WebSearch>) -> Option<Arc<dyn Tool
         Builtin::Check => typed(tool, "Lints agent, skill and prompt files, or folders of them.", check::check),
         Builtin::Todo | Builtin::AskUser | Builtin::Task | Builtin::LoadSkill => return None,
     })
-}
-
-/// The schema of an argument type, without what only costs tokens.
-pub fn schema<A: JsonSchema>() -> Value {
-    fn trim(schema: &mut Value) {
-        let Some(map) = schema.as_object_mut() else { return };
-        map.retain(|key, _| {
-            !["$schema", "title", "format", "minimum", "default", "additionalProperties"].contains(&key.as_str())
-        });
-        if let Some(optional) = map.get("type").and_then(|kinds| kinds.get(0)).cloned() {
-            map.insert("type".to_owned(), optional);
-        }
-        map.get_mut("items").into_iter().for_each(trim);
-        map.get_mut("properties")
-            .and_then(Value::as_object_mut)
-            .into_iter()
-            .flat_map(|properties| properties.values_mut())
-            .for_each(trim);
-    }
-    let settings = schemars::generate::SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
-    let mut schema = settings.into_generator().into_root_schema_for::<A>().to_value();
-    trim(&mut schema);
-    schema
 }
 
 pub fn parse<A: DeserializeOwned + JsonSchema>(arguments: &Value) -> Result<A, ToolResult> {

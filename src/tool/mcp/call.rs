@@ -1,4 +1,4 @@
-//! Calling a server's tool, and putting its questions to a person.
+//! Calling a server's tool.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -10,6 +10,7 @@ use rmcp::service::PeerRequestOptions;
 use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 
+use super::form::elicit;
 use super::{Connection, Link};
 use crate::definition::ToolKind;
 use crate::provider::ToolSpec;
@@ -45,13 +46,10 @@ struct Underway<'a> {
 
 impl Tool for Remote {
     fn spec(&self) -> ToolSpec {
-        let mut parameters = Map::clone(&self.tool.input_schema);
-        parameters.insert("type".to_owned(), "object".into());
-        parameters.entry("properties").or_insert(json!({}));
         ToolSpec {
             name: self.alias.clone(),
             description: self.tool.description.as_deref().unwrap_or_default().to_owned(),
-            parameters: parameters.into(),
+            parameters: Map::clone(&self.tool.input_schema).into(),
         }
     }
 
@@ -109,7 +107,8 @@ impl Remote {
             }
             let mut responses = Map::new();
             for (key, request) in answer["inputRequests"].as_object().into_iter().flatten() {
-                responses.insert(key.clone(), elicit(&self.connection.server.name, &request["params"], &context).await);
+                responses
+                    .insert(key.clone(), elicit(&self.connection.server.name, &request["params"], &context.ask).await);
             }
             (params["inputResponses"], params["requestState"]) = (responses.into(), answer["requestState"].clone());
         }
@@ -140,39 +139,6 @@ impl Drop for Underway<'_> {
             });
         }
     }
-}
-
-/// Asks for each field of a flat form in turn. An address is shown whole, and never opened.
-pub async fn elicit(server: &str, request: &Value, context: &Context) -> Value {
-    let opening = format!(
-        "The MCP server `{server}` asks: {}\n{}",
-        request["message"].as_str().unwrap_or_default(),
-        request["url"].as_str().unwrap_or_default()
-    );
-    let fields = request["requestedSchema"]["properties"].as_object().cloned().unwrap_or_default();
-    if fields.is_empty() {
-        let action = (context.ask)(opening, ["accept", "decline", "cancel"].map(str::to_owned).into()).await;
-        return json!({"action": action.as_deref().filter(|action| ["accept", "cancel"].contains(action)).unwrap_or("decline"), "content": {}});
-    }
-    let mut content = Map::new();
-    for (name, field) in fields {
-        let (kind, about) = (
-            field["type"].as_str().unwrap_or("string"),
-            field["description"].as_str().or(field["title"].as_str()).unwrap_or_default(),
-        );
-        let options =
-            field["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect();
-        let options = if kind == "boolean" { vec!["true".to_owned(), "false".to_owned()] } else { options };
-        let Some(answer) = (context.ask)(format!("{}\n\n{name} ({kind}) {about}", opening.trim_end()), options).await
-        else {
-            return json!({"action": "decline"});
-        };
-        if !answer.is_empty() {
-            content
-                .insert(name, serde_json::from_str(&answer).ok().filter(|_| kind != "string").unwrap_or(answer.into()));
-        }
-    }
-    json!({"action": "accept", "content": content})
 }
 
 fn result(answer: &Value) -> ToolResult {

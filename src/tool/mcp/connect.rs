@@ -207,7 +207,7 @@ impl ClientHandler for Handler {
         let answer = match self.caller(None) {
             Some((server, caller)) => {
                 caller.questions.send_modify(|open| *open += 1);
-                let answer = super::call::elicit(&server, &json!(request), &caller.context).await;
+                let answer = super::form::elicit(&server, &json!(request), &caller.context.ask).await;
                 caller.questions.send_modify(|open| *open -= 1);
                 answer
             }

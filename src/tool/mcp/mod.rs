@@ -2,6 +2,7 @@
 
 mod call;
 mod connect;
+mod form;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};

@@ -63,3 +63,11 @@ fn a_module_whose_source_holds_a_tool_is_mounted() {
     lab.run(&["run", "clerk", "go", "--trust", "--on-ask", "allow"]);
     assert_eq!(lab.model.last("").results(), [r#"{"item":"pears"}"#]);
 }
+
+#[test]
+fn a_schema_with_a_choice_at_its_top_is_offered_without_it_and_still_holds() {
+    let lab = Lab::new();
+    tool(&lab, "either", "command: cat\nparameters: {type: object, anyOf: [{required: [url]}, {required: [file]}]}");
+    let (_, results) = run(&lab, &[("either", json!({})), ("either", json!({"url": "here"}))]);
+    assert!(results[0].starts_with("bad arguments") && results[1] == r#"{"url":"here"}"#, "{results:?}");
+}

@@ -59,6 +59,8 @@ fn what_cannot_pass_is_not_retried_and_says_what_to_do() {
     for (answer, advice) in [
         (refusal(401, "no"), "check OPENAI_API_KEY"),
         (refusal(404, "no"), "check the model's id, openai-chat/mock"),
+        (refusal(429, r#"{"error": {"message": "spent", "code": "insufficient_quota"}}"#), "HTTP 429: spent"),
+        (refusal(400, r#"{"error": {"message": "upstream", "metadata": {"raw": "THE-CAUSE"}}}"#), "THE-CAUSE"),
         (long_wait, "the server asks to wait 3600 s"),
     ] {
         let lab = Lab::new();
@@ -161,13 +163,42 @@ fn a_call_with_a_bad_name_or_bad_arguments_gets_an_error_and_is_replayed_in_a_fo
         |(id, name, arguments)| json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}),
     );
     let responses = json!({"type": "response.completed", "response": {"output": items}});
-    for (model, event) in [(MODELS[2], chat), (MODELS[1], responses)] {
+    let blocks = made.iter().enumerate().flat_map(|(index, (id, name, arguments))| {
+        let block = json!({"type": "tool_use", "id": id, "name": name});
+        [
+            json!({"type": "content_block_start", "index": index, "content_block": block}),
+            json!({"type": "content_block_delta", "index": index, "delta": {"partial_json": arguments}}),
+        ]
+    });
+    let ending =
+        [json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}), json!({"type": "message_stop"})];
+    for (model, events) in MODELS.into_iter().zip([blocks.chain(ending).collect(), vec![responses], vec![chat]]) {
         let lab = Lab::new();
-        lab.model.script("", [Answer::Raw(format!("data: {event}\n\n"))]);
+        lab.model.script("", [Answer::Raw(events.iter().map(|event| format!("data: {event}\n\n")).collect())]);
         run(&lab, &["go", "--model", model]);
         let last = lab.model.last("");
         assert!(last.results()[0].contains("`no such.tool`") && last.results()[1].contains("not a JSON object"));
-        assert_holds(&last.body, r#""name":"unknown","arguments":"{}""#);
-        assert_holds(&last.body, r#""name":"list_dir","arguments":"{}""#);
+        let none = if model == MODELS[0] { r#""input":{}"# } else { r#""arguments":"{}""# };
+        ["unknown", "list_dir"].iter().for_each(|name| assert_holds(&last.body, &format!(r#""name":"{name}",{none}"#)));
     }
+}
+
+#[test]
+fn a_quota_for_the_minute_is_waited_out_as_the_body_asks() {
+    let lab = Lab::new();
+    let error =
+        json!([{"error": {"message": "You exceeded your current quota", "details": [{}, {"retryDelay": "0.1s"}]}}]);
+    in_order(&lab, vec![Answer::Http(429, error.to_string(), String::new()), say("AT-LAST")]);
+    let done = lab.run(&["run", "go"]);
+    assert!(done.stdout == "AT-LAST\n" && done.stderr.contains("attempt 2 of 5 in 0.1 s"), "{done:?}");
+}
+
+#[test]
+fn a_limit_on_output_that_fills_the_window_is_lowered_and_nothing_is_compacted() {
+    let lab = Lab::new();
+    parameters(&lab, "provider-openai-chat", "max_tokens: 200000");
+    let message = "This endpoint's maximum context length is 131072 tokens. However, you requested about 202000 tokens";
+    in_order(&lab, vec![refusal(400, message), say("FITS")]);
+    assert_eq!(run(&lab, &["writer", "go"])["summary"], "FITS");
+    assert_eq!(lab.model.last("").body["max_tokens"], 32768);
 }

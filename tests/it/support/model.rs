@@ -28,7 +28,7 @@ pub enum Answer {
     Reply(Pieces, Vec<(String, Value)>),
     /// The body of the stream as it is.
     Raw(String),
-    /// A status, a message, and header lines.
+    /// A status, a message or a whole body in JSON, and header lines.
     Http(u16, String, String),
     Chosen(Arc<dyn Fn(&Request) -> Answer + Send + Sync>),
 }
@@ -115,11 +115,8 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
         }
         (Answer::Raw(body), _) => write!(stream, "{OPENING}{body}"),
         (Answer::Http(status, message, headers), _) => {
-            write!(
-                stream,
-                "HTTP/1.1 {status} Failed\r\n{headers}connection: close\r\n\r\n{}",
-                serde_json::json!({"error": {"message": message}})
-            )
+            let body = serde_json::from_str(&message).unwrap_or(serde_json::json!({"error": {"message": message}}));
+            write!(stream, "HTTP/1.1 {status} Failed\r\n{headers}connection: close\r\n\r\n{body}")
         }
         _ => Ok(()),
     }

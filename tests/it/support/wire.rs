@@ -101,6 +101,13 @@ impl Request {
         {
             return Some(format!("bad or repeated tool name {name:?}"));
         }
+        for tool in list(&self.body["tools"]) {
+            let schema = tool.get("input_schema").unwrap_or(&tool.get("function").unwrap_or(tool)["parameters"]);
+            let has_choice = ["oneOf", "anyOf", "allOf"].iter().any(|key| schema.get(key).is_some());
+            if has_choice || schema["type"] != "object" || !schema["properties"].is_object() {
+                return Some(format!("the schema is no plain object: {schema}"));
+            }
+        }
         for (at, message) in list(&self.body["messages"]).iter().enumerate() {
             let signatures = list(&message["content"]).iter().filter_map(|block| block["signature"].as_str());
             if signatures
