@@ -84,10 +84,11 @@ impl Runs {
             Self::Show { run, format: Json { json: true } } => return output::json(&result(&read(&run)?)),
             Self::Show { run, .. } => {
                 let result = result(&read(&run)?);
+                let listed = journal::list(env).into_iter().find(|run| run.header.run_id == result.metadata.run_id);
                 output::line(result.transcript.join("\n"));
                 output::heading(&format!(
                     "\n{}, {}, {:.1} s",
-                    result.status,
+                    listed.map_or(journal::Standing::Ended(result.status), |run| run.standing),
                     result.usage,
                     result.metadata.duration as f64 / 1e3
                 ));
@@ -138,7 +139,12 @@ fn restore(stored: &Stored, all: bool, is_redo: bool, catalog: &Catalog) -> Resu
         }
         let fate = step.undo(&stored.folder).map_err(Error::io("restore", &step.delta.path)).inspect_err(output::error);
         failed |= !matches!(fate, Ok(Fate::Ready | Fate::AlreadyDone));
-        fate.iter().for_each(|fate| output::line(format!("{}: {fate}", catalog.env().show(&step.delta.path))));
+        let shown = catalog.env().show(&step.delta.path);
+        match fate {
+            Ok(Fate::Ready) if step.delta.before.is_none() => output::line(format!("{shown}: removed")),
+            Ok(fate) => output::line(format!("{shown}: {fate}")),
+            Err(_) => {}
+        }
     }
     for other in
         whole.iter().filter(|step| !all && !is_redo && by_tools.iter().all(|own| own.delta.path != step.delta.path))

@@ -34,9 +34,10 @@ async fn offer(provider: &Provider) -> Offer {
         }
         _ if !provider.is_usable() => (Vec::new(), Some(format!("set {variable}"))),
         name => match ask(provider).await {
+            Ok(models) if models.is_empty() => (models, Some("it lists no models".to_owned())),
             Ok(models) => (models, None),
-            Err(_) if name == "ollama" => {
-                (Vec::new(), Some(format!("start Ollama; nothing answers at {}", provider.base_url)))
+            Err(cause) if name == "ollama" => {
+                (Vec::new(), Some(format!("start Ollama at {}: {cause}", provider.base_url)))
             }
             Err(cause) => (known(), Some(format!("its list could not be had: {cause}"))),
         },

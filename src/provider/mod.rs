@@ -115,7 +115,7 @@ pub enum Stop {
     /// It was cut at the limit on output.
     Length,
     Refused,
-    /// The history does not fit the model's window.
+    /// The history does not fit the model's window, or is refused for its signatures. A summary of it may pass.
     Overflow(String),
     Failed(String),
 }
@@ -186,6 +186,10 @@ impl Gateway {
             } else if let Some(wait) = failure.wait(attempt).filter(|_| is_fresh) {
                 sink(Progress::Waiting(format!("{cause}; attempt {} of {MODEL_ATTEMPTS}", attempt + 1), Some(wait)));
                 tokio::time::sleep(wait).await;
+            } else if failure.is_about_signatures() && matches!(request.history, [_, .., Item::User(_)]) {
+                // Only at a new message: a server that refuses its own signatures would have every round compacted.
+                sink(Progress::Warning(format!("{} does not accept the history's signed thinking", choice.shown)));
+                return Reply { stop: Stop::Overflow(cause), ..reply };
             } else {
                 reply.stop = if failure.is_overflow() {
                     Stop::Overflow(cause)

@@ -117,7 +117,13 @@ impl Adapter for Responses {
             said.calls.push(call);
         }
         // Reasoning is refused without its content, and without the item that followed it.
+        let count = items.len();
         items.retain(|item| item["type"] != "reasoning" || item["encrypted_content"].is_string());
+        if items.len() < count {
+            // An id ties an item to the reasoning before it, which the server would then miss.
+            let others = items.iter_mut().filter(|item| item["type"] != "reasoning");
+            others.filter_map(Value::as_object_mut).for_each(|item| _ = item.shift_remove("id"));
+        }
         items.truncate(items.iter().rposition(|item| item["type"] != "reasoning").map_or(0, |last| last + 1));
         (said, items, self.tokens)
     }

@@ -101,6 +101,14 @@ impl Failure {
         self.status == Some(413) || (self.status != Some(429) && SIGNS.iter().any(|sign| message.contains(sign)))
     }
 
+    /// The server does not accept thinking that was signed or sealed earlier, as under another account or address.
+    pub fn is_about_signatures(&self) -> bool {
+        const SIGNS: &[[&str; 2]] =
+            &[["signature", "thinking"], ["signature", "thought"], ["encrypted content", "could not be"]];
+        let message = self.message.to_lowercase();
+        self.status == Some(400) && SIGNS.iter().any(|words| words.iter().all(|word| message.contains(word)))
+    }
+
     /// How long to wait after attempt number `attempt`, if another is worth making.
     pub fn wait(&self, attempt: u32) -> Option<Duration> {
         let jitter = 0.75 + f64::from(jiff::Timestamp::now().subsec_microsecond() % 250) / 1000.0;
@@ -189,7 +197,7 @@ impl Fit {
             fit.no_stream_options = true;
             "takes no `stream_options`, so tokens may not be counted".to_owned()
         } else if (names("encrypted") || (thinks && ["thinking", "effort", "reasoning"].into_iter().any(names)))
-            && !names("signature")
+            && !failure.is_about_signatures()
             && !self.no_thinking
         {
             fit.no_thinking = true;

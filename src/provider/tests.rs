@@ -266,3 +266,14 @@ fn content_may_be_a_list_of_parts() {
     let reply = whole(Protocol::Chat, &[parts, chunk(json!({"content": "day"})), finish("stop")]);
     assert_eq!((&*reply.said.thinking, &*reply.said.text), ("Hm", "Good day"));
 }
+
+#[test]
+fn items_whose_reasoning_cannot_go_back_lose_the_ids_that_refer_to_it() {
+    let call = json!({"type": "function_call", "id": "fc_1", "call_id": "a", "name": "grep", "arguments": "{}"});
+    for (sealed, kept) in [(json!("SEALED"), json!(["rs_1", "fc_1"])), (Value::Null, json!([null]))] {
+        let output = json!([{"type": "reasoning", "id": "rs_1", "encrypted_content": sealed}, call]);
+        let reply =
+            whole(Protocol::Responses, &[json!({"type": "response.completed", "response": {"output": output}})]);
+        assert_eq!(reply.said.wire.unwrap().blocks.iter().map(|item| item["id"].clone()).collect::<Value>(), kept);
+    }
+}

@@ -107,7 +107,12 @@ impl Session {
             let had_overflowed = std::mem::replace(&mut course.has_overflowed, matches!(stop, Some(Stop::Overflow(_))));
             match stop {
                 None => return Ok(Status::Cancelled),
-                Some(Stop::Done) if said.calls.is_empty() => wants_reply = self.urge_on(),
+                Some(Stop::Done) if said.calls.is_empty() => {
+                    wants_reply = self.urge_on();
+                    if !wants_reply && course.answer.is_empty() && !self.is_scripted() {
+                        self.notice(Level::Warning, "the model ended its turn without an answer");
+                    }
+                }
                 Some(Stop::Done) => self.run_calls(&said.calls, course, cancel).await?,
                 Some(Stop::Overflow(_)) if !had_overflowed => self.compact(cancel).await,
                 Some(Stop::Overflow(cause)) => {

@@ -152,3 +152,10 @@ fn a_disk_that_fills_up_is_reported_and_what_was_written_resumes() {
     assert_eq!(run(&lab, &["more", "--resume", "last"])["filesChanged"], json!(["late"]));
     assert_eq!(lab.model.last("").results(), ["[exit 0]"; 2]);
 }
+
+#[test]
+fn a_run_that_was_killed_is_shown_as_interrupted() {
+    let lab = stored(VERSION_1);
+    cut_before(&lab, "turn_ended");
+    assert!(lab.run(&["runs", "show", "last"]).stdout.contains("\ninterrupted, "));
+}

@@ -202,3 +202,26 @@ fn a_limit_on_output_that_fills_the_window_is_lowered_and_nothing_is_compacted()
     assert_eq!(run(&lab, &["writer", "go"])["summary"], "FITS");
     assert_eq!(lab.model.last("").body["max_tokens"], 32768);
 }
+
+#[test]
+fn refused_signatures_fail_a_round_of_calls_and_the_next_message_goes_on_from_a_summary() {
+    for message in
+        ["Invalid `signature` in `thinking` block", "The encrypted content for item rs_1 could not be verified"]
+    {
+        let (lab, refused) = (Lab::new(), refusal(400, message));
+        in_order(&lab, vec![call("list_dir", json!({})), refused.clone(), refused, say("THE-SUMMARY"), say("ONWARD")]);
+        assert_holds(&run(&lab, &[&["go"], &SIGNING[..]].concat())["error"], message);
+        let result = run(&lab, &[&["more", "--resume", "last"], &SIGNING[..]].concat());
+        assert_eq!(result["summary"], "ONWARD");
+        assert_holds(&result["transcript"], "does not accept the history's signed thinking");
+        assert!(lab.model.last("").user().contains("THE-SUMMARY") && lab.model.last("").turn() == 0);
+    }
+}
+
+#[test]
+fn a_turn_that_ends_without_a_word_says_so() {
+    let lab = Lab::new();
+    lab.model.script("", [Answer::Raw("data: [DONE]\n\n".to_owned())]);
+    let done = lab.run(&["run", "go"]);
+    assert!(done.code == 0 && done.stderr.contains("the model ended its turn without an answer"), "{done:?}");
+}

@@ -61,3 +61,12 @@ fn secret_files_are_not_kept() {
     assert!(done.code == 1 && done.stdout.contains(".env: left alone, since its contents were not kept"), "{done:?}");
     assert!(!journal(&lab).unwrap().with_file_name("contents").exists());
 }
+
+#[test]
+fn a_file_that_the_run_created_is_said_to_be_removed() {
+    let lab = Lab::new();
+    lab.model.script("", [write("fresh", "text")]);
+    run(&lab, &["go"]);
+    assert_eq!(lab.run(&["runs", "undo", "last"]).stdout, "fresh: removed\n");
+    assert_eq!(lab.run(&["runs", "redo", "last"]).stdout, "fresh: restored\n");
+}
