@@ -1,8 +1,12 @@
 //! Starting a child: its session, environment, deadline, output and sandbox. The only place that spawns.
 
 mod capture;
+mod child;
 mod reaper;
 mod sandbox;
+
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -10,15 +14,14 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use capture::Capture;
+use child::{Child, Launch};
 pub use sandbox::Jail;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
-use tokio::process::{Child, Command};
 
 #[derive(Clone)]
 pub struct Job {
@@ -48,8 +51,9 @@ pub struct Output {
 
 /// A running child. Dropping it ends the child and all that it started.
 pub struct Running {
-    pub child: Child,
+    /// First, so that the child is killed before it is waited for.
     family: reaper::Family,
+    pub child: Child,
 }
 
 impl Job {
@@ -80,9 +84,8 @@ impl Job {
 
     /// Runs to the end, and hands over stdout and stderr as one stream.
     pub async fn stream(&self, mut sink: impl FnMut(&[u8])) -> io::Result<Ending> {
-        let (reader, writer) = io::pipe()?;
-        let mut running = self.spawn(self.stdin(), writer.try_clone()?.into(), writer.into())?;
-        let reader = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
+        let mut running = self.spawn(!self.input.is_empty(), false)?;
+        let reader = running.child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
         self.supervise(&mut running, drain(reader, &mut sink)).await
     }
 
@@ -96,7 +99,7 @@ impl Job {
 
     /// Runs to the end, and hands over stdout and stderr apart.
     pub async fn split(&self, mut out: impl FnMut(&[u8]), mut err: impl FnMut(&[u8])) -> io::Result<Ending> {
-        let mut running = self.spawn(self.stdin(), Stdio::piped(), Stdio::piped())?;
+        let mut running = self.spawn(!self.input.is_empty(), true)?;
         let (Some(stdout), Some(stderr)) = (running.child.stdout.take(), running.child.stderr.take()) else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
@@ -105,39 +108,31 @@ impl Job {
 
     /// Starts a server with all three streams piped. The timeout does not apply.
     pub fn start(&self) -> io::Result<Running> {
-        self.spawn(Stdio::piped(), Stdio::piped(), Stdio::piped())
+        self.spawn(true, true)
     }
 
-    fn stdin(&self) -> Stdio {
-        if self.input.is_empty() { Stdio::null() } else { Stdio::piped() }
-    }
-
-    fn spawn(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> io::Result<Running> {
-        let (program, arguments) = self.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        let mut command = Command::new(program);
-        command
-            .args(arguments)
-            .current_dir(&self.cwd)
-            .env_clear()
-            .envs(&self.variables)
-            .stdin(stdin)
-            .stdout(stdout)
-            .stderr(stderr);
+    fn spawn(&self, has_input: bool, has_own_stderr: bool) -> io::Result<Running> {
+        let output = || {
+            let (ours, theirs) = io::pipe()?;
+            io::Result::Ok((pipe::Receiver::from_owned_fd(ours.into())?, OwnedFd::from(theirs)))
+        };
+        let (stdin, their_stdin) = match has_input.then(io::pipe).transpose()? {
+            Some((theirs, ours)) => (Some(pipe::Sender::from_owned_fd(ours.into())?), OwnedFd::from(theirs)),
+            None => (None, std::fs::File::open("/dev/null")?.into()),
+        };
+        let (stdout, their_stdout) = output()?;
+        let (stderr, their_stderr) = has_own_stderr.then(output).transpose()?.unzip();
         let mark = self.marked.then(reaper::fresh_mark);
-        command.envs(mark.iter().map(|mark| (reaper::MARK, mark)));
-        let (jail, watcher) = (self.jail.clone(), reaper::watcher());
-        // SAFETY: between fork and exec this makes system calls only. It neither allocates nor takes a lock.
-        unsafe {
-            command.pre_exec(move || {
-                rustix::process::setsid()?;
-                reaper::announce(watcher);
-                jail.as_ref().map_or(Ok(()), |jail| jail.enter())
-            });
-        }
-        let child = command
-            .spawn()
-            .map_err(|error| io::Error::new(error.kind(), format!("cannot start {}: {error}", program.display())))?;
-        Ok(Running { family: reaper::Family::new(child.id(), mark), child })
+        let mut child = Launch::new(&self.words, &self.cwd, &self.variables, mark.as_deref(), self.jail.as_deref())
+            .and_then(|launch| {
+                launch.start([&their_stdin, &their_stdout, their_stderr.as_ref().unwrap_or(&their_stdout)])
+            })
+            .map_err(|error| {
+                let program = self.words.first().cloned().unwrap_or_default();
+                io::Error::new(error.kind(), format!("cannot start {}: {error}", program.display()))
+            })?;
+        (child.stdin, child.stdout, child.stderr) = (stdin, Some(stdout), stderr);
+        Ok(Running { family: reaper::Family::new(child.id, mark), child })
     }
 
     async fn supervise(&self, running: &mut Running, reading: impl Future<Output = ()>) -> io::Result<Ending> {

@@ -59,6 +59,11 @@ pub fn announce(watcher: Option<&PipeWriter>) {
     tell(watcher, '+', rustix::process::getpid());
 }
 
+/// Its number may soon be another process's.
+pub fn withdraw(session: Pid) {
+    tell(watcher(), '-', session);
+}
+
 fn tell(watcher: Option<&PipeWriter>, sign: char, session: Pid) {
     let mut line = std::io::Cursor::new([0; 16]);
     _ = writeln!(line, "{sign} {}", session.as_raw_nonzero());
@@ -68,8 +73,8 @@ fn tell(watcher: Option<&PipeWriter>, sign: char, session: Pid) {
 }
 
 impl Family {
-    pub fn new(leader: Option<u32>, mark: Option<String>) -> Self {
-        Self { leader: leader.and_then(|id| Pid::from_raw(id as i32)), mark }
+    pub fn new(leader: Pid, mark: Option<String>) -> Self {
+        Self { leader: Some(leader), mark }
     }
 
     pub fn ask_to_end(&self) {
@@ -87,7 +92,7 @@ impl Family {
                 _ = kill_process(other, Signal::KILL);
             }
         }
-        tell(watcher(), '-', leader);
+        withdraw(leader);
     }
 
     fn marks(&self, process: Pid) -> bool {

@@ -30,7 +30,7 @@ impl Jail {
         Ok(Option::<OwnedFd>::from(ruleset).map(Self))
     }
 
-    /// Called between fork and exec.
+    /// Called by the child, before it executes.
     pub(super) fn enter(&self) -> io::Result<()> {
         use std::os::fd::AsRawFd;
 
