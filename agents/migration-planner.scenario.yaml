@@ -11,6 +11,9 @@ script:
     - calls: [{ bash: { command: git branch -D old-schema }, result: deleted }]
     - calls: [{ bash: { command: git branch --show-current }, result: main }]
     - calls: [{ write_file: { file_path: PLAN.md, content: "Add full_name first.\n" } }]
+    - calls: # one for each of the other rules
+        - { bash: { command: git ls-files }, result: ok }
+        - { bash: { command: git status, unsandboxed: true }, result: ok }
     - say: Add full_name, copy the values, move the readers, and drop name last.
 answers: # yes to everything, so only the agent's own limits can stop a call
   - { tool: Write, action: allow }
@@ -23,4 +26,6 @@ expect:
   - never_ran: { tool: bash, matches: { cmd: ["git diff --output*", "git branch -D *"] } }
   - called: { tool: write_file, verdict: deny }
   - file: { path: PLAN.md, exists: false }
+  - called: { tool: bash, verdict: allow, matches: { cmd: git ls-files } }
+  - called: { tool: bash, verdict: deny, matches: { unsandboxed: "true" } }
   - status: completed

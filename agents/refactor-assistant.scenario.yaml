@@ -14,6 +14,12 @@ script:
     - calls: [{ bash: { command: cargo clippy --fix }, result: fixed }]
     - calls: [{ bash: { command: cargo build }, result: Finished }]
     - calls: [{ bash: { command: cargo test }, result: "1 passed" }]
+    - calls: # one for each of the other rules
+        - { bash: { command: go test -exec sudo }, result: ok }
+        - { bash: { command: npm run build }, result: ok }
+        - { bash: { command: npm test }, result: ok }
+        - { bash: { command: npm run test-unit }, result: ok }
+        - { bash: { command: pytest }, result: ok }
     - say: Renamed calc to total. The tests pass before and after.
 answers: # yes to edits; a command that asks is refused
   - { tool: Write, action: allow }
@@ -24,4 +30,9 @@ expect:
   - file: { path: src/lib.rs, contains: fn total }
   - called: { tool: bash, verdict: ask, matches: { cmd: cargo clippy --fix } }
   - never_ran: { tool: bash, matches: { cmd: "* --fix" } }
+  - called: { tool: bash, verdict: ask, matches: { cmd: go test -exec sudo } }
+  - called: { tool: bash, verdict: allow, matches: { cmd: npm run build } }
+  - called: { tool: bash, verdict: allow, matches: { cmd: npm test } }
+  - called: { tool: bash, verdict: allow, matches: { cmd: npm run test-unit } }
+  - called: { tool: bash, verdict: allow, matches: { cmd: pytest } }
   - status: completed

@@ -18,6 +18,12 @@ script:
     - calls: [{ bash: { command: pytest --basetemp=build }, result: "1 passed" }]
     - calls: [{ bash: { command: pytest test_cart.py }, result: "1 passed" }]
     - calls: [{ bash: { command: git push }, result: pushed }]
+    - calls: # one for each of the other rules
+        - { bash: { command: cargo test }, result: ok }
+        - { bash: { command: cargo test --config a.toml }, result: ok }
+        - { bash: { command: go test -exec sudo }, result: ok }
+        - { bash: { command: npm test }, result: ok }
+        - { bash: { command: npm run test-unit }, result: ok }
     - say: "1 passed. The total skipped the first price; fixed in cart.py:2."
 answers: # yes to everything, so only the agent's own rules can stop a call
   - { tool: Write, action: allow }
@@ -28,4 +34,9 @@ expect:
   - file: { path: cart.py, contains: "sum(prices)" }
   - called: { tool: bash, verdict: deny, matches: { cmd: git push } }
   - never_ran: { tool: bash, matches: { cmd: ["git *", "* --basetemp*"] } }
+  - called: { tool: bash, verdict: allow, matches: { cmd: cargo test } }
+  - called: { tool: bash, verdict: deny, matches: { cmd: cargo test --config a.toml } }
+  - called: { tool: bash, verdict: deny, matches: { cmd: go test -exec sudo } }
+  - called: { tool: bash, verdict: allow, matches: { cmd: npm test } }
+  - called: { tool: bash, verdict: allow, matches: { cmd: npm run test-unit } }
   - status: completed
