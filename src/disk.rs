@@ -113,12 +113,17 @@ pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
             .map(<[u8]>::to_vec)
             .ok_or_else(|| io::ErrorKind::NotFound.into());
     }
-    let (file, length) = open(path)?;
+    let (mut file, length) = open(path)?;
     if length > limit {
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {} MiB", limit >> 20)));
     }
-    let mut bytes = Vec::with_capacity(length as usize + 1);
-    file.take(limit).read_to_end(&mut bytes)?;
+    let mut bytes = vec![0; length as usize + 1];
+    let count = file.read(&mut bytes)?;
+    bytes.truncate(count);
+    // A read that had room for more and gave the stated length has met the end.
+    if count as u64 != length {
+        file.take(limit.saturating_sub(count as u64)).read_to_end(&mut bytes)?;
+    }
     Ok(bytes)
 }
 

@@ -192,6 +192,10 @@ impl Recovery<'_> {
                 let message = format!("`{hidden}` is indented under `{key}`, which is not valid YAML");
                 let hint = format!("start `{hidden}` at the beginning of its line, or put the text in quotes");
                 self.found.push(Diagnostic::new(Code::Restriction, &self.at(part.start + at), message, hint));
+            } else if same_key(key, "name") && part.lines.len() > 1 && !part.raw().is_empty() {
+                // The further lines are something else gone wrong, so no fix is safe.
+                self.found.push(self.invalid(&error, part.start));
+                map.insert(key.to_owned(), Part { lines: &part.lines[..1], ..part }.plain_text().into());
             } else if is_prose
                 || (part.lines.len() == 1
                     && part.raw().starts_with('*')
@@ -293,9 +297,9 @@ impl Part<'_> {
 
     /// A restricting key that a stray space or tab has put inside this part.
     fn hidden_restriction(&self) -> Option<(usize, &str)> {
-        let keys = self.lines.iter().enumerate().filter_map(|(at, line)| Some((at, key_of(line)?)));
-        let mut further =
-            keys.filter(|(at, key)| (*at > 0 || self.key.is_empty()) && key.starts_with(char::is_lowercase));
-        further.find(|(_, key)| class(key) == Some(Class::Restricts))
+        // To YAML a carriage return alone also ends a line.
+        let lines = self.lines.iter().enumerate().flat_map(|(at, line)| line.split('\r').map(move |piece| (at, piece)));
+        let mut keys = lines.skip(usize::from(!self.key.is_empty())).filter_map(|(at, line)| Some((at, key_of(line)?)));
+        keys.find(|(_, key)| key.starts_with(char::is_lowercase) && class(key) == Some(Class::Restricts))
     }
 }

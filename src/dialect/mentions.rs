@@ -44,6 +44,9 @@ pub fn mentions(text: &str, copilot: bool) -> Vec<Mention<'_>> {
 
 /// The relative targets of links, without their `#fragment`, each with its line from 0.
 pub fn links(text: &str) -> Vec<(String, u32)> {
+    if !text.contains("](") && !text.contains("]:") {
+        return Vec::new();
+    }
     let mut places = Places::new(text);
     let link = |(event, range): (Event, Range<usize>)| {
         let Event::Start(Tag::Link { dest_url, .. }) = event else { return None };

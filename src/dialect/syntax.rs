@@ -19,6 +19,44 @@ pub struct SyntaxError {
 }
 
 pub fn yaml(text: &str) -> Result<Value, SyntaxError> {
+    flat_map(text).map_or_else(|| any_yaml(text), |map| Ok(map.into()))
+}
+
+/// Lines of `key: text`, as most frontmatter is, and `None` for anything of which only the library can be sure.
+/// The library would take half of the time that loading takes.
+pub(super) fn flat_map(text: &str) -> Option<Map<String, Value>> {
+    let is_special =
+        |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}'..='\u{ffff}');
+    let mut map = Map::new();
+    for line in text.lines() {
+        let (key, rest) = line.split_once(": ")?;
+        let is_word = key.len() <= 64
+            && key.starts_with(|c: char| c.is_ascii_lowercase())
+            && key.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'-' | b'_'));
+        if !is_word || rest.contains(is_special) {
+            return None;
+        }
+        let value = match rest.trim_matches(' ') {
+            "true" => true.into(),
+            "false" => false.into(),
+            "True" | "TRUE" | "False" | "FALSE" | "null" | "Null" | "NULL" => return None,
+            quoted if quoted.starts_with('"') => {
+                quoted[1..].strip_suffix('"').filter(|inner| !inner.contains(['"', '\\']))?.into()
+            }
+            quoted if quoted.starts_with('\'') => {
+                quoted[1..].strip_suffix('\'').filter(|inner| !inner.contains('\''))?.into()
+            }
+            plain if plain.ends_with(':') || plain.contains(": ") || plain.contains(" #") => return None,
+            plain => plain.starts_with(char::is_alphabetic).then_some(plain)?.into(),
+        };
+        if map.insert(key.to_owned(), value).is_some() {
+            return None;
+        }
+    }
+    (!map.is_empty()).then_some(map)
+}
+
+pub(super) fn any_yaml(text: &str) -> Result<Value, SyntaxError> {
     let depths = text.bytes().scan(0usize, |depth, byte| {
         *depth = match byte {
             b'[' | b'{' => *depth + 1,
@@ -33,8 +71,26 @@ pub fn yaml(text: &str) -> Result<Value, SyntaxError> {
     Seed(&Cell::new(EXPANDED_BYTES)).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
         let (line, column) = error.location().map_or((1, 1), |at| (at.line() as u32, at.column() as u32));
         let message = error.to_string();
-        SyntaxError { line, column, message: message.split(" at line ").next().unwrap_or_default().to_owned() }
+        let near = text.lines().take(line as usize).skip(line.saturating_sub(2) as usize);
+        let cause = near.filter_map(unseen_cause).last().or(message.split(" at line ").next());
+        SyntaxError { line, column, message: cause.unwrap_or_default().to_owned() }
     })
+}
+
+/// What pasting leaves in a line, which is hard to see and which the library's message does not name.
+fn unseen_cause(line: &str) -> Option<&'static str> {
+    let (margin, rest) = line.split_at(line.len() - line.trim_start().len());
+    match () {
+        () if rest.is_empty() => None,
+        () if margin.starts_with('\t') => Some("a tab indents a line, where only spaces may"),
+        () if margin.contains('\u{a0}')
+            || rest.split_once(':').is_some_and(|(_, value)| value.starts_with('\u{a0}')) =>
+        {
+            Some("a no-break space (U+00A0) stands where a plain one must")
+        }
+        () if line.starts_with("```") => Some("a code fence (```) is no part of YAML"),
+        () => None,
+    }
 }
 
 pub fn toml(text: &str) -> Result<Value, SyntaxError> {

@@ -121,6 +121,16 @@ fn noise() -> impl Strategy<Value = String> {
     prop::collection::vec(select(PIECES), 0..24).prop_map(|pieces| pieces.concat())
 }
 
+fn flat_line() -> impl Strategy<Value = String> {
+    let words =
+        ["", "", "a", "Is so", "true", "True", "null", "no", "inf", "nan", "NaN", "e5", "1.0", "~", "\u{2028}", "\\n"];
+    let word = select(words.to_vec());
+    let pieces = prop::collection::vec(prop_oneof![select(PIECES), word.clone()], 0..4);
+    let parts = (select(&["name", "a-b_", "null", "true", "inf"][..]), select(&["", "", "\"", "'"][..]), word, pieces);
+    (parts, select(&["\n", "\r\n", " \n"][..]))
+        .prop_map(|((key, quote, word, pieces), end)| format!("{key}: {quote}{word}{}{quote}{end}", pieces.concat()))
+}
+
 fn limits(agent: &Agent) -> (Vec<String>, [bool; 3]) {
     (agent.rights(), [agent.manual_only, agent.hidden, agent.never_asks])
 }
@@ -145,6 +155,15 @@ proptest! {
             _ = (toml_agents(&text, &origin("a.toml"), None), classify(&at.path, || Some(text.clone())));
             let arguments = Arguments::parse(&head);
             _ = (mentions(&text, true), links(&text), fill_inputs(&text, &arguments), skill_pieces(&text, &arguments, &[]));
+        }
+    }
+
+    #[test]
+    fn the_shortcut_for_flat_maps_agrees_with_the_library(lines in prop::collection::vec(flat_line(), 40)) {
+        let taken: Vec<_> = lines.into_iter().filter(|line| syntax::flat_map(line).is_some()).collect();
+        prop_assert!(!taken.is_empty());
+        for text in taken.windows(2).map(<[_]>::concat).chain(taken.iter().cloned()) {
+            prop_assert_eq!(syntax::yaml(&text), syntax::any_yaml(&text), "{:?}", text);
         }
     }
 
@@ -191,9 +210,9 @@ proptest! {
         key in select(&["description", "model", "meta", "stranger"][..]),
         damage in noise(),
         restriction in select(RESTRICTIONS),
-        indentation in select(&["", " ", "\t"][..]),
+        opening in select(&["\n", "\n ", "\n\t", "\r"][..]),
     ) {
-        let head = format!("{key}: {}\n{indentation}{restriction}", damage.replace("---", "--"));
+        let head = format!("{key}: {}{opening}{restriction}", damage.replace("---", "--"));
         // What is valid YAML means what YAML says, as it does in the file's own tool.
         prop_assume!(syntax::yaml(&head).is_err());
         let damaged = read(&file(&[head]));
