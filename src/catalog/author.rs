@@ -71,8 +71,9 @@ fn folder(dialect: Dialect, scope: Scope, env: &Environment) -> PathBuf {
     match (scope, dialect) {
         (Scope::Project, Dialect::Copilot) => env.project.join(".github"),
         (Scope::Project, _) => env.project.join(format!(".{dialect}")),
-        (Scope::User, Dialect::Greenroom | Dialect::AgentForge) => env.config(),
-        (Scope::User, Dialect::OpenCode) => env.config_home.join("opencode"),
+        (Scope::User, Dialect::Greenroom | Dialect::AgentForge | Dialect::OpenCode) => {
+            env.config_home.join(dialect.name())
+        }
         (Scope::User, _) => env.home.join(format!(".{dialect}")),
     }
 }

@@ -26,10 +26,7 @@ impl Collection {
     pub fn at(folder: &Path, source: Source, owner: Owner, dialect: Option<Dialect>) -> Self {
         let own = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let spelled = declared_name(folder).into_iter().chain([own]);
-        let short = |name: &str| {
-            name.trim_start_matches("amplifier-collection-").trim_start_matches("amplifier-bundle-").to_owned()
-        };
-        let names = spelled.flat_map(|name| [short(&name), name]).collect();
+        let names = spelled.map(|name| unprefixed(&name).to_owned()).collect();
         Self { names, folder: folder.to_owned(), source, owner, dialect, is_project: false }
     }
 
@@ -86,7 +83,7 @@ impl Collection {
     }
 
     pub fn answers_to(&self, name: &str) -> bool {
-        self.names.iter().any(|own| name_key(own) == name_key(name))
+        self.names.iter().any(|own| unprefixed(&name_key(own)) == unprefixed(&name_key(name)))
     }
 
     /// The collection of that name, or the bundled one where that stands in.
@@ -99,6 +96,10 @@ impl Collection {
     pub fn qualifies(&self) -> bool {
         !self.is_project && self.source != Source::Bundled
     }
+}
+
+fn unprefixed(name: &str) -> &str {
+    name.trim_start_matches("amplifier-collection-").trim_start_matches("amplifier-bundle-")
 }
 
 fn declared_name(folder: &Path) -> Option<String> {

@@ -71,6 +71,9 @@ pub fn load(settings: Arc<Settings>, memory: &mut Memory) -> Catalog {
     let chain = catalog.active_chain(&mut loader.vetter);
     loader.sources.extend(chain.sources.iter().cloned());
     loader.sought.extend(chain.layers.iter().map(|layer| layer.agent.origin.path.to_path_buf()));
+    // The other gaps are findings of the profiles in which they stand.
+    let is_choice = |gap: &&Diagnostic| settings.profile.as_ref().is_some_and(|name| name.origin.path == gap.path);
+    loader.scanner.problems.extend(chain.gaps.iter().filter(is_choice).cloned());
     let before_bundled = catalog.collections.len() - 1;
     catalog.collections.splice(before_bundled..before_bundled, chain.collections.iter().cloned());
     catalog.layers = chain.sound().map(|()| chain.layers.clone());
@@ -90,6 +93,7 @@ pub fn load(settings: Arc<Settings>, memory: &mut Memory) -> Catalog {
     let roots = loader.with_strays(loader.instruction_roots(), &memory.strays, &[Kind::Instructions]);
     catalog.instructions = loader.shelf(roots, Vec::new(), &mut memory.instructions);
 
+    loader.report_missing_folders();
     loader.sources.extend(catalog.module_sources(&mut loader.vetter));
     for source in loader.sources {
         if !catalog.sources.iter().any(|known| known.is_same_checkout(&source)) {
@@ -107,8 +111,7 @@ impl Loader<'_> {
     /// Where a folder or a git source that a file names is, if it may be used and is there.
     pub(super) fn locate(&mut self, named: &Located<String>) -> Option<(PathBuf, Owner)> {
         if !GitSource::is_meant(&named.value) {
-            let path =
-                self.settings.path_of(&named.origin.holding(named.value.trim_start_matches("file://").to_owned()));
+            let path = self.path_of(named);
             return self.vetter.admits_path(&path, &named.origin).then(|| (path, named.origin.owner.clone()));
         }
         let source = GitSource::vetted(named, &mut self.vetter)
@@ -166,6 +169,26 @@ impl Loader<'_> {
             unknown.filter_map(|folder| Collection::project(folder, self.stray(folder).owner)).map(Arc::new).collect();
         let found = found.into_iter().map(Arc::new).chain(self.around_strays.iter().cloned());
         found.chain([Arc::new(Collection::bundled())]).collect()
+    }
+
+    /// A slip in a flag or a setting would otherwise swap in another definition of the same name, unannounced.
+    fn report_missing_folders(&mut self) {
+        let (env, settings) = (self.env, self.settings);
+        let flags = [("--agents-dir", &env.flags.agent_dirs), ("--skills-dir", &env.flags.skill_dirs)];
+        let flagged: Vec<_> =
+            flags.into_iter().flat_map(|(flag, dirs)| dirs.iter().map(move |dir| env.flag(flag, dir))).collect();
+        let named = flagged.iter().chain(&settings.agent_dirs).chain(&settings.skill_dirs).chain(&settings.bundles);
+        for named in named.filter(|named| !GitSource::is_meant(&named.value)) {
+            if disk::stamp(&self.path_of(named)).is_none() {
+                let (message, hint) =
+                    (format!("the folder {} does not exist", named.value), "create it, or correct the path");
+                self.scanner.problems.push(Diagnostic::new(Code::MissingFolder, &named.origin, message, hint));
+            }
+        }
+    }
+
+    fn path_of(&self, named: &Located<String>) -> PathBuf {
+        self.settings.path_of(&named.origin.holding(named.value.trim_start_matches("file://").to_owned()))
     }
 
     fn custom_tools(&mut self) -> Vec<CustomTool> {

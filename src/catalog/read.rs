@@ -185,6 +185,10 @@ pub fn entry<T: Loadable>(
         name.clone_from(overridden);
         diagnostics.retain(|found| found.code != Code::NameMismatch);
     }
+    if let Some(missing) = diagnostics.first_mut().filter(|_| root.overrides.is_some() && found.stamp.is_none()) {
+        let variable = name.to_uppercase().replace('-', "_");
+        missing.hint = format!("correct or unset GREENROOM_AGENT_{variable} or AMPLIFIER_AGENT_{variable}");
+    }
     let mut keys = vec![name_key(&name)];
     let shares_file =
         root.source == Source::Inline || root.overrides.is_some() || ["config", "bundle"].contains(&by_path.as_str());

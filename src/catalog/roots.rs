@@ -45,6 +45,7 @@ const OTHER_TOOLS_AGENTS: &[&str] = &[
     ".gemini/agents",
     ".codex/agents",
     ".config/agentforge/config.toml",
+    ".config/agentforge/subagents",
 ];
 const PROJECT_SKILLS: &[&str] = &[
     ".greenroom/skills",
@@ -66,6 +67,9 @@ const USER_SKILLS: &[&str] = &[
     ".agents/skills",
     ".copilot/skills",
     ".config/agentforge/skills",
+    ".config/opencode/skills",
+    ".gemini/skills",
+    ".codex/skills",
 ];
 pub const ALWAYS_ON: &[&str] = &["AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"];
 
@@ -113,15 +117,8 @@ impl Loader<'_> {
 
     pub(super) fn skill_roots(&mut self, layers: &[Arc<Profile>], collections: &[Arc<Collection>]) -> Vec<Root> {
         let (env, settings) = (self.env, self.settings);
-        let mut roots: Vec<_> = env
-            .flags
-            .skill_dirs
-            .iter()
-            .map(|dir| self.from_flag(dir))
-            .collect::<Vec<_>>()
-            .into_iter()
-            .flatten()
-            .collect();
+        let flagged = env.flags.skill_dirs.iter().map(|dir| env.flag("--skills-dir", dir));
+        let mut roots: Vec<_> = flagged.filter_map(|dir| self.configured(&dir)).collect();
         let modules = || {
             layers.iter().rev().flat_map(|layer| &layer.agent.tool_modules).filter(|module| module.id == "tool-skills")
         };
@@ -216,12 +213,6 @@ impl Loader<'_> {
     fn own(&self, path: PathBuf, source: Source) -> Root {
         let dialect = dialect_of_folder(path.strip_prefix(&self.env.project).unwrap_or(&path));
         Root::new(path, source, Owner::User, dialect)
-    }
-
-    fn from_flag(&mut self, dir: &str) -> Option<Root> {
-        self.configured(
-            &crate::definition::Origin::new(self.env.cwd.join("--skills-dir"), Owner::User).holding(dir.to_owned()),
-        )
     }
 
     /// A folder or a git source that a file names, if it may be used.

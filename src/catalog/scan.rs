@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::definition::{Code, Diagnostic, Kind, Origin, Owner, limits};
-use crate::dialect::{classify, is_documentation, is_skill_file};
+use crate::dialect::{classify, is_documentation, is_skill_file, split, stem};
 use crate::disk::{self, Stamp};
 
 pub struct Found {
@@ -55,6 +55,9 @@ impl Scanner {
         children.sort_by_key(|child| child.is_link && child.is_folder);
         for child in children {
             let link = link.or(child.is_link.then_some(&child.path));
+            if kind == Kind::Skill && depth == 0 && !child.is_folder {
+                self.misplaced(&child.path);
+            }
             if !child.is_folder {
                 match (is_wanted(&child.path, kind) || child.is_link).then(|| disk::stamp(&child.path)) {
                     Some(Some(stamp)) if is_wanted(&child.path, kind) => {
@@ -86,6 +89,21 @@ impl Scanner {
             });
         } else if stamp.length == 0 {
             self.scanned.extend(path.parent().map(Path::to_owned));
+        }
+    }
+
+    /// `skills/name.md`, written where `skills/name/SKILL.md` was meant.
+    fn misplaced(&mut self, path: &Path) {
+        let is_other = is_skill_file(path) || is_documentation(path) || is_lock(path) || path.is_symlink();
+        if is_other || path.extension().is_none_or(|ending| ending != "md") {
+            return;
+        }
+        let origin = Origin::new(path, Owner::User);
+        let text = disk::read_text(&origin).unwrap_or_default();
+        let has = |key| split(&text).head.is_some_and(|head| head.lines().any(|line| line.starts_with(key)));
+        if has("name:") && has("description:") {
+            let (message, hint) = ("this file is not loaded as a skill", format!("move it to {}/SKILL.md", stem(path)));
+            self.problems.push(Diagnostic::new(Code::HostRefuses, &origin, message, hint));
         }
     }
 

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::arguments::Json;
 use super::check::Check;
 use super::{Exit, output, sources};
 use crate::catalog::author::{self, Scope};
 use crate::catalog::{Catalog, Health, Library, Listing, Matcher, Shelf};
-use crate::definition::{Dialect, Kind, Source};
+use crate::definition::{Code, Dialect, Kind, Skill, Source};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::{dialect, disk, lint, printed};
@@ -177,6 +177,18 @@ impl New {
 
 pub(super) fn list<'a>(listings: impl Iterator<Item = &'a Listing>, catalog: &Catalog, as_json: bool) -> Result<Exit> {
     let listings = listings.map(|listing| checked(listing, catalog));
+    // What is wrong with a root or a settings file is why an entry may be absent.
+    let hides_entries = [
+        Code::MissingFolder,
+        Code::SourceRefused,
+        Code::NotInstalled,
+        Code::DanglingLink,
+        Code::TooDeep,
+        Code::HostRefuses,
+    ];
+    for problem in catalog.problems.iter().filter(|found| found.is_error() || hides_entries.contains(&found.code)) {
+        output::note(format!("warning: {}", Error::from(problem).message));
+    }
     if as_json {
         return output::json(&listings.map(|listing| printed::entry(&listing, catalog)).collect::<Vec<_>>());
     }
@@ -205,13 +217,21 @@ pub(super) fn show<T>(
         if listing.kind == Kind::Skill { disk::files_under(listing.origin.folder(), 1_000) } else { Vec::new() };
     let merged = plan.as_ref().and_then(|plan| plan.as_ref().ok()).map(|plan| printed::plan(plan, catalog));
     let target = listing.target.as_ref().map(|target| format!(", which leads to {}", target.display()));
-    let resolved =
-        format!("Resolved from {} ({}){}", listing.origin.path.display(), listing.source, target.unwrap_or_default());
+    let path = if listing.source == Source::Bundled {
+        env.show(&listing.origin.path)
+    } else {
+        listing.origin.path.display().to_string()
+    };
+    let resolved = format!("Resolved from {path} ({}){}", listing.source, target.unwrap_or_default());
+    let details = catalog.skills.same_as(&listing).map(|entry| details(&entry.value)).unwrap_or_default();
     if as_json {
         let mut entry = printed::entry(&listing, catalog);
         entry["instruction"] = instruction.into();
         entry[if plan.is_some() { "plan" } else { "files" }] =
             if plan.is_some() { json!(merged) } else { files.iter().map(|file| file.to_string_lossy()).collect() };
+        if listing.kind == Kind::Skill {
+            entry["details"] = details.into_iter().collect();
+        }
         output::json(&entry)?;
     } else if !output::is_terminal() {
         output::note(resolved);
@@ -221,6 +241,7 @@ pub(super) fn show<T>(
         let tools =
             printed::tools(&listing, catalog).map_or("no limit of its own".to_owned(), |tools| tools.join(", "));
         output::line(format!("{}\n\n{resolved}\nDialect: {}\nTools: {tools}", listing.description, listing.dialect));
+        details.iter().for_each(|(key, text)| output::line(format!("{key}: {text}")));
         shelf
             .rivals(&listing)
             .filter(|rival| rival.shadowed_by.as_ref() == Some(&listing.origin.path))
@@ -228,8 +249,12 @@ pub(super) fn show<T>(
         files.iter().filter(|file| !dialect::is_skill_file(file)).for_each(|file| {
             output::line(format!("File: {}", file.strip_prefix(listing.origin.folder()).unwrap_or(file).display()))
         });
-        if let Some(merged) = merged {
-            output::heading(&format!("\nMerged with the profile {}", catalog.profile_name()));
+        if let Some(mut merged) = merged {
+            output::heading(&match listing.kind {
+                Kind::Agent => format!("\nMerged with the profile {}", catalog.profile_name()),
+                _ => "\nIts layers, merged".to_owned(),
+            });
+            drop_blanks(&mut merged);
             output::line(serde_yaml::to_string(&merged).map_err(Error::new)?.trim_end());
         }
         output::heading("\nInstruction");
@@ -237,6 +262,24 @@ pub(super) fn show<T>(
         output::styled(&lint::render(&listing.diagnostics, env, true));
     }
     listing.sound().and(plan.transpose()).map(|_| Exit::Success)
+}
+
+fn details(skill: &Skill) -> Vec<(&'static str, String)> {
+    let aliases = (!skill.aliases.is_empty()).then(|| ("aliases", skill.aliases.join(", ")));
+    let hint = skill.argument_hint.clone().map(|hint| ("argument-hint", hint));
+    aliases.into_iter().chain(hint).chain(skill.details.iter().cloned()).collect()
+}
+
+/// Leaves out the `source` and `config` that a module does not have.
+fn drop_blanks(value: &mut Value) {
+    match value {
+        Value::Object(module) if module.contains_key("module") => {
+            module.retain(|_, value| !value.is_null() && *value != json!({}))
+        }
+        Value::Object(map) => map.values_mut().for_each(drop_blanks),
+        Value::Array(items) => items.iter_mut().for_each(drop_blanks),
+        _ => {}
+    }
 }
 
 fn checked(listing: &Listing, catalog: &Catalog) -> Listing {

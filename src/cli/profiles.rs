@@ -7,7 +7,7 @@ use super::arguments::Json;
 use super::definitions::{Named, list, show};
 use super::{Exit, output, sources};
 use crate::catalog::{GitSource, Library};
-use crate::definition::{Kind, Origin, Owner};
+use crate::definition::{Kind, Owner};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::settings::set_key;
@@ -88,8 +88,10 @@ impl Bundle {
                     let path = env.path(source.trim_start_matches("file://"), &env.cwd);
                     (path.display().to_string(), path)
                 };
-                if !place.exists() {
-                    return Err(Error::new(format!("there is nothing at {source}"))
+                let content =
+                    ["bundle.md", "bundle.yaml", "agents", "skills", "profiles", "bundles", "behaviors", "context"];
+                if !place.is_file() && !content.iter().any(|name| place.join(name).exists()) {
+                    return Err(Error::new(format!("there is no bundle at {source}"))
                         .hint("give a folder that holds a bundle.md, or agents/ and skills/"));
                 }
                 let file = env.config().join("settings.yaml");
@@ -112,11 +114,14 @@ impl Bundle {
 fn choose(name: &str, library: &Library) -> Result<Exit> {
     let (catalog, env) = (library.current(), &library.env);
     let path = env.path(name, &env.cwd);
-    let name = if catalog.profiles.find(name).is_none() && path.exists() { env.show(&path) } else { name.to_owned() };
-    let chain = catalog.chain(
-        &Origin::new(env.project.join("--profile"), Owner::User).holding(name.clone()),
-        &mut catalog.settings.vetter(),
-    );
+    // Under its name, a file keeps the owner of the folder in which it was found.
+    let files = [path.clone(), path.join("bundle.md"), path.join("bundle.yaml")];
+    let name = match catalog.profiles.usable().find(|entry| files.iter().any(|file| *entry.origin.path == *file)) {
+        Some(entry) if catalog.profiles.find(name).is_none_or(|named| named.is(entry)) => entry.name.clone(),
+        _ if catalog.profiles.find(name).is_none() && path.exists() => env.show(&path),
+        _ => name.to_owned(),
+    };
+    let chain = catalog.chain(&env.flag("--profile", &name), &mut catalog.settings.vetter());
     // What is only not fetched yet is fetched by the first run.
     chain
         .gaps

@@ -56,7 +56,9 @@ impl Diagnostic {
 
 impl From<&Diagnostic> for Error {
     fn from(found: &Diagnostic) -> Self {
-        Self::new(format!("{}:{}: {}", found.path.display(), found.line, found.message)).hint(&found.hint)
+        let flag = found.path.file_name().and_then(|name| name.to_str()).filter(|name| name.starts_with("--"));
+        let place = flag.map_or_else(|| format!("{}:{}", found.path.display(), found.line), str::to_owned);
+        Self::new(format!("{place}: {}", found.message)).hint(&found.hint)
     }
 }
 
@@ -101,6 +103,7 @@ codes! {
     UnknownModule "unknown-module" Warning "A module is neither built in nor has a source"
     MisspeltTool "misspelt-tool" Warning "An unknown tool name is close to a known one"
     DanglingLink "dangling-link" Warning "A symbolic link leads nowhere"
+    MissingFolder "missing-folder" Warning "A flag or a setting names a folder of definitions that does not exist"
     TooDeep "too-deep" Warning "A folder is too far below its root to be scanned"
     DanglingAgent "dangling-agent" Warning "`agents`, a handoff or a prompt file names no agent"
     AmbiguousAgent "ambiguous-agent" Warning "A name or a glob fits more than one agent"
@@ -120,7 +123,7 @@ codes! {
     UnavailableModule "unavailable-module" Note "A module is Python code or is not fetched; the agent runs without it"
     UnknownModel "unknown-model" Note "No model of that name is known; the parent's is used"
     NotInstalled "not-installed" Note "A collection or git source is not installed, or bundled content stands in for it"
-    BrokenLink "broken-link" Note "A Markdown link in a skill leads to no file"
+    BrokenLink "broken-link" Note "A Markdown link in a skill or a Copilot file leads to no file"
     Cycle "delegation-cycle" Note "Agents name each other in `agents`"
     Orchestrator "orchestrator-has-tools" Note "An orchestrator can also do the work itself"
     NotReadOnly "not-read-only" Note "An agent calls itself read-only and can write"

@@ -45,6 +45,22 @@ pub fn markdown_agent(text: &str, origin: &Origin, place: Option<Dialect>) -> Pa
         }
         _ => {}
     }
+    if place == Some(Dialect::OpenCode) {
+        let tools = reader.root.get("tools").filter(|tools| !tools.value.is_object());
+        let mode = reader
+            .root
+            .get("mode")
+            .filter(|mode| ["primary", "subagent", "all"].iter().all(|known| mode.value != known));
+        for (node, wanted) in [(tools, "a map of names to true or false"), (mode, "primary, subagent or all")] {
+            let Some(node) = node else { continue };
+            let message = format!("OpenCode refuses this `{}`", node.key);
+            reader.report(Code::HostRefuses, &node.origin(), message, format!("it must be {wanted}"));
+        }
+    }
+    // Gemini's other kind is an agent on another machine.
+    if reader.root.value["kind"] == "local" {
+        reader.pass(&["kind"]);
+    }
     agent.name = declared.clone().filter(|_| !named_by_stem).unwrap_or(stem);
     agent.declared_name = declared;
     reader.finish(agent)

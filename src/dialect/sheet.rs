@@ -172,6 +172,13 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// Any value as text. A number stays as it is spelled, so that the version `1.10` is not `1.1`.
+    pub fn as_written(&self) -> String {
+        let spelled = || self.sheet.lines.get(self.lines.start)?.split_once(':')?.1.split_whitespace().next();
+        let number = self.value.as_f64().and_then(|number| spelled().filter(|text| text.parse() == Ok(number)));
+        number.map(str::to_owned).or(self.text().ok()).unwrap_or_else(|| self.value.to_string())
+    }
+
     pub fn located_text(&self) -> Read<Located<String>> {
         Ok(self.holding(self.text()?))
     }

@@ -3,12 +3,14 @@
 use super::Parsed;
 use super::hooks::hooks;
 use super::reader::Document;
-use super::sheet::Node;
+use super::sheet::{Node, Read};
 use super::tools::tool_list;
 use crate::definition::{Action, Code, Origin, Rule, Skill};
+use crate::text::nearest;
 
 const NAME_LENGTH: usize = 64;
 const DESCRIPTION_LENGTH: usize = 1024;
+const COMPATIBILITY_LENGTH: usize = 500;
 
 pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
     let document = Document::new(text, origin);
@@ -48,15 +50,22 @@ pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
     skill.aliases = reader.take("aliases", Node::names).into_iter().flatten().map(|alias| alias.value).collect();
     skill.argument_hint = reader.text("argument-hint");
     for key in ["version", "license", "compatibility", "metadata"] {
-        let shown = reader.take(key, |node| Ok(node.text().unwrap_or_else(|_| node.value.to_string())));
+        let shown = reader.take(key, |node| Ok(node.as_written()));
         skill.details.extend(shown.map(|shown| (key, shown)));
+    }
+    if skill.details.iter().any(|(key, text)| *key == "compatibility" && text.chars().count() > COMPATIBILITY_LENGTH) {
+        let at = reader.origin_of("compatibility");
+        reader.report(
+            Code::HostRefuses,
+            &at,
+            "`compatibility` is longer than 500 characters",
+            "move the detail into the body",
+        );
     }
     skill.manual_only = reader.flag("disable-model-invocation").unwrap_or(false);
     skill.hidden = [reader.flag("user-invocable"), reader.flag("user-invokable")].contains(&Some(false));
     skill.auto_load = reader.flag("auto-load").unwrap_or(false);
-    skill.fork = reader
-        .take("context", |node| Ok(node.text().is_ok_and(|text| text.trim().eq_ignore_ascii_case("fork"))))
-        .unwrap_or(false);
+    skill.fork = reader.take("context", is_fork).unwrap_or(false);
     skill.agent = reader.take("agent", Node::located_text);
     skill.models = reader.wishes();
     if let Some(list) = reader.take("hooks", hooks) {
@@ -73,6 +82,14 @@ pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
         skill.allowed_tools = Some(list.names);
     }
     reader.finish(skill)
+}
+
+fn is_fork(node: &Node) -> Read<bool> {
+    let text = node.text().unwrap_or_default().trim().to_lowercase();
+    match text != "fork" && (text.starts_with("fork") || nearest(&text, ["fork"]).is_some()) {
+        true => Err(node.flaw(format!("`context: {text}` has no effect"), "did you mean `fork`?")),
+        false => Ok(text == "fork"),
+    }
 }
 
 fn is_well_formed(name: &str) -> bool {

@@ -111,8 +111,15 @@ pub fn skill_pieces(body: &str, arguments: &Arguments, variables: &[(&str, &str)
                 .ok()
                 .filter(|_| rest.starts_with('$') && !within(&code, at))
                 .and_then(|index: usize| arguments.words.get(index));
+            let indexed = rest.strip_prefix("$ARGUMENTS[").and_then(|open| {
+                let (index, _) = open[..open.floor_char_boundary(8)].split_once(']')?;
+                let word = arguments.words.get(index.parse::<usize>().ok()?).map_or("", String::as_str);
+                Some(("$ARGUMENTS[]".len() + index.len(), word))
+            });
             let whole = rest.starts_with("$ARGUMENTS").then_some(("$ARGUMENTS".len(), arguments.whole.as_str()));
-            let Some(found) = input.or(whole).or(word.map(|word| (digits.len() + 1, word.as_str()))) else { continue };
+            let Some(found) = input.or(indexed).or(whole).or(word.map(|word| (digits.len() + 1, word.as_str()))) else {
+                continue;
+            };
             used_arguments = true;
             found
         };

@@ -98,6 +98,10 @@ impl Linter<'_> {
         let mut mentions = Mentions::default();
         mentions.gather(text, dialect == Dialect::Copilot, self.catalog, &mut self.catalog.settings.vetter());
         self.found.extend(mentions.diagnostics);
+        // VS Code follows links as it does mentions. Elsewhere they are mostly examples of what to write.
+        if dialect == Dialect::Copilot {
+            self.links(text);
+        }
     }
 
     pub(super) fn models(&mut self, wishes: &[Located<Wish>]) {
@@ -158,27 +162,12 @@ impl Linter<'_> {
             tools.any(|tool| name.covers(tool)) || servers.iter().any(|server| name.reaches_server(&server.name))
         };
         let is_module = |name: &String| name == "mcp__*" || agent.tool_modules.iter().any(|module| module.id == *name);
-        let names = listed
-            .value
-            .iter()
-            .chain(&agent.removed_tools)
-            .filter(|name| !has_counterpart(name))
-            .map(ToolName::to_string);
+        let names = listed.value.iter().chain(&agent.removed_tools);
         let mut unknown = Vec::new();
-        for name in names.filter(|name| !is_module(name)).collect::<Vec<_>>() {
-            // Real tools of other programs are often two letters from one of ours, as `NotebookEdit` or `webview` is.
-            match nearest(&name, known_tool_names()).filter(|known| {
-                strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) == 1 && name.len() > 2
-            }) {
-                Some(known) => self.report(
-                    Code::MisspeltTool,
-                    &listed.origin,
-                    format!("there is no tool `{name}`"),
-                    format!("did you mean `{known}`?"),
-                ),
-                None => {
-                    unknown.push(name.strip_prefix("mcp__").map_or(name.clone(), |rest| rest.replacen("__", "/", 1)))
-                }
+        for name in names.filter(|name| !has_counterpart(name) && !is_module(&name.to_string())).collect::<Vec<_>>() {
+            if !self.is_misspelt(name, &listed.origin) {
+                let name = name.to_string();
+                unknown.push(name.strip_prefix("mcp__").map_or(name.clone(), |rest| rest.replacen("__", "/", 1)));
             }
         }
         if !unknown.is_empty() {
@@ -190,6 +179,23 @@ impl Linter<'_> {
                 "these names grant nothing, unless an MCP server or a custom tool supplies them",
             );
         }
+    }
+
+    /// Reports a name that is one letter from a known one. Real tools of other programs are often two away.
+    pub(super) fn is_misspelt(&mut self, name: &ToolName, at: &Origin) -> bool {
+        let ToolName::Other(name) = name else { return false };
+        let is_close = |known: &&str| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) == 1;
+        let is_custom = self.catalog.tools.iter().any(|tool| tool.name == *name);
+        let meant = nearest(name, known_tool_names()).filter(|known| name.len() > 2 && !is_custom && is_close(known));
+        if let Some(known) = meant {
+            self.report(
+                Code::MisspeltTool,
+                at,
+                format!("there is no tool `{name}`"),
+                format!("did you mean `{known}`?"),
+            );
+        }
+        meant.is_some()
     }
 
     fn modules(&mut self, agent: &Agent) {

@@ -199,21 +199,22 @@ impl Linter<'_> {
         self.found.push(Diagnostic::new(code, at, message, hint));
     }
 
-    fn skill(&mut self, skill: &Skill, listing: &Listing, text: &str) {
-        let (body, folder) = (dialect::body(text, &listing.origin), listing.origin.folder());
+    fn links(&mut self, body: &Located<String>) {
+        let bases = [body.origin.folder(), &self.catalog.env().project];
         for (target, line) in dialect::links(&body.value) {
-            if [folder, &self.catalog.env().project]
-                .iter()
-                .all(|base| disk::stamp(&normalize(&base.join(&target))).is_none())
-            {
-                self.report(
-                    Code::BrokenLink,
-                    &body.origin.at(body.origin.line + line),
-                    format!("the link to `{target}` leads to no file"),
-                    "correct the link, or add the file",
-                );
+            if bases.iter().all(|base| disk::stamp(&normalize(&base.join(&target))).is_none()) {
+                let (at, message) =
+                    (body.origin.at(body.origin.line + line), format!("the link to `{target}` leads to no file"));
+                self.report(Code::BrokenLink, &at, message, "correct the link, or add the file");
             }
         }
+    }
+
+    fn skill(&mut self, skill: &Skill, listing: &Listing, text: &str) {
+        let folder = listing.origin.folder();
+        self.links(&dialect::body(text, &listing.origin));
+        let at = skill.approvals.first().map_or(&listing.origin, |rule| &rule.origin);
+        skill.allowed_tools.iter().flatten().for_each(|name| _ = self.is_misspelt(name, at));
         let archetypes = ["explore", "plan", "general-purpose"];
         skill
             .agent

@@ -113,7 +113,7 @@ impl Session {
     }
 
     pub(super) fn has_loaded(&self, entry: &Entry<Skill>) -> bool {
-        self.state.locked().readable.contains(&disk::resolve(entry.origin.folder()))
+        self.state.locked().readable.contains(&disk::resolve(&self.place_of(entry)))
     }
 
     /// The skill's text for the model. From now on its files may be read, and what it allows holds.
@@ -240,13 +240,19 @@ impl Session {
         }
     }
 
+    fn place_of(&self, entry: &Entry<Skill>) -> PathBuf {
+        match entry.source {
+            Source::Bundled => self.run.folder.join("skills").join(&entry.name),
+            _ => entry.origin.folder().to_owned(),
+        }
+    }
+
     /// A bundled skill is written out, so that tools and commands can reach its files.
     fn folder_of(&self, entry: &Entry<Skill>) -> Result<PathBuf> {
-        let source = entry.origin.folder();
+        let (source, folder) = (entry.origin.folder(), self.place_of(entry));
         if entry.source != Source::Bundled {
-            return Ok(source.to_owned());
+            return Ok(folder);
         }
-        let folder = self.run.folder.join("skills").join(&entry.name);
         for file in disk::files_under(source, usize::MAX) {
             let text = disk::read_text(&Origin::new(&file, entry.origin.owner.clone()))
                 .map_err(|error| Error::from(&error))?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
-use crate::definition::{Anchors, Dialect, Owner, normalize};
+use crate::definition::{Anchors, Dialect, Located, Origin, Owner, normalize};
 use crate::disk;
 use crate::error::{Error, Result};
 
@@ -95,6 +95,11 @@ impl Environment {
     /// A variable, unless it is empty.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// The value of a flag, as if a file of that name in the working folder held it.
+    pub fn flag(&self, name: &str, value: &str) -> Located<String> {
+        Origin::new(self.cwd.join(name), Owner::User).holding(value.to_owned())
     }
 
     /// greenroom's own folder of settings, agents, skills and themes.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Settings, layers};
+use super::{Settings, Vetter, layers};
 use crate::definition::{Diagnostic, Dialect, Hook, McpServer, McpTransport, Origin, Owner, RuleList};
 use crate::dialect::{self, Node, Read};
 
@@ -17,13 +17,13 @@ pub struct Foreign {
 }
 
 impl Settings {
-    pub(super) fn read_foreign(&mut self) {
+    pub(super) fn read_foreign(&mut self, vetter: &mut Vetter) {
         let env = self.env.clone();
         let project = |name: &str| Origin::new(env.project.join(name), env.project_owner());
         let user = |path: PathBuf| (!env.flags.isolated).then(|| Origin::new(path, Owner::User));
 
         for origin in layers(&env, env.home.join(".amplifier"), ".amplifier", "yaml") {
-            if let Err(error) = self.read_file(&origin, Self::apply_amplifier) {
+            if let Err(error) = self.read_file(&origin, |settings, root| settings.apply_amplifier(root, vetter)) {
                 self.unreadable.get_or_insert(error);
             }
         }
@@ -82,13 +82,13 @@ impl Settings {
         self.foreign.insert(tool, foreign);
     }
 
-    fn apply_amplifier(&mut self, root: &Node) -> Read<()> {
+    fn apply_amplifier(&mut self, root: &Node, vetter: &mut Vetter) -> Read<()> {
         if let Some(dirs) = root.get("skills").and_then(|skills| skills.get("dirs")) {
             self.skill_dirs.splice(..0, dirs.located_texts()?);
         }
         root.maybe("sources", |node| self.apply_sources(node))?;
         for active in ["profile", "bundle"].iter().filter_map(|key| root.get(key)?.get("active")) {
-            self.profile = Some(active.located_text()?);
+            self.apply_profile(&active, vetter)?;
         }
         Ok(())
     }

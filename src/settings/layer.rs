@@ -34,16 +34,7 @@ impl Settings {
         for node in self.known(root, KEYS)? {
             match node.key {
                 "model" | "providers" | "roles" | "models" => self.apply_models(&node, vetter)?,
-                "profile" => {
-                    let name = node.located_text()?;
-                    // The user's own choice may hold restrictions.
-                    let replaces_own = self.profile.as_ref().is_some_and(|own| own.origin.owner == Owner::User);
-                    if !replaces_own
-                        || vetter.admits(TrustKind::Setting, format!("profile: {}", name.value), &name.origin)
-                    {
-                        self.profile = Some(name);
-                    }
-                }
+                "profile" => self.apply_profile(&node, vetter)?,
                 "bundles" => _ = self.bundles.splice(..0, node.located_texts()?),
                 "agents" => {
                     for dirs in self.known(&node, &["dirs"])? {
@@ -106,6 +97,16 @@ impl Settings {
                     self.diagnostics.push(Diagnostic::new(Code::UnknownSetting, &node.origin(), message, hint));
                 }
             }
+        }
+        Ok(())
+    }
+
+    pub(super) fn apply_profile(&mut self, node: &Node, vetter: &mut Vetter) -> Read<()> {
+        let name = node.located_text()?;
+        // The user's own choice may hold restrictions.
+        let replaces_own = self.profile.as_ref().is_some_and(|own| own.origin.owner == Owner::User);
+        if !replaces_own || vetter.admits(TrustKind::Setting, format!("profile: {}", name.value), &name.origin) {
+            self.profile = Some(name);
         }
         Ok(())
     }

@@ -91,7 +91,7 @@ impl Settings {
         settings.files.extend(Trust::files(&env));
         let trust = settings.trust.clone();
         let mut vetter = Vetter::new(&env, &trust);
-        settings.read_foreign();
+        settings.read_foreign(&mut vetter);
         for origin in layers(&env, env.config(), ".greenroom", "yaml") {
             if let Err(error) = settings.read_file(&origin, |settings, root| settings.apply(root, &mut vetter)) {
                 settings.unreadable.get_or_insert(error);
@@ -101,7 +101,7 @@ impl Settings {
             settings.models.default = Some(Origin::new("GREENROOM_MODEL", Owner::User).holding(ModelId::parse(model)));
         }
         if let Some(profile) = &env.flags.profile {
-            settings.profile = Some(Origin::new(env.cwd.join("--profile"), Owner::User).holding(profile.clone()));
+            settings.profile = Some(env.flag("--profile", profile));
         }
         settings.theme = env.flags.theme.clone().or(settings.theme);
         settings.vetted = vetter.seen;

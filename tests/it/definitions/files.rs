@@ -204,3 +204,34 @@ fn another_frameworks_hook_scripts_break_nothing_unless_they_could_block() {
     lab.agent("guard", "hooks:\n  PreToolUse: ./guard.sh");
     assert_eq!(findings(&lab, &[]), ["unknown-key:5", "unknown-key:6", "unreadable-restriction:5"]);
 }
+
+#[test]
+fn a_recovered_name_is_one_line() {
+    let lab = Lab::new();
+    lab.write(SKILL, "---\nname: ship\n* description: Ships it\n---\nGo\n");
+    assert_eq!(entry(&lab, "skills", "ship")["status"], "warning");
+}
+
+#[test]
+fn every_template_is_written_where_it_is_found_and_has_no_finding() {
+    let lab = Lab::new();
+    for dialect in ["greenroom", "claude", "copilot", "amplifier", "opencode", "gemini", "codex", "agentforge"] {
+        for shelf in ["agents", "skills"] {
+            lab.run(&[shelf, "new", dialect, "--dialect", dialect]);
+            lab.run(&[shelf, "new", &format!("{dialect}-own"), "--dialect", dialect, "--user"]);
+        }
+    }
+    for shelf in ["agents", "skills"] {
+        let all = lab.json(&[shelf, "list"]);
+        let made = all.as_array().unwrap().iter().filter(|each| each["source"] != "bundled" && each["status"] == "ok");
+        assert_eq!(made.count(), 16, "{all}");
+    }
+}
+
+#[test]
+fn an_override_that_names_no_file_names_its_variable() {
+    let mut lab = Lab::new();
+    lab.env.insert("GREENROOM_AGENT_BUG_HUNTER".to_owned(), "gone.md".to_owned());
+    let done = lab.run(&["run", "bug-hunter", "go on"]);
+    assert!(done.code == 2 && done.stderr.contains("GREENROOM_AGENT_BUG_HUNTER"), "{done:?}");
+}

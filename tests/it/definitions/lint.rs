@@ -102,3 +102,52 @@ fn workflows_and_pages_about_agents_are_not_agents() {
     lab.write("docs/agents/overview.md", "# Our agents\n");
     assert_eq!(lab.json(&["check", "."])["files"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn a_flag_that_names_no_folder_is_announced() {
+    let lab = Lab::new();
+    for command in [&["skills", "list", "--skills-dir", "typo"], &["run", "go on", "--agents-dir", "typo"]] {
+        let done = lab.run(command);
+        assert!(done.code == 0 && done.stderr.contains("-dir: the folder typo does not exist"), "{done:?}");
+    }
+}
+
+#[test]
+fn a_setting_that_names_no_folder_or_profile_is_a_finding() {
+    let lab = Lab::new();
+    lab.write(".greenroom/settings.yaml", "profile: nope\nskills: {dirs: [a]}\nagents: {dirs: [b]}\nbundles: [c]\n");
+    assert_eq!(findings(&lab, &[]), ["bad-chain:1", "missing-folder:2", "missing-folder:3", "missing-folder:4"]);
+}
+
+#[test]
+fn what_pasting_leaves_in_yaml_is_named() {
+    let lab = Lab::new();
+    let pasted = [
+        ("skills:\n\tauto_match: false\n", "a tab"),
+        ("model:\u{a0}a/b\ntheme: dark\n", "no-break space"),
+        ("```yaml\ntheme: dark\n```\n", "code fence"),
+    ];
+    for (text, cause) in pasted {
+        lab.write(".greenroom/settings.yaml", text);
+        let done = lab.run(&["run", "go on"]);
+        assert!(done.code == 2 && done.stderr.contains(cause), "{done:?}");
+    }
+}
+
+#[test]
+fn slips_that_would_change_a_skill_unannounced_are_findings() {
+    let lab = Lab::new();
+    lab.skill("scan", &format!("context: frok\nallowed-tools: Raed\ncompatibility: {}", "x".repeat(501)), "Go");
+    lab.write("skills/flat.md", "---\nname: flat\ndescription: Lies in no folder\n---\nGo\n");
+    lab.write("skills/notes.md", "# About these skills\n");
+    assert_eq!(findings(&lab, &[]), ["dropped-key:4", "misspelt-tool:5", "host-refuses:6", "host-refuses:1"]);
+}
+
+#[test]
+fn a_file_is_judged_by_what_its_own_tool_reads() {
+    let lab = Lab::new();
+    lab.write(".gemini/agents/a.md", "---\nname: a\ndescription: A\nkind: local\n---\nWrite [x](example.md)\n");
+    lab.write(".github/prompts/b.prompt.md", "Follow [the rules](rules.md)\n");
+    lab.write(".opencode/agents/c.md", "---\ndescription: C\nmode: sub\ntools: Read, Grep\n---\nGo\n");
+    assert_eq!(findings(&lab, &[]), ["broken-link:1", "host-refuses:3", "host-refuses:4"]);
+}

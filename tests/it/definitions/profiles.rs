@@ -76,3 +76,32 @@ fn a_bundle_inside_an_installed_one_brings_its_own_agents() {
         assert!(request.contains("lean:scout"), "{request}");
     }
 }
+
+#[test]
+fn an_added_bundle_is_the_same_by_name_prefix_file_and_folder() {
+    let lab = Lab::new();
+    lab.write(
+        "~/kit/bundle.md",
+        "---\nbundle: {name: kit}\nincludes: [behaviors/web]\n---\n<<kit>> @amplifier-bundle-kit:a.md\n",
+    );
+    lab.write("~/kit/behaviors/web.yaml", "tools:\n  - module: tool-web\n");
+    lab.write("~/kit/a.md", "Mentioned");
+    assert_eq!(lab.run(&["bundle", "add", "~"]).code, 2);
+    assert_eq!(lab.run(&["bundle", "add", "~/kit"]).code, 0);
+    for spelling in ["kit", "~/kit", "~/kit/bundle.md"] {
+        assert_eq!((lab.run(&["bundle", "use", spelling]).code, lab.run(&["run", "go on"]).code), (0, 0));
+        let request = lab.model.last("<<kit>>");
+        assert!(request.tools == ["web_fetch"] && request.system.contains("Mentioned"), "{spelling}");
+    }
+}
+
+#[test]
+fn a_project_needs_trust_to_replace_the_users_profile_in_either_tools_settings() {
+    for (folder, key) in [(".greenroom", "profile: {}"), (".amplifier", "profile:\n  active: {}")] {
+        let lab = Lab::new();
+        lab.write("~/.amplifier/settings.yaml", "profile: {active: base}");
+        lab.write(format!("{folder}/settings.yaml"), key.replace("{}", "dev"));
+        assert!(lab.run(&["profile", "list"]).stderr.contains("active: base"));
+        assert!(lab.run(&["profile", "list", "--trust"]).stderr.contains("active: dev"));
+    }
+}

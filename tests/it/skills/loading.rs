@@ -79,3 +79,19 @@ fn the_bundled_skills_have_no_findings() {
     let lab = Lab::new();
     assert_eq!(crate::definitions::findings(&lab, &[concat!(env!("CARGO_MANIFEST_DIR"), "/skills")]), [""; 0]);
 }
+
+#[test]
+fn an_indexed_argument_is_one_word_or_nothing() {
+    let lab = Lab::new();
+    lab.skill("pick", "", "<$ARGUMENTS[1]> <$ARGUMENTS[2]> <$ARGUMENTS[x]>");
+    lab.run(&["run", "/pick a 'b c'"]);
+    assert!(lab.model.last("").user().contains("<b c> <> <a 'b c'[x]>"));
+}
+
+#[test]
+fn show_gives_the_details_as_they_are_written() {
+    let lab = Lab::new();
+    lab.skill("pick", "version: 1.10\naliases: [choose]\nlicense: MIT", "Go");
+    let details = &lab.json(&["skills", "show", "choose"])["details"];
+    assert_eq!(*details, json!({"aliases": "choose", "version": "1.10", "license": "MIT"}));
+}
