@@ -204,10 +204,14 @@ impl Policy {
             (None, _) if !untrusted.is_empty() => {
                 format!("the rule that allows it is not trusted ({})", untrusted[0].origin)
             }
-            (None, Some(Act::Command(simple))) => format!(
-                "no rule allows `{}`",
-                crate::text::one_line(&simple.words.join(" ").replace(words::HOLE, "…"), 60)
-            ),
+            (None, Some(Act::Command(simple))) if !simple.words.is_empty() => {
+                let line = [&simple.variables[..], &simple.words].concat().join(" ");
+                format!("no rule allows `{}`", crate::text::one_line(&line.replace(words::HOLE, "…"), 60))
+            }
+            (None, Some(Act::Path(place @ Place { role: Role::Redirection, .. }))) => {
+                let path = place.spelled.strip_prefix(&self.anchors.project).unwrap_or(&place.spelled);
+                format!("no rule allows {} {}", if place.writes { "writing" } else { "reading" }, path.display())
+            }
             (None, _) => "no rule allows it".to_owned(),
         };
         if action == Action::Deny {

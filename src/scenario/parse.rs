@@ -94,7 +94,9 @@ fn scenario(root: &Node, origin: &Origin, digest: String) -> Read<Scenario> {
         context: root.maybe("context", Node::text)?,
         files: entries("files")?
             .iter()
-            .map(|file| Ok((inside(file.key, file)?, if file.value.is_null() { String::new() } else { file.text()? })))
+            .map(|file| {
+                Ok((inside(file.key, file)?, if file.value.is_null() { String::new() } else { verbatim(file)? }))
+            })
             .collect::<Read<_>>()?,
         fixture: root.maybe("fixture", Node::located_text)?,
         script: root.maybe("script", |node| Ok(node.holding(dialect::script(node)?)))?,
@@ -185,7 +187,12 @@ fn text_tests(node: &Node) -> Read<Vec<TextTest>> {
 
 /// Empty text is in everything.
 fn words(node: &Node) -> Read<String> {
-    Some(node.text()?).filter(|text| !text.is_empty()).ok_or_else(|| node.wants("text that is not empty"))
+    Some(verbatim(node)?).filter(|text| !text.is_empty()).ok_or_else(|| node.wants("text that is not empty"))
+}
+
+/// YAML reads `1.10` as a number, which is then written as `1.1`.
+fn verbatim(node: &Node) -> Read<String> {
+    if node.value.is_f64() { Err(node.flaw("this is read as a number", "put it in quotes")) } else { node.text() }
 }
 
 fn inside(path: &str, at: &Node) -> Read<PathBuf> {

@@ -1,5 +1,6 @@
 //! Rules, trust, the sandbox and hooks, through the real program.
 
+mod answers;
 mod hooks;
 mod reload;
 mod rules;

@@ -64,6 +64,15 @@ fn an_allow_rule_looks_past_harmless_variables_only() {
 }
 
 #[test]
+fn the_reason_names_the_part_of_a_line_that_no_rule_allows() {
+    let lab = Lab::new();
+    lab.agent("solo", "permissions: [{tool: Bash, action: allow, matches: {cmd: 'ls *'}}]");
+    for (line, part) in [("ls; rm a", "`rm a`"), ("PATH=. ls", "`PATH=. ls`"), ("ls > out.txt", "writing out.txt")] {
+        assert_eq!(lab.json(&["explain", "--trust", "solo", "bash", line])["reason"], format!("no rule allows {part}"));
+    }
+}
+
+#[test]
 fn a_denied_path_is_denied_however_it_is_spelled() {
     let lab = Lab::new();
     let file = lab.write("private/plan.txt", "HIDDEN");

@@ -166,6 +166,7 @@ fn an_expectation_that_could_never_fail_is_an_error_at_its_line() {
         "skill_not_loaded: shpi",
         "answer: { contains: '' }",
         "answer: { matches: '(' }",
+        "answer: { contains: 1.10 }",
         "file: { path: copy.txt }",
         "file: { path: ../copy.txt, exists: false }",
         "order: []",

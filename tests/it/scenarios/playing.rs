@@ -17,6 +17,15 @@ fn solo() -> Lab {
     lab
 }
 
+fn commit(lab: &Lab) {
+    for line in ["init -q", "add .", "-c user.name=Ann -c user.email=ann@example.com commit -qm First"] {
+        let mut git = std::process::Command::new("git");
+        assert!(
+            git.args(line.split(' ')).current_dir(&lab.project).env_clear().envs(&lab.env).status().unwrap().success()
+        );
+    }
+}
+
 #[test]
 fn each_bundled_agent_has_a_scenario_and_passes_it() {
     let (lab, folder) = (Lab::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("agents"));
@@ -94,6 +103,7 @@ fn a_malformed_scenario_is_an_error_that_leaves_the_others_their_result() {
         (GREETS.replace("[{ answer: { contains: Hello } }]", "[]"), "there is no expectation"),
         (format!("{GREETS}ansers: []"), "did you mean `answers`"),
         (format!("{GREETS}files: {{ ../out.txt: a }}"), "reaches outside"),
+        (format!("{GREETS}files: {{ VERSION: 1.10 }}"), ":5: this is read as a number"),
         (format!("{GREETS}fixture: ../../.."), "lies outside the project"),
         (format!("{GREETS}goal: Twice"), "goal"),
         (String::new(), "faulty.scenario.yaml"),
@@ -200,12 +210,7 @@ fn a_live_scenario_fails_if_any_run_does_unless_it_sets_a_pass_rate() {
 fn several_models_and_an_earlier_revision_each_get_a_row() {
     let lab = solo();
     scenario(&lab, "greets", GREETS);
-    for line in ["init -q", "add .", "-c user.name=Ann -c user.email=ann@example.com commit -qm First"] {
-        let mut git = std::process::Command::new("git");
-        assert!(
-            git.args(line.split(' ')).current_dir(&lab.project).env_clear().envs(&lab.env).status().unwrap().success()
-        );
-    }
+    commit(&lab);
     lab.write(".greenroom/agents/solo.md", "---\nname: solo\ndescription: Solo\n---\nBe polite.");
     lab.model.script("Be polite.", [say("Hello")]);
     let flags = ["--live", "--model", "openai-chat/small", "--model", "openai-chat/large", "--against", "HEAD"];
@@ -220,6 +225,19 @@ fn several_models_and_an_earlier_revision_each_get_a_row() {
         [format!("FAIL greets on openai-chat/{model} at HEAD"), format!("pass greets on openai-chat/{model}")]
     });
     assert_eq!(rows, expected.concat());
+}
+
+#[test]
+fn a_fixture_may_be_a_git_revision() {
+    let lab = solo();
+    lab.write("cart.txt", "THEN");
+    commit(&lab);
+    lab.write("cart.txt", "NOW");
+    let text = GREETS.replace("answer: { contains: Hello }", "file: { path: cart.txt, contains: THEN }");
+    scenario(&lab, "old", &format!("{text}fixture: HEAD"));
+    test(&lab, &[], 0, &["1 passed"]);
+    scenario(&lab, "old", &format!("{text}fixture: no-such-branch"));
+    test(&lab, &[], 2, &["old.scenario.yaml:5: the fixture is no folder"]);
 }
 
 #[test]
