@@ -8,6 +8,7 @@ use crate::definition::{Code, Diagnostic, Located, Origin, Owner, Source, limits
 use crate::dialect::{self, Mention};
 use crate::disk;
 use crate::settings::Vetter;
+use crate::text::suggest;
 
 /// For one session: a file is taken once, however often it is named.
 #[derive(Default)]
@@ -58,7 +59,11 @@ impl Mentions {
                 Some(name) => report(
                     Code::NotInstalled,
                     format!("`{target}` is left out, since `{name}` is not installed"),
-                    "`greenroom bundle add` installs it",
+                    &suggest(
+                        name,
+                        catalog.collections.iter().map(|own| own.name()),
+                        "`greenroom bundle add` installs it",
+                    ),
                 ),
                 None => report(
                     Code::MissingMention,

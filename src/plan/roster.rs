@@ -1,5 +1,7 @@
 //! Who a session may delegate to. It is worked out against the catalog of the moment, so new agents count.
 
+use std::collections::HashSet;
+
 use super::Plan;
 use crate::catalog::{Catalog, Entry};
 use crate::definition::{Agent, Builtin, Roster, ToolName};
@@ -27,7 +29,8 @@ impl Plan {
                 .collect(),
             None => catalog.agents.usable().collect(),
         };
-        roster.retain(|entry| self.may_call(entry, catalog));
+        let may_call = self.may_call(catalog);
+        roster.retain(|entry| may_call(entry));
         roster
     }
 
@@ -37,7 +40,7 @@ impl Plan {
         let listed = catalog.agents.candidates(name).into_iter().find(|entry| roster.iter().any(|each| each.is(entry)));
         let is_narrowed = self.filters.iter().any(|filter| matches!(filter, Filter::Only(_)));
         let entry = listed.filter(|_| is_narrowed).or(catalog.agents.find(name));
-        if let Some(entry) = entry.filter(|entry| self.may_call(entry, catalog)) {
+        if let Some(entry) = entry.filter(|entry| self.may_call(catalog)(entry)) {
             return entry.sound().map(|()| entry);
         }
         let words: Vec<_> =
@@ -83,15 +86,23 @@ impl Plan {
         }
     }
 
-    fn may_call(&self, entry: &Entry<Agent>, catalog: &Catalog) -> bool {
-        let means = |name: &str| catalog.agents.find(name).is_some_and(|named| named.is(entry));
-        let is_named = matches!(&self.agent.roster, Roster::Only(names) if names.iter().any(|name| means(&name.value)));
-        let passes = |filter: &Filter| match filter {
-            Filter::Only(names) => names.iter().any(|name| means(name)),
+    /// Names are looked up once, since a roster may hold a thousand.
+    fn may_call<'c>(&self, catalog: &'c Catalog) -> impl Fn(&'c Entry<Agent>) -> bool + use<'c> {
+        let id = |entry: &'c Entry<Agent>| (&*entry.origin.path, entry.name.as_str());
+        let find = |name: &String| catalog.agents.find(name).map(id);
+        let own = if let Roster::Only(names) = &self.agent.roster { &names[..] } else { &[] };
+        let named: HashSet<_> = own.iter().filter_map(|name| find(&name.value)).collect();
+        let resolve = |filter: &Filter| match filter {
+            Filter::Only(names) => (true, names.iter().filter_map(find).collect()),
             Filter::Except(names) => {
-                !names.iter().any(|name| catalog.agents.candidates(name).iter().any(|named| named.is(entry)))
+                (false, names.iter().flat_map(|name| catalog.agents.candidates(name)).map(id).collect())
             }
         };
-        !entry.value.disabled && (is_named || !entry.value.manual_only) && self.filters.iter().all(passes)
+        let filters: Vec<(bool, HashSet<_>)> = self.filters.iter().map(resolve).collect();
+        move |entry| {
+            !entry.value.disabled
+                && (!entry.value.manual_only || named.contains(&id(entry)))
+                && filters.iter().all(|(wanted, listed)| listed.contains(&id(entry)) == *wanted)
+        }
     }
 }

@@ -351,6 +351,9 @@ impl Session {
         let mut history = History::default();
         for record in stored.records(self.id) {
             history.apply(record);
+            if let Record::SkillLoaded { name } = record {
+                self.recall_skill(name);
+            }
             if let Record::Opened { system, tools, .. } = record {
                 self.state.locked().opening = Some(Arc::new((system.clone(), tools.clone())));
             }

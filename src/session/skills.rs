@@ -1,6 +1,6 @@
 //! Loading a skill into a session: its arguments, its commands, its files, and forks.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -12,7 +12,7 @@ use super::Session;
 use super::gate::Caller;
 use super::input::Input;
 use crate::catalog::{Catalog, Entry, Matcher};
-use crate::definition::{Builtin, Origin, Skill, Source, ToolKind, TrustKind, limits};
+use crate::definition::{Builtin, Hook, Origin, Skill, Source, ToolKind, TrustKind, limits};
 use crate::dialect::{Arguments, Piece, skill_pieces};
 use crate::disk;
 use crate::error::{Error, Result};
@@ -21,6 +21,7 @@ use crate::policy::Call;
 use crate::process::Job;
 use crate::protocol::Record;
 use crate::provider::ToolCall;
+use crate::settings::Vetter;
 use crate::sync::Locked;
 use crate::text::{count, one_line, tagged};
 use crate::tool::{ToolResult, run_line};
@@ -116,6 +117,20 @@ impl Session {
         self.state.locked().readable.contains(&disk::resolve(&self.place_of(entry)))
     }
 
+    /// For a resumed session: the files of a skill that it loaded may still be read, and its hooks still run.
+    pub(super) fn recall_skill(&self, name: &str) {
+        let catalog = self.catalog();
+        let Some(entry) = catalog.skills.find(name).filter(|entry| entry.sound().is_ok()) else { return };
+        self.take_on(&self.place_of(entry), own_hooks(&entry.value, &mut catalog.settings.vetter()));
+    }
+
+    fn take_on(&self, folder: &Path, hooks: Vec<Hook>) {
+        let mut state = self.state.locked();
+        state.readable.push(disk::resolve(folder));
+        let fresh: Vec<_> = hooks.into_iter().filter(|hook| !state.skill_hooks.contains(hook)).collect();
+        state.skill_hooks.extend(fresh);
+    }
+
     /// The skill's text for the model. From now on its files may be read, and what it allows holds.
     pub(super) async fn load_skill(
         self: &Arc<Self>,
@@ -138,12 +153,7 @@ impl Session {
             let mut vetter = catalog.settings.vetter();
             let admits = |piece: &Piece| matches!(piece, Piece::Command(command, line) if vetter.admits_command(TrustKind::SkillCommand, command, command, &body.origin.at(body.origin.line + line)));
             let admitted: Vec<_> = pieces.iter().map(admits).collect();
-            let hooks: Vec<_> = skill
-                .hooks
-                .iter()
-                .filter(|hook| !skill.auto_load && !skill.fork && vetter.admits_hook(hook))
-                .cloned()
-                .collect();
+            let hooks = own_hooks(&skill, &mut vetter);
             (admitted, hooks, vet_skill_approvals(&skill, &mut vetter), vetter.seen)
         };
         let mut vetted = vet(catalog);
@@ -164,11 +174,8 @@ impl Session {
                 Piece::Command(command, _) => text.push_str(&self.run_skill_command(command, &variables, cancel).await),
             }
         }
-        let mut state = self.state.locked();
-        state.readable.push(disk::resolve(&folder));
-        state.approvals.extend(approvals);
-        let fresh: Vec<_> = hooks.into_iter().filter(|hook| !state.skill_hooks.contains(hook)).collect();
-        state.skill_hooks.extend(fresh);
+        self.take_on(&folder, hooks);
+        self.state.locked().approvals.extend(approvals);
         Ok(wrapped(entry, &shown, &text))
     }
 
@@ -261,6 +268,11 @@ impl Session {
         }
         Ok(folder)
     }
+}
+
+/// The hooks that loading brings. An auto-loaded skill's are in the plan, and a fork's are its child's.
+fn own_hooks(skill: &Skill, vetter: &mut Vetter) -> Vec<Hook> {
+    skill.hooks.iter().filter(|hook| !skill.auto_load && !skill.fork && vetter.admits_hook(hook)).cloned().collect()
 }
 
 fn variables(entry: &Entry<Skill>, folder: &str) -> [(&'static str, String); 3] {

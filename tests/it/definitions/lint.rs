@@ -120,6 +120,14 @@ fn a_setting_that_names_no_folder_or_profile_is_a_finding() {
 }
 
 #[test]
+fn a_misspelt_collection_gets_the_nearest_name() {
+    let lab = Lab::new();
+    lab.write(".amplifier/collections/toolkit/notes.md", "Notes");
+    lab.write(".greenroom/agents/a.md", "---\ndescription: A\n---\n@tolkit:notes.md\n");
+    assert_eq!(lab.json(&["check"])["diagnostics"][0]["hint"], "did you mean `toolkit`?");
+}
+
+#[test]
 fn what_pasting_leaves_in_yaml_is_named() {
     let lab = Lab::new();
     let pasted = [

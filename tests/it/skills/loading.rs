@@ -95,3 +95,16 @@ fn show_gives_the_details_as_they_are_written() {
     let details = &lab.json(&["skills", "show", "choose"])["details"];
     assert_eq!(*details, json!({"aliases": "choose", "version": "1.10", "license": "MIT"}));
 }
+
+#[test]
+fn a_resumed_run_keeps_a_loaded_skills_files_and_hooks() {
+    let lab = Lab::new();
+    let hooks = "hooks: {PreToolUse: [{matcher: Glob, hooks: [{type: command, command: 'echo Held >&2; exit 2'}]}]}";
+    lab.write("~/.agents/skills/style/SKILL.md", format!("---\nname: style\ndescription: Style\n{hooks}\n---\nGo\n"));
+    let read = call("read_file", json!({"file_path": lab.write("~/.agents/skills/style/notes.md", "Short lines")}));
+    lab.model.script("", [say("Loaded"), read, call("glob", json!({"pattern": "*"}))]);
+    let first = lab.json(&["run", "/style"]);
+    lab.run(&["run", "--resume", first["metadata"]["runId"].as_str().unwrap(), "go on"]);
+    let results = lab.model.last("").results();
+    assert!(results[0].contains("Short lines") && results[1].contains("Held"), "{results:?}");
+}

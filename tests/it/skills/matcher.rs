@@ -53,3 +53,11 @@ fn the_choice_is_right_95_times_in_100() {
     println!("{half}: precision {right}/{chosen}, recall {right}/{wanted}");
     assert!(chosen > 0 && right * 100 >= chosen * 95);
 }
+
+#[test]
+fn a_skill_that_is_already_loaded_is_not_loaded_again() {
+    let (lab, request) = (Lab::new(), "use the agent-authoring skill");
+    let first = lab.json(&["run", request]);
+    lab.run(&["run", "--resume", first["metadata"]["runId"].as_str().unwrap(), request]);
+    assert_eq!(lab.model.last("").body["messages"].to_string().matches("skill_directory: ").count(), 1);
+}
