@@ -18,6 +18,7 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 
+use super::posting::Posting;
 use super::{Caller, Connection, STRAY};
 use crate::definition::McpTransport;
 use crate::process::{Job, Running};
@@ -105,7 +106,7 @@ async fn open(
                 handler
                     .serve_with_lifecycle(
                         StreamableHttpClientTransport::with_client(
-                            http::client(url).map_err(|error| fatal(&error))?,
+                            Posting(http::client(url).map_err(|error| fatal(&error))?),
                             config,
                         ),
                         mode,

@@ -3,6 +3,7 @@
 mod call;
 mod connect;
 mod form;
+mod posting;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};

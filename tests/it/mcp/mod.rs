@@ -2,6 +2,7 @@
 
 mod client;
 mod extending;
+mod http;
 mod peers;
 mod server;
 
