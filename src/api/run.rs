@@ -13,6 +13,7 @@ use crate::protocol::{self, Answer, Request, RequestKind};
 use crate::session::{Engine, OnAsk, Options, RunResult, Target};
 use crate::settings::Environment;
 
+type Listener = Box<dyn FnMut(&Event) + Send>;
 type Approver = Box<dyn Fn(Approval) -> BoxFuture<'static, bool> + Send + Sync>;
 
 /// How to run an agent. By default there is no time limit, and what would ask is denied.
@@ -24,7 +25,7 @@ pub struct RunOptions {
     timeout: Option<Duration>,
     model: Option<String>,
     cancel: CancellationToken,
-    on_event: Option<Box<dyn FnMut(&Event) + Send>>,
+    on_event: Option<Listener>,
     on_approval: Option<Approver>,
 }
 

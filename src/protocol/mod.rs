@@ -38,6 +38,7 @@ pub struct Event {
 }
 
 #[derive(Debug, Clone, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "what is kept is records, and deltas are joined")]
 pub enum News {
     /// It is journalled, and never dropped.
     Record(Record),

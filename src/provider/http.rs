@@ -20,7 +20,9 @@ pub fn client(url: &str) -> Result<Client, String> {
 }
 
 pub fn builder(url: &str) -> ClientBuilder {
-    _ = rustls::crypto::ring::default_provider().install_default();
+    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds much sooner than aws-lc")]
+    let cryptography = rustls::crypto::ring::default_provider();
+    _ = cryptography.install_default();
     let builder =
         Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(Duration::from_secs(15));
     let builder = builder.user_agent(concat!("greenroom/", env!("CARGO_PKG_VERSION")));

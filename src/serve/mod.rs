@@ -87,10 +87,10 @@ impl Server {
 }
 
 impl ServerHandler for Server {
-    fn get_info(&self) -> ServerInfo {
+    fn get_info(&self) -> ServerConfig {
         let capabilities =
             typed(json!({"tools": {"listChanged": true}, "prompts": {"listChanged": true}})).unwrap_or_default();
-        ServerInfo::new(capabilities).with_server_info(Implementation::new("greenroom", env!("CARGO_PKG_VERSION")))
+        ServerConfig::new(capabilities).with_server_info(Implementation::new("greenroom", env!("CARGO_PKG_VERSION")))
     }
 
     async fn list_tools(

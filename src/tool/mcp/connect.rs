@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{
-    ClientInfo, ElicitRequestParams, ElicitResult, PaginatedRequestParams, ProgressNotificationParam, ProgressToken,
+    ClientConfig, ElicitRequestParams, ElicitResult, PaginatedRequestParams, ProgressNotificationParam, ProgressToken,
     ProtocolVersion,
 };
 use rmcp::service::{
@@ -195,9 +195,9 @@ impl Handler {
 }
 
 impl ClientHandler for Handler {
-    fn get_info(&self) -> ClientInfo {
+    fn get_info(&self) -> ClientConfig {
         let capabilities = serde_json::from_value(json!({"elicitation": {"form": {}, "url": {}}})).unwrap_or_default();
-        ClientInfo::new(capabilities, rmcp::model::Implementation::new("greenroom", env!("CARGO_PKG_VERSION")))
+        ClientConfig::new(capabilities, rmcp::model::Implementation::new("greenroom", env!("CARGO_PKG_VERSION")))
     }
 
     async fn create_elicitation(

@@ -130,3 +130,14 @@ fn the_summariser_sees_the_to_do_list_and_instruction_files_are_given_again_afte
     assert!(lab.model.last("Summarise").user().contains("THE-STEP"));
     assert_holds(&json!(lab.model.last("").results()), "THE-INSTRUCTION");
 }
+
+#[test]
+fn the_first_request_with_the_default_tools_stays_under_9_kilobytes() {
+    for model in MODELS {
+        let lab = Lab::new();
+        run(&lab, &["go", "--model", model]);
+        let request = lab.model.last("");
+        let size = request.body.to_string().len();
+        assert!(request.tools.len() >= 11 && size < 9_000, "{model}: {size} bytes with {:?}", request.tools);
+    }
+}
