@@ -40,11 +40,14 @@ const CACHES: &[(&str, &str, &[&str])] = &[
     ("", ".m2", &["repository"]),
 ];
 
+/// A mode, and the further folders that may be written.
+type Confinement = (SandboxMode, Vec<PathBuf>);
+
 /// A run's private `TMPDIR`, and a ruleset for each sandbox that its sessions have.
 #[derive(Default)]
 pub struct Jails {
     temp: Mutex<Option<TempDir>>,
-    made: Mutex<HashMap<(SandboxMode, Vec<PathBuf>), Option<Arc<Jail>>>>,
+    made: Mutex<HashMap<Confinement, Option<Arc<Jail>>>>,
 }
 
 /// Why commands are less confined than the mode says, if they are.
