@@ -4,7 +4,6 @@
 #[expect(dead_code, reason = "the integration tests use the rest")]
 #[path = "../../../tests/it/support/model.rs"]
 mod model;
-#[expect(dead_code, reason = "the integration tests use the rest")]
 #[path = "../../../tests/it/support/wire.rs"]
 mod wire;
 
