@@ -9,6 +9,7 @@ use crate::{dialect, disk};
 /// Amplifier's own collections, for which the bundled one stands in where they are not installed.
 pub const STOOD_IN_FOR: &[&str] = &["foundation", "developer-expertise"];
 pub const MANIFESTS: &[&str] = &["bundle.md", "bundle.yaml", "pyproject.toml"];
+pub const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Collection {
@@ -31,7 +32,9 @@ impl Collection {
     }
 
     pub fn project(folder: &Path, owner: Owner) -> Option<Self> {
-        declared_name(folder).map(|_| Self { is_project: true, ..Self::at(folder, Source::Project, owner, None) })
+        let own = |dialect| Self { is_project: true, ..Self::at(folder, Source::Project, owner.clone(), dialect) };
+        let plugin = || plugin_name(folder).map(|name| Self { names: vec![name], ..own(Some(Dialect::Claude)) });
+        declared_name(folder).map(|_| own(None)).or_else(plugin)
     }
 
     pub fn bundled() -> Self {
@@ -107,4 +110,9 @@ fn declared_name(folder: &Path) -> Option<String> {
         let origin = Origin::new(folder.join(manifest), Owner::Project);
         dialect::collection_name(&disk::read_text(&origin).ok()?, &origin)
     })
+}
+
+fn plugin_name(folder: &Path) -> Option<String> {
+    let origin = Origin::new(folder.join(PLUGIN_MANIFEST), Owner::Project);
+    dialect::Sheet::parse(&disk::read_text(&origin).ok()?, &origin).ok()?.root().get("name")?.text().ok()
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::collection::MANIFESTS;
+use super::collection::{MANIFESTS, PLUGIN_MANIFEST};
 use super::read::{Loadable, Read, entry, read_custom_tool, read_missing};
 use super::roots::Root;
 use super::scan::{Found, Scanner};
@@ -146,7 +146,7 @@ impl Loader<'_> {
     fn collections(&mut self, strays: &[(Kind, PathBuf)]) -> Vec<Arc<Collection>> {
         let (env, owner) = (self.env, self.env.project_owner());
         let mut found: Vec<_> = Collection::project(&env.project, owner.clone()).into_iter().collect();
-        self.sought.extend(MANIFESTS.iter().map(|name| env.project.join(name)));
+        self.sought.extend(MANIFESTS.iter().chain([&PLUGIN_MANIFEST]).map(|name| env.project.join(name)));
         let places = [
             (env.project.join(".amplifier/collections"), Source::ProjectCollection, owner.clone(), Dialect::Amplifier),
             (env.project.join("plugins"), Source::ProjectCollection, owner, Dialect::Claude),

@@ -230,7 +230,9 @@ impl Loader<'_> {
             let is_shared = is_skills && root.path.parent().is_some_and(|parent| parent.ends_with(".agents"));
             root.dialect == Some(host)
                 || matches!(root.source, Source::Configured | Source::Remote)
-                || (host == Amplifier && root.collection.as_ref().is_some_and(|own| own.is_project))
+                || (host == Amplifier
+                    && root.collection.as_ref().is_some_and(|own| own.is_project && own.dialect.is_none()))
+                || root.collection.as_ref().is_some_and(|own| own.dialect == Some(host))
                 || (is_shared && matches!(host, Copilot | Codex | Gemini | OpenCode))
                 || (is_skills
                     && root.dialect == Some(Claude)

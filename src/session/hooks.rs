@@ -106,7 +106,8 @@ impl Session {
         let mut variables = catalog.settings.child_variables();
         variables
             .extend(["GREENROOM_PROJECT_DIR", "CLAUDE_PROJECT_DIR"].map(|name| (name.to_owned(), project.clone())));
-        let plugin = catalog.collections.iter().find(|collection| hook.origin.path.starts_with(&collection.folder));
+        let around = catalog.collections.iter().filter(|collection| hook.origin.path.starts_with(&collection.folder));
+        let plugin = around.max_by_key(|collection| collection.folder.as_os_str().len());
         variables.extend(plugin.map(|plugin| ("CLAUDE_PLUGIN_ROOT".to_owned(), plugin.folder.display().to_string())));
         if hook.form == HookForm::AgentForge {
             let fields = [

@@ -12,7 +12,9 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 /// Serves `repository` under any path. Returns the server's address and its certificate as PEM.
 pub fn serve(repository: PathBuf) -> (String, String) {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+    #[expect(deprecated, reason = "it is the provider that the product is built with")]
+    let cryptography = rustls::crypto::ring::default_provider();
+    let config = ServerConfig::builder_with_provider(Arc::new(cryptography))
         .with_safe_default_protocol_versions()
         .unwrap()
         .with_no_client_auth()

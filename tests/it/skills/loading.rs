@@ -108,3 +108,12 @@ fn a_resumed_run_keeps_a_loaded_skills_files_and_hooks() {
     let results = lab.model.last("").results();
     assert!(results[0].contains("Short lines") && results[1].contains("Held"), "{results:?}");
 }
+
+#[test]
+fn a_project_that_is_a_plugin_knows_its_root_and_its_name() {
+    let lab = Lab::new();
+    lab.write(".claude-plugin/plugin.json", r#"{"name": "kit"}"#);
+    lab.write("skills/go/SKILL.md", "---\nname: go\ndescription: Goes\n---\nRun ${CLAUDE_PLUGIN_ROOT}/go.sh\n");
+    assert_eq!(lab.run(&["run", "/kit:go", "--host", "claude"]).code, 0);
+    assert!(lab.model.last("").user().contains(&format!("Run {}/go.sh", lab.project.display())));
+}
