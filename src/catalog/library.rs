@@ -7,13 +7,15 @@ use std::sync::{Arc, Mutex};
 use super::load::{Memory, load};
 use super::{Catalog, Listing};
 use crate::definition::{Agent, Kind};
-use crate::settings::{Environment, Models, Settings};
+use crate::settings::{Environment, Flags, Models, Settings};
 use crate::sync::Locked;
 
 pub struct Library {
     pub env: Arc<Environment>,
     /// For live scenarios: the user's models, in a library that has nothing else of theirs.
     models: Option<Models>,
+    /// A model that was picked since the start, which counts as `--model` does.
+    pinned: Mutex<Option<String>>,
     memory: Mutex<Memory>,
     current: Mutex<Arc<Catalog>>,
     /// The rights of each agent as the workbench's editor last saved it, or a person confirmed it.
@@ -35,7 +37,14 @@ impl Library {
     pub fn with_models(env: Environment, models: Option<Models>) -> Arc<Self> {
         let (env, mut memory) = (Arc::new(env), Memory::default());
         let current = Mutex::new(snapshot(&env, models.as_ref(), &mut memory));
-        Arc::new(Self { env, models, memory: Mutex::new(memory), current, confirmed: Mutex::default() })
+        Arc::new(Self {
+            env,
+            models,
+            pinned: Mutex::default(),
+            memory: Mutex::new(memory),
+            current,
+            confirmed: Mutex::default(),
+        })
     }
 
     /// A library for another working folder or model, with the same agents defined in code.
@@ -52,9 +61,18 @@ impl Library {
     /// Looks at the disk again.
     pub fn reload(&self) -> Arc<Catalog> {
         let mut memory = self.memory.locked();
-        let catalog = snapshot(&self.env, self.models.as_ref(), &mut memory);
+        let pinned = self.pinned.locked().clone().map(|model| {
+            let flags = Flags { model: Some(model), ..self.env.flags.clone() };
+            Arc::new(Environment { flags, ..Environment::clone(&self.env) })
+        });
+        let catalog = snapshot(pinned.as_ref().unwrap_or(&self.env), self.models.as_ref(), &mut memory);
         *self.current.locked() = catalog.clone();
         catalog
+    }
+
+    /// From the next reload on.
+    pub fn pin_model(&self, model: Option<String>) {
+        *self.pinned.locked() = model;
     }
 
     /// Takes in files from outside the usual folders.

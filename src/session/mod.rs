@@ -41,7 +41,7 @@ pub use skills::unrun;
 pub use summary::{Denial, Metadata, RunResult, Summary, Usage, line};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
-pub use trust::trust_items;
+pub use trust::{skill_rights, trust_items};
 
 use crate::catalog::{Catalog, Mentions};
 use crate::definition::{Agent, Hook, Rule};

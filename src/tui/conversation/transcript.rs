@@ -1,0 +1,364 @@
+//! What a session has said and done, as entries and their lines. Only entries that changed are rendered again.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::protocol::{Answer, Finished, Level, News, Record, RequestId, Status, Todo, TodoStatus, subject};
+use crate::text::{count, one_line};
+use crate::tui::rich::markdown::{self, Stream};
+use crate::tui::rich::paint::*;
+use crate::tui::rich::syntax::{Colours, language_of};
+use crate::tui::rich::{Line, Span, diff, line, lines, span};
+use crate::tui::widget::Pager;
+
+/// How many lines of a diff, and of a command's output, show while folded.
+const FOLDED_DIFF: usize = 12;
+const FOLDED_OUTPUT: usize = 4;
+/// How much of a running command's output is kept. Its result has what the model gets.
+const LIVE_OUTPUT_BYTES: usize = 8_000;
+
+pub struct Transcript {
+    /// A block for each entry.
+    pub pager: Pager,
+    entries: Vec<Entry>,
+    stale: BTreeSet<usize>,
+    /// The entries whose code still lacks its colours.
+    uncoloured: BTreeSet<usize>,
+    /// The reply and the thinking that are arriving.
+    reply: Option<(usize, Stream)>,
+    thinking: Option<usize>,
+    /// The requests that wait, each with its call and its title.
+    asked: Vec<(RequestId, Option<String>, String)>,
+    is_child: bool,
+    is_unfolded: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Entry {
+    Message(String),
+    Reply(String),
+    Thinking(String),
+    Call(Box<Call>),
+    Plan(Vec<Todo>),
+    Note(String, Paint),
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+struct Call {
+    id: String,
+    tool: String,
+    subject: String,
+    arguments: serde_json::Value,
+    output: String,
+    is_waiting: bool,
+    answer: Option<Answer>,
+    child: Option<Vec<Span>>,
+    finished: Option<Finished>,
+}
+
+/// An entry with all that decides how it looks, so that it can be rendered anywhere.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Piece {
+    at: usize,
+    entry: Entry,
+    look: Look,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Look {
+    has_gap: bool,
+    is_unfolded: bool,
+    is_child: bool,
+}
+
+impl Transcript {
+    pub fn new(is_child: bool) -> Self {
+        let (entries, stale, uncoloured, reply, thinking, asked, is_unfolded) = Default::default();
+        Self { pager: Pager::following(), entries, stale, uncoloured, reply, thinking, asked, is_child, is_unfolded }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn answer(&self) -> Option<&str> {
+        self.entries
+            .iter()
+            .rev()
+            .find_map(|entry| if let Entry::Reply(text) = entry { Some(text.as_str()) } else { None })
+    }
+
+    pub fn note(&mut self, text: String, paint: Paint) {
+        self.push(Entry::Note(text, paint));
+    }
+
+    pub fn show_child(&mut self, call: &str, progress: Vec<Span>) {
+        self.change_call(call, |call| call.child = Some(progress));
+    }
+
+    pub fn toggle_folds(&mut self) {
+        self.is_unfolded ^= true;
+        self.stale.extend(0..self.entries.len());
+    }
+
+    pub fn apply(&mut self, news: &News) {
+        match news {
+            News::Text(more) => _ = self.open_reply().map(|text| text.push_str(more)),
+            News::Thinking(more) => _ = self.open_thinking().map(|text| text.push_str(more)),
+            News::Output { call, text } => self.change_call(call, |Call { output, .. }| {
+                output.push_str(text);
+                output.drain(..output.ceil_char_boundary(output.len().saturating_sub(LIVE_OUTPUT_BYTES)));
+            }),
+            News::Record(record) => self.take(record),
+            News::Activity(_) => {}
+        }
+    }
+
+    /// Renders what has changed.
+    pub fn refresh(&mut self) {
+        self.pager.blocks.resize_with(self.entries.len(), Vec::new);
+        for at in std::mem::take(&mut self.stale) {
+            let (look, entry) = (self.look(at), &self.entries[at]);
+            let block = &mut self.pager.blocks[at];
+            match (entry, self.reply.as_mut().filter(|(open, _)| *open == at)) {
+                (Entry::Reply(text), Some((_, stream))) => {
+                    if block.is_empty() {
+                        block.extend(look.has_gap.then(Line::default));
+                        *stream = Stream::after(block.len());
+                    }
+                    stream.update(text, look.has_gap.into(), block);
+                }
+                _ => {
+                    *block = entry.lines(look, Colours::Without);
+                    self.uncoloured.extend(entry.has_code().then_some(at));
+                }
+            }
+        }
+    }
+
+    /// The latest entry that waits for its colours.
+    pub fn take_uncoloured(&mut self) -> Option<Piece> {
+        self.uncoloured.pop_last().map(|at| Piece { at, entry: self.entries[at].clone(), look: self.look(at) })
+    }
+
+    pub fn colour(&mut self, piece: &Piece, lines: Vec<Line>) {
+        if self.entries[piece.at] == piece.entry && self.look(piece.at) == piece.look {
+            self.pager.blocks[piece.at] = lines;
+        }
+    }
+
+    fn look(&self, at: usize) -> Look {
+        let follows_call = at > 0 && matches!(self.entries[at - 1..=at], [Entry::Call(_), Entry::Call(_)]);
+        Look { has_gap: at > 0 && !follows_call, is_unfolded: self.is_unfolded, is_child: self.is_child }
+    }
+
+    fn push(&mut self, entry: Entry) -> usize {
+        self.entries.push(entry);
+        self.stale.insert(self.entries.len() - 1);
+        self.entries.len() - 1
+    }
+
+    fn text_mut(&mut self, at: usize) -> Option<&mut String> {
+        self.stale.insert(at);
+        if let Entry::Reply(text) | Entry::Thinking(text) = &mut self.entries[at] { Some(text) } else { None }
+    }
+
+    fn open_reply(&mut self) -> Option<&mut String> {
+        let open = self.reply.take().unwrap_or_else(|| (self.push(Entry::Reply(String::new())), Stream::default()));
+        let at = self.reply.insert(open).0;
+        self.text_mut(at)
+    }
+
+    fn open_thinking(&mut self) -> Option<&mut String> {
+        let at = self.thinking.unwrap_or_else(|| self.push(Entry::Thinking(String::new())));
+        self.thinking = Some(at);
+        self.text_mut(at)
+    }
+
+    fn end_reply(&mut self) {
+        self.stale.extend(self.reply.take().map(|(at, _)| at));
+        self.thinking = None;
+    }
+
+    /// Some servers use the same id in every reply, so the latest is meant.
+    fn change_call(&mut self, id: &str, change: impl FnOnce(&mut Call)) {
+        let latest = self.entries.iter_mut().enumerate().rev().find_map(|(at, entry)| match entry {
+            Entry::Call(call) if call.id == id => Some((at, call)),
+            _ => None,
+        });
+        if let Some((at, call)) = latest {
+            change(call);
+            self.stale.insert(at);
+        }
+    }
+
+    fn take(&mut self, record: &Record) {
+        match record {
+            Record::User { typed: Some(typed), .. } => _ = self.push(Entry::Message(typed.clone())),
+            Record::Assistant(said) => {
+                if !said.thinking.is_empty() {
+                    self.open_thinking().into_iter().for_each(|text| text.clone_from(&said.thinking));
+                }
+                if self.reply.is_some() || !said.text.trim().is_empty() {
+                    self.open_reply().into_iter().for_each(|text| text.clone_from(&said.text));
+                }
+                self.end_reply();
+            }
+            Record::ToolCall { call, tool, arguments, .. } => {
+                let (id, tool, subject) = (call.clone(), tool.clone(), subject(arguments));
+                self.push(Entry::Call(Box::new(Call {
+                    id,
+                    tool,
+                    subject,
+                    arguments: arguments.clone(),
+                    ..Call::default()
+                })));
+            }
+            Record::ApprovalRequested(request) => {
+                self.asked.push((request.id, request.call.clone(), request.title.clone()));
+                request.call.iter().for_each(|id| self.change_call(id, |call| call.is_waiting = true));
+            }
+            Record::ApprovalResolved { request, answer } => {
+                match self.asked.extract_if(.., |(id, ..)| id == request).last() {
+                    Some((_, Some(id), _)) => {
+                        self.change_call(&id, |call| (call.is_waiting, call.answer) = (false, Some(answer.clone())));
+                    }
+                    Some((_, None, title)) if *answer == Answer::Allow => {
+                        self.note(format!("It {title}: accepted"), MUTED)
+                    }
+                    Some((_, None, title)) => self.note(format!("It {title}: {answer}"), MUTED),
+                    None => {}
+                }
+            }
+            Record::ToolResult(finished) => {
+                self.change_call(&finished.call, |call| {
+                    (call.finished, call.output) = (Some(finished.clone()), String::new())
+                });
+            }
+            Record::Todo { items } => _ = self.push(Entry::Plan(items.clone())),
+            Record::Notice { level: Level::Warning, text } => self.note(format!("! {text}"), WARNING),
+            Record::Notice { text, .. } => self.note(text.clone(), MUTED),
+            Record::Compacted { .. } => self.note("The history so far was replaced by a summary.".to_owned(), MUTED),
+            Record::TurnEnded { status, error } => {
+                self.end_reply();
+                let cause = error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+                match status {
+                    Status::Completed => {}
+                    Status::Cancelled => self.note("■ cancelled".to_owned(), WARNING),
+                    _ => self.note(format!("✗ {status}{cause}"), ERROR),
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Piece {
+    pub fn coloured(&self) -> Vec<Line> {
+        self.entry.lines(self.look, Colours::With)
+    }
+}
+
+/// The first `most` lines, and a word on the rest.
+fn folded(mut all: Vec<Line>, most: usize, look: Look) -> Vec<Line> {
+    if !look.is_unfolded && all.len() > most + 1 {
+        let rest = all.drain(most..).count();
+        all.push(line(format!("… {}", count(rest, "more line")), MUTED));
+    }
+    all
+}
+
+impl Entry {
+    fn has_code(&self) -> bool {
+        match self {
+            Self::Reply(text) => text.contains("```") || text.contains("~~~"),
+            Self::Call(call) => call.finished.as_ref().is_some_and(|finished| finished.diff.is_some()),
+            _ => false,
+        }
+    }
+
+    fn lines(&self, look: Look, colours: Colours) -> Vec<Line> {
+        let mut out = Vec::from_iter(look.has_gap.then(Line::default));
+        match self {
+            Self::Message(text) => {
+                let (paint, most) = if look.is_child { (MUTED, 3) } else { (PERSON, 30) };
+                let lead = |at| span(if at == 0 { "› " } else { "  " }, paint);
+                out.extend(
+                    folded(lines(text, paint), most, look)
+                        .into_iter()
+                        .enumerate()
+                        .map(|(at, line)| line.after(lead(at))),
+                );
+            }
+            Self::Reply(text) => markdown::append(text, colours, &mut out),
+            Self::Thinking(text) if look.is_unfolded => out.extend(lines(text, QUOTE).into_iter().map(Line::barred)),
+            Self::Thinking(text) => {
+                out.push(line(format!("▸ thinking, {}", count(text.split_whitespace().count(), "word")), QUOTE))
+            }
+            Self::Call(call) => out.extend(call.lines(look, colours)),
+            Self::Plan(items) => out.extend(items.iter().map(|item| match item.status {
+                TodoStatus::Completed => line(item.line(), MUTED),
+                TodoStatus::InProgress => line(item.line(), STRONG),
+                TodoStatus::Pending => line(item.line(), PLAIN),
+            })),
+            Self::Note(text, paint) => out.extend(lines(text, *paint)),
+        }
+        out
+    }
+}
+
+impl Call {
+    fn lines(&self, look: Look, colours: Colours) -> Vec<Line> {
+        let result = self.finished.as_ref().map(|finished| &finished.result);
+        let mark = match result {
+            Some(result) if result.is_error => span("✗ ", ERROR),
+            Some(_) => span("✓ ", GOOD),
+            None if self.is_waiting => span("◆ ", WAITING),
+            None => span("◦ ", MUTED),
+        };
+        let mut head = vec![span(&self.tool, FUNCTION), span(format!(" {}  ", one_line(&self.subject, 240)), PLAIN)];
+        match (&self.child, result) {
+            (Some(progress), _) => head.extend(progress.iter().cloned()),
+            (_, Some(result)) => head.push(span(one_line(&result.summary, 120), MUTED)),
+            _ if self.is_waiting => head.push(span("needs you", WAITING)),
+            _ => {}
+        }
+        let mut body = Vec::new();
+        if look.is_unfolded {
+            body.extend(lines(&self.arguments.to_string(), QUOTE));
+        }
+        body.extend(
+            self.answer.iter().map(|answer| line(answer.to_string(), if answer.allows() { MUTED } else { WARNING })),
+        );
+        let output = |text: &str, paint| lines(text, paint).into_iter().map(Line::barred).collect::<Vec<_>>();
+        match &self.finished {
+            Some(Finished { diff: Some(hunks), result, .. }) if !result.is_error => {
+                body.extend(folded(
+                    diff::render(hunks, language_of(Path::new(&self.subject)), colours),
+                    FOLDED_DIFF,
+                    look,
+                ));
+            }
+            Some(Finished { denial: Some(_), .. }) if self.answer.is_some() && !look.is_unfolded => {}
+            Some(Finished { denial: Some(reason), .. }) => body.extend(lines(reason, WARNING)),
+            Some(Finished { result, .. })
+                if look.is_unfolded || (self.child.is_none() && (result.is_error || self.is_command())) =>
+            {
+                body.extend(folded(output(&result.output, MUTED), FOLDED_OUTPUT, look));
+            }
+            Some(_) => {}
+            None => {
+                let mut latest = output(&self.output, MUTED);
+                latest.drain(..latest.len().saturating_sub(if look.is_unfolded { usize::MAX } else { FOLDED_OUTPUT }));
+                body.extend(latest);
+            }
+        }
+        [Line::new(head).after(mark)].into_iter().chain(body.into_iter().map(|line| line.indented(2))).collect()
+    }
+
+    /// Or any other tool that does not sum up its result.
+    fn is_command(&self) -> bool {
+        self.tool == crate::definition::Builtin::Bash.name()
+            || self.finished.as_ref().is_some_and(|done| done.result.summary.is_empty())
+    }
+}

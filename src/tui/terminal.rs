@@ -1,0 +1,129 @@
+//! Takes over the terminal, reads it, and puts it back on every way out.
+
+use std::io::{self, BufWriter, Stdout, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Barrier, Mutex};
+
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::event::{self, Event};
+use crossterm::terminal::{SetTitle, disable_raw_mode, enable_raw_mode};
+use ratatui::backend::CrosstermBackend;
+use ratatui::{Frame, Terminal};
+use rustix::process::{Signal, getpid, kill_process};
+
+use crate::sync::Locked;
+
+/// Save the title; the alternate screen; bracketed paste; clicks and the wheel, but not movement, which would wake us.
+const ENTER: &str = "\x1b[22;0t\x1b[?1049h\x1b[?2004h\x1b[?1000h\x1b[?1006h";
+/// The same undone, in reverse, with the cursor shown and no frame left half drawn.
+const LEAVE: &str = "\x1b[?2026l\x1b[0m\x1b[?25h\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[?1049l\x1b[23;0t";
+
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+/// What panics on other threads said. It would be lost on the alternate screen.
+static HELD_BACK: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+pub struct Screen {
+    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    reader: Option<Arc<Pause>>,
+}
+
+/// By which the reading thread is kept off the terminal while another program has it.
+struct Pause {
+    is_wanted: AtomicBool,
+    meeting: Barrier,
+}
+
+impl Screen {
+    pub fn take() -> io::Result<Self> {
+        let (report, owner) = (std::panic::take_hook(), std::thread::current().id());
+        std::panic::set_hook(Box::new(move |panic| {
+            if std::thread::current().id() != owner && IS_TAKEN.load(Ordering::SeqCst) {
+                return HELD_BACK.locked().push(panic.to_string());
+            }
+            leave();
+            report(panic);
+        }));
+        let output = BufWriter::with_capacity(1 << 16, io::stdout());
+        let screen = Self { terminal: Terminal::new(CrosstermBackend::new(output))?, reader: None };
+        enter().map(|()| screen)
+    }
+
+    /// `tell` hears of each event, and of `None` when the terminal is gone.
+    pub fn listen(&mut self, tell: impl Fn(Option<Event>) + Send + 'static) {
+        let pause = Arc::new(Pause { is_wanted: AtomicBool::new(false), meeting: Barrier::new(2) });
+        self.reader = Some(pause.clone());
+        std::thread::spawn(move || {
+            loop {
+                tell(event::read().ok());
+                if pause.is_wanted.swap(false, Ordering::SeqCst) {
+                    pause.meeting.wait();
+                    pause.meeting.wait();
+                }
+            }
+        });
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        self.terminal.backend_mut().write_all(b"\x1b[?2026h")?;
+        self.terminal.draw(draw)?;
+        self.say("\x1b[?2026l")
+    }
+
+    /// Forgets what is on the screen, so that the next frame is drawn whole.
+    pub fn wipe(&mut self) -> io::Result<()> {
+        let size = self.terminal.size()?;
+        self.terminal.resize(size.into())
+    }
+
+    pub fn say(&mut self, sequence: &str) -> io::Result<()> {
+        self.terminal.backend_mut().write_all(sequence.as_bytes())?;
+        self.terminal.backend_mut().flush()
+    }
+
+    pub fn copy(&mut self, text: &str) -> io::Result<()> {
+        crossterm::execute!(self.terminal.backend_mut(), CopyToClipboard::to_clipboard_from(text))
+    }
+
+    pub fn name(&mut self, title: &str) -> io::Result<()> {
+        crossterm::execute!(self.terminal.backend_mut(), SetTitle(title))
+    }
+
+    /// Gives the terminal back as it was for as long as `guest` takes.
+    pub fn lend<T>(&mut self, guest: impl FnOnce() -> T) -> io::Result<T> {
+        if let Some(pause) = &self.reader {
+            pause.is_wanted.store(true, Ordering::SeqCst);
+            // The reader waits for an event, and a change of size is one.
+            kill_process(getpid(), Signal::WINCH)?;
+            pause.meeting.wait();
+        }
+        leave();
+        let result = guest();
+        let entered = enter();
+        self.reader.iter().for_each(|pause| _ = pause.meeting.wait());
+        entered.and_then(|()| self.wipe()).map(|()| result)
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        leave();
+        HELD_BACK.locked().drain(..).for_each(|said| _ = writeln!(io::stderr(), "error: a background task {said}"));
+    }
+}
+
+pub fn is_lent() -> bool {
+    !IS_TAKEN.load(Ordering::SeqCst)
+}
+
+fn enter() -> io::Result<()> {
+    enable_raw_mode()?;
+    IS_TAKEN.store(true, Ordering::SeqCst);
+    io::stdout().write_all(ENTER.as_bytes()).and_then(|()| io::stdout().flush())
+}
+
+fn leave() {
+    if IS_TAKEN.swap(false, Ordering::SeqCst) {
+        _ = io::stdout().write_all(LEAVE.as_bytes()).and_then(|()| io::stdout().flush());
+        _ = disable_raw_mode();
+    }
+}
