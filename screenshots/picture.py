@@ -59,4 +59,4 @@ def save(screen, path):
     if not screen.cursor.hidden:
         x, y = MARGIN + screen.cursor.x * WIDTH, MARGIN + screen.cursor.y * HEIGHT
         draw.rectangle([x, y + 1, x + 1, y + HEIGHT - 2], colour(screen.buffer[screen.lines - 1][0].fg, INK))
-    image.quantize(128, dither=Image.Dither.NONE).save(path, optimize=True)
+    image.save(path, optimize=True)

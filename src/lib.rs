@@ -69,3 +69,6 @@ pub use protocol::Status;
 pub use session::{Denial, Metadata, RunResult, Usage};
 pub use tokio_util::sync::CancellationToken;
 pub use tool::ToolResult;
+
+#[cfg(test)]
+mod tests;

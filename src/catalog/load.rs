@@ -94,7 +94,8 @@ pub fn load(settings: Arc<Settings>, memory: &mut Memory) -> Catalog {
     catalog.instructions = loader.shelf(roots, Vec::new(), &mut memory.instructions);
 
     loader.report_missing_folders();
-    loader.sources.extend(catalog.module_sources(&mut loader.vetter));
+    // These concern only the plans that have the module, and each of those vets its own.
+    loader.sources.extend(catalog.module_sources(&mut settings.vetter()));
     for source in loader.sources {
         if !catalog.sources.iter().any(|known| known.is_same_checkout(&source)) {
             catalog.sources.push(source);

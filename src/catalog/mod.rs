@@ -19,10 +19,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use chain::Chain;
 pub use collection::Collection;
 pub use git::GitSource;
-pub use library::{Change, Library};
+pub use library::Library;
 pub use matcher::{Match, Matcher};
 pub use mentions::Mentions;
 pub use module::Mount;

@@ -19,7 +19,7 @@ pub struct Watcher(mpsc::Sender<Message>);
 
 pub enum Watch {
     /// With the files that were touched, as far as they are known.
-    Reloaded(Arc<Catalog>, Vec<PathBuf>),
+    Reloaded(Vec<PathBuf>),
     /// Native watching failed, for this reason.
     Polling(String),
 }
@@ -73,13 +73,13 @@ impl Watching {
             while self.arm(&catalog, &tell) {
                 let before = std::mem::replace(&mut catalog, library.reload());
                 if !catalog.changes_since(&before).is_empty() {
-                    tell(Watch::Reloaded(catalog.clone(), Vec::new()));
+                    tell(Watch::Reloaded(Vec::new()));
                 }
             }
             let Some(touched) = self.wait(messages) else { return };
             if let Some(touched) = touched {
                 catalog = library.reload();
-                tell(Watch::Reloaded(catalog.clone(), touched));
+                tell(Watch::Reloaded(touched));
             }
         }
     }

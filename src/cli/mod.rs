@@ -11,6 +11,8 @@ mod run;
 mod runs;
 mod sources;
 mod test;
+#[cfg(test)]
+mod tests;
 mod trust;
 
 use std::process::ExitCode;
@@ -36,17 +38,13 @@ enum Exit {
     Cancelled = 130,
 }
 
+/// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
     let exit = dispatch(Arguments::parse()).unwrap_or_else(|error| {
         output::error(&error);
         Exit::Unusable
     });
     ExitCode::from(exit as u8)
-}
-
-#[cfg(test)]
-pub fn command() -> clap::Command {
-    Arguments::command()
 }
 
 fn dispatch(Arguments { command, open, global }: Arguments) -> Result<Exit> {

@@ -7,8 +7,6 @@ use crate::text::wildcard;
 
 /// When the table was last compared with the vendors' documentation.
 pub const TABLE_DATE: &str = "2026-12";
-pub const ROLES: &[&str] = &["general", "fast", "coding", "reasoning", "critique"];
-
 /// `provider/id`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModelId {

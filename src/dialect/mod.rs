@@ -24,7 +24,7 @@ mod tools;
 mod tests;
 
 pub use agent::{markdown_agent, sandbox};
-pub use frontmatter::{Split, split};
+pub use frontmatter::split;
 pub use hooks::{agentforge_hooks, hooks};
 pub use keys::offered_keys;
 pub use mcp::servers;
@@ -36,7 +36,7 @@ pub use prompt::{instruction, prompt};
 pub use reader::body;
 pub use rules::{matching, rule_lists, selector};
 pub use script::{custom_tool, script};
-pub use sheet::{Flaw, Node, Read, Sheet};
+pub use sheet::{Node, Read, Sheet};
 pub use skill::skill;
 pub use template::{Arguments, Piece, fill_inputs, skill_pieces};
 pub use toml_agents::toml_agents;

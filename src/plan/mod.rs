@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use binding::Disk;
 pub use model::{Choice, can_be_known};
-pub use prompt::{Preface, Section};
+pub use prompt::Section;
 use roster::Filter;
 pub use variant::{fork_agent, with_prompt};
 pub use vet::{expand_variables, vet_skill_approvals};

@@ -185,6 +185,7 @@ impl std::fmt::Display for Ending {
 }
 
 /// Waits for a job from code that is not asynchronous, on any thread.
+#[cfg(test)]
 pub fn block_on<T: Send>(work: impl Future<Output = io::Result<T>> + Send) -> io::Result<T> {
     let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work);
     std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))

@@ -29,9 +29,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-pub use approval::{Grants, OnAsk};
+pub use approval::OnAsk;
 use clock::Clock;
-pub use headless::Asked;
 pub use history::History;
 use input::Input;
 pub use opening::{Preview, preview};

@@ -67,8 +67,6 @@ pub struct Options {
 
 pub struct Run {
     pub id: String,
-    /// What had happened before it was resumed.
-    pub past: Vec<Event>,
     pub(super) shared: Arc<Shared>,
 }
 
@@ -164,7 +162,7 @@ impl Engine {
             .map_err(Error::io("write to", &env.temp))?;
         let folder =
             scratch.as_ref().map_or_else(|| journal::runs_folder(env).join(&id), |scratch| scratch.path().to_owned());
-        let past = stored.as_ref().map(|stored| stored.events.clone()).unwrap_or_default();
+        let past = stored.as_ref().map_or(&[][..], |stored| &stored.events);
         let last_request = past
             .iter()
             .filter_map(|event| {
@@ -206,7 +204,7 @@ impl Engine {
             root.state.locked().inbox.push_back(Input::Context(context.clone()));
         }
         root.deliver(input);
-        Ok(Run { id, past, shared })
+        Ok(Run { id, shared })
     }
 }
 
@@ -237,16 +235,6 @@ impl Run {
 
     pub fn folder(&self) -> &std::path::Path {
         &self.shared.folder
-    }
-
-    /// The root's history as plain text, for a handoff.
-    pub fn transcript(&self) -> String {
-        self.shared
-            .sessions
-            .locked()
-            .get(&ROOT)
-            .map(|root| root.state.locked().history.transcript(2_000))
-            .unwrap_or_default()
     }
 
     /// Cancels what is at work, runs the last hooks, and lets go of the journal and the temporary folder.

@@ -14,6 +14,7 @@ use super::rich::{line, span};
 use crate::catalog::author::{self, DIALECTS, Scope};
 use crate::catalog::{Listing, definitions_under};
 use crate::definition::{Diagnostic, Dialect, Kind, Origin, Owner};
+use crate::dialect::is_skill_file;
 use crate::error::Error;
 use crate::text::count;
 use crate::{disk, lint};
@@ -113,7 +114,10 @@ impl App {
         findings.sort_by_key(|found| std::cmp::Reverse(found.severity()));
         for found in findings {
             let (mark, paint) = Paint::of_severity(found.severity());
-            let place = span(format!("{mark} {}:{}", env.show(&found.path), found.line), paint);
+            // The folder tells one SKILL.md from another.
+            let parts = if is_skill_file(&found.path) { 2 } else { 1 };
+            let file: PathBuf = found.path.iter().skip(found.path.iter().count().saturating_sub(parts)).collect();
+            let place = span(format!("{mark} {}:{}", file.display(), found.line), paint);
             dialog.add(place, &found.message.clone(), move |app| app.jump_to(&found));
         }
         match self.survey.findings.is_empty() && self.survey.drafts.is_empty() {

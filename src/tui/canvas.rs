@@ -2,6 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
+use ratatui::style::Style;
 use ratatui::widgets::{Block, BorderType, Borders, Widget};
 
 use super::rich::paint::{BORDER, FOCUS, PLAIN, Paint, TEXT};
@@ -46,6 +47,12 @@ impl Canvas<'_> {
     pub fn clear(&mut self, area: Rect) {
         ratatui::widgets::Clear.render(area.intersection(self.buffer.area), self.buffer);
         self.wash(area, TEXT);
+    }
+
+    /// Pushes all that has been drawn into the background.
+    pub fn fade(&mut self) {
+        let faint = Style::reset().patch(self.theme.style(TEXT | BORDER));
+        self.buffer.set_style(self.buffer.area, faint);
     }
 
     pub fn wash(&mut self, area: Rect, paint: Paint) {

@@ -84,7 +84,7 @@ impl Cards {
     pub fn height(&self, columns: u16, limit: usize, keys: &Keymap) -> usize {
         let columns = columns.saturating_sub(4);
         self.queue.front().map_or(0, |card| {
-            let lines = card.pager.blocks[0].iter().cloned().take(limit).chain(card.notes(keys));
+            let lines = card.pager.blocks[0].iter().take(limit).cloned().chain(card.notes(keys));
             (lines.flat_map(|line| line.rows(columns.into())).count() + 2).min(limit)
         })
     }
@@ -112,7 +112,8 @@ impl Cards {
         if !more.is_empty() {
             actions.splice(2..2, [(Action::CardDown, ""), (Action::ViewCard, "")]);
         }
-        actions.extend((context == Context::Field).then_some((Action::Back, "more answers")));
+        let has_more = context == Context::Field && (self.offers(Action::Grant) || self.offers(Action::DenyWithNote));
+        actions.extend(has_more.then_some((Action::Back, "more answers")));
         let room = usize::from(frame.width).saturating_sub(width(&more) + 6);
         let hints = |count: usize| keys.hints(context, actions[..count].iter().copied());
         let fitting = (1..=actions.len()).rev().map(hints).find(|hints| width(hints) <= room);

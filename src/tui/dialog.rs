@@ -1,6 +1,6 @@
 //! The one kind of box that lies over the rest: text to read, choices to pick from, a line to type, or several of these.
 
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::{Margin, Position, Rect};
 
 use super::actions::{Action, Context};
 use super::app::App;
@@ -119,7 +119,8 @@ impl Dialog {
     pub fn draw(&self, keys: &Keymap, canvas: &mut Canvas) {
         let Parts { frame, body, field, list } = self.parts(canvas.buffer.area);
         canvas.cursor = None;
-        canvas.clear(frame);
+        canvas.fade();
+        canvas.clear(frame.outer(Margin::new(1, 0)));
         canvas.frame(frame, true, PLAIN);
         let count = (self.field.is_some() && self.choices.len() > list.height.into())
             .then(|| span(self.shown.len().to_string(), MUTED));

@@ -78,7 +78,9 @@ impl App {
             Action::CardDown | Action::CardUp | Action::ViewCard => self.cards.count() > 0,
             Action::Save | Action::Undo | Action::Redo | Action::Complete => self.editor.is_some(),
             Action::Newline => self.focus == Focus::Entry && talk.is_some(),
-            Action::Write => self.has_entry() || self.talk_about(&self.subject).is_some(),
+            Action::Write => {
+                self.has_entry() || self.talk_about(&self.subject).is_some_and(|id| self.talks[&id].takes_messages())
+            }
             Action::Links => talk.is_none() && !self.inspector.links.is_empty(),
             Action::Body => self.tab() == Tab::Prompt,
             Action::Fresh => talk.is_some_and(|talk| talk.takes_messages()) || listing.is_some(),

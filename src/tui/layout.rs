@@ -106,6 +106,9 @@ impl Layout {
             _ if is_wide => {
                 ((self.main, side), most_open) = (split_left(whole, usize::from(whole.width / 2)), usize::MAX)
             }
+            ROOT if usize::from(whole.height) >= 2 * (OPEN_PANEL + 1) => {
+                ((self.main, side), most_open) = (split_bottom(whole, usize::from(whole.height) * 3 / 5), usize::MAX)
+            }
             ROOT => ((self.main, side), most_open) = (split_bottom(whole, lines), 0),
             _ => ((self.main, side), most_open) = (split_top(whole, 1), 1),
         }

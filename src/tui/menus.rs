@@ -144,16 +144,12 @@ impl App {
             "For now",
             "for every agent, until you quit",
             move |app| {
-                let library = app.engine.library.clone();
-                app.change_files(
-                    move |_| Ok(library.pin_model(Some(pinned))),
-                    move |app, ()| app.tell(format!("new runs use {model}")),
-                );
+                app.engine.library.pin_model(Some(pinned));
+                app.change_files(|_| Ok(()), move |app, ()| app.tell(format!("new runs use {model}")));
             },
         );
         self.dialog = Some(menu.choice("As my default", "for agents that name none, from now on", |app| {
-            let library = app.engine.library.clone();
-            app.store(move || library.pin_model(None), |_, ()| {});
+            app.engine.library.pin_model(None);
             app.save_setting("model", saved);
         }));
     }

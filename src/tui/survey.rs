@@ -71,7 +71,7 @@ impl App {
                 self.survey.is_polling = true;
                 self.tell(format!("files cannot be watched ({cause}), so they are polled"));
             }
-            Watch::Reloaded(_, touched) => {
+            Watch::Reloaded(touched) => {
                 let is_news = self.take_snapshot();
                 let env = self.catalog.env();
                 let file = touched.iter().find(|path| !path.starts_with(&env.data) && path.extension().is_some());

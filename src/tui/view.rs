@@ -156,6 +156,9 @@ impl App {
             (Focus::Main, Some(talk)) if talk.current != ROOT => {
                 plain(&[Zoom, Cancel, Write, Edit, Rerun, Unfold, Copy, Next])
             }
+            (Focus::Main, Some(talk)) if talk.is_busy() => {
+                plain(&[Write, Cancel, Next, Zoom, Unfold, Edit, NextTab, Quit])
+            }
             (Focus::Main, Some(_)) => {
                 plain(&[Write, Cancel, Handoff, Edit, Rerun, Keep, UndoTurn, Next, NextTab, Unfold, Quit])
             }

@@ -103,9 +103,13 @@ fn side_by_side(earlier: &Outcome, now: &Outcome) -> Vec<Line> {
     };
     let calls = |own: &Outcome, other: &Outcome| {
         let call = |call: &(String, bool)| {
-            let differs = other.status.is_some() && !other.calls.contains(call);
+            let note = match other.calls.iter().any(|(same, _)| *same == call.0) {
+                _ if other.status.is_none() || other.calls.contains(call) => "",
+                true => "  ended otherwise",
+                false => "  only here",
+            };
             let mark = if call.1 { span("✗ ", ERROR) } else { span("✓ ", GOOD) };
-            Line::new([span(&call.0, PLAIN), span(if differs { "  only here" } else { "" }, WARNING)]).after(mark)
+            Line::new([span(&call.0, PLAIN), span(note, WARNING)]).after(mark)
         };
         own.calls.iter().map(call).chain(own.calls.is_empty().then(|| line("none", MUTED))).collect()
     };

@@ -107,7 +107,9 @@ impl App {
 
     pub fn send(&mut self, id: TalkId, text: String) {
         let Some(talk) = self.talks.get_mut(&id) else { return };
+        talk.current = talk.addressee();
         let (session, is_running) = (talk.current, talk.panel().is_running());
+        talk.panel_mut().transcript.queue(&text);
         talk.panel_mut().transcript.pager.scroll(Move::End);
         match &mut talk.link {
             Link::Starting(later) => later.push(text),
@@ -118,7 +120,7 @@ impl App {
                 }
             }
             Link::Idle => {
-                (talk.link, talk.current) = (Link::Starting(Vec::new()), ROOT);
+                talk.link = Link::Starting(Vec::new());
                 let (home, options, engine) = (talk.home.clone(), talk.options.clone(), self.engine.clone());
                 let first = text.clone();
                 let start = move || {
@@ -203,6 +205,7 @@ impl App {
         let later = if let Link::Starting(later) = &mut talk.link { std::mem::take(later) } else { Vec::new() };
         talk.link = link.unwrap_or_else(|error| {
             talk.note(format!("✗ {}", error.in_full()), ERROR);
+            talk.panel_or_root(ROOT).transcript.forget_queued();
             let unsent = [first].into_iter().chain(later.clone()).chain([talk.composer.field.text()]);
             talk.composer.field.set(&unsent.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n"));
             Link::Idle
@@ -219,7 +222,9 @@ impl App {
         let Some(run) = self.talks.get(&id).and_then(Conversation::run).cloned() else { return };
         run.take_events().into_iter().for_each(|event| self.take_news(id, event));
         self.task(async move { run.arrival().await }, move |app, is_open| {
-            is_open.then(|| app.listen(id)).unwrap_or_default()
+            if is_open {
+                app.listen(id);
+            }
         });
     }
 

@@ -120,6 +120,11 @@ impl Conversation {
         self.messages(ROOT).next().map_or("", |(_, text)| text)
     }
 
+    /// The session to which the composer sends. A child from before a restart is reached only through its parent.
+    pub fn addressee(&self) -> SessionId {
+        if self.panel().is_stored { ROOT } else { self.current }
+    }
+
     pub fn takes_messages(&self) -> bool {
         self.role == Role::Chat
     }
@@ -207,7 +212,8 @@ impl Conversation {
         match event.record() {
             Some(Record::SessionStarted(identity)) => {
                 let panel = self.panels.entry(session).or_insert_with(|| Panel::new(identity.clone(), event.parent));
-                (panel.identity, panel.turn, panel.is_outdated) = (identity.clone(), self.turns, false);
+                (panel.identity, panel.turn) = (identity.clone(), self.turns);
+                (panel.is_outdated, panel.is_stored) = (false, false);
             }
             Some(Record::TurnStarted) => {
                 self.turns += usize::from(session == ROOT);

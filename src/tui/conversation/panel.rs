@@ -22,6 +22,8 @@ pub struct Panel {
     pub turn: usize,
     /// Its file has changed since it started.
     pub is_outdated: bool,
+    /// It is known only from a journal.
+    pub is_stored: bool,
     pub transcript: Transcript,
     pub subtree: Usage,
     own: Usage,
@@ -56,9 +58,23 @@ pub fn between(start: Timestamp, end: Timestamp) -> Duration {
 
 impl Panel {
     pub fn new(identity: Identity, parent: Option<SessionId>) -> Self {
-        let (asks, turn, is_outdated, subtree, own, delay, calls, spent) = Default::default();
+        let (asks, turn, is_outdated, is_stored, subtree, own, delay, calls, spent) = Default::default();
         let (transcript, state) = (Transcript::new(parent.is_some()), State::Ready);
-        Self { identity, parent, asks, turn, is_outdated, transcript, subtree, own, state, delay, calls, spent }
+        Self {
+            identity,
+            parent,
+            asks,
+            turn,
+            is_outdated,
+            is_stored,
+            transcript,
+            subtree,
+            own,
+            state,
+            delay,
+            calls,
+            spent,
+        }
     }
 
     pub fn is_running(&self) -> bool {
@@ -93,6 +109,7 @@ impl Panel {
 
     /// For a stored run, in which nothing is running any more.
     pub fn interrupt(&mut self) {
+        self.is_stored = true;
         if self.is_running() {
             (self.state, self.asks) = (State::Interrupted, 0);
             self.transcript.note("The run stopped here.".to_owned(), WARNING);
@@ -128,11 +145,13 @@ impl Panel {
         vec![span(self.state_name(), paint), span(format!("  {}", count(self.calls, "call")), MUTED)]
     }
 
-    /// Its state and its time.
-    pub fn status(&self) -> Vec<Span> {
-        let (mark, now) = (self.mark(), Timestamp::now());
+    /// Its state and its time. While its whole run waits for a person, nothing in it moves.
+    pub fn status(&self, is_moving: bool) -> Vec<Span> {
+        let is_held = self.is_running() && self.asks == 0 && !is_moving;
+        let (mark, now) = (if is_held { span("◦", MUTED) } else { self.mark() }, Timestamp::now());
         let said = match (&self.delay, self.state) {
             _ if self.asks > 0 => self.state_name().to_owned(),
+            _ if is_held => "waiting".to_owned(),
             (Some((what, Some(until))), _) => format!("{what} ({} s)", between(now, *until).as_secs_f64().ceil()),
             (Some((what, None)), _) => what.clone(),
             (_, State::RunningSince(start)) => clock(self.spent + between(start, now)),

@@ -22,11 +22,15 @@ pub struct Transcript {
     pub pager: Pager,
     entries: Vec<Entry>,
     stale: BTreeSet<usize>,
-    /// The entries whose code still lacks its colours.
+    /// The entries that are finished off the interface's thread: those with code to colour, and long ones.
     uncoloured: BTreeSet<usize>,
     /// The reply and the thinking that are arriving.
     reply: Option<(usize, Stream)>,
     thinking: Option<usize>,
+    /// What was sent and has not reached the session yet. It stands after the last entry.
+    queued: Vec<String>,
+    /// Whether any message has reached it in this turn.
+    was_told: bool,
     /// The requests that wait, each with its call and its title.
     asked: Vec<(RequestId, Option<String>, String)>,
     is_child: bool,
@@ -74,7 +78,20 @@ struct Look {
 impl Transcript {
     pub fn new(is_child: bool) -> Self {
         let (entries, stale, uncoloured, reply, thinking, asked, is_unfolded) = Default::default();
-        Self { pager: Pager::following(), entries, stale, uncoloured, reply, thinking, asked, is_child, is_unfolded }
+        let (queued, was_told) = Default::default();
+        Self {
+            pager: Pager::following(),
+            entries,
+            stale,
+            uncoloured,
+            reply,
+            thinking,
+            queued,
+            was_told,
+            asked,
+            is_child,
+            is_unfolded,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -90,6 +107,14 @@ impl Transcript {
 
     pub fn note(&mut self, text: String, paint: Paint) {
         self.push(Entry::Note(text, paint));
+    }
+
+    pub fn queue(&mut self, message: &str) {
+        self.queued.push(message.to_owned());
+    }
+
+    pub fn forget_queued(&mut self) {
+        self.queued.clear();
     }
 
     pub fn show_child(&mut self, call: &str, progress: Vec<Span>) {
@@ -116,7 +141,14 @@ impl Transcript {
 
     /// Renders what has changed.
     pub fn refresh(&mut self) {
+        self.pager.blocks.pop();
         self.pager.blocks.resize_with(self.entries.len(), Vec::new);
+        let waiting = |text: &String| {
+            let gap = (!self.entries.is_empty()).then(Line::default);
+            gap.into_iter().chain([Line::new([span(one_line(text, 300), MUTED), span("  not delivered yet", QUOTE)])
+                .after(span("› ", MUTED))])
+        };
+        self.pager.blocks.push(self.queued.iter().flat_map(waiting).collect());
         for at in std::mem::take(&mut self.stale) {
             let (look, entry) = (self.look(at), &self.entries[at]);
             let block = &mut self.pager.blocks[at];
@@ -128,6 +160,7 @@ impl Transcript {
                     }
                     stream.update(text, look.has_gap.into(), block);
                 }
+                (Entry::Reply(text), None) if text.len() > markdown::LONGEST_BLOCK => _ = self.uncoloured.insert(at),
                 _ => {
                     *block = entry.lines(look, Colours::Without);
                     self.uncoloured.extend(entry.has_code().then_some(at));
@@ -194,7 +227,13 @@ impl Transcript {
 
     fn take(&mut self, record: &Record) {
         match record {
-            Record::User { typed: Some(typed), .. } => _ = self.push(Entry::Message(typed.clone())),
+            Record::TurnStarted => self.was_told = false,
+            Record::User { typed: Some(typed), .. } => {
+                // They arrive in order, perhaps with a key in them blanked out.
+                self.queued.drain(..self.queued.len().min(1));
+                self.was_told = true;
+                self.push(Entry::Message(typed.clone()));
+            }
             Record::Assistant(said) => {
                 if !said.thinking.is_empty() {
                     self.open_thinking().into_iter().for_each(|text| text.clone_from(&said.thinking));
@@ -241,6 +280,11 @@ impl Transcript {
             Record::Compacted { .. } => self.note("The history so far was replaced by a summary.".to_owned(), MUTED),
             Record::TurnEnded { status, error } => {
                 self.end_reply();
+                // The message itself was refused.
+                if *status == Status::Failed && !self.was_told && !self.queued.is_empty() {
+                    let refused = self.queued.remove(0);
+                    self.push(Entry::Message(refused));
+                }
                 let cause = error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
                 match status {
                     Status::Completed => {}

@@ -39,7 +39,7 @@ impl App {
     }
 
     pub fn draw_conversation(&self, talk: &Conversation, canvas: &mut Canvas) {
-        let (layout, root) = (&self.layout, talk.root());
+        let (layout, root, is_moving) = (&self.layout, talk.root(), talk.is_working());
         let has_focus = |session| self.focus == Focus::Main && talk.current == session;
         canvas.frame(layout.main, has_focus(ROOT), if root.asks > 0 { WAITING } else { PLAIN });
         self.draw_tabs(canvas);
@@ -52,7 +52,8 @@ impl App {
             None => root.transcript.pager.draw(text, canvas),
         };
         let scripted = root.identity.scripted.then(|| span(" scripted", WARNING));
-        let state = [span(format!("{} ", talk.name()), STRONG)].into_iter().chain(root.status()).chain(scripted);
+        let state =
+            [span(format!("{} ", talk.name()), STRONG)].into_iter().chain(root.status(is_moving)).chain(scripted);
         canvas.footing(
             layout.main,
             &state.collect::<Vec<_>>(),
@@ -60,7 +61,10 @@ impl App {
         );
 
         for (session, area) in &layout.panels {
-            talk.panels.get(session).into_iter().for_each(|panel| panel.draw(*area, has_focus(*session), canvas));
+            talk.panels
+                .get(session)
+                .into_iter()
+                .for_each(|panel| panel.draw(*area, has_focus(*session), is_moving, canvas));
         }
         let unseen = talk.panels.len() - 1 - layout.panels.len();
         canvas.write(layout.overflow, &[span(format!("  and {unseen} more, which the focus visits in turn"), MUTED)]);
@@ -68,7 +72,10 @@ impl App {
         if self.focus != Focus::Search {
             let is_focused = self.focus == Focus::Entry;
             canvas.frame(layout.entry, is_focused, PLAIN);
-            let title = span(format!("to {}", talk.panel().identity.agent), if is_focused { ACCENT } else { MUTED });
+            let title = span(
+                format!("to {}", talk.panels[&talk.addressee()].identity.agent),
+                if is_focused { ACCENT } else { MUTED },
+            );
             canvas.title(layout.entry, &[title], &[]);
             let idle = format!("{} to write", self.keys.name(crate::tui::actions::Action::Write));
             let placeholder = if is_focused { "a message, /command, @agent task, @file or !shell line" } else { &idle };
@@ -102,7 +109,7 @@ impl App {
 }
 
 impl Panel {
-    fn draw(&self, frame: Rect, is_focused: bool, canvas: &mut Canvas) {
+    fn draw(&self, frame: Rect, is_focused: bool, is_moving: bool, canvas: &mut Canvas) {
         canvas.frame(frame, is_focused, if self.asks > 0 { WAITING } else { PLAIN });
         let chain = &self.identity.chain;
         let callers = chain.get(1..chain.len().saturating_sub(1)).unwrap_or_default();
@@ -111,7 +118,7 @@ impl Panel {
             .iter()
             .map(|caller| span(format!("{caller} › "), MUTED))
             .chain([name])
-            .chain(self.status())
+            .chain(self.status(is_moving))
             .collect();
         if width(&title) + 4 > frame.width.into() && !callers.is_empty() {
             title.splice(..callers.len(), [span("… › ", MUTED)]);

@@ -127,17 +127,12 @@ impl App {
     pub fn type_in_editor(&mut self, change: impl FnOnce(&mut Field) -> bool) {
         let Some(editor) = &mut self.editor else { return };
         editor.suggestions = Suggestions::default();
-        match &mut editor.search {
-            Some(search) => {
-                if change(search) && !editor.find(0) {
-                    self.tell("not in this file");
-                }
-            }
-            None if change(&mut editor.field) => {
-                self.note_edit();
-                self.suggest_in_editor(false);
-            }
-            None => {}
+        let has_changed = change(editor.search.as_mut().unwrap_or(&mut editor.field));
+        if has_changed && editor.search.is_none() {
+            self.note_edit();
+            self.suggest_in_editor(false);
+        } else if has_changed && !editor.find(0) {
+            self.tell("not in this file");
         }
     }
 

@@ -167,7 +167,7 @@ impl Maker<'_> {
             Some(names) => self.list("tools", names),
         }
         self.list("skills", agent.skills.iter().map(|skill| &skill.value));
-        self.list("handoffs", agent.handoffs.iter().map(|handoff| &handoff.agent.value));
+        self.list("handoffs", agent.handoffs.iter().map(|handoff| &handoff.label));
         let flags = [
             (agent.disabled, "disabled"),
             (agent.hidden, "hidden from people"),

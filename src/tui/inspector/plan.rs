@@ -45,7 +45,7 @@ impl Maker<'_> {
         let notes = plan.notes.iter().map(|note| line(note, PLAIN).after(span("· ", WARNING)));
         let withheld =
             plan.withheld().map(|item| line(format!("off until trusted: {item}"), PLAIN).after(span("! ", WARNING)));
-        self.titled("Asked for, and not as asked", notes.chain(withheld).collect());
+        self.titled("Unavailable, and other notes", notes.chain(withheld).collect());
         let session = [plan.orchestrator.clone(), plan.context.clone()];
         let groups = [
             ("Loop and context", &session[..]),
@@ -120,6 +120,8 @@ impl Maker<'_> {
         match origin {
             _ if origin.path == listing.origin.path => span(format!("  set here, line {}", origin.line), GOOD),
             _ if *origin == Origin::default() => span("  by default", MUTED),
+            // A flag or a variable.
+            _ if origin.path.is_relative() => span(format!("  from {}", origin.path.display()), MUTED),
             _ => span(format!("  from {origin}"), MUTED),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::page::{Link, Maker};
 use crate::catalog::{Listing, Root, Shelf};
-use crate::definition::Kind;
+use crate::definition::{Kind, Source};
 use crate::disk;
 use crate::error::Result;
 use crate::tui::library::Subject;
@@ -70,6 +70,7 @@ impl Maker<'_> {
             let holds = shelf.listings().filter(|listing| listing.root == at).count();
             let has_name = rivals.iter().any(|rival| rival.root == at);
             let found = match holds {
+                0 if root.source == Source::Inline => "none".to_owned(),
                 0 if disk::stamp(&root.path).is_none() => "not there".to_owned(),
                 _ => format!("holds {holds}{}", if has_name { ", this name among them" } else { "" }),
             };
@@ -80,11 +81,14 @@ impl Maker<'_> {
             } else {
                 MUTED
             };
-            let said =
-                Line::new([span(self.show(&root.path), paint), span(format!("  {}, {found}", root.source), MUTED)]);
+            let said = Line::new([span(self.place(root), paint), span(format!("  {}, {found}", root.source), MUTED)]);
             self.add([said.after(span(format!("{:>3}  ", at + 1), MUTED))]);
         }
         Ok(())
+    }
+
+    fn place(&self, root: &Root) -> String {
+        if root.path.as_os_str().is_empty() { "the active profile".to_owned() } else { self.show(&root.path) }
     }
 
     fn reason(&self, roots: &[Root], winner: &Listing, loser: &Listing) -> Option<String> {
@@ -92,9 +96,9 @@ impl Maker<'_> {
         Some(match &ahead.overrides {
             Some(_) => "An environment variable names the winner, and that comes before every folder.".to_owned(),
             None if winner.root == loser.root => {
-                format!("Both are in {}, where the first path in order wins.", self.show(&ahead.path))
+                format!("Both are in {}, where the first path in order wins.", self.place(ahead))
             }
-            None => format!("{} is searched before {}.", self.show(&ahead.path), self.show(&behind.path)),
+            None => format!("{} is searched before {}.", self.place(ahead), self.place(behind)),
         })
     }
 }

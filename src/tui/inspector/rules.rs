@@ -2,7 +2,7 @@
 
 use super::page::Maker;
 use crate::catalog::Listing;
-use crate::definition::{Action, Builtin, Rule};
+use crate::definition::{Action, Builtin, Condition, Rule};
 use crate::error::Result;
 use crate::plan::Plan;
 use crate::policy::Holder;
@@ -64,7 +64,17 @@ impl Maker<'_> {
         said.push(self.origin(&rule.origin));
         said.extend(rule.withheld.then(|| span("  off until trusted", WARNING)));
         let message = rule.message.as_ref().map(|message| line(message, QUOTE).indented(6));
-        [Line::new(said).after(verdict(rule.action))].into_iter().chain(message).collect()
+        let (env, patterns) = (
+            self.catalog.env(),
+            rule.conditions.iter().flat_map(|each| if let Condition::Path(all) = each { &all[..] } else { &[] }),
+        );
+        let anchors = patterns
+            .map(|pattern| (pattern, pattern.anchor(&env.anchors())))
+            .filter(|(_, anchor)| *anchor != env.project);
+        let anchors = anchors.map(|(pattern, anchor)| {
+            line(format!("{} starts at {}", pattern.text(), anchor.display()), MUTED).indented(6)
+        });
+        [Line::new(said).after(verdict(rule.action))].into_iter().chain(anchors).chain(message).collect()
     }
 
     /// What is typed may mean several calls, and each gets its verdict.

@@ -237,37 +237,42 @@ impl App {
             is_shadowed: false,
         };
         let definitions = |listings: &mut dyn Iterator<Item = &Listing>| {
-            let mut listings: Vec<_> = listings.enumerate().collect();
-            // Each shadowed file stands under the one that has its name.
-            if self.panes.shows_shadowed && pane != Pane::Prompts {
-                listings.sort_by_key(|(at, listing)| listing.winner.unwrap_or(*at));
-            }
-            let shown = listings.into_iter().map(|(_, listing)| listing);
+            let listings: Vec<_> = listings.collect();
+            // By place and name, and each shadowed file under the one that has its name.
+            let mut sorted = listings.clone();
+            sorted.sort_by_key(|own| {
+                let first = own.winner.and_then(|at| listings.get(at)).unwrap_or(own);
+                (first.root, first.keys.first())
+            });
+            let shown = sorted.into_iter();
             let shown = shown
                 .filter(|each| self.panes.shows_shadowed || each.winner.is_none() || each.health() == Health::Broken);
             let item = |listing: &Listing| {
                 let name = listing.name.strip_prefix("greenroom:").filter(|_| listing.source == Source::Bundled);
-                let kind = if pane == Pane::Prompts { format!("{} · ", listing.kind) } else { String::new() };
-                let label = kind + listing.source.name();
+
                 Item {
                     health: listing.health().max(self.survey.health(&listing.origin.path)),
                     shadows: listing.shadows,
                     is_shadowed: listing.winner.is_some(),
-                    ..plain(Subject::of(listing), name.unwrap_or(&listing.name), &label, &listing.description)
+                    ..plain(
+                        Subject::of(listing),
+                        name.unwrap_or(&listing.name),
+                        listing.source.name(),
+                        &listing.description,
+                    )
                 }
             };
-            shown.map(item).collect()
+            shown.map(item).collect::<Vec<_>>()
         };
         match pane {
             Pane::Agents => definitions(&mut catalog.agents.listings()),
             Pane::Skills => definitions(&mut catalog.skills.listings()),
-            Pane::Prompts => definitions(
-                &mut catalog
-                    .prompts
-                    .listings()
-                    .chain(catalog.instructions.listings())
-                    .chain(catalog.profiles.listings()),
-            ),
+            Pane::Prompts => {
+                let mut items = definitions(&mut catalog.prompts.listings());
+                items.extend(definitions(&mut catalog.instructions.listings()));
+                items.extend(definitions(&mut catalog.profiles.listings()));
+                items
+            }
             Pane::Tests => {
                 let tests = self.tests.all.iter();
                 tests

@@ -11,7 +11,7 @@ use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, inside, row_of, split_bottom, split_left};
 use crate::tui::focus::Focus;
 use crate::tui::rich::paint::*;
-use crate::tui::rich::{Line, Span, line, span, width};
+use crate::tui::rich::{Line, Span, cut, line, span, width};
 use crate::tui::widget::Pager;
 
 /// From this width, rows also show their descriptions.
@@ -76,21 +76,30 @@ impl App {
         let mut label = vec![span(&item.label, MUTED)];
         label.extend((item.shadows > 0).then(|| span(format!(" +{}", item.shadows), WARNING)));
         let paint = if item.is_shadowed { MUTED } else { PLAIN };
-        let mut name = vec![span(if item.is_shadowed { "↳ " } else { "" }, MUTED), span(&item.name, paint)];
-        if let Subject::Definition { kind: Kind::Agent | Kind::Skill, name: whole, .. } = &item.subject {
-            name.extend(self.tests.mark_of(whole).filter(|_| !item.is_shadowed));
+        let mut name = vec![span(if item.is_shadowed { "↳ " } else { "" }, MUTED)];
+        let mut aside = String::new();
+        match &item.subject {
+            Subject::Definition { kind: Kind::Agent | Kind::Skill, name: whole, .. } => {
+                let (collection, bare) = item.name.split_once(':').unwrap_or(("", &item.name));
+                collection.clone_into(&mut aside);
+                name.extend(
+                    [span(bare, paint)].into_iter().chain(self.tests.mark_of(whole).filter(|_| !item.is_shadowed)),
+                );
+            }
+            Subject::Definition { kind: Kind::Prompt, .. } => name.push(span(format!("/{}", item.name), paint)),
+            Subject::Definition { kind, .. } => {
+                (aside, name) = (kind.to_string(), [name, vec![span(&item.name, paint)]].concat())
+            }
+            _ => name.push(span(&item.name, paint)),
         }
         let is_roomy = row.width >= ROOMY && !matches!(item.subject, Subject::Run(_));
-        let (front, rest) = split_left(row, usize::from(if is_roomy { 44 } else { row.width.saturating_sub(1) }));
-        // The name has the first claim, but enough of the label stays to tell the source.
+        let (front, rest) =
+            split_left(row, usize::from(if is_roomy { row.width / 2 + 6 } else { row.width.saturating_sub(1) }));
+        // A long label is cut alike in every row, to what still tells the source.
         let room = usize::from(front.width);
-        let for_label = width(&label).min(room.saturating_sub(width(&name) + 1).max(8));
-        let for_name = room.saturating_sub(for_label + 1);
-        if let Some((_, bare)) =
-            item.name.split_once(':').filter(|_| width(&name) > for_name && item.subject.pane() != Pane::Runs)
-        {
-            name[1] = span(format!("…:{bare}"), paint);
-        }
+        label.splice(..1, cut(&[label[0].clone()], if room >= 44 { 18 } else { 9 }));
+        let for_name = room.saturating_sub(width(&label) + 1);
+        name.extend((width(&name) + 1 + aside.len() <= for_name).then(|| span(format!(" {aside}"), MUTED)));
         canvas.write(split_left(front, for_name).0, &name);
         canvas.write(split_left(front, for_name + 1).1, &label);
         if is_roomy {

@@ -12,12 +12,17 @@ const EXTENSIONS: Options =
     Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
 /// Quotes and lists inside more than this many others are not indented further.
 const DEEPEST: usize = 12;
+/// While it streams, a longer block is rendered in parts, so that a frame costs no more as it grows. A list or a table
+/// may then show a seam, until the reply ends and is rendered whole.
+pub const LONGEST_BLOCK: usize = 8_000;
 
 /// How much of a growing text has lines that will not change.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Stream {
     bytes: usize,
     lines: usize,
+    /// If they end inside a block, what has to stand before the rest of it: a fence, or nothing.
+    resumes: Option<String>,
 }
 
 struct Writer<'a> {
@@ -49,22 +54,46 @@ pub fn append(text: &str, colours: Colours, out: &mut Vec<Line>) {
 impl Stream {
     /// The first `kept` lines are not the text's.
     pub fn after(kept: usize) -> Self {
-        Self { bytes: 0, lines: kept }
+        Self { bytes: 0, lines: kept, resumes: None }
     }
 
     /// Brings `out` up to date with `text`, which has only grown. Just its last block is rendered again.
     pub fn update(&mut self, text: &str, kept: usize, out: &mut Vec<Line>) {
         // The definition of a link changes the text before it, and after.
-        if text.contains("]:") {
+        let is_entangled = text.len() <= LONGEST_BLOCK && text.contains("]:");
+        if is_entangled {
             *self = Self::after(kept);
         }
         out.truncate(self.lines);
-        let rest = &text[self.bytes..];
-        let settled = if text.contains("]:") { 0 } else { last_firm_start(rest) };
-        append(&rest[..settled], Colours::Without, out);
-        *self = Self { bytes: self.bytes + settled, lines: out.len() };
-        append(&rest[settled..], Colours::Without, out);
+        let prefix = self.resumes.clone().unwrap_or_default();
+        let rest = [&prefix, &text[self.bytes..]].concat();
+        let firm = if is_entangled { 0 } else { last_firm_start(&rest) };
+        let cut = rest.rfind('\n').map(|end| end + 1).filter(|end| *end > firm + LONGEST_BLOCK);
+        let (settled, open) = rest.split_at(cut.unwrap_or(firm));
+        if settled.len() > prefix.len() {
+            self.render(settled, out);
+            let resumes = cut.map(|_| open_fence(settled).to_owned());
+            *self = Self { bytes: self.bytes + settled.len() - prefix.len(), lines: out.len(), resumes };
+            return self.render(&[self.resumes.as_deref().unwrap_or_default(), open].concat(), out);
+        }
+        self.render(&rest, out);
     }
+
+    fn render(&self, text: &str, out: &mut Vec<Line>) {
+        match self.resumes {
+            Some(_) => out.extend(render(text, Colours::Without)),
+            None => append(text, Colours::Without, out),
+        }
+    }
+}
+
+/// The line that opened the code block in which `text` ends, if it does.
+fn open_fence(text: &str) -> &str {
+    let is_inside = |(event, range): (Event, std::ops::Range<usize>)| {
+        let is_fence = matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))));
+        (is_fence && range.end > text.len()).then(|| text[range.start..].split_inclusive('\n').next())?
+    };
+    Parser::new(&format!("{text}more")).into_offset_iter().find_map(is_inside).unwrap_or_default()
 }
 
 /// Where the last block starts that follows a blank line and whose first line is whole. Nothing can join it to those before.
@@ -257,6 +286,18 @@ mod tests {
         let expected = "Title\n\nSome bold site (https://a.example)\n\n1. one\n   • inner\n2. two\n\n▎ said\n\n│ code\n\n\
                         <example>\nkept\n</example>\n\na │ bb\n─ │ ──\nc │ d ";
         assert_eq!(shown.join("\n"), expected);
+    }
+
+    #[test]
+    fn very_long_blocks_settle_as_they_stream() {
+        let long = "a line of it\n".repeat(2_000);
+        let text = format!("{long}\n```py\n{long}x[0]: **1**\n```\nThe end.");
+        let (mut stream, mut lines) = (Stream::default(), Vec::new());
+        for end in (0..text.len()).step_by(997).chain([text.len()]) {
+            stream.update(&text[..end], 0, &mut lines);
+            assert!(end - stream.bytes <= LONGEST_BLOCK + 13);
+        }
+        assert_eq!(lines, render(&text, Colours::Without));
     }
 
     const PIECES: &[&str] = &[

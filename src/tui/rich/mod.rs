@@ -65,7 +65,7 @@ pub fn lines(text: &str, paint: Paint) -> Vec<Line> {
 
 /// A blank line and a titled rule.
 pub fn section(title: &str, note: &str) -> [Line; 2] {
-    let note = if note.is_empty() { String::new() } else { format!("{note} ") };
+    let note = if note.is_empty() { String::new() } else { format!("· {note} ") };
     [Line::default(), Line::rule(vec![span(format!("{title} "), STRONG), span(note, MUTED)])]
 }
 

@@ -34,6 +34,11 @@ impl Paint {
         rest.take_while(|bits| *bits != 0).map(|bits| bits.trailing_zeros() as usize)
     }
 
+    #[cfg(test)]
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..NAMES.len()).map(|place| Self(1 << place))
+    }
+
     pub fn of_severity(severity: crate::definition::Severity) -> (&'static str, Self) {
         use crate::definition::Severity;
         match severity {

@@ -102,7 +102,8 @@ impl Field {
         while self.area.undo() {
             let took_a_letter = size.checked_sub(1) == Some(self.size()) && self.area.cursor().0 == row;
             size = self.size();
-            if !self.area.is_empty() && !(took_a_letter && was_in_word && is_in_word(self) && self.typed_before()) {
+            let is_mid_word = took_a_letter && was_in_word && is_in_word(self) && self.typed_before();
+            if !is_mid_word && !self.area.is_empty() {
                 break;
             }
         }

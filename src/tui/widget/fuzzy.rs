@@ -19,5 +19,7 @@ pub fn best_first<'a>(query: &str, items: impl Iterator<Item = (&'a str, &'a str
     };
     let mut ranked: Vec<_> = items.enumerate().filter_map(rank).collect();
     ranked.sort_unstable();
-    ranked.into_iter().map(|(.., place)| place).collect()
+    // The letters of any short query are scattered through most long descriptions.
+    let best = ranked.first().map_or(0, |(Reverse(best), ..)| *best);
+    ranked.into_iter().take_while(|(Reverse(score), ..)| score * 5 >= best * 3).map(|(.., place)| place).collect()
 }

@@ -129,3 +129,13 @@ fn a_store_that_is_damaged_or_of_a_later_version_stops_a_run_and_is_left_alone()
         assert_eq!(lab.read(store), text);
     }
 }
+
+#[test]
+fn a_run_is_not_told_of_the_module_sources_of_other_agents() {
+    let lab = Lab::new();
+    lab.agent("plain", "");
+    lab.agent("fancy", "tools: [{module: tool-lsp, source: 'git+https://example.invalid/lsp'}]");
+    let is_told = |agent| lab.run(&["run", agent, "Go"]).stderr.contains("example.invalid");
+    assert_eq!([is_told("plain"), is_told("fancy")], [false, true]);
+    assert_eq!(items(&lab), [("git source".to_owned(), false)]);
+}

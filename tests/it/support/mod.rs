@@ -8,5 +8,5 @@ mod wire;
 
 pub use lab::{Done, Lab, wait_for};
 pub use llama::{Llama, needed};
-pub use model::{Answer, Model, Pieces, Request, call, calls, say};
+pub use model::{Answer, Model, Pieces, call, calls, say};
 pub use terminal::Terminal;

@@ -62,18 +62,21 @@ impl Terminal {
 
     /// Waits until all of these are on the screen at once.
     #[track_caller]
-    pub fn until(&self, wanted: &[&str]) {
-        self.until_that(|text| wanted.iter().all(|part| text.contains(part)));
+    pub fn until(&self, wanted: &[&str]) -> String {
+        self.until_that(|text| wanted.iter().all(|part| text.contains(part)))
     }
 
-    /// The deadline only ends a test that has failed.
+    /// Gives the whole frame of which it held. The deadline only ends a test that has failed.
     #[track_caller]
-    pub fn until_that(&self, holds: impl Fn(&str) -> bool) {
+    pub fn until_that(&self, holds: impl Fn(&str) -> bool) -> String {
         let waited = self.shown.1.wait_timeout_while(self.shown.0.lock().unwrap(), Duration::from_secs(60), |shown| {
-            !holds(&text(shown.parser.screen()))
+            shown.is_mid_frame() || !holds(&text(shown.parser.screen()))
         });
-        let timed_out = waited.unwrap().1.timed_out();
-        assert!(!timed_out, "waited in vain; the screen is:\n{}", self.text());
+        let (shown, waited) = waited.unwrap();
+        let seen = text(shown.parser.screen());
+        drop(shown);
+        assert!(!waited.timed_out(), "waited in vain; the screen is:\n{seen}");
+        seen
     }
 
     /// Sends each string apart from the next, so that a lone escape is not read as alt.
@@ -91,6 +94,13 @@ impl Terminal {
     pub fn resize(&self, cols: u16, rows: u16) {
         self.shown.0.lock().unwrap().parser.screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
         self.pty.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+    }
+}
+
+impl Shown {
+    fn is_mid_frame(&self) -> bool {
+        let mut marks = self.output.windows(8).rev().filter_map(|bytes| bytes.strip_prefix(b"\x1b[?2026"));
+        marks.next() == Some(b"h")
     }
 }
 

@@ -1,0 +1,91 @@
+//! The panes and the inspector, as files change under them.
+
+use super::*;
+
+#[test]
+fn a_reload_keeps_the_selection_and_the_scroll_and_says_what_changed() {
+    let lab = Lab::new();
+    let steps = |last: &str| format!("---\nname: zebra\ndescription: Steps\n---\n{}{last}", "step\n".repeat(80));
+    lab.write(".greenroom/agents/zebra.md", steps("ONE"));
+    let ui = lab.open(&[]);
+    ui.until(&["Steps"]);
+    ui.press(&[TAB, "G"]);
+    ui.until(&["ONE"]);
+    lab.agent("aardvark", "");
+    ui.until(&["aardvark added", "▸  zebra", "ONE"]);
+    lab.write(".greenroom/agents/zebra.md", steps("TWO"));
+    ui.until(&["zebra changed", "TWO"]);
+}
+
+#[test]
+fn the_prompt_tab_follows_a_mentioned_file_and_shows_the_request_on_demand() {
+    let lab = Lab::new();
+    lab.write(
+        ".greenroom/agents/solo.md",
+        "---\nname: solo\ndescription: Solo\ntools: [grep]\n---\nSee @docs/style.md",
+    );
+    lab.write("docs/style.md", "TERSE");
+    let ui = lab.open(&[]);
+    ui.press(&["]]]]"]);
+    ui.until(&["[Prompt]", "docs/style.md about", "TERSE"]);
+    lab.write("docs/style.md", "FLORID");
+    ui.until(&["FLORID"]);
+    ui.press(&["b"]);
+    ui.until(&["The first request", "\"model\": \"mock\""]);
+}
+
+#[test]
+fn a_shadowed_file_is_reached_from_the_resolution_tab_and_runs() {
+    let lab = Lab::new();
+    lab.agent("critic", "");
+    lab.write(".claude/agents/critic.md", "---\nname: critic\ndescription: The other\n---\n<<loser>>");
+    let ui = lab.open(&[]);
+    ui.press(&["]]"]);
+    ui.until(&["project +1", ".greenroom/agents is searched before .claude/agents"]);
+    ui.press(&["l", ENTER]);
+    ui.until(&["↳ critic"]);
+    ui.press(&[ENTER, "Hello", ENTER]);
+    ui.until(&["critic ✓"]);
+    assert_eq!((lab.model.seen("<<loser>>").len(), lab.model.seen("<<critic>>").len()), (1, 0));
+}
+
+#[test]
+fn a_skills_files_open_and_their_links_are_followed_but_never_out_of_the_repository() {
+    let lab = Lab::new();
+    lab.skill("zebra", "", "See [the guide](references/guide.md) and [this](secret.md).");
+    lab.write(".agents/skills/zebra/references/guide.md", "GUIDE, with [a script](../run.py)");
+    lab.write(".agents/skills/zebra/run.py", "print('SCRIPT')");
+    std::os::unix::fs::symlink(lab.write("~/secret.md", "SECRET"), lab.path(".agents/skills/zebra/secret.md")).unwrap();
+    let ui = lab.open(&[]);
+    ui.press(&["2"]);
+    ui.until(&["2 files", "references/", "level 1", "level 2", "level 3"]);
+    ui.press(&["l", "secret", ENTER, "\x15guide", ENTER]);
+    ui.until(&["GUIDE"]);
+    ui.press(&[ENTER, ENTER]);
+    ui.until(&[" 1  print('SCRIPT')"]);
+    ui.press(&[ESC, ESC]);
+    ui.until(&["level 3"]);
+}
+
+#[test]
+fn the_ranking_follows_a_description_as_it_is_typed() {
+    let lab = Lab::new();
+    lab.skill("zebra", "", "Count.");
+    let ui = lab.open(&[]);
+    ui.press(&["2[i", "tally the stripes on my quagga"]);
+    ui.until(&["No skill shares a word"]);
+    ui.press(&[ESC, "e"]);
+    ui.until(&["no word in common"]);
+    ui.press(&[DOWN, DOWN, END, " to tally stripes on a quagga"]);
+    ui.until(&["place 1 of 1"]);
+}
+
+#[test]
+fn a_scan_finds_definitions_outside_the_usual_folders() {
+    let lab = Lab::new();
+    lab.write("tools/ai/helper.agent.md", "---\nname: stray\ndescription: Lost\n---\nHelp.");
+    let ui = lab.open(&[]);
+    assert!(!ui.until(&["Agents 14"]).contains("stray"));
+    ui.press(&["F"]);
+    ui.until(&["found 1 definition", "stray"]);
+}
