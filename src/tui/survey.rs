@@ -21,6 +21,7 @@ use crate::text::count;
 
 /// Watching and linting read every file again. They wait until the first frames are out.
 const HEAD_START: Duration = Duration::from_millis(40);
+pub const SCRIPTED: &str = "scripted model";
 const FLASH: Duration = Duration::from_millis(700);
 /// How many of a project's files completion offers.
 const MOST_FILES: usize = 20_000;
@@ -122,7 +123,11 @@ impl App {
     pub fn settle_survey(&mut self) {
         if self.survey.modelling.claim(&self.survey.snapshots) {
             let catalog = self.catalog.clone();
-            let work = move || Plan::profile(&catalog).and_then(|plan| plan.model).map(|choice| choice.shown);
+            let work = move || {
+                Plan::profile(&catalog)
+                    .and_then(|plan| plan.model)
+                    .map(|choice| if choice.id.is_scripted() { SCRIPTED.to_owned() } else { choice.shown })
+            };
             self.work(work, |app, model| {
                 app.survey.modelling.release();
                 app.survey.model = Some(model);

@@ -11,6 +11,7 @@ use super::inspector::Tab;
 use super::library::{Pane, Subject};
 use super::rich::paint::*;
 use super::rich::{Line, Span, line, span, width};
+use super::survey::SCRIPTED;
 use super::widget::Pager;
 use crate::definition::Kind;
 use crate::protocol::ROOT;
@@ -85,11 +86,11 @@ impl App {
             right.push(span(format!("◆ {} waiting ", self.cards.count()), WAITING));
         }
         let model = match (self.talk().map(|talk| &talk.root().identity), &self.survey.model) {
-            (Some(identity), _) if identity.scripted => span("scripted model", WARNING),
+            (Some(identity), _) if identity.scripted => span(SCRIPTED, WARNING),
             (Some(identity), _) if identity.model.is_some() => {
                 span(identity.model.as_deref().unwrap_or_default(), PLAIN)
             }
-            (_, Some(Ok(name))) => span(name, PLAIN),
+            (_, Some(Ok(name))) => span(name, if name == SCRIPTED { WARNING } else { PLAIN }),
             (_, Some(Err(_))) => span("no model", WARNING),
             (_, None) => span("", PLAIN),
         };

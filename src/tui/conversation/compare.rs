@@ -105,7 +105,7 @@ fn side_by_side(earlier: &Outcome, now: &Outcome) -> Vec<Line> {
         let call = |call: &(String, bool)| {
             let note = match other.calls.iter().any(|(same, _)| *same == call.0) {
                 _ if other.status.is_none() || other.calls.contains(call) => "",
-                true => "  ended otherwise",
+                true => "  differs",
                 false => "  only here",
             };
             let mark = if call.1 { span("✗ ", ERROR) } else { span("✓ ", GOOD) };

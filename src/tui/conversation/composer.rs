@@ -84,8 +84,10 @@ impl App {
             Some('@') => {
                 let agents =
                     catalog.agents.usable().filter(|agent| is_first && !agent.value.hidden && !agent.value.disabled);
-                let short = |name: &str| name.strip_prefix("greenroom:").unwrap_or(name).replace(' ', "-");
-                candidates.extend(agents.map(|agent| (format!("@{}", short(&agent.name)), agent.description.as_str())));
+
+                candidates.extend(
+                    agents.map(|agent| (format!("@{}", agent.name.replace(' ', "-")), agent.description.as_str())),
+                );
                 candidates.extend(self.survey.files.iter().map(|file| (format!("@{file}"), "")));
             }
             _ if has_changed && before.strip_suffix(word) == Some("/call ") => {

@@ -56,7 +56,7 @@ impl Maker<'_> {
         );
 
         for rival in rivals.iter().filter(|rival| rival.origin.path != own.origin.path) {
-            self.section(&format!("Against {}", self.show(&rival.origin.path)), "- there, + here");
+            self.section(&format!("Against {}", self.show(&rival.origin.path)), "its lines are -, this one's +");
             let clean = |listing: &Listing| self.read(&listing.origin.path).map(|text| text.replace("\r\n", "\n"));
             match clean(rival).and_then(|theirs| Ok(diff::between(&theirs, &clean(own)?))) {
                 Ok(hunks) if hunks.is_empty() => self.add([line("The two are the same.", MUTED)]),

@@ -14,7 +14,7 @@ use super::canvas::inside;
 use super::focus::Focus;
 use super::widget::{Cursor, Field, Move, best_first};
 use crate::catalog::{Catalog, Health, Listing};
-use crate::definition::{Kind, Source};
+use crate::definition::Kind;
 use crate::text::one_line;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -247,20 +247,11 @@ impl App {
             let shown = sorted.into_iter();
             let shown = shown
                 .filter(|each| self.panes.shows_shadowed || each.winner.is_none() || each.health() == Health::Broken);
-            let item = |listing: &Listing| {
-                let name = listing.name.strip_prefix("greenroom:").filter(|_| listing.source == Source::Bundled);
-
-                Item {
-                    health: listing.health().max(self.survey.health(&listing.origin.path)),
-                    shadows: listing.shadows,
-                    is_shadowed: listing.winner.is_some(),
-                    ..plain(
-                        Subject::of(listing),
-                        name.unwrap_or(&listing.name),
-                        listing.source.name(),
-                        &listing.description,
-                    )
-                }
+            let item = |listing: &Listing| Item {
+                health: listing.health().max(self.survey.health(&listing.origin.path)),
+                shadows: listing.shadows,
+                is_shadowed: listing.winner.is_some(),
+                ..plain(Subject::of(listing), &listing.name, listing.source.name(), &listing.description)
             };
             shown.map(item).collect::<Vec<_>>()
         };

@@ -73,6 +73,7 @@ impl Stream {
         if settled.len() > prefix.len() {
             self.render(settled, out);
             let resumes = cut.map(|_| open_fence(settled).to_owned());
+            let resumes = resumes.filter(|fence| !fence.is_empty() || !settled.ends_with("\n\n"));
             *self = Self { bytes: self.bytes + settled.len() - prefix.len(), lines: out.len(), resumes };
             return self.render(&[self.resumes.as_deref().unwrap_or_default(), open].concat(), out);
         }
@@ -81,8 +82,8 @@ impl Stream {
 
     fn render(&self, text: &str, out: &mut Vec<Line>) {
         match self.resumes {
-            Some(_) => out.extend(render(text, Colours::Without)),
-            None => append(text, Colours::Without, out),
+            Some(_) if !text.starts_with('\n') => out.extend(render(text, Colours::Without)),
+            _ => append(text, Colours::Without, out),
         }
     }
 }

@@ -127,7 +127,10 @@ impl<'t> Painted<'t> {
                         self.code(inside, &info, colours);
                     }
                 }
-                Event::Start(Tag::Heading { .. }) => self.add(range, HEADING),
+                // In a piece of a file, keys and the fence under them look like the other kind of heading.
+                Event::Start(Tag::Heading { .. }) if self.text[range.clone()].starts_with('#') => {
+                    self.add(range, HEADING)
+                }
                 Event::Start(Tag::Strong) => self.add(range, STRONG),
                 Event::Start(Tag::Emphasis) => self.add(range, EMPHASIS),
                 Event::Start(Tag::BlockQuote(_)) => self.add(range, QUOTE),

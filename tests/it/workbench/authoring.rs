@@ -146,7 +146,7 @@ fn the_editor_completes_keys_tools_and_agents_and_undoes() {
         CTRL_S,
     ]);
     ui.until(&["saved .greenroom"]);
-    assert!(lab.read(path).contains("\ntools: [web_fetch]\nagents: [greenroom:zen-architect]\n---"), "{}", ui.text());
+    assert!(lab.read(path).contains("\ntools: [web_fetch]\nagents: [zen-architect]\n---"), "{}", ui.text());
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn the_prompt_tab_follows_a_mentioned_file_and_shows_the_request_on_demand() {
     lab.write("docs/style.md", "TERSE");
     let ui = lab.open(&[]);
     ui.press(&["]]]]"]);
-    ui.until(&["[Prompt]", "docs/style.md about", "TERSE"]);
+    ui.until(&["[Prompt]", "docs/style.md · about", "TERSE"]);
     lab.write("docs/style.md", "FLORID");
     ui.until(&["FLORID"]);
     ui.press(&["b"]);

@@ -34,7 +34,7 @@ fn among_many_panels_the_one_that_waits_is_never_hidden() {
     let ui = lab.open_at(&["--agent", "chief", "--goal", "Go"], 130, 24);
     ui.until(&["child-27 ◆ needs you", "more, which the focus visits"]);
     ui.resize(80, 24);
-    ui.until_that(|screen| screen.contains("─ child-27 ◆ needs you") && !screen.contains("1 Agents"));
+    ui.until_that(|screen| screen.contains("child-27 ◆ needs you") && !screen.contains("1 Agents"));
 }
 
 #[test]
