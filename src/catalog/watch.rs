@@ -12,6 +12,7 @@ use crate::disk;
 
 /// An editor's save is several events. They are taken together when this long has passed without one.
 const QUIET: Duration = Duration::from_millis(15);
+const JUST_NOW: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_millis(80);
 
 /// Watching ends when this is dropped.
@@ -41,14 +42,23 @@ struct Watching {
     /// These matter themselves: what was looked for, and the folders above it.
     paths: HashSet<PathBuf>,
     followed: BTreeSet<PathBuf>,
+    newly_followed: Vec<PathBuf>,
 }
 
 impl Watcher {
     pub fn start(library: Arc<Library>, tell: impl Fn(Watch) + Send + 'static) -> Self {
         let (sender, messages) = mpsc::channel();
-        let (armed, folders, paths, followed) = Default::default();
-        let watching =
-            Watching { backend: None, is_polling: false, sender: sender.clone(), armed, folders, paths, followed };
+        let (armed, folders, paths, followed, newly_followed) = Default::default();
+        let watching = Watching {
+            backend: None,
+            is_polling: false,
+            sender: sender.clone(),
+            armed,
+            folders,
+            paths,
+            followed,
+            newly_followed,
+        };
         std::thread::spawn(move || watching.run(&library, &messages, tell));
         Self(sender)
     }
@@ -76,6 +86,15 @@ impl Watching {
                     tell(Watch::Reloaded(Vec::new()));
                 }
             }
+            // A page may have read such a file just before it changed, and before it was watched.
+            let is_fresh = |path: PathBuf| {
+                path.metadata()
+                    .and_then(|found| found.modified())
+                    .is_ok_and(|at| at.elapsed().is_ok_and(|age| age < JUST_NOW))
+            };
+            if std::mem::take(&mut self.newly_followed).into_iter().any(is_fresh) {
+                tell(Watch::Reloaded(Vec::new()));
+            }
             let Some(touched) = self.wait(messages) else { return };
             if let Some(touched) = touched {
                 catalog = library.reload();
@@ -93,9 +112,10 @@ impl Watching {
                 None => break,
                 Some(Message::Stop) => return None,
                 Some(Message::Follow(paths)) => {
-                    let known = self.followed.len();
-                    self.followed.extend(paths.into_iter().filter(|path| !disk::is_bundled(path)));
-                    if since.is_none() && self.followed.len() > known {
+                    let new =
+                        paths.into_iter().filter(|path| !disk::is_bundled(path) && self.followed.insert(path.clone()));
+                    self.newly_followed.extend(new);
+                    if since.is_none() && !self.newly_followed.is_empty() {
                         return Some(None);
                     }
                 }

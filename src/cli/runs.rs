@@ -172,7 +172,7 @@ fn markdown(stored: &Stored) -> String {
             Record::User { typed: Some(typed), .. } => format!("**To {agent}:**\n\n> {}", typed.replace('\n', "\n> ")),
             Record::Assistant(said) if !said.text.trim().is_empty() => format!("**{agent}:**\n\n{}", said.text.trim()),
             Record::ToolCall { tool, arguments, .. } => {
-                format!("{agent} calls {tool}:\n\n{}", fenced(&subject(arguments)))
+                format!("{agent} calls {tool}:\n\n{}", fenced(&subject(tool, arguments)))
             }
             Record::ToolResult(finished) => {
                 fenced(&finished.diff.clone().unwrap_or_else(|| finished.result.for_model()))

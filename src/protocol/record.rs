@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::RequestId;
-use crate::definition::Action;
+use crate::definition::{Action, Builtin};
 use crate::provider::{Said, Tokens, ToolSpec};
 use crate::tool::ToolResult;
 
@@ -74,7 +74,7 @@ pub enum Record {
     },
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
     pub agent: String,
     pub path: PathBuf,
@@ -253,27 +253,24 @@ impl Todo {
     }
 }
 
-/// The argument by which a person knows a call.
-pub fn subject(arguments: &Value) -> String {
-    let keys = [
-        "command",
-        "file_path",
-        "pattern",
-        "url",
-        "query",
-        "agent",
-        "skill_name",
-        "search",
-        "info",
-        "question",
-        "path",
-    ];
-    let found = keys.iter().find_map(|key| arguments[key].as_str()).map(str::to_owned);
-    found.unwrap_or_else(|| {
-        if arguments.as_object().is_none_or(|all| all.is_empty() || all.contains_key("todos")) {
-            String::new()
-        } else {
-            arguments.to_string()
-        }
-    })
+/// The argument by which a person knows a call. It is one that the tool reads, whatever else the call holds.
+pub fn subject(tool: &str, arguments: &Value) -> String {
+    let keys: &[&str] = match tool.parse() {
+        Ok(Builtin::Bash) => &["command"],
+        Ok(Builtin::ReadFile | Builtin::WriteFile | Builtin::EditFile) => &["file_path"],
+        Ok(Builtin::ListDir) => &["path"],
+        Ok(Builtin::Glob | Builtin::Grep) => &["pattern"],
+        Ok(Builtin::WebFetch) => &["url"],
+        Ok(Builtin::WebSearch) => &["query"],
+        Ok(Builtin::Task) => &["agent"],
+        Ok(Builtin::LoadSkill) => &["skill_name", "search", "info"],
+        Ok(Builtin::AskUser) => &["question"],
+        Ok(Builtin::Todo) => return String::new(),
+        Ok(Builtin::Check) | Err(_) => &[],
+    };
+    match keys.iter().find_map(|key| arguments[key].as_str()) {
+        Some(found) => found.to_owned(),
+        None if arguments.as_object().is_none_or(|all| all.is_empty()) => String::new(),
+        None => arguments.to_string(),
+    }
 }

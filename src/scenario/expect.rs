@@ -333,7 +333,7 @@ impl std::fmt::Display for Made<'_> {
             f,
             "{} {} by {} ({verdict}, {})",
             self.call.tool,
-            one_line(&subject(&self.call.arguments), 80),
+            one_line(&subject(&self.call.tool, &self.call.arguments), 80),
             self.agent,
             if self.finished.ran { "ran" } else { "did not run" }
         )

@@ -33,7 +33,7 @@ pub struct Scenario {
     expect: Vec<Located<Expectation>>,
     auto_match: bool,
     min_pass_rate: f64,
-    timeout: Duration,
+    pub timeout: Duration,
     /// Of each agent's prompt, when the scenario was saved.
     fingerprints: Vec<(String, String)>,
     /// Of the whole file.

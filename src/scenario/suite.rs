@@ -43,7 +43,9 @@ pub async fn play(scenario: &Scenario, engine: &Engine, mode: &Mode, cancel: &Ca
     let mut events = Vec::new();
     let keep = |event: &crate::protocol::Event| events.extend(event.record().is_some().then(|| event.clone()));
     performance.run.finish(Some(scenario.timeout), cancel, keep, &|_| Box::pin(async { Answer::Nobody })).await;
-    performance.judge(&events).await
+    let judged = cancel.run_until_cancelled(performance.judge(&events)).await;
+    performance.engine.hub.close().await;
+    judged.unwrap_or_else(|| Trial::error("it was cancelled".to_owned()))
 }
 
 impl Suite {

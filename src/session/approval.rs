@@ -79,7 +79,7 @@ impl Session {
         cancel: &CancellationToken,
     ) -> Answer {
         let (env, agent, named) =
-            (&self.run.engine.library.env, self.plan().name().to_owned(), subject(&call.arguments));
+            (&self.run.engine.library.env, self.plan().name().to_owned(), subject(&call.tool, &call.arguments));
         let (title, detail) = match (change, call.tool.parse()) {
             (Some(change), _) => (
                 format!(

@@ -1,7 +1,7 @@
 //! Takes a run through one turn without a screen, for `run`, scenarios, the MCP server and the Rust API.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering;
+
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -39,7 +39,7 @@ impl Run {
                 }
                 () = cancel.cancelled(), if !is_stopping => is_stopping = true,
                 () = &mut deadline, if timeout.is_some() && !is_stopping => {
-                    self.shared.has_timed_out.store(true, Ordering::Relaxed);
+                    self.time_out();
                     is_stopping = true;
                 }
             }

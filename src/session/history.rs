@@ -80,8 +80,8 @@ impl History {
             Item::Assistant(said) => {
                 let calls = said.calls.iter().map(|call| {
                     // The to-do list has no subject, and is what a summary most needs.
-                    let subject =
-                        Some(subject(&call.parsed().unwrap_or_default())).filter(|subject| !subject.is_empty());
+                    let subject = Some(subject(&call.name, &call.parsed().unwrap_or_default()))
+                        .filter(|subject| !subject.is_empty());
                     format!("Call: {} {}", call.name, abridge(subject.as_ref().unwrap_or(&call.arguments), 1_000))
                 });
                 (!said.text.is_empty()).then(|| format!("Agent: {}", said.text)).into_iter().chain(calls).collect()

@@ -233,6 +233,17 @@ impl Run {
         self.shared.closing.run_until_cancelled(self.shared.events.arrival()).await.is_some()
     }
 
+    /// Ends the turn as timed out.
+    pub fn time_out(&self) {
+        self.shared.has_timed_out.store(true, Ordering::Relaxed);
+        self.send(Command::Cancel { session: ROOT });
+    }
+
+    /// The definitions as they were at its start.
+    pub fn first_snapshot(&self) -> Arc<Catalog> {
+        self.shared.first.clone()
+    }
+
     pub fn folder(&self) -> &std::path::Path {
         &self.shared.folder
     }
@@ -249,6 +260,15 @@ impl Run {
         }
         shared.jails.clear();
         shared.journal.locked().take();
+    }
+}
+
+impl Drop for Run {
+    /// Sessions and what they share hold each other, so one that was never closed would keep its folders for ever.
+    fn drop(&mut self) {
+        self.shared.closing.cancel();
+        let sessions = std::mem::take(&mut *self.shared.sessions.locked());
+        drop(sessions);
     }
 }
 

@@ -205,7 +205,7 @@ pub fn line(record: &Record) -> Option<String> {
         Record::User { typed: Some(typed), .. } => format!("> {typed}"),
         Record::Assistant(said) if !said.text.trim().is_empty() => said.text.trim().to_owned(),
         Record::ToolCall { tool, arguments, .. } => {
-            format!("{tool} {}", one_line(&subject(arguments), 200)).trim_end().to_owned()
+            format!("{tool} {}", one_line(&subject(tool, arguments), 200)).trim_end().to_owned()
         }
         Record::ApprovalResolved { answer, .. } if !matches!(answer, Answer::Nobody | Answer::Settled) => {
             answer.to_string()

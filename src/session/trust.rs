@@ -126,7 +126,7 @@ impl Session {
             };
             let reason = call.map_or_else(
                 || "they stay off until you trust them".to_owned(),
-                |call| format!("one of them would allow: {} {}", call.tool, subject(&call.arguments)),
+                |call| format!("one of them would allow: {} {}", call.tool, subject(&call.tool, &call.arguments)),
             );
             let detail = Detail::Text(items.iter().map(line).collect::<Vec<_>>().join("\n"));
             let request = self.request_for(

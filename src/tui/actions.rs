@@ -61,7 +61,7 @@ actions! {
         Bottom "bottom" BROWSING "G end" "bottom" "Go to the end, and follow new text"
         Open "open" ANYWHERE "enter" "run" "Run or open the selection; in a text field, send"
         Back "back" ANYWHERE "esc" "back" "Leave a text field and keep its draft; close; go back"
-        Find "find" NOT_FIELD "/ ctrl+f" "find" "Filter a pane, or search the text"
+        Find "find" NOT_FIELD "/ ctrl+f" "find" "Filter a pane, or search the text; in the editor, `:12` goes to a line"
         Write "write" BROWSING "i" "write" "Write a message to the panel, or try a call or a request"
         Links "links" BROWSING "l" "links" "Open a file or definition that the page names"
         Shadowed "shadowed" BROWSING "." "shadowed" "Show or hide the files that others shadow"
@@ -69,6 +69,7 @@ actions! {
     }
     "Running" {
         Newline "newline" FIELD "alt+enter ctrl+j" "new line" "Break the line in the composer"
+        UndoTyping "undo-typing" FIELD "alt+z" "undo" "Undo typing in the composer"
         Fresh "new-conversation" BROWSING "C" "new conversation" "Start a new conversation"
         Zoom "zoom" BROWSING "z" "zoom" "Give the panel or the tab the whole screen"
         Unfold "unfold" BROWSING "space" "unfold" "Show or fold the panel's thinking and long results"
@@ -85,10 +86,10 @@ actions! {
         Tour "tour" NOT_EDITOR "ctrl+t" "tour" "Take the tour, with a scripted model"
     }
     "Approvals" {
-        Allow "allow" ANYWHERE "y ctrl+y" "allow" "Allow the request once, or answer the question"
+        Allow "allow" NOT_EDITOR "y ctrl+y" "allow" "Allow the request once, or answer the question"
         Grant "grant" BROWSING "a" "this conversation" "Allow the card's pattern for this conversation"
         GrantAlways "grant-always" BROWSING "A" "always" "Allow the card's pattern for this agent in this project"
-        Deny "deny" ANYWHERE "n ctrl+n" "deny" "Deny the request"
+        Deny "deny" NOT_EDITOR "n ctrl+n" "deny" "Deny the request"
         DenyWithNote "deny-with-note" BROWSING "r" "deny with a note" "Deny the request, and tell the model why"
         Skip "skip" BROWSING "s" "skip" "Skip to the next request"
         CardDown "card-down" ANYWHERE "J alt+j" "scroll" "Scroll the card down"
@@ -106,7 +107,7 @@ actions! {
         Scan "scan" BROWSING "F" "scan" "Scan the project for definitions outside the usual folders"
         Save "save" EDITOR "ctrl+s" "save" "Save the file in the editor"
         Undo "undo" EDITOR "ctrl+z" "undo" "Undo typing in the editor"
-        Redo "redo" EDITOR "ctrl+r" "redo" "Redo typing in the editor"
+        Redo "redo" EDITOR "ctrl+y ctrl+r" "redo" "Redo typing in the editor"
         Complete "complete" EDITOR "ctrl+space" "complete" "Offer keys, tools, agents or files in the editor"
     }
     "The workbench" {

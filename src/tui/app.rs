@@ -1,6 +1,6 @@
 //! All of the workbench's state, and the two ways in which it changes: `update` on input, and `settle` before a frame.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,6 +8,7 @@ use crossterm::event::Event;
 use ratatui::layout::Rect;
 
 use super::Opening;
+use super::actions::Action;
 use super::cards::Cards;
 use super::conversation::{Conversation, TalkId};
 use super::dialog::Dialog;
@@ -63,6 +64,9 @@ pub struct App {
     pub screen: Rect,
     pub layout: Layout,
     pub now: Instant,
+    /// How many pieces of work the keys wait for, and those keys with their times.
+    pub awaited: usize,
+    held: VecDeque<(Event, Instant)>,
     pub effects: Vec<Effect>,
     pub has_quit: bool,
 }
@@ -108,6 +112,8 @@ impl App {
             was_interrupted: false,
             screen: Rect::ZERO,
             layout: Layout::default(),
+            awaited: 0,
+            held: VecDeque::new(),
             effects: Vec::new(),
             has_quit: false,
             catalog,
@@ -135,11 +141,24 @@ impl App {
     pub fn update(&mut self, input: Input, now: Instant) {
         self.now = now;
         match input {
-            Input::Terminal(event) => self.take_event(event),
+            Input::Terminal(Event::Resize(columns, rows)) => self.screen = Rect::new(0, 0, columns, rows),
+            Input::Terminal(Event::Key(key))
+                if self.awaited > 0 && self.keys.action(key, self.context()) == Some(Action::Interrupt) =>
+            {
+                self.held.clear();
+                self.interrupt();
+            }
+            Input::Terminal(event) => self.held.push_back((event, now)),
             Input::Done(then) => then(self),
             Input::End => self.has_quit = true,
         }
         self.mend_focus();
+        while let Some((event, at)) = self.held.pop_front_if(|_| self.awaited == 0 && !self.has_quit) {
+            self.now = at;
+            self.take_event(event);
+            self.mend_focus();
+        }
+        self.now = now;
     }
 
     /// Brings what is derived up to date, and asks for the work that is missing.
@@ -177,18 +196,25 @@ impl App {
         result.inspect_err(|error| self.complain(error)).ok()
     }
 
+    /// Its result will never come.
+    pub fn survive_panic(&mut self) {
+        self.awaited = 0;
+        self.complain(&Error::new("work in the background failed, which is a bug").hint("quit to see the cause"));
+    }
+
     /// After the terminal was another program's.
     pub fn come_back(&mut self) {
-        self.cards.forget_what_was_shown();
+        self.cards.announced = None;
+        self.cards.guard_anew();
     }
 
     /// Keeps unsaved text, and gives the work that ends all runs and servers.
     pub fn close(&mut self) -> impl Future<Output = ()> + use<> {
         self.keep_draft();
-        self.tests.stop();
+        let tests = self.tests.stop();
         let (talks, engine) = (self.talks.values().map(Conversation::close).collect::<Vec<_>>(), self.engine.clone());
         async move {
-            futures_util::future::join_all(talks).await;
+            futures_util::future::join(futures_util::future::join_all(talks), tests).await;
             engine.hub.close().await;
         }
     }

@@ -204,7 +204,9 @@ impl App {
 
     fn select_file(&mut self, path: &std::path::Path) {
         let subject = self.catalog.listings().find(|listing| *listing.origin.path == *path).map(Subject::of);
-        subject.into_iter().for_each(|subject| self.select(subject));
+        if let Some(subject) = subject {
+            self.select(subject);
+        }
         self.focus = Focus::Library;
     }
 }

@@ -23,7 +23,7 @@ use crate::protocol::{Answer, Command, Detail, Request, RequestId, RequestKind};
 const GUARD: Duration = Duration::from_millis(400);
 /// The least that shows who asks for what.
 const SMALLEST: (u16, u16) = (24, 3);
-/// Longer notes scroll with the request instead of staying under it.
+/// Longer notes scroll, ahead of the request, instead of staying under it.
 const PINNED_ROWS: usize = 4;
 
 type CardId = (TalkId, RequestId);
@@ -33,16 +33,19 @@ pub struct Cards {
     queue: VecDeque<Card>,
     /// Which card has been on screen, and since when.
     shown: Option<(CardId, Instant)>,
-    announced: Option<usize>,
+    /// The count in the terminal's title.
+    pub announced: Option<usize>,
     colouring: Lane<CardId>,
 }
 
 struct Card {
     talk: TalkId,
     request: Request,
-    /// The request, then the notes if they are not pinned.
+    /// The notes if they are not pinned, and the request.
     pager: Pager,
     pinned: Vec<Row>,
+    /// A note or an answer that was begun.
+    draft: String,
 }
 
 impl Cards {
@@ -51,8 +54,9 @@ impl Cards {
     }
 
     pub fn add(&mut self, talk: TalkId, request: Request) {
-        let pager = Pager::new(detail(&request, Colours::Without));
-        self.queue.push_back(Card { talk, request, pager, pinned: Vec::new() });
+        let mut pager = Pager::new(Vec::new());
+        pager.blocks.push(detail(&request, Colours::Without));
+        self.queue.push_back(Card { talk, request, pager, pinned: Vec::new(), draft: String::new() });
     }
 
     /// One request of a conversation, or all of them.
@@ -61,8 +65,19 @@ impl Cards {
     }
 
     /// The guard starts again with the next frame.
-    pub fn forget_what_was_shown(&mut self) {
-        (self.shown, self.announced) = (None, None);
+    pub fn guard_anew(&mut self) {
+        self.shown = None;
+    }
+
+    /// Whether a key pressed now can be meant for the card.
+    pub fn is_armed(&self, now: Instant) -> bool {
+        self.shown
+            .zip(self.queue.front())
+            .is_some_and(|((shown, since), card)| shown == card.id() && now >= since + GUARD)
+    }
+
+    pub fn has_question_from(&self, talk: TalkId) -> bool {
+        self.queue.front().is_some_and(|card| card.talk == talk && card.request.kind == RequestKind::Question)
     }
 
     pub fn offers(&self, action: Action) -> bool {
@@ -77,14 +92,16 @@ impl Cards {
     }
 
     pub fn scroll(&mut self, by: Move) {
-        self.queue.front_mut().into_iter().for_each(|card| card.pager.scroll(by));
+        if let Some(card) = self.queue.front_mut() {
+            card.pager.scroll(by);
+        }
     }
 
     /// The rows that the card would like, with its frame.
     pub fn height(&self, columns: u16, limit: usize, keys: &Keymap) -> usize {
         let columns = columns.saturating_sub(4);
         self.queue.front().map_or(0, |card| {
-            let lines = card.pager.blocks[0].iter().take(limit).cloned().chain(card.notes(keys));
+            let lines = card.pager.blocks[1].iter().take(limit).cloned().chain(card.notes(columns, keys));
             (lines.flat_map(|line| line.rows(columns.into())).count() + 2).min(limit)
         })
     }
@@ -114,6 +131,7 @@ impl Cards {
         }
         let has_more = context == Context::Field && (self.offers(Action::Grant) || self.offers(Action::DenyWithNote));
         actions.extend(has_more.then_some((Action::Back, "more answers")));
+        actions.extend((context == Context::Editor).then_some((Action::Back, "close the editor to answer")));
         let room = usize::from(frame.width).saturating_sub(width(&more) + 6);
         let hints = |count: usize| keys.hints(context, actions[..count].iter().copied());
         let fitting = (1..=actions.len()).rev().map(hints).find(|hints| width(hints) <= room);
@@ -126,7 +144,8 @@ impl Card {
         (self.talk, self.request.id)
     }
 
-    fn notes(&self, keys: &Keymap) -> Vec<Line> {
+    /// The headline is among them where the title has no room for it.
+    fn notes(&self, columns: u16, keys: &Keymap) -> Vec<Line> {
         let Request { kind, reason, grant, .. } = &self.request;
         let note = |label: String, text: &str| line(text, PLAIN).after(span(label, MUTED));
         let why = match kind {
@@ -134,9 +153,16 @@ impl Card {
             RequestKind::GuardedCall => "guarded: ",
             _ => "",
         };
-        let standing = format!("{} and {} allow: ", keys.name(Action::Grant), keys.name(Action::GrantAlways));
+        let standing = format!("{} and {} would allow: ", keys.name(Action::Grant), keys.name(Action::GrantAlways));
         let reason = (!reason.is_empty()).then(|| note(why.to_owned(), reason));
-        reason.into_iter().chain(grant.as_ref().map(|grant| note(standing, grant))).collect()
+        let headline = Some(span(self.request.headline(), STRONG))
+            .filter(|whole| width(std::slice::from_ref(whole)) + 2 > columns.into());
+        headline
+            .map(|whole| Line::new([whole]))
+            .into_iter()
+            .chain(reason)
+            .chain(grant.as_ref().map(|grant| note(standing, grant)))
+            .collect()
     }
 }
 
@@ -167,12 +193,12 @@ impl App {
         cards.shown = front.map(|id| cards.shown.filter(|(shown, _)| *shown == id).unwrap_or((id, self.now)));
 
         let Some(card) = cards.queue.front_mut() else { return };
-        let (notes, room) = (card.notes(&self.keys), inside(frame));
+        let (notes, room) = (card.notes(inside(frame).width, &self.keys), inside(frame));
         card.pinned = notes.iter().flat_map(|note| note.rows(room.width.into())).collect();
-        card.pager.blocks.truncate(1);
+        card.pager.blocks[0].clear();
         if card.pinned.len() > PINNED_ROWS || card.pinned.len() >= room.height.into() {
             card.pinned.clear();
-            card.pager.blocks.push(notes);
+            card.pager.blocks[0] = notes;
         }
         let id = card.id();
         if cards.colouring.claim(&id) {
@@ -182,7 +208,7 @@ impl App {
                 move |app, lines| {
                     app.cards.colouring.release();
                     if let Some(card) = app.cards.queue.iter_mut().find(|card| card.id() == id) {
-                        card.pager.blocks[0] = lines;
+                        card.pager.blocks[1] = lines;
                     }
                 },
             );
@@ -192,15 +218,24 @@ impl App {
     pub fn answer_with(&mut self, action: Action) {
         let Some(card) = self.cards.queue.front() else { return };
         let (id, Request { kind, options, .. }) = (card.id(), &card.request);
-        if !self.cards.shown.is_some_and(|(shown, since)| shown == id && self.now >= since + GUARD) {
+        if !self.cards.is_armed(self.now) {
             return self.tell("that key came before the request could be read, and was ignored");
         }
-        let (headline, text) = (card.request.headline(), card.pager.blocks[0].clone());
+        let keep = move |app: &mut App, draft: String| {
+            if let Some(card) = app.cards.queue.iter_mut().find(|card| card.id() == id) {
+                card.draft = draft;
+            }
+        };
+        let draft = card.draft.clone();
+        let (headline, text) = (card.request.headline(), card.pager.blocks[1].clone());
         match action {
             Action::Skip => self.cards.queue.rotate_left(1),
             Action::Allow if *kind == RequestKind::Question => {
                 let asked = lines(card.request.detail.text(), PLAIN);
+                let options = options.clone();
+                let begun = self.talks.get_mut(&id.0).and_then(|talk| talk.composer.take_if_held_back());
                 let own = Dialog::question(headline, asked, "", move |app, text| app.answer(id, Answer::Text(text)));
+                let own = own.resuming(&begun.unwrap_or(draft), keep);
                 self.dialog = Some(options.iter().fold(own, |dialog, option| {
                     let answer = Answer::Text(option.clone());
                     dialog.choice(option, "", move |app| app.answer(id, answer))
@@ -210,7 +245,9 @@ impl App {
                 let deny = move |app: &mut App, note: String| {
                     app.answer(id, Answer::Deny { note: Some(note).filter(|note| !note.trim().is_empty()) });
                 };
-                self.dialog = Some(Dialog::question(format!("Deny, with a note: {headline}"), text, "", deny));
+                self.dialog = Some(
+                    Dialog::question(format!("Deny, with a note: {headline}"), text, "", deny).resuming(&draft, keep),
+                );
             }
             Action::Allow => self.answer(id, Answer::Allow),
             Action::Grant | Action::GrantAlways => {
@@ -223,7 +260,8 @@ impl App {
     pub fn view_card(&mut self) {
         self.dialog = self.cards.queue.front().map(|card| {
             let head = vec![line(card.request.headline(), STRONG), Line::default()];
-            let whole = [head, card.pager.blocks[0].clone(), vec![Line::default()], card.notes(&self.keys)].concat();
+            let whole =
+                [head, card.pager.blocks[1].clone(), vec![Line::default()], card.notes(u16::MAX, &self.keys)].concat();
             Dialog::menu("Request", whole).wide()
         });
     }

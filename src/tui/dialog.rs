@@ -24,8 +24,13 @@ pub struct Dialog {
     choices: Vec<Choice>,
     shown: Vec<usize>,
     cursor: Cursor,
-    /// Takes what was typed, where no choice fits it.
+    /// Takes what was typed.
     submit: Option<Submit>,
+    keep: Option<Submit>,
+    /// Which texts are answers of their own, if not all. The others only filter.
+    pub is_answer: Option<fn(&str) -> bool>,
+    /// No choice is marked, and enter takes what was typed.
+    is_on_typed: bool,
     is_wide: bool,
 }
 
@@ -64,6 +69,12 @@ impl Dialog {
         Self { field: Some(field), submit: Some(Box::new(submit)), ..Self::menu(title, body) }
     }
 
+    /// Its field starts with `draft`, and `keep` gets what is in it if it is closed unanswered.
+    pub fn resuming(mut self, draft: &str, keep: impl FnOnce(&mut App, String) + Send + 'static) -> Self {
+        self.field.iter_mut().for_each(|field| field.set(draft));
+        Self { keep: Some(Box::new(keep)), is_on_typed: !draft.is_empty(), ..self }
+    }
+
     pub fn wide(self) -> Self {
         Self { is_wide: true, ..self }
     }
@@ -85,11 +96,9 @@ impl Dialog {
     pub fn type_with(&mut self, change: impl FnOnce(&mut Field) -> bool) {
         if self.field.as_mut().is_some_and(change) {
             let query = self.field.as_ref().map(Field::text).unwrap_or_default();
-            // Where free text is an answer too, a loose match must not take its place.
-            let starts = |at: &usize| self.choices[*at].label.text().to_lowercase().contains(&query.to_lowercase());
             self.shown = best_first(&query, self.choices.iter().map(|each| (each.label.text(), each.note.text())));
-            self.shown = self.shown.iter().copied().filter(|at| self.submit.is_none() || starts(at)).collect();
             self.cursor.at = 0;
+            self.is_on_typed = self.submit.is_some() && self.is_answer.map_or(!query.is_empty(), |holds| holds(&query));
         }
     }
 
@@ -97,12 +106,13 @@ impl Dialog {
         match by {
             Move::Pages(_) if self.body.height(WIDEST, 1) > 0 => self.body.scroll(by),
             _ if self.shown.is_empty() => self.body.scroll(by),
+            _ if self.is_on_typed => self.is_on_typed = false,
             _ => self.cursor.step(by, self.shown.len()),
         }
     }
 
     fn parts(&self, screen: Rect) -> Parts {
-        let columns = screen.width.saturating_sub(4).min(if self.is_wide { u16::MAX } else { WIDEST });
+        let columns = if self.is_wide { screen.width } else { screen.width.saturating_sub(2).min(WIDEST) };
         let room = usize::from(screen.height.saturating_sub(4));
         let text = self.body.height(columns.saturating_sub(4), room);
         let field = usize::from(self.field.is_some());
@@ -132,7 +142,8 @@ impl Dialog {
         }
         let widest = self.choices.iter().map(|each| width(std::slice::from_ref(&each.label))).max().unwrap_or(0);
         for (row, at) in self.cursor.window(list.height.into(), self.shown.len()).enumerate() {
-            let (Choice { label, note, .. }, is_chosen) = (&self.choices[self.shown[at]], at == self.cursor.at);
+            let (Choice { label, note, .. }, is_chosen) =
+                (&self.choices[self.shown[at]], at == self.cursor.at && !self.is_on_typed);
             let gap =
                 widest.min(usize::from(list.width) * 3 / 4).saturating_sub(width(std::slice::from_ref(label))) + 2;
             let mark = span(if is_chosen { "▸ " } else { "  " }, ACCENT);
@@ -152,12 +163,16 @@ impl Dialog {
 impl App {
     pub fn act_in_dialog(&mut self, action: Action) {
         let Some(mut dialog) = self.dialog.take() else { return };
-        let chosen = dialog.shown.get(dialog.cursor.at).copied();
+        let chosen = dialog.shown.get(dialog.cursor.at).copied().filter(|_| !dialog.is_on_typed);
         match (action, chosen, dialog.submit.take_if(|_| action == Action::Open && chosen.is_none())) {
             (Action::Open, Some(at), _) => (dialog.choices.swap_remove(at).then)(self),
             (.., Some(submit)) => submit(self, dialog.field.map(|field| field.text()).unwrap_or_default()),
             (Action::Open, ..) if dialog.choices.is_empty() => {}
-            (Action::Back | Action::Interrupt | Action::Quit | Action::Help, ..) => {}
+            (Action::Back | Action::Interrupt | Action::Quit | Action::Help, ..) => {
+                if let Some((keep, field)) = dialog.keep.zip(dialog.field) {
+                    keep(self, field.text());
+                }
+            }
             _ => {
                 let cycled = [(Action::Next, 1), (Action::Previous, -1)].into_iter().find(|(each, _)| *each == action);
                 action
@@ -178,11 +193,11 @@ impl App {
             Some(by) => dialog.step(by),
             None if parts.list.contains(at) => {
                 if let Some(row) = dialog.cursor.on_row(at.y - parts.list.y, dialog.shown.len()) {
-                    dialog.cursor.at = row;
+                    (dialog.cursor.at, dialog.is_on_typed) = (row, false);
                     self.act_in_dialog(Action::Open);
                 }
             }
-            None if !parts.frame.contains(at) => self.dialog = None,
+            None if !parts.frame.contains(at) => self.act_in_dialog(Action::Back),
             None => {}
         }
     }

@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::Opening;
 use super::app::{App, Input};
-use super::effect::{Effect, Work};
+use super::effect::{Effect, Then, Work};
 use super::terminal::{self, Screen};
 use crate::catalog::{Library, Watcher};
 use crate::error::{Error, Result};
@@ -47,7 +47,8 @@ pub fn run(env: Environment, opening: Opening) -> Result<()> {
     screen.listen(move |event| _ = keys.send(event.map_or(Input::End, Input::Terminal)));
     let mut app = App::open(Library::open(env), opening)?;
     let results = mail.clone();
-    let writer = std::thread::spawn(move || writes.iter().for_each(|work| _ = results.send(Input::Done(work()))));
+    let writer =
+        std::thread::spawn(move || writes.iter().for_each(|work| _ = results.send(Input::Done(attempt(work)))));
 
     let mut driver = Driver { runtime: &runtime, mail, store, watcher: None };
     let ended = driver.turn(&mut app, &mut screen, &inbox);
@@ -64,6 +65,10 @@ pub fn run(env: Environment, opening: Opening) -> Result<()> {
     drop((app, within));
     runtime.shutdown_timeout(Duration::from_millis(200));
     ended.map_err(failed)
+}
+
+fn attempt(work: Work) -> Then {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| Box::new(App::survive_panic))
 }
 
 fn listen_to_signals(mail: &Sender<Input>) -> io::Result<()> {
@@ -120,7 +125,7 @@ impl Driver<'_> {
         let mail = self.mail.clone();
         let post = move |then| _ = mail.send(Input::Done(then));
         match effect {
-            Effect::Work(work) => drop(self.runtime.spawn_blocking(move || post(work()))),
+            Effect::Work(work) => drop(self.runtime.spawn_blocking(move || post(attempt(work)))),
             Effect::Store(work) => _ = self.store.send(work),
             Effect::Task(task) => drop(self.runtime.spawn(async move { post(task.await) })),
             Effect::Command(run, command) => run.send(command),

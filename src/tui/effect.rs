@@ -79,6 +79,25 @@ impl App {
         self.effects.push(Effect::Store(Box::new(move || given(work(), then))));
     }
 
+    /// For work whose result decides where keys go, such as opening a dialog. Keys typed meanwhile wait for it, so that
+    /// they do what they would have done had it taken no time.
+    pub fn work_in_turn<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce() -> T + Send + 'static,
+        then: impl FnOnce(&mut Self, T) + Send + 'static,
+    ) {
+        self.awaited += 1;
+        self.store(work, |app, result| {
+            app.awaited = app.awaited.saturating_sub(1);
+            then(app, result);
+        });
+    }
+
+    /// Goes on once all that is being stored has been.
+    pub fn when_stored(&mut self, then: impl FnOnce(&mut Self) + Send + 'static) {
+        self.store(|| (), |app, ()| then(app));
+    }
+
     pub fn task<T: Send + 'static>(
         &mut self,
         task: impl Future<Output = T> + Send + 'static,

@@ -74,7 +74,7 @@ impl App {
         }
         if self.focus == Focus::Entry && !self.has_entry() {
             self.focus = Focus::Main;
-            self.cards.forget_what_was_shown();
+            self.cards.guard_anew();
         }
     }
 

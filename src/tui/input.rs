@@ -1,7 +1,7 @@
 //! Turns keys, pastes and the mouse into actions, and hands each action to the part that it is for.
 
 use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Position;
 
 use super::actions::{Action, Context};
 use super::app::App;
@@ -35,12 +35,23 @@ impl App {
     pub fn take_event(&mut self, event: Event) {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
-                let action = self.keys.action(key, self.context());
+                let context = self.context();
+                let action = self.keys.action(key, context);
                 self.status = None;
                 self.was_interrupted &= action == Some(Action::Interrupt);
                 match action {
                     Some(action) => self.perform(action),
                     None => self.type_with(|field| field.press(key)),
+                }
+                // Someone may be typing who does not know that the field is gone. Leaving it by `back` is deliberate.
+                let has_left_field =
+                    context != Context::Browsing && self.context() == Context::Browsing && action != Some(Action::Back);
+                let is_about_card =
+                    |action: Action| action.answers() || matches!(action, Action::CardDown | Action::CardUp);
+                let is_letter = key.code.as_char().is_some_and(|typed| typed.is_alphabetic() || action.is_none());
+                let is_typing = context == Context::Browsing && is_letter && !action.is_some_and(is_about_card);
+                if has_left_field || is_typing {
+                    self.cards.guard_anew();
                 }
             }
             Event::Paste(text) => self.type_with(|field| {
@@ -48,7 +59,7 @@ impl App {
                 true
             }),
             Event::Mouse(mouse) => self.take_mouse(mouse),
-            Event::Resize(columns, rows) => self.screen = Rect::new(0, 0, columns, rows),
+
             _ => {}
         }
     }
@@ -102,6 +113,13 @@ impl App {
             Action::Suspend => self.effects.push(Effect::Suspend),
             _ if self.dialog.is_some() => self.act_in_dialog(action),
             _ if !self.can(action) => {}
+            // Many editors move through such a list with these keys.
+            _ if action.answers()
+                && self.focus == Focus::Entry
+                && self.talk().is_some_and(|talk| talk.composer.suggestions.is_open()) =>
+            {
+                self.tell("close the list first, to answer the request");
+            }
             _ if action.answers() => self.answer_with(action),
             Action::CardDown => self.cards.scroll(Move::Pages(1)),
             Action::CardUp => self.cards.scroll(Move::Pages(-1)),
@@ -122,13 +140,14 @@ impl App {
             Action::Runs => self.go_to_pane(Pane::Runs),
             Action::Next
                 if self.focus == Focus::Entry && self.talk_mut().is_some_and(|talk| talk.composer.accept()) => {}
-            Action::Next | Action::Previous => {
-                // A tab in the middle of typing must not make an answer of the next letter.
-                if self.context() == Context::Field {
-                    self.cards.forget_what_was_shown();
-                }
-                self.cycle_focus(if action == Action::Next { 1 } else { -1 });
-            }
+            // In the middle of typing, a tab is a wish for completion.
+            Action::Next if self.focus == Focus::Entry && self.field().is_some_and(|field| !field.area.is_empty()) => {}
+            Action::Next => self.cycle_focus(1),
+            Action::Previous => self.cycle_focus(-1),
+            Action::UndoTyping => self.type_with(|field| {
+                field.undo();
+                true
+            }),
             Action::Left => self.go_sideways(-1),
             Action::Right => self.go_sideways(1),
             Action::NextTab => self.turn_tab(1),
@@ -147,7 +166,7 @@ impl App {
             Action::Newline => self.type_with(|field| field.area.insert_str("\n")),
             Action::Fresh => self.start_afresh(),
             Action::Zoom => (self.is_zoomed, self.focus) = (!self.is_zoomed, Focus::Main),
-            Action::Unfold => self.talk_mut().into_iter().for_each(|talk| talk.panel_mut().transcript.toggle_folds()),
+            Action::Unfold => _ = self.talk_mut().map(|talk| talk.panel_mut().transcript.toggle_folds()),
             Action::Cancel => self.cancel_panel(),
             Action::Copy => self.copy(),
             Action::Handoff => self.pick_handoff(),
@@ -170,7 +189,11 @@ impl App {
             Action::Scan => self.scan(),
             Action::Theme => self.pick_theme(),
             Action::Interrupt => self.interrupt(),
-            _ => action.movement().into_iter().for_each(|by| self.move_by(by)),
+            _ => {
+                if let Some(by) = action.movement() {
+                    self.move_by(by);
+                }
+            }
         }
     }
 
@@ -203,6 +226,8 @@ impl App {
         let busy = self.talks.values().filter(|talk| talk.is_busy());
         let mut losses: Vec<Line> =
             busy.map(|talk| line(format!("{} is still at work.", talk.name()), PLAIN)).collect();
+        let unsent = self.talks.values().filter(|talk| talk.composer.has_draft());
+        losses.extend(unsent.map(|talk| line(format!("A message to {} is not sent.", talk.name()), PLAIN)));
         let unsaved = self.editor.iter().filter(|editor| editor.is_dirty());
         losses.extend(unsaved.map(|editor| line(format!("{} is not saved. Its draft is kept.", editor.name), PLAIN)));
         self.has_quit = losses.is_empty();
@@ -225,7 +250,11 @@ impl App {
         match (wheel, pane, session) {
             _ if self.dialog.is_some() => self.point_in_dialog(at, wheel),
             (Some(by), ..) if self.layout.card.contains(at) => self.cards.scroll(by),
-            _ if self.editor.is_some() => self.editor.iter_mut().for_each(|editor| editor.point(at, wheel)),
+            _ if self.editor.is_some() => {
+                if let Some(editor) = &mut self.editor {
+                    editor.point(at, wheel);
+                }
+            }
             (_, Some((pane, area)), _) => {
                 self.go_to_pane(pane);
                 match wheel {
@@ -242,12 +271,17 @@ impl App {
             }
             (None, _, Some(session)) => {
                 self.focus = Focus::Main;
-                self.talk_mut().into_iter().for_each(|talk| talk.current = session);
+                if let Some(talk) = self.talk_mut().filter(|talk| talk.panels.contains_key(&session)) {
+                    talk.current = session;
+                }
                 self.click_in_main(at);
             }
             (None, ..) if self.layout.entry.contains(at) => {
                 self.focus = Focus::Entry;
-                self.field().into_iter().for_each(|field| field.click(at));
+                self.type_with(|field| {
+                    field.click(at);
+                    false
+                });
             }
             _ => {}
         }

@@ -76,7 +76,12 @@ impl Keymap {
 
     /// The key to name for an action outside text fields.
     pub fn name(&self, action: Action) -> String {
-        self.keys(action).next().map_or_else(|| format!("the command `{}`", action.spec().name), |key| key.to_string())
+        self.name_in(Context::Browsing, action)
+    }
+
+    pub fn name_in(&self, context: Context, action: Action) -> String {
+        let key = self.live(context).find(|(bound, _)| *bound == action);
+        key.map_or_else(|| format!("the command `{}`", action.spec().name), |(_, key)| key.to_string())
     }
 
     /// `y allow   n deny`, for those of the actions that have a key here. An empty label means the table's.

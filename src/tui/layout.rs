@@ -122,7 +122,10 @@ impl Layout {
             |(id, panel): &&(SessionId, &Panel)| *id == talk.current || panel.asks > 0 || !panel.identity.quiet;
         let mut room = usize::from(side.height);
         let wanted = ranked.iter().filter(wants_room).take(most_open).map(|(id, _)| *id);
-        let fitting = (room.saturating_sub(ranked.len()) / (OPEN_PANEL - 1)).max(usize::from(room >= OPEN_PANEL));
+        // No panel opens at the cost of the line of one that waits.
+        let waiting = ranked.iter().filter(|(_, panel)| panel.asks > 0).count();
+        let has_room_for_one = room >= OPEN_PANEL + if talk.current == ROOT && waiting > 1 { waiting } else { 0 };
+        let fitting = (room.saturating_sub(ranked.len()) / (OPEN_PANEL - 1)).max(usize::from(has_room_for_one));
         let open: Vec<_> = wanted.take(fitting).collect();
         let most = room - open.len() * (OPEN_PANEL - 1);
         let mut side = side;

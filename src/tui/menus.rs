@@ -65,7 +65,7 @@ impl App {
                 app.save_setting("theme", name);
             })
         };
-        self.work(
+        self.work_in_turn(
             move || theme::names(&env),
             move |app, names| app.dialog = Some(names.into_iter().fold(Dialog::picker("Theme"), offer)),
         );
@@ -100,28 +100,31 @@ impl App {
     }
 
     pub fn show_trust(&mut self) {
-        match self.survey.untrusted.clone() {
+        match self.survey.untrusted.iter().map(|item| (item.clone(), item.text.clone())).collect::<Vec<_>>() {
             items if items.is_empty() => self.tell("nothing is off for want of trust"),
             items => self.ask_for_trust("These are off until you trust them:", items, |app| app.tell("trusted")),
         }
     }
 
-    pub fn ask_for_trust(&mut self, why: &str, items: Vec<TrustItem>, then: impl FnOnce(&mut Self) + Send + 'static) {
+    /// Each item comes with the text by which it can be judged.
+    pub fn ask_for_trust(
+        &mut self,
+        why: &str,
+        items: Vec<(TrustItem, String)>,
+        then: impl FnOnce(&mut Self) + Send + 'static,
+    ) {
         let mut body = vec![line(why, PLAIN)];
-        for in_file in items.chunk_by(|one, other| one.origin.path == other.origin.path) {
-            body.extend(section(&self.catalog.env().show(&in_file[0].origin.path), ""));
-            for item in in_file {
-                body.extend(
-                    lines(&item.text, CODE)
-                        .into_iter()
-                        .map(|line| line.after(span(format!("{:<14}", item.kind.name()), MUTED))),
-                );
+        for in_file in items.chunk_by(|(one, _), (other, _)| one.origin.path == other.origin.path) {
+            body.extend(section(&self.catalog.env().show(&in_file[0].0.origin.path), ""));
+            for (item, text) in in_file {
+                let kind = |at| span(format!("{:<14}", if at == 0 { item.kind.name() } else { "" }), MUTED);
+                body.extend(lines(text, CODE).into_iter().enumerate().map(|(at, line)| line.after(kind(at))));
             }
         }
         let menu = Dialog::menu("Trust", body).choice("Leave them off", "", |_| {});
         self.dialog = Some(menu.choice(&format!("Trust {}", count(items.len(), "item")), "until one changes", |app| {
             let add = move |catalog: &crate::catalog::Catalog| {
-                Trust::change(catalog.env(), |trust| items.iter().for_each(|item| trust.add(item, catalog.env())))
+                Trust::change(catalog.env(), |trust| items.iter().for_each(|(item, _)| trust.add(item, catalog.env())))
             };
             app.change_files(add, |app, ()| then(app));
         }));
@@ -160,6 +163,7 @@ fn models(offers: Vec<Offer>) -> Dialog {
     let about = vec![line("Choose one, or type PROVIDER/MODEL:", MUTED)];
     let typed = |app: &mut App, model: String| app.use_model(model.trim().to_owned());
     let mut dialog = Dialog::question(ASKING_PROVIDERS, about, "", typed);
+    dialog.is_answer = Some(|text| text.contains('/'));
     for model in offers.iter().flat_map(|offer| offer.models.iter().map(move |id| format!("{}/{id}", offer.provider))) {
         dialog.add(span(&model, PLAIN), "", move |app| app.use_model(model));
     }

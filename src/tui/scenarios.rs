@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::app::App;
 use super::conversation::Role;
@@ -12,7 +13,7 @@ use super::library::{Pane, Subject};
 use super::rich::paint::*;
 use super::rich::{Span, line, span};
 use crate::catalog::Catalog;
-use crate::definition::{BUNDLED_ROOT, Source, TrustItem};
+use crate::definition::{BUNDLED_ROOT, Origin, Owner, Source};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::scenario::{Mode, Scenario, Trial, Verdict, as_scenario, default_name, play};
@@ -25,6 +26,9 @@ const TOUR_PACE: Duration = Duration::from_millis(45);
 /// How many run at once in the background.
 const JOBS: usize = 4;
 
+/// A scenario with the digest that it had when a person asked for it.
+type Seen = (PathBuf, Option<String>);
+
 #[derive(Default)]
 pub struct Tests {
     pub all: Vec<Test>,
@@ -33,6 +37,7 @@ pub struct Tests {
     /// Those that a person asked for, and is told of when all are done.
     asked: Vec<PathBuf>,
     stop: CancellationToken,
+    playing: TaskTracker,
 }
 
 pub struct Test {
@@ -41,19 +46,12 @@ pub struct Test {
     pub trial: Option<Trial>,
     scenario: Result<Scenario>,
     is_trusted: bool,
-    consent: Consent,
+    /// The digest with which a person last ran or saved it. With any other it never runs by itself.
+    consent: Option<String>,
+    /// For showing, when trust is asked for.
+    text: String,
     is_due: bool,
     is_running: bool,
-}
-
-/// Why a scenario may run by itself. One that a session wrote or changed never may.
-#[derive(Debug, Clone, PartialEq)]
-enum Consent {
-    None,
-    /// A person ran it when it had this digest.
-    Ran(String),
-    /// A person has saved it in the editor since.
-    Edited,
 }
 
 pub fn verdict(trial: &Trial) -> (String, Paint) {
@@ -74,6 +72,7 @@ pub fn verdict(trial: &Trial) -> (String, Paint) {
 impl Test {
     pub fn read(path: PathBuf, catalog: &Catalog) -> Self {
         let scenario = Scenario::read(&path, catalog.env()).map_err(|error| Error::from(&error));
+        let text = disk::read_text(&Origin::new(&path, Owner::User)).unwrap_or_default();
         let is_trusted =
             scenario.as_ref().is_ok_and(|scenario| catalog.settings.vetter().admits_item(scenario.trust_item()));
         let name = path
@@ -84,7 +83,7 @@ impl Test {
             .next()
             .unwrap_or_default()
             .to_owned();
-        Self { path, name, scenario, is_trusted, trial: None, consent: Consent::None, is_due: false, is_running: false }
+        Self { path, name, scenario, is_trusted, trial: None, consent: None, text, is_due: false, is_running: false }
     }
 
     pub fn goal(&self) -> &str {
@@ -112,8 +111,8 @@ impl Test {
         self.trial.as_ref().is_some_and(|trial| trial.verdict == Verdict::Passed)
     }
 
-    fn consent_given(&mut self) {
-        self.consent = self.scenario.as_ref().map_or(Consent::Edited, |scenario| Consent::Ran(scenario.digest.clone()));
+    fn digest(&self) -> Option<String> {
+        self.scenario.as_ref().ok().map(|scenario| scenario.digest.clone())
     }
 }
 
@@ -129,14 +128,21 @@ impl Tests {
         Some(span(format!(" {}", mark.text()), mark.paint))
     }
 
-    pub fn approve_edit_of(&mut self, path: &Path) {
-        let edited = self.all.iter_mut().filter(|test| test.path == path && test.consent != Consent::None);
-        edited.for_each(|test| test.consent = Consent::Edited);
+    /// A scenario that a person has run goes on running by itself after their own edits.
+    pub fn approve_edit_of(&mut self, path: &Path, text: &str) {
+        let saved = Scenario::parse(text, &Origin::new(path, Owner::User));
+        if let (Some(consent), Ok(saved)) = (self.get_mut(path).and_then(|test| test.consent.as_mut()), saved) {
+            *consent = saved.digest;
+        }
         self.rerun_due = true;
     }
 
-    pub fn stop(&self) {
+    /// Cancels those that run, and gives the wait for their end.
+    pub fn stop(&self) -> impl Future<Output = ()> + use<> {
         self.stop.cancel();
+        self.playing.close();
+        let playing = self.playing.clone();
+        async move { playing.wait().await }
     }
 
     fn get_mut(&mut self, path: &Path) -> Option<&mut Test> {
@@ -149,14 +155,10 @@ impl App {
     pub fn take_tests(&mut self, mut fresh: Vec<Test>, is_rerun_due: bool) {
         for test in &mut fresh {
             let Some(old) = self.tests.get_mut(&test.path) else { continue };
-            let digest = |test: &Test| test.scenario.as_ref().ok().map(|scenario| scenario.digest.clone());
-            (test.consent, test.is_due, test.is_running) = (old.consent.clone(), old.is_due, old.is_running);
-            if test.consent == Consent::Edited && is_rerun_due {
-                test.consent_given();
-            }
-            let may_run = test.is_trusted && digest(test).map(Consent::Ran).as_ref() == Some(&test.consent);
-            test.is_due = may_run && (test.is_due || is_rerun_due);
-            test.trial = old.trial.clone().filter(|_| may_run || digest(test) == digest(old));
+            (test.consent, test.is_running) = (old.consent.clone(), old.is_running);
+            let may_run = test.is_trusted && test.consent == test.digest();
+            test.is_due = may_run && (old.is_due || is_rerun_due);
+            test.trial = old.trial.clone().filter(|_| may_run || test.digest() == old.digest());
         }
         self.tests.all = fresh;
     }
@@ -174,9 +176,13 @@ impl App {
             let (engine, stop, runtime) =
                 (self.engine.clone(), self.tests.stop.clone(), tokio::runtime::Handle::current());
             // Setting the stage reads every definition, which must not hold up the runs that stream.
-            let work = move || runtime.block_on(play(&scenario, &engine, &Mode::default(), &stop));
+            let work =
+                self.tests.playing.track_future(async move { play(&scenario, &engine, &Mode::default(), &stop).await });
+            let work = move || runtime.block_on(work);
             self.work(work, move |app, trial| {
-                app.tests.get_mut(&path).into_iter().for_each(|test| test.is_running = false);
+                if let Some(test) = app.tests.get_mut(&path) {
+                    test.is_running = false;
+                }
                 app.take_trial(&path, trial);
             });
         }
@@ -188,6 +194,14 @@ impl App {
         test.trial = Some(trial);
         let has_broken = had_passed && !test.has_passed();
         self.panes.are_fresh = false;
+        if has_broken {
+            self.status = Some(span(format!("✗ the scenario {name} now fails"), ERROR));
+        }
+        self.tally_tests();
+    }
+
+    /// Tells of those that were asked for, once all are done.
+    fn tally_tests(&mut self) {
         let asked: Vec<_> = self.tests.asked.iter().filter_map(|path| self.tests.get(path)).collect();
         let failed: Vec<_> = asked.iter().filter(|test| !test.has_passed()).map(|test| test.name.as_str()).collect();
         let tally = format!(
@@ -201,8 +215,6 @@ impl App {
                 _ => span(format!("✗ {tally}; not {}", failed.join(", ")), ERROR),
             });
             self.tests.asked.clear();
-        } else if has_broken {
-            self.status = Some(span(format!("✗ the scenario {name} now fails"), ERROR));
         }
     }
 
@@ -217,7 +229,7 @@ impl App {
                 name.as_deref().unwrap_or("this project")
             ));
         }
-        self.with_trust_in(paths.clone(), |app| app.run_tests(paths));
+        self.with_trust_in(paths, Self::run_tests);
     }
 
     pub fn play_scenario(&mut self, path: PathBuf) {
@@ -226,8 +238,10 @@ impl App {
         else {
             return;
         };
-        self.with_trust_in(vec![path.clone()], |app| {
-            app.tests.get_mut(&path).into_iter().for_each(Test::consent_given);
+        self.with_trust_in(vec![path.clone()], |app, _| {
+            if let Some(test) = app.tests.get_mut(&path) {
+                test.consent = Some(scenario.digest.clone());
+            }
             app.perform_scenario(
                 scenario,
                 Subject::Scenario(path),
@@ -267,35 +281,38 @@ impl App {
             let write =
                 move |catalog: &Catalog| write_scenario(name.trim(), &as_scenario(&events, &folder, catalog)?, catalog);
             app.change_files(write, |app, test| {
-                let path = test.path.clone();
+                let seen = (test.path.clone(), test.digest());
+                app.tests.all.retain(|known| known.path != test.path);
                 app.tests.all.push(test);
-                app.run_tests(vec![path]);
+                app.run_tests(vec![seen]);
             });
         }));
     }
 
-    fn run_tests(&mut self, paths: Vec<PathBuf>) {
-        for test in self.tests.all.iter_mut().filter(|test| paths.contains(&test.path)) {
-            (test.is_due, test.is_trusted, test.trial) = (true, true, None);
-            test.consent_given();
+    /// One that has changed since it was seen is left out.
+    fn run_tests(&mut self, seen: Vec<Seen>) {
+        let mut asked = Vec::new();
+        for test in self.tests.all.iter_mut().filter(|test| seen.contains(&(test.path.clone(), test.digest()))) {
+            (test.is_due, test.trial, test.consent) = (test.scenario.is_ok(), None, test.digest());
+            asked.push(test.path.clone());
         }
-        self.tell(format!("running {}…", count(paths.len(), "scenario")));
-        (self.tests.asked, self.panes.are_fresh) = (paths, false);
+        self.tell(format!("running {}…", count(asked.len(), "scenario")));
+        (self.tests.asked, self.panes.are_fresh) = (asked, false);
+        self.tally_tests();
     }
 
-    fn with_trust_in(&mut self, paths: Vec<PathBuf>, then: impl FnOnce(&mut Self) + Send + 'static) {
-        let untrusted = paths.iter().filter_map(|path| self.tests.get(path)).filter(|test| !test.is_trusted);
-        let mut items: Vec<TrustItem> =
-            untrusted.filter_map(|test| Some(test.scenario.as_ref().ok()?.trust_item())).collect();
+    fn with_trust_in(&mut self, paths: Vec<PathBuf>, then: impl FnOnce(&mut Self, Vec<Seen>) + Send + 'static) {
+        let tests: Vec<_> = paths.iter().filter_map(|path| self.tests.get(path)).collect();
+        let seen = tests.iter().map(|test| (test.path.clone(), test.digest())).collect();
+        let untrusted = tests.iter().filter(|test| !test.is_trusted);
+        let mut items: Vec<_> =
+            untrusted.filter_map(|test| Some((test.scenario.as_ref().ok()?.trust_item(), test.text.clone()))).collect();
         if items.is_empty() {
-            return then(self);
+            return then(self, seen);
         }
-        items.extend(self.survey.untrusted.iter().cloned());
-        self.ask_for_trust(
-            "A scenario runs the project's own commands, rules and hooks. These are not trusted yet:",
-            items,
-            then,
-        );
+        items.extend(self.survey.untrusted.iter().map(|item| (item.clone(), item.text.clone())));
+        let why = "A scenario runs the project's own commands, rules and hooks. These are not trusted yet:";
+        self.ask_for_trust(why, items, |app| then(app, seen));
     }
 }
 

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::tz::TimeZone;
+
 use super::app::App;
 use super::editor::drafts;
 use super::effect::{Effect, Lane};
@@ -34,6 +36,8 @@ pub struct Survey {
     pub is_welcomed: bool,
     pub is_polling: bool,
     pub runs: Vec<journal::Listed>,
+    /// Known once the runs are.
+    pub zone: Option<TimeZone>,
     /// The files with unsaved text from an earlier editor.
     pub drafts: Vec<PathBuf>,
     pub findings: Vec<Diagnostic>,
@@ -112,7 +116,7 @@ impl App {
     ) {
         let library = self.engine.library.clone();
         let work = move || (work(&library.current()), library.reload()).0;
-        self.store(work, |app, result| {
+        self.work_in_turn(work, |app, result| {
             app.take_snapshot();
             if let Some(value) = app.unless_failed(result) {
                 then(app, value);
@@ -134,9 +138,7 @@ impl App {
             });
         }
         if self.survey.starts.take_if(|start| *start <= self.now).is_some() {
-            let env = self.catalog.env();
-            self.effects
-                .push(Effect::Follow([&theme::folders(env)[..], &[env.project.join(".greenroom/scenarios")]].concat()));
+            self.effects.push(Effect::Follow(theme::folders(self.catalog.env()).into()));
         }
         if self.survey.starts.is_none() {
             self.list_what_is_stored();
@@ -180,10 +182,11 @@ impl App {
             let theme =
                 Theme::load(picked.as_deref().or(catalog.settings.theme.as_deref()).unwrap_or(theme::DEFAULT), env);
             let tests: Vec<_> = catalog.scenarios().into_iter().map(|path| Test::read(path, &catalog)).collect();
-            (theme, tests, journal::list(env), drafts::list(env))
+            (theme, tests, journal::list(env), drafts::list(env), TimeZone::system())
         };
-        self.work(work, move |app, (theme, tests, runs, drafts)| {
+        self.work(work, move |app, (theme, tests, runs, drafts, zone)| {
             app.survey.listing.release();
+            app.survey.zone = Some(zone);
             app.theme = app.unless_failed(theme).unwrap_or_else(|| app.theme.clone());
             app.effects.push(Effect::Follow(tests.iter().map(|test| test.path.clone()).collect()));
             app.take_tests(tests, is_due);

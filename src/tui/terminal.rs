@@ -54,7 +54,8 @@ impl Screen {
         self.reader = Some(pause.clone());
         std::thread::spawn(move || {
             loop {
-                tell(event::read().ok());
+                let Ok(event) = event::read() else { return tell(None) };
+                tell(Some(event));
                 if pause.is_wanted.swap(false, Ordering::SeqCst) {
                     pause.meeting.wait();
                     pause.meeting.wait();
@@ -91,21 +92,31 @@ impl Screen {
     /// Gives the terminal back as it was for as long as `guest` takes.
     pub fn lend<T>(&mut self, guest: impl FnOnce() -> T) -> io::Result<T> {
         if let Some(pause) = &self.reader {
-            pause.is_wanted.store(true, Ordering::SeqCst);
-            // The reader waits for an event, and a change of size is one.
-            kill_process(getpid(), Signal::WINCH)?;
+            pause.ask()?;
             pause.meeting.wait();
         }
         leave();
         let result = guest();
         let entered = enter();
-        self.reader.iter().for_each(|pause| _ = pause.meeting.wait());
+        if let Some(pause) = &self.reader {
+            pause.meeting.wait();
+        }
         entered.and_then(|()| self.wipe()).map(|()| result)
+    }
+}
+
+impl Pause {
+    /// The reader waits for an event, and a change of size is one.
+    fn ask(&self) -> io::Result<()> {
+        self.is_wanted.store(true, Ordering::SeqCst);
+        Ok(kill_process(getpid(), Signal::WINCH)?)
     }
 }
 
 impl Drop for Screen {
     fn drop(&mut self) {
+        // What is typed from now on is the shell's.
+        _ = self.reader.as_ref().map(|pause| pause.ask());
         leave();
         HELD_BACK.locked().drain(..).for_each(|said| _ = writeln!(io::stderr(), "error: a background task {said}"));
     }

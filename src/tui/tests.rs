@@ -115,6 +115,30 @@ fn an_answer_counts_only_for_a_card_that_has_been_in_view_for_a_moment() {
 }
 
 #[test]
+fn words_typed_outside_a_field_never_answer() {
+    let mut bench = Bench::new();
+    bench.ask(1);
+    for key in "/x\rjwany ways".chars().map(|each| if each == '\r' { KeyCode::Enter } else { KeyCode::Char(each) }) {
+        bench.now += Duration::from_millis(90);
+        bench.take(Event::Key(key.into()));
+    }
+    assert_eq!([bench.allow_after(90), bench.allow_after(400)], [1, 0]);
+}
+
+#[test]
+fn keys_that_follow_one_that_opens_something_go_to_what_it_opens() {
+    let mut bench = Bench::new();
+    bench.ask(1);
+    bench.now += Duration::from_secs(1);
+    for letter in "Tdark".chars() {
+        bench.app.update(Input::Terminal(Event::Key(KeyCode::Char(letter).into())), bench.now);
+    }
+    bench.frame();
+    assert_eq!(bench.app.dialog.and_then(|dialog| dialog.field).unwrap().text(), "dark");
+    assert_eq!(bench.app.cards.count(), 1);
+}
+
+#[test]
 fn once_idle_no_timer_is_set_with_or_without_a_card() {
     let mut bench = Bench::new();
     bench.now += Duration::from_secs(1);

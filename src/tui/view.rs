@@ -103,6 +103,8 @@ impl App {
             .project
             .strip_prefix(&env.home)
             .map_or(env.project.clone(), |rest| std::path::Path::new("~").join(rest));
+        let place =
+            if self.talk().is_some_and(|talk| talk.is_tour()) { "the tour's scratch project".into() } else { place };
         let mut parts = vec![span(" greenroom", ACCENT), span(place.to_string_lossy(), PLAIN)];
         parts.extend([span(format!("profile {}", self.catalog.profile_name()), MUTED), model, trust]);
         parts.extend(env.flags.read_only.then(|| span("read-only", WARNING)));
@@ -143,9 +145,15 @@ impl App {
         let plain = |actions: &[Action]| actions.iter().map(|action| (*action, "")).collect::<Vec<_>>();
         let talk = self.talk();
         match (self.focus, talk) {
-            _ if self.editor.is_some() => {
-                [plain(&[Save]), vec![(Back, "close")], plain(&[Fix, Find, Undo, Complete])].concat()
-            }
+            _ if self.editor.is_some() => [
+                Vec::from_iter(
+                    self.editor.iter().filter(|editor| editor.suggestions.is_open()).map(|_| (Next, "complete")),
+                ),
+                plain(&[Save]),
+                vec![(Back, "close")],
+                plain(&[Fix, Find, Undo, Complete]),
+            ]
+            .concat(),
             (Focus::Filter, _) => vec![(Open, "done"), (Down, "next match"), (Back, "leave")],
             (Focus::Search, _) => vec![(Open, "next match"), (Up, "previous"), (Back, "close")],
             (Focus::Entry, Some(talk)) => {

@@ -62,7 +62,7 @@ impl Conversation {
                     let child = self.panels.get(&event.session).filter(|_| event.session != session);
                     let by = child.map(|panel| format!("{}: ", panel.identity.agent)).unwrap_or_default();
                     open.push((event.session, call));
-                    outcome.calls.push((format!("{by}{tool} {}", one_line(&subject(arguments), 160)), false));
+                    outcome.calls.push((format!("{by}{tool} {}", one_line(&subject(tool, arguments), 160)), false));
                 }
                 Some(Record::ToolResult(finished)) => {
                     if let Some(at) = open.iter().rposition(|each| *each == (event.session, &finished.call)) {
@@ -105,7 +105,8 @@ fn side_by_side(earlier: &Outcome, now: &Outcome) -> Vec<Line> {
         let call = |call: &(String, bool)| {
             let note = match other.calls.iter().any(|(same, _)| *same == call.0) {
                 _ if other.status.is_none() || other.calls.contains(call) => "",
-                true => "  differs",
+                true if call.1 => "  failed or denied here",
+                true => "  ran here",
                 false => "  only here",
             };
             let mark = if call.1 { span("✗ ", ERROR) } else { span("✓ ", GOOD) };

@@ -1,6 +1,7 @@
 //! The composer: a draft, the way back through what was sent, and completion of commands, agents and files.
 
 use crate::definition::Builtin;
+use crate::tui::actions::{Action, Context};
 use crate::tui::app::App;
 use crate::tui::widget::{Field, Move, Suggestions};
 
@@ -9,11 +10,13 @@ pub struct Composer {
     pub suggestions: Suggestions,
     /// How many messages back it is, and the draft that waits meanwhile.
     recalled: Option<(usize, String)>,
+    /// It was not sent, since it may be meant as the answer to a question.
+    is_held_back: bool,
 }
 
 impl Default for Composer {
     fn default() -> Self {
-        Self { field: Field::wrapping(""), suggestions: Suggestions::default(), recalled: None }
+        Self { field: Field::wrapping(""), suggestions: Suggestions::default(), recalled: None, is_held_back: false }
     }
 }
 
@@ -29,6 +32,16 @@ impl Composer {
         std::mem::take(&mut self.suggestions).is_open()
     }
 
+    /// Whether it holds more than the name of a command.
+    pub fn has_draft(&self) -> bool {
+        let text = self.field.text();
+        text.split_whitespace().count() > usize::from(text.starts_with('/'))
+    }
+
+    pub fn take_if_held_back(&mut self) -> Option<String> {
+        self.is_held_back.then(|| std::mem::take(self).field.text())
+    }
+
     fn recall(&mut self, step: isize, sent: &[String]) {
         let (back, draft) = self.recalled.take().unwrap_or_else(|| (0, self.field.text()));
         let wanted = back.saturating_add_signed(-step).min(sent.len());
@@ -41,14 +54,23 @@ impl Composer {
 
 impl App {
     pub fn submit(&mut self) {
-        let Some(id) = self.shown_talk() else { return self.go_back() };
+        let Some(id) = self.shown_talk() else { return };
         let Some(composer) = self.talks.get_mut(&id).map(|talk| &mut talk.composer) else { return };
         let text = composer.field.text();
         // A command that is still being chosen is no message yet.
-        if text.trim().is_empty() || (!text.contains(' ') && composer.accept()) {
+        if text.trim().is_empty() || ((!text.contains(' ') || composer.suggestions.was_browsed()) && composer.accept())
+        {
             return;
         }
+        if self.cards.has_question_from(id) && !std::mem::replace(&mut composer.is_held_back, true) {
+            let [answer, send] = [Action::Allow, Action::Open].map(|action| self.keys.name_in(Context::Field, action));
+            return self.tell(format!(
+                "a question waits: {answer} takes this as the answer, and {send} sends it as a message"
+            ));
+        }
+        let (_, waiting) = composer.recalled.take().unwrap_or_default();
         *composer = Composer::default();
+        composer.field.insert(&waiting);
         self.sent.retain(|earlier| *earlier != text);
         self.sent.push(text.clone());
         self.inspector.tab = crate::tui::inspector::Tab::Conversation;

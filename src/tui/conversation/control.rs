@@ -1,6 +1,9 @@
 //! Opens conversations, starts their runs, sends them commands and takes in their events.
 
 use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
 
 use super::{Conversation, Link, Role, TalkId};
 use crate::catalog::Catalog;
@@ -9,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::protocol::{Command, Event, ROOT, Record};
 use crate::scenario::{Mode, Performance, Scenario};
 use crate::session::journal::{self, Stored};
-use crate::session::{OnAsk, Options, Target};
+use crate::session::{OnAsk, Options, Run, Target};
 use crate::tui::actions::Action;
 use crate::tui::app::App;
 use crate::tui::dialog::Dialog;
@@ -42,7 +45,7 @@ impl App {
             }
             (Subject::Run(id), _) => {
                 let (id, env) = (id.clone(), self.engine.library.env.clone());
-                self.work(
+                self.work_in_turn(
                     move || Stored::read(&journal::find(&env, &id)?),
                     |app, stored| _ = app.unless_failed(stored).map(|stored| app.reopen(stored)),
                 );
@@ -86,7 +89,9 @@ impl App {
     /// Plays a scenario in the panels.
     pub fn perform_scenario(&mut self, scenario: Scenario, home: Subject, role: Role, mode: Mode) {
         let earlier = self.talks.iter().find(|(_, talk)| talk.home == home && talk.role == role).map(|(id, _)| *id);
-        earlier.into_iter().for_each(|id| self.drop_talk(id, |_| {}));
+        if let Some(id) = earlier {
+            self.drop_talk(id, |_| {});
+        }
         let name = scenario.agent.as_ref().map_or(self.catalog.profile_name(), |agent| &agent.value);
         let mut talk = Conversation {
             role,
@@ -100,7 +105,13 @@ impl App {
         }
         let (id, engine) = (self.add_talk(talk), self.engine.clone());
         self.focus = Focus::Main;
-        self.task(async move { Performance::start(&scenario, &engine, &mode).await }, move |app, started| {
+        let (limit, runtime) = (scenario.timeout, tokio::runtime::Handle::current());
+        // Setting the stage reads every definition, which must not hold up the runs that stream.
+        let start = move || runtime.block_on(Performance::start(&scenario, &engine, &mode));
+        self.work(start, move |app, started| {
+            if let (Ok(stage), Role::Scenario) = (&started, role) {
+                app.set_deadline(id, limit, stage.run.clone());
+            }
             app.connect(id, started.map(|stage| Link::Staged(Arc::new(stage))), String::new());
         });
     }
@@ -146,7 +157,11 @@ impl App {
     /// Cancels the selection's conversation if that is busy, or else the latest that is. Says whether there was one.
     pub fn cancel_turn(&mut self) -> bool {
         let selected = self.talk_about(&self.subject);
-        let busy = self.talks.iter().filter(|(_, talk)| talk.is_busy()).max_by_key(|(id, _)| Some(**id) == selected);
+        let busy = self
+            .talks
+            .iter()
+            .filter(|(_, talk)| talk.is_busy() && talk.run().is_some())
+            .max_by_key(|(id, _)| Some(**id) == selected);
         let Some((&id, talk)) = busy else { return false };
         let running = talk.panels.iter().filter(|(_, panel)| panel.is_running()).map(|(session, _)| *session);
         running.collect::<Vec<_>>().into_iter().for_each(|session| self.command(id, Command::Cancel { session }));
@@ -191,6 +206,14 @@ impl App {
         self.talks_made
     }
 
+    fn set_deadline(&mut self, id: TalkId, limit: Duration, run: Arc<Run>) {
+        let Some(talk) = self.talks.get_mut(&id) else { return };
+        let ended = CancellationToken::new();
+        talk.deadline = Some(ended.clone().drop_guard());
+        let wait = async move { ended.run_until_cancelled(tokio::time::sleep(limit)).await.map(|()| run.time_out()) };
+        self.task(wait, |_, _| {});
+    }
+
     fn drop_talk(&mut self, id: TalkId, then: impl FnOnce(&mut Self) + Send + 'static) {
         self.cards.remove(id, None);
         self.panes.are_fresh = false;
@@ -233,7 +256,11 @@ impl App {
         let has_person = talk.role != Role::Scenario;
         match event.record() {
             Some(Record::ApprovalRequested(request)) if has_person => {
-                self.cards.add(id, request.clone());
+                let mut request = request.clone();
+                if let Some((asker, panel)) = request.chain.last_mut().zip(talk.panels.get(&event.session)) {
+                    *asker = panel.label();
+                }
+                self.cards.add(id, request);
                 self.effects.push(Effect::Bell);
             }
             Some(Record::ApprovalResolved { request, .. }) => self.cards.remove(id, Some(*request)),
@@ -260,15 +287,20 @@ impl App {
         let handoffs: Vec<_> = self
             .handoffs_of(id)
             .into_iter()
-            .map(|handoff| format!("→ {} ({})", handoff.label, handoff.agent.value))
+            .map(|handoff| {
+                let lack = if self.catalog.agents.find(&handoff.agent.value).is_none() {
+                    ", which does not exist"
+                } else {
+                    ""
+                };
+                format!("→ {} ({}{lack})", handoff.label, handoff.agent.value)
+            })
             .collect();
         let (is_watched, key) = (self.shown_talk() == Some(id), |action| self.keys.name(action));
         let Some(talk) = self.talks.get_mut(&id) else { return };
+        talk.deadline = None;
         if !handoffs.is_empty() {
-            talk.note(
-                format!("Handoffs, of which {} takes one:\n{}", key(Action::Handoff), handoffs.join("\n")),
-                MUTED,
-            );
+            talk.note(format!("Press {} to hand off:\n{}", key(Action::Handoff), handoffs.join("\n")), MUTED);
         }
         if talk.role == Role::Tour {
             let [next, zoom, undo, tab, agents, model] =
@@ -288,7 +320,9 @@ impl App {
             let events = talk.events.clone();
             self.task(async move { stage.judge(&events).await }, move |app, trial| {
                 let (text, paint) = crate::tui::scenarios::verdict(&trial);
-                app.talks.get_mut(&id).into_iter().for_each(|talk| talk.note(text.clone(), paint));
+                if let Some(talk) = app.talks.get_mut(&id) {
+                    talk.note(text, paint);
+                }
                 app.take_trial(&path, trial);
             });
         }

@@ -3,6 +3,7 @@
 mod compare;
 mod composer;
 mod control;
+mod entry;
 mod panel;
 mod rerun;
 mod transcript;
@@ -47,6 +48,8 @@ pub struct Conversation {
     /// Where its run keeps what undo needs.
     pub folder: PathBuf,
     turns: usize,
+    /// A scenario's timer, which ends when this is dropped.
+    deadline: Option<tokio_util::sync::DropGuard>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -67,16 +70,8 @@ enum Link {
 
 impl Conversation {
     fn new(home: Subject, name: &str, options: Options) -> Self {
-        let identity = Identity {
-            agent: name.to_owned(),
-            path: home.path().map(Path::to_owned).unwrap_or_default(),
-            is_profile: false,
-            chain: Vec::new(),
-            model: None,
-            scripted: false,
-            call: None,
-            quiet: false,
-        };
+        let path = home.path().map(Path::to_owned).unwrap_or_default();
+        let identity = Identity { agent: name.to_owned(), path, ..Identity::default() };
         Self {
             run_id: None,
             panels: BTreeMap::from([(ROOT, Panel::new(identity, None))]),
@@ -88,6 +83,7 @@ impl Conversation {
             link: Link::Idle,
             folder: PathBuf::new(),
             turns: 0,
+            deadline: None,
             options,
             home,
         }
@@ -125,6 +121,10 @@ impl Conversation {
         if self.panel().is_stored { ROOT } else { self.current }
     }
 
+    pub fn first_snapshot(&self) -> Option<Arc<crate::catalog::Catalog>> {
+        if let Link::Live(run) = &self.link { Some(run.first_snapshot()) } else { None }
+    }
+
     pub fn takes_messages(&self) -> bool {
         self.role == Role::Chat
     }
@@ -145,8 +145,12 @@ impl Conversation {
         self.foremost().mark()
     }
 
-    pub fn state_name(&self) -> &'static str {
-        self.foremost().state_name()
+    pub fn started(&self) -> Option<jiff::Timestamp> {
+        self.events.first().map(|event| event.at)
+    }
+
+    pub fn is_tour(&self) -> bool {
+        self.role == Role::Tour
     }
 
     pub fn first_of_latest_children(&self) -> SessionId {
@@ -211,8 +215,13 @@ impl Conversation {
         let session = event.session;
         match event.record() {
             Some(Record::SessionStarted(identity)) => {
+                let namesakes = self
+                    .panels
+                    .range(ROOT + 1..session.max(ROOT + 1))
+                    .filter(|(_, each)| each.identity.agent == identity.agent)
+                    .count();
                 let panel = self.panels.entry(session).or_insert_with(|| Panel::new(identity.clone(), event.parent));
-                (panel.identity, panel.turn) = (identity.clone(), self.turns);
+                (panel.identity, panel.turn, panel.namesakes) = (identity.clone(), self.turns, namesakes);
                 (panel.is_outdated, panel.is_stored) = (false, false);
             }
             Some(Record::TurnStarted) => {
@@ -228,10 +237,10 @@ impl Conversation {
         }
         let Some(panel) = self.panels.get_mut(&session) else { return };
         panel.apply(&event);
-        if matches!(event.news, News::Record(_)) {
+        if matches!(event.news, News::Record(_) | News::Activity(_)) {
             self.show_in_parent(session);
-            self.events.push(event);
         }
+        self.events.extend(event.record().is_some().then_some(event));
     }
 
     /// The call that started a child says how the child is doing.

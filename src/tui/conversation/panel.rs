@@ -13,9 +13,12 @@ use crate::tui::rich::{Span, span};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 
+#[derive(Default)]
 pub struct Panel {
     pub identity: Identity,
     pub parent: Option<SessionId>,
+    /// How many earlier children of the run have the same agent.
+    pub namesakes: usize,
     /// How many of its requests wait for a person.
     pub asks: usize,
     /// The root's turn in which it last worked.
@@ -35,8 +38,9 @@ pub struct Panel {
     spent: Duration,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 enum State {
+    #[default]
     Ready,
     RunningSince(Timestamp),
     Ended(Status),
@@ -58,23 +62,16 @@ pub fn between(start: Timestamp, end: Timestamp) -> Duration {
 
 impl Panel {
     pub fn new(identity: Identity, parent: Option<SessionId>) -> Self {
-        let (asks, turn, is_outdated, is_stored, subtree, own, delay, calls, spent) = Default::default();
-        let (transcript, state) = (Transcript::new(parent.is_some()), State::Ready);
-        Self {
-            identity,
-            parent,
-            asks,
-            turn,
-            is_outdated,
-            is_stored,
-            transcript,
-            subtree,
-            own,
-            state,
-            delay,
-            calls,
-            spent,
-        }
+        Self { identity, parent, transcript: Transcript::new(parent.is_some()), ..Self::default() }
+    }
+
+    /// `worker`, and for the next of that agent `worker#2`, as in a script.
+    pub fn label(&self) -> String {
+        format!("{}{}", self.identity.agent, self.number())
+    }
+
+    fn number(&self) -> String {
+        if self.namesakes == 0 { String::new() } else { format!("#{}", self.namesakes + 1) }
     }
 
     pub fn is_running(&self) -> bool {
@@ -142,7 +139,12 @@ impl Panel {
     /// For its parent's transcript.
     pub fn progress(&self) -> Vec<Span> {
         let paint = if self.is_running() && self.asks == 0 { MUTED } else { self.mark().paint };
-        vec![span(self.state_name(), paint), span(format!("  {}", count(self.calls, "call")), MUTED)]
+        let state = self.delay.as_ref().map_or(self.state_name(), |(what, _)| what);
+        let number = (self.namesakes > 0).then(|| span(self.number() + " ", PLAIN));
+        number
+            .into_iter()
+            .chain([span(state, paint), span(format!("  {}", count(self.calls, "call")), MUTED)])
+            .collect()
     }
 
     /// Its state and its time. While its whole run waits for a person, nothing in it moves.

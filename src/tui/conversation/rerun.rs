@@ -11,6 +11,7 @@ use crate::tui::app::App;
 use crate::tui::dialog::Dialog;
 use crate::tui::focus::Focus;
 use crate::tui::library::Subject;
+use crate::tui::rich::paint::MUTED;
 
 /// How much of each tool result the next session is told.
 const RESULT_BYTES: usize = 2_000;
@@ -32,9 +33,12 @@ impl App {
         match (talk.role, &messages[..]) {
             (Role::Tour, _) => self.start_tour(),
             (Role::Scenario, _) => {
-                talk.home.path().map(ToOwned::to_owned).into_iter().for_each(|path| self.play_scenario(path))
+                if let Some(path) = talk.home.path().map(ToOwned::to_owned) {
+                    self.play_scenario(path);
+                }
             }
             _ if talk.is_busy() => self.tell("it is still running; let it end or cancel it first"),
+            _ if let Some(Err(error)) = self.listing_at_hand().map(|listing| listing.sound()) => self.complain(&error),
             (_, []) => self.tell("there is no message to run again"),
             (_, &[(at, _)]) => self.undo_then_repeat(id, session, at),
             _ => {
@@ -80,7 +84,9 @@ impl App {
         let target =
             self.catalog.agents.get(&handoff.agent.value).and_then(|entry| entry.sound().map(|()| Subject::of(entry)));
         let Some((target, talk)) = self.unless_failed(target).zip(self.talks.get(&id)) else { return };
+        let from = format!("Handed off from {}, with a transcript of that conversation.", talk.name());
         let next = self.open_talk(target, Options { context: talk.story(ROOT, talk.events.len()), ..with_a_person() });
+        self.talks.entry(next).and_modify(|talk| talk.note(from, MUTED));
         self.focus = Focus::Entry;
         match self.talks.get_mut(&next) {
             Some(talk) if !handoff.send || handoff.prompt.trim().is_empty() => talk.composer.field.set(&handoff.prompt),
@@ -119,8 +125,9 @@ impl App {
             ..with_a_person()
         };
         let (comparison, goal) = (Comparison::with(talk.outcome(session, at)), goal.to_owned());
+        let composer = self.talks.get_mut(&id).map(|talk| std::mem::take(&mut talk.composer)).unwrap_or_default();
         let next = self.open_talk(home, options);
-        self.talks.entry(next).and_modify(|talk| talk.comparison = Some(comparison));
+        self.talks.entry(next).and_modify(|talk| (talk.comparison, talk.composer) = (Some(comparison), composer));
         self.send(next, goal);
         self.focus = Focus::Main;
     }

@@ -1,22 +1,20 @@
-//! What a session has said and done, as entries and their lines. Only entries that changed are rendered again.
+//! What a session has said and done, as entries made from its events. Only entries that changed are rendered again.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
-use crate::protocol::{Answer, Finished, Level, News, Record, RequestId, Status, Todo, TodoStatus, subject};
-use crate::text::{count, one_line};
+use super::entry::{Call, Entry, Look};
+use crate::protocol::{Answer, Level, News, Record, RequestId, RequestKind, Status, subject};
+use crate::text::one_line;
 use crate::tui::rich::markdown::{self, Stream};
 use crate::tui::rich::paint::*;
-use crate::tui::rich::syntax::{Colours, language_of};
-use crate::tui::rich::{Line, Span, diff, line, lines, span};
+use crate::tui::rich::syntax::Colours;
+use crate::tui::rich::{Line, Span, span};
 use crate::tui::widget::Pager;
 
-/// How many lines of a diff, and of a command's output, show while folded.
-const FOLDED_DIFF: usize = 12;
-const FOLDED_OUTPUT: usize = 4;
 /// How much of a running command's output is kept. Its result has what the model gets.
 const LIVE_OUTPUT_BYTES: usize = 8_000;
 
+#[derive(Default)]
 pub struct Transcript {
     /// A block for each entry.
     pub pager: Pager,
@@ -31,33 +29,10 @@ pub struct Transcript {
     queued: Vec<String>,
     /// Whether any message has reached it in this turn.
     was_told: bool,
-    /// The requests that wait, each with its call and its title.
-    asked: Vec<(RequestId, Option<String>, String)>,
+    /// The requests that wait, each with its call and its kind.
+    asked: Vec<(RequestId, Option<String>, RequestKind)>,
     is_child: bool,
     is_unfolded: bool,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-enum Entry {
-    Message(String),
-    Reply(String),
-    Thinking(String),
-    Call(Box<Call>),
-    Plan(Vec<Todo>),
-    Note(String, Paint),
-}
-
-#[derive(Debug, Clone, Default, PartialEq)]
-struct Call {
-    id: String,
-    tool: String,
-    subject: String,
-    arguments: serde_json::Value,
-    output: String,
-    is_waiting: bool,
-    answer: Option<Answer>,
-    child: Option<Vec<Span>>,
-    finished: Option<Finished>,
 }
 
 /// An entry with all that decides how it looks, so that it can be rendered anywhere.
@@ -68,30 +43,9 @@ pub struct Piece {
     look: Look,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-struct Look {
-    has_gap: bool,
-    is_unfolded: bool,
-    is_child: bool,
-}
-
 impl Transcript {
     pub fn new(is_child: bool) -> Self {
-        let (entries, stale, uncoloured, reply, thinking, asked, is_unfolded) = Default::default();
-        let (queued, was_told) = Default::default();
-        Self {
-            pager: Pager::following(),
-            entries,
-            stale,
-            uncoloured,
-            reply,
-            thinking,
-            queued,
-            was_told,
-            asked,
-            is_child,
-            is_unfolded,
-        }
+        Self { pager: Pager::following(), is_child, ..Self::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -235,16 +189,20 @@ impl Transcript {
                 self.push(Entry::Message(typed.clone()));
             }
             Record::Assistant(said) => {
-                if !said.thinking.is_empty() {
-                    self.open_thinking().into_iter().for_each(|text| text.clone_from(&said.thinking));
+                if !said.thinking.is_empty()
+                    && let Some(text) = self.open_thinking()
+                {
+                    text.clone_from(&said.thinking);
                 }
-                if self.reply.is_some() || !said.text.trim().is_empty() {
-                    self.open_reply().into_iter().for_each(|text| text.clone_from(&said.text));
+                if (self.reply.is_some() || !said.text.trim().is_empty())
+                    && let Some(text) = self.open_reply()
+                {
+                    text.clone_from(&said.text);
                 }
                 self.end_reply();
             }
             Record::ToolCall { call, tool, arguments, .. } => {
-                let (id, tool, subject) = (call.clone(), tool.clone(), subject(arguments));
+                let (id, tool, subject) = (call.clone(), tool.clone(), subject(tool, arguments));
                 self.push(Entry::Call(Box::new(Call {
                     id,
                     tool,
@@ -254,18 +212,27 @@ impl Transcript {
                 })));
             }
             Record::ApprovalRequested(request) => {
-                self.asked.push((request.id, request.call.clone(), request.title.clone()));
-                request.call.iter().for_each(|id| self.change_call(id, |call| call.is_waiting = true));
+                self.asked.push((request.id, request.call.clone(), request.kind));
+                if let Some(id) = &request.call {
+                    self.change_call(id, |call| call.is_waiting = true);
+                }
             }
             Record::ApprovalResolved { request, answer } => {
                 match self.asked.extract_if(.., |(id, ..)| id == request).last() {
                     Some((_, Some(id), _)) => {
                         self.change_call(&id, |call| (call.is_waiting, call.answer) = (false, Some(answer.clone())));
                     }
-                    Some((_, None, title)) if *answer == Answer::Allow => {
-                        self.note(format!("It {title}: accepted"), MUTED)
+                    Some((_, None, kind)) => {
+                        let what = match kind {
+                            RequestKind::Question => "The question",
+                            RequestKind::Plan => "The plan",
+                            RequestKind::Trust => "Trust",
+                            RequestKind::Rights => "The change of rights",
+                            RequestKind::Call | RequestKind::GuardedCall => "The call",
+                        };
+                        let fate = if *answer == Answer::Allow { "approved".to_owned() } else { answer.to_string() };
+                        self.note(format!("{what} was {fate}"), MUTED);
                     }
-                    Some((_, None, title)) => self.note(format!("It {title}: {answer}"), MUTED),
                     None => {}
                 }
             }
@@ -300,109 +267,5 @@ impl Transcript {
 impl Piece {
     pub fn coloured(&self) -> Vec<Line> {
         self.entry.lines(self.look, Colours::With)
-    }
-}
-
-/// The first `most` lines, and a word on the rest.
-fn folded(mut all: Vec<Line>, most: usize, look: Look) -> Vec<Line> {
-    if !look.is_unfolded && all.len() > most + 1 {
-        let rest = all.drain(most..).count();
-        all.push(line(format!("… {}", count(rest, "more line")), MUTED));
-    }
-    all
-}
-
-impl Entry {
-    fn has_code(&self) -> bool {
-        match self {
-            Self::Reply(text) => text.contains("```") || text.contains("~~~"),
-            Self::Call(call) => call.finished.as_ref().is_some_and(|finished| finished.diff.is_some()),
-            _ => false,
-        }
-    }
-
-    fn lines(&self, look: Look, colours: Colours) -> Vec<Line> {
-        let mut out = Vec::from_iter(look.has_gap.then(Line::default));
-        match self {
-            Self::Message(text) => {
-                let (paint, most) = if look.is_child { (MUTED, 3) } else { (PERSON, 30) };
-                let lead = |at| span(if at == 0 { "› " } else { "  " }, paint);
-                out.extend(
-                    folded(lines(text, paint), most, look)
-                        .into_iter()
-                        .enumerate()
-                        .map(|(at, line)| line.after(lead(at))),
-                );
-            }
-            Self::Reply(text) => markdown::append(text, colours, &mut out),
-            Self::Thinking(text) if look.is_unfolded => out.extend(lines(text, QUOTE).into_iter().map(Line::barred)),
-            Self::Thinking(text) => {
-                out.push(line(format!("▸ thinking, {}", count(text.split_whitespace().count(), "word")), QUOTE))
-            }
-            Self::Call(call) => out.extend(call.lines(look, colours)),
-            Self::Plan(items) => out.extend(items.iter().map(|item| match item.status {
-                TodoStatus::Completed => line(item.line(), MUTED),
-                TodoStatus::InProgress => line(item.line(), STRONG),
-                TodoStatus::Pending => line(item.line(), PLAIN),
-            })),
-            Self::Note(text, paint) => out.extend(lines(text, *paint)),
-        }
-        out
-    }
-}
-
-impl Call {
-    fn lines(&self, look: Look, colours: Colours) -> Vec<Line> {
-        let result = self.finished.as_ref().map(|finished| &finished.result);
-        let mark = match result {
-            Some(result) if result.is_error => span("✗ ", ERROR),
-            Some(_) => span("✓ ", GOOD),
-            None if self.is_waiting => span("◆ ", WAITING),
-            None => span("◦ ", MUTED),
-        };
-        let mut head = vec![span(&self.tool, FUNCTION), span(format!(" {}  ", one_line(&self.subject, 240)), PLAIN)];
-        match (&self.child, result) {
-            (Some(progress), _) => head.extend(progress.iter().cloned()),
-            (_, Some(result)) => head.push(span(one_line(&result.summary, 120), MUTED)),
-            _ if self.is_waiting => head.push(span("needs you", WAITING)),
-            _ => {}
-        }
-        let mut body = Vec::new();
-        if look.is_unfolded {
-            body.extend(lines(&self.arguments.to_string(), QUOTE));
-        }
-        body.extend(
-            self.answer.iter().map(|answer| line(answer.to_string(), if answer.allows() { MUTED } else { WARNING })),
-        );
-        let output = |text: &str, paint| lines(text, paint).into_iter().map(Line::barred).collect::<Vec<_>>();
-        match &self.finished {
-            Some(Finished { diff: Some(hunks), result, .. }) if !result.is_error => {
-                body.extend(folded(
-                    diff::render(hunks, language_of(Path::new(&self.subject)), colours),
-                    FOLDED_DIFF,
-                    look,
-                ));
-            }
-            Some(Finished { denial: Some(_), .. }) if self.answer.is_some() && !look.is_unfolded => {}
-            Some(Finished { denial: Some(reason), .. }) => body.extend(lines(reason, WARNING)),
-            Some(Finished { result, .. })
-                if look.is_unfolded || (self.child.is_none() && (result.is_error || self.is_command())) =>
-            {
-                body.extend(folded(output(&result.output, MUTED), FOLDED_OUTPUT, look));
-            }
-            Some(_) => {}
-            None => {
-                let mut latest = output(&self.output, MUTED);
-                latest.drain(..latest.len().saturating_sub(if look.is_unfolded { usize::MAX } else { FOLDED_OUTPUT }));
-                body.extend(latest);
-            }
-        }
-        [Line::new(head).after(mark)].into_iter().chain(body.into_iter().map(|line| line.indented(2))).collect()
-    }
-
-    /// Or any other tool that does not sum up its result.
-    fn is_command(&self) -> bool {
-        self.tool == crate::definition::Builtin::Bash.name()
-            || self.finished.as_ref().is_some_and(|done| done.result.summary.is_empty())
     }
 }

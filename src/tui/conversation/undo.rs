@@ -81,7 +81,7 @@ impl App {
         }
         let (events, folder, env) = (talk.events.clone(), talk.folder.clone(), self.engine.library.env.clone());
         let starts_turn = |event: &Event| event.session == ROOT && event.record() == Some(&Record::TurnStarted);
-        self.work(
+        self.work_in_turn(
             move || events.rsplit(starts_turn).find_map(|turn| Preview::of(turn, &folder, &env)),
             |app, preview| match preview {
                 Some(preview) => {
@@ -102,7 +102,7 @@ impl App {
     ) {
         let Some(folder) = self.talks.get(&id).map(|talk| talk.folder.clone()) else { return };
         let env = self.engine.library.env.clone();
-        self.work(
+        self.work_in_turn(
             move || Preview::of(&events, &folder, &env),
             |app, preview| match preview {
                 Some(preview) => {

@@ -4,6 +4,7 @@ use ratatui::layout::Rect;
 
 use super::{Conversation, Panel};
 use crate::protocol::ROOT;
+use crate::tui::actions::Action;
 use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, inside};
 use crate::tui::focus::Focus;
@@ -66,18 +67,24 @@ impl App {
                 .into_iter()
                 .for_each(|panel| panel.draw(*area, has_focus(*session), is_moving, canvas));
         }
+        let is_drawn = |session| layout.panels.iter().any(|(drawn, _)| *drawn == session);
+        let waiting =
+            talk.panels.iter().skip(1).filter(|(session, panel)| panel.asks > 0 && !is_drawn(**session)).count();
+        let waiting = if waiting > 0 { format!("  ◆ {waiting} of them need you") } else { String::new() };
+        let next = self.keys.name(Action::Next);
         let unseen = talk.panels.len() - 1 - layout.panels.len();
-        canvas.write(layout.overflow, &[span(format!("  and {unseen} more, which the focus visits in turn"), MUTED)]);
+        canvas.write(
+            layout.overflow,
+            &[span(format!("  and {unseen} more; {next} goes through them"), MUTED), span(waiting, WAITING)],
+        );
 
         if self.focus != Focus::Search {
             let is_focused = self.focus == Focus::Entry;
             canvas.frame(layout.entry, is_focused, PLAIN);
-            let title = span(
-                format!("to {}", talk.panels[&talk.addressee()].identity.agent),
-                if is_focused { ACCENT } else { MUTED },
-            );
+            let title =
+                span(format!("to {}", talk.panels[&talk.addressee()].label()), if is_focused { ACCENT } else { MUTED });
             canvas.title(layout.entry, &[title], &[]);
-            let idle = format!("{} to write", self.keys.name(crate::tui::actions::Action::Write));
+            let idle = format!("{} to write", self.keys.name(Action::Write));
             let placeholder = if is_focused { "a message, /command, @agent task, @file or !shell line" } else { &idle };
             talk.composer.field.draw(inside(layout.entry), is_focused, placeholder, canvas);
         }
@@ -113,7 +120,7 @@ impl Panel {
         canvas.frame(frame, is_focused, if self.asks > 0 { WAITING } else { PLAIN });
         let chain = &self.identity.chain;
         let callers = chain.get(1..chain.len().saturating_sub(1)).unwrap_or_default();
-        let name = span(format!("{} ", self.identity.agent), if is_focused { ACCENT } else { STRONG });
+        let name = span(format!("{} ", self.label()), if is_focused { ACCENT } else { STRONG });
         let mut title: Vec<Span> = callers
             .iter()
             .map(|caller| span(format!("{caller} › "), MUTED))

@@ -44,8 +44,8 @@ impl App {
                 let foreign = Builtin::ALL.iter().map(|tool| tool.claude_name()).chain(known_tool_names());
                 let mut names: Vec<_> =
                     own.map(str::to_owned).chain(foreign.map(str::to_owned)).map(|name| (name, "")).collect();
-                names.sort();
-                names.dedup();
+                let mut seen = std::collections::HashSet::new();
+                names.retain(|(name, _)| seen.insert(name.clone()));
                 names
             }
             (Some("agent"), _) | (_, Some("agents")) => agents(),

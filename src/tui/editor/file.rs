@@ -2,13 +2,16 @@
 
 use std::io::ErrorKind;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffTag};
+use similar::{Algorithm, DiffOp, DiffTag};
 
 use crate::definition::limits;
 use crate::disk;
 use crate::error::{Error, Result};
 
+/// The text area counts its rows in 16 bits, and a line may wrap into several.
+const MOST_LINES: usize = 20_000;
 const MARK: &str = "\u{feff}";
 
 /// `None` if there is no such file.
@@ -17,6 +20,10 @@ pub fn read(path: &Path) -> Result<Option<String>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         bytes => bytes.map_err(Error::io("read", path))?,
     };
+    if bytes.iter().filter(|byte| **byte == b'\n').count() > MOST_LINES {
+        return Err(Error::new(format!("{} has more than {MOST_LINES} lines", path.display()))
+            .hint("use an editor of your own"));
+    }
     let refusal = || Error::new(format!("{} is not UTF-8", path.display())).hint("convert it in an editor of your own");
     String::from_utf8(bytes).map(Some).map_err(|_| refusal())
 }
@@ -33,7 +40,7 @@ pub fn for_saving(text: &str, saved: Option<&str>) -> String {
         saved.split_inclusive('\n').filter(|line| line.ends_with('\n')).map(|line| line.ends_with("\r\n")).collect();
     let (old, new): (Vec<_>, Vec<_>) = (before.split('\n').collect(), text.split('\n').collect());
     let mut out = String::from(if saved.starts_with(MARK) { MARK } else { "" });
-    for step in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {
+    for step in differences(&old, &new) {
         for (offset, at) in step.new_range().enumerate() {
             let was = step.old_range().start + if step.tag() == DiffTag::Equal { offset } else { 0 };
             let is_crlf = ends.get(was).or(ends.last()) == Some(&true);
@@ -53,7 +60,7 @@ pub fn for_saving(text: &str, saved: Option<&str>) -> String {
 /// Both texts in one, with git's marks around each place where they differ.
 pub fn with_both(mine: &str, theirs: &str) -> String {
     let (mine, theirs): (Vec<_>, Vec<_>) = (mine.split('\n').collect(), theirs.split('\n').collect());
-    let steps = similar::capture_diff_slices(Algorithm::Myers, &mine, &theirs).into_iter().flat_map(|step| {
+    let steps = differences(&mine, &theirs).into_iter().flat_map(|step| {
         let (own, other) = (&mine[step.old_range()], &theirs[step.new_range()]);
         if step.tag() == DiffTag::Equal {
             own.to_vec()
@@ -62,6 +69,20 @@ pub fn with_both(mine: &str, theirs: &str) -> String {
         }
     });
     steps.collect::<Vec<_>>().join("\n")
+}
+
+/// Whether the YAML node that starts at a line, counted from 1, has any line that `before` did not.
+pub fn was_typed(line: u32, before: &str, after: &str) -> bool {
+    let (old, new): (Vec<_>, Vec<_>) = (before.lines().collect(), after.lines().collect());
+    let (first, indent) = (line.saturating_sub(1) as usize, |line: &str| line.len() - line.trim_start().len());
+    let depth = new.get(first).map_or(0, |line| indent(line));
+    let end = first + 1 + new.iter().skip(first + 1).take_while(|line| indent(line) > depth).count();
+    let changes = differences(&old, &new).into_iter().filter(|step| step.tag() != DiffTag::Equal);
+    changes.flat_map(|step| step.new_range()).any(|at| (first..end).contains(&at))
+}
+
+fn differences(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
+    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + Duration::from_millis(500)))
 }
 
 #[cfg(test)]

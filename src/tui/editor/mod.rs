@@ -5,6 +5,7 @@ pub mod drafts;
 mod file;
 mod saving;
 mod view;
+mod vouch;
 
 use std::path::{Path, PathBuf};
 
@@ -21,6 +22,7 @@ use crate::definition::{Diagnostic, Origin, Owner};
 use crate::scenario::Scenario;
 use crate::{dialect, lint};
 
+#[derive(Default)]
 pub struct Editor {
     pub path: PathBuf,
     pub name: String,
@@ -39,8 +41,10 @@ pub struct Editor {
     paints: Vec<(String, Vec<Paint>)>,
     /// Goes up with each change. No two editors share a number, so late work for one cannot land in the next.
     edits: u64,
-    /// The edit for which `findings` holds.
-    checked: u64,
+    /// The edit for which `findings` holds. `None` for a file that cannot be judged as it is typed.
+    checked: Option<u64>,
+    /// The file was there, and is not now.
+    is_gone: bool,
 }
 
 /// The work that follows the editor's text.
@@ -58,10 +62,11 @@ impl Editor {
     }
 
     pub fn fixes(&self) -> Vec<Diagnostic> {
-        self.findings.iter().filter(|found| found.fix.is_some() && self.checked == self.edits).cloned().collect()
+        self.findings.iter().filter(|found| found.fix.is_some() && self.checked == Some(self.edits)).cloned().collect()
     }
 
     pub fn point(&mut self, at: Position, wheel: Option<Move>) {
+        self.suggestions = Suggestions::default();
         match wheel {
             Some(by) => _ = self.field.step(by.rows(0)),
             None => self.field.click(at),
@@ -77,6 +82,10 @@ impl Editor {
 
     fn find(&mut self, step: isize) -> bool {
         let query = self.search.as_ref().map(Field::text).unwrap_or_default();
+        if let Some(line) = query.strip_prefix(':').and_then(|number| number.parse::<usize>().ok()) {
+            self.field.jump(line.saturating_sub(1), 0);
+            return true;
+        }
         let area = &mut self.field.area;
         _ = area.set_search_pattern(if query.is_empty() {
             String::new()
@@ -92,7 +101,7 @@ impl App {
     pub fn open_editor(&mut self, path: PathBuf, line: u32) {
         let (env, wanted) = (self.engine.library.env.clone(), path.clone());
         let read = move || Ok((file::read(&wanted)?, drafts::read(&env, &wanted)?));
-        self.store(read, move |app, found| {
+        self.work_in_turn(read, move |app, found| {
             let Some((on_disk, draft)) = app.unless_failed(found).filter(|_| app.editor.is_none()) else { return };
             let draft = draft.filter(|draft| draft.text != file::for_editing(on_disk.as_deref()));
             let is_behind = draft.as_ref().is_some_and(|draft| draft.saved != on_disk);
@@ -103,23 +112,8 @@ impl App {
                 app.tell("your unsaved text is back");
             }
             field.jump(line.saturating_sub(1) as usize, 0);
-            let (suggestions, search, findings, rank, paints, edits, checked, is_dirty) = Default::default();
             let name = app.catalog.env().show(&path);
-            app.editor = Some(Editor {
-                path,
-                name,
-                suggestions,
-                field,
-                saved,
-                is_dirty,
-                is_behind,
-                search,
-                findings,
-                rank,
-                paints,
-                edits,
-                checked,
-            });
+            app.editor = Some(Editor { path, name, field, saved, is_behind, ..Editor::default() });
             app.note_edit();
         });
     }
@@ -148,9 +142,14 @@ impl App {
             (Action::Back, _) if editor.suggestions.is_open() => editor.suggestions = Suggestions::default(),
             (Action::Back, _) if editor.search.take().is_some() => _ = editor.find(0),
             (Action::Back, _) => self.close_editor(),
+            (Action::Open, _) if editor.suggestions.was_browsed() => {
+                self.change_text(|editor| editor.suggestions.accept(&mut editor.field))
+            }
             (Action::Open, _) => self.change_text(|editor| {
                 let indent: String = editor.field.before_cursor().chars().take_while(|each| *each == ' ').collect();
-                editor.field.insert(&format!("\n{indent}"));
+                let cursor = editor.field.area.cursor();
+                let is_before_fence = editor.field.line(cursor.0).chars().skip(cursor.1).eq("---".chars());
+                editor.field.insert(&format!("\n{}", if is_before_fence { "" } else { &indent }));
             }),
             (Action::Next, _) if editor.suggestions.is_open() => {
                 self.change_text(|editor| editor.suggestions.accept(&mut editor.field))
@@ -184,10 +183,10 @@ impl App {
                 (text(self), path.clone(), self.catalog.clone(), self.inspector.request.text());
             self.work(
                 move || (check(&path, &text, &catalog), rank(&path, &text, &request, &catalog), path),
-                move |app, (findings, rank, path)| {
+                move |app, ((findings, is_as_typed), rank, path)| {
                     app.editing.checking.release();
                     if let Some(editor) = app.editor.as_mut().filter(|editor| editor.path == path) {
-                        (editor.findings, editor.rank, editor.checked) = (findings, rank, edits);
+                        (editor.findings, editor.rank, editor.checked) = (findings, rank, is_as_typed.then_some(edits));
                     }
                 },
             );
@@ -209,7 +208,7 @@ impl App {
         }
         if self.editing.drafting.claim(&edits) {
             self.keep_draft();
-            self.store(|| (), |app, ()| app.editing.drafting.release());
+            self.when_stored(|app| app.editing.drafting.release());
         }
     }
 
@@ -234,15 +233,15 @@ fn listing_of<'c>(path: &Path, catalog: &'c Catalog) -> Option<&'c Listing> {
     catalog.listings().find(|listing| *listing.origin.path == *path)
 }
 
-/// Definitions and scenarios are judged as typed; any other file as it was last saved.
-fn check(path: &Path, text: &str, catalog: &Catalog) -> Vec<Diagnostic> {
+/// Definitions and scenarios are judged as typed; any other file as it was last saved. Says which it was.
+fn check(path: &Path, text: &str, catalog: &Catalog) -> (Vec<Diagnostic>, bool) {
     let mut found = match listing_of(path, catalog) {
         Some(listing) => lint::findings(catalog, listing, Some(text)),
         None if is_scenario(path) => Vec::from_iter(Scenario::parse(text, &Origin::new(path, Owner::User)).err()),
         None => catalog.problems.clone(),
     };
     found.retain(|each| *each.path == *path);
-    found
+    (found, is_scenario(path) || listing_of(path, catalog).is_some())
 }
 
 fn rank(path: &Path, text: &str, request: &str, catalog: &Catalog) -> Option<String> {

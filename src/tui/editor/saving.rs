@@ -1,15 +1,11 @@
 //! The ways out of the editor. None of them loses the text in it, or what another program wrote meanwhile.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::vouch::write;
 use super::{drafts, file};
-use crate::catalog::{Catalog, Library, is_scenario};
-use crate::definition::TrustItem;
 use crate::disk;
-use crate::error::{Error, Result};
-use crate::scenario::Scenario;
-use crate::session::{skill_rights, trust_items};
-use crate::settings::Trust;
+use crate::error::Error;
 use crate::tui::app::App;
 use crate::tui::dialog::Dialog;
 use crate::tui::rich::paint::{MUTED, PLAIN};
@@ -20,6 +16,7 @@ enum Saving {
     Done(String),
     /// The file is no longer the one that was opened. This is what it holds now.
     Conflict(String),
+    Gone,
 }
 
 impl App {
@@ -41,11 +38,13 @@ impl App {
         self.store(
             move || (file::read(&path), path),
             |app, (on_disk, path)| {
-                let Some((editor, Ok(Some(on_disk)))) =
-                    app.editor.as_mut().filter(|editor| editor.path == path).zip(Some(on_disk))
+                let Some((editor, on_disk)) =
+                    app.editor.as_mut().filter(|editor| editor.path == path).zip(on_disk.ok())
                 else {
                     return;
                 };
+                editor.is_gone = on_disk.is_none() && editor.saved.is_some();
+                let Some(on_disk) = on_disk else { return };
                 editor.is_behind = editor.saved.as_ref() != Some(&on_disk);
                 if editor.is_behind && !editor.is_dirty {
                     app.start_from(on_disk, |_, theirs| theirs);
@@ -58,26 +57,42 @@ impl App {
         let Some(editor) = &self.editor else { return };
         let (library, path, saved, text) =
             (self.engine.library.clone(), editor.path.clone(), editor.saved.clone(), editor.field.text());
+        let running: Vec<_> = self.talks.values().filter_map(|talk| talk.first_snapshot()).collect();
         let work = move || {
             let contents = file::for_saving(&text, saved.as_deref());
             match file::read(&path)? {
                 Some(on_disk) if Some(&on_disk) != saved.as_ref() && on_disk != contents => {
                     Ok(Saving::Conflict(on_disk))
                 }
-                _ => write(&path, &contents, &library).map(|()| Saving::Done(contents)),
+                None if saved.is_some() => Ok(Saving::Gone),
+                _ => write(&path, saved.as_deref().unwrap_or_default(), &contents, &library, &running)
+                    .map(|()| Saving::Done(contents)),
             }
         };
-        self.store(work, |app, saving| match app.unless_failed(saving).zip(app.editor.as_mut()) {
+        self.work_in_turn(work, |app, saving| match app.unless_failed(saving).zip(app.editor.as_mut()) {
             Some((Saving::Done(contents), editor)) => {
-                let (name, path) = (editor.name.clone(), editor.path.clone());
+                let name = editor.name.clone();
+                app.tests.approve_edit_of(&editor.path, &contents);
                 (editor.saved, editor.is_behind) = (Some(contents), false);
                 app.note_edit();
                 app.take_snapshot();
-                app.tests.approve_edit_of(&path);
                 app.tell(format!("saved {name}"));
                 then(app);
             }
             Some((Saving::Conflict(on_disk), _)) => app.show_conflict(on_disk),
+            Some((Saving::Gone, editor)) => {
+                let menu = Dialog::menu(format!("{} was moved or deleted", editor.name), Vec::new()).choice(
+                    "Write it there again",
+                    "",
+                    |app| {
+                        if let Some(editor) = &mut app.editor {
+                            editor.saved = None;
+                        }
+                        app.save(then);
+                    },
+                );
+                app.dialog = Some(menu.choice("Go on editing", "", |_| {}));
+            }
             None => {}
         });
     }
@@ -90,7 +105,9 @@ impl App {
                 .choice("Save", "", |app| app.save(Self::close_editor))
                 .choice("Keep as a draft", "editing the file brings it back", Self::leave_editor)
                 .choice("Discard these changes", "", |app| {
-                    app.editor.iter_mut().for_each(|editor| editor.is_dirty = false);
+                    if let Some(editor) = &mut app.editor {
+                        editor.is_dirty = false;
+                    }
                     app.leave_editor();
                 });
         self.dialog = Some(dialog);
@@ -99,8 +116,8 @@ impl App {
     fn leave_editor(&mut self) {
         self.keep_draft();
         self.editor = None;
-        self.cards.forget_what_was_shown();
-        self.store(|| (), |app, ()| app.version += 1);
+        self.cards.guard_anew();
+        self.when_stored(|app| app.version += 1);
     }
 
     fn show_conflict(&mut self, on_disk: String) {
@@ -141,46 +158,19 @@ impl App {
                 .take(10_000)
                 .find(|name| name.symlink_metadata().is_err())
                 .ok_or_else(|| Error::new("no name is free for a copy"))?;
-            disk::write(&free, contents).map_err(Error::io("write", &free)).map(|()| free)
+            // The copy brings the file's mode, which writing keeps.
+            std::fs::copy(&path, &free)
+                .and_then(|_| disk::write(&free, contents))
+                .map_err(Error::io("write", &free))?;
+            Ok(free)
         };
-        self.store(work, |app, copy| {
+        self.work_in_turn(work, |app, copy| {
             if let Some(copy) = app.unless_failed(copy) {
                 then(app);
-                app.store(
-                    || (),
-                    move |app, ()| app.tell(format!("the other version is in {}", app.catalog.env().show(&copy))),
-                );
+                app.when_stored(move |app| {
+                    app.tell(format!("the other version is in {}", app.catalog.env().show(&copy)))
+                });
             }
         });
     }
-}
-
-/// What a person adds here is their own word: it is trusted and confirmed. What the file held before stays as it was.
-fn write(path: &Path, contents: &str, library: &Library) -> Result<()> {
-    let before = untrusted(path, &library.reload());
-    disk::write(path, contents).map_err(Error::io("write", path))?;
-    let catalog = library.reload();
-    let is_in_file = |listing: &crate::catalog::Listing| *listing.origin.path == *path;
-    catalog.agents.entries.iter().filter(|entry| is_in_file(entry)).for_each(|entry| library.confirm(&entry.value));
-    for entry in catalog.skills.entries.iter().filter(|entry| is_in_file(entry)) {
-        library.confirm(&skill_rights(&entry.value, &entry.origin));
-    }
-    let is_new = |item: &TrustItem| {
-        before.iter().all(|old| (old.kind, &old.text) != (item.kind, &item.text) && !is_scenario(path))
-    };
-    let added: Vec<_> = untrusted(path, &catalog).into_iter().filter(is_new).collect();
-    if !added.is_empty() {
-        Trust::change(&library.env, |trust| added.iter().for_each(|item| trust.add(item, &library.env)))?;
-        library.reload();
-    }
-    Ok(())
-}
-
-fn untrusted(path: &Path, catalog: &Catalog) -> Vec<TrustItem> {
-    if is_scenario(path) {
-        let item = Scenario::read(path, catalog.env()).ok().map(|scenario| scenario.trust_item());
-        return Vec::from_iter(item.filter(|item| !catalog.settings.vetter().admits_item(item.clone())));
-    }
-    let off = trust_items(catalog).into_iter().filter(|each| !each.trusted && *each.item.origin.path == *path);
-    off.map(|each| each.item).collect()
 }

@@ -20,6 +20,7 @@ impl Editor {
         let mut title = vec![span("Editing ", ACCENT), span(&self.name, STRONG)];
         title.extend(self.is_dirty.then(|| span(" ● unsaved", WARNING)));
         title.extend(self.is_behind.then(|| span(" ! changed on disk", ERROR)));
+        title.extend(self.is_gone.then(|| span(" ! moved or deleted", ERROR)));
         canvas.title(frame, &title, &[]);
         canvas.footing(frame, &[], &[span(format!("{}:{}", row + 1, column + 1), MUTED)]);
 
@@ -77,7 +78,7 @@ impl Editor {
             (found.line != cursor, std::cmp::Reverse(found.severity()), found.line.abs_diff(cursor))
         });
         let tally = match findings.len() {
-            _ if self.checked == 0 => span("", MUTED),
+            0 if self.checked.is_none() => span("", MUTED),
             0 => span("✓ no problems ", GOOD),
             number => span(format!("{} ", crate::text::count(number, "finding")), WARNING),
         };

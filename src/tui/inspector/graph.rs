@@ -80,7 +80,7 @@ impl Maker<'_> {
             .collect();
         for (at, (name, entry)) in nodes.iter().enumerate() {
             let (branch, below) = if at + 1 == nodes.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
-            let about = entry.map(|entry| one_line(&entry.description, 60)).unwrap_or_default();
+            let about = entry.map(|entry| one_line(&entry.description, 200)).unwrap_or_default();
             self.node(&format!("{stem}{branch}"), name, entry.map(|entry| &entry.listing), &about);
             let picks = entry.filter(|entry| !named(&entry.value).is_empty() && !unfolded.contains(name));
             if let Some(child) = picks.and_then(|entry| plan.child(&entry.value, catalog).ok()) {
@@ -93,7 +93,8 @@ impl Maker<'_> {
     fn node(&mut self, lead: &str, name: &str, listing: Option<&Listing>, note: &str) {
         match listing {
             Some(listing) => {
-                let said = Line::new([span(name, LINK), span(format!("  {note}"), MUTED)]).after(span(lead, MUTED));
+                let said =
+                    Line::clipped(vec![span(name, LINK), span(format!("  {note}"), MUTED)]).after(span(lead, MUTED));
                 self.link(said, name.to_owned(), Link::Definition(Subject::of(listing)));
             }
             None => self.add([line(format!("{name}  ✗ there is no such agent"), ERROR).after(span(lead, MUTED))]),

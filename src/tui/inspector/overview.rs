@@ -44,7 +44,9 @@ impl Maker<'_> {
         self.list("runs as", prompt.iter().flat_map(|prompt| &prompt.value.agent).map(|agent| &agent.value));
         self.list("builds on", profile.iter().flat_map(|profile| &profile.value.parents).map(|parent| &parent.value));
         self.list("applies to", instruction.iter().flat_map(|file| &file.value.apply_to).map(|pattern| pattern.text()));
-        agent.into_iter().for_each(|agent| self.agent_facts(agent));
+        if let Some(agent) = agent {
+            self.agent_facts(agent);
+        }
 
         let own = agent.map(|agent| &agent.instruction).or(instruction.map(|file| &file.value.body));
         let body = match own.filter(|_| listing.sound().is_ok()) {
@@ -53,14 +55,18 @@ impl Maker<'_> {
                 self.read(&listing.origin.path).map(|text| dialect::split(&text).body.to_owned()).unwrap_or_default()
             }
         };
-        skill.into_iter().for_each(|skill| self.skill_facts(skill, &body));
+        if let Some(skill) = skill {
+            self.skill_facts(skill, &body);
+        }
         let findings = lint::findings(catalog, listing, None);
         let problems: Vec<_> = findings.iter().filter(|found| found.severity() > Severity::Note).collect();
         if !problems.is_empty() {
             self.section("Problems", if listing.sound().is_err() { "it does not run" } else { "" });
             self.add(problems.into_iter().flat_map(|found| finding(found, &format!("line {}: ", found.line))));
         }
-        skill.into_iter().for_each(|skill| self.skill_files(skill));
+        if let Some(skill) = skill {
+            self.skill_files(skill);
+        }
         if !body.trim().is_empty() {
             self.section("Instructions", &about_tokens(&body));
             self.prose(&body, listing.origin.folder(), listing.boundary.as_deref());
@@ -114,7 +120,13 @@ impl Maker<'_> {
         self.add([line(&run.metadata.subagent_name, HEADING)]);
         self.add(lines(&run.metadata.goal, PLAIN).into_iter().take(20).chain([Line::default()]));
         self.fact("run", id);
-        self.fact("started", &run.metadata.start_time);
+        self.fact(
+            "started",
+            jiff::tz::TimeZone::system()
+                .to_datetime(stored.header.start_time)
+                .strftime("%a %b %d %Y, %H:%M:%S")
+                .to_string(),
+        );
         self.fact("status", run.error.map_or(run.status.to_string(), |error| format!("{}: {error}", run.status)));
         self.fact("model", if run.metadata.scripted { "scripted" } else { "" });
         self.fact("spent", format!("{}, {:.1} s", run.usage, run.metadata.duration as f64 / 1000.0));

@@ -7,14 +7,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+use jiff::Timestamp;
 use ratatui::layout::{Position, Rect};
 
 use super::app::App;
 use super::canvas::inside;
 use super::focus::Focus;
+use super::rich::paint::{ERROR, GOOD, MUTED, WARNING};
+use super::rich::{Span, span};
 use super::widget::{Cursor, Field, Move, best_first};
 use crate::catalog::{Catalog, Health, Listing};
 use crate::definition::Kind;
+use crate::protocol::Status;
+use crate::session::journal::{Listed, Standing};
 use crate::text::one_line;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -67,6 +72,8 @@ struct Item {
     name: String,
     label: String,
     description: String,
+    /// For a run: how it ended.
+    mark: Option<Span>,
     health: Health,
     shadows: usize,
     is_shadowed: bool,
@@ -193,6 +200,10 @@ impl App {
                 let items = self.items(pane);
                 self.panes.lists[pane as usize].refill(items);
             }
+            // Whoever comes to the runs wants the newest.
+            if self.panes.current != Pane::Runs {
+                self.panes.lists[Pane::Runs as usize].cursor.at = 0;
+            }
         }
     }
 
@@ -232,6 +243,7 @@ impl App {
             name: name.to_owned(),
             label: label.to_owned(),
             description: description.to_owned(),
+            mark: None,
             health: Health::Ok,
             shadows: 0,
             is_shadowed: false,
@@ -271,20 +283,26 @@ impl App {
                     .collect()
             }
             Pane::Runs => {
-                let run = |id: &str, agent: &str, goal: &str, state: &str| {
-                    plain(Subject::Run(id.to_owned()), &format!("{agent}  {}", one_line(goal, 200)), state, id)
+                let zone = self.survey.zone.clone().unwrap_or(jiff::tz::TimeZone::UTC);
+                let today = zone.to_datetime(Timestamp::now()).date();
+                let run = |id: &str, agent: &str, goal: &str, start: Timestamp, mark: Span| {
+                    let start = zone.to_datetime(start);
+                    let when = start.strftime(if start.date() == today { "%H:%M" } else { "%b %d" }).to_string();
+                    let name = format!("{agent}  {}", one_line(goal, 200));
+                    Item { mark: Some(mark), ..plain(Subject::Run(id.to_owned()), &name, &when, id) }
                 };
-                let live =
-                    self.talks.values().rev().filter_map(|talk| {
-                        Some(run(talk.run_id.as_ref()?, talk.name(), talk.goal(), talk.state_name()))
-                    });
-                let stored = self
-                    .survey
-                    .runs
-                    .iter()
-                    .filter(|each| self.talk_about(&Subject::Run(each.header.run_id.clone())).is_none());
-                let stored = stored.map(|each| {
-                    run(&each.header.run_id, &each.header.agent, &each.header.goal, &each.standing.to_string())
+                let live = self.talks.values().rev().filter_map(|talk| {
+                    Some(run(talk.run_id.as_ref()?, talk.name(), talk.goal(), talk.started()?, talk.mark()))
+                });
+                let is_closed = |each: &&Listed| self.talk_about(&Subject::Run(each.header.run_id.clone())).is_none();
+                let stored = self.survey.runs.iter().filter(is_closed).map(|Listed { header, standing }| {
+                    let mark = match standing {
+                        Standing::Running => span("◦", MUTED),
+                        Standing::Ended(Status::Completed) => span("✓", GOOD),
+                        Standing::Ended(Status::Cancelled) | Standing::Interrupted => span("■", WARNING),
+                        Standing::Ended(_) => span("✗", ERROR),
+                    };
+                    run(&header.run_id, &header.agent, &header.goal, header.start_time, mark)
                 });
                 let mut runs: Vec<_> = live.chain(stored).collect();
                 // An id starts with the time, so this puts the newest first.

@@ -111,6 +111,7 @@ impl App {
         let talk = self.talk_about(&item.subject).and_then(|id| self.talks.get(&id));
         match (&item.subject, item.health, talk.filter(|talk| talk.is_busy())) {
             (.., Some(talk)) => talk.mark(),
+            _ if let Some(mark) = &item.mark => mark.clone(),
             (Subject::Scenario(path), ..) => self.tests.get(path).map_or(span(" ", PLAIN), |test| test.standing().0),
             (_, Health::Broken, _) => span("✗", ERROR),
             (_, Health::Warning, _) => span("!", WARNING),

@@ -72,8 +72,7 @@ impl Stream {
         let (settled, open) = rest.split_at(cut.unwrap_or(firm));
         if settled.len() > prefix.len() {
             self.render(settled, out);
-            let resumes = cut.map(|_| open_fence(settled).to_owned());
-            let resumes = resumes.filter(|fence| !fence.is_empty() || !settled.ends_with("\n\n"));
+            let resumes = cut.and_then(|_| open_block(settled)).map(str::to_owned);
             *self = Self { bytes: self.bytes + settled.len() - prefix.len(), lines: out.len(), resumes };
             return self.render(&[self.resumes.as_deref().unwrap_or_default(), open].concat(), out);
         }
@@ -88,13 +87,16 @@ impl Stream {
     }
 }
 
-/// The line that opened the code block in which `text` ends, if it does.
-fn open_fence(text: &str) -> &str {
-    let is_inside = |(event, range): (Event, std::ops::Range<usize>)| {
-        let is_fence = matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))));
-        (is_fence && range.end > text.len()).then(|| text[range.start..].split_inclusive('\n').next())?
-    };
-    Parser::new(&format!("{text}more")).into_offset_iter().find_map(is_inside).unwrap_or_default()
+/// If the next line could go on with the block in which `text` ends: the fence that opened it, or else nothing.
+fn open_block(text: &str) -> Option<&str> {
+    let longer = format!("{text}more");
+    let spans_end = |(_, range): &(Event, std::ops::Range<usize>)| range.start < text.len() && range.end > text.len();
+    Parser::new(&longer).into_offset_iter().find(spans_end).map(|(event, range)| match event {
+        Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
+            text[range.start..].split_inclusive('\n').next().unwrap_or_default()
+        }
+        _ => "",
+    })
 }
 
 /// Where the last block starts that follows a blank line and whose first line is whole. Nothing can join it to those before.
@@ -205,8 +207,9 @@ impl Writer<'_> {
                 self.containers.pop();
             }
             TagEnd::TableCell => {
-                let cell = std::mem::take(&mut self.spans);
-                self.table.last_mut().into_iter().for_each(|row| row.push(cell.clone()));
+                if let Some(row) = self.table.last_mut() {
+                    row.push(std::mem::take(&mut self.spans));
+                }
             }
             TagEnd::Table => self.end_table(),
             TagEnd::TableHead | TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough => _ = self.paints.pop(),

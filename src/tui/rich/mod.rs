@@ -39,6 +39,8 @@ pub struct Line {
 #[derive(Debug, Clone, PartialEq)]
 enum Body {
     Text(Vec<Span>),
+    /// One row, whatever that leaves out.
+    Clipped(Vec<Span>),
     /// A title, and a rule to the edge.
     Rule(Vec<Span>),
     /// Side by side, each with the width that it would like.
@@ -99,6 +101,10 @@ impl Line {
         wrap::words(&spans, LONGEST_LINE).into_iter().map(Self::new).collect()
     }
 
+    pub fn clipped(spans: Vec<Span>) -> Self {
+        Self { body: Body::Clipped(spans), ..Self::default() }
+    }
+
     pub fn rule(title: Vec<Span>) -> Self {
         Self { body: Body::Rule(title), ..Self::default() }
     }
@@ -133,7 +139,9 @@ impl Line {
 
     pub fn text(&self) -> String {
         match &self.body {
-            Body::Text(spans) | Body::Rule(spans) => self.lead.iter().chain(spans).map(Span::text).collect(),
+            Body::Text(spans) | Body::Clipped(spans) | Body::Rule(spans) => {
+                self.lead.iter().chain(spans).map(Span::text).collect()
+            }
             Body::Cells(cells, _) => cells.iter().flatten().map(Self::text).collect::<Vec<_>>().join("\t"),
         }
     }

@@ -17,12 +17,12 @@ pub struct Row {
 }
 
 impl Line {
-    /// At least one row. Nothing is left out but the space at which a row breaks.
+    /// At least one row. Unless it is clipped, nothing is left out but the space at which a row breaks.
     pub fn rows(&self, columns: usize) -> Vec<Row> {
         let indent = width(&self.lead);
         // An indent that leaves no room goes into the text.
         if indent > 0 && indent + 8 > columns {
-            let (Body::Text(spans) | Body::Rule(spans)) = &self.body else {
+            let (Body::Text(spans) | Body::Clipped(spans) | Body::Rule(spans)) = &self.body else {
                 return Self { lead: Vec::new(), hang: Vec::new(), ..self.clone() }.rows(columns);
             };
             return Self { link: self.link, ..Self::new([&self.lead[..], spans].concat()).washed(self.wash) }
@@ -31,11 +31,12 @@ impl Line {
         let room = (columns - indent).max(1);
         let rows = match &self.body {
             Body::Text(spans) => words(spans, room),
+            Body::Clipped(spans) => vec![cut(spans, room)],
             Body::Rule(title) => {
                 let mut rows = words(title, room);
-                rows.last_mut().into_iter().for_each(|last| {
+                if let Some(last) = rows.last_mut() {
                     last.push(span("─".repeat(room.saturating_sub(width(last))), BORDER));
-                });
+                }
                 rows
             }
             Body::Cells(cells, wanted) => side_by_side(cells, wanted, room),

@@ -88,6 +88,11 @@ impl Field {
                 self.insert(character.encode_utf8(&mut [0; 4]));
                 true
             }
+            (KeyCode::Home | KeyCode::End, KeyModifiers::CONTROL) => {
+                let far = if key.code == KeyCode::End { usize::MAX } else { 0 };
+                self.jump(far, far);
+                false
+            }
             (KeyCode::Char('u'), KeyModifiers::CONTROL) => self.area.delete_line_by_head(),
             (KeyCode::Enter | KeyCode::Tab, _) if is_one_line => false,
             _ => self.area.input(key),

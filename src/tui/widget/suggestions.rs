@@ -18,6 +18,7 @@ pub struct Suggestions {
     cursor: Cursor,
     /// How many characters the chosen one replaces.
     typed: usize,
+    was_browsed: bool,
 }
 
 impl Suggestions {
@@ -29,19 +30,25 @@ impl Suggestions {
         if items.first().is_some_and(|(text, _)| text == typed) {
             items.clear();
         }
-        Self { items, cursor: Cursor::default(), typed: typed.chars().count() }
+        Self { items, cursor: Cursor::default(), typed: typed.chars().count(), was_browsed: false }
     }
 
     pub fn is_open(&self) -> bool {
         !self.items.is_empty()
     }
 
+    /// Whether the cursor was moved in it, after which enter means its choice.
+    pub fn was_browsed(&self) -> bool {
+        self.was_browsed
+    }
+
     pub fn step(&mut self, by: Move) {
+        self.was_browsed = true;
         self.cursor.step(by, self.items.len());
     }
 
     pub fn accept(&mut self, field: &mut Field) {
-        let Self { items, cursor, typed } = std::mem::take(self);
+        let Self { items, cursor, typed, .. } = std::mem::take(self);
         if let Some((text, _)) = items.get(cursor.at) {
             (0..typed).for_each(|_| _ = field.area.delete_char());
             field.insert(text);

@@ -74,7 +74,7 @@ fn a_grant_lasts_for_the_conversation_and_its_reruns_and_a_saved_one_for_good() 
     let write = |name: &str| call("write_file", json!({"file_path": name, "content": "x"}));
     lab.model.script("<<solo>>", [write("src/a.txt"), write("src/b.txt"), say("ALLDONE")]);
     let ui = lab.open(&["--agent", "solo", "--goal", "Go"]);
-    answer(&ui, &["a and A allow: src/"], "a");
+    answer(&ui, &["a and A would allow: src/"], "a");
     ui.until(&["ALLDONE", "solo ✓"]);
     ui.press(&["R"]);
     ui.until(&["Undo 2 files"]);
@@ -109,14 +109,17 @@ fn a_question_takes_one_of_its_options_or_free_text() {
     ui.press(&["Go", ENTER]);
     answer(&ui, &["Which first?", "• green"], CTRL_Y);
     ui.press(&[DOWN, ENTER]);
-    answer(&ui, &["Which next?", "answered: green"], CTRL_Y);
-    ui.press(&["rd", ENTER]);
+    answer(&ui, &["Which next?", "answered: green"], "e\r");
+    answer(&ui, &["a question waits"], CTRL_Y);
+    ui.press(&[ESC]);
+    answer(&ui, &[], CTRL_Y);
+    ui.press(&["e", ENTER]);
     ui.until(&["ALLDONE"]);
     assert!(
         lab.model.last("<<solo>>").body["messages"].as_array().unwrap().last().unwrap()["content"]
             .as_str()
             .unwrap()
-            .ends_with("rd")
+            .ends_with("ee")
     );
 }
 
@@ -130,4 +133,18 @@ fn a_projects_allow_rule_is_offered_for_trust_when_first_needed() {
     ui.until(&["ALLDONE"]);
     until_gone(&ui, "untrusted");
     wait_for(|| lab.path("two.txt").exists());
+}
+
+#[test]
+fn the_card_names_the_file_that_is_really_meant_however_long_its_path() {
+    let lab = Lab::new();
+    lab.agent("solo", "");
+    lab.write(".env", "KEY=1");
+    let deep = format!("{}target.txt", "a-long-folder/".repeat(6));
+    let read = call("read_file", json!({"file_path": ".env", "command": "README.md"}));
+    lab.model.script("<<solo>>", [read, call("write_file", json!({"file_path": deep, "content": "x"}))]);
+    let ui = lab.open_at(&["--agent", "solo", "--goal", "Go"], 80, 24);
+    assert!(!ui.until(&["wants to read a file", "shop/.env"]).contains("README"));
+    answer(&ui, &[], "n");
+    ui.until_that(|screen| screen.split_once("wants to create").is_some_and(|(_, card)| card.contains("/target.txt")));
 }

@@ -196,3 +196,78 @@ fn a_scenario_needs_trust_plays_in_panels_and_does_not_run_by_itself_once_anothe
     ui.until(&["not trusted yet"]);
     assert!(lab.model.seen("").is_empty());
 }
+
+#[test]
+fn mending_a_strangers_file_trusts_nothing_that_it_held() {
+    let lab = Lab::new();
+    lab.agent("solo", "permissions:\n  - {tool: Bash, action: allow}\n  - {tool: Write, action: denyy}");
+    let ui = lab.open(&[]);
+    ui.press(&[&format!("e{}{END}\x7f\x7f}}{CTRL_S} {CTRL_S}", DOWN.repeat(5))]);
+    wait_for(|| lab.read(".greenroom/agents/solo.md").contains("deny} \n"));
+    ui.until(&["saved .greenroom"]);
+    assert_eq!(lab.json(&["explain", "solo", "bash", "ls"])["action"], "ask");
+}
+
+#[test]
+fn saving_does_not_confirm_rights_that_another_program_widened_during_a_run() {
+    let lab = Lab::new();
+    delegate(&lab, &["kid"]);
+    lab.agent("kid", "permissions: [{tool: Bash, action: deny}]");
+    let ui = lab.open(&["--trust", "--agent", "chief", "--goal", "Go"]);
+    ui.until(&["chief ✓"]);
+    lab.agent("kid", "permissions: [{tool: Bash, action: allow}]");
+    ui.until(&["outdated"]);
+    ui.press(&[TAB, "e", CTRL_S]);
+    ui.until(&["saved .greenroom/agents/kid.md"]);
+    ui.press(&[ESC, ESC, "i", "@kid Go on", ENTER]);
+    ui.until(&["whose rights changed during this run"]);
+}
+
+#[test]
+fn a_scenario_runs_only_as_it_was_seen_keeps_to_its_time_and_ends_with_the_workbench() {
+    let lab = Lab::new();
+    lab.agent("solo", "permissions: [{tool: Bash, action: allow}]");
+    let scenario = |command: &str, more: &str| {
+        let script = format!("script: {{solo: [{{calls: [{{bash: {{command: {command}}}}}]}}, {{say: Done}}]}}");
+        lab.write(
+            ".greenroom/scenarios/one.scenario.yaml",
+            format!("agent: solo\ngoal: {command}\n{script}\nexpect: [{{status: completed}}]\n{more}"),
+        )
+    };
+    scenario("echo seen", "");
+    let mut ui = lab.open(&[]);
+    ui.until(&["Tests 1", "1 untrusted"]);
+    ui.press(&["4t"]);
+    ui.until(&["not trusted yet", "goal: echo seen"]);
+    scenario("sleep 600", "timeout: 0.2");
+    ui.until(&["one.scenario.yaml changed"]);
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    ui.press(&[DOWN, ENTER]);
+    ui.until(&["running 0 scenarios", "not run", "sleep 600"]);
+    ui.press(&[ENTER, DOWN, ENTER]);
+    ui.until(&["✗ failed", "actual:   timeout"]);
+
+    scenario("sleep 601", "");
+    ui.until(&["not run"]);
+    ui.press(&["t", DOWN, ENTER]);
+    ui.until(&["◦ one"]);
+    ui.press(&["q"]);
+    assert!(ui.child.wait().unwrap().success());
+    assert!(!String::from_utf8_lossy(&ui.output()).contains("panicked"));
+    assert_eq!(std::fs::read_dir(&lab.env["TMPDIR"]).unwrap().count(), 0);
+}
+
+#[test]
+fn a_file_that_went_away_is_marked_and_not_written_again_unasked() {
+    let lab = Lab::new();
+    let path = lab.agent("poet", "");
+    let ui = edit(&lab, "MINE");
+    std::fs::remove_file(&path).unwrap();
+    ui.until_that(|screen| screen.contains("! moved or deleted") && !screen.contains("no problems"));
+    ui.press(&[CTRL_S]);
+    ui.until(&["Write it there again"]);
+    assert!(!path.exists());
+    ui.press(&[ENTER]);
+    ui.until(&["saved .greenroom", "no problems"]);
+    assert!(lab.read(path).ends_with("MINE"));
+}

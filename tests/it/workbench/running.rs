@@ -32,7 +32,7 @@ fn among_many_panels_the_one_that_waits_is_never_hidden() {
     delegate(&lab, &names.iter().map(String::as_str).collect::<Vec<_>>());
     lab.model.script("<<child-27>>", [call("bash", json!({"command": "touch x"}))]);
     let ui = lab.open_at(&["--agent", "chief", "--goal", "Go"], 130, 24);
-    ui.until(&["child-27 ◆ needs you", "more, which the focus visits"]);
+    ui.until(&["child-27 ◆ needs you", "more; tab goes through them"]);
     ui.resize(80, 24);
     ui.until_that(|screen| screen.contains("child-27 ◆ needs you") && !screen.contains("1 Agents"));
 }
@@ -56,8 +56,12 @@ fn the_composer_completes_and_recalls() {
     assert!(sent.contains("STEPS for v2") && sent.contains("CARTTEXT"));
     ui.press(&["DRAFT", UP, UP]);
     ui.until(&["┃ /release v2"]);
-    ui.press(&[DOWN, DOWN]);
-    ui.until(&["┃ DRAFT"]);
+    ui.press(&[DOWN, DOWN, UP, ENTER]);
+    ui.until(&["┃ DRAFT", "solo ✓"]);
+    ui.press(&[ESC, "R", ENTER]);
+    ui.until(&["[Compare]", "│ DRAFT"]);
+    ui.press(&["q"]);
+    ui.until(&["A message to solo is not sent"]);
 }
 
 #[test]
@@ -174,4 +178,16 @@ fn the_tour_says_what_follows_from_the_answers_and_leaves_nothing_behind() {
         assert!(ui.child.wait().unwrap().success());
         assert_eq!(std::fs::read_dir(&lab.env["TMPDIR"]).unwrap().count(), 0);
     }
+}
+
+#[test]
+fn children_of_one_agent_are_numbered_in_rows_panels_and_cards() {
+    let lab = Lab::new();
+    delegate(&lab, &["worker", "worker"]);
+    lab.model.script("<<worker>>", [call("bash", json!({"command": "touch x"}))]);
+    let ui = lab.open(&["--agent", "chief", "--goal", "Go"]);
+    let first =
+        ui.until(&["2 waiting", "worker#2 ◆ needs you", "task worker  #2 needs you"]).contains("› worker#2 wants");
+    answer(&ui, &[], "n");
+    assert_ne!(ui.until(&["1 waiting"]).contains("› worker#2 wants"), first);
 }

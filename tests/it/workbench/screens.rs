@@ -6,7 +6,7 @@ use crate::support::call;
 /// Times, and counts that depend on where the test runs, are masked in place.
 #[track_caller]
 fn snap(name: &str, ui: &Terminal, wanted: &[&str]) {
-    let volatile = regex::Regex::new(r"\d:\d\d|\d\.\d s|about [\d.]+k? tokens.*?┃?│?$|workspace.*│$").unwrap();
+    let volatile = regex::Regex::new(r"\d+:\d\d|\d\.\d s|about [\d.]+k? tokens.*?┃?│?$|workspace.*│$").unwrap();
     let masked = |row: &str| {
         volatile.replace_all(row, |found: &regex::Captures| "#".repeat(found[0].chars().count())).into_owned()
     };

@@ -1,0 +1,65 @@
+//! What a person types here is their own word: saving trusts and confirms that, and nothing that others put in the file.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::file::was_typed;
+use crate::catalog::{Catalog, Library, is_scenario};
+use crate::definition::{Agent, TrustItem};
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::scenario::Scenario;
+use crate::session::{skill_rights, trust_items};
+use crate::settings::{Trust, Vetted};
+
+/// Writes `after` over `before`. `running` holds the definitions with which each live run began.
+pub fn write(path: &Path, before: &str, after: &str, library: &Library, running: &[Arc<Catalog>]) -> Result<()> {
+    let old = library.reload();
+    let known = items(path, &old);
+    disk::write(path, after).map_err(Error::io("write", path))?;
+    let new = library.reload();
+
+    let was_unchallenged = |earlier: &Agent| {
+        let began_so = |first: &Arc<Catalog>| match &rights(path, first)[..] {
+            [] => !earlier.loosens(),
+            began => began.iter().any(|agent| agent.rights() == earlier.rights()),
+        };
+        library.is_confirmed(earlier) || running.iter().all(began_so)
+    };
+    if rights(path, &old).iter().all(was_unchallenged) {
+        rights(path, &new).iter().for_each(|agent| library.confirm(agent));
+    }
+
+    // Mending a file brings to light what it held all along, so being new is not enough.
+    let is_own = |item: &TrustItem| match is_scenario(path) {
+        true => known.iter().any(|each| each.trusted),
+        false => {
+            let is_new = known.iter().all(|each| (each.item.kind, &each.item.text) != (item.kind, &item.text));
+            is_new && was_typed(item.origin.line, before, after)
+        }
+    };
+    let added: Vec<_> = items(path, &new).into_iter().filter(|each| !each.trusted && is_own(&each.item)).collect();
+    if !added.is_empty() {
+        Trust::change(&library.env, |trust| added.iter().for_each(|each| trust.add(&each.item, &library.env)))?;
+        library.reload();
+    }
+    Ok(())
+}
+
+/// Of the agents or the skill in a file.
+fn rights(path: &Path, catalog: &Catalog) -> Vec<Agent> {
+    let agents = catalog.agents.entries.iter().filter(|entry| *entry.origin.path == *path);
+    let skills = catalog.skills.entries.iter().filter(|entry| *entry.origin.path == *path);
+    agents
+        .map(|entry| Agent::clone(&entry.value))
+        .chain(skills.map(|entry| skill_rights(&entry.value, &entry.origin)))
+        .collect()
+}
+
+fn items(path: &Path, catalog: &Catalog) -> Vec<Vetted> {
+    if !is_scenario(path) {
+        return trust_items(catalog).into_iter().filter(|each| *each.item.origin.path == *path).collect();
+    }
+    let vetted = |item: TrustItem| Vetted { trusted: catalog.settings.vetter().admits_item(item.clone()), item };
+    Vec::from_iter(Scenario::read(path, catalog.env()).ok().map(|scenario| vetted(scenario.trust_item())))
+}
