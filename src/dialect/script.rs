@@ -21,7 +21,7 @@ pub fn custom_tool(node: &Node) -> Read<CustomTool> {
     }
     let parameters =
         node.get("parameters").map_or_else(|| json!({"type": "object", "properties": {}}), |node| node.value.clone());
-    if let Err(error) = jsonschema::validator_for(&parameters) {
+    if let Err(error) = super::Schema::new(&parameters) {
         return Err(node
             .need("parameters")?
             .flaw(format!("`parameters` is not a JSON schema: {error}"), "correct the schema"));

@@ -212,7 +212,7 @@ impl Session {
         let lines = |agent: Option<&Agent>| {
             agent.iter().flat_map(|agent| agent.rights()).map(|line| line + "\n").collect::<String>()
         };
-        let diff = similar::TextDiff::from_lines(lines(before), lines(Some(now))).unified_diff().to_string();
+        let diff = similar::TextDiff::from_lines(&lines(before), &lines(Some(now))).unified_diff().to_string();
         if !self.run.declined.locked().contains(&diff) {
             let request = self.request_for(
                 RequestKind::Rights,

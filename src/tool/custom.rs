@@ -68,13 +68,10 @@ impl Tool for Command {
 }
 
 pub fn check_arguments(schema: &Value, arguments: &Value) -> Result<(), ToolResult> {
-    let validator = jsonschema::validator_for(schema)
+    let validator = crate::dialect::Schema::new(schema)
         .map_err(|error| ToolResult::error(format!("the tool's schema is not valid: {error}")))?;
-    let faults: Vec<_> = validator
-        .iter_errors(arguments)
-        .take(10)
-        .map(|fault| format!("{} {fault}", fault.instance_path()).trim_start_matches(['/', ' ']).to_owned())
-        .collect();
+    let mut faults = validator.faults(arguments);
+    faults.truncate(10);
     match faults.is_empty() {
         true => Ok(()),
         false => Err(ToolResult::error(format!("bad arguments: {}", faults.join("; ")))

@@ -138,3 +138,36 @@ fn leave() {
         _ = disable_raw_mode();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    /// It runs itself again on a pseudo-terminal, where it is the one that panics.
+    #[test]
+    fn a_panic_is_told_on_a_restored_terminal() {
+        if std::env::var_os("GREENROOM_TEST_PANIC").is_some() {
+            let _screen = Screen::take().unwrap();
+            std::thread::spawn(|| panic!("ELSEWHERE")).join().unwrap_err();
+            panic!("HERE");
+        }
+        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        let (before, mut again) = (pair.master.get_termios(), CommandBuilder::new(std::env::current_exe().unwrap()));
+        again.args(["a_panic_is_told_on_a_restored_terminal", "--nocapture"]);
+        again.env("GREENROOM_TEST_PANIC", "1");
+        let mut child = pair.slave.spawn_command(again).unwrap();
+        drop(pair.slave);
+        let mut output = Vec::new();
+        _ = pair.master.try_clone_reader().unwrap().read_to_end(&mut output);
+
+        assert!(!child.wait().unwrap().success());
+        let output = String::from_utf8_lossy(&output);
+        let (taken, after) = output.split_once(LEAVE).unwrap();
+        assert!(taken.ends_with(ENTER) && after.contains("\nHERE") && after.contains("ELSEWHERE"), "{output}");
+        assert_eq!(pair.master.get_termios(), before);
+    }
+}

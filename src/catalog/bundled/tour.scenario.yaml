@@ -1,4 +1,4 @@
-# The tour. A person answers its requests; `answers` stands in for them when it runs as a test.
+# The tour. A person answers its requests, and what the agents say follows from the answers.
 agent: lead
 goal: The cart's total is wrong. Review the code, and fix it.
 files:
@@ -56,9 +56,5 @@ script:
         - bash: { command: sh test.sh }
     - say: The cause was a misplaced bracket. It is fixed, and the test passes.
       if_denied: The cause is a misplaced bracket. You refused one of my calls, so I have not shown it fixed.
-answers:
-  - { tool: Write, action: allow }
-  - { tool: Bash, action: allow }
 expect:
   - called: { agent: bug-hunter, tool: edit_file, verdict: ask }
-  - command: sh test.sh

@@ -78,7 +78,7 @@ fn value(answer: &str, field: &Value) -> Option<Value> {
         Some("number" | "integer") => serde_json::from_str(answer).ok()?,
         _ => answer.into(),
     };
-    jsonschema::validator_for(field).ok().is_none_or(|validator| validator.is_valid(&value)).then_some(value)
+    crate::dialect::Schema::new(field).ok().is_none_or(|schema| schema.faults(&value).is_empty()).then_some(value)
 }
 
 #[cfg(test)]

@@ -103,7 +103,7 @@ impl Call {
         match (&self.child, result) {
             (Some(progress), _) => {
                 let job =
-                    self.arguments["instruction"].as_str().map(|job| span(format!("  {}", one_line(job, 32)), QUOTE));
+                    self.arguments["instruction"].as_str().map(|job| span(format!("  {}", one_line(job, 200)), QUOTE));
                 head.extend(progress.iter().cloned().chain(job));
             }
             (_, Some(result)) => head.push(span(one_line(&result.summary, 120), MUTED)),
@@ -140,7 +140,8 @@ impl Call {
                 body.extend(latest);
             }
         }
-        [Line::new(head).after(mark)].into_iter().chain(body.into_iter().map(|line| line.indented(2))).collect()
+        let head = if self.child.is_some() { Line::clipped(head) } else { Line::new(head) };
+        [head.after(mark)].into_iter().chain(body.into_iter().map(|line| line.indented(2))).collect()
     }
 
     /// Or any other tool that does not sum up its result.
