@@ -108,9 +108,9 @@ fn growth() -> Vec<Figure> {
     let stored = |reads: usize| {
         let lab = Lab::new();
         lab.agent("solo", "");
-        lab.write("notes.txt", prose(10));
-        lab.model
-            .script("<<solo>>", [calls(&vec![("read_file", json!({"file_path": "notes.txt"})); reads]), say("FOUND")]);
+        lab.write("notes.txt", prose(4));
+        let turn = || calls(&vec![("read_file", json!({"file_path": "notes.txt"})); 200]);
+        lab.model.script("<<solo>>", std::iter::repeat_with(turn).take(reads / 200).chain([say("FOUND")]));
         assert_eq!(lab.run(&["run", "solo", "Go"]).code, 0);
         lab
     };

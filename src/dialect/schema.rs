@@ -12,7 +12,8 @@ impl Schema {
     pub fn new(schema: &Value) -> Result<Self, String> {
         let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-        let root = compiler.add_resource(PLACE, schema.clone()).and_then(|()| compiler.compile(PLACE, &mut schemas));
+        compiler.add_resource(PLACE, schema.clone()).map_err(|error| error.to_string())?;
+        let root = compiler.compile(PLACE, &mut schemas);
         root.map(|root| Self(schemas, root)).map_err(|error| match error {
             boon::CompileError::ValidationError { src, .. } => causes(&src).join("; "),
             _ => error.to_string(),

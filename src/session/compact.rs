@@ -28,8 +28,8 @@ impl Session {
         let state = self.state.locked();
         // Where the prompt alone fills the limit, a summary after every call would gain nothing.
         let is_worth_it =
-            state.history.items.len() > 2 && state.history.transcript(usize::MAX).len() as u64 > limit / 2;
-        state.history.tokens(opening::size(opening)) as f64 > limit as f64 * share && is_worth_it
+            || state.history.items.len() > 2 && state.history.transcript(usize::MAX).len() as u64 > limit / 2;
+        state.history.tokens(opening::size(opening)) as f64 > limit as f64 * share && is_worth_it()
     }
 
     /// Replaces the whole history by a summary. Nothing older stays, since a provider's signatures bind all that came before them.

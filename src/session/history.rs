@@ -26,8 +26,10 @@ impl History {
                 let Some((at, calls)) = self.last_calls() else { return };
                 let Some(index) = calls.iter().position(|call| call.id == finished.call) else { return };
                 // Results keep the order of the calls, whichever ends first.
-                let earlier = |item: &&Item| matches!(item, Item::Result { call, .. } if calls[..index].iter().any(|each| each.id == *call));
-                let place = at + 1 + self.items[at + 1..].iter().filter(earlier).count();
+                let is_result_of = |place: usize, earlier: &ToolCall| matches!(self.items.get(place), Some(Item::Result { call, .. }) if *call == earlier.id);
+                let place = calls[..index]
+                    .iter()
+                    .fold(at + 1, |place, earlier| place + usize::from(is_result_of(place, earlier)));
                 let text = std::iter::once(finished.result.for_model())
                     .chain(finished.addition.clone())
                     .collect::<Vec<_>>()

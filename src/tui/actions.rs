@@ -94,7 +94,7 @@ actions! {
         Skip "skip" BROWSING "s" "skip" "Skip to the next request"
         CardDown "card-down" ANYWHERE "J alt+j" "scroll" "Scroll the card down"
         CardUp "card-up" ANYWHERE "K alt+k" "scroll" "Scroll the card up"
-        ViewCard "view-request" BROWSING "v" "view" "Read the request on the whole screen"
+        ViewCard "view-request" BROWSING "v" "view" "Read the whole request"
         Trust "trust" BROWSING "U" "trust" "List what is off for want of trust, and trust it"
     }
     "Authoring" {

@@ -112,7 +112,7 @@ impl App {
         parts.retain(|part| !part.text().is_empty());
         let room = usize::from(area.width).saturating_sub(width(&right));
         if width(&parts) + 2 * parts.len() > room {
-            parts[1] = span(env.project.file_name().unwrap_or_default().to_string_lossy(), PLAIN);
+            parts[1] = span(place.file_name().unwrap_or_default().to_string_lossy(), PLAIN);
         }
         let (left, rest) = split_left(area, room);
         canvas.write(left, &parts.into_iter().flat_map(|part| [part, span("  ", PLAIN)]).collect::<Vec<_>>());

@@ -123,14 +123,24 @@ impl Transcript {
         }
     }
 
+    /// Lets go of its lines, which take many times the room of their text, until it is next refreshed.
+    pub fn release(&mut self) {
+        if !self.pager.blocks.is_empty() {
+            self.pager.blocks = Vec::new();
+            self.uncoloured.clear();
+            self.stale.extend(0..self.entries.len());
+        }
+    }
+
     /// The latest entry that waits for its colours.
     pub fn take_uncoloured(&mut self) -> Option<Piece> {
         self.uncoloured.pop_last().map(|at| Piece { at, entry: self.entries[at].clone(), look: self.look(at) })
     }
 
     pub fn colour(&mut self, piece: &Piece, lines: Vec<Line>) {
-        if self.entries[piece.at] == piece.entry && self.look(piece.at) == piece.look {
-            self.pager.blocks[piece.at] = lines;
+        let is_current = self.entries[piece.at] == piece.entry && self.look(piece.at) == piece.look;
+        if let Some(block) = self.pager.blocks.get_mut(piece.at).filter(|_| is_current) {
+            *block = lines;
         }
     }
 

@@ -18,9 +18,15 @@ impl App {
     pub fn settle_panels(&mut self) {
         let Some((id, talk)) = self.shown_talk().and_then(|id| Some((id, self.talks.get_mut(&id)?))) else { return };
         let open = self.layout.panels.iter().filter(|(_, area)| area.height > 2).map(|(session, _)| *session);
-        let mut wanted = None;
-        for session in open.chain([ROOT]) {
-            let transcript = &mut talk.panel_or_root(session).transcript;
+        let (open, mut wanted) = (open.chain([ROOT]).collect::<Vec<_>>(), None);
+        for (&session, panel) in &mut talk.panels {
+            if !open.contains(&session) {
+                if !panel.is_running() {
+                    panel.transcript.release();
+                }
+                continue;
+            }
+            let transcript = &mut panel.transcript;
             transcript.refresh();
             if wanted.is_none() && !self.is_colouring {
                 wanted = transcript.take_uncoloured().map(|piece| (session, piece));
