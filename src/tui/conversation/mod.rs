@@ -211,7 +211,7 @@ impl Conversation {
         self.panel_or_root(ROOT).transcript.note(text.into(), paint);
     }
 
-    fn apply(&mut self, event: Event) {
+    fn apply(&mut self, mut event: Event) {
         let session = event.session;
         match event.record() {
             Some(Record::SessionStarted(identity)) => {
@@ -239,6 +239,12 @@ impl Conversation {
         panel.apply(&event);
         if matches!(event.news, News::Record(_) | News::Activity(_)) {
             self.show_in_parent(session);
+        }
+        // Only a provider needs these, and they are most of a short session.
+        match &mut event.news {
+            News::Record(Record::Opened { tools, .. }) => *tools = Vec::new(),
+            News::Record(Record::Assistant(said)) => said.wire = None,
+            _ => {}
         }
         self.events.extend(event.record().is_some().then_some(event));
     }
