@@ -35,7 +35,7 @@ pub struct Mode {
 pub struct Performance {
     pub run: Arc<Run>,
     pub engine: Arc<Engine>,
-    scenario: Scenario,
+    pub scenario: Scenario,
     script: Option<Arc<Scripted>>,
     _folder: TempDir,
 }

@@ -176,6 +176,7 @@ impl App {
             let (engine, stop, runtime) =
                 (self.engine.clone(), self.tests.stop.clone(), tokio::runtime::Handle::current());
             // Setting the stage reads every definition, which must not hold up the runs that stream.
+            let digest = scenario.digest.clone();
             let work =
                 self.tests.playing.track_future(async move { play(&scenario, &engine, &Mode::default(), &stop).await });
             let work = move || runtime.block_on(work);
@@ -183,13 +184,17 @@ impl App {
                 if let Some(test) = app.tests.get_mut(&path) {
                     test.is_running = false;
                 }
-                app.take_trial(&path, trial);
+                app.panes.are_fresh = false;
+                app.take_trial(&path, &digest, trial);
             });
         }
     }
 
-    pub fn take_trial(&mut self, path: &Path, trial: Trial) {
-        let Some(test) = self.tests.get_mut(path) else { return };
+    /// `digest` is that of what was played. The result says nothing about a file that has changed since.
+    pub fn take_trial(&mut self, path: &Path, digest: &str, trial: Trial) {
+        let Some(test) = self.tests.get_mut(path).filter(|test| test.digest().as_deref() == Some(digest)) else {
+            return self.tally_tests();
+        };
         let (had_passed, name) = (test.has_passed(), test.name.clone());
         test.trial = Some(trial);
         let has_broken = had_passed && !test.has_passed();

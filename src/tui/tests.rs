@@ -13,9 +13,11 @@ use super::actions::{Spec, TABLE};
 use super::app::{App, Input};
 use super::effect::Effect;
 use super::rich::paint::{NAMES, PLAIN, Paint, SELECTED, TEXT};
+use super::scenarios::Test;
 use super::theme::{self, Theme};
 use crate::catalog::Library;
 use crate::protocol::{Detail, Request, RequestKind};
+use crate::scenario::{Scenario, Trial};
 use crate::settings::{Environment, Flags};
 
 pub fn seeded() -> Config {
@@ -136,6 +138,20 @@ fn keys_that_follow_one_that_opens_something_go_to_what_it_opens() {
     bench.frame();
     assert_eq!(bench.app.dialog.and_then(|dialog| dialog.field).unwrap().text(), "dark");
     assert_eq!(bench.app.cards.count(), 1);
+}
+
+#[test]
+fn a_result_counts_only_for_the_scenario_that_was_played() {
+    let mut bench = Bench::new();
+    let path = bench.app.catalog.env().project.join("a.scenario.yaml");
+    std::fs::write(&path, "goal: Go\nexpect: [{status: completed}]").unwrap();
+    let digest = Scenario::read(&path, bench.app.catalog.env()).unwrap().digest;
+    bench.app.tests.all.push(Test::read(path.clone(), &bench.app.catalog));
+    let standings = ["an earlier one", &digest].map(|played| {
+        bench.app.take_trial(&path, played, Trial::error("it broke".to_owned()));
+        bench.app.tests.all[0].standing().1
+    });
+    assert_eq!(standings, ["not run", "error"]);
 }
 
 #[test]

@@ -317,13 +317,13 @@ impl App {
         if let (Role::Scenario, Some(stage), Subject::Scenario(path)) =
             (talk.role, talk.stage().cloned(), talk.home.clone())
         {
-            let events = talk.events.clone();
+            let (events, digest) = (talk.events.clone(), stage.scenario.digest.clone());
             self.task(async move { stage.judge(&events).await }, move |app, trial| {
                 let (text, paint) = crate::tui::scenarios::verdict(&trial);
                 if let Some(talk) = app.talks.get_mut(&id) {
                     talk.note(text, paint);
                 }
-                app.take_trial(&path, trial);
+                app.take_trial(&path, &digest, trial);
             });
         }
     }
