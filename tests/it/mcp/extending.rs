@@ -28,7 +28,7 @@ fn the_example_tool_gets_checked_arguments_and_needs_trust_in_a_project() {
     assert!(run(&lab, &made).1[1].contains("does not have the tool `commits`"));
     lab.run(&["trust"]);
     let (_, results) = run(&lab, &made);
-    assert!(results[0].starts_with("bad arguments: count \"many\" is not of type \"integer\""), "{results:?}");
+    assert!(results[0].starts_with("bad arguments: count: want integer, but got string"), "{results:?}");
     assert_eq!(results[1], "Ada: Two");
 }
 
