@@ -18,7 +18,7 @@ const PROSE: &[&str] = &[
     "[draft]",
     "`code` first",
     "@team owns it",
-    "Fixes issue #12",
+    "Ranks things from #1",
     "It's 100% \\n sure: é 漢",
 ];
 const RESTRICTIONS: &[&str] = &[
