@@ -69,10 +69,14 @@ pub fn is_invisible(character: char) -> bool {
         | '\u{e0000}'..='\u{e007f}')
 }
 
+/// Whether [`visible`] shows a character as a symbol.
+pub fn is_unsafe(character: char) -> bool {
+    (character.is_control() && character != '\n' && character != '\t') || is_invisible(character)
+}
+
 /// `text` with control and invisible characters as symbols, so that a terminal shows them and does not obey them.
 /// Line breaks and tabs stay.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| (c.is_control() && c != '\n' && c != '\t') || is_invisible(c);
     if !text.contains(is_unsafe) {
         return text.into();
     }

@@ -69,6 +69,11 @@ impl Catalog {
             .chain(self.profiles.listings())
     }
 
+    /// The first definition in a file.
+    pub fn listing_at(&self, path: &Path) -> Option<&Listing> {
+        self.listings().find(|listing| *listing.origin.path == *path)
+    }
+
     pub fn profile_name(&self) -> &str {
         let last = self.layers.as_ref().ok().and_then(|layers| layers.last());
         last.map(|layer| layer.agent.name.as_str())

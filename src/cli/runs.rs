@@ -68,7 +68,7 @@ impl Runs {
     pub(super) fn run(self, library: Arc<Library>) -> Result<Exit> {
         let catalog = &*library.current();
         let env = catalog.env();
-        let read = |run: &Id| Stored::read(&journal::find(env, &run.id)?);
+        let read = |run: &Id| Stored::named(env, &run.id);
         let result = |stored: &Stored| Summary::of(&stored.events).finish(&stored.header.run_id, &env.project);
         match self {
             Self::List(Json { json: true }) => {

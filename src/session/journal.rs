@@ -153,6 +153,11 @@ impl Journal {
 }
 
 impl Stored {
+    /// The run that [`find`] takes `id` to mean.
+    pub fn named(env: &Environment, id: &str) -> Result<Self> {
+        Self::read(&find(env, id)?)
+    }
+
     pub fn read(folder: &Path) -> Result<Self> {
         Self::read_from(folder).map(|(stored, _)| stored)
     }

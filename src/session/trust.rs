@@ -143,13 +143,10 @@ impl Session {
                 return false;
             }
         }
-        let replanned =
-            Trust::change(&library.env, |trust| items.iter().for_each(|item| trust.add(item, &library.env))).and_then(
-                |()| {
-                    let catalog = library.reload();
-                    Ok((self.plan_under(&catalog)?, catalog))
-                },
-            );
+        let replanned = Trust::give(&library.env, &items).and_then(|()| {
+            let catalog = library.reload();
+            Ok((self.plan_under(&catalog)?, catalog))
+        });
         match replanned {
             Ok((mut plan, catalog)) => {
                 plan.keep_restrictions(&self.plan());

@@ -85,6 +85,11 @@ impl Trust {
         Ok(())
     }
 
+    /// Stores trust in these items.
+    pub fn give<'a>(env: &Environment, items: impl IntoIterator<Item = &'a TrustItem>) -> Result<()> {
+        Self::change(env, |trust| items.into_iter().for_each(|item| trust.add(item, env)))
+    }
+
     pub fn add(&mut self, item: &TrustItem, env: &Environment) {
         match &item.origin.owner {
             Owner::User => {}

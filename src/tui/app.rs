@@ -87,7 +87,7 @@ impl App {
             theme => theme.or_else(|_| Theme::load(theme::DEFAULT, &env)).unwrap_or_default(),
         };
         let agent = opening.agent.map(|name| catalog.agents.get(&name).map(|entry| Subject::of(entry))).transpose()?;
-        let stored = opening.resume.map(|id| journal::Stored::read(&journal::find(&env, &id)?)).transpose()?;
+        let stored = opening.resume.map(|id| journal::Stored::named(&env, &id)).transpose()?;
         let mut app = Self {
             engine: Engine::new(library),
             keys: Keymap::new(&catalog.settings.keys),

@@ -132,7 +132,7 @@ impl App {
         let work = move || {
             let (catalog, project) = (library.current(), &library.env.project);
             let mut found = definitions_under(project, project);
-            found.retain(|(_, path)| catalog.listings().all(|listing| *listing.origin.path != **path));
+            found.retain(|(_, path)| catalog.listing_at(path).is_none());
             (found.len(), library.adopt(found)).0
         };
         self.work(work, |app, found| {
@@ -142,7 +142,7 @@ impl App {
     }
 
     fn jump_to(&mut self, found: &Diagnostic) {
-        let listing = self.catalog.listings().find(|listing| listing.origin.path == found.path).cloned();
+        let listing = self.catalog.listing_at(&found.path).cloned();
         if let Some(listing) = &listing {
             self.select(Subject::of(listing));
             (self.inspector.tab, self.focus) = (Tab::Source, Focus::Main);
@@ -203,8 +203,7 @@ impl App {
     }
 
     fn select_file(&mut self, path: &std::path::Path) {
-        let subject = self.catalog.listings().find(|listing| *listing.origin.path == *path).map(Subject::of);
-        if let Some(subject) = subject {
+        if let Some(subject) = self.catalog.listing_at(path).map(Subject::of) {
             self.select(subject);
         }
         self.focus = Focus::Library;

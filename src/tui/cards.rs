@@ -172,7 +172,7 @@ fn detail(request: &Request, colours: Colours) -> Vec<Line> {
         Detail::Diff(hunks) => diff::render(hunks, language_of(Path::new(&request.title)), colours),
         Detail::Text(text) => lines(text, PLAIN),
         Detail::Command(command) => {
-            let lines = Painted::new(command, "sh", colours).spans().into_iter().flat_map(Line::several);
+            let lines = Painted::new(command, "sh", colours).lines();
             lines.enumerate().map(|(at, line)| line.after(span(if at == 0 { "$ " } else { "> " }, MUTED))).collect()
         }
     };

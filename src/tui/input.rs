@@ -82,7 +82,7 @@ impl App {
 
     /// Whether an action would do anything now. Hints and the palette leave out those that would not.
     pub fn can(&self, action: Action) -> bool {
-        let (talk, listing) = (self.talk(), self.subject.listing(&self.catalog));
+        let talk = self.talk();
         let has_run = talk.is_some_and(|talk| !talk.events.is_empty());
         match action {
             _ if action.answers() => self.cards.offers(action),
@@ -94,7 +94,9 @@ impl App {
             }
             Action::Links => talk.is_none() && !self.inspector.links.is_empty(),
             Action::Body => self.tab() == Tab::Prompt,
-            Action::Fresh => talk.is_some_and(|talk| talk.takes_messages()) || listing.is_some(),
+            Action::Fresh => {
+                talk.is_some_and(|talk| talk.takes_messages()) || self.subject.listing(&self.catalog).is_some()
+            }
             Action::Unfold => self.tab() == Tab::Conversation,
             Action::Cancel => talk.is_some_and(|talk| talk.panel().is_running()),
             Action::Handoff => !self.handoffs().is_empty(),

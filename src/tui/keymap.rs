@@ -80,18 +80,22 @@ impl Keymap {
     }
 
     pub fn name_in(&self, context: Context, action: Action) -> String {
-        let key = self.live(context).find(|(bound, _)| *bound == action);
-        key.map_or_else(|| format!("the command `{}`", action.spec().name), |(_, key)| key.to_string())
+        self.first(context, action)
+            .map_or_else(|| format!("the command `{}`", action.spec().name), |key| key.to_string())
     }
 
     /// `y allow   n deny`, for those of the actions that have a key here. An empty label means the table's.
     pub fn hints<'a>(&self, context: Context, actions: impl IntoIterator<Item = (Action, &'a str)>) -> Vec<Span> {
         let hint = |(action, label): (Action, &str)| {
-            let (_, key) = self.live(context).find(|(bound, _)| *bound == action)?;
+            let key = self.first(context, action)?;
             let label = if label.is_empty() { action.spec().label } else { label };
             Some(vec![span(key.to_string(), KEY), span(format!(" {label}"), MUTED)])
         };
         actions.into_iter().filter_map(hint).collect::<Vec<_>>().join(&span("  ", MUTED))
+    }
+
+    fn first(&self, context: Context, action: Action) -> Option<Key> {
+        self.live(context).find(|(bound, _)| *bound == action).map(|(_, key)| key)
     }
 
     /// However keys are bound, nothing that is pressed while typing can answer a request.

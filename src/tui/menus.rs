@@ -123,9 +123,8 @@ impl App {
         }
         let menu = Dialog::menu("Trust", body).choice("Leave them off", "", |_| {});
         self.dialog = Some(menu.choice(&format!("Trust {}", count(items.len(), "item")), "until one changes", |app| {
-            let add = move |catalog: &crate::catalog::Catalog| {
-                Trust::change(catalog.env(), |trust| items.iter().for_each(|(item, _)| trust.add(item, catalog.env())))
-            };
+            let add =
+                move |catalog: &crate::catalog::Catalog| Trust::give(catalog.env(), items.iter().map(|(item, _)| item));
             app.change_files(add, |app, ()| then(app));
         }));
     }

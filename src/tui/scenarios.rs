@@ -175,16 +175,15 @@ impl App {
         for (path, scenario) in starting {
             let (engine, stop, runtime) =
                 (self.engine.clone(), self.tests.stop.clone(), tokio::runtime::Handle::current());
-            // Setting the stage reads every definition, which must not hold up the runs that stream.
             let digest = scenario.digest.clone();
             let work =
                 self.tests.playing.track_future(async move { play(&scenario, &engine, &Mode::default(), &stop).await });
+            // Setting the stage reads every definition, which must not hold up the runs that stream.
             let work = move || runtime.block_on(work);
             self.work(work, move |app, trial| {
                 if let Some(test) = app.tests.get_mut(&path) {
                     test.is_running = false;
                 }
-                app.panes.are_fresh = false;
                 app.take_trial(&path, &digest, trial);
             });
         }
@@ -192,13 +191,13 @@ impl App {
 
     /// `digest` is that of what was played. The result says nothing about a file that has changed since.
     pub fn take_trial(&mut self, path: &Path, digest: &str, trial: Trial) {
+        self.panes.are_fresh = false;
         let Some(test) = self.tests.get_mut(path).filter(|test| test.digest().as_deref() == Some(digest)) else {
             return self.tally_tests();
         };
         let (had_passed, name) = (test.has_passed(), test.name.clone());
         test.trial = Some(trial);
         let has_broken = had_passed && !test.has_passed();
-        self.panes.are_fresh = false;
         if has_broken {
             self.status = Some(span(format!("✗ the scenario {name} now fails"), ERROR));
         }
@@ -333,5 +332,5 @@ fn write_scenario(name: &str, text: &str, catalog: &Catalog) -> Result<Test> {
     disk::write(&path, text).map_err(Error::io("write", &path))?;
     let test = Test::read(path, catalog);
     let item = test.scenario.as_ref().map_err(Clone::clone)?.trust_item();
-    Trust::change(env, |trust| trust.add(&item, env)).map(|()| test)
+    Trust::give(env, [&item]).map(|()| test)
 }

@@ -83,7 +83,7 @@ impl App {
                 if let Some(file) = file.filter(|_| !is_news && self.status.is_none()) {
                     self.tell(format!("{} changed", env.show(file)));
                 }
-                self.tests.rerun_due |= is_news || file.is_some();
+                self.tests.rerun_due |= file.is_some();
             }
         }
     }

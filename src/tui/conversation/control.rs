@@ -32,8 +32,7 @@ impl App {
     /// What enter does to the selection.
     pub fn run_subject(&mut self) {
         let subject = self.subject.clone();
-        let listing =
-            subject.listing(&self.catalog).map(|listing| (listing.kind, listing.name.clone(), listing.sound()));
+        let listing = subject.listing(&self.catalog).map(|listing| (listing.kind, listing.sound()));
         match (&subject, listing) {
             (Subject::Scenario(path), _) => self.play_scenario(path.clone()),
             (_, Some((.., Err(error)))) => self.complain(&error),
@@ -46,7 +45,7 @@ impl App {
             (Subject::Run(id), _) => {
                 let (id, env) = (id.clone(), self.engine.library.env.clone());
                 self.work_in_turn(
-                    move || Stored::read(&journal::find(&env, &id)?),
+                    move || Stored::named(&env, &id),
                     |app, stored| _ = app.unless_failed(stored).map(|stored| app.reopen(stored)),
                 );
                 self.focus = Focus::Main;

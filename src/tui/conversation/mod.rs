@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use panel::Panel;
+pub use panel::{Panel, end_mark};
 
 use self::compare::Comparison;
 use self::composer::Composer;

@@ -56,6 +56,14 @@ pub fn clock(time: Duration) -> String {
     }
 }
 
+pub fn end_mark(status: Status) -> Span {
+    match status {
+        Status::Completed => span("✓", GOOD),
+        Status::Cancelled => span("■", WARNING),
+        Status::Failed | Status::Timeout | Status::MaxTurns => span("✗", ERROR),
+    }
+}
+
 pub fn between(start: Timestamp, end: Timestamp) -> Duration {
     end.duration_since(start).try_into().unwrap_or_default()
 }
@@ -130,9 +138,8 @@ impl Panel {
             State::RunningSince(start) => {
                 span(SPINNER[(between(start, Timestamp::now()).as_millis() / 100 % 10) as usize], GOOD)
             }
-            State::Ended(Status::Completed) => span("✓", GOOD),
-            State::Ended(Status::Cancelled) | State::Interrupted => span("■", WARNING),
-            State::Ended(_) => span("✗", ERROR),
+            State::Ended(status) => end_mark(status),
+            State::Interrupted => end_mark(Status::Cancelled),
         }
     }
 

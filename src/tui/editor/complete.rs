@@ -1,6 +1,5 @@
 //! Completion in the editor: keys, tools, agents and skills in the frontmatter, and mentions below it.
 
-use super::listing_of;
 use crate::definition::{Action, Builtin};
 use crate::dialect::{known_tool_names, offered_keys};
 use crate::tui::app::App;
@@ -32,7 +31,7 @@ impl App {
             _ if word.starts_with('@') => self.survey.files.iter().map(|file| (format!("@{file}"), "")).collect(),
             _ if !is_in_head => Vec::new(),
             _ if word == before => {
-                let keys = listing_of(&editor.path, catalog).map_or(&[][..], |listing| offered_keys(listing.kind));
+                let keys = catalog.listing_at(&editor.path).map_or(&[][..], |listing| offered_keys(listing.kind));
                 keys.iter().map(|key| (format!("{key}: "), "")).collect()
             }
             (Some("action"), _) => Action::ALL.iter().map(|action| (action.to_string(), "")).collect(),

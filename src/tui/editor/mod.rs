@@ -229,23 +229,20 @@ impl App {
     }
 }
 
-fn listing_of<'c>(path: &Path, catalog: &'c Catalog) -> Option<&'c Listing> {
-    catalog.listings().find(|listing| *listing.origin.path == *path)
-}
-
 /// Definitions and scenarios are judged as typed; any other file as it was last saved. Says which it was.
 fn check(path: &Path, text: &str, catalog: &Catalog) -> (Vec<Diagnostic>, bool) {
-    let mut found = match listing_of(path, catalog) {
+    let listing = catalog.listing_at(path);
+    let mut found = match listing {
         Some(listing) => lint::findings(catalog, listing, Some(text)),
         None if is_scenario(path) => Vec::from_iter(Scenario::parse(text, &Origin::new(path, Owner::User)).err()),
         None => catalog.problems.clone(),
     };
     found.retain(|each| *each.path == *path);
-    (found, is_scenario(path) || listing_of(path, catalog).is_some())
+    (found, is_scenario(path) || listing.is_some())
 }
 
 fn rank(path: &Path, text: &str, request: &str, catalog: &Catalog) -> Option<String> {
-    let saved = catalog.skills.same_as(listing_of(path, catalog)?).filter(|_| !request.trim().is_empty())?;
+    let saved = catalog.skills.same_as(catalog.listing_at(path)?).filter(|_| !request.trim().is_empty())?;
     let skill = dialect::skill(text, &saved.origin).value;
     let draft = Entry {
         listing: Listing { description: skill.description.clone(), ..saved.listing.clone() },

@@ -40,7 +40,7 @@ pub fn write(path: &Path, before: &str, after: &str, library: &Library, running:
     };
     let added: Vec<_> = items(path, &new).into_iter().filter(|each| !each.trusted && is_own(&each.item)).collect();
     if !added.is_empty() {
-        Trust::change(&library.env, |trust| added.iter().for_each(|each| trust.add(&each.item, &library.env)))?;
+        Trust::give(&library.env, added.iter().map(|each| &each.item))?;
         library.reload();
     }
     Ok(())

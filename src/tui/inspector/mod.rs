@@ -61,15 +61,19 @@ pub struct Inspector {
 
 impl Inspector {
     pub fn probe(&self, tab: Tab) -> Option<&Field> {
-        [(Tab::Rules, &self.call), (Tab::Ranking, &self.request)]
-            .into_iter()
-            .find(|(own, _)| *own == tab)
-            .map(|(_, field)| field)
+        match tab {
+            Tab::Rules => Some(&self.call),
+            Tab::Ranking => Some(&self.request),
+            _ => None,
+        }
     }
 
     pub fn probe_mut(&mut self, tab: Tab) -> Option<&mut Field> {
-        let fields = [(Tab::Rules, &mut self.call), (Tab::Ranking, &mut self.request)];
-        fields.into_iter().find(|(own, _)| *own == tab).map(|(_, field)| field)
+        match tab {
+            Tab::Rules => Some(&mut self.call),
+            Tab::Ranking => Some(&mut self.request),
+            _ => None,
+        }
     }
 
     pub fn file(&self) -> Option<&PathBuf> {

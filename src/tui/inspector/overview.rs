@@ -8,7 +8,7 @@ use crate::definition::{Agent, Severity, Skill};
 use crate::error::{Error, Result};
 use crate::scenario::Scenario;
 use crate::session::Summary;
-use crate::session::journal::{self, Stored};
+use crate::session::journal::Stored;
 use crate::text::{compact_number, count, tokens};
 use crate::tui::library::{Pane, Subject};
 use crate::tui::rich::paint::*;
@@ -115,7 +115,7 @@ impl Maker<'_> {
 
     pub fn stored_run(&mut self, id: &str) -> Result<()> {
         let env = self.catalog.env();
-        let stored = Stored::read(&journal::find(env, id)?)?;
+        let stored = Stored::named(env, id)?;
         let run = Summary::of(&stored.events).finish(id, &env.project);
         self.add([line(&run.metadata.subagent_name, HEADING)]);
         self.add(lines(&run.metadata.goal, PLAIN).into_iter().take(20).chain([Line::default()]));

@@ -86,7 +86,7 @@ impl Maker<'_> {
         self.add(preview.diagnostics.iter().flat_map(|found| finding(found, "")));
         for section in &preview.sections {
             self.section(&self.show(section.origin.as_ref()), &about_tokens(&section.text));
-            self.add(Painted::new(&section.text, "md", self.colours).spans().into_iter().flat_map(Line::several));
+            self.add(Painted::new(&section.text, "md", self.colours).lines());
         }
         self.titled(
             "Skills past the cap, found only by search",
@@ -112,7 +112,7 @@ impl Maker<'_> {
     fn body(&mut self, plan: &Plan, preview: &crate::session::Preview) -> Result<()> {
         let body = preview.body(plan)?;
         self.section("The first request", &format!("{} bytes, and then the message", body.to_string().len()));
-        self.add(Painted::new(&format!("{body:#}"), "json", self.colours).spans().into_iter().flat_map(Line::several));
+        self.add(Painted::new(&format!("{body:#}"), "json", self.colours).lines());
         Ok(())
     }
 

@@ -12,8 +12,9 @@ use ratatui::layout::{Position, Rect};
 
 use super::app::App;
 use super::canvas::inside;
+use super::conversation::end_mark;
 use super::focus::Focus;
-use super::rich::paint::{ERROR, GOOD, MUTED, WARNING};
+use super::rich::paint::MUTED;
 use super::rich::{Span, span};
 use super::widget::{Cursor, Field, Move, best_first};
 use crate::catalog::{Catalog, Health, Listing};
@@ -298,9 +299,8 @@ impl App {
                 let stored = self.survey.runs.iter().filter(is_closed).map(|Listed { header, standing }| {
                     let mark = match standing {
                         Standing::Running => span("◦", MUTED),
-                        Standing::Ended(Status::Completed) => span("✓", GOOD),
-                        Standing::Ended(Status::Cancelled) | Standing::Interrupted => span("■", WARNING),
-                        Standing::Ended(_) => span("✗", ERROR),
+                        Standing::Ended(status) => end_mark(*status),
+                        Standing::Interrupted => end_mark(Status::Cancelled),
                     };
                     run(&header.run_id, &header.agent, &header.goal, header.start_time, mark)
                 });

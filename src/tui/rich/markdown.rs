@@ -196,7 +196,7 @@ impl Writer<'_> {
             }
             TagEnd::CodeBlock => {
                 let (language, code) = self.code.take().unwrap_or_default();
-                let lines = Painted::new(&code, &language, self.colours).spans().into_iter().flat_map(Line::several);
+                let lines = Painted::new(&code, &language, self.colours).lines();
                 lines.for_each(|line| self.push(line.barred()));
             }
             TagEnd::List(_) => _ = self.lists.pop(),

@@ -1,5 +1,7 @@
 //! What a piece of text is, for a theme to say how it looks.
 
+use crate::definition::Severity;
+
 /// A set of the styles below. Where two set the same thing, the later one wins.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Paint(u64);
@@ -39,8 +41,7 @@ impl Paint {
         (0..NAMES.len()).map(|place| Self(1 << place))
     }
 
-    pub fn of_severity(severity: crate::definition::Severity) -> (&'static str, Self) {
-        use crate::definition::Severity;
+    pub fn of_severity(severity: Severity) -> (&'static str, Self) {
         match severity {
             Severity::Error => ("✗", ERROR),
             Severity::Warning => ("!", WARNING),

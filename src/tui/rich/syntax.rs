@@ -10,7 +10,7 @@ use syntect::easy::ScopeRangeIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
 use super::paint::*;
-use super::{Span, span};
+use super::{Line, Span, span};
 use crate::dialect;
 
 /// What is left after this long, or is on a longer line, stays plain.
@@ -87,6 +87,10 @@ impl<'t> Painted<'t> {
             runs.collect()
         };
         self.by_line().map(spans).collect()
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = Line> + use<> {
+        self.spans().into_iter().flat_map(Line::several)
     }
 
     fn place_of(&self, part: &str) -> Range<usize> {

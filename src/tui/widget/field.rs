@@ -9,7 +9,7 @@ use ratatui::widgets::Widget;
 use tui_textarea::{CursorMove, DataCursor, TextArea, WrapMode};
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::visible;
+use crate::text::{is_unsafe, visible};
 use crate::tui::canvas::Canvas;
 use crate::tui::rich::paint::{ERROR, FOUND, MUTED, PLAIN};
 use crate::tui::rich::{line, span};
@@ -218,9 +218,7 @@ impl Field {
 
     fn disguised(&mut self, text: &str) -> String {
         let disguise = |character: char| {
-            let is_unseen =
-                (character.is_control() && !['\n', '\t'].contains(&character)) || crate::text::is_invisible(character);
-            if !is_unseen && u32::from(character) < STAND_INS {
+            if !is_unsafe(character) && u32::from(character) < STAND_INS {
                 return character;
             }
             let place = self.hidden.iter().position(|known| *known == character).unwrap_or_else(|| {
