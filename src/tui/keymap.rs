@@ -50,7 +50,7 @@ impl Keymap {
         for (name, keys) in own {
             let problem = |message, hint| Diagnostic::new(Code::UnknownSetting, &name.origin, message, hint);
             let Some(spec) = TABLE.iter().find(|spec| spec.name == name.value) else {
-                let hint = suggest(&name.value, TABLE.iter().map(|spec| spec.name), "help lists the names");
+                let hint = suggest(&name.value, TABLE.iter().map(|spec| spec.name), "docs/keys.md lists the names");
                 map.problems.push(problem(format!("there is no action `{}`", name.value), hint));
                 continue;
             };
