@@ -2,11 +2,17 @@
 
 use std::sync::{Arc, Mutex};
 
-use greenroom::{Action, AgentSpec, Catalog, RunOptions, Tool, ToolFuture, ToolKind, ToolResult, run_subagent};
+use greenroom::{
+    Action, AgentSpec, Catalog, RunOptions, Tool, ToolFuture, ToolKind, ToolResult, run_subagent,
+};
 use serde_json::{Value, json};
 
 /// The model's turns are played from a file, so no key is needed. Leave `.model(…)` out to use a real one.
-const SCRIPTED_MODEL: &str = concat!("script/", env!("CARGO_MANIFEST_DIR"), "/examples/scripts/add_tool.yaml");
+const SCRIPTED_MODEL: &str = concat!(
+    "script/",
+    env!("CARGO_MANIFEST_DIR"),
+    "/examples/scripts/add_tool.yaml"
+);
 
 struct Sell {
     stock: Arc<Mutex<u64>>,
@@ -32,8 +38,12 @@ impl Tool for Sell {
     fn call(&self, arguments: Value) -> ToolFuture<'_> {
         Box::pin(async move {
             let mut stock = self.stock.lock().unwrap();
-            let Some(left) = arguments["count"].as_u64().and_then(|count| stock.checked_sub(count)) else {
-                return ToolResult::error(format!("only {stock} are left")).with_recovery_hint("sell fewer");
+            let Some(left) = arguments["count"]
+                .as_u64()
+                .and_then(|count| stock.checked_sub(count))
+            else {
+                return ToolResult::error(format!("only {stock} are left"))
+                    .with_recovery_hint("sell fewer");
             };
             *stock = left;
             ToolResult::new(format!("{left} are left"))
@@ -45,7 +55,9 @@ impl Tool for Sell {
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (project, stock) = (tempfile::tempdir()?, Arc::new(Mutex::new(7)));
     let mut catalog = Catalog::load(project.path())?;
-    catalog.add_tool(Sell { stock: stock.clone() });
+    catalog.add_tool(Sell {
+        stock: stock.clone(),
+    });
     // Without the rule, each call would ask.
     let clerk = AgentSpec::new("clerk", "Sells pears", "Sell what is asked for.");
     catalog.add_agent(&clerk.tools(["sell"]).rule("sell", Action::Allow, &[]))?;

@@ -3,24 +3,40 @@
 use greenroom::{AgentSpec, Catalog, RunOptions, run_subagent};
 
 /// The model's turns are played from a file, so no key is needed. Leave `.model(…)` out to use a real one.
-const SCRIPTED_MODEL: &str = concat!("script/", env!("CARGO_MANIFEST_DIR"), "/examples/scripts/answer_approvals.yaml");
+const SCRIPTED_MODEL: &str = concat!(
+    "script/",
+    env!("CARGO_MANIFEST_DIR"),
+    "/examples/scripts/answer_approvals.yaml"
+);
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let project = tempfile::tempdir()?;
     let mut catalog = Catalog::load(project.path())?;
-    catalog
-        .add_agent(&AgentSpec::new("writer", "Writes documents", "Write what is asked for.").tools(["write_file"]))?;
+    catalog.add_agent(
+        &AgentSpec::new("writer", "Writes documents", "Write what is asked for.")
+            .tools(["write_file"]),
+    )?;
 
-    let options = RunOptions::default().model(SCRIPTED_MODEL).on_approval(|approval| async move {
-        // A guarded call is for a person to decide.
-        let allowed = !approval.guarded && approval.title.ends_with(".md");
-        println!("{} {}\n{}allowed: {allowed}\n", approval.chain.join(" › "), approval.title, approval.detail);
-        allowed
-    });
+    let options = RunOptions::default()
+        .model(SCRIPTED_MODEL)
+        .on_approval(|approval| async move {
+            // A guarded call is for a person to decide.
+            let allowed = !approval.guarded && approval.title.ends_with(".md");
+            println!(
+                "{} {}\n{}allowed: {allowed}\n",
+                approval.chain.join(" › "),
+                approval.title,
+                approval.detail
+            );
+            allowed
+        });
     let result = run_subagent("writer", "Start the project", &catalog, options).await?;
     println!("{}", result.transcript.join("\n"));
 
-    assert_eq!((result.files_changed, result.denied.len()), (vec!["README.md".to_owned()], 1));
+    assert_eq!(
+        (result.files_changed, result.denied.len()),
+        (vec!["README.md".to_owned()], 1)
+    );
     Ok(())
 }

@@ -3,16 +3,27 @@
 use greenroom::{Action, AgentSpec, Catalog, RunOptions, Status, run_subagent};
 
 /// The model's turns are played from a file, so no key is needed. Leave `.model(…)` out to use a real one.
-const SCRIPTED_MODEL: &str = concat!("script/", env!("CARGO_MANIFEST_DIR"), "/examples/scripts/define_agent.yaml");
+const SCRIPTED_MODEL: &str = concat!(
+    "script/",
+    env!("CARGO_MANIFEST_DIR"),
+    "/examples/scripts/define_agent.yaml"
+);
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let project = tempfile::tempdir()?;
-    std::fs::write(project.path().join("notes.txt"), "The shop opens at nine.\n")?;
+    std::fs::write(
+        project.path().join("notes.txt"),
+        "The shop opens at nine.\n",
+    )?;
 
-    let archivist = AgentSpec::new("archivist", "Answers from the notes", "Answer from the files, and name them.")
-        .tools(["read_file", "grep"])
-        .rule("Read", Action::Deny, &[("path", "private/**")]);
+    let archivist = AgentSpec::new(
+        "archivist",
+        "Answers from the notes",
+        "Answer from the files, and name them.",
+    )
+    .tools(["read_file", "grep"])
+    .rule("Read", Action::Deny, &[("path", "private/**")]);
     let mut catalog = Catalog::load(project.path())?;
     catalog.add_agent(&archivist)?;
 

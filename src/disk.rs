@@ -49,7 +49,11 @@ pub fn stamp(path: &Path) -> Option<Stamp> {
     }
     let found = fs::symlink_metadata(path).ok()?;
     let is_link = found.is_symlink();
-    let found = if is_link { fs::metadata(path).ok()? } else { found };
+    let found = if is_link {
+        fs::metadata(path).ok()?
+    } else {
+        found
+    };
     let changed = (found.ctime(), found.ctime_nsec());
     Some(Stamp {
         identity: Some((found.dev(), found.ino())),
@@ -97,11 +101,18 @@ pub fn children(folder: &Path) -> Vec<Child> {
 
 /// Opens a regular file. A pipe or a device is refused, without waiting for it.
 pub fn open(path: &Path) -> io::Result<(fs::File, u64)> {
-    let file = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    let file = fs::File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+        .open(path)?;
     let found = file.metadata()?;
     match found.is_file() {
         true => Ok((file, found.len())),
-        false => Err(io::Error::other(if found.is_dir() { "it is a folder" } else { "it is not a regular file" })),
+        false => Err(io::Error::other(if found.is_dir() {
+            "it is a folder"
+        } else {
+            "it is not a regular file"
+        })),
     }
 }
 
@@ -115,14 +126,18 @@ pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     }
     let (mut file, length) = open(path)?;
     if length > limit {
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {} MiB", limit >> 20)));
+        return Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is larger than {} MiB", limit >> 20),
+        ));
     }
     let mut bytes = vec![0; length as usize + 1];
     let count = file.read(&mut bytes)?;
     bytes.truncate(count);
     // A read that had room for more and gave the stated length has met the end.
     if count as u64 != length {
-        file.take(limit.saturating_sub(count as u64)).read_to_end(&mut bytes)?;
+        file.take(limit.saturating_sub(count as u64))
+            .read_to_end(&mut bytes)?;
     }
     Ok(bytes)
 }
@@ -131,17 +146,28 @@ pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 pub fn read_text(origin: &Origin) -> Result<String, Diagnostic> {
     let bytes = read_bytes(&origin.path, limits::FILE_BYTES).map_err(|error| {
         let (code, hint) = match error.kind() {
-            io::ErrorKind::FileTooLarge => {
-                (Code::TooLarge, "split it, or move the bulk into a file that is read when needed")
-            }
+            io::ErrorKind::FileTooLarge => (
+                Code::TooLarge,
+                "split it, or move the bulk into a file that is read when needed",
+            ),
             _ => (Code::Unreadable, "check the path and its permissions"),
         };
-        Diagnostic::new(code, origin, format!("the file cannot be read: {error}"), hint)
+        Diagnostic::new(
+            code,
+            origin,
+            format!("the file cannot be read: {error}"),
+            hint,
+        )
     })?;
     String::from_utf8(bytes).map_err(|error| {
         let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         let line = before.iter().filter(|byte| **byte == b'\n').count() as u32 + 1;
-        Diagnostic::new(Code::NotUtf8, &origin.at(line), "the text is not UTF-8", "save the file as UTF-8")
+        Diagnostic::new(
+            Code::NotUtf8,
+            &origin.at(line),
+            "the text is not UTF-8",
+            "save the file as UTF-8",
+        )
     })
 }
 
@@ -151,7 +177,10 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
     let folder = target.parent().unwrap_or(&target);
     fs::create_dir_all(folder)?;
     let old = fs::metadata(&target).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file() || old.permissions().readonly()) {
+    if old
+        .as_ref()
+        .is_some_and(|old| !old.is_file() || old.permissions().readonly())
+    {
         return Err(io::Error::other("it is read-only, or not a regular file"));
     }
     let mut file = tempfile::Builder::new()
@@ -162,7 +191,9 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
         file.as_file().set_permissions(old.permissions())?;
     }
     file.write_all(contents.as_ref())?;
-    file.persist(&target).map(drop).map_err(|failure| failure.error)
+    file.persist(&target)
+        .map(drop)
+        .map_err(|failure| failure.error)
 }
 
 /// Makes a folder that only the user can enter.
@@ -179,7 +210,8 @@ pub fn resolve(path: &Path) -> PathBuf {
                 Component::ParentDir => _ = resolved.pop(),
                 other => {
                     resolved.push(other);
-                    if let Some(target) = fs::read_link(&resolved).ok().filter(|_| *links_left > 0) {
+                    if let Some(target) = fs::read_link(&resolved).ok().filter(|_| *links_left > 0)
+                    {
                         *links_left -= 1;
                         resolved.pop();
                         resolved = follow(resolved, &target, links_left);
@@ -197,10 +229,14 @@ pub fn resolve(path: &Path) -> PathBuf {
 pub fn files_under(folder: &Path, limit: usize) -> Vec<PathBuf> {
     let (mut files, mut folders) = (Vec::new(), vec![(folder.to_owned(), 0)]);
     while let Some((folder, depth)) = folders.pop().filter(|_| files.len() < limit) {
-        let (below, here): (Vec<_>, Vec<_>) = children(&folder).into_iter().partition(|child| child.is_folder);
+        let (below, here): (Vec<_>, Vec<_>) = children(&folder)
+            .into_iter()
+            .partition(|child| child.is_folder);
         files.extend(here.into_iter().map(|child| child.path));
-        let entered =
-            below.into_iter().rev().filter(|child| !child.is_link && depth < limits::DEPTH && !is_skipped(&child.path));
+        let entered = below
+            .into_iter()
+            .rev()
+            .filter(|child| !child.is_link && depth < limits::DEPTH && !is_skipped(&child.path));
         folders.extend(entered.map(|child| (child.path, depth + 1)));
     }
     files.truncate(limit);
@@ -209,7 +245,9 @@ pub fn files_under(folder: &Path, limit: usize) -> Vec<PathBuf> {
 
 /// Folders that no scan enters.
 pub fn is_skipped(folder: &Path) -> bool {
-    folder.file_name().is_some_and(|name| name == ".git" || name == "node_modules" || name == "target")
+    folder
+        .file_name()
+        .is_some_and(|name| name == ".git" || name == "node_modules" || name == "target")
 }
 
 #[derive(Clone, Copy)]
@@ -220,14 +258,25 @@ enum Bundled {
 
 impl Bundled {
     fn file(self) -> Option<&'static [u8]> {
-        if let Self::File(bytes) = self { Some(bytes) } else { None }
+        if let Self::File(bytes) = self {
+            Some(bytes)
+        } else {
+            None
+        }
     }
 }
 
 fn bundled(path: &Path) -> Option<Bundled> {
     let path = path.strip_prefix(BUNDLED_ROOT).ok()?;
-    let trees = [("agents", &AGENTS), ("skills", &SKILLS), ("themes", &THEMES), ("", &OTHERS)];
-    let (rest, tree) = trees.into_iter().find_map(|(name, tree)| Some((path.strip_prefix(name).ok()?, tree)))?;
+    let trees = [
+        ("agents", &AGENTS),
+        ("skills", &SKILLS),
+        ("themes", &THEMES),
+        ("", &OTHERS),
+    ];
+    let (rest, tree) = trees
+        .into_iter()
+        .find_map(|(name, tree)| Some((path.strip_prefix(name).ok()?, tree)))?;
     if rest.as_os_str().is_empty() {
         return Some(Bundled::Folder(tree));
     }

@@ -59,7 +59,9 @@ mod cli;
 
 mod api;
 
-pub use api::{AgentSpec, Approval, Catalog, Definition, Event, RunOptions, Tool, ToolFuture, run_subagent};
+pub use api::{
+    AgentSpec, Approval, Catalog, Definition, Event, RunOptions, Tool, ToolFuture, run_subagent,
+};
 /// The `greenroom` program. It is no part of the API.
 #[doc(hidden)]
 pub use cli::main;

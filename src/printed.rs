@@ -34,23 +34,39 @@ pub fn tools(listing: &Listing, catalog: &Catalog) -> Option<Vec<String>> {
             .value
             .allowed_tools
             .clone()
-            .map(|with| ToolSet { with, without: Vec::new() }),
+            .map(|with| ToolSet {
+                with,
+                without: Vec::new(),
+            }),
         Kind::Instructions => None,
     };
-    set.filter(|set| !set.with.contains(&ToolName::All) || !set.without.is_empty() || set.has(Builtin::Check))
-        .map(|set| set.names())
+    set.filter(|set| {
+        !set.with.contains(&ToolName::All) || !set.without.is_empty() || set.has(Builtin::Check)
+    })
+    .map(|set| set.names())
 }
 
 pub fn diagnostic(found: &Diagnostic) -> Value {
-    let Diagnostic { path, line, column, code, message, hint, fix } = found;
+    let Diagnostic {
+        path,
+        line,
+        column,
+        code,
+        message,
+        hint,
+        fix,
+    } = found;
     json!({"path": path.to_string_lossy(), "line": line, "column": column, "severity": found.severity(), "code": code, "message": message, "hint": hint, "fixable": fix.is_some()})
 }
 
 /// What came from a variable is masked.
 pub fn plan(plan: &Plan, catalog: &Catalog) -> Value {
     let module = |module: &Module| {
-        let config: serde_json::Map<_, _> =
-            module.config.iter().map(|(key, setting)| (key.clone(), setting.shown(key))).collect();
+        let config: serde_json::Map<_, _> = module
+            .config
+            .iter()
+            .map(|(key, setting)| (key.clone(), setting.shown(key)))
+            .collect();
         json!({"module": module.id, "source": module.source.as_ref().map(|source| &source.value), "config": config})
     };
     let list = |modules: &[Module]| modules.iter().map(module).collect::<Vec<_>>();
@@ -80,9 +96,15 @@ pub fn event(event: &Event) -> Option<Value> {
             ),
             Record::User { text, .. } => ("message", json!({"role": "user", "text": text})),
             Record::Assistant(said) => ("message", json!({"role": "assistant", "text": said.text})),
-            Record::ToolCall { call, tool, arguments, .. } => {
-                ("tool_call", json!({"call": call, "tool": tool, "arguments": arguments}))
-            }
+            Record::ToolCall {
+                call,
+                tool,
+                arguments,
+                ..
+            } => (
+                "tool_call",
+                json!({"call": call, "tool": tool, "arguments": arguments}),
+            ),
             Record::ApprovalRequested(request) => (
                 "approval_requested",
                 json!({"request": request.id, "call": request.call, "chain": request.chain, "title": request.headline(), "detail": request.detail.text(), "reason": request.reason}),
@@ -98,11 +120,14 @@ pub fn event(event: &Event) -> Option<Value> {
                     json!({"call": finished.call, "tool": finished.tool, "output": result.output, "summary": result.summary, "isError": result.is_error}),
                 )
             }
-            Record::Usage { tokens, cost } => {
-                ("usage", json!({"inputTokens": tokens.input, "outputTokens": tokens.output, "cost": cost}))
-            }
+            Record::Usage { tokens, cost } => (
+                "usage",
+                json!({"inputTokens": tokens.input, "outputTokens": tokens.output, "cost": cost}),
+            ),
             Record::Notice { level, text } => ("notice", json!({"level": level, "text": text})),
-            Record::TurnEnded { status, error } => ("session_ended", json!({"status": status, "error": error})),
+            Record::TurnEnded { status, error } => {
+                ("session_ended", json!({"status": status, "error": error}))
+            }
             _ => return None,
         },
     };

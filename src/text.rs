@@ -7,10 +7,21 @@ use sha2::{Digest, Sha256};
 
 /// Whether `text` matches `pattern`, in which `*` stands for any run of characters.
 pub fn wildcard(pattern: &str, text: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let Some((first, rest)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let Some(mut text) = text.strip_prefix(first).and_then(|text| text.strip_suffix(last)) else { return false };
-    middle.split('*').all(|piece| text.find(piece).map(|at| text = &text[at + piece.len()..]).is_some())
+    let Some(mut text) = text
+        .strip_prefix(first)
+        .and_then(|text| text.strip_suffix(last))
+    else {
+        return false;
+    };
+    middle.split('*').all(|piece| {
+        text.find(piece)
+            .map(|at| text = &text[at + piece.len()..])
+            .is_some()
+    })
 }
 
 /// The candidate that `word` is most likely a misspelling of.
@@ -20,15 +31,27 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     candidates
         .into_iter()
         .filter(|candidate| candidate.len().abs_diff(word.len()) <= 4 * tolerance)
-        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&word, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(distance, _)| *distance <= tolerance)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
 }
 
 /// A hint that names the nearest candidate, or else `otherwise`.
-pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>, otherwise: &str) -> String {
-    nearest(word, candidates).map_or_else(|| otherwise.to_owned(), |name| format!("did you mean `{name}`?"))
+pub fn suggest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+    otherwise: &str,
+) -> String {
+    nearest(word, candidates).map_or_else(
+        || otherwise.to_owned(),
+        |name| format!("did you mean `{name}`?"),
+    )
 }
 
 /// An estimate of the tokens in `text`. Exact counts come only from a provider.
@@ -38,7 +61,10 @@ pub fn tokens(text: &str) -> usize {
 
 /// `text` on one line, cut to at most `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
-    let mut characters = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut characters = text
+        .split_whitespace()
+        .flat_map(|word| std::iter::once(' ').chain(word.chars()))
+        .skip(1);
     let mut line: String = characters.by_ref().take(limit).collect();
     if characters.next().is_some() {
         line.pop();
@@ -50,14 +76,22 @@ pub fn one_line(text: &str, limit: usize) -> String {
 /// The start and the end of `text`, together at most `limit` bytes, or `None` if all of it fits.
 pub fn head_and_tail(text: &str, limit: usize) -> Option<(&str, &str)> {
     let half = limit / 2;
-    (text.len() > limit)
-        .then(|| (&text[..text.floor_char_boundary(half)], &text[text.ceil_char_boundary(text.len() - half)..]))
+    (text.len() > limit).then(|| {
+        (
+            &text[..text.floor_char_boundary(half)],
+            &text[text.ceil_char_boundary(text.len() - half)..],
+        )
+    })
 }
 
 /// `text` with its middle left out if it is longer than `limit` bytes.
 pub fn abridge(text: &str, limit: usize) -> Cow<'_, str> {
     match head_and_tail(text, limit) {
-        Some((head, tail)) => format!("{head}\n[… {} bytes left out …]\n{tail}", text.len() - limit).into(),
+        Some((head, tail)) => format!(
+            "{head}\n[… {} bytes left out …]\n{tail}",
+            text.len() - limit
+        )
+        .into(),
         None => text.into(),
     }
 }
@@ -94,13 +128,20 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 /// `text` as XML character data or as the value of an attribute.
 pub fn xml(text: &str) -> String {
     let text = visible(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
 }
 
 /// `body` between `<name …>` and `</name>`, in such a way that it cannot close the element early.
 pub fn tagged(name: &str, attribute: Option<(&str, &str)>, body: &str) -> String {
-    let attribute = attribute.map(|(key, value)| format!(" {key}=\"{}\"", xml(value))).unwrap_or_default();
-    let body = body.trim_end().replace(&format!("</{name}"), &format!("&lt;/{name}"));
+    let attribute = attribute
+        .map(|(key, value)| format!(" {key}=\"{}\"", xml(value)))
+        .unwrap_or_default();
+    let body = body
+        .trim_end()
+        .replace(&format!("</{name}"), &format!("&lt;/{name}"));
     format!("<{name}{attribute}>\n{body}\n</{name}>")
 }
 
@@ -135,7 +176,10 @@ pub fn short_digest(bytes: impl AsRef<[u8]>) -> String {
 /// Sixteen hexadecimal digits that differ from call to call.
 pub fn unique() -> String {
     use std::hash::BuildHasher;
-    format!("{:016x}", std::hash::RandomState::new().hash_one(std::time::SystemTime::now()))
+    format!(
+        "{:016x}",
+        std::hash::RandomState::new().hash_one(std::time::SystemTime::now())
+    )
 }
 
 #[cfg(test)]
@@ -144,17 +188,31 @@ mod tests {
 
     #[test]
     fn a_star_spans_anything_and_the_rest_is_literal() {
-        for (pattern, text) in [("a*c", "abc"), ("a*c", "ac"), ("*", ""), ("a*b*c", "a b b c"), ("é*", "été")] {
+        for (pattern, text) in [
+            ("a*c", "abc"),
+            ("a*c", "ac"),
+            ("*", ""),
+            ("a*b*c", "a b b c"),
+            ("é*", "été"),
+        ] {
             assert!(wildcard(pattern, text), "{pattern} {text}");
         }
-        for (pattern, text) in [("a*a", "a"), ("a?c", "abc"), ("a*b*b", "ab"), ("abc", "abcd")] {
+        for (pattern, text) in [
+            ("a*a", "a"),
+            ("a?c", "abc"),
+            ("a*b*b", "ab"),
+            ("abc", "abcd"),
+        ] {
             assert!(!wildcard(pattern, text), "{pattern} {text}");
         }
     }
 
     #[test]
     fn escapes_and_direction_marks_become_symbols() {
-        assert_eq!(visible("a\x1b[0m\r\u{9b}\u{202e}\r\nb\t"), "a␛[0m␍<U+009B><U+202E>\nb\t");
+        assert_eq!(
+            visible("a\x1b[0m\r\u{9b}\u{202e}\r\nb\t"),
+            "a␛[0m␍<U+009B><U+202E>\nb\t"
+        );
     }
 
     #[test]
@@ -165,6 +223,9 @@ mod tests {
 
     #[test]
     fn a_body_cannot_close_its_element() {
-        assert_eq!(tagged("a", Some(("p", "\">")), "x</a>"), "<a p=\"&quot;&gt;\">\nx&lt;/a>\n</a>");
+        assert_eq!(
+            tagged("a", Some(("p", "\">")), "x</a>"),
+            "<a p=\"&quot;&gt;\">\nx&lt;/a>\n</a>"
+        );
     }
 }

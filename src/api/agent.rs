@@ -27,7 +27,11 @@ pub struct AgentSpec {
 
 impl AgentSpec {
     /// An agent with its parent's tools and no rules of its own.
-    pub fn new(name: impl Into<String>, description: impl Into<String>, instruction: impl Into<String>) -> Self {
+    pub fn new(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        instruction: impl Into<String>,
+    ) -> Self {
         Self {
             name: name.into(),
             instruction: instruction.into(),
@@ -44,27 +48,41 @@ impl AgentSpec {
     /// Adds a rule; the first that matches decides. `matches` pairs `path`, `cmd`, `url` or an argument's name with a glob.
     pub fn rule(mut self, tool: &str, action: Action, matches: &[(&str, &str)]) -> Self {
         let rule = json!({"tool": tool, "action": action, "matches": matches.iter().copied().collect::<Value>()});
-        self.keys["permissions"].as_array_mut().into_iter().for_each(|rules| rules.push(rule.clone()));
+        self.keys["permissions"]
+            .as_array_mut()
+            .into_iter()
+            .for_each(|rules| rules.push(rule.clone()));
         self
     }
 
     /// Adds an MCP server that speaks on stdio.
-    pub fn mcp_server(mut self, name: &str, command: &str, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.keys["mcp"]["servers"][name] =
-            json!({"command": command, "args": args.into_iter().map(Into::<String>::into).collect::<Value>()});
+    pub fn mcp_server(
+        mut self,
+        name: &str,
+        command: &str,
+        args: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.keys["mcp"]["servers"][name] = json!({"command": command, "args": args.into_iter().map(Into::<String>::into).collect::<Value>()});
         self
     }
 
     /// Adds an MCP server that speaks streamable HTTP.
     pub fn mcp_url(mut self, name: &str, url: &str, headers: &[(&str, &str)]) -> Self {
-        self.keys["mcp"]["servers"][name] = json!({"url": url, "headers": headers.iter().copied().collect::<Value>()});
+        self.keys["mcp"]["servers"][name] =
+            json!({"url": url, "headers": headers.iter().copied().collect::<Value>()});
         self
     }
 
     pub(super) fn build(&self) -> Result<Agent> {
-        let origin = Origin::new(format!("/<code>/{}", self.name.replace('/', "-")), Owner::User);
-        let parsed =
-            crate::dialect::markdown_agent(&format!("---\n{}\n---\n", self.keys), &origin, Some(Dialect::Greenroom));
+        let origin = Origin::new(
+            format!("/<code>/{}", self.name.replace('/', "-")),
+            Owner::User,
+        );
+        let parsed = crate::dialect::markdown_agent(
+            &format!("---\n{}\n---\n", self.keys),
+            &origin,
+            Some(Dialect::Greenroom),
+        );
         match parsed.diagnostics.iter().find(|found| found.is_error()) {
             Some(error) => Err(error.into()),
             None => Ok(Agent {

@@ -52,7 +52,12 @@ impl Catalog {
 
     /// The agents that have their name and can run.
     pub fn agents(&self) -> Vec<Definition> {
-        self.library.current().agents.usable().map(|entry| definition(entry)).collect()
+        self.library
+            .current()
+            .agents
+            .usable()
+            .map(|entry| definition(entry))
+            .collect()
     }
 
     /// The agent that a name means.
@@ -60,12 +65,21 @@ impl Catalog {
     /// # Errors
     /// If there is none, or if its file is broken.
     pub fn agent(&self, name: &str) -> Result<Definition> {
-        self.library.current().agents.get(name).and_then(|entry| entry.sound().map(|()| definition(entry)))
+        self.library
+            .current()
+            .agents
+            .get(name)
+            .and_then(|entry| entry.sound().map(|()| definition(entry)))
     }
 
     /// The skills that have their name and can be loaded.
     pub fn skills(&self) -> Vec<Definition> {
-        self.library.current().skills.usable().map(|entry| definition(entry)).collect()
+        self.library
+            .current()
+            .skills
+            .usable()
+            .map(|entry| definition(entry))
+            .collect()
     }
 
     /// The skill that a name means.
@@ -73,7 +87,11 @@ impl Catalog {
     /// # Errors
     /// If there is none, or if its file is broken.
     pub fn skill(&self, name: &str) -> Result<Definition> {
-        self.library.current().skills.get(name).and_then(|entry| entry.sound().map(|()| definition(entry)))
+        self.library
+            .current()
+            .skills
+            .get(name)
+            .and_then(|entry| entry.sound().map(|()| definition(entry)))
     }
 
     /// The skills whose name or description fits the text, the best first.

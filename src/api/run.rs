@@ -67,24 +67,59 @@ pub struct Approval {
 /// # Errors
 /// If the run cannot start: the agent is unknown or broken, settings cannot be read, or there is no model.
 /// A run that starts and then fails is no error; see [`RunResult::status`].
-pub async fn run_subagent(name: &str, goal: &str, catalog: &Catalog, options: RunOptions) -> Result<RunResult> {
-    let RunOptions { context, cwd, timeout, model, cancel, mut on_event, on_approval } = options;
+pub async fn run_subagent(
+    name: &str,
+    goal: &str,
+    catalog: &Catalog,
+    options: RunOptions,
+) -> Result<RunResult> {
+    let RunOptions {
+        context,
+        cwd,
+        timeout,
+        model,
+        cancel,
+        mut on_event,
+        on_approval,
+    } = options;
     let mut env = Environment::clone(&catalog.library.env);
     if let Some(cwd) = cwd {
-        let inside =
-            env.project.join(&cwd).canonicalize().ok().filter(|cwd| cwd.is_dir() && cwd.starts_with(&env.project));
-        env.cwd = inside.ok_or_else(|| Error::new(format!("{} is no folder of the project", cwd.display())))?;
+        let inside = env
+            .project
+            .join(&cwd)
+            .canonicalize()
+            .ok()
+            .filter(|cwd| cwd.is_dir() && cwd.starts_with(&env.project));
+        env.cwd = inside
+            .ok_or_else(|| Error::new(format!("{} is no folder of the project", cwd.display())))?;
     }
     env.flags.model = model;
     let engine = Engine::with_tools(catalog.library.sibling(env), catalog.tools.clone());
-    let on_ask = if on_approval.is_some() { OnAsk::Prompt } else { OnAsk::Deny };
-    let run = engine
-        .start(Options { target: Target::Named(name.to_owned()), on_ask, context, ..Options::default() }, goal)?;
+    let on_ask = if on_approval.is_some() {
+        OnAsk::Prompt
+    } else {
+        OnAsk::Deny
+    };
+    let run = engine.start(
+        Options {
+            target: Target::Named(name.to_owned()),
+            on_ask,
+            context,
+            ..Options::default()
+        },
+        goal,
+    )?;
     let hear = move |event: &protocol::Event| {
-        on_event.iter_mut().zip(crate::printed::event(event)).for_each(|(tell, event)| tell(&Event(event)))
+        on_event
+            .iter_mut()
+            .zip(crate::printed::event(event))
+            .for_each(|(tell, event)| tell(&Event(event)))
     };
     let ask = move |request: Request| -> BoxFuture<'static, Answer> {
-        let Some(approve) = on_approval.as_ref().filter(|_| request.kind != RequestKind::Question) else {
+        let Some(approve) = on_approval
+            .as_ref()
+            .filter(|_| request.kind != RequestKind::Question)
+        else {
             return Box::pin(async { Answer::Nobody });
         };
         let guarded = !matches!(request.kind, RequestKind::Call | RequestKind::Plan);
@@ -95,7 +130,13 @@ pub async fn run_subagent(name: &str, goal: &str, catalog: &Catalog, options: Ru
             reason: request.reason,
             guarded,
         });
-        Box::pin(async { if allowed.await { Answer::Allow } else { Answer::Deny { note: None } } })
+        Box::pin(async {
+            if allowed.await {
+                Answer::Allow
+            } else {
+                Answer::Deny { note: None }
+            }
+        })
     };
     // The run ends in good order also if this future is dropped.
     let cancel = cancel.child_token();
@@ -111,22 +152,34 @@ pub async fn run_subagent(name: &str, goal: &str, catalog: &Catalog, options: Ru
 impl RunOptions {
     /// What the agent should know besides the goal.
     pub fn context(self, text: impl Into<String>) -> Self {
-        Self { context: Some(text.into()), ..self }
+        Self {
+            context: Some(text.into()),
+            ..self
+        }
     }
 
     /// The working folder, within the project.
     pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
-        Self { cwd: Some(folder.into()), ..self }
+        Self {
+            cwd: Some(folder.into()),
+            ..self
+        }
     }
 
     /// Ends the run after so much wall time.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: Some(timeout), ..self }
+        Self {
+            timeout: Some(timeout),
+            ..self
+        }
     }
 
     /// Runs every session on this model, given as `provider/id`.
     pub fn model(self, model: impl Into<String>) -> Self {
-        Self { model: Some(model.into()), ..self }
+        Self {
+            model: Some(model.into()),
+            ..self
+        }
     }
 
     /// Ends the run when the token is cancelled.
@@ -136,7 +189,10 @@ impl RunOptions {
 
     /// Is told of each event, in order.
     pub fn on_event(self, tell: impl FnMut(&Event) + Send + 'static) -> Self {
-        Self { on_event: Some(Box::new(tell)), ..self }
+        Self {
+            on_event: Some(Box::new(tell)),
+            ..self
+        }
     }
 
     /// Decides each call that asks, one at a time. `true` allows it once.
@@ -144,7 +200,10 @@ impl RunOptions {
         self,
         approve: impl Fn(Approval) -> F + Send + Sync + 'static,
     ) -> Self {
-        Self { on_approval: Some(Box::new(move |approval| Box::pin(approve(approval)))), ..self }
+        Self {
+            on_approval: Some(Box::new(move |approval| Box::pin(approve(approval)))),
+            ..self
+        }
     }
 }
 

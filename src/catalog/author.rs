@@ -26,14 +26,30 @@ pub enum Scope {
     User,
 }
 
-pub fn create(kind: Kind, name: &str, dialect: Dialect, scope: Scope, env: &Environment) -> Result<PathBuf> {
-    let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
+pub fn create(
+    kind: Kind,
+    name: &str,
+    dialect: Dialect,
+    scope: Scope,
+    env: &Environment,
+) -> Result<PathBuf> {
+    let is_word = |word: &str| {
+        !word.is_empty()
+            && word
+                .chars()
+                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
+    };
     if name.len() > 64 || !name.split('-').all(is_word) {
-        return Err(Error::new(format!("`{name}` is not a name that every tool accepts"))
-            .hint("use lower-case letters, digits and single hyphens"));
+        return Err(
+            Error::new(format!("`{name}` is not a name that every tool accepts"))
+                .hint("use lower-case letters, digits and single hyphens"),
+        );
     }
-    let (file, text) =
-        if kind == Kind::Skill { (format!("skills/{name}/SKILL.md"), skill(name)) } else { agent(name, dialect) };
+    let (file, text) = if kind == Kind::Skill {
+        (format!("skills/{name}/SKILL.md"), skill(name))
+    } else {
+        agent(name, dialect)
+    };
     let path = folder(dialect, scope, env).join(file);
     write_new(&path, text.as_bytes()).map(|()| path)
 }
@@ -43,13 +59,23 @@ pub fn copy(listing: &Listing, scope: Scope, env: &Environment) -> Result<PathBu
     let source = &listing.origin.path;
     let (tool, place, from) = match listing.kind {
         Kind::Skill => (Dialect::Greenroom, "skills", listing.origin.folder()),
-        Kind::Agent if listing.dialect == Dialect::AgentForge => (listing.dialect, "subagents", &**source),
+        Kind::Agent if listing.dialect == Dialect::AgentForge => {
+            (listing.dialect, "subagents", &**source)
+        }
         Kind::Agent => (listing.dialect, "agents", &**source),
         Kind::Profile | Kind::Bundle => (Dialect::Greenroom, "profiles", &**source),
-        Kind::Prompt | Kind::Instructions => return Err(Error::new("this file is the project's own").hint("edit it")),
+        Kind::Prompt | Kind::Instructions => {
+            return Err(Error::new("this file is the project's own").hint("edit it"));
+        }
     };
-    let target = folder(tool, scope, env).join(place).join(from.file_name().unwrap_or_default());
-    let files = if listing.kind == Kind::Skill { disk::files_under(from, 10_000) } else { Vec::new() };
+    let target = folder(tool, scope, env)
+        .join(place)
+        .join(from.file_name().unwrap_or_default());
+    let files = if listing.kind == Kind::Skill {
+        disk::files_under(from, 10_000)
+    } else {
+        Vec::new()
+    };
     let within = |file: &Path| {
         file.strip_prefix(from)
             .ok()
@@ -58,11 +84,19 @@ pub fn copy(listing: &Listing, scope: Scope, env: &Environment) -> Result<PathBu
     };
     let stays = |file: &&PathBuf| {
         ***file != **source
-            && listing.boundary.as_ref().is_none_or(|boundary| disk::resolve(file).starts_with(boundary))
+            && listing
+                .boundary
+                .as_ref()
+                .is_none_or(|boundary| disk::resolve(file).starts_with(boundary))
     };
     for file in std::iter::once(&source.to_path_buf()).chain(files.iter().filter(stays)) {
-        write_new(&within(file), &disk::read_bytes(file, limits::OVERFLOW_BYTES).map_err(Error::io("read", file))?)?;
-        _ = file.metadata().and_then(|found| std::fs::set_permissions(within(file), found.permissions()));
+        write_new(
+            &within(file),
+            &disk::read_bytes(file, limits::OVERFLOW_BYTES).map_err(Error::io("read", file))?,
+        )?;
+        _ = file
+            .metadata()
+            .and_then(|found| std::fs::set_permissions(within(file), found.permissions()));
     }
     Ok(within(source))
 }
@@ -80,7 +114,8 @@ fn folder(dialect: Dialect, scope: Scope, env: &Environment) -> PathBuf {
 
 fn write_new(path: &Path, contents: &[u8]) -> Result<()> {
     if path.symlink_metadata().is_ok() {
-        return Err(Error::new(format!("{} already exists", path.display())).hint("edit it, or choose another name"));
+        return Err(Error::new(format!("{} already exists", path.display()))
+            .hint("edit it, or choose another name"));
     }
     disk::write(path, contents).map_err(Error::io("write", path))
 }
@@ -90,9 +125,15 @@ const INSTRUCTION: &str = "You do one job well. Say here what it is.\n\n1. Read 
 
 fn agent(name: &str, dialect: Dialect) -> (String, String) {
     let markdown = |keys: String| format!("---\n{keys}\n---\n\n{INSTRUCTION}");
-    let named = |tools: &str| markdown(format!("name: {name}\ndescription: {DESCRIPTION}\ntools: {tools}"));
+    let named = |tools: &str| {
+        markdown(format!(
+            "name: {name}\ndescription: {DESCRIPTION}\ntools: {tools}"
+        ))
+    };
     let toml = |key: &str| {
-        format!("name = \"{name}\"\ndescription = \"{DESCRIPTION}\"\n{key} = \"\"\"\n{INSTRUCTION}\"\"\"\n")
+        format!(
+            "name = \"{name}\"\ndescription = \"{DESCRIPTION}\"\n{key} = \"\"\"\n{INSTRUCTION}\"\"\"\n"
+        )
     };
     let (ending, text) = match dialect {
         Dialect::Greenroom => (
@@ -112,12 +153,24 @@ fn agent(name: &str, dialect: Dialect) -> (String, String) {
         ),
         Dialect::OpenCode => (
             "md",
-            markdown(format!("description: {DESCRIPTION}\nmode: subagent\npermission:\n  edit: ask\n  bash: ask")),
+            markdown(format!(
+                "description: {DESCRIPTION}\nmode: subagent\npermission:\n  edit: ask\n  bash: ask"
+            )),
         ),
         Dialect::Codex => ("toml", toml("developer_instructions")),
         Dialect::AgentForge => ("toml", toml("goal_prompt")),
     };
-    (format!("{}/{name}.{ending}", if dialect == Dialect::AgentForge { "subagents" } else { "agents" }), text)
+    (
+        format!(
+            "{}/{name}.{ending}",
+            if dialect == Dialect::AgentForge {
+                "subagents"
+            } else {
+                "agents"
+            }
+        ),
+        text,
+    )
 }
 
 fn skill(name: &str) -> String {

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Catalog, Collection, GitSource};
-use crate::definition::{Code, Diagnostic, Located, Origin, Owner, Profile, Source, TrustKind, limits};
+use crate::definition::{
+    Code, Diagnostic, Located, Origin, Owner, Profile, Source, TrustKind, limits,
+};
 use crate::error::Result;
 use crate::settings::Vetter;
 use crate::{dialect, disk};
@@ -37,20 +39,34 @@ impl Chain {
 impl Catalog {
     pub(super) fn active_chain(&self, vetter: &mut Vetter) -> Chain {
         let default = Origin::default().holding("greenroom:dev".to_owned());
-        let chosen = self.settings.profile.as_ref().map(|name| self.chain(name, vetter));
+        let chosen = self
+            .settings
+            .profile
+            .as_ref()
+            .map(|name| self.chain(name, vetter));
         chosen
             .filter(|chain| !chain.layers.is_empty() || !chain.gaps.is_empty())
             .unwrap_or_else(|| self.chain(&default, vetter))
     }
 
     pub fn chain(&self, name: &Located<String>, vetter: &mut Vetter) -> Chain {
-        let mut walk = Walk { catalog: self, vetter, chain: Chain::default(), path: Vec::new() };
+        let mut walk = Walk {
+            catalog: self,
+            vetter,
+            chain: Chain::default(),
+            path: Vec::new(),
+        };
         walk.follow(name);
         walk.chain
     }
 
     pub fn chain_of(&self, profile: &Arc<Profile>, vetter: &mut Vetter) -> Chain {
-        let mut walk = Walk { catalog: self, vetter, chain: Chain::default(), path: Vec::new() };
+        let mut walk = Walk {
+            catalog: self,
+            vetter,
+            chain: Chain::default(),
+            path: Vec::new(),
+        };
         walk.visit(profile.clone());
         walk.chain
     }
@@ -67,7 +83,12 @@ impl Walk<'_, '_> {
         // A stranger's file may not pick whichever of the user's own profiles allows the most.
         let borrows = profile.agent.origin.owner == Owner::User && profile.agent.loosens();
         if self.path.iter().any(is) {
-            self.chain.gaps.push(self.gap(Code::BadChain, link, "is a cycle", "remove one of the links"));
+            self.chain.gaps.push(self.gap(
+                Code::BadChain,
+                link,
+                "is a cycle",
+                "remove one of the links",
+            ));
         } else if self.path.len() > limits::DEPTH {
             self.chain.gaps.push(self.gap(
                 Code::BadChain,
@@ -76,7 +97,12 @@ impl Walk<'_, '_> {
                 "flatten it",
             ));
         } else if !self.chain.layers.iter().any(is)
-            && (!borrows || self.vetter.admits(TrustKind::Setting, format!("profile {}", link.value), &link.origin))
+            && (!borrows
+                || self.vetter.admits(
+                    TrustKind::Setting,
+                    format!("profile {}", link.value),
+                    &link.origin,
+                ))
         {
             self.visit(profile);
         }
@@ -89,14 +115,28 @@ impl Walk<'_, '_> {
         } else {
             origin.folder().parent().unwrap_or(origin.folder())
         };
-        let brought = profile.is_bundle.then(|| [Collection::around(origin, limit), Collection::beside(origin)]);
+        let brought = profile.is_bundle.then(|| {
+            [
+                Collection::around(origin, limit),
+                Collection::beside(origin),
+            ]
+        });
         for own in brought.into_iter().flatten().flatten() {
-            if self.catalog.collections.iter().chain(&self.chain.collections).all(|known| known.folder != own.folder) {
+            if self
+                .catalog
+                .collections
+                .iter()
+                .chain(&self.chain.collections)
+                .all(|known| known.folder != own.folder)
+            {
                 self.chain.collections.push(Arc::new(own));
             }
         }
         self.path.push(profile.clone());
-        profile.parents.iter().for_each(|parent| self.follow(parent));
+        profile
+            .parents
+            .iter()
+            .for_each(|parent| self.follow(parent));
         self.path.pop();
         self.chain.layers.push(profile);
     }
@@ -105,7 +145,9 @@ impl Walk<'_, '_> {
     fn resolve(&mut self, link: &Located<String>) -> Result<Option<Arc<Profile>>, Diagnostic> {
         let (catalog, env, name) = (self.catalog, self.catalog.env(), link.value.trim());
         if GitSource::is_meant(name) {
-            let Some(source) = GitSource::vetted(link, self.vetter)? else { return Ok(None) };
+            let Some(source) = GitSource::vetted(link, self.vetter)? else {
+                return Ok(None);
+            };
             self.chain.sources.push(source.clone());
             let unfetched = || {
                 self.gap(
@@ -118,15 +160,22 @@ impl Walk<'_, '_> {
             let (path, owner) = source.fetched(env).ok_or_else(unfetched)?;
             return self.read(file_at(&path), owner, link);
         }
-        if let Some((namespace, rest)) = name.split_once(':').filter(|_| !name.starts_with("file://")) {
+        if let Some((namespace, rest)) = name
+            .split_once(':')
+            .filter(|_| !name.starts_with("file://"))
+        {
             let known = [self.chain.collections.as_slice(), &catalog.collections].concat();
-            let by_own_name =
-                self.path.iter().find(|layer| layer.agent.name == namespace).map(|layer| &layer.agent.origin);
+            let by_own_name = self
+                .path
+                .iter()
+                .find(|layer| layer.agent.name == namespace)
+                .map(|layer| &layer.agent.origin);
             let (folder, owner) = match (Collection::named(&known, namespace), by_own_name) {
                 (Some(collection), own) if own.is_none() || collection.answers_to(namespace) => {
                     if collection.source == Source::Bundled && !collection.answers_to(namespace) {
-                        let message =
-                            format!("`{namespace}` is not installed, so bundled content stands in for `{name}`");
+                        let message = format!(
+                            "`{namespace}` is not installed, so bundled content stands in for `{name}`"
+                        );
                         self.chain.notes.push(Diagnostic::new(
                             Code::NotInstalled,
                             &link.origin,
@@ -146,9 +195,18 @@ impl Walk<'_, '_> {
                     ));
                 }
             };
-            let places = ["", "profiles", "bundles", "behaviors"].map(|place| env.path(rest, &folder.join(place)));
-            let file = places.iter().filter(|path| path.starts_with(&folder)).find_map(|path| file_at(path));
-            let file = file.or_else(|| catalog.profiles.find(name).map(|listed| listed.origin.path.to_path_buf()));
+            let places = ["", "profiles", "bundles", "behaviors"]
+                .map(|place| env.path(rest, &folder.join(place)));
+            let file = places
+                .iter()
+                .filter(|path| path.starts_with(&folder))
+                .find_map(|path| file_at(path));
+            let file = file.or_else(|| {
+                catalog
+                    .profiles
+                    .find(name)
+                    .map(|listed| listed.origin.path.to_path_buf())
+            });
             if file.is_none() && disk::is_bundled(&folder) && namespace != "greenroom" {
                 self.chain.notes.pop();
                 return Err(self.gap(
@@ -160,8 +218,10 @@ impl Walk<'_, '_> {
             }
             return self.read(file, owner, link);
         }
-        let is_bare =
-            !name.contains('/') && Path::new(name).extension().is_none_or(|ending| ending != "md" && ending != "yaml");
+        let is_bare = !name.contains('/')
+            && Path::new(name)
+                .extension()
+                .is_none_or(|ending| ending != "md" && ending != "yaml");
         let mut named = catalog
             .profiles
             .candidates(name)
@@ -175,7 +235,10 @@ impl Walk<'_, '_> {
                 .map_or(Ok(Some(entry.value.clone())), |error| Err(error.clone()));
         }
         let spelled = name.trim_start_matches("file://");
-        match [link.origin.folder(), &env.project].iter().find_map(|base| file_at(&env.path(spelled, base))) {
+        match [link.origin.folder(), &env.project]
+            .iter()
+            .find_map(|base| file_at(&env.path(spelled, base)))
+        {
             Some(file) if !self.vetter.admits_path(&file, &link.origin) => Ok(None),
             file => self.read(file, link.origin.owner.clone(), link),
         }
@@ -196,7 +259,12 @@ impl Walk<'_, '_> {
             )
         };
         let origin = Origin::new(file.ok_or_else(missing)?, owner);
-        let listed = self.catalog.profiles.entries.iter().find(|entry| entry.origin == origin);
+        let listed = self
+            .catalog
+            .profiles
+            .entries
+            .iter()
+            .find(|entry| entry.origin == origin);
         let (profile, diagnostics) = match listed {
             Some(entry) => (entry.value.clone(), entry.diagnostics.clone()),
             None => {
@@ -204,14 +272,23 @@ impl Walk<'_, '_> {
                 (Arc::new(parsed.value), parsed.diagnostics)
             }
         };
-        diagnostics.into_iter().find(Diagnostic::is_error).map_or(Ok(Some(profile)), Err)
+        diagnostics
+            .into_iter()
+            .find(Diagnostic::is_error)
+            .map_or(Ok(Some(profile)), Err)
     }
 
     fn gap(&self, code: Code, link: &Located<String>, fault: &str, hint: &str) -> Diagnostic {
-        let names: Vec<_> =
-            self.path.iter().map(|layer| layer.agent.name.as_str()).chain([link.value.as_str()]).collect();
+        let names: Vec<_> = self
+            .path
+            .iter()
+            .map(|layer| layer.agent.name.as_str())
+            .chain([link.value.as_str()])
+            .collect();
         let message = match names[..] {
-            [name] if code == Code::BadChain => format!("there is no profile or bundle named `{name}`"),
+            [name] if code == Code::BadChain => {
+                format!("there is no profile or bundle named `{name}`")
+            }
             _ => format!("the chain {} {fault}", names.join(" → ")),
         };
         Diagnostic::new(code, &link.origin, message, hint)
@@ -221,5 +298,8 @@ impl Walk<'_, '_> {
 /// The file that a path means, where its ending, or `bundle.md` after a folder, is left out.
 fn file_at(path: &Path) -> Option<PathBuf> {
     let with = |ending: &str| PathBuf::from(format!("{}{ending}", path.display()));
-    ["", ".md", ".yaml", ".yml", "/bundle.md", "/bundle.yaml"].into_iter().map(with).find(|file| disk::is_file(file))
+    ["", ".md", ".yaml", ".yml", "/bundle.md", "/bundle.yaml"]
+        .into_iter()
+        .map(with)
+        .find(|file| disk::is_file(file))
 }

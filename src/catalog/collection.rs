@@ -25,15 +25,34 @@ pub struct Collection {
 
 impl Collection {
     pub fn at(folder: &Path, source: Source, owner: Owner, dialect: Option<Dialect>) -> Self {
-        let own = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let own = folder
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         let spelled = declared_name(folder).into_iter().chain([own]);
         let names = spelled.map(|name| unprefixed(&name).to_owned()).collect();
-        Self { names, folder: folder.to_owned(), source, owner, dialect, is_project: false }
+        Self {
+            names,
+            folder: folder.to_owned(),
+            source,
+            owner,
+            dialect,
+            is_project: false,
+        }
     }
 
     pub fn project(folder: &Path, owner: Owner) -> Option<Self> {
-        let own = |dialect| Self { is_project: true, ..Self::at(folder, Source::Project, owner.clone(), dialect) };
-        let plugin = || plugin_name(folder).map(|name| Self { names: vec![name], ..own(Some(Dialect::Claude)) });
+        let own = |dialect| Self {
+            is_project: true,
+            ..Self::at(folder, Source::Project, owner.clone(), dialect)
+        };
+        let plugin = || {
+            plugin_name(folder).map(|name| Self {
+                names: vec![name],
+                ..own(Some(Dialect::Claude))
+            })
+        };
         declared_name(folder).map(|_| own(None)).or_else(plugin)
     }
 
@@ -62,23 +81,37 @@ impl Collection {
 
     /// The one that a bundle file of another name than `bundle.md` makes of its folder, by the content beside it.
     pub fn beside(file: &Origin) -> Option<Self> {
-        ["agents", "context"].iter().find(|content| disk::is_folder(&file.folder().join(content)))?;
+        ["agents", "context"]
+            .iter()
+            .find(|content| disk::is_folder(&file.folder().join(content)))?;
         let bundle = dialect::profile(&disk::read_text(file).ok()?, file).value;
         let name = bundle.agent.declared_name.filter(|_| bundle.is_bundle)?;
-        Some(Self { names: vec![name], ..Self::holding(file, file.folder()) })
+        Some(Self {
+            names: vec![name],
+            ..Self::holding(file, file.folder())
+        })
     }
 
     fn holding(file: &Origin, folder: &Path) -> Self {
-        let source = if file.owner == Owner::Project { Source::ProjectCollection } else { Source::UserCollection };
+        let source = if file.owner == Owner::Project {
+            Source::ProjectCollection
+        } else {
+            Source::UserCollection
+        };
         Self::at(folder, source, file.owner.clone(), Some(Dialect::Amplifier))
     }
 
     /// The bundle that `file` lies in, if `name` is its name. It need not be installed or active.
     pub fn own(file: &Origin, name: &str) -> Option<Self> {
         let limit = file.path.ancestors().take(4).last()?;
-        let own =
-            [Self::around(file, limit), Self::beside(file)].into_iter().flatten().find(|own| own.answers_to(name))?;
-        Some(Self { is_project: true, ..own })
+        let own = [Self::around(file, limit), Self::beside(file)]
+            .into_iter()
+            .flatten()
+            .find(|own| own.answers_to(name))?;
+        Some(Self {
+            is_project: true,
+            ..own
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -86,13 +119,21 @@ impl Collection {
     }
 
     pub fn answers_to(&self, name: &str) -> bool {
-        self.names.iter().any(|own| unprefixed(&name_key(own)) == unprefixed(&name_key(name)))
+        self.names
+            .iter()
+            .any(|own| unprefixed(&name_key(own)) == unprefixed(&name_key(name)))
     }
 
     /// The collection of that name, or the bundled one where that stands in.
     pub fn named<'a>(collections: &'a [Arc<Self>], name: &str) -> Option<&'a Self> {
-        let find = |name: &str| collections.iter().find(|collection| collection.answers_to(name));
-        find(name).or_else(|| find("greenroom").filter(|_| STOOD_IN_FOR.contains(&name))).map(Arc::as_ref)
+        let find = |name: &str| {
+            collections
+                .iter()
+                .find(|collection| collection.answers_to(name))
+        };
+        find(name)
+            .or_else(|| find("greenroom").filter(|_| STOOD_IN_FOR.contains(&name)))
+            .map(Arc::as_ref)
     }
 
     /// Whether its agents and profiles are listed as `collection:name`.
@@ -102,7 +143,8 @@ impl Collection {
 }
 
 fn unprefixed(name: &str) -> &str {
-    name.trim_start_matches("amplifier-collection-").trim_start_matches("amplifier-bundle-")
+    name.trim_start_matches("amplifier-collection-")
+        .trim_start_matches("amplifier-bundle-")
 }
 
 fn declared_name(folder: &Path) -> Option<String> {
@@ -114,5 +156,10 @@ fn declared_name(folder: &Path) -> Option<String> {
 
 fn plugin_name(folder: &Path) -> Option<String> {
     let origin = Origin::new(folder.join(PLUGIN_MANIFEST), Owner::Project);
-    dialect::Sheet::parse(&disk::read_text(&origin).ok()?, &origin).ok()?.root().get("name")?.text().ok()
+    dialect::Sheet::parse(&disk::read_text(&origin).ok()?, &origin)
+        .ok()?
+        .root()
+        .get("name")?
+        .text()
+        .ok()
 }

@@ -50,7 +50,12 @@ impl Library {
     /// A library for another working folder or model, with the same agents defined in code.
     pub fn sibling(&self, env: Environment) -> Arc<Self> {
         let sibling = Self::open(env);
-        self.memory.locked().defined.iter().rev().for_each(|agent| sibling.define(Agent::clone(agent)));
+        self.memory
+            .locked()
+            .defined
+            .iter()
+            .rev()
+            .for_each(|agent| sibling.define(Agent::clone(agent)));
         sibling
     }
 
@@ -62,10 +67,20 @@ impl Library {
     pub fn reload(&self) -> Arc<Catalog> {
         let mut memory = self.memory.locked();
         let pinned = self.pinned.locked().clone().map(|model| {
-            let flags = Flags { model: Some(model), ..self.env.flags.clone() };
-            Arc::new(Environment { flags, ..Environment::clone(&self.env) })
+            let flags = Flags {
+                model: Some(model),
+                ..self.env.flags.clone()
+            };
+            Arc::new(Environment {
+                flags,
+                ..Environment::clone(&self.env)
+            })
         });
-        let catalog = snapshot(pinned.as_ref().unwrap_or(&self.env), self.models.as_ref(), &mut memory);
+        let catalog = snapshot(
+            pinned.as_ref().unwrap_or(&self.env),
+            self.models.as_ref(),
+            &mut memory,
+        );
         *self.current.locked() = catalog.clone();
         catalog
     }
@@ -88,7 +103,9 @@ impl Library {
     }
 
     pub fn confirm(&self, agent: &Agent) {
-        self.confirmed.locked().insert(agent.origin.path.clone(), agent.rights());
+        self.confirmed
+            .locked()
+            .insert(agent.origin.path.clone(), agent.rights());
     }
 
     pub fn is_confirmed(&self, agent: &Agent) -> bool {
@@ -105,16 +122,24 @@ fn snapshot(env: &Arc<Environment>, models: Option<&Models>, memory: &mut Memory
 impl Catalog {
     pub fn changes_since(&self, old: &Self) -> Vec<Change> {
         let index = |catalog: &'_ Self| -> HashMap<_, _> {
-            catalog.listings().map(|each| ((each.origin.path.clone(), each.name.clone()), each.stamp)).collect()
+            catalog
+                .listings()
+                .map(|each| ((each.origin.path.clone(), each.name.clone()), each.stamp))
+                .collect()
         };
         let (before, after) = (index(old), index(self));
-        let change =
-            |listing: &Listing, verb| Change { path: listing.origin.path.clone(), name: listing.name.clone(), verb };
+        let change = |listing: &Listing, verb| Change {
+            path: listing.origin.path.clone(),
+            name: listing.name.clone(),
+            verb,
+        };
         let key = |listing: &Listing| (listing.origin.path.clone(), listing.name.clone());
-        let present = self.listings().filter_map(|listing| match before.get(&key(listing)) {
-            None => Some(change(listing, "added")),
-            Some(stamp) => (*stamp != listing.stamp).then(|| change(listing, "changed")),
-        });
+        let present = self
+            .listings()
+            .filter_map(|listing| match before.get(&key(listing)) {
+                None => Some(change(listing, "added")),
+                Some(stamp) => (*stamp != listing.stamp).then(|| change(listing, "changed")),
+            });
         let removed = old
             .listings()
             .filter(|listing| !after.contains_key(&key(listing)))

@@ -30,15 +30,18 @@ impl Catalog {
         if is_builtin {
             return Mount::Builtin;
         }
-        if let Some(tool) =
-            self.tools.iter().find(|tool| tool.name == *id || id.strip_prefix("tool-") == Some(&tool.name))
+        if let Some(tool) = self
+            .tools
+            .iter()
+            .find(|tool| tool.name == *id || id.strip_prefix("tool-") == Some(&tool.name))
         {
             return Mount::Tool(tool.clone());
         }
         Mount::Unavailable(problem.unwrap_or_else(|| {
             match module.source.is_some() || self.settings.sources.contains_key(id) {
                 true => {
-                    let message = format!("the module `{id}` is not available, so the agent runs without it");
+                    let message =
+                        format!("the module `{id}` is not available, so the agent runs without it");
                     Diagnostic::new(
                         Code::UnavailableModule,
                         &module.origin,
@@ -47,9 +50,13 @@ impl Catalog {
                     )
                 }
                 false => {
-                    let known = dialect::known_tool_names().filter(|name| name.starts_with("tool-"));
-                    let hint =
-                        crate::text::suggest(id, known, "give it a `source` that holds a `tool.yaml` or an `mcp.json`");
+                    let known =
+                        dialect::known_tool_names().filter(|name| name.starts_with("tool-"));
+                    let hint = crate::text::suggest(
+                        id,
+                        known,
+                        "give it a `source` that holds a `tool.yaml` or an `mcp.json`",
+                    );
                     Diagnostic::new(
                         Code::UnknownModule,
                         &module.origin,
@@ -64,9 +71,14 @@ impl Catalog {
     /// The git sources of the modules that agents and the active profile name.
     pub(super) fn module_sources(&self, vetter: &mut Vetter) -> Vec<GitSource> {
         let layers = self.layers.iter().flatten().map(|layer| &layer.agent);
-        let modules =
-            self.agents.usable().map(|entry| &*entry.value).chain(layers).flat_map(|agent| &agent.tool_modules);
-        let places = modules.flat_map(|module| self.places(module, dialect::is_builtin_tool_module(&module.id)));
+        let modules = self
+            .agents
+            .usable()
+            .map(|entry| &*entry.value)
+            .chain(layers)
+            .flat_map(|agent| &agent.tool_modules);
+        let places = modules
+            .flat_map(|module| self.places(module, dialect::is_builtin_tool_module(&module.id)));
         places
             .filter(|place| GitSource::is_meant(&place.value))
             .filter_map(|place| GitSource::vetted(&place, vetter).ok()?)
@@ -76,19 +88,35 @@ impl Catalog {
     /// A built-in module's own `source` names the Python original, and is never looked at.
     fn places(&self, module: &Module, is_builtin: bool) -> Vec<Located<String>> {
         let env = self.env();
-        let variable = env.get(&format!("AMPLIFIER_MODULE_{}", module.id.to_uppercase().replace('-', "_")));
-        let by_variable =
-            variable.map(|path| Origin::new(env.cwd.join("AMPLIFIER_MODULE"), Owner::User).holding(path.to_owned()));
+        let variable = env.get(&format!(
+            "AMPLIFIER_MODULE_{}",
+            module.id.to_uppercase().replace('-', "_")
+        ));
+        let by_variable = variable.map(|path| {
+            Origin::new(env.cwd.join("AMPLIFIER_MODULE"), Owner::User).holding(path.to_owned())
+        });
         let folder = format!(".amplifier/modules/{}", module.id);
         let in_project = disk::is_folder(&env.project.join(&folder)).then(|| {
             Origin::new(env.project.join("."), env.project_owner())
                 .holding(env.project.join(folder).display().to_string())
         });
         let own = module.source.clone().filter(|_| !is_builtin);
-        [by_variable, in_project, self.settings.sources.get(&module.id).cloned(), own].into_iter().flatten().collect()
+        [
+            by_variable,
+            in_project,
+            self.settings.sources.get(&module.id).cloned(),
+            own,
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
-    fn mount_at(&self, place: &Located<String>, vetter: &mut Vetter) -> Result<Option<Mount>, Diagnostic> {
+    fn mount_at(
+        &self,
+        place: &Located<String>,
+        vetter: &mut Vetter,
+    ) -> Result<Option<Mount>, Diagnostic> {
         let found: Option<(PathBuf, Owner)> = if GitSource::is_meant(&place.value) {
             GitSource::vetted(place, vetter)?.and_then(|source| source.fetched(self.env()))
         } else {
@@ -101,8 +129,11 @@ impl Catalog {
                 .filter(|folder| vetter.admits_path(folder, &place.origin))
                 .map(|folder| (folder, place.origin.owner.clone()))
         };
-        let Some((folder, owner)) = found else { return Ok(None) };
-        let [tool, servers] = ["tool.yaml", "mcp.json"].map(|name| Origin::new(folder.join(name), owner.clone()));
+        let Some((folder, owner)) = found else {
+            return Ok(None);
+        };
+        let [tool, servers] =
+            ["tool.yaml", "mcp.json"].map(|name| Origin::new(folder.join(name), owner.clone()));
         if disk::is_file(&tool.path) {
             return Ok(Some(Mount::Tool(read_custom_tool(&tool)?)));
         }
@@ -111,6 +142,8 @@ impl Catalog {
         }
         let text = disk::read_text(&servers)?;
         let listed = dialect::servers(&Sheet::parse(&text, &servers)?.root());
-        listed.map(|servers| Some(Mount::Servers(servers))).map_err(|flaw| flaw.diagnostic(Code::Syntax))
+        listed
+            .map(|servers| Some(Mount::Servers(servers)))
+            .map_err(|flaw| flaw.diagnostic(Code::Syntax))
     }
 }

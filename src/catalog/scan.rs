@@ -34,7 +34,14 @@ impl Scanner {
         found
     }
 
-    fn enter(&mut self, folder: &Path, kind: Kind, depth: usize, link: Option<&Path>, found: &mut Vec<Found>) {
+    fn enter(
+        &mut self,
+        folder: &Path,
+        kind: Kind,
+        depth: usize,
+        link: Option<&Path>,
+        found: &mut Vec<Found>,
+    ) {
         // Most folders under a root of skills are skills, and asking for one file is quicker than listing.
         let usual = folder.join("SKILL.md");
         if let Some(stamp) = disk::stamp(&usual).filter(|_| kind == Kind::Skill && depth > 0) {
@@ -59,15 +66,22 @@ impl Scanner {
                 self.misplaced(&child.path);
             }
             if !child.is_folder {
-                match (is_wanted(&child.path, kind) || child.is_link).then(|| disk::stamp(&child.path)) {
+                match (is_wanted(&child.path, kind) || child.is_link)
+                    .then(|| disk::stamp(&child.path))
+                {
                     Some(Some(stamp)) if is_wanted(&child.path, kind) => {
                         self.take(child.path.clone(), stamp, kind, link, found)
                     }
-                    Some(None) if child.is_link && !is_lock(&child.path) => self.dangling(&child.path),
+                    Some(None) if child.is_link && !is_lock(&child.path) => {
+                        self.dangling(&child.path)
+                    }
                     _ => {}
                 }
             } else if depth >= limits::DEPTH {
-                let message = format!("this folder is more than {} deep, and is not scanned", limits::DEPTH);
+                let message = format!(
+                    "this folder is more than {} deep, and is not scanned",
+                    limits::DEPTH
+                );
                 self.problems.push(Diagnostic::new(
                     Code::TooDeep,
                     &Origin::new(&child.path, Owner::User),
@@ -80,8 +94,19 @@ impl Scanner {
         }
     }
 
-    fn take(&mut self, path: PathBuf, stamp: Stamp, kind: Kind, link: Option<&Path>, found: &mut Vec<Found>) {
-        if stamp.length > 0 && stamp.identity.is_none_or(|identity| self.seen.insert((kind, identity))) {
+    fn take(
+        &mut self,
+        path: PathBuf,
+        stamp: Stamp,
+        kind: Kind,
+        link: Option<&Path>,
+        found: &mut Vec<Found>,
+    ) {
+        if stamp.length > 0
+            && stamp
+                .identity
+                .is_none_or(|identity| self.seen.insert((kind, identity)))
+        {
             found.push(Found {
                 link: link.or(stamp.is_link.then_some(&path)).map(Path::to_owned),
                 stamp: Some(stamp),
@@ -94,24 +119,39 @@ impl Scanner {
 
     /// `skills/name.md`, written where `skills/name/SKILL.md` was meant.
     fn misplaced(&mut self, path: &Path) {
-        let is_other = is_skill_file(path) || is_documentation(path) || is_lock(path) || path.is_symlink();
+        let is_other =
+            is_skill_file(path) || is_documentation(path) || is_lock(path) || path.is_symlink();
         if is_other || path.extension().is_none_or(|ending| ending != "md") {
             return;
         }
         let origin = Origin::new(path, Owner::User);
         let text = disk::read_text(&origin).unwrap_or_default();
-        let has = |key| split(&text).head.is_some_and(|head| head.lines().any(|line| line.starts_with(key)));
+        let has = |key| {
+            split(&text)
+                .head
+                .is_some_and(|head| head.lines().any(|line| line.starts_with(key)))
+        };
         if has("name:") && has("description:") {
-            let (message, hint) = ("this file is not loaded as a skill", format!("move it to {}/SKILL.md", stem(path)));
-            self.problems.push(Diagnostic::new(Code::HostRefuses, &origin, message, hint));
+            let (message, hint) = (
+                "this file is not loaded as a skill",
+                format!("move it to {}/SKILL.md", stem(path)),
+            );
+            self.problems
+                .push(Diagnostic::new(Code::HostRefuses, &origin, message, hint));
         }
     }
 
     fn dangling(&mut self, link: &Path) {
-        let message =
-            format!("this link leads to {}, which does not exist", link.read_link().unwrap_or_default().display());
-        let problem =
-            Diagnostic::new(Code::DanglingLink, &Origin::new(link, Owner::User), message, "mend or remove the link");
+        let message = format!(
+            "this link leads to {}, which does not exist",
+            link.read_link().unwrap_or_default().display()
+        );
+        let problem = Diagnostic::new(
+            Code::DanglingLink,
+            &Origin::new(link, Owner::User),
+            message,
+            "mend or remove the link",
+        );
         if !self.problems.contains(&problem) {
             self.problems.push(problem);
         }
@@ -120,17 +160,33 @@ impl Scanner {
 
 /// The definitions anywhere under a folder, or the one that a file is, each with its kind.
 pub fn definitions_under(start: &Path, project: &Path) -> Vec<(Kind, PathBuf)> {
-    let base = if start.starts_with(project) { project } else { start.ancestors().nth(3).unwrap_or(Path::new("/")) };
+    let base = if start.starts_with(project) {
+        project
+    } else {
+        start.ancestors().nth(3).unwrap_or(Path::new("/"))
+    };
     let kind_of = |path: &Path| {
-        classify(path.strip_prefix(base).unwrap_or(path), || disk::read_text(&Origin::new(path, Owner::User)).ok())
+        classify(path.strip_prefix(base).unwrap_or(path), || {
+            disk::read_text(&Origin::new(path, Owner::User)).ok()
+        })
     };
     if !disk::is_folder(start) {
-        return kind_of(start).map(|kind| (kind, start.to_owned())).into_iter().collect();
+        return kind_of(start)
+            .map(|kind| (kind, start.to_owned()))
+            .into_iter()
+            .collect();
     }
     let mut walk = ignore::WalkBuilder::new(start);
-    walk.standard_filters(false).max_depth(Some(2 * limits::DEPTH)).sort_by_file_name(Ord::cmp);
+    walk.standard_filters(false)
+        .max_depth(Some(2 * limits::DEPTH))
+        .sort_by_file_name(Ord::cmp);
     walk.filter_entry(|entry| !disk::is_skipped(entry.path()) && entry.file_name() != ".venv");
-    let files: Vec<_> = walk.build().flatten().map(ignore::DirEntry::into_path).filter(|path| !path.is_dir()).collect();
+    let files: Vec<_> = walk
+        .build()
+        .flatten()
+        .map(ignore::DirEntry::into_path)
+        .filter(|path| !path.is_dir())
+        .collect();
     let skills: HashSet<_> = files
         .iter()
         .filter(|path| is_skill_file(path))
@@ -140,7 +196,10 @@ pub fn definitions_under(start: &Path, project: &Path) -> Vec<(Kind, PathBuf)> {
     // In a skill's folder, only a name such as `a.agent.md` makes a file a definition of its own.
     let is_part_of_skill = |path: &Path| {
         path.ancestors().any(|folder| skills.contains(folder))
-            && path.file_name().and_then(|name| classify(Path::new(name), || None)).is_none()
+            && path
+                .file_name()
+                .and_then(|name| classify(Path::new(name), || None))
+                .is_none()
     };
     files
         .iter()
@@ -164,13 +223,18 @@ fn is_wanted(path: &Path, kind: Kind) -> bool {
                     && !is_skill_file(path)
             }
             Kind::Profile | Kind::Bundle => {
-                ends(&[".md", ".yaml", ".yml"]) && !is_documentation(path) && !super::is_scenario(path)
+                ends(&[".md", ".yaml", ".yml"])
+                    && !is_documentation(path)
+                    && !super::is_scenario(path)
             }
         }
 }
 
 /// What Emacs and macOS leave beside a file.
 fn is_lock(path: &Path) -> bool {
-    path.file_name()
-        .is_some_and(|name| [&b".#"[..], b"._"].iter().any(|start| name.as_encoded_bytes().starts_with(start)))
+    path.file_name().is_some_and(|name| {
+        [&b".#"[..], b"._"]
+            .iter()
+            .any(|start| name.as_encoded_bytes().starts_with(start))
+    })
 }

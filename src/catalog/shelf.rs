@@ -85,7 +85,10 @@ impl Listing {
 
     /// Fails if the file is broken.
     pub fn sound(&self) -> Result<()> {
-        self.diagnostics.iter().find(|found| found.is_error()).map_or(Ok(()), |error| Err(error.into()))
+        self.diagnostics
+            .iter()
+            .find(|found| found.is_error())
+            .map_or(Ok(()), |error| Err(error.into()))
     }
 
     pub fn is_usable(&self) -> bool {
@@ -99,19 +102,37 @@ impl Listing {
 }
 
 impl<T> Shelf<T> {
-    pub(super) fn new(kind: Kind, roots: Vec<Root>, mut entries: Vec<Entry<T>>, ignored: &[Code]) -> Self {
+    pub(super) fn new(
+        kind: Kind,
+        roots: Vec<Root>,
+        mut entries: Vec<Entry<T>>,
+        ignored: &[Code],
+    ) -> Self {
         let mut by_key: HashMap<String, Vec<usize>> = HashMap::with_capacity(entries.len());
         for index in 0..entries.len() {
             let entry = &entries[index];
-            let rivals = entry.keys.first().and_then(|key| by_key.get(key)).map_or(&[][..], Vec::as_slice);
+            let rivals = entry
+                .keys
+                .first()
+                .and_then(|key| by_key.get(key))
+                .map_or(&[][..], Vec::as_slice);
             let takes_name = |earlier: &&usize| {
                 let earlier = &entries[**earlier];
                 let same_collection = || {
-                    earlier.collection.iter().zip(&entry.collection).any(|(one, other)| one.answers_to(other.name()))
+                    earlier
+                        .collection
+                        .iter()
+                        .zip(&entry.collection)
+                        .any(|(one, other)| one.answers_to(other.name()))
                 };
-                earlier.keys.first() == entry.keys.first() && (!entry.name.contains(':') || same_collection())
+                earlier.keys.first() == entry.keys.first()
+                    && (!entry.name.contains(':') || same_collection())
             };
-            if let Some(&winner) = rivals.iter().find(takes_name).filter(|_| kind != Kind::Instructions) {
+            if let Some(&winner) = rivals
+                .iter()
+                .find(takes_name)
+                .filter(|_| kind != Kind::Instructions)
+            {
                 let warning = shadow_warning(&entries[winner], entry, &roots);
                 let path = entries[winner].origin.path.clone();
                 entries[winner].listing.shadows += 1;
@@ -119,12 +140,20 @@ impl<T> Shelf<T> {
                 (loser.winner, loser.shadowed_by) = (Some(winner), Some(path));
                 loser.diagnostics.extend(warning);
             }
-            entries[index].listing.diagnostics.retain(|found| found.is_error() || !ignored.contains(&found.code));
+            entries[index]
+                .listing
+                .diagnostics
+                .retain(|found| found.is_error() || !ignored.contains(&found.code));
             for key in &entries[index].keys {
                 by_key.entry(key.clone()).or_default().push(index);
             }
         }
-        Self { entries, roots, kind, by_key }
+        Self {
+            entries,
+            roots,
+            kind,
+            by_key,
+        }
     }
 
     pub(super) fn empty(kind: Kind) -> Self {
@@ -143,27 +172,43 @@ impl<T> Shelf<T> {
     /// The entry that a name means: `name`, `collection:name`, `name@dialect`, or a path or glob that fits one file.
     pub fn find(&self, name: &str) -> Option<&Entry<T>> {
         let found = self.candidates(name);
-        found
-            .first()
-            .copied()
-            .filter(|first| !is_path(name) || found.iter().all(|other| other.is(first) || other.winner.is_some()))
+        found.first().copied().filter(|first| {
+            !is_path(name)
+                || found
+                    .iter()
+                    .all(|other| other.is(first) || other.winner.is_some())
+        })
     }
 
     /// The same, with an error that says what to do.
     pub fn get(&self, name: &str) -> Result<&Entry<T>> {
-        self.find(name).ok_or_else(|| match self.candidates(name).len() {
-            0 => Error::new(format!("there is no {} named `{name}`", self.kind)).hint(self.suggestion(name)),
-            several => Error::new(format!("`{name}` fits {several} files")).hint("name one of them"),
-        })
+        self.find(name)
+            .ok_or_else(|| match self.candidates(name).len() {
+                0 => Error::new(format!("there is no {} named `{name}`", self.kind))
+                    .hint(self.suggestion(name)),
+                several => {
+                    Error::new(format!("`{name}` fits {several} files")).hint("name one of them")
+                }
+            })
     }
 
     pub fn suggestion(&self, name: &str) -> String {
-        let names = self
-            .entries
-            .iter()
-            .flat_map(|entry| [entry.name.as_str(), entry.name.rsplit(':').next().unwrap_or_default()]);
-        let command = if self.kind == Kind::Profile { "profile".to_owned() } else { format!("{}s", self.kind) };
-        text::suggest(name, names, &format!("`greenroom {command} list` shows them all"))
+        let names = self.entries.iter().flat_map(|entry| {
+            [
+                entry.name.as_str(),
+                entry.name.rsplit(':').next().unwrap_or_default(),
+            ]
+        });
+        let command = if self.kind == Kind::Profile {
+            "profile".to_owned()
+        } else {
+            format!("{}s", self.kind)
+        };
+        text::suggest(
+            name,
+            names,
+            &format!("`greenroom {command} list` shows them all"),
+        )
     }
 
     pub fn same_as(&self, listing: &Listing) -> Option<&Entry<T>> {
@@ -186,32 +231,63 @@ impl<T> Shelf<T> {
         let name = name.trim();
         let by_name = |name: &str| {
             let key = name_key(name);
-            let mut found: Vec<_> =
-                self.by_key.get(&key).into_iter().flatten().map(|index| &self.entries[*index]).collect();
+            let mut found: Vec<_> = self
+                .by_key
+                .get(&key)
+                .into_iter()
+                .flatten()
+                .map(|index| &self.entries[*index])
+                .collect();
             // A file's own name beats another's second spelling, except that anything beats what is bundled.
-            found.sort_by_key(|entry| (entry.source == Source::Bundled, entry.keys.first() != Some(&key)));
+            found.sort_by_key(|entry| {
+                (
+                    entry.source == Source::Bundled,
+                    entry.keys.first() != Some(&key),
+                )
+            });
             found
         };
         let whole = by_name(name);
         if !whole.is_empty() {
             return whole;
         }
-        if let Some((bare, dialect)) =
-            name.rsplit_once('@').and_then(|(bare, tool)| Some((bare, tool.to_lowercase().parse::<Dialect>().ok()?)))
+        if let Some((bare, dialect)) = name
+            .rsplit_once('@')
+            .and_then(|(bare, tool)| Some((bare, tool.to_lowercase().parse::<Dialect>().ok()?)))
         {
-            return self.candidates(bare).into_iter().filter(|entry| entry.dialect == dialect).collect();
+            return self
+                .candidates(bare)
+                .into_iter()
+                .filter(|entry| entry.dialect == dialect)
+                .collect();
         }
         if let Some((collection, bare)) = name.split_once(':') {
-            let bare = if is_path(bare) { crate::dialect::stem(Path::new(bare)) } else { bare.to_owned() };
+            let bare = if is_path(bare) {
+                crate::dialect::stem(Path::new(bare))
+            } else {
+                bare.to_owned()
+            };
             let within = |wanted: &str| {
                 let found = by_name(&bare).into_iter();
                 found
-                    .filter(|entry| entry.collection.as_ref().is_some_and(|own| own.answers_to(wanted)))
+                    .filter(|entry| {
+                        entry
+                            .collection
+                            .as_ref()
+                            .is_some_and(|own| own.answers_to(wanted))
+                    })
                     .collect::<Vec<_>>()
             };
-            let installed =
-                self.roots.iter().filter_map(|root| root.collection.as_ref()).any(|own| own.answers_to(collection));
-            return within(if !installed && STOOD_IN_FOR.contains(&collection) { "greenroom" } else { collection });
+            let installed = self
+                .roots
+                .iter()
+                .filter_map(|root| root.collection.as_ref())
+                .any(|own| own.answers_to(collection));
+            return within(if !installed && STOOD_IN_FOR.contains(&collection) {
+                "greenroom"
+            } else {
+                collection
+            });
         }
         if !is_path(name) {
             return Vec::new();
@@ -219,12 +295,20 @@ impl<T> Shelf<T> {
         let pattern = if name.starts_with('/') {
             name.to_owned()
         } else {
-            format!("**/{}", name.trim_start_matches("./").trim_start_matches("../"))
+            format!(
+                "**/{}",
+                name.trim_start_matches("./").trim_start_matches("../")
+            )
         };
-        let glob =
-            globset::GlobBuilder::new(&pattern).literal_separator(true).build().map(|glob| glob.compile_matcher());
+        let glob = globset::GlobBuilder::new(&pattern)
+            .literal_separator(true)
+            .build()
+            .map(|glob| glob.compile_matcher());
         let fits = |entry: &&Entry<T>| {
-            *entry.origin.path == *Path::new(name) || glob.as_ref().is_ok_and(|glob| glob.is_match(&entry.origin.path))
+            *entry.origin.path == *Path::new(name)
+                || glob
+                    .as_ref()
+                    .is_ok_and(|glob| glob.is_match(&entry.origin.path))
         };
         self.entries.iter().filter(fits).collect()
     }
@@ -239,15 +323,23 @@ fn shadow_warning(winner: &Listing, loser: &Listing, roots: &[Root]) -> Option<D
     let (ahead, behind) = (roots.get(winner.root)?, roots.get(loser.root)?);
     // `.agents/skills` and `.cursor/skills` are two tools' folders, though neither has a dialect.
     let in_two_tools = ahead.dialect != behind.dialect
-        || (matches!(ahead.source, Source::Project | Source::User) && ahead.path.parent() != behind.path.parent());
-    let is_variant =
-        in_two_tools && ahead.source == behind.source || (loser.kind == Kind::Agent && winner.dialect != loser.dialect);
+        || (matches!(ahead.source, Source::Project | Source::User)
+            && ahead.path.parent() != behind.path.parent());
+    let is_variant = in_two_tools && ahead.source == behind.source
+        || (loser.kind == Kind::Agent && winner.dialect != loser.dialect);
     let is_override = loser.collection.as_ref().is_some_and(|own| !own.is_project)
         || matches!(winner.source, Source::Env | Source::Inline);
-    let conflicts =
-        if winner.root == loser.root { winner.dialect == loser.dialect } else { !is_variant && !is_override };
+    let conflicts = if winner.root == loser.root {
+        winner.dialect == loser.dialect
+    } else {
+        !is_variant && !is_override
+    };
     (conflicts && !behind.is_stray).then(|| {
-        let message = format!("`{}` is taken by {}", loser.name, winner.origin.path.display());
+        let message = format!(
+            "`{}` is taken by {}",
+            loser.name,
+            winner.origin.path.display()
+        );
         Diagnostic::new(
             Code::Shadowed,
             &loser.origin,

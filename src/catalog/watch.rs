@@ -92,10 +92,15 @@ impl Watching {
                     .and_then(|found| found.modified())
                     .is_ok_and(|at| at.elapsed().is_ok_and(|age| age < JUST_NOW))
             };
-            if std::mem::take(&mut self.newly_followed).into_iter().any(is_fresh) {
+            if std::mem::take(&mut self.newly_followed)
+                .into_iter()
+                .any(is_fresh)
+            {
                 tell(Watch::Reloaded(Vec::new()));
             }
-            let Some(touched) = self.wait(messages) else { return };
+            let Some(touched) = self.wait(messages) else {
+                return;
+            };
             if let Some(touched) = touched {
                 catalog = library.reload();
                 tell(Watch::Reloaded(touched));
@@ -107,13 +112,18 @@ impl Watching {
     fn wait(&mut self, messages: &mpsc::Receiver<Message>) -> Option<Option<Vec<PathBuf>>> {
         let (mut touched, mut since) = (BTreeSet::new(), None::<Instant>);
         while since.is_none_or(|since| since.elapsed() < LONGEST_WAIT) {
-            let next = if since.is_some() { messages.recv_timeout(QUIET).ok() } else { Some(messages.recv().ok()?) };
+            let next = if since.is_some() {
+                messages.recv_timeout(QUIET).ok()
+            } else {
+                Some(messages.recv().ok()?)
+            };
             match next {
                 None => break,
                 Some(Message::Stop) => return None,
                 Some(Message::Follow(paths)) => {
-                    let new =
-                        paths.into_iter().filter(|path| !disk::is_bundled(path) && self.followed.insert(path.clone()));
+                    let new = paths.into_iter().filter(|path| {
+                        !disk::is_bundled(path) && self.followed.insert(path.clone())
+                    });
                     self.newly_followed.extend(new);
                     if since.is_none() && !self.newly_followed.is_empty() {
                         return Some(None);
@@ -121,12 +131,22 @@ impl Watching {
                 }
                 Some(Message::Event(event)) => {
                     let matters = |path: &&PathBuf| {
-                        self.paths.contains(*path) || path.parent().is_some_and(|parent| self.folders.contains(parent))
+                        self.paths.contains(*path)
+                            || path
+                                .parent()
+                                .is_some_and(|parent| self.folders.contains(parent))
                     };
-                    let paths: Vec<_> = event.iter().flat_map(|event| &event.paths).filter(matters).cloned().collect();
+                    let paths: Vec<_> = event
+                        .iter()
+                        .flat_map(|event| &event.paths)
+                        .filter(matters)
+                        .cloned()
+                        .collect();
                     if !paths.is_empty() || event.is_ok_and(|event| event.need_rescan()) {
                         // A folder that is made again may get its old identity back, without its watch.
-                        paths.iter().for_each(|path| _ = self.armed.get_mut(path).map(Option::take));
+                        paths
+                            .iter()
+                            .for_each(|path| _ = self.armed.get_mut(path).map(Option::take));
                         touched.extend(paths);
                         since.get_or_insert_with(Instant::now);
                     }
@@ -139,9 +159,16 @@ impl Watching {
     /// Watches what the snapshot depends on. Says whether any folder is new to it.
     fn arm(&mut self, catalog: &Catalog, tell: &impl Fn(Watch)) -> bool {
         let env = catalog.env();
-        let others = [env.config().join("themes"), env.project.join(".greenroom/scenarios")];
+        let others = [
+            env.config().join("themes"),
+            env.project.join(".greenroom/scenarios"),
+        ];
         let skills = catalog.skills.listings().map(|skill| skill.origin.folder());
-        let whole = others.iter().chain(&self.followed).map(PathBuf::as_path).filter(|path| path.is_dir());
+        let whole = others
+            .iter()
+            .chain(&self.followed)
+            .map(PathBuf::as_path)
+            .filter(|path| path.is_dir());
         self.folders = catalog
             .scanned
             .iter()
@@ -151,7 +178,9 @@ impl Watching {
             .filter(|path| !disk::is_bundled(path))
             .map(Path::to_owned)
             .collect();
-        let targets = catalog.listings().filter_map(|listing| listing.target.as_ref());
+        let targets = catalog
+            .listings()
+            .filter_map(|listing| listing.target.as_ref());
         let sought = catalog
             .sought
             .iter()
@@ -159,11 +188,24 @@ impl Watching {
             .chain(&others)
             .chain(targets)
             .filter(|path| !disk::is_bundled(path));
-        let sought: Vec<_> = sought.flat_map(|path| [path.clone(), disk::resolve(path)]).collect();
-        self.paths = sought.iter().flat_map(|path| path.ancestors()).map(Path::to_owned).collect();
-        let nearest = sought.iter().filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir()));
-        let wanted: BTreeSet<_> =
-            self.folders.iter().map(PathBuf::as_path).chain(nearest).map(Path::to_owned).collect();
+        let sought: Vec<_> = sought
+            .flat_map(|path| [path.clone(), disk::resolve(path)])
+            .collect();
+        self.paths = sought
+            .iter()
+            .flat_map(|path| path.ancestors())
+            .map(Path::to_owned)
+            .collect();
+        let nearest = sought
+            .iter()
+            .filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir()));
+        let wanted: BTreeSet<_> = self
+            .folders
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(nearest)
+            .map(Path::to_owned)
+            .collect();
         match self.watch_only(&wanted) {
             Err(error) if !self.is_polling => {
                 tell(Watch::Polling(error.to_string()));
@@ -206,7 +248,9 @@ impl Watching {
                 _ = backend.unwatch(folder);
             }
             match backend.watch(folder, RecursiveMode::NonRecursive) {
-                Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => return Err(error),
+                Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => {
+                    return Err(error);
+                }
                 watched => any_new |= watched.is_ok(),
             }
         }

@@ -41,12 +41,22 @@ enum Format {
 
 impl Check {
     pub fn strict(paths: Vec<PathBuf>, json: bool) -> Self {
-        Self { paths, fix: false, strict: true, format: Format::Text, json }
+        Self {
+            paths,
+            fix: false,
+            strict: true,
+            format: Format::Text,
+            json,
+        }
     }
 
     pub(super) fn run(self, library: &Library, kind: Option<Kind>) -> Result<Exit> {
         let env = &library.env;
-        let paths: Vec<_> = self.paths.iter().map(|path| normalize(&env.cwd.join(path))).collect();
+        let paths: Vec<_> = self
+            .paths
+            .iter()
+            .map(|path| normalize(&env.cwd.join(path)))
+            .collect();
         let report = || {
             if paths.is_empty() {
                 Ok(Report::of_project(library.reload(), kind))
@@ -56,48 +66,89 @@ impl Check {
         };
         let mut found = report()?;
         if self.fix {
-            output::note(format!("applied {}", count(lint::fix(&found.diagnostics)?, "fix")));
+            output::note(format!(
+                "applied {}",
+                count(lint::fix(&found.diagnostics)?, "fix")
+            ));
             found = report()?;
         }
-        let named = paths.iter().filter(|path| crate::catalog::is_scenario(path)).cloned();
-        let under = found
-            .catalog
-            .scenarios()
-            .into_iter()
-            .filter(|file| paths.is_empty() || paths.iter().any(|path| file.starts_with(path) && file != path));
+        let named = paths
+            .iter()
+            .filter(|path| crate::catalog::is_scenario(path))
+            .cloned();
+        let under = found.catalog.scenarios().into_iter().filter(|file| {
+            paths.is_empty()
+                || paths
+                    .iter()
+                    .any(|path| file.starts_with(path) && file != path)
+        });
         let scenarios: Vec<_> = named.chain(under).filter(|_| kind.is_none()).collect();
-        found.diagnostics.extend(scenarios.iter().filter_map(|path| Scenario::read(path, env).err()));
+        found.diagnostics.extend(
+            scenarios
+                .iter()
+                .filter_map(|path| Scenario::read(path, env).err()),
+        );
 
         match if self.json { Format::Json } else { self.format } {
             Format::Text => output::styled(&lint::render(&found.diagnostics, env, true)),
-            Format::Github => found.diagnostics.iter().for_each(|each| output::line(annotation(each, library))),
+            Format::Github => found
+                .diagnostics
+                .iter()
+                .for_each(|each| output::line(annotation(each, library))),
             Format::Json => {
-                let files: Vec<_> = found.files.iter().map(|file| printed::entry(file, &found.catalog)).collect();
+                let files: Vec<_> = found
+                    .files
+                    .iter()
+                    .map(|file| printed::entry(file, &found.catalog))
+                    .collect();
                 output::json(
                     &json!({"files": files, "diagnostics": found.diagnostics.iter().map(printed::diagnostic).collect::<Vec<_>>()}),
                 )?;
             }
         }
-        let names_settings = paths.iter().any(|path| found.catalog.settings.files.contains(path));
-        if found.files.is_empty() && scenarios.is_empty() && found.diagnostics.is_empty() && !names_settings {
+        let names_settings = paths
+            .iter()
+            .any(|path| found.catalog.settings.files.contains(path));
+        if found.files.is_empty()
+            && scenarios.is_empty()
+            && found.diagnostics.is_empty()
+            && !names_settings
+        {
             output::error(
-                &Error::new("there is no file to check")
-                    .hint("name a file or a folder; `greenroom agents dirs` shows the usual places"),
+                &Error::new("there is no file to check").hint(
+                    "name a file or a folder; `greenroom agents dirs` shows the usual places",
+                ),
             );
             return Ok(Exit::Failure);
         }
         output::note(found.tally());
-        Ok(Exit::unless(found.count(Severity::Error) > 0 || (self.strict && found.count(Severity::Warning) > 0)))
+        Ok(Exit::unless(
+            found.count(Severity::Error) > 0 || (self.strict && found.count(Severity::Warning) > 0),
+        ))
     }
 }
 
 /// A workflow command of GitHub Actions.
 fn annotation(found: &Diagnostic, library: &Library) -> String {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let file = data(&found.path.strip_prefix(&library.env.project).unwrap_or(&found.path).to_string_lossy())
-        .replace(':', "%3A")
-        .replace(',', "%2C");
-    let level = if found.severity() == Severity::Note { "notice" } else { found.severity().name() };
+    let data = |text: &str| {
+        text.replace('%', "%25")
+            .replace('\r', "%0D")
+            .replace('\n', "%0A")
+    };
+    let file = data(
+        &found
+            .path
+            .strip_prefix(&library.env.project)
+            .unwrap_or(&found.path)
+            .to_string_lossy(),
+    )
+    .replace(':', "%3A")
+    .replace(',', "%2C");
+    let level = if found.severity() == Severity::Note {
+        "notice"
+    } else {
+        found.severity().name()
+    };
     format!(
         "::{level} file={file},line={},col={},title={}::{}",
         found.line,

@@ -93,10 +93,21 @@ impl Agents {
             Self::List(format) => list(catalog.agents.listings(), &catalog, format.json),
             Self::Show(named) => {
                 let entry = catalog.agents.get(&named.name)?;
-                let plan = entry.sound().and_then(|()| Plan::root(&entry.value, &catalog));
-                show(entry, &entry.value.instruction.value, Some(plan), &catalog.agents, &catalog, named.format.json)
+                let plan = entry
+                    .sound()
+                    .and_then(|()| Plan::root(&entry.value, &catalog));
+                show(
+                    entry,
+                    &entry.value.instruction.value,
+                    Some(plan),
+                    &catalog.agents,
+                    &catalog,
+                    named.format.json,
+                )
             }
-            Self::Validate(given) => Check::strict(given.paths, given.format.json).run(library, Some(Kind::Agent)),
+            Self::Validate(given) => {
+                Check::strict(given.paths, given.format.json).run(library, Some(Kind::Agent))
+            }
             Self::Dirs(format) => dirs(&catalog.agents, &catalog, format.json),
             Self::New(new) => new.run(Kind::Agent, library),
         }
@@ -110,10 +121,22 @@ impl Skills {
             Self::List(format) => list(catalog.skills.listings(), &catalog, format.json),
             Self::Show(named) => {
                 let entry = catalog.skills.get(&named.name)?;
-                let body = catalog.open_skill(entry).map(|(_, body)| body.value).unwrap_or_default();
-                show(entry, &body, None, &catalog.skills, &catalog, named.format.json)
+                let body = catalog
+                    .open_skill(entry)
+                    .map(|(_, body)| body.value)
+                    .unwrap_or_default();
+                show(
+                    entry,
+                    &body,
+                    None,
+                    &catalog.skills,
+                    &catalog,
+                    named.format.json,
+                )
             }
-            Self::Validate(given) => Check::strict(given.paths, given.format.json).run(library, Some(Kind::Skill)),
+            Self::Validate(given) => {
+                Check::strict(given.paths, given.format.json).run(library, Some(Kind::Skill))
+            }
             Self::Search(query) => list(
                 Matcher::new(catalog.skills.usable())
                     .search(&query.text.join(" "))
@@ -123,8 +146,13 @@ impl Skills {
                 query.format.json,
             ),
             Self::Match(query) => {
-                let ranking = Matcher::new(catalog.skills.usable().filter(|skill| !skill.value.manual_only))
-                    .rank(&query.text.join(" "));
+                let ranking = Matcher::new(
+                    catalog
+                        .skills
+                        .usable()
+                        .filter(|skill| !skill.value.manual_only),
+                )
+                .rank(&query.text.join(" "));
                 if query.format.json {
                     return output::json(
                         &ranking
@@ -143,12 +171,17 @@ impl Skills {
                         each.words.join(", "),
                     ]
                 };
-                output::table(["NAME", "SCORE", "LOADED", "WORDS"], ranking.iter().take(20).map(row));
+                output::table(
+                    ["NAME", "SCORE", "LOADED", "WORDS"],
+                    ranking.iter().take(20).map(row),
+                );
                 Ok(Exit::Success)
             }
             Self::Dirs(format) => dirs(&catalog.skills, &catalog, format.json),
             Self::New(new) => new.run(Kind::Skill, library),
-            Self::Update => super::block_on(|cancel| super::until(cancel, sources::update(library))),
+            Self::Update => {
+                super::block_on(|cancel| super::until(cancel, sources::update(library)))
+            }
         }
     }
 }
@@ -159,7 +192,11 @@ impl New {
             kind,
             &self.name,
             self.dialect,
-            if self.user { Scope::User } else { Scope::Project },
+            if self.user {
+                Scope::User
+            } else {
+                Scope::Project
+            },
             &library.env,
         )?;
         output::line(path.display());
@@ -169,13 +206,20 @@ impl New {
             .find(|listing| *listing.origin.path == path)
             .and_then(|listing| listing.shadowed_by.as_ref())
         {
-            output::note(format!("warning: {} has this name, and comes first", winner.display()));
+            output::note(format!(
+                "warning: {} has this name, and comes first",
+                winner.display()
+            ));
         }
         Ok(Exit::Success)
     }
 }
 
-pub(super) fn list<'a>(listings: impl Iterator<Item = &'a Listing>, catalog: &Catalog, as_json: bool) -> Result<Exit> {
+pub(super) fn list<'a>(
+    listings: impl Iterator<Item = &'a Listing>,
+    catalog: &Catalog,
+    as_json: bool,
+) -> Result<Exit> {
     let listings = listings.map(|listing| checked(listing, catalog));
     // What is wrong with a root or a settings file is why an entry may be absent.
     let hides_entries = [
@@ -186,21 +230,44 @@ pub(super) fn list<'a>(listings: impl Iterator<Item = &'a Listing>, catalog: &Ca
         Code::TooDeep,
         Code::HostRefuses,
     ];
-    for problem in catalog.problems.iter().filter(|found| found.is_error() || hides_entries.contains(&found.code)) {
+    for problem in catalog
+        .problems
+        .iter()
+        .filter(|found| found.is_error() || hides_entries.contains(&found.code))
+    {
         output::note(format!("warning: {}", Error::from(problem).message));
     }
     if as_json {
-        return output::json(&listings.map(|listing| printed::entry(&listing, catalog)).collect::<Vec<_>>());
+        return output::json(
+            &listings
+                .map(|listing| printed::entry(&listing, catalog))
+                .collect::<Vec<_>>(),
+        );
     }
     let row = |listing: Listing| {
         let (state, about) = match (listing.sound(), &listing.shadowed_by) {
             (Err(error), _) => ("broken", error.message),
             (_, Some(winner)) => ("shadowed", format!("by {}", catalog.env().show(winner))),
-            _ => (if listing.health() == Health::Warning { "warning" } else { "" }, listing.description),
+            _ => (
+                if listing.health() == Health::Warning {
+                    "warning"
+                } else {
+                    ""
+                },
+                listing.description,
+            ),
         };
-        [listing.name, listing.source.to_string(), state.to_owned(), about]
+        [
+            listing.name,
+            listing.source.to_string(),
+            state.to_owned(),
+            about,
+        ]
     };
-    output::table(["NAME", "SOURCE", "STATUS", "DESCRIPTION"], listings.map(row));
+    output::table(
+        ["NAME", "SOURCE", "STATUS", "DESCRIPTION"],
+        listings.map(row),
+    );
     Ok(Exit::Success)
 }
 
@@ -213,49 +280,96 @@ pub(super) fn show<T>(
     as_json: bool,
 ) -> Result<Exit> {
     let (listing, env) = (checked(listing, catalog), catalog.env());
-    let files =
-        if listing.kind == Kind::Skill { disk::files_under(listing.origin.folder(), 1_000) } else { Vec::new() };
-    let merged = plan.as_ref().and_then(|plan| plan.as_ref().ok()).map(|plan| printed::plan(plan, catalog));
-    let target = listing.target.as_ref().map(|target| format!(", which leads to {}", target.display()));
+    let files = if listing.kind == Kind::Skill {
+        disk::files_under(listing.origin.folder(), 1_000)
+    } else {
+        Vec::new()
+    };
+    let merged = plan
+        .as_ref()
+        .and_then(|plan| plan.as_ref().ok())
+        .map(|plan| printed::plan(plan, catalog));
+    let target = listing
+        .target
+        .as_ref()
+        .map(|target| format!(", which leads to {}", target.display()));
     let path = if listing.source == Source::Bundled {
         env.show(&listing.origin.path)
     } else {
         listing.origin.path.display().to_string()
     };
-    let resolved = format!("Resolved from {path} ({}){}", listing.source, target.unwrap_or_default());
-    let details = catalog.skills.same_as(&listing).map(|entry| details(&entry.value)).unwrap_or_default();
+    let resolved = format!(
+        "Resolved from {path} ({}){}",
+        listing.source,
+        target.unwrap_or_default()
+    );
+    let details = catalog
+        .skills
+        .same_as(&listing)
+        .map(|entry| details(&entry.value))
+        .unwrap_or_default();
     if as_json {
         let mut entry = printed::entry(&listing, catalog);
         entry["instruction"] = instruction.into();
-        entry[if plan.is_some() { "plan" } else { "files" }] =
-            if plan.is_some() { json!(merged) } else { files.iter().map(|file| file.to_string_lossy()).collect() };
+        entry[if plan.is_some() { "plan" } else { "files" }] = if plan.is_some() {
+            json!(merged)
+        } else {
+            files.iter().map(|file| file.to_string_lossy()).collect()
+        };
         if listing.kind == Kind::Skill {
             entry["details"] = details.into_iter().collect();
         }
         output::json(&entry)?;
     } else if !output::is_terminal() {
         output::note(resolved);
-        output::raw(disk::read_text(&listing.origin).map_err(|error| Error::from(&error))?.as_bytes());
+        output::raw(
+            disk::read_text(&listing.origin)
+                .map_err(|error| Error::from(&error))?
+                .as_bytes(),
+        );
     } else {
         output::heading(&listing.name);
-        let tools =
-            printed::tools(&listing, catalog).map_or("no limit of its own".to_owned(), |tools| tools.join(", "));
-        output::line(format!("{}\n\n{resolved}\nDialect: {}\nTools: {tools}", listing.description, listing.dialect));
-        details.iter().for_each(|(key, text)| output::line(format!("{key}: {text}")));
+        let tools = printed::tools(&listing, catalog)
+            .map_or("no limit of its own".to_owned(), |tools| tools.join(", "));
+        output::line(format!(
+            "{}\n\n{resolved}\nDialect: {}\nTools: {tools}",
+            listing.description, listing.dialect
+        ));
+        details
+            .iter()
+            .for_each(|(key, text)| output::line(format!("{key}: {text}")));
         shelf
             .rivals(&listing)
             .filter(|rival| rival.shadowed_by.as_ref() == Some(&listing.origin.path))
-            .for_each(|rival| output::line(format!("Shadows {} ({})", env.show(&rival.origin.path), rival.source)));
-        files.iter().filter(|file| !dialect::is_skill_file(file)).for_each(|file| {
-            output::line(format!("File: {}", file.strip_prefix(listing.origin.folder()).unwrap_or(file).display()))
-        });
+            .for_each(|rival| {
+                output::line(format!(
+                    "Shadows {} ({})",
+                    env.show(&rival.origin.path),
+                    rival.source
+                ))
+            });
+        files
+            .iter()
+            .filter(|file| !dialect::is_skill_file(file))
+            .for_each(|file| {
+                output::line(format!(
+                    "File: {}",
+                    file.strip_prefix(listing.origin.folder())
+                        .unwrap_or(file)
+                        .display()
+                ))
+            });
         if let Some(mut merged) = merged {
             output::heading(&match listing.kind {
                 Kind::Agent => format!("\nMerged with the profile {}", catalog.profile_name()),
                 _ => "\nIts layers, merged".to_owned(),
             });
             drop_blanks(&mut merged);
-            output::line(serde_yaml::to_string(&merged).map_err(Error::new)?.trim_end());
+            output::line(
+                serde_yaml::to_string(&merged)
+                    .map_err(Error::new)?
+                    .trim_end(),
+            );
         }
         output::heading("\nInstruction");
         output::line(format!("{instruction}\n"));
@@ -266,8 +380,15 @@ pub(super) fn show<T>(
 
 fn details(skill: &Skill) -> Vec<(&'static str, String)> {
     let aliases = (!skill.aliases.is_empty()).then(|| ("aliases", skill.aliases.join(", ")));
-    let hint = skill.argument_hint.clone().map(|hint| ("argument-hint", hint));
-    aliases.into_iter().chain(hint).chain(skill.details.iter().cloned()).collect()
+    let hint = skill
+        .argument_hint
+        .clone()
+        .map(|hint| ("argument-hint", hint));
+    aliases
+        .into_iter()
+        .chain(hint)
+        .chain(skill.details.iter().cloned())
+        .collect()
 }
 
 /// Leaves out the `source` and `config` that a module does not have.
@@ -283,13 +404,27 @@ fn drop_blanks(value: &mut Value) {
 }
 
 fn checked(listing: &Listing, catalog: &Catalog) -> Listing {
-    Listing { diagnostics: lint::findings(catalog, listing, None), ..listing.clone() }
+    Listing {
+        diagnostics: lint::findings(catalog, listing, None),
+        ..listing.clone()
+    }
 }
 
 fn dirs<T>(shelf: &Shelf<T>, catalog: &Catalog, as_json: bool) -> Result<Exit> {
-    let roots = shelf.roots.iter().enumerate().filter(|(_, root)| root.source != Source::Inline);
+    let roots = shelf
+        .roots
+        .iter()
+        .enumerate()
+        .filter(|(_, root)| root.source != Source::Inline);
     let roots = roots.map(|(at, root)| {
-        (root, disk::stamp(&root.path).is_some(), shelf.listings().filter(|listing| listing.root == at).count())
+        (
+            root,
+            disk::stamp(&root.path).is_some(),
+            shelf
+                .listings()
+                .filter(|listing| listing.root == at)
+                .count(),
+        )
     });
     if as_json {
         return output::json(&roots.map(|(root, exists, count)| json!({"path": root.path.to_string_lossy(), "source": root.source, "exists": exists, "count": count})).collect::<Vec<_>>());
@@ -299,7 +434,11 @@ fn dirs<T>(shelf: &Shelf<T>, catalog: &Catalog, as_json: bool) -> Result<Exit> {
         roots.map(|(root, exists, count)| {
             [
                 root.source.to_string(),
-                if exists { count.to_string() } else { "-".to_owned() },
+                if exists {
+                    count.to_string()
+                } else {
+                    "-".to_owned()
+                },
                 catalog.env().show(&root.path),
             ]
         }),

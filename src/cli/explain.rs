@@ -42,11 +42,11 @@ impl Prompt {
     pub(super) fn run(self, catalog: &Catalog) -> Result<Exit> {
         let plan = plan(self.agent.as_slice(), catalog)?;
         let preview = preview(&plan, catalog);
-        preview
-            .diagnostics
-            .iter()
-            .for_each(|found| output::note(format!("{}: {}", found.severity(), Error::from(found))));
-        plan.withheld().for_each(|item| output::note(format!("not trusted: {item}")));
+        preview.diagnostics.iter().for_each(|found| {
+            output::note(format!("{}: {}", found.severity(), Error::from(found)))
+        });
+        plan.withheld()
+            .for_each(|item| output::note(format!("not trusted: {item}")));
         if self.request {
             return output::json(&preview.body(&plan)?);
         } else if self.format.json {
@@ -55,20 +55,28 @@ impl Prompt {
                 .iter()
                 .map(|section| json!({"origin": section.origin, "tokens": tokens(&section.text)}))
                 .collect();
-            return output::json(&json!({"system": preview.system(), "tools": preview.tools, "sections": sections}));
+            return output::json(
+                &json!({"system": preview.system(), "tools": preview.tools, "sections": sections}),
+            );
         }
         let heading = |title: &str, text: &str| {
-            output::heading(&format!("── {title} (about {} tokens)", compact_number(tokens(text) as u64)))
+            output::heading(&format!(
+                "── {title} (about {} tokens)",
+                compact_number(tokens(text) as u64)
+            ))
         };
         for section in &preview.sections {
             heading(&catalog.env().show(section.origin.as_ref()), &section.text);
             output::line(format!("{}\n", section.text));
         }
         heading("tools", &json!(preview.tools).to_string());
-        preview
-            .tools
-            .iter()
-            .for_each(|tool| output::line(format!("{}: {}", tool.name, one_line(&tool.description, 200))));
+        preview.tools.iter().for_each(|tool| {
+            output::line(format!(
+                "{}: {}",
+                tool.name,
+                one_line(&tool.description, 200)
+            ))
+        });
         Ok(Exit::Success)
     }
 }
@@ -89,13 +97,20 @@ impl Explain {
         output::heading(&format!(
             "{}{}",
             verdict.action,
-            if verdict.guarded { " (guarded: only a person can allow it)" } else { "" }
+            if verdict.guarded {
+                " (guarded: only a person can allow it)"
+            } else {
+                ""
+            }
         ));
         output::line(&verdict.reason);
-        verdict
-            .rule
-            .iter()
-            .for_each(|rule| output::line(format!("{}:{}", rule.origin.path.display(), rule.origin.line)));
+        verdict.rule.iter().for_each(|rule| {
+            output::line(format!(
+                "{}:{}",
+                rule.origin.path.display(),
+                rule.origin.line
+            ))
+        });
         Ok(Exit::Success)
     }
 }

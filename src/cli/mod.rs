@@ -47,19 +47,42 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn dispatch(Arguments { command, open, global }: Arguments) -> Result<Exit> {
+fn dispatch(
+    Arguments {
+        command,
+        open,
+        global,
+    }: Arguments,
+) -> Result<Exit> {
     let env = Environment::read(global.directory.as_deref(), global.flags())?;
     let Some(command) = command else {
-        return tui::run(env, Opening { agent: open.agent, goal: open.goal, resume: open.resume, tour: false })
-            .map(|()| Exit::Success);
+        return tui::run(
+            env,
+            Opening {
+                agent: open.agent,
+                goal: open.goal,
+                resume: open.resume,
+                tour: false,
+            },
+        )
+        .map(|()| Exit::Success);
     };
     if open.agent.is_some() || open.goal.is_some() || open.resume.is_some() {
-        return Err(Error::new("--agent, --goal and --resume open the workbench, and go with no command")
-            .hint("without the workbench: greenroom run AGENT GOAL"));
+        return Err(Error::new(
+            "--agent, --goal and --resume open the workbench, and go with no command",
+        )
+        .hint("without the workbench: greenroom run AGENT GOAL"));
     }
     let library = || Library::open(env.clone());
     match command {
-        Command::Tour => tui::run(env.clone(), Opening { tour: true, ..Opening::default() }).map(|()| Exit::Success),
+        Command::Tour => tui::run(
+            env.clone(),
+            Opening {
+                tour: true,
+                ..Opening::default()
+            },
+        )
+        .map(|()| Exit::Success),
         Command::Agents(command) => command.run(&library()),
         Command::Skills(command) => command.run(&library()),
         Command::Profile(command) => command.run(&library()),
@@ -72,10 +95,15 @@ fn dispatch(Arguments { command, open, global }: Arguments) -> Result<Exit> {
         Command::Runs(command) => command.run(library()),
         Command::Trust(command) => command.run(&library()),
         Command::Mcp { agents, on_ask } => {
-            block_on(|cancel| crate::serve::serve(library(), agents, on_ask.into(), cancel)).map(|()| Exit::Success)
+            block_on(|cancel| crate::serve::serve(library(), agents, on_ask.into(), cancel))
+                .map(|()| Exit::Success)
         }
-        Command::Models(format) => block_on(|cancel| until(cancel, doctor::models(library(), format.json))),
-        Command::Doctor(format) => block_on(|cancel| until(cancel, doctor::doctor(library(), format.json))),
+        Command::Models(format) => {
+            block_on(|cancel| until(cancel, doctor::models(library(), format.json)))
+        }
+        Command::Doctor(format) => {
+            block_on(|cancel| until(cancel, doctor::doctor(library(), format.json)))
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "greenroom", &mut script);
@@ -86,11 +114,20 @@ fn dispatch(Arguments { command, open, global }: Arguments) -> Result<Exit> {
 }
 
 /// Runs work to its end. Its token is cancelled by SIGINT, SIGTERM and SIGHUP.
-fn block_on<T, F: Future<Output = Result<T>>>(work: impl FnOnce(CancellationToken) -> F) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::new)?;
+fn block_on<T, F: Future<Output = Result<T>>>(
+    work: impl FnOnce(CancellationToken) -> F,
+) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Error::new)?;
     let cancel = CancellationToken::new();
     let result = runtime.block_on(async {
-        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        for kind in [
+            SignalKind::interrupt(),
+            SignalKind::terminate(),
+            SignalKind::hangup(),
+        ] {
             let (mut signals, cancel) = (signal(kind).map_err(Error::new)?, cancel.clone());
             tokio::spawn(async move { signals.recv().await.map(|()| cancel.cancel()) });
         }
@@ -101,8 +138,14 @@ fn block_on<T, F: Future<Output = Result<T>>>(work: impl FnOnce(CancellationToke
     result
 }
 
-async fn until(cancel: CancellationToken, work: impl Future<Output = Result<Exit>>) -> Result<Exit> {
-    cancel.run_until_cancelled(work).await.unwrap_or(Ok(Exit::Cancelled))
+async fn until(
+    cancel: CancellationToken,
+    work: impl Future<Output = Result<Exit>>,
+) -> Result<Exit> {
+    cancel
+        .run_until_cancelled(work)
+        .await
+        .unwrap_or(Ok(Exit::Cancelled))
 }
 
 impl Exit {

@@ -29,7 +29,12 @@ pub fn heading(text: &str) {
 
 /// Text as it is for a file or a pipe, and made safe for a terminal.
 pub fn content(text: &str) {
-    raw(if is_terminal() { visible(text) } else { text.into() }.as_bytes());
+    raw(if is_terminal() {
+        visible(text)
+    } else {
+        text.into()
+    }
+    .as_bytes());
 }
 
 pub fn raw(bytes: &[u8]) {
@@ -52,8 +57,16 @@ pub fn note(text: impl Display) {
 }
 
 pub fn error(error: &Error) {
-    let hint = error.hint.as_ref().map(|hint| format!("{CYAN}hint:{RESET} {}\n", visible(hint))).unwrap_or_default();
-    _ = write!(anstream::stderr(), "{RED}error:{RESET} {}\n{hint}", visible(&error.message));
+    let hint = error
+        .hint
+        .as_ref()
+        .map(|hint| format!("{CYAN}hint:{RESET} {}\n", visible(hint)))
+        .unwrap_or_default();
+    _ = write!(
+        anstream::stderr(),
+        "{RED}error:{RESET} {}\n{hint}",
+        visible(&error.message)
+    );
 }
 
 pub fn is_terminal() -> bool {
@@ -62,24 +75,44 @@ pub fn is_terminal() -> bool {
 
 /// Columns as wide as their contents. On a terminal, the last is cut to fit.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-    let rows: Vec<_> =
-        rows.into_iter().map(|row| row.map(|cell| visible(&one_line(&cell, 2_000)).into_owned())).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).fold(header[at].len(), usize::max).min(60));
+    let rows: Vec<_> = rows
+        .into_iter()
+        .map(|row| row.map(|cell| visible(&one_line(&cell, 2_000)).into_owned()))
+        .collect();
+    let widths: [usize; N] = std::array::from_fn(|at| {
+        rows.iter()
+            .map(|row| row[at].width())
+            .fold(header[at].len(), usize::max)
+            .min(60)
+    });
     let columns = crossterm::terminal::size()
         .ok()
         .filter(|_| is_terminal())
         .map_or(usize::MAX, |(columns, _)| usize::from(columns));
-    let room = columns.saturating_sub(widths[..N - 1].iter().map(|width| width + 2).sum()).max(20);
+    let room = columns
+        .saturating_sub(widths[..N - 1].iter().map(|width| width + 2).sum())
+        .max(20);
     let format = |row: &[String; N]| {
-        let padded = row[..N - 1]
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width()) + 2)));
-        format!("{}{}", padded.collect::<String>(), one_line(&row[N - 1], room)).trim_end().to_owned()
+        let padded = row[..N - 1].iter().zip(widths).map(|(cell, width)| {
+            format!(
+                "{cell}{}",
+                " ".repeat(width.saturating_sub(cell.width()) + 2)
+            )
+        });
+        format!(
+            "{}{}",
+            padded.collect::<String>(),
+            one_line(&row[N - 1], room)
+        )
+        .trim_end()
+        .to_owned()
     };
     heading(&format(&header.map(str::to_owned)));
-    raw(rows.iter().map(|row| format(row) + "\n").collect::<String>().as_bytes());
+    raw(rows
+        .iter()
+        .map(|row| format(row) + "\n")
+        .collect::<String>()
+        .as_bytes());
 }
 
 /// A spinner on stderr, which shows only on a terminal.

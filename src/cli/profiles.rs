@@ -48,15 +48,36 @@ impl Profile {
         match self {
             Self::List(format) => {
                 output::note(format!("active: {}", catalog.profile_name()));
-                list(catalog.profiles.listings().filter(|listing| listing.kind == Kind::Profile), &catalog, format.json)
+                list(
+                    catalog
+                        .profiles
+                        .listings()
+                        .filter(|listing| listing.kind == Kind::Profile),
+                    &catalog,
+                    format.json,
+                )
             }
             Self::Show(named) => {
                 let entry = catalog.profiles.get(&named.name)?;
                 let chain = catalog.chain_of(&entry.value, &mut catalog.settings.vetter());
-                let plan = entry.sound().and(chain.sound()).and_then(|()| Plan::of_layers(&chain.layers, &catalog));
-                let instruction =
-                    plan.as_ref().map_or(&entry.value.agent, |plan| &plan.agent).instruction.value.clone();
-                show(entry, &instruction, Some(plan), &catalog.profiles, &catalog, named.format.json)
+                let plan = entry
+                    .sound()
+                    .and(chain.sound())
+                    .and_then(|()| Plan::of_layers(&chain.layers, &catalog));
+                let instruction = plan
+                    .as_ref()
+                    .map_or(&entry.value.agent, |plan| &plan.agent)
+                    .instruction
+                    .value
+                    .clone();
+                show(
+                    entry,
+                    &instruction,
+                    Some(plan),
+                    &catalog.profiles,
+                    &catalog,
+                    named.format.json,
+                )
             }
             Self::Use { name } => choose(&name, library),
         }
@@ -67,42 +88,63 @@ impl Bundle {
     pub(super) fn run(self, library: &Library) -> Result<Exit> {
         let (catalog, env) = (library.current(), &library.env);
         match self {
-            Self::List(format) => {
-                list(catalog.profiles.listings().filter(|listing| listing.kind == Kind::Bundle), &catalog, format.json)
-            }
+            Self::List(format) => list(
+                catalog
+                    .profiles
+                    .listings()
+                    .filter(|listing| listing.kind == Kind::Bundle),
+                &catalog,
+                format.json,
+            ),
             Self::Use { name } => choose(&name, library),
             Self::Add { source } => {
                 let (stored, place) = if GitSource::is_meant(&source) {
                     let git = GitSource::parse(&source, &Owner::User)?;
                     let fetch = async {
-                        Ok(sources::fetch(&git, library, &indicatif::MultiProgress::new())
-                            .await
-                            .inspect_err(output::error)
-                            .map_or(Exit::Failure, |()| Exit::Success))
+                        Ok(
+                            sources::fetch(&git, library, &indicatif::MultiProgress::new())
+                                .await
+                                .inspect_err(output::error)
+                                .map_or(Exit::Failure, |()| Exit::Success),
+                        )
                     };
                     match super::block_on(|cancel| super::until(cancel, fetch))? {
-                        Exit::Success => (source.clone(), git.fetched(env).map(|(path, _)| path).unwrap_or_default()),
+                        Exit::Success => (
+                            source.clone(),
+                            git.fetched(env).map(|(path, _)| path).unwrap_or_default(),
+                        ),
                         other => return Ok(other),
                     }
                 } else {
                     let path = env.path(source.trim_start_matches("file://"), &env.cwd);
                     (path.display().to_string(), path)
                 };
-                let content =
-                    ["bundle.md", "bundle.yaml", "agents", "skills", "profiles", "bundles", "behaviors", "context"];
+                let content = [
+                    "bundle.md",
+                    "bundle.yaml",
+                    "agents",
+                    "skills",
+                    "profiles",
+                    "bundles",
+                    "behaviors",
+                    "context",
+                ];
                 if !place.is_file() && !content.iter().any(|name| place.join(name).exists()) {
                     return Err(Error::new(format!("there is no bundle at {source}"))
                         .hint("give a folder that holds a bundle.md, or agents/ and skills/"));
                 }
                 let file = env.config().join("settings.yaml");
                 let others = |known: &serde_json::Value| {
-                    known
-                        .as_array()
-                        .cloned()
-                        .unwrap_or_else(|| known.as_str().map(|one| json!(one)).into_iter().collect())
+                    known.as_array().cloned().unwrap_or_else(|| {
+                        known.as_str().map(|one| json!(one)).into_iter().collect()
+                    })
                 };
                 set_key(&file, "bundles", |known| {
-                    others(known).into_iter().filter(|each| *each != stored).chain([json!(stored)]).collect()
+                    others(known)
+                        .into_iter()
+                        .filter(|each| *each != stored)
+                        .chain([json!(stored)])
+                        .collect()
                 })?;
                 output::note(format!("added {source} to {}", env.show(&file)));
                 Ok(Exit::Success)
@@ -115,13 +157,31 @@ fn choose(name: &str, library: &Library) -> Result<Exit> {
     let (catalog, env) = (library.current(), &library.env);
     let path = env.path(name, &env.cwd);
     // Under its name, a file keeps the owner of the folder in which it was found.
-    let files = [path.clone(), path.join("bundle.md"), path.join("bundle.yaml")];
-    let name = match catalog.profiles.usable().find(|entry| files.iter().any(|file| *entry.origin.path == *file)) {
-        Some(entry) if catalog.profiles.find(name).is_none_or(|named| named.is(entry)) => entry.name.clone(),
+    let files = [
+        path.clone(),
+        path.join("bundle.md"),
+        path.join("bundle.yaml"),
+    ];
+    let name = match catalog
+        .profiles
+        .usable()
+        .find(|entry| files.iter().any(|file| *entry.origin.path == *file))
+    {
+        Some(entry)
+            if catalog
+                .profiles
+                .find(name)
+                .is_none_or(|named| named.is(entry)) =>
+        {
+            entry.name.clone()
+        }
         _ if catalog.profiles.find(name).is_none() && path.exists() => env.show(&path),
         _ => name.to_owned(),
     };
-    let chain = catalog.chain(&env.flag("--profile", &name), &mut catalog.settings.vetter());
+    let chain = catalog.chain(
+        &env.flag("--profile", &name),
+        &mut catalog.settings.vetter(),
+    );
     // What is only not fetched yet is fetched by the first run.
     chain
         .gaps
@@ -133,7 +193,9 @@ fn choose(name: &str, library: &Library) -> Result<Exit> {
     // The choice is the user's own, though it stands in a file of the project.
     let chosen = library.reload();
     let own = chosen.vetted.iter().filter(|each| {
-        *each.item.origin.path == file && !each.trusted && each.item.text.ends_with(name.trim_start_matches('~'))
+        *each.item.origin.path == file
+            && !each.trusted
+            && each.item.text.ends_with(name.trim_start_matches('~'))
     });
     crate::settings::Trust::change(env, |trust| own.for_each(|each| trust.add(&each.item, env)))?;
     output::note(format!("the profile is now {name}, in {}", env.show(&file)));

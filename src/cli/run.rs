@@ -64,15 +64,24 @@ struct Printer {
 }
 
 impl Run {
-    pub(super) async fn run(mut self, library: Arc<Library>, cancel: CancellationToken) -> Result<Exit> {
+    pub(super) async fn run(
+        mut self,
+        library: Arc<Library>,
+        cancel: CancellationToken,
+    ) -> Result<Exit> {
         let (goal, agent) = (self.words.pop().unwrap_or_default(), self.words.pop());
-        if agent.is_none() && !goal.contains('/') && library.current().agents.find(&goal).is_some() {
-            return Err(Error::new(format!("`{goal}` is an agent, and the goal is missing"))
-                .hint(format!("greenroom run '{goal}' 'what it should do'")));
+        if agent.is_none() && !goal.contains('/') && library.current().agents.find(&goal).is_some()
+        {
+            return Err(
+                Error::new(format!("`{goal}` is an agent, and the goal is missing"))
+                    .hint(format!("greenroom run '{goal}' 'what it should do'")),
+            );
         }
         let goal = match goal.as_str() {
             "-" => match cancel
-                .run_until_cancelled(tokio::task::spawn_blocking(|| std::io::read_to_string(std::io::stdin())))
+                .run_until_cancelled(tokio::task::spawn_blocking(|| {
+                    std::io::read_to_string(std::io::stdin())
+                }))
                 .await
             {
                 Some(read) => read
@@ -87,15 +96,25 @@ impl Run {
         };
         // Only a profile that cannot do without its sources waits for them.
         if library.current().layers.is_err()
-            && cancel.run_until_cancelled(sources::fetch_all(&library, false)).await.is_none()
+            && cancel
+                .run_until_cancelled(sources::fetch_all(&library, false))
+                .await
+                .is_none()
         {
             return Ok(Exit::Cancelled);
         }
         for source in library.current().unfetched() {
             let library = library.clone();
-            output::note(format!("fetching {source} in the background; `greenroom skills update` waits for it"));
+            output::note(format!(
+                "fetching {source} in the background; `greenroom skills update` waits for it"
+            ));
             tokio::spawn(async move {
-                source.fetch(&library.env, |_| {}).await.map(|()| library.reload()).inspect_err(output::error).is_ok()
+                source
+                    .fetch(&library.env, |_| {})
+                    .await
+                    .map(|()| library.reload())
+                    .inspect_err(output::error)
+                    .is_ok()
             });
         }
         library
@@ -106,7 +125,14 @@ impl Run {
             .for_each(|found| output::note(format!("warning: {}", Error::from(found).in_full())));
 
         let on_terminal = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
-        let on_ask = self.on_ask.unwrap_or(if on_terminal { Asking::Prompt } else { Asking::Deny }).into();
+        let on_ask = self
+            .on_ask
+            .unwrap_or(if on_terminal {
+                Asking::Prompt
+            } else {
+                Asking::Deny
+            })
+            .into();
         let options = Options {
             target: agent.map_or(Target::Default, Target::Named),
             on_ask,
@@ -115,22 +141,38 @@ impl Run {
             ..Options::default()
         };
         let (engine, person) = (Engine::new(library), Person::default());
-        let mut printer = Printer { shows_text: !self.json && !self.events, ..Printer::default() };
+        let mut printer = Printer {
+            shows_text: !self.json && !self.events,
+            ..Printer::default()
+        };
         let hear = |event: &Event| match self.events {
-            true => printed::event(event).into_iter().for_each(|line| output::content(&format!("{line}\n"))),
+            true => printed::event(event)
+                .into_iter()
+                .for_each(|line| output::content(&format!("{line}\n"))),
             false => printer.hear(event),
         };
-        let result =
-            engine.start(options, &goal)?.finish(self.timeout, &cancel, hear, &|request| person.ask(request)).await;
+        let result = engine
+            .start(options, &goal)?
+            .finish(self.timeout, &cancel, hear, &|request| person.ask(request))
+            .await;
         engine.hub.close().await;
         if self.json {
             output::json(&result)?;
-        } else if printer.shows_text && printer.last_printed != result.summary && !result.summary.is_empty() {
+        } else if printer.shows_text
+            && printer.last_printed != result.summary
+            && !result.summary.is_empty()
+        {
             output::content(&format!("{}\n", result.summary.trim_end()));
         }
-        result.error.iter().for_each(|cause| output::error(&Error::new(cause)));
+        result
+            .error
+            .iter()
+            .for_each(|cause| output::error(&Error::new(cause)));
         if on_terminal && printer.shows_text {
-            output::note(format!("{}, {}, run {}", result.status, result.usage, result.metadata.run_id));
+            output::note(format!(
+                "{}, {}, run {}",
+                result.status, result.usage, result.metadata.run_id
+            ));
         }
         Ok(match result.status {
             Status::Completed => Exit::unless(self.fail_on_denied && !result.denied.is_empty()),
@@ -168,20 +210,23 @@ impl Printer {
             }
             News::Record(Record::User { .. }) => None,
             News::Record(Record::TurnEnded { error: Some(_), .. }) if event.session == ROOT => None,
-            News::Record(Record::ToolCall { .. } | Record::ToolResult(Finished { denial: None, .. }))
-                if self.is_quiet || !self.shows_text =>
-            {
-                None
-            }
+            News::Record(
+                Record::ToolCall { .. } | Record::ToolResult(Finished { denial: None, .. }),
+            ) if self.is_quiet || !self.shows_text => None,
             News::Record(record) => session::line(record),
             News::Activity(Activity::Waiting(what, Some(wait))) => {
                 Some(format!("{what} in {:.1} s", wait.as_secs_f32()))
             }
-            News::Activity(Activity::Waiting(what, None)) if std::io::stderr().is_terminal() => Some(what.clone()),
+            News::Activity(Activity::Waiting(what, None)) if std::io::stderr().is_terminal() => {
+                Some(what.clone())
+            }
             _ => None,
         };
         progress.into_iter().for_each(|text| {
-            output::note(format!("[{}] {text}", self.agents.get(&event.session).map_or("", String::as_str)))
+            output::note(format!(
+                "[{}] {text}",
+                self.agents.get(&event.session).map_or("", String::as_str)
+            ))
         });
     }
 }
@@ -195,20 +240,33 @@ impl Person {
         let lines = self.0.get_or_init(|| {
             let (sender, lines) = mpsc::unbounded_channel();
             std::thread::spawn(move || {
-                std::io::stdin().lines().map_while(std::io::Result::ok).try_for_each(|line| sender.send(line))
+                std::io::stdin()
+                    .lines()
+                    .map_while(std::io::Result::ok)
+                    .try_for_each(|line| sender.send(line))
             });
             Arc::new(Mutex::new(lines))
         });
         let lines = lines.clone();
         Box::pin(async move {
             let mut lines = lines.lock().await;
-            output::note(format!("\n{}\n{}", request.headline(), request.detail.text().trim_end()));
-            let grant =
-                request.grant.as_ref().map(|grant| format!(", a allow {grant} from now on")).unwrap_or_default();
+            output::note(format!(
+                "\n{}\n{}",
+                request.headline(),
+                request.detail.text().trim_end()
+            ));
+            let grant = request
+                .grant
+                .as_ref()
+                .map(|grant| format!(", a allow {grant} from now on"))
+                .unwrap_or_default();
             let keys = if request.kind == RequestKind::Question {
                 request.options.join(" / ")
             } else {
-                format!("asks because: {}\ny allow{grant}, n deny; other text denies with that note", request.reason)
+                format!(
+                    "asks because: {}\ny allow{grant}, n deny; other text denies with that note",
+                    request.reason
+                )
             };
             output::note(keys);
             // What was typed before the request could be read is no answer to it.
@@ -218,11 +276,15 @@ impl Person {
             }
             match lines.recv().await.as_deref().map(str::trim) {
                 None => Answer::Nobody,
-                Some(text) if request.kind == RequestKind::Question => Answer::Text(text.to_owned()),
+                Some(text) if request.kind == RequestKind::Question => {
+                    Answer::Text(text.to_owned())
+                }
                 Some("y" | "yes") => Answer::Allow,
                 Some("a") if request.grant.is_some() => Answer::Grant { saved: false },
                 Some("n" | "no" | "") => Answer::Deny { note: None },
-                Some(note) => Answer::Deny { note: Some(note.to_owned()) },
+                Some(note) => Answer::Deny {
+                    note: Some(note.to_owned()),
+                },
             }
         })
     }
@@ -239,5 +301,8 @@ impl From<Asking> for OnAsk {
 }
 
 fn seconds(text: &str) -> Result<std::time::Duration, &'static str> {
-    text.parse().ok().and_then(limits::seconds).ok_or("give a number of seconds above 0")
+    text.parse()
+        .ok()
+        .and_then(limits::seconds)
+        .ok_or("give a number of seconds above 0")
 }

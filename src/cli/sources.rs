@@ -10,12 +10,23 @@ use crate::text::{one_line, visible};
 pub async fn update(library: &Library) -> Result<Exit> {
     let (done, mut failed) = fetch_all(library, true).await;
     let catalog = library.current();
-    for refusal in catalog.problems.iter().filter(|found| found.code == Code::SourceRefused) {
+    for refusal in catalog
+        .problems
+        .iter()
+        .filter(|found| found.code == Code::SourceRefused)
+    {
         output::error(&Error::from(refusal));
         failed = true;
     }
-    for off in catalog.vetted.iter().filter(|each| !each.trusted && each.item.kind == TrustKind::GitSource) {
-        output::note(format!("not fetched, since not trusted (see `greenroom trust`): {}", off.item));
+    for off in catalog
+        .vetted
+        .iter()
+        .filter(|each| !each.trusted && each.item.kind == TrustKind::GitSource)
+    {
+        output::note(format!(
+            "not fetched, since not trusted (see `greenroom trust`): {}",
+            off.item
+        ));
     }
     if done == 0 && !failed {
         output::note("there is no git source to fetch");
@@ -27,14 +38,22 @@ pub async fn update(library: &Library) -> Result<Exit> {
 pub async fn fetch_all(library: &Library, again: bool) -> (usize, bool) {
     let (mut tried, mut failed) = (Vec::<GitSource>::new(), false);
     for _ in 0..=limits::DEPTH {
-        let mut sources = if again { library.current().sources.clone() } else { library.current().unfetched() };
+        let mut sources = if again {
+            library.current().sources.clone()
+        } else {
+            library.current().unfetched()
+        };
         sources.retain(|source| !tried.iter().any(|known| known.is_same_checkout(source)));
         if sources.is_empty() {
             break;
         }
         let spinners = indicatif::MultiProgress::new();
-        for result in
-            futures_util::future::join_all(sources.iter().map(|source| fetch(source, library, &spinners))).await
+        for result in futures_util::future::join_all(
+            sources
+                .iter()
+                .map(|source| fetch(source, library, &spinners)),
+        )
+        .await
         {
             failed |= result.inspect_err(output::error).is_err();
         }
@@ -44,14 +63,26 @@ pub async fn fetch_all(library: &Library, again: bool) -> (usize, bool) {
     (tried.len(), failed)
 }
 
-pub async fn fetch(source: &GitSource, library: &Library, spinners: &indicatif::MultiProgress) -> Result<()> {
+pub async fn fetch(
+    source: &GitSource,
+    library: &Library,
+    spinners: &indicatif::MultiProgress,
+) -> Result<()> {
     let spinner = spinners.add(output::spinner(format!("fetching {source}")));
     source
         .fetch(&library.env, |line| {
             spinner.set_message(visible(&format!("{source}: {}", one_line(line, 60))).into_owned())
         })
         .await?;
-    let commit = source.remote(&library.env).map(|remote| remote.commit).unwrap_or_default();
-    spinners.suspend(|| output::note(format!("fetched {source} at {}", commit.get(..12).unwrap_or(&commit))));
+    let commit = source
+        .remote(&library.env)
+        .map(|remote| remote.commit)
+        .unwrap_or_default();
+    spinners.suspend(|| {
+        output::note(format!(
+            "fetched {source} at {}",
+            commit.get(..12).unwrap_or(&commit)
+        ))
+    });
     Ok(())
 }

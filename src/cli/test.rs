@@ -54,25 +54,41 @@ impl Test {
         models: Vec<String>,
         cancel: CancellationToken,
     ) -> Result<Exit> {
-        let (engine, changed) = (Engine::new(library.clone()), Arc::new(tokio::sync::Notify::new()));
+        let (engine, changed) = (
+            Engine::new(library.clone()),
+            Arc::new(tokio::sync::Notify::new()),
+        );
         if !self.live && !models.is_empty() {
             output::note("warning: --model counts only with --live; the scripts are played");
         }
         let tell = changed.clone();
-        let watcher = self.watch.then(|| Watcher::start(library.clone(), move |_| tell.notify_one()));
+        let watcher = self
+            .watch
+            .then(|| Watcher::start(library.clone(), move |_| tell.notify_one()));
         loop {
             let exit = self.once(&engine, &models, &cancel).await;
-            let Some(watcher) = watcher.as_ref().filter(|_| !cancel.is_cancelled()) else { return exit };
+            let Some(watcher) = watcher.as_ref().filter(|_| !cancel.is_cancelled()) else {
+                return exit;
+            };
             _ = exit.inspect_err(output::error);
             watcher.follow(self.files(&library).unwrap_or_default());
             output::note("waiting for a change");
-            if cancel.run_until_cancelled(changed.notified()).await.is_none() {
+            if cancel
+                .run_until_cancelled(changed.notified())
+                .await
+                .is_none()
+            {
                 return Ok(Exit::Cancelled);
             }
         }
     }
 
-    async fn once(&self, engine: &Engine, models: &[String], cancel: &CancellationToken) -> Result<Exit> {
+    async fn once(
+        &self,
+        engine: &Engine,
+        models: &[String],
+        cancel: &CancellationToken,
+    ) -> Result<Exit> {
         let env = &engine.library.env;
         let suite = Suite {
             files: self.files(&engine.library)?,
@@ -83,21 +99,34 @@ impl Test {
             against: self.against.clone(),
         };
         let spinner = output::spinner("playing".to_owned());
-        let cases =
-            suite.run(engine, cancel, |done, total| spinner.set_message(format!("played {done} of {total}"))).await?;
+        let cases = suite
+            .run(engine, cancel, |done, total| {
+                spinner.set_message(format!("played {done} of {total}"))
+            })
+            .await?;
         drop(spinner);
         if cancel.is_cancelled() {
             return Ok(Exit::Cancelled);
         }
         self.report(&cases);
         if let Some(file) = self.junit.as_ref().map(|file| env.cwd.join(file)) {
-            disk::write(&file, self.junit(&cases, &engine.library)).map_err(Error::io("write", &file))?;
+            disk::write(&file, self.junit(&cases, &engine.library))
+                .map_err(Error::io("write", &file))?;
         }
-        let verdicts: Vec<_> =
-            cases.iter().filter(|case| case.revision.is_none()).map(|case| self.verdict(case)).collect();
+        let verdicts: Vec<_> = cases
+            .iter()
+            .filter(|case| case.revision.is_none())
+            .map(|case| self.verdict(case))
+            .collect();
         let (passed, errors) = (
-            verdicts.iter().filter(|each| **each == Verdict::Passed).count(),
-            verdicts.iter().filter(|each| matches!(each, Verdict::Error(_))).count(),
+            verdicts
+                .iter()
+                .filter(|each| **each == Verdict::Passed)
+                .count(),
+            verdicts
+                .iter()
+                .filter(|each| matches!(each, Verdict::Error(_)))
+                .count(),
         );
         let proves = if self.live {
             ""
@@ -109,14 +138,30 @@ impl Test {
             verdicts.len() - passed - errors,
             count(errors, "error")
         ));
-        Ok(if errors > 0 { Exit::Unusable } else { Exit::unless(passed < verdicts.len()) })
+        Ok(if errors > 0 {
+            Exit::Unusable
+        } else {
+            Exit::unless(passed < verdicts.len())
+        })
     }
 
     fn files(&self, library: &Library) -> Result<Vec<PathBuf>> {
-        let mut files = if self.paths.is_empty() { library.current().scenarios() } else { Vec::new() };
-        for path in self.paths.iter().map(|path| normalize(&library.env.cwd.join(path))) {
+        let mut files = if self.paths.is_empty() {
+            library.current().scenarios()
+        } else {
+            Vec::new()
+        };
+        for path in self
+            .paths
+            .iter()
+            .map(|path| normalize(&library.env.cwd.join(path)))
+        {
             match path.metadata().map_err(Error::io("open", &path))?.is_dir() {
-                true => files.extend(disk::files_under(&path, 1_000_000).into_iter().filter(|file| is_scenario(file))),
+                true => files.extend(
+                    disk::files_under(&path, 1_000_000)
+                        .into_iter()
+                        .filter(|file| is_scenario(file)),
+                ),
                 false => files.push(path),
             }
         }
@@ -132,14 +177,21 @@ impl Test {
 
     fn verdict(&self, case: &Case) -> Verdict {
         match case.verdict() {
-            Verdict::Passed if self.fail_on_stale && !case.stale().is_empty() => Verdict::Failed(vec![staleness(case)]),
+            Verdict::Passed if self.fail_on_stale && !case.stale().is_empty() => {
+                Verdict::Failed(vec![staleness(case)])
+            }
             verdict => verdict,
         }
     }
 
     fn report(&self, cases: &[Case]) {
         let word = |case: &Case| match self.verdict(case) {
-            Verdict::Passed => if case.stale().is_empty() { "pass" } else { "stale" }.to_owned(),
+            Verdict::Passed => if case.stale().is_empty() {
+                "pass"
+            } else {
+                "stale"
+            }
+            .to_owned(),
             Verdict::Failed(_) => "FAIL".to_owned(),
             Verdict::Error(_) => "ERROR".to_owned(),
         };
@@ -157,21 +209,38 @@ impl Test {
                 ]
             };
             output::table(
-                ["RESULT", "SCENARIO", "PASSED", "95% INTERVAL", "SPENT", "MEAN TIME"],
+                [
+                    "RESULT",
+                    "SCENARIO",
+                    "PASSED",
+                    "95% INTERVAL",
+                    "SPENT",
+                    "MEAN TIME",
+                ],
                 cases.iter().map(row),
             );
         } else {
             output::table(
                 ["RESULT", "SCENARIO", "TIME"],
-                cases.iter().map(|case| [word(case), label(case), format!("{} ms", case.spent().1.as_millis())]),
+                cases.iter().map(|case| {
+                    [
+                        word(case),
+                        label(case),
+                        format!("{} ms", case.spent().1.as_millis()),
+                    ]
+                }),
             );
         }
         for case in cases {
             match self.verdict(case) {
                 Verdict::Passed if case.stale().is_empty() => {}
                 Verdict::Passed => output::line(format!("\n{}: {}", label(case), staleness(case))),
-                Verdict::Failed(faults) => output::line(format!("\n{} failed\n{}", label(case), faults.join("\n"))),
-                Verdict::Error(cause) => output::line(format!("\n{} could not be played\n{cause}", label(case))),
+                Verdict::Failed(faults) => {
+                    output::line(format!("\n{} failed\n{}", label(case), faults.join("\n")))
+                }
+                Verdict::Error(cause) => {
+                    output::line(format!("\n{} could not be played\n{cause}", label(case)))
+                }
             }
         }
     }
@@ -180,23 +249,37 @@ impl Test {
         let (mut body, mut tests, mut failures, mut errors) = (String::new(), 0, 0, 0);
         for case in cases.iter().filter(|case| case.revision.is_none()) {
             let element = |name: &str, text: &str| {
-                format!("<{name} message=\"{}\">{}</{name}>", xml(&crate::text::one_line(text, 300)), xml(text))
+                format!(
+                    "<{name} message=\"{}\">{}</{name}>",
+                    xml(&crate::text::one_line(text, 300)),
+                    xml(text)
+                )
             };
             let (inner, counter) = match self.verdict(case) {
                 Verdict::Passed if case.stale().is_empty() => (String::new(), &mut 0),
-                Verdict::Passed => (format!("<system-out>{}</system-out>", xml(&staleness(case))), &mut 0),
+                Verdict::Passed => (
+                    format!("<system-out>{}</system-out>", xml(&staleness(case))),
+                    &mut 0,
+                ),
                 Verdict::Failed(faults) => (element("failure", &faults.join("\n")), &mut failures),
                 Verdict::Error(cause) => (element("error", &cause), &mut errors),
             };
             (*counter, tests) = (*counter + 1, tests + 1);
-            let (name, file, time) =
-                (xml(&label(case)), xml(&library.env.show(&case.path)), case.spent().1.as_secs_f64());
+            let (name, file, time) = (
+                xml(&label(case)),
+                xml(&library.env.show(&case.path)),
+                case.spent().1.as_secs_f64(),
+            );
             _ = writeln!(
                 body,
                 "    <testcase name=\"{name}\" classname=\"{file}\" file=\"{file}\" time=\"{time:.3}\">{inner}</testcase>"
             );
         }
-        let name = if self.live { "greenroom (live)" } else { "greenroom (scripted model)" };
+        let name = if self.live {
+            "greenroom (live)"
+        } else {
+            "greenroom (scripted model)"
+        };
         format!(
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite name=\"{name}\" tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\">\n{body}  </testsuite>\n</testsuites>\n"
         )
@@ -206,16 +289,28 @@ impl Test {
 fn label(case: &Case) -> String {
     let (model, revision) = (
         case.model.iter().map(|model| format!(" on {model}")),
-        case.revision.iter().map(|revision| format!(" at {revision}")),
+        case.revision
+            .iter()
+            .map(|revision| format!(" at {revision}")),
     );
-    std::iter::once(case.name.clone()).chain(model).chain(revision).collect()
+    std::iter::once(case.name.clone())
+        .chain(model)
+        .chain(revision)
+        .collect()
 }
 
 fn staleness(case: &Case) -> String {
-    format!("stale: the prompt of {} has changed since the script was saved", case.stale().join(", "))
+    format!(
+        "stale: the prompt of {} has changed since the script was saved",
+        case.stale().join(", ")
+    )
 }
 
 fn shard(text: &str) -> Result<(usize, usize), &'static str> {
-    let parsed = text.split_once('/').and_then(|(share, shares)| Some((share.parse().ok()?, shares.parse().ok()?)));
-    parsed.filter(|(share, shares)| (1..=*shares).contains(share)).ok_or("write it as I/N, with I from 1 to N")
+    let parsed = text
+        .split_once('/')
+        .and_then(|(share, shares)| Some((share.parse().ok()?, shares.parse().ok()?)));
+    parsed
+        .filter(|(share, shares)| (1..=*shares).contains(share))
+        .ok_or("write it as I/N, with I from 1 to N")
 }

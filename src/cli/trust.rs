@@ -31,29 +31,49 @@ impl Trust {
     pub(super) fn run(self, library: &Library) -> Result<Exit> {
         // What is stored is shown, whatever `--trust` says for this run.
         let library = Library::open(Environment {
-            flags: Flags { trust: false, ..library.env.flags.clone() },
+            flags: Flags {
+                trust: false,
+                ..library.env.flags.clone()
+            },
             ..Environment::clone(&library.env)
         });
-        let (env, source) =
-            (&library.env, self.source.as_ref().map(|source| GitSource::parse(source, &Owner::User)).transpose()?);
+        let (env, source) = (
+            &library.env,
+            self.source
+                .as_ref()
+                .map(|source| GitSource::parse(source, &Owner::User))
+                .transpose()?,
+        );
         if self.revoke {
             settings::Trust::change(env, |trust| match &source {
                 Some(source) => _ = trust.sources.commits.remove(&source.url),
                 None => trust.project = Default::default(),
             })?;
-            output::note(format!("{} is no longer trusted", self.source.unwrap_or_else(|| env.show(&env.project))));
+            output::note(format!(
+                "{} is no longer trusted",
+                self.source.unwrap_or_else(|| env.show(&env.project))
+            ));
             return Ok(Exit::Success);
         }
-        if let Some(source) = source.as_ref().filter(|source| !self.list && source.remote(env).is_none()) {
+        if let Some(source) = source
+            .as_ref()
+            .filter(|source| !self.list && source.remote(env).is_none())
+        {
             super::block_on(|cancel| {
                 super::until(cancel, async {
-                    sources::fetch(source, &library, &indicatif::MultiProgress::new()).await.map(|()| Exit::Success)
+                    sources::fetch(source, &library, &indicatif::MultiProgress::new())
+                        .await
+                        .map(|()| Exit::Success)
                 })
             })?;
         }
         let remote = source
             .as_ref()
-            .map(|source| source.remote(env).ok_or_else(|| Error::new(format!("{source} is not fetched"))))
+            .map(|source| {
+                source
+                    .remote(env)
+                    .ok_or_else(|| Error::new(format!("{source} is not fetched")))
+            })
             .transpose()?;
         let items = || {
             let catalog = library.reload();
@@ -67,7 +87,11 @@ impl Trust {
                 (Owner::Remote(own), Some(remote)) => **own == *remote,
                 (owner, remote) => *owner == Owner::Project && remote.is_none(),
             };
-            trust_items(&catalog).into_iter().chain(vetter.seen).filter(is_meant).collect::<Vec<_>>()
+            trust_items(&catalog)
+                .into_iter()
+                .chain(vetter.seen)
+                .filter(is_meant)
+                .collect::<Vec<_>>()
         };
         let mut found = items();
         // Trusting a folder or an include brings its own items to light.
@@ -75,7 +99,12 @@ impl Trust {
             settings::Trust::change(env, |trust| {
                 found.iter().for_each(|each| trust.add(&each.item, env));
                 remote.iter().for_each(|remote| {
-                    _ = trust.sources.commits.entry(remote.url.clone()).or_default().insert(remote.commit.clone())
+                    _ = trust
+                        .sources
+                        .commits
+                        .entry(remote.url.clone())
+                        .or_default()
+                        .insert(remote.commit.clone())
                 });
                 trust.project.trusted |= remote.is_none();
             })?;
@@ -96,9 +125,13 @@ impl Trust {
             .collect::<Vec<_>>();
         if self.format.json {
             let item = |Vetted { item, trusted }: &Vetted| json!({"kind": item.kind, "text": item.text, "path": item.origin.path.to_string_lossy(), "line": item.origin.line, "trusted": trusted});
-            let grants: Vec<_> =
-                grants.iter().map(|grant| json!({"agent": grant.agent, "allows": grant.scope.to_string()})).collect();
-            return output::json(&json!({"items": found.iter().map(item).collect::<Vec<_>>(), "grants": grants}));
+            let grants: Vec<_> = grants
+                .iter()
+                .map(|grant| json!({"agent": grant.agent, "allows": grant.scope.to_string()}))
+                .collect();
+            return output::json(
+                &json!({"items": found.iter().map(item).collect::<Vec<_>>(), "grants": grants}),
+            );
         }
         for Vetted { item, trusted } in &found {
             output::line(format!(
@@ -110,10 +143,18 @@ impl Trust {
                 item.text
             ));
         }
-        grants.iter().for_each(|grant| output::line(format!("granted  {}: {}", grant.agent, grant.scope)));
+        grants
+            .iter()
+            .for_each(|grant| output::line(format!("granted  {}: {}", grant.agent, grant.scope)));
         let subject = remote.map_or_else(
             || env.show(&env.project),
-            |remote| format!("{} at {}", source.map(|source| source.to_string()).unwrap_or_default(), remote.commit),
+            |remote| {
+                format!(
+                    "{} at {}",
+                    source.map(|source| source.to_string()).unwrap_or_default(),
+                    remote.commit
+                )
+            },
         );
         output::note(format!(
             "{subject}: {} of {} trusted",

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::model::Wish;
 use super::origin::named;
-use super::{Action, Builtin, Dialect, Hook, Located, McpServer, Module, Origin, RuleList, ToolName, ToolSet};
+use super::{
+    Action, Builtin, Dialect, Hook, Located, McpServer, Module, Origin, RuleList, ToolName, ToolSet,
+};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Agent {
@@ -109,12 +111,16 @@ pub enum Exclusion {
 impl Agent {
     /// The tools that the file itself allows, or `None` where it sets no limit.
     pub fn own_tools(&self) -> Option<ToolSet> {
-        (self.tools.is_some() || !self.removed_tools.is_empty()).then(|| self.tools_given(&[ToolName::All]))
+        (self.tools.is_some() || !self.removed_tools.is_empty())
+            .then(|| self.tools_given(&[ToolName::All]))
     }
 
     /// Its tools, where `inherited` is what it gets if it lists none.
     pub fn tools_given(&self, inherited: &[ToolName]) -> ToolSet {
-        let mut set = ToolSet { with: inherited.to_vec(), without: self.removed_tools.clone() };
+        let mut set = ToolSet {
+            with: inherited.to_vec(),
+            without: self.removed_tools.clone(),
+        };
         if let Some(own) = &self.tools {
             set.with.clone_from(&own.value);
             let exact = self.dialect == Dialect::Amplifier && !self.tool_modules.is_empty();
@@ -124,7 +130,9 @@ impl Agent {
         }
         match &self.roster {
             Roster::Inherit => {}
-            Roster::Only(names) if names.is_empty() => set.without.push(ToolName::Builtin(Builtin::Task)),
+            Roster::Only(names) if names.is_empty() => {
+                set.without.push(ToolName::Builtin(Builtin::Task))
+            }
             Roster::All | Roster::Only(_) => set.with.push(ToolName::Builtin(Builtin::Task)),
         }
         set
@@ -133,32 +141,83 @@ impl Agent {
     /// What it may do, in a form that does not change when its prose does or its lines move.
     pub fn rights(&self) -> Vec<String> {
         let tools = self.own_tools().map(|set| {
-            let join = |names: &[ToolName]| names.iter().map(ToolName::to_string).collect::<Vec<_>>().join(", ");
-            let removed =
-                if set.without.is_empty() { String::new() } else { format!(" without {}", join(&set.without)) };
+            let join = |names: &[ToolName]| {
+                names
+                    .iter()
+                    .map(ToolName::to_string)
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            };
+            let removed = if set.without.is_empty() {
+                String::new()
+            } else {
+                format!(" without {}", join(&set.without))
+            };
             format!("tools: {}{removed}", join(&set.with))
         });
         let rules = self.rules.iter().flat_map(|list| &list.rules);
         let hook_modules = || self.hook_modules.iter().flatten();
         let listed = self.hook_modules.as_ref().map(|_| {
-            format!("hook modules: {}", hook_modules().map(|module| module.id.as_str()).collect::<Vec<_>>().join(", "))
-        });
-        let modules = self.tool_modules.iter().chain(&self.providers).chain(hook_modules()).flat_map(|module| {
-            let source = module.source.iter().map(|source| format!("{} from {}", module.id, source.value));
-            let config =
-                module.config.iter().filter(|(key, _)| !["model", "temperature", "max_tokens"].contains(&&***key));
-            source.chain(config.map(|(key, setting)| format!("{} {key}: {}", module.id, setting.shown)))
-        });
-        (tools.into_iter())
-            .chain(rules.map(|rule| format!("rule: {rule}{}", if rule.inherit { "" } else { " (not inherited)" })))
-            .chain(
-                self.hooks
-                    .iter()
-                    .map(|hook| format!("hook: {hook}{}", if hook.fail_closed { " (fails closed)" } else { "" })),
+            format!(
+                "hook modules: {}",
+                hook_modules()
+                    .map(|module| module.id.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", ")
             )
-            .chain(self.mcp.iter().map(|server| format!("MCP server {}: {}", server.name, server.transport)))
-            .chain(self.sandbox.mode.iter().map(|mode| format!("sandbox: {}", mode.value)))
-            .chain(self.sandbox.write.iter().map(|folder| format!("sandbox writes: {}", folder.value)))
+        });
+        let modules = self
+            .tool_modules
+            .iter()
+            .chain(&self.providers)
+            .chain(hook_modules())
+            .flat_map(|module| {
+                let source = module
+                    .source
+                    .iter()
+                    .map(|source| format!("{} from {}", module.id, source.value));
+                let config = module
+                    .config
+                    .iter()
+                    .filter(|(key, _)| !["model", "temperature", "max_tokens"].contains(&&***key));
+                source.chain(
+                    config.map(|(key, setting)| format!("{} {key}: {}", module.id, setting.shown)),
+                )
+            });
+        (tools.into_iter())
+            .chain(rules.map(|rule| {
+                format!(
+                    "rule: {rule}{}",
+                    if rule.inherit { "" } else { " (not inherited)" }
+                )
+            }))
+            .chain(self.hooks.iter().map(|hook| {
+                format!(
+                    "hook: {hook}{}",
+                    if hook.fail_closed {
+                        " (fails closed)"
+                    } else {
+                        ""
+                    }
+                )
+            }))
+            .chain(
+                self.mcp
+                    .iter()
+                    .map(|server| format!("MCP server {}: {}", server.name, server.transport)),
+            )
+            .chain(
+                self.sandbox
+                    .mode
+                    .iter()
+                    .map(|mode| format!("sandbox: {}", mode.value)),
+            )
+            .chain(
+                self.sandbox
+                    .write
+                    .iter()
+                    .map(|folder| format!("sandbox writes: {}", folder.value)),
+            )
             .chain(listed)
             .chain(modules)
             .chain(self.never_asks.then(|| "never asks".to_owned()))
@@ -167,8 +226,15 @@ impl Agent {
 
     /// Whether it has anything that lets more happen than the defaults do.
     pub fn loosens(&self) -> bool {
-        self.rules.iter().flat_map(|list| &list.rules).any(|rule| rule.action == Action::Allow && !rule.inert)
-            || self.sandbox.mode.as_ref().is_some_and(|mode| mode.value == SandboxMode::Off)
+        self.rules
+            .iter()
+            .flat_map(|list| &list.rules)
+            .any(|rule| rule.action == Action::Allow && !rule.inert)
+            || self
+                .sandbox
+                .mode
+                .as_ref()
+                .is_some_and(|mode| mode.value == SandboxMode::Off)
             || !(self.hooks.is_empty() && self.mcp.is_empty() && self.sandbox.write.is_empty())
     }
 }

@@ -32,9 +32,22 @@ named! {
 }
 
 impl Diagnostic {
-    pub fn new(code: Code, at: &Origin, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn new(
+        code: Code,
+        at: &Origin,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
         let (message, hint) = (message.into(), hint.into());
-        Self { path: at.path.clone(), line: at.line, column: 1, code, message, hint, fix: None }
+        Self {
+            path: at.path.clone(),
+            line: at.line,
+            column: 1,
+            code,
+            message,
+            hint,
+            fix: None,
+        }
     }
 
     pub fn column(self, column: u32) -> Self {
@@ -42,7 +55,10 @@ impl Diagnostic {
     }
 
     pub fn fix(self, lines: RangeInclusive<u32>, replacement: String) -> Self {
-        Self { fix: Some(Fix { lines, replacement }), ..self }
+        Self {
+            fix: Some(Fix { lines, replacement }),
+            ..self
+        }
     }
 
     pub fn severity(&self) -> Severity {
@@ -56,8 +72,15 @@ impl Diagnostic {
 
 impl From<&Diagnostic> for Error {
     fn from(found: &Diagnostic) -> Self {
-        let flag = found.path.file_name().and_then(|name| name.to_str()).filter(|name| name.starts_with("--"));
-        let place = flag.map_or_else(|| format!("{}:{}", found.path.display(), found.line), str::to_owned);
+        let flag = found
+            .path
+            .file_name()
+            .and_then(|name| name.to_str())
+            .filter(|name| name.starts_with("--"));
+        let place = flag.map_or_else(
+            || format!("{}:{}", found.path.display(), found.line),
+            str::to_owned,
+        );
         Self::new(format!("{place}: {}", found.message)).hint(&found.hint)
     }
 }

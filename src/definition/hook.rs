@@ -67,7 +67,9 @@ impl std::fmt::Display for Hook {
         match &self.filter {
             HookFilter::Tools(ToolSelector::Any) => write!(f, "{}: {}", self.trigger, self.command),
             HookFilter::Tools(tools) => write!(f, "{} {tools}: {}", self.trigger, self.command),
-            HookFilter::Matcher(matcher) => write!(f, "{} {matcher}: {}", self.trigger, self.command),
+            HookFilter::Matcher(matcher) => {
+                write!(f, "{} {matcher}: {}", self.trigger, self.command)
+            }
         }
     }
 }

@@ -37,9 +37,26 @@ pub fn name_key(name: &str) -> String {
 /// The part of a file's name or folder that marks it as holding secrets.
 pub fn secret_marker(path: &std::path::Path) -> Option<&'static str> {
     const STARTS: &[&str] = &[".env", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-    const ENDS: &[&str] =
-        &[".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk", "credentials.json", "credentials.toml"];
-    const WHOLE: &[&str] = &[".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd", "keys.env"];
+    const ENDS: &[&str] = &[
+        ".pem",
+        ".key",
+        ".p12",
+        ".pfx",
+        ".jks",
+        ".keystore",
+        ".ppk",
+        "credentials.json",
+        "credentials.toml",
+    ];
+    const WHOLE: &[&str] = &[
+        ".netrc",
+        ".npmrc",
+        ".pypirc",
+        ".pgpass",
+        ".git-credentials",
+        ".htpasswd",
+        "keys.env",
+    ];
     const FOLDERS: &[&str] = &[".ssh", ".aws", ".gnupg", ".kube"];
     const HARMLESS_ENDS: &[&str] = &[".example", ".sample", ".template", ".pub"];
 
@@ -47,7 +64,9 @@ pub fn secret_marker(path: &std::path::Path) -> Option<&'static str> {
     if HARMLESS_ENDS.iter().any(|end| name.ends_with(end)) {
         return None;
     }
-    let by_folder = FOLDERS.iter().find(|folder| path.iter().any(|part| part == **folder));
+    let by_folder = FOLDERS
+        .iter()
+        .find(|folder| path.iter().any(|part| part == **folder));
     (by_folder.or_else(|| STARTS.iter().find(|start| name.starts_with(**start))))
         .or_else(|| ENDS.iter().find(|end| name.ends_with(**end)))
         .or_else(|| WHOLE.iter().find(|whole| name == **whole))

@@ -79,21 +79,63 @@ const fn claude(window: u64, max_output: u64, price: Option<(f64, f64)>, adaptiv
         Some((input, output)) => Some(Price { input, output }),
         None => None,
     };
-    Facts { window: Some(window), max_output: Some(max_output), price, adaptive }
+    Facts {
+        window: Some(window),
+        max_output: Some(max_output),
+        price,
+        adaptive,
+    }
 }
 
-const GPT: Facts = Facts { window: None, max_output: None, price: None, adaptive: true };
+const GPT: Facts = Facts {
+    window: None,
+    max_output: None,
+    price: None,
+    adaptive: true,
+};
 
 /// Within a family, the newest comes first.
 pub const TABLE: &[(&str, &str, Facts)] = &[
-    ("anthropic", "claude-sonnet-5-5", claude(1_000_000, 128_000, Some((2.0, 10.0)), true)),
-    ("anthropic", "claude-sonnet-5", claude(1_000_000, 128_000, Some((2.0, 10.0)), true)),
-    ("anthropic", "claude-opus-5-5", claude(1_000_000, 128_000, Some((4.0, 20.0)), true)),
-    ("anthropic", "claude-opus-5", claude(1_000_000, 128_000, Some((5.0, 25.0)), true)),
-    ("anthropic", "claude-fable-5-2", claude(1_000_000, 128_000, None, true)),
-    ("anthropic", "claude-fable-5-1", claude(1_000_000, 128_000, Some((10.0, 50.0)), true)),
-    ("anthropic", "claude-haiku-5-5", claude(1_000_000, 128_000, None, true)),
-    ("anthropic", "claude-haiku-4-5", claude(200_000, 64_000, Some((1.0, 5.0)), false)),
+    (
+        "anthropic",
+        "claude-sonnet-5-5",
+        claude(1_000_000, 128_000, Some((2.0, 10.0)), true),
+    ),
+    (
+        "anthropic",
+        "claude-sonnet-5",
+        claude(1_000_000, 128_000, Some((2.0, 10.0)), true),
+    ),
+    (
+        "anthropic",
+        "claude-opus-5-5",
+        claude(1_000_000, 128_000, Some((4.0, 20.0)), true),
+    ),
+    (
+        "anthropic",
+        "claude-opus-5",
+        claude(1_000_000, 128_000, Some((5.0, 25.0)), true),
+    ),
+    (
+        "anthropic",
+        "claude-fable-5-2",
+        claude(1_000_000, 128_000, None, true),
+    ),
+    (
+        "anthropic",
+        "claude-fable-5-1",
+        claude(1_000_000, 128_000, Some((10.0, 50.0)), true),
+    ),
+    (
+        "anthropic",
+        "claude-haiku-5-5",
+        claude(1_000_000, 128_000, None, true),
+    ),
+    (
+        "anthropic",
+        "claude-haiku-4-5",
+        claude(200_000, 64_000, Some((1.0, 5.0)), false),
+    ),
     ("openai", "gpt-5.6-terra", GPT),
     ("openai", "gpt-5.6-sol", GPT),
     ("openai", "gpt-5.6-luna", GPT),
@@ -104,7 +146,11 @@ pub fn default_for(provider: &str, role: &str) -> Option<&'static str> {
     let [general, fast, deep] = match provider {
         "anthropic" => ["claude-sonnet-5-5", "claude-haiku-5-5", "claude-opus-5-5"],
         "openai" => ["gpt-5.6-terra", "gpt-5.6-luna", "gpt-5.6-sol"],
-        "gemini" => ["gemini-flash-latest", "gemini-flash-lite-latest", "gemini-pro-latest"],
+        "gemini" => [
+            "gemini-flash-latest",
+            "gemini-flash-lite-latest",
+            "gemini-pro-latest",
+        ],
         "openrouter" => ["openrouter/auto"; 3],
         _ => return None,
     };
@@ -118,30 +164,61 @@ pub fn default_for(provider: &str, role: &str) -> Option<&'static str> {
 
 /// The hosted model that an id, alias, display name or glob means.
 pub fn identify(name: &str) -> Option<ModelId> {
-    let plain = name.split(['(', '[']).next().unwrap_or(name).trim().to_lowercase().replace(' ', "-");
-    let plain = if plain.contains("claude") { plain.replace('.', "-") } else { plain };
-    let is_alias = |id: &str| {
-        id.strip_prefix("claude-").and_then(|rest| rest.split('-').next()) == Some(plain.trim_start_matches("claude-"))
+    let plain = name
+        .split(['(', '['])
+        .next()
+        .unwrap_or(name)
+        .trim()
+        .to_lowercase()
+        .replace(' ', "-");
+    let plain = if plain.contains("claude") {
+        plain.replace('.', "-")
+    } else {
+        plain
     };
-    if let Some((provider, id, _)) = TABLE.iter().find(|(_, id, _)| wildcard(&plain, id) || is_alias(id)) {
+    let is_alias = |id: &str| {
+        id.strip_prefix("claude-")
+            .and_then(|rest| rest.split('-').next())
+            == Some(plain.trim_start_matches("claude-"))
+    };
+    if let Some((provider, id, _)) = TABLE
+        .iter()
+        .find(|(_, id, _)| wildcard(&plain, id) || is_alias(id))
+    {
         return Some(ModelId::new(provider, id));
     }
-    let families =
-        [("claude-", "anthropic"), ("gpt-", "openai"), ("o3", "openai"), ("o4", "openai"), ("gemini-", "gemini")];
-    let (_, provider) = families.iter().find(|(start, _)| plain.starts_with(start) && !plain.contains('*'))?;
+    let families = [
+        ("claude-", "anthropic"),
+        ("gpt-", "openai"),
+        ("o3", "openai"),
+        ("o4", "openai"),
+        ("gemini-", "gemini"),
+    ];
+    let (_, provider) = families
+        .iter()
+        .find(|(start, _)| plain.starts_with(start) && !plain.contains('*'))?;
     Some(ModelId::new(provider, &plain))
 }
 
 /// What the table says of a model, whoever serves it. A date after the id does not count.
 pub fn facts(id: &str) -> Facts {
-    let undated = id.rsplit_once('-').filter(|(_, date)| date.len() == 8).map_or(id, |(start, _)| start);
-    let known = TABLE.iter().find(|(_, known, _)| *known == undated).map(|(.., facts)| *facts);
+    let undated = id
+        .rsplit_once('-')
+        .filter(|(_, date)| date.len() == 8)
+        .map_or(id, |(start, _)| start);
+    let known = TABLE
+        .iter()
+        .find(|(_, known, _)| *known == undated)
+        .map(|(.., facts)| *facts);
     known.unwrap_or_default()
 }
 
 impl ModelId {
     pub fn new(provider: &str, id: &str) -> Self {
-        Self { provider: provider.to_owned(), id: id.to_owned() }
+        Self {
+            provider: provider.to_owned(),
+            id: id.to_owned(),
+        }
     }
 
     /// A bare provider gets an empty id.
@@ -178,9 +255,16 @@ impl fmt::Display for ModelId {
 impl fmt::Display for Wish {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Name(name) | Self::Preference { provider: name, model: None } => f.write_str(name),
+            Self::Name(name)
+            | Self::Preference {
+                provider: name,
+                model: None,
+            } => f.write_str(name),
             Self::Role(role) => write!(f, "role {role}"),
-            Self::Preference { provider, model: Some(model) } => write!(f, "{provider}/{model}"),
+            Self::Preference {
+                provider,
+                model: Some(model),
+            } => write!(f, "{provider}/{model}"),
         }
     }
 }

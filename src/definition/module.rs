@@ -27,7 +27,12 @@ pub struct Setting {
 
 impl Module {
     pub fn new(id: impl Into<String>, origin: Origin) -> Self {
-        Self { id: id.into(), source: None, config: BTreeMap::new(), origin }
+        Self {
+            id: id.into(),
+            source: None,
+            config: BTreeMap::new(),
+            origin,
+        }
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
@@ -40,15 +45,24 @@ impl Module {
 
     /// A number, also when a variable made it text.
     pub fn number(&self, key: &str) -> Option<f64> {
-        self.get(key)?.as_f64().or_else(|| self.text(key)?.parse().ok())
+        self.get(key)?
+            .as_f64()
+            .or_else(|| self.text(key)?.parse().ok())
     }
 
     pub fn texts(&self, key: &str) -> Option<Located<Vec<String>>> {
         let setting = self.config.get(key)?;
-        Some(setting.origin.holding(match &setting.value {
-            Value::String(one) => vec![one.clone()],
-            other => other.as_array()?.iter().filter_map(Value::as_str).map(str::to_owned).collect(),
-        }))
+        Some(
+            setting.origin.holding(match &setting.value {
+                Value::String(one) => vec![one.clone()],
+                other => other
+                    .as_array()?
+                    .iter()
+                    .filter_map(Value::as_str)
+                    .map(str::to_owned)
+                    .collect(),
+            }),
+        )
     }
 
     /// This module with `child`'s values over its own, key by key at every level.
@@ -67,12 +81,20 @@ impl Module {
             config.insert(key.clone(), merged);
         }
         let source = child.source.clone().or_else(|| self.source.clone());
-        Self { id: self.id.clone(), source, config, origin: child.origin.clone() }
+        Self {
+            id: self.id.clone(),
+            source,
+            config,
+            origin: child.origin.clone(),
+        }
     }
 
     /// This module over its namesake among `parents`, if it has one.
     pub fn over(&self, parents: &[Self]) -> Self {
-        parents.iter().find(|parent| parent.id == self.id).map_or_else(|| self.clone(), |parent| parent.overlaid(self))
+        parents
+            .iter()
+            .find(|parent| parent.id == self.id)
+            .map_or_else(|| self.clone(), |parent| parent.overlaid(self))
     }
 }
 
@@ -89,7 +111,9 @@ pub fn merge_modules(parents: &[Module], children: &[Module]) -> Vec<Module> {
 }
 
 fn overlay(parent: Value, child: &Value) -> Value {
-    let (Value::Object(mut merged), Value::Object(child)) = (parent, child) else { return child.clone() };
+    let (Value::Object(mut merged), Value::Object(child)) = (parent, child) else {
+        return child.clone();
+    };
     for (key, value) in child {
         let slot = merged.entry(key).or_insert(Value::Null);
         *slot = overlay(slot.take(), value);
@@ -101,6 +125,10 @@ impl Setting {
     /// As written, unless `key` says that what is written is itself a secret.
     pub fn shown(&self, key: &str) -> Value {
         let is_literal_key = key == "api_key" && !self.shown.to_string().contains("${");
-        if is_literal_key { "[key]".into() } else { self.shown.clone() }
+        if is_literal_key {
+            "[key]".into()
+        } else {
+            self.shown.clone()
+        }
     }
 }

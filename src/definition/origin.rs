@@ -41,15 +41,25 @@ pub struct Located<T> {
 
 impl Origin {
     pub fn new(path: impl AsRef<Path>, owner: Owner) -> Self {
-        Self { path: path.as_ref().into(), line: 1, owner }
+        Self {
+            path: path.as_ref().into(),
+            line: 1,
+            owner,
+        }
     }
 
     pub fn at(&self, line: u32) -> Self {
-        Self { line, ..self.clone() }
+        Self {
+            line,
+            ..self.clone()
+        }
     }
 
     pub fn holding<T>(&self, value: T) -> Located<T> {
-        Located { value, origin: self.clone() }
+        Located {
+            value,
+            origin: self.clone(),
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -73,7 +83,12 @@ impl<T: Default> Default for Located<T> {
 /// The short form, `file.md:9`.
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.path.file_name().unwrap_or_default().display(), self.line)
+        write!(
+            f,
+            "{}:{}",
+            self.path.file_name().unwrap_or_default().display(),
+            self.line
+        )
     }
 }
 

@@ -38,8 +38,13 @@ enum Start {
 
 impl PathPattern {
     pub fn new(text: &str) -> Result<Self, String> {
-        let pattern = Self { text: text.trim().to_owned(), matcher: Arc::default() };
-        pattern.glob().map_err(|error| format!("`{text}` is not a valid pattern: {}", error.kind()))?;
+        let pattern = Self {
+            text: text.trim().to_owned(),
+            matcher: Arc::default(),
+        };
+        pattern
+            .glob()
+            .map_err(|error| format!("`{text}` is not a valid pattern: {}", error.kind()))?;
         Ok(pattern)
     }
 
@@ -49,11 +54,16 @@ impl PathPattern {
 
     /// Whether the last of `patterns` to match the absolute `path` is not one that starts with `!`.
     pub fn any_matches(patterns: &[Self], path: &Path, anchors: &Anchors) -> bool {
-        patterns.iter().rfind(|pattern| pattern.matches(path, anchors)).is_some_and(|last| !last.text.starts_with('!'))
+        patterns
+            .iter()
+            .rfind(|pattern| pattern.matches(path, anchors))
+            .is_some_and(|last| !last.text.starts_with('!'))
     }
 
     pub fn matches(&self, path: &Path, anchors: &Anchors) -> bool {
-        let matcher = self.matcher.get_or_init(|| self.glob().ok().map(|glob| glob.compile_matcher()));
+        let matcher = self
+            .matcher
+            .get_or_init(|| self.glob().ok().map(|glob| glob.compile_matcher()));
         let Some(matcher) = matcher else { return false };
         let below = |base: &Path| {
             path.strip_prefix(base).is_ok_and(|rest| {
@@ -81,35 +91,61 @@ impl PathPattern {
             Start::Project => &anchors.project,
             Start::ProjectOrDisk | Start::Disk => Path::new("/"),
             Start::Home => &anchors.home,
-            Start::Above(levels) => anchors.project.ancestors().nth(levels).unwrap_or(Path::new("/")),
+            Start::Above(levels) => anchors
+                .project
+                .ancestors()
+                .nth(levels)
+                .unwrap_or(Path::new("/")),
         };
-        base.join(rest.split('/').take_while(|part| !part.contains(['*', '?', '[', '{'])).collect::<PathBuf>())
+        base.join(
+            rest.split('/')
+                .take_while(|part| !part.contains(['*', '?', '[', '{']))
+                .collect::<PathBuf>(),
+        )
     }
 
     /// Whether it is made of wildcards alone.
     pub fn is_blanket(&self) -> bool {
-        self.text.chars().all(|character| matches!(character, '*' | '/' | '.'))
+        self.text
+            .chars()
+            .all(|character| matches!(character, '*' | '/' | '.'))
     }
 
     fn split(&self) -> (Start, &str) {
         let text = self.text.strip_prefix('!').unwrap_or(&self.text);
-        let text = if text.len() > 2 { text.trim_end_matches('/') } else { text };
+        let text = if text.len() > 2 {
+            text.trim_end_matches('/')
+        } else {
+            text
+        };
         let upward = text.trim_start_matches("../");
-        let prefixes = [("//", Start::Disk), ("/", Start::ProjectOrDisk), ("~/", Start::Home), ("./", Start::Project)];
-        match prefixes.into_iter().find_map(|(prefix, start)| Some((start, text.strip_prefix(prefix)?))) {
+        let prefixes = [
+            ("//", Start::Disk),
+            ("/", Start::ProjectOrDisk),
+            ("~/", Start::Home),
+            ("./", Start::Project),
+        ];
+        match prefixes
+            .into_iter()
+            .find_map(|(prefix, start)| Some((start, text.strip_prefix(prefix)?)))
+        {
             Some((start, "")) => (start, "**"),
             Some(found) => found,
             None if text == "." => (Start::Project, "**"),
             None if text == "~" => (Start::Home, "**"),
             None if upward != text => (Start::Above((text.len() - upward.len()) / 3), upward),
-            None if text.starts_with("**") || !text.trim_end_matches('/').contains('/') => (Start::Anywhere, text),
+            None if text.starts_with("**") || !text.trim_end_matches('/').contains('/') => {
+                (Start::Anywhere, text)
+            }
             None => (Start::Project, text),
         }
     }
 
     fn glob(&self) -> Result<globset::Glob, globset::Error> {
         let glob = match self.split() {
-            (Start::Anywhere, rest) if !rest.starts_with("**/") => format!("**/{}", rest.trim_end_matches('/')),
+            (Start::Anywhere, rest) if !rest.starts_with("**/") => {
+                format!("**/{}", rest.trim_end_matches('/'))
+            }
             (_, rest) => rest.to_owned(),
         };
         GlobBuilder::new(&glob).literal_separator(true).build()
@@ -141,7 +177,10 @@ mod tests {
 
     #[test]
     fn patterns_follow_gitignore_and_reach_outside_only_when_they_say_so() {
-        let anchors = Anchors { project: "/work/private/shop".into(), home: "/home/u".into() };
+        let anchors = Anchors {
+            project: "/work/private/shop".into(),
+            home: "/home/u".into(),
+        };
         let cases = [
             ("*.sql", "db/a.sql", true),
             ("*.sql", "/elsewhere/a.sql", true),
@@ -160,16 +199,29 @@ mod tests {
             ("**", "", true),
         ];
         for (pattern, path, expected) in cases {
-            let matches = PathPattern::new(pattern).unwrap().matches(&anchors.project.join(path), &anchors);
+            let matches = PathPattern::new(pattern)
+                .unwrap()
+                .matches(&anchors.project.join(path), &anchors);
             assert_eq!(matches, expected, "{pattern} {path}");
         }
     }
 
     #[test]
     fn a_later_negation_takes_a_path_back_out() {
-        let anchors = Anchors { project: "/p".into(), home: "/h".into() };
+        let anchors = Anchors {
+            project: "/p".into(),
+            home: "/h".into(),
+        };
         let patterns = ["src/**", "!*.lock"].map(|text| PathPattern::new(text).unwrap());
-        assert!(PathPattern::any_matches(&patterns, Path::new("/p/src/a.rs"), &anchors));
-        assert!(!PathPattern::any_matches(&patterns, Path::new("/p/src/a.lock"), &anchors));
+        assert!(PathPattern::any_matches(
+            &patterns,
+            Path::new("/p/src/a.rs"),
+            &anchors
+        ));
+        assert!(!PathPattern::any_matches(
+            &patterns,
+            Path::new("/p/src/a.lock"),
+            &anchors
+        ));
     }
 }

@@ -95,7 +95,16 @@ impl Rule {
     pub fn new(tool: ToolSelector, action: Action, origin: Origin) -> Self {
         // A rule about every tool describes the agent itself; handed down, it would leave workers with nothing.
         let inherit = tool != ToolSelector::Any;
-        Self { tool, action, conditions: Vec::new(), message: None, inherit, inert: false, withheld: false, origin }
+        Self {
+            tool,
+            action,
+            conditions: Vec::new(),
+            message: None,
+            inherit,
+            inert: false,
+            withheld: false,
+            origin,
+        }
     }
 
     pub fn when(mut self, condition: Condition) -> Self {
@@ -106,15 +115,37 @@ impl Rule {
 
 impl RuleList {
     pub fn new(order: Order, rules: Vec<Rule>) -> Self {
-        Self { order, rules, module: None }
+        Self {
+            order,
+            rules,
+            module: None,
+        }
     }
 
     /// A list that denies `tool` except where one of `exceptions` holds. It allows nothing, and binds one agent.
-    pub fn only(tool: &ToolSelector, exceptions: Vec<Condition>, message: String, origin: &Origin) -> Self {
-        let rule = |action| Rule { inherit: false, ..Rule::new(tool.clone(), action, origin.clone()) };
-        let passes =
-            exceptions.into_iter().map(|condition| Rule { inert: true, ..rule(Action::Allow).when(condition) });
-        Self::new(Order::First, passes.chain([Rule { message: Some(message), ..rule(Action::Deny) }]).collect())
+    pub fn only(
+        tool: &ToolSelector,
+        exceptions: Vec<Condition>,
+        message: String,
+        origin: &Origin,
+    ) -> Self {
+        let rule = |action| Rule {
+            inherit: false,
+            ..Rule::new(tool.clone(), action, origin.clone())
+        };
+        let passes = exceptions.into_iter().map(|condition| Rule {
+            inert: true,
+            ..rule(Action::Allow).when(condition)
+        });
+        Self::new(
+            Order::First,
+            passes
+                .chain([Rule {
+                    message: Some(message),
+                    ..rule(Action::Deny)
+                }])
+                .collect(),
+        )
     }
 
     /// The rules in the order in which they take precedence.
@@ -123,19 +154,26 @@ impl RuleList {
         match self.order {
             Order::First => {}
             Order::Last => rules.reverse(),
-            Order::Strictest => rules.sort_by_key(|rule| (std::cmp::Reverse(rule.action), rule.inert)),
+            Order::Strictest => {
+                rules.sort_by_key(|rule| (std::cmp::Reverse(rule.action), rule.inert))
+            }
         }
         rules
     }
 
     /// The unconditional `Write` deny that no other rule about writing outranks, if there is one.
     pub fn denial_of_all_writing(&self) -> Option<&Rule> {
-        let writes =
-            |rule: &Rule| ["write_file", "edit_file"].iter().any(|tool| rule.tool.covers(tool, ToolKind::Write));
+        let writes = |rule: &Rule| {
+            ["write_file", "edit_file"]
+                .iter()
+                .any(|tool| rule.tool.covers(tool, ToolKind::Write))
+        };
         let leading_denials = self.by_precedence().into_iter().filter(|rule| writes(rule));
         leading_denials
             .take_while(|rule| rule.action == Action::Deny)
-            .find(|rule| rule.tool == ToolSelector::Kind(ToolKind::Write) && rule.conditions.is_empty())
+            .find(|rule| {
+                rule.tool == ToolSelector::Kind(ToolKind::Write) && rule.conditions.is_empty()
+            })
     }
 }
 
@@ -153,7 +191,9 @@ impl ToolSelector {
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.tool, self.action)?;
-        self.conditions.iter().try_for_each(|condition| write!(f, " {condition}"))
+        self.conditions
+            .iter()
+            .try_for_each(|condition| write!(f, " {condition}"))
     }
 }
 
@@ -164,7 +204,13 @@ impl fmt::Display for ToolSelector {
             Self::Kind(ToolKind::Read) => f.write_str("Read"),
             Self::Kind(ToolKind::Write) => f.write_str("Write"),
             Self::Kind(kind) => kind.fmt(f),
-            Self::Named(names) => f.write_str(&names.iter().map(ToolName::to_string).collect::<Vec<_>>().join("|")),
+            Self::Named(names) => f.write_str(
+                &names
+                    .iter()
+                    .map(ToolName::to_string)
+                    .collect::<Vec<_>>()
+                    .join("|"),
+            ),
         }
     }
 }
@@ -172,7 +218,13 @@ impl fmt::Display for ToolSelector {
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Path(patterns) => f.write_str(&patterns.iter().map(PathPattern::text).collect::<Vec<_>>().join(", ")),
+            Self::Path(patterns) => f.write_str(
+                &patterns
+                    .iter()
+                    .map(PathPattern::text)
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ),
             Self::Command(patterns) | Self::Url(patterns) => f.write_str(&patterns.join(", ")),
             Self::Domain(domains) => write!(f, "domain:{}", domains.join(", ")),
             Self::Argument(name, patterns) => write!(f, "{name}={}", patterns.join(", ")),
@@ -187,7 +239,9 @@ impl fmt::Display for GrantScope {
         match self {
             Self::CommandsStarting(words) => write!(f, "{words} *"),
             Self::Command(text) | Self::Host(text) | Self::Tool(text) => f.write_str(text),
-            Self::Writing(path) | Self::Reading(path) if path.ends_with('/') => write!(f, "{path}**"),
+            Self::Writing(path) | Self::Reading(path) if path.ends_with('/') => {
+                write!(f, "{path}**")
+            }
             Self::Writing(path) | Self::Reading(path) => f.write_str(path),
         }
     }

@@ -51,7 +51,9 @@ named! {
 impl Builtin {
     pub fn kind(self) -> ToolKind {
         match self {
-            Self::ReadFile | Self::ListDir | Self::Glob | Self::Grep | Self::Check => ToolKind::Read,
+            Self::ReadFile | Self::ListDir | Self::Glob | Self::Grep | Self::Check => {
+                ToolKind::Read
+            }
             Self::WriteFile | Self::EditFile => ToolKind::Write,
             Self::Bash => ToolKind::Shell,
             Self::WebFetch | Self::WebSearch => ToolKind::Network,
@@ -113,9 +115,12 @@ impl ToolName {
             // A bare server name selects its tools, and OpenCode joins server and tool with one underscore.
             Self::Other(pattern) => {
                 wildcard(pattern, tool)
-                    || (tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"))).is_some_and(
-                        |(server, name)| server == pattern || wildcard(pattern, &format!("{server}_{name}")),
-                    )
+                    || (tool
+                        .strip_prefix("mcp__")
+                        .and_then(|rest| rest.split_once("__")))
+                    .is_some_and(|(server, name)| {
+                        server == pattern || wildcard(pattern, &format!("{server}_{name}"))
+                    })
             }
         }
     }
@@ -126,10 +131,13 @@ impl ToolName {
             Self::All => true,
             Self::Builtin(_) => false,
             Self::Other(pattern) => match pattern.strip_prefix("mcp__") {
-                Some(rest) => wildcard(rest.split_once("__").map_or(rest, |(named, _)| named), server),
-                None => {
-                    pattern.strip_prefix(server).is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '*']))
-                }
+                Some(rest) => wildcard(
+                    rest.split_once("__").map_or(rest, |(named, _)| named),
+                    server,
+                ),
+                None => pattern
+                    .strip_prefix(server)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '*'])),
             },
         }
     }
@@ -154,7 +162,8 @@ pub struct ToolSet {
 
 impl ToolSet {
     pub fn contains(&self, tool: &str) -> bool {
-        self.with.iter().any(|name| name.covers(tool)) && !self.without.iter().any(|name| name.covers(tool))
+        self.with.iter().any(|name| name.covers(tool))
+            && !self.without.iter().any(|name| name.covers(tool))
     }
 
     pub fn has(&self, builtin: Builtin) -> bool {
@@ -162,14 +171,23 @@ impl ToolSet {
     }
 
     pub fn builtins(&self) -> impl Iterator<Item = Builtin> {
-        Builtin::ALL.iter().copied().filter(|builtin| self.has(*builtin))
+        Builtin::ALL
+            .iter()
+            .copied()
+            .filter(|builtin| self.has(*builtin))
     }
 
     /// The built-in tools in the set, then the MCP tools that it names.
     pub fn names(&self) -> Vec<String> {
-        let mcp =
-            self.with.iter().map(ToolName::to_string).filter(|name| name.starts_with("mcp__") && self.contains(name));
-        self.builtins().map(|builtin| builtin.name().to_owned()).chain(mcp).collect()
+        let mcp = self
+            .with
+            .iter()
+            .map(ToolName::to_string)
+            .filter(|name| name.starts_with("mcp__") && self.contains(name));
+        self.builtins()
+            .map(|builtin| builtin.name().to_owned())
+            .chain(mcp)
+            .collect()
     }
 }
 
@@ -182,19 +200,35 @@ pub struct McpServer {
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum McpTransport {
-    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String> },
-    Http { url: String, headers: BTreeMap<String, String> },
+    Stdio {
+        command: String,
+        args: Vec<String>,
+        env: BTreeMap<String, String>,
+    },
+    Http {
+        url: String,
+        headers: BTreeMap<String, String>,
+    },
 }
 
 impl McpTransport {
     pub fn map_text(&self, mut change: impl FnMut(&str) -> String) -> Self {
-        let mut values = |map: &BTreeMap<String, String>| map.iter().map(|(k, v)| (k.clone(), change(v))).collect();
+        let mut values = |map: &BTreeMap<String, String>| {
+            map.iter().map(|(k, v)| (k.clone(), change(v))).collect()
+        };
         match self {
             Self::Stdio { command, args, env } => {
                 let env = values(env);
-                Self::Stdio { command: change(command), args: args.iter().map(|arg| change(arg)).collect(), env }
+                Self::Stdio {
+                    command: change(command),
+                    args: args.iter().map(|arg| change(arg)).collect(),
+                    env,
+                }
             }
-            Self::Http { url, headers } => Self::Http { headers: values(headers), url: change(url) },
+            Self::Http { url, headers } => Self::Http {
+                headers: values(headers),
+                url: change(url),
+            },
         }
     }
 }
@@ -204,13 +238,17 @@ impl fmt::Display for McpTransport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Stdio { command, args, env } => {
-                env.iter().try_for_each(|(name, value)| write!(f, "{name}={value} "))?;
+                env.iter()
+                    .try_for_each(|(name, value)| write!(f, "{name}={value} "))?;
                 f.write_str(command)?;
-                args.iter().try_for_each(|arg| write!(f, " {}", shlex::try_quote(arg).unwrap_or_default()))
+                args.iter()
+                    .try_for_each(|arg| write!(f, " {}", shlex::try_quote(arg).unwrap_or_default()))
             }
             Self::Http { url, headers } => {
                 f.write_str(url)?;
-                headers.iter().try_for_each(|(name, value)| write!(f, " [{name}: {value}]"))
+                headers
+                    .iter()
+                    .try_for_each(|(name, value)| write!(f, " [{name}: {value}]"))
             }
         }
     }

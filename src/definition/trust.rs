@@ -37,7 +37,12 @@ named! {
 
 impl TrustItem {
     pub fn new(kind: TrustKind, text: impl fmt::Display, origin: &Origin) -> Self {
-        Self { kind, text: text.to_string(), files: Vec::new(), origin: origin.clone() }
+        Self {
+            kind,
+            text: text.to_string(),
+            files: Vec::new(),
+            origin: origin.clone(),
+        }
     }
 }
 

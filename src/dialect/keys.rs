@@ -89,23 +89,34 @@ const FOREIGN: &[&str] = &[
 /// Whether two spellings are one key: letter case, `-` and `_` do not count.
 pub fn same_key(one: &str, other: &str) -> bool {
     fn letters(key: &str) -> impl Iterator<Item = u8> {
-        key.bytes().filter(|byte| !matches!(byte, b'-' | b'_')).map(|byte| byte.to_ascii_lowercase())
+        key.bytes()
+            .filter(|byte| !matches!(byte, b'-' | b'_'))
+            .map(|byte| byte.to_ascii_lowercase())
     }
     letters(one).eq(letters(other))
 }
 
 pub fn class(key: &str) -> Option<Class> {
-    let tables =
-        [(PROSE, Class::Prose), (RESTRICTING, Class::Restricts), (PLAIN, Class::Plain), (FOREIGN, Class::Plain)];
-    tables.iter().find(|(keys, _)| keys.iter().any(|known| same_key(known, key))).map(|(_, class)| *class)
+    let tables = [
+        (PROSE, Class::Prose),
+        (RESTRICTING, Class::Restricts),
+        (PLAIN, Class::Plain),
+        (FOREIGN, Class::Plain),
+    ];
+    tables
+        .iter()
+        .find(|(keys, _)| keys.iter().any(|known| same_key(known, key)))
+        .map(|(_, class)| *class)
 }
 
 /// The known key of which an unknown one is a misspelling.
 pub fn near_miss(key: &str) -> Option<&'static str> {
-    let found = nearest(key, PROSE.iter().chain(RESTRICTING).chain(PLAIN).copied()).filter(|_| class(key).is_none());
+    let found = nearest(key, PROSE.iter().chain(RESTRICTING).chain(PLAIN).copied())
+        .filter(|_| class(key).is_none());
     // Among words of four letters, too many are one letter apart.
     found.filter(|known| {
-        key.len().max(known.len()) > 4 || key.starts_with(&known[..1]) && key.len() == 4 && *known == "name"
+        key.len().max(known.len()) > 4
+            || key.starts_with(&known[..1]) && key.len() == 4 && *known == "name"
     })
 }
 
@@ -149,7 +160,24 @@ pub fn offered_keys(kind: Kind) -> &'static [&'static str] {
         ],
         Kind::Prompt => &["description", "agent", "tools", "model", "argument-hint"],
         Kind::Instructions => &["description", "applyTo"],
-        Kind::Profile => &["profile", "session", "providers", "tools", "hooks", "agents", "exclude"],
-        Kind::Bundle => &["bundle", "includes", "context", "session", "providers", "tools", "hooks", "agents"],
+        Kind::Profile => &[
+            "profile",
+            "session",
+            "providers",
+            "tools",
+            "hooks",
+            "agents",
+            "exclude",
+        ],
+        Kind::Bundle => &[
+            "bundle",
+            "includes",
+            "context",
+            "session",
+            "providers",
+            "tools",
+            "hooks",
+            "agents",
+        ],
     }
 }

@@ -60,10 +60,16 @@ pub fn apply_fixes<'a>(text: &str, fixes: impl IntoIterator<Item = &'a Fix>) -> 
     let mut fixes = fixes.into_iter().peekable();
     let (mut fixed, mut replaced_until) = (String::new(), 0);
     for (line, number) in text.split_inclusive('\n').zip(1..) {
-        while fixes.next_if(|fix| *fix.lines.start() <= replaced_until).is_some() {}
+        while fixes
+            .next_if(|fix| *fix.lines.start() <= replaced_until)
+            .is_some()
+        {}
         if let Some(fix) = fixes.next_if(|fix| *fix.lines.start() == number) {
             let ending = &line[line.trim_end_matches(['\r', '\n']).len()..];
-            fixed.push_str(&fix.replacement.replace('\n', if ending.is_empty() { "\n" } else { ending }));
+            fixed.push_str(
+                &fix.replacement
+                    .replace('\n', if ending.is_empty() { "\n" } else { ending }),
+            );
             fixed.push_str(ending);
             replaced_until = *fix.lines.end();
         } else if number > replaced_until {

@@ -5,7 +5,9 @@ use serde_json::Value;
 use super::rules::selector;
 use super::sheet::{Flaw, Node, Read};
 use super::tools::tool_names;
-use crate::definition::{Action, Condition, Module, Order, Rule, RuleList, Setting, ToolName, ToolSelector};
+use crate::definition::{
+    Action, Condition, Module, Order, Rule, RuleList, Setting, ToolName, ToolSelector,
+};
 
 /// A name, or `{module, source?, config?}`.
 pub fn module(node: &Node) -> Read<Module> {
@@ -13,10 +15,16 @@ pub fn module(node: &Node) -> Read<Module> {
         return Ok(Module::new(node.text()?, node.origin()));
     }
     let mut module = Module::new(node.need("module")?.text()?, node.origin());
-    module.source = node.get("source").and_then(|source| source.located_text().ok());
+    module.source = node
+        .get("source")
+        .and_then(|source| source.located_text().ok());
     for entry in node.maybe("config", Node::entries)?.unwrap_or_default() {
-        let setting =
-            Setting { value: entry.value.clone(), shown: entry.value.clone(), origin: entry.origin(), overrides: None };
+        let setting = Setting {
+            value: entry.value.clone(),
+            shown: entry.value.clone(),
+            origin: entry.origin(),
+            overrides: None,
+        };
         module.config.insert(entry.key.to_owned(), setting);
     }
     let lists = [
@@ -27,7 +35,11 @@ pub fn module(node: &Node) -> Read<Module> {
         "allowed_commands",
         "denied_commands",
     ];
-    for list in node.get("config").iter().flat_map(|config| lists.iter().filter_map(|key| config.get(key))) {
+    for list in node
+        .get("config")
+        .iter()
+        .flat_map(|config| lists.iter().filter_map(|key| config.get(key)))
+    {
         list.texts()?;
     }
     approval_rules(&module)?;
@@ -39,7 +51,8 @@ pub fn module_list(node: &Node) -> Read<Vec<Module>> {
 }
 
 pub fn is_builtin_tool_module(id: &str) -> bool {
-    id == "tool-mcp" || (id.starts_with("tool-") && matches!(tool_names(id)[..], [ToolName::Builtin(_), ..]))
+    id == "tool-mcp"
+        || (id.starts_with("tool-") && matches!(tool_names(id)[..], [ToolName::Builtin(_), ..]))
 }
 
 /// The rules of `hooks-approval`; for any other module, none.
@@ -63,14 +76,22 @@ pub fn approval_rules(module: &Module) -> Read<Option<RuleList>> {
                 _ => return Err(failure()),
             };
             let pattern = entry["pattern"].as_str().ok_or_else(failure)?.to_owned();
-            let rule =
-                Rule::new(selector("bash"), action, setting.origin.clone()).when(Condition::Command(vec![pattern]));
-            rules.push(Rule { message: entry["description"].as_str().map(str::to_owned), ..rule });
+            let rule = Rule::new(selector("bash"), action, setting.origin.clone())
+                .when(Condition::Command(vec![pattern]));
+            rules.push(Rule {
+                message: entry["description"].as_str().map(str::to_owned),
+                ..rule
+            });
         }
     }
     for key in ["patterns", "require_approval"] {
-        let Some(setting) = module.config.get(key) else { continue };
-        let ask = |tool| Rule { inherit: true, ..Rule::new(tool, Action::Ask, setting.origin.clone()) };
+        let Some(setting) = module.config.get(key) else {
+            continue;
+        };
+        let ask = |tool| Rule {
+            inherit: true,
+            ..Rule::new(tool, Action::Ask, setting.origin.clone())
+        };
         match (&setting.value, module.texts(key)) {
             (Value::Bool(false) | Value::Null, _) => {}
             (Value::Bool(true), _) => rules.push(ask(ToolSelector::Any)),
@@ -84,5 +105,9 @@ pub fn approval_rules(module: &Module) -> Read<Option<RuleList>> {
             (_, None) => return Err(unreadable(setting, "a list of words")),
         }
     }
-    Ok(Some(RuleList { order: Order::First, rules, module: Some("hooks-approval") }))
+    Ok(Some(RuleList {
+        order: Order::First,
+        rules,
+        module: Some("hooks-approval"),
+    }))
 }

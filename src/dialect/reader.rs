@@ -31,26 +31,55 @@ impl<'t> Document<'t> {
     pub fn new(text: &'t str, origin: &Origin) -> Self {
         let mut split = split(text);
         if is_yaml(&origin.path) && !split.closed {
-            let (head, head_line) = split.head.map_or((split.body, 1), |head| (head, split.head_line));
-            split = Split { head: Some(head), head_line, closed: true, body_line: 1, ..Split::default() };
+            let (head, head_line) = split
+                .head
+                .map_or((split.body, 1), |head| (head, split.head_line));
+            split = Split {
+                head: Some(head),
+                head_line,
+                closed: true,
+                body_line: 1,
+                ..Split::default()
+            };
         }
         let mut found = Vec::new();
-        if let Some(first) = text.strip_prefix('\u{feff}').map(|rest| rest.lines().next().unwrap_or_default()) {
-            let (message, hint) =
-                ("the file starts with a byte-order mark", "some tools then miss the frontmatter; save it without");
-            found.push(Diagnostic::new(Code::ByteOrderMark, origin, message, hint).fix(1..=1, first.to_owned()));
-        }
-        if split.head.is_none() && split.body.trim_start().starts_with("---\r") && !split.body.trim_end().contains('\n')
+        if let Some(first) = text
+            .strip_prefix('\u{feff}')
+            .map(|rest| rest.lines().next().unwrap_or_default())
         {
-            let message = "the frontmatter cannot be read: its lines end in a carriage return alone";
-            found.push(Diagnostic::new(Code::Unclosed, origin, message, "save the file with LF or CRLF line ends"));
+            let (message, hint) = (
+                "the file starts with a byte-order mark",
+                "some tools then miss the frontmatter; save it without",
+            );
+            found.push(
+                Diagnostic::new(Code::ByteOrderMark, origin, message, hint)
+                    .fix(1..=1, first.to_owned()),
+            );
+        }
+        if split.head.is_none()
+            && split.body.trim_start().starts_with("---\r")
+            && !split.body.trim_end().contains('\n')
+        {
+            let message =
+                "the frontmatter cannot be read: its lines end in a carriage return alone";
+            found.push(Diagnostic::new(
+                Code::Unclosed,
+                origin,
+                message,
+                "save the file with LF or CRLF line ends",
+            ));
         }
         if split.displaced && !is_yaml(&origin.path) {
-            let (message, hint) =
-                ("text stands above the frontmatter, so other tools miss it", "start the file with `---`");
+            let (message, hint) = (
+                "text stands above the frontmatter, so other tools miss it",
+                "start the file with `---`",
+            );
             found.push(Diagnostic::new(Code::HostRefuses, origin, message, hint));
         }
-        let (head, at) = (split.head.unwrap_or_default(), origin.at(split.head_line.max(1)));
+        let (head, at) = (
+            split.head.unwrap_or_default(),
+            origin.at(split.head_line.max(1)),
+        );
         let keys = if split.closed || split.head.is_none() {
             frontmatter::read(head, &at, &mut found)
         } else {
@@ -80,7 +109,10 @@ impl<'t> Document<'t> {
     pub fn reader(&self, blocks: &[&'static str]) -> Reader<'_> {
         let mut reader = Reader::new(self.sheet.root(), self.origin.clone());
         reader.found.clone_from(&self.found);
-        reader.block = blocks.iter().filter_map(|block| reader.root.get(block)).find(|node| node.value.is_object());
+        reader.block = blocks
+            .iter()
+            .filter_map(|block| reader.root.get(block))
+            .find(|node| node.value.is_object());
         reader.taken.extend(blocks);
         reader
     }
@@ -88,42 +120,68 @@ impl<'t> Document<'t> {
 
 impl<'a> Reader<'a> {
     pub fn new(root: Node<'a>, origin: Origin) -> Self {
-        Self { root, origin, found: Vec::new(), block: None, taken: Vec::new() }
+        Self {
+            root,
+            origin,
+            found: Vec::new(),
+            block: None,
+            taken: Vec::new(),
+        }
     }
 
     /// The value of a key, even an empty one.
     pub fn entry(&mut self, key: &'static str) -> Option<Node<'a>> {
         self.taken.push(key);
-        self.root.entry(key).or_else(|| self.block.as_ref()?.entry(key))
+        self.root
+            .entry(key)
+            .or_else(|| self.block.as_ref()?.entry(key))
     }
 
     /// Reads a key, if it has a value.
-    pub fn take<T>(&mut self, key: &'static str, read: impl FnOnce(&Node<'a>) -> Read<T>) -> Option<T> {
+    pub fn take<T>(
+        &mut self,
+        key: &'static str,
+        read: impl FnOnce(&Node<'a>) -> Read<T>,
+    ) -> Option<T> {
         let node = self.entry(key).filter(|node| !node.value.is_null())?;
         self.settle(key, read(&node))
     }
 
     /// A flaw in a key that restricts breaks the file; any other drops the key.
     pub fn settle<T>(&mut self, key: &str, read: Read<T>) -> Option<T> {
-        let code = if class(key) == Some(Class::Restricts) { Code::Restriction } else { Code::DroppedKey };
-        read.map_err(|flaw| self.found.push(flaw.diagnostic(code))).ok()
+        let code = if class(key) == Some(Class::Restricts) {
+            Code::Restriction
+        } else {
+            Code::DroppedKey
+        };
+        read.map_err(|flaw| self.found.push(flaw.diagnostic(code)))
+            .ok()
     }
 
     pub fn text(&mut self, key: &'static str) -> Option<String> {
-        self.take(key, Node::text).map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+        self.take(key, Node::text)
+            .map(|text| text.trim().to_owned())
+            .filter(|text| !text.is_empty())
     }
 
     pub fn flag(&mut self, key: &'static str) -> Option<bool> {
         self.take(key, Node::flag)
     }
 
-    pub fn report(&mut self, code: Code, at: &Origin, message: impl Into<String>, hint: impl Into<String>) {
+    pub fn report(
+        &mut self,
+        code: Code,
+        at: &Origin,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) {
         self.found.push(Diagnostic::new(code, at, message, hint));
     }
 
     /// Where a key stands, or else the file.
     pub fn origin_of(&mut self, key: &'static str) -> Origin {
-        self.entry(key).map_or_else(|| self.origin.clone(), |node| node.origin())
+        self.entry(key)
+            .map_or_else(|| self.origin.clone(), |node| node.origin())
     }
 
     /// The description, with a warning if there is none.
@@ -150,16 +208,27 @@ impl<'a> Reader<'a> {
     /// `provider_preferences`, `model_role` and `model`, in the order in which they count.
     pub fn wishes(&mut self) -> Vec<Located<Wish>> {
         let preference = |item: &Node| {
-            let (provider, model) = (item.need("provider")?.text()?, item.maybe("model", Node::text)?);
-            Ok(item.holding(Wish::Preference { provider: provider.trim_start_matches("provider-").to_owned(), model }))
+            let (provider, model) = (
+                item.need("provider")?.text()?,
+                item.maybe("model", Node::text)?,
+            );
+            Ok(item.holding(Wish::Preference {
+                provider: provider.trim_start_matches("provider-").to_owned(),
+                model,
+            }))
         };
-        let preferences = self.take("provider_preferences", |node| node.items().iter().map(preference).collect());
+        let preferences = self.take("provider_preferences", |node| {
+            node.items().iter().map(preference).collect()
+        });
         let mut wishes: Vec<_> = preferences.unwrap_or_default();
-        for (key, wish) in [("model_role", Wish::Role as fn(_) -> _), ("model", Wish::Name)] {
+        for (key, wish) in [
+            ("model_role", Wish::Role as fn(_) -> _),
+            ("model", Wish::Name),
+        ] {
             let names = self.take(key, Node::located_texts).unwrap_or_default();
-            let wanted = names
-                .into_iter()
-                .filter(|name| !["", "inherit", "default", "auto"].contains(&name.value.to_lowercase().trim()));
+            let wanted = names.into_iter().filter(|name| {
+                !["", "inherit", "default", "auto"].contains(&name.value.to_lowercase().trim())
+            });
             wishes.extend(wanted.map(|name| name.origin.holding(wish(name.value))));
         }
         wishes
@@ -172,8 +241,16 @@ impl<'a> Reader<'a> {
 
     pub fn finish<T>(mut self, value: T) -> Parsed<T> {
         let is_left = |key: &str| !self.taken.iter().any(|taken| same_key(taken, key));
-        let any_left = self.root.value.as_object().is_some_and(|map| map.keys().any(|key| is_left(key)));
-        let entries = if any_left { self.root.entries().unwrap_or_default() } else { Vec::new() };
+        let any_left = self
+            .root
+            .value
+            .as_object()
+            .is_some_and(|map| map.keys().any(|key| is_left(key)));
+        let entries = if any_left {
+            self.root.entries().unwrap_or_default()
+        } else {
+            Vec::new()
+        };
         let (mut unknown, mut first) = (Vec::new(), None);
         for node in entries.iter().filter(|node| is_left(node.key)) {
             if let Some(known) = near_miss(node.key).filter(|known| !is_left(known)) {
@@ -190,15 +267,27 @@ impl<'a> Reader<'a> {
             }
         }
         if let Some(at) = first {
-            let message = format!("no effect in greenroom: {}", crate::text::one_line(&unknown.join(", "), 200));
-            self.report(Code::UnknownKey, &at, message, "nothing to do if another tool reads it");
+            let message = format!(
+                "no effect in greenroom: {}",
+                crate::text::one_line(&unknown.join(", "), 200)
+            );
+            self.report(
+                Code::UnknownKey,
+                &at,
+                message,
+                "nothing to do if another tool reads it",
+            );
         }
-        Parsed { value, diagnostics: self.found }
+        Parsed {
+            value,
+            diagnostics: self.found,
+        }
     }
 }
 
 pub fn is_yaml(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml")
+    path.extension()
+        .is_some_and(|ending| ending == "yaml" || ending == "yml")
 }
 
 /// The text after a file's frontmatter.
@@ -208,6 +297,10 @@ pub fn body(text: &str, origin: &Origin) -> Located<String> {
 
 fn body_of(split: &Split, origin: &Origin) -> Located<String> {
     let trimmed = split.body.trim_start();
-    let skipped = split.body[..split.body.len() - trimmed.len()].matches('\n').count() as u32;
-    origin.at(split.body_line + skipped).holding(trimmed.trim_end().replace("\r\n", "\n"))
+    let skipped = split.body[..split.body.len() - trimmed.len()]
+        .matches('\n')
+        .count() as u32;
+    origin
+        .at(split.body_line + skipped)
+        .holding(trimmed.trim_end().replace("\r\n", "\n"))
 }

@@ -5,22 +5,36 @@ use serde_json::Value;
 use super::sheet::{Node, Read};
 use super::tools::{scoped, tool_names};
 use crate::definition::{
-    Action, Builtin, Condition, Order, PathPattern, Rule, RuleList, ToolKind, ToolName, ToolSelector,
+    Action, Builtin, Condition, Order, PathPattern, Rule, RuleList, ToolKind, ToolName,
+    ToolSelector,
 };
 
-const CLAUDE_KEYS: &[&str] =
-    &["allow", "ask", "deny", "defaultMode", "additionalDirectories", "disableBypassPermissionsMode"];
+const CLAUDE_KEYS: &[&str] = &[
+    "allow",
+    "ask",
+    "deny",
+    "defaultMode",
+    "additionalDirectories",
+    "disableBypassPermissionsMode",
+];
 
 pub fn rule_lists(node: &Node) -> Read<Vec<RuleList>> {
     match node.value {
-        Value::Object(_) if node.get("action").is_none() && CLAUDE_KEYS.iter().any(|key| node.entry(key).is_some()) => {
+        Value::Object(_)
+            if node.get("action").is_none()
+                && CLAUDE_KEYS.iter().any(|key| node.entry(key).is_some()) =>
+        {
             Ok(vec![claude_list(node)?])
         }
         Value::Object(_) if node.get("action").is_none() => opencode_lists(node),
-        Value::String(_) => {
-            Ok(vec![RuleList::new(Order::Last, vec![Rule::new(ToolSelector::Any, action(node)?, node.origin())])])
-        }
-        _ => Ok(vec![RuleList::new(Order::First, node.items().iter().map(rule).collect::<Read<_>>()?)]),
+        Value::String(_) => Ok(vec![RuleList::new(
+            Order::Last,
+            vec![Rule::new(ToolSelector::Any, action(node)?, node.origin())],
+        )]),
+        _ => Ok(vec![RuleList::new(
+            Order::First,
+            node.items().iter().map(rule).collect::<Read<_>>()?,
+        )]),
     }
 }
 
@@ -41,7 +55,12 @@ pub fn matching(node: &Node) -> Read<Vec<Condition>> {
         Ok(match entry.key {
             _ if patterns.is_empty() => return Err(entry.wants("a pattern or a list of them")),
             "path" | "file_path" => paths(&patterns, entry)?,
-            "cmd" | "command" => Condition::Command(patterns.iter().map(|pattern| command_pattern(pattern)).collect()),
+            "cmd" | "command" => Condition::Command(
+                patterns
+                    .iter()
+                    .map(|pattern| command_pattern(pattern))
+                    .collect(),
+            ),
             "url" => Condition::Url(patterns),
             argument => Condition::Argument(argument.to_owned(), patterns),
         })
@@ -51,8 +70,7 @@ pub fn matching(node: &Node) -> Read<Vec<Condition>> {
 
 /// What the text in `Tool(…)`, or a key of OpenCode's map, says about that tool's calls.
 pub fn scope_condition(tool: &ToolSelector, scope: &str, at: &Node) -> Read<Condition> {
-    let is =
-        |builtin: Builtin| matches!(tool, ToolSelector::Named(names) if names.contains(&ToolName::Builtin(builtin)));
+    let is = |builtin: Builtin| matches!(tool, ToolSelector::Named(names) if names.contains(&ToolName::Builtin(builtin)));
     let argument = |name: &str| Condition::Argument(name.to_owned(), vec![scope.to_owned()]);
     Ok(match scope.strip_prefix("domain:") {
         Some(domain) => Condition::Domain(vec![domain.to_owned()]),
@@ -69,7 +87,11 @@ pub fn scope_condition(tool: &ToolSelector, scope: &str, at: &Node) -> Read<Cond
 pub fn claude_rule(word: &str, action: Action, at: &Node) -> Read<Rule> {
     let (name, scope) = scoped(word, at)?;
     let mut rule = Rule::new(selector(name), action, at.origin());
-    rule.conditions.extend(scope.map(|scope| scope_condition(&rule.tool, scope, at)).transpose()?);
+    rule.conditions.extend(
+        scope
+            .map(|scope| scope_condition(&rule.tool, scope, at))
+            .transpose()?,
+    );
     Ok(rule)
 }
 
@@ -110,13 +132,22 @@ fn claude_list(node: &Node) -> Read<RuleList> {
 
 fn opencode_lists(node: &Node) -> Read<Vec<RuleList>> {
     let (mut rules, mut outside) = (Vec::new(), Vec::new());
-    for entry in node.entries()?.iter().filter(|entry| !["doom_loop", "lsp", "codesearch"].contains(&entry.key)) {
+    for entry in node
+        .entries()?
+        .iter()
+        .filter(|entry| !["doom_loop", "lsp", "codesearch"].contains(&entry.key))
+    {
         let is_map = entry.value.is_object();
-        for case in if is_map { entry.entries()? } else { vec![entry.clone()] } {
+        for case in if is_map {
+            entry.entries()?
+        } else {
+            vec![entry.clone()]
+        } {
             let action = action(&case)?;
             let rule = |tool: ToolSelector| {
-                let pattern =
-                    (is_map && case.key != "*").then(|| scope_condition(&tool, case.key, &case)).transpose()?;
+                let pattern = (is_map && case.key != "*")
+                    .then(|| scope_condition(&tool, case.key, &case))
+                    .transpose()?;
                 Ok(Rule {
                     inherit: false,
                     conditions: pattern.into_iter().collect(),
@@ -127,7 +158,10 @@ fn opencode_lists(node: &Node) -> Read<Vec<RuleList>> {
                 // Its `allow` only says that being outside is no objection.
                 for kind in [ToolKind::Read, ToolKind::Write] {
                     let inert = action == Action::Allow && kind == ToolKind::Write;
-                    outside.push(Rule { inert, ..rule(ToolSelector::Kind(kind))?.when(Condition::Outside) });
+                    outside.push(Rule {
+                        inert,
+                        ..rule(ToolSelector::Kind(kind))?.when(Condition::Outside)
+                    });
                 }
             } else {
                 rules.push(rule(selector(entry.key))?);
@@ -142,7 +176,13 @@ fn opencode_lists(node: &Node) -> Read<Vec<RuleList>> {
 }
 
 fn action(node: &Node) -> Read<Action> {
-    match node.text().unwrap_or_default().trim().to_lowercase().as_str() {
+    match node
+        .text()
+        .unwrap_or_default()
+        .trim()
+        .to_lowercase()
+        .as_str()
+    {
         "allow" | "true" => Ok(Action::Allow),
         "ask" => Ok(Action::Ask),
         "deny" | "reject" | "false" => Ok(Action::Deny),
@@ -151,13 +191,16 @@ fn action(node: &Node) -> Read<Action> {
 }
 
 fn paths(patterns: &[String], at: &Node) -> Read<Condition> {
-    let patterns =
-        patterns.iter().map(|text| PathPattern::new(text).map_err(|message| at.flaw(message, "correct the pattern")));
+    let patterns = patterns.iter().map(|text| {
+        PathPattern::new(text).map_err(|message| at.flaw(message, "correct the pattern"))
+    });
     Ok(Condition::Path(patterns.collect::<Read<_>>()?))
 }
 
 /// Claude Code's `git log:*` is `git log *`.
 fn command_pattern(pattern: &str) -> String {
     let pattern = pattern.split_whitespace().collect::<Vec<_>>().join(" ");
-    pattern.strip_suffix(":*").map_or_else(|| pattern.clone(), |start| format!("{start} *"))
+    pattern
+        .strip_suffix(":*")
+        .map_or_else(|| pattern.clone(), |start| format!("{start} *"))
 }

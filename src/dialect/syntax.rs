@@ -25,14 +25,21 @@ pub fn yaml(text: &str) -> Result<Value, SyntaxError> {
 /// Lines of `key: text`, as most frontmatter is, and `None` for anything of which only the library can be sure.
 /// The library would take half of the time that loading takes.
 pub(super) fn flat_map(text: &str) -> Option<Map<String, Value>> {
-    let is_special =
-        |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}'..='\u{ffff}');
+    let is_special = |c: char| {
+        c.is_control()
+            || matches!(
+                c,
+                '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}'..='\u{ffff}'
+            )
+    };
     let mut map = Map::new();
     for line in text.lines() {
         let (key, rest) = line.split_once(": ")?;
         let is_word = key.len() <= 64
             && key.starts_with(|c: char| c.is_ascii_lowercase())
-            && key.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'-' | b'_'));
+            && key
+                .bytes()
+                .all(|byte| matches!(byte, b'a'..=b'z' | b'-' | b'_'));
         if !is_word || rest.contains(is_special) {
             return None;
         }
@@ -40,14 +47,21 @@ pub(super) fn flat_map(text: &str) -> Option<Map<String, Value>> {
             "true" => true.into(),
             "false" => false.into(),
             "True" | "TRUE" | "False" | "FALSE" | "null" | "Null" | "NULL" => return None,
-            quoted if quoted.starts_with('"') => {
-                quoted[1..].strip_suffix('"').filter(|inner| !inner.contains(['"', '\\']))?.into()
+            quoted if quoted.starts_with('"') => quoted[1..]
+                .strip_suffix('"')
+                .filter(|inner| !inner.contains(['"', '\\']))?
+                .into(),
+            quoted if quoted.starts_with('\'') => quoted[1..]
+                .strip_suffix('\'')
+                .filter(|inner| !inner.contains('\''))?
+                .into(),
+            plain if plain.ends_with(':') || plain.contains(": ") || plain.contains(" #") => {
+                return None;
             }
-            quoted if quoted.starts_with('\'') => {
-                quoted[1..].strip_suffix('\'').filter(|inner| !inner.contains('\''))?.into()
-            }
-            plain if plain.ends_with(':') || plain.contains(": ") || plain.contains(" #") => return None,
-            plain => plain.starts_with(char::is_alphabetic).then_some(plain)?.into(),
+            plain => plain
+                .starts_with(char::is_alphabetic)
+                .then_some(plain)?
+                .into(),
         };
         if map.insert(key.to_owned(), value).is_some() {
             return None;
@@ -66,15 +80,33 @@ pub(super) fn any_yaml(text: &str) -> Result<Value, SyntaxError> {
         Some(*depth)
     });
     if depths.max().is_some_and(|depth| depth > 4 * NESTING) {
-        return Err(SyntaxError { line: 1, column: 1, message: format!("brackets nest more than {NESTING} deep") });
+        return Err(SyntaxError {
+            line: 1,
+            column: 1,
+            message: format!("brackets nest more than {NESTING} deep"),
+        });
     }
-    Seed(&Cell::new(EXPANDED_BYTES)).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
-        let (line, column) = error.location().map_or((1, 1), |at| (at.line() as u32, at.column() as u32));
-        let message = error.to_string();
-        let near = text.lines().take(line as usize).skip(line.saturating_sub(2) as usize);
-        let cause = near.filter_map(unseen_cause).last().or(message.split(" at line ").next());
-        SyntaxError { line, column, message: cause.unwrap_or_default().to_owned() }
-    })
+    Seed(&Cell::new(EXPANDED_BYTES))
+        .deserialize(serde_yaml::Deserializer::from_str(text))
+        .map_err(|error| {
+            let (line, column) = error
+                .location()
+                .map_or((1, 1), |at| (at.line() as u32, at.column() as u32));
+            let message = error.to_string();
+            let near = text
+                .lines()
+                .take(line as usize)
+                .skip(line.saturating_sub(2) as usize);
+            let cause = near
+                .filter_map(unseen_cause)
+                .last()
+                .or(message.split(" at line ").next());
+            SyntaxError {
+                line,
+                column,
+                message: cause.unwrap_or_default().to_owned(),
+            }
+        })
 }
 
 /// What pasting leaves in a line, which is hard to see and which the library's message does not name.
@@ -84,7 +116,9 @@ fn unseen_cause(line: &str) -> Option<&'static str> {
         () if rest.is_empty() => None,
         () if margin.starts_with('\t') => Some("a tab indents a line, where only spaces may"),
         () if margin.contains('\u{a0}')
-            || rest.split_once(':').is_some_and(|(_, value)| value.starts_with('\u{a0}')) =>
+            || rest
+                .split_once(':')
+                .is_some_and(|(_, value)| value.starts_with('\u{a0}')) =>
         {
             Some("a no-break space (U+00A0) stands where a plain one must")
         }
@@ -96,8 +130,17 @@ fn unseen_cause(line: &str) -> Option<&'static str> {
 pub fn toml(text: &str) -> Result<Value, SyntaxError> {
     toml::from_str(text).map_err(|error: toml::de::Error| {
         let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
-        let column = before.chars().rev().take_while(|character| *character != '\n').count() as u32 + 1;
-        SyntaxError { line: before.matches('\n').count() as u32 + 1, column, message: error.message().to_owned() }
+        let column = before
+            .chars()
+            .rev()
+            .take_while(|character| *character != '\n')
+            .count() as u32
+            + 1;
+        SyntaxError {
+            line: before.matches('\n').count() as u32 + 1,
+            column,
+            message: error.message().to_owned(),
+        }
     })
 }
 
@@ -109,12 +152,15 @@ pub fn json(text: &str) -> Result<Value, SyntaxError> {
             Seed(&Cell::new(EXPANDED_BYTES)).deserialize(from).map(Self)
         }
     }
-    let parsed = jsonc_parser::parse_to_serde_value::<Checked>(text, &jsonc_parser::ParseOptions::default());
-    parsed.map(|checked| checked.0).map_err(|error| SyntaxError {
-        line: error.line_display() as u32,
-        column: error.column_display() as u32,
-        message: error.kind().to_string(),
-    })
+    let parsed =
+        jsonc_parser::parse_to_serde_value::<Checked>(text, &jsonc_parser::ParseOptions::default());
+    parsed
+        .map(|checked| checked.0)
+        .map_err(|error| SyntaxError {
+            line: error.line_display() as u32,
+            column: error.column_display() as u32,
+            message: error.kind().to_string(),
+        })
 }
 
 /// Builds a value, and counts its size against what is left.
@@ -123,7 +169,11 @@ struct Seed<'a>(&'a Cell<usize>);
 
 impl Seed<'_> {
     fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
-        let left = self.0.get().checked_sub(bytes).ok_or_else(|| E::custom("aliases expand to more than 16 MiB"))?;
+        let left = self
+            .0
+            .get()
+            .checked_sub(bytes)
+            .ok_or_else(|| E::custom("aliases expand to more than 16 MiB"))?;
         self.0.set(left);
         Ok(())
     }
@@ -162,7 +212,11 @@ impl<'de> Visitor<'de> for Seed<'_> {
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
-        Ok(if value.is_finite() { value.into() } else { value.to_string().into() })
+        Ok(if value.is_finite() {
+            value.into()
+        } else {
+            value.to_string().into()
+        })
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Value, E> {

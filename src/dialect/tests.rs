@@ -31,7 +31,14 @@ const RESTRICTIONS: &[&str] = &[
     "user-invocable: false",
     "permissionMode: dontAsk",
 ];
-const PLAIN: &[&str] = &["name: a", "model: sonnet", "color: green", "max_turns: 3", "skills: [x]", "icon: star"];
+const PLAIN: &[&str] = &[
+    "name: a",
+    "model: sonnet",
+    "color: green",
+    "max_turns: 3",
+    "skills: [x]",
+    "icon: star",
+];
 const PIECES: &[&str] = &[
     "---\n",
     "\n",
@@ -101,19 +108,29 @@ fn read(text: &str) -> Parsed<Agent> {
 }
 
 fn file(keys: &[String]) -> String {
-    format!("---\n{}\n---\n\nFirst\n\n---\n\ntools: all\n", keys.join("\n"))
+    format!(
+        "---\n{}\n---\n\nFirst\n\n---\n\ntools: all\n",
+        keys.join("\n")
+    )
 }
 
 /// The keys of an agent in any order, of which only the description may be invalid.
 fn keys() -> impl Strategy<Value = Vec<String>> {
     let some = |all: &'static [&'static str]| subsequence(all, 0..=all.len());
-    let joined = (select(PROSE), some(RESTRICTIONS), some(PLAIN)).prop_map(|(prose, restrictions, plain)| {
-        let others = restrictions.into_iter().chain(plain).map(str::to_owned);
-        others.chain([format!("description: {prose}")]).collect::<Vec<_>>()
-    });
+    let joined = (select(PROSE), some(RESTRICTIONS), some(PLAIN)).prop_map(
+        |(prose, restrictions, plain)| {
+            let others = restrictions.into_iter().chain(plain).map(str::to_owned);
+            others
+                .chain([format!("description: {prose}")])
+                .collect::<Vec<_>>()
+        },
+    );
     // Under prose that runs on in the margin, an unknown key cannot be told from more prose.
-    let is_clear =
-        |keys: &Vec<String>| !keys.windows(2).any(|pair| pair[0].contains("user: ") && pair[1].starts_with("icon"));
+    let is_clear = |keys: &Vec<String>| {
+        !keys
+            .windows(2)
+            .any(|pair| pair[0].contains("user: ") && pair[1].starts_with("icon"))
+    };
     joined.prop_shuffle().prop_filter("ambiguous", is_clear)
 }
 
@@ -122,23 +139,41 @@ fn noise() -> impl Strategy<Value = String> {
 }
 
 fn flat_line() -> impl Strategy<Value = String> {
-    let words =
-        ["", "", "a", "Is so", "true", "True", "null", "no", "inf", "nan", "NaN", "e5", "1.0", "~", "\u{2028}", "\\n"];
+    let words = [
+        "", "", "a", "Is so", "true", "True", "null", "no", "inf", "nan", "NaN", "e5", "1.0", "~",
+        "\u{2028}", "\\n",
+    ];
     let word = select(words.to_vec());
     let pieces = prop::collection::vec(prop_oneof![select(PIECES), word.clone()], 0..4);
-    let parts = (select(&["name", "a-b_", "null", "true", "inf"][..]), select(&["", "", "\"", "'"][..]), word, pieces);
-    (parts, select(&["\n", "\r\n", " \n"][..]))
-        .prop_map(|((key, quote, word, pieces), end)| format!("{key}: {quote}{word}{}{quote}{end}", pieces.concat()))
+    let parts = (
+        select(&["name", "a-b_", "null", "true", "inf"][..]),
+        select(&["", "", "\"", "'"][..]),
+        word,
+        pieces,
+    );
+    (parts, select(&["\n", "\r\n", " \n"][..])).prop_map(|((key, quote, word, pieces), end)| {
+        format!("{key}: {quote}{word}{}{quote}{end}", pieces.concat())
+    })
 }
 
 fn limits(agent: &Agent) -> (Vec<String>, [bool; 3]) {
-    (agent.rights(), [agent.manual_only, agent.hidden, agent.never_asks])
+    (
+        agent.rights(),
+        [agent.manual_only, agent.hidden, agent.never_asks],
+    )
 }
 
 /// All that was read, without the lines on which it stood.
 fn meaning(text: &str) -> impl PartialEq + std::fmt::Debug + use<> {
     let agent = read(text).value;
-    (limits(&agent), agent.name, agent.description, agent.instruction.value, agent.max_turns, agent.models.len())
+    (
+        limits(&agent),
+        agent.name,
+        agent.description,
+        agent.instruction.value,
+        agent.max_turns,
+        agent.models.len(),
+    )
 }
 
 proptest! {
@@ -226,7 +261,12 @@ proptest! {
 #[test]
 fn the_manual_lists_every_code_with_its_severity_and_meaning() {
     let row = |code: &Code| format!("| `{code}` | {} | {} |", code.severity(), code.meaning());
-    let table = include_str!("../../docs/lint.md").lines().skip_while(|line| !line.starts_with("| Code |"));
-    let rows: Vec<_> = table.skip(2).take_while(|line| line.starts_with('|')).collect();
+    let table = include_str!("../../docs/lint.md")
+        .lines()
+        .skip_while(|line| !line.starts_with("| Code |"));
+    let rows: Vec<_> = table
+        .skip(2)
+        .take_while(|line| line.starts_with('|'))
+        .collect();
     assert_eq!(rows, Code::ALL.iter().map(row).collect::<Vec<_>>());
 }

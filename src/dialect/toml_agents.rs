@@ -15,20 +15,34 @@ pub fn toml_agents(text: &str, origin: &Origin, place: Option<Dialect>) -> Vec<P
     let sheet = match Sheet::parse(text, origin) {
         Ok(sheet) => sheet,
         Err(error) => {
-            let dialect =
-                place.unwrap_or(if text.contains("goal_prompt") { Dialect::AgentForge } else { Dialect::Codex });
+            let dialect = place.unwrap_or(if text.contains("goal_prompt") {
+                Dialect::AgentForge
+            } else {
+                Dialect::Codex
+            });
             let blocks: Vec<_> = if text.contains("[[subagents]]") || is_config {
                 text.split("[[subagents]]").skip(1).collect()
             } else {
                 vec![text]
             };
             let broken = |block: &str| {
-                let declared =
-                    block.lines().find_map(|line| line.trim().strip_prefix("name")?.trim_start().strip_prefix('='));
-                let name = declared
-                    .map_or_else(|| stem(&origin.path), |name| name.trim().trim_matches(['"', '\'']).to_owned());
+                let declared = block.lines().find_map(|line| {
+                    line.trim()
+                        .strip_prefix("name")?
+                        .trim_start()
+                        .strip_prefix('=')
+                });
+                let name = declared.map_or_else(
+                    || stem(&origin.path),
+                    |name| name.trim().trim_matches(['"', '\'']).to_owned(),
+                );
                 Parsed {
-                    value: Agent { name, dialect, origin: origin.clone(), ..Agent::default() },
+                    value: Agent {
+                        name,
+                        dialect,
+                        origin: origin.clone(),
+                        ..Agent::default()
+                    },
                     diagnostics: vec![error.clone()],
                 }
             };
@@ -37,17 +51,30 @@ pub fn toml_agents(text: &str, origin: &Origin, place: Option<Dialect>) -> Vec<P
     };
     let root = sheet.root();
     match root.get("subagents") {
-        Some(list) => list.items().into_iter().map(|item| table(item, Dialect::AgentForge)).collect(),
+        Some(list) => list
+            .items()
+            .into_iter()
+            .map(|item| table(item, Dialect::AgentForge))
+            .collect(),
         None if is_config => Vec::new(),
         None if root.get("goal_prompt").is_some() => vec![table(root, Dialect::AgentForge)],
-        None => vec![table(root, place.filter(|place| *place == Dialect::AgentForge).unwrap_or(Dialect::Codex))],
+        None => vec![table(
+            root,
+            place
+                .filter(|place| *place == Dialect::AgentForge)
+                .unwrap_or(Dialect::Codex),
+        )],
     }
 }
 
 fn table(node: Node, dialect: Dialect) -> Parsed<Agent> {
     let origin = node.origin();
     let mut reader = Reader::new(node, origin.clone());
-    let mut agent = Agent { dialect, origin: origin.clone(), ..Agent::default() };
+    let mut agent = Agent {
+        dialect,
+        origin: origin.clone(),
+        ..Agent::default()
+    };
     agent.name = reader.text("name").unwrap_or_else(|| {
         let name = stem(&origin.path);
         reader.report(
@@ -59,9 +86,15 @@ fn table(node: Node, dialect: Dialect) -> Parsed<Agent> {
         name
     });
     agent.description = reader.description(true);
-    let key = if dialect == Dialect::Codex { "developer_instructions" } else { "goal_prompt" };
+    let key = if dialect == Dialect::Codex {
+        "developer_instructions"
+    } else {
+        "goal_prompt"
+    };
     match reader.take(key, Node::located_text) {
-        Some(text) => agent.instruction = text.origin.holding(text.value.trim().replace("\r\n", "\n")),
+        Some(text) => {
+            agent.instruction = text.origin.holding(text.value.trim().replace("\r\n", "\n"))
+        }
         None => reader.report(
             Code::HostRefuses,
             &origin,
@@ -71,13 +104,19 @@ fn table(node: Node, dialect: Dialect) -> Parsed<Agent> {
     }
     // Codex has a `[tools]` table and a `permissions` profile of other meanings than an agent file's.
     if dialect == Dialect::Codex {
-        agent.sandbox = reader.take("sandbox_mode", super::sandbox).unwrap_or_default();
+        agent.sandbox = reader
+            .take("sandbox_mode", super::sandbox)
+            .unwrap_or_default();
     } else {
         read_tools(&mut reader, &mut agent);
         read_rules(&mut reader, &mut agent);
         agent.tools = agent.tools.filter(|tools| !tools.value.is_empty());
         agent.max_turns = Some(reader.take("max_turns", Node::count).unwrap_or(20).max(1));
-        agent.timeout = Some(reader.take("timeout_seconds", Node::seconds).unwrap_or(Duration::from_secs(600)));
+        agent.timeout = Some(
+            reader
+                .take("timeout_seconds", Node::seconds)
+                .unwrap_or(Duration::from_secs(600)),
+        );
     }
     agent.models = reader.wishes();
     agent.parameters.effort = reader.text("model_reasoning_effort");

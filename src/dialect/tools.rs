@@ -16,8 +16,26 @@ const WEB: &[Builtin] = &[WebFetch, WebSearch];
 
 /// Letter case, `-` and `_` do not count, so `read_file` is also `readFile`.
 const TABLE: &[(&[Builtin], &[&str])] = &[
-    (&[ReadFile], &["Read", "read_file", "view", "read_many_files", "NotebookRead"]),
-    (&[WriteFile], &["Write", "write_file", "create", "create_file", "createDirectory"]),
+    (
+        &[ReadFile],
+        &[
+            "Read",
+            "read_file",
+            "view",
+            "read_many_files",
+            "NotebookRead",
+        ],
+    ),
+    (
+        &[WriteFile],
+        &[
+            "Write",
+            "write_file",
+            "create",
+            "create_file",
+            "createDirectory",
+        ],
+    ),
     (
         &[EditFile],
         &[
@@ -35,27 +53,84 @@ const TABLE: &[(&[Builtin], &[&str])] = &[
     (WRITING, &["editFiles", "apply_patch", "tool-apply-patch"]),
     (&[ListDir], &["list_dir", "LS", "list", "list_directory"]),
     (&[Glob], &["Glob", "file_search", "find_files"]),
-    (&[Grep], &["Grep", "grep_search", "textSearch", "search_file_content"]),
-    (&[Grep, Glob], &["codebase", "semantic_search", "tool-search"]),
+    (
+        &[Grep],
+        &["Grep", "grep_search", "textSearch", "search_file_content"],
+    ),
+    (
+        &[Grep, Glob],
+        &["codebase", "semantic_search", "tool-search"],
+    ),
     (SEARCHING, &["search"]),
     (
         &[Bash],
-        &["Bash", "shell", "execute", "terminal", "run_in_terminal", "run_shell_command", "runCommands", "tool-bash"],
+        &[
+            "Bash",
+            "shell",
+            "execute",
+            "terminal",
+            "run_in_terminal",
+            "run_shell_command",
+            "runCommands",
+            "tool-bash",
+        ],
     ),
     (&[WebFetch], &["web_fetch", "fetch", "fetch_webpage"]),
     (&[WebSearch], &["web_search", "google_web_search"]),
     (WEB, &["web", "tool-web"]),
-    (&[Todo], &["todo", "todos", "TodoWrite", "TodoRead", "write_todos", "manage_todo_list", "tool-todo"]),
-    (&[AskUser], &["ask_user", "AskUserQuestion", "askQuestions", "question"]),
-    (&[Task], &["Task", "agent", "delegate", "runSubagent", "custom-agent", "tool-task", "tool-delegate"]),
-    (&[LoadSkill], &["load_skill", "Skill", "activate_skill", "tool-skills"]),
+    (
+        &[Todo],
+        &[
+            "todo",
+            "todos",
+            "TodoWrite",
+            "TodoRead",
+            "write_todos",
+            "manage_todo_list",
+            "tool-todo",
+        ],
+    ),
+    (
+        &[AskUser],
+        &["ask_user", "AskUserQuestion", "askQuestions", "question"],
+    ),
+    (
+        &[Task],
+        &[
+            "Task",
+            "agent",
+            "delegate",
+            "runSubagent",
+            "custom-agent",
+            "tool-task",
+            "tool-delegate",
+        ],
+    ),
+    (
+        &[LoadSkill],
+        &["load_skill", "Skill", "activate_skill", "tool-skills"],
+    ),
     (&[Check], &["check"]),
-    (&[ReadFile, WriteFile, EditFile, ListDir], &["tool-filesystem", "filesystem"]),
+    (
+        &[ReadFile, WriteFile, EditFile, ListDir],
+        &["tool-filesystem", "filesystem"],
+    ),
 ];
 
 /// VS Code's tool sets, whose members are written `edit/createFile`.
-const CATEGORIES: &[&str] =
-    &["read", "search", "edit", "execute", "web", "agent", "todo", "vscode", "runCommands", "runTasks", "browser"];
+const CATEGORIES: &[&str] = &[
+    "read",
+    "search",
+    "edit",
+    "execute",
+    "web",
+    "agent",
+    "todo",
+    "vscode",
+    "runCommands",
+    "runTasks",
+    "browser",
+];
 
 const SEPARATORS: [char; 5] = [',', ';', '|', '，', '、'];
 
@@ -104,7 +179,9 @@ pub fn tool_names(name: &str) -> Vec<ToolName> {
             name.to_owned()
         }
         (Some((server, tool)), _) => format!("mcp__{server}__{tool}"),
-        (None, Some(server)) if !server.contains("__") && !server.contains('*') => format!("{name}__*"),
+        (None, Some(server)) if !server.contains("__") && !server.contains('*') => {
+            format!("{name}__*")
+        }
         (None, Some(_)) => name.to_owned(),
         (None, None) => name.strip_prefix("mcp_").unwrap_or(name).to_owned(),
     };
@@ -128,12 +205,17 @@ pub fn tool_list(node: &Node) -> Read<ToolList> {
     for item in node.items() {
         match item.value {
             Value::Object(_) => list.add_module(module(&item)?),
-            Value::String(text) if node.value.is_array() && !text.contains(SEPARATORS) => list.add(text, &item)?,
-            Value::String(text) => words(text, &item)?.iter().try_for_each(|word| list.add(word, &item))?,
+            Value::String(text) if node.value.is_array() && !text.contains(SEPARATORS) => {
+                list.add(text, &item)?
+            }
+            Value::String(text) => words(text, &item)?
+                .iter()
+                .try_for_each(|word| list.add(word, &item))?,
             _ => return Err(item.wants("a list of tool names")),
         }
     }
-    list.scopes.retain(|(scoped, _)| !list.unscoped.contains(scoped));
+    list.scopes
+        .retain(|(scoped, _)| !list.unscoped.contains(scoped));
     Ok(list)
 }
 
@@ -146,7 +228,9 @@ impl ToolList {
     fn add(&mut self, word: &str, at: &Node) -> Read<()> {
         match scoped(word, at)? {
             ("none" | "None", None) => {}
-            (name, None) if name.starts_with("tool-") => self.add_module(Module::new(name, at.origin())),
+            (name, None) if name.starts_with("tool-") => {
+                self.add_module(Module::new(name, at.origin()))
+            }
             (name, None) => {
                 self.names.extend(tool_names(name));
                 self.unscoped.push(ToolSelector::Named(tool_names(name)));
@@ -154,7 +238,11 @@ impl ToolList {
             (name, Some(scope)) => {
                 let names = tool_names(name);
                 if names == [ToolName::Builtin(Task)] {
-                    self.agents.extend(scope.split(',').map(|agent| at.holding(agent.trim().to_owned())));
+                    self.agents.extend(
+                        scope
+                            .split(',')
+                            .map(|agent| at.holding(agent.trim().to_owned())),
+                    );
                 } else {
                     let conditions = scope_condition(&selector(name), scope, at)?;
                     let tool = ToolSelector::Named(names.clone());
@@ -173,10 +261,16 @@ impl ToolList {
 /// `Bash(git log:*)` as its name and what is in the parentheses.
 pub fn scoped<'w>(word: &'w str, at: &Node) -> Read<(&'w str, Option<&'w str>)> {
     let word = word.trim().trim_matches(['“', '”', '‘', '’']);
-    let Some((name, rest)) = word.split_once('(') else { return Ok((word, None)) };
-    let scope =
-        rest.strip_suffix(')').ok_or_else(|| at.flaw(format!("`{word}` lacks its closing parenthesis"), "add `)`"))?;
-    Ok((name.trim(), Some(scope.trim()).filter(|scope| !["", "*", "**"].contains(scope))))
+    let Some((name, rest)) = word.split_once('(') else {
+        return Ok((word, None));
+    };
+    let scope = rest
+        .strip_suffix(')')
+        .ok_or_else(|| at.flaw(format!("`{word}` lacks its closing parenthesis"), "add `)`"))?;
+    Ok((
+        name.trim(),
+        Some(scope.trim()).filter(|scope| !["", "*", "**"].contains(scope)),
+    ))
 }
 
 /// Splits at separators and spaces outside parentheses.
@@ -186,10 +280,15 @@ fn words<'w>(text: &'w str, at: &Node) -> Read<Vec<&'w str>> {
     }
     let (mut depth, mut start, mut words) = (0usize, 0, Vec::new());
     for (at, character) in text.char_indices() {
-        depth = if character == '(' { depth + 1 } else { depth.saturating_sub(usize::from(character == ')')) };
+        depth = if character == '(' {
+            depth + 1
+        } else {
+            depth.saturating_sub(usize::from(character == ')'))
+        };
         // In `Bash (git *)` the parentheses still limit the tool.
         let parts = || {
-            SEPARATORS.contains(&character) || (character.is_whitespace() && !text[at..].trim_start().starts_with('('))
+            SEPARATORS.contains(&character)
+                || (character.is_whitespace() && !text[at..].trim_start().starts_with('('))
         };
         let is_repeat = character.is_whitespace() && text[..at].ends_with(char::is_whitespace);
         if depth == 0 && !is_repeat && parts() {
@@ -198,10 +297,14 @@ fn words<'w>(text: &'w str, at: &Node) -> Read<Vec<&'w str>> {
         }
     }
     words.push(&text[start..]);
-    words.iter_mut().for_each(|word| *word = word.trim().trim_matches(['"', '\'', '`', '[', ']']));
+    words
+        .iter_mut()
+        .for_each(|word| *word = word.trim().trim_matches(['"', '\'', '`', '[', ']']));
     words.retain(|word| !["", "-", "and"].contains(word));
     // In a sentence such as "all except Bash", the names would be read as granted.
-    match words.iter().find(|word| ["except", "but", "not", "no", "without"].contains(&word.to_lowercase().as_str())) {
+    match words.iter().find(|word| {
+        ["except", "but", "not", "no", "without"].contains(&word.to_lowercase().as_str())
+    }) {
         Some(word) => Err(at.flaw(
             format!("`{}` says \"{word}\", which a list cannot", at.key),
             "list the tools, or use `disallowedTools`",

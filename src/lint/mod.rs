@@ -32,25 +32,46 @@ struct Linter<'a> {
 
 /// All that is wrong with a definition. With `draft`, that text stands in for the file.
 pub fn findings(catalog: &Catalog, listing: &Listing, draft: Option<&str>) -> Vec<Diagnostic> {
-    let mut linter = Linter { catalog, found: if draft.is_some() { Vec::new() } else { listing.diagnostics.clone() } };
-    let text =
-        draft.map(str::to_owned).or_else(|| disk::read_text(&listing.origin).ok().filter(|_| listing.sound().is_ok()));
+    let mut linter = Linter {
+        catalog,
+        found: if draft.is_some() {
+            Vec::new()
+        } else {
+            listing.diagnostics.clone()
+        },
+    };
+    let text = draft.map(str::to_owned).or_else(|| {
+        disk::read_text(&listing.origin)
+            .ok()
+            .filter(|_| listing.sound().is_ok())
+    });
     if let Some(text) = &text {
         match listing.kind {
-            Kind::Agent => linter.each(&catalog.agents, listing, draft, |linter, agent| linter.agent(agent, true)),
-            Kind::Skill => {
-                linter.each(&catalog.skills, listing, draft, |linter, skill| linter.skill(skill, listing, text))
-            }
+            Kind::Agent => linter.each(&catalog.agents, listing, draft, |linter, agent| {
+                linter.agent(agent, true)
+            }),
+            Kind::Skill => linter.each(&catalog.skills, listing, draft, |linter, skill| {
+                linter.skill(skill, listing, text)
+            }),
             Kind::Prompt => linter.each(&catalog.prompts, listing, draft, |linter, prompt| {
                 linter.agent(&prompt.overlay, false);
-                prompt.agent.iter().for_each(|name| _ = linter.agent_name(name));
+                prompt
+                    .agent
+                    .iter()
+                    .for_each(|name| _ = linter.agent_name(name));
             }),
-            Kind::Instructions => linter.each(&catalog.instructions, listing, draft, |linter, file| {
-                linter.mentions(&file.body, listing.dialect)
-            }),
-            Kind::Profile | Kind::Bundle => linter.each(&catalog.profiles, listing, draft, Linter::profile),
+            Kind::Instructions => {
+                linter.each(&catalog.instructions, listing, draft, |linter, file| {
+                    linter.mentions(&file.body, listing.dialect)
+                })
+            }
+            Kind::Profile | Kind::Bundle => {
+                linter.each(&catalog.profiles, listing, draft, Linter::profile)
+            }
         }
-        linter.found.extend(prose::check(text, &listing.origin.at(1)));
+        linter
+            .found
+            .extend(prose::check(text, &listing.origin.at(1)));
     }
     let mut found = linter.found;
     if listing.dialect == Dialect::Codex && is_codex_role(&listing.origin) {
@@ -62,17 +83,45 @@ pub fn findings(catalog: &Catalog, listing: &Listing, draft: Option<&str>) -> Ve
 
 impl Report {
     /// The definitions that `wanted` picks, and the problems of other files for which `concerns` holds.
-    pub fn of(catalog: Arc<Catalog>, wanted: impl Fn(&Listing) -> bool, concerns: impl Fn(&Path) -> bool) -> Self {
-        let check = |listing: &Listing| Listing { diagnostics: findings(&catalog, listing, None), ..listing.clone() };
-        let files: Vec<_> = catalog.listings().filter(|listing| wanted(listing)).map(check).collect();
-        let mut others = Linter { catalog: &catalog, found: catalog.problems.clone() };
-        catalog.settings.rules.iter().for_each(|list| others.rules(list));
-        catalog.settings.mcp.iter().for_each(|server| others.variables(&server.transport.to_string(), &server.origin));
+    pub fn of(
+        catalog: Arc<Catalog>,
+        wanted: impl Fn(&Listing) -> bool,
+        concerns: impl Fn(&Path) -> bool,
+    ) -> Self {
+        let check = |listing: &Listing| Listing {
+            diagnostics: findings(&catalog, listing, None),
+            ..listing.clone()
+        };
+        let files: Vec<_> = catalog
+            .listings()
+            .filter(|listing| wanted(listing))
+            .map(check)
+            .collect();
+        let mut others = Linter {
+            catalog: &catalog,
+            found: catalog.problems.clone(),
+        };
+        catalog
+            .settings
+            .rules
+            .iter()
+            .for_each(|list| others.rules(list));
+        catalog
+            .settings
+            .mcp
+            .iter()
+            .for_each(|server| others.variables(&server.transport.to_string(), &server.origin));
         others.found.retain(|found| {
-            concerns(&found.path) && (found.is_error() || !catalog.settings.ignored_codes.contains(&found.code))
+            concerns(&found.path)
+                && (found.is_error() || !catalog.settings.ignored_codes.contains(&found.code))
         });
-        let mut diagnostics =
-            in_order(files.iter().flat_map(|file| file.diagnostics.clone()).chain(others.found).collect());
+        let mut diagnostics = in_order(
+            files
+                .iter()
+                .flat_map(|file| file.diagnostics.clone())
+                .chain(others.found)
+                .collect(),
+        );
         // A bad link breaks every profile above it, and is still one fault. The shortest chain stands for all.
         diagnostics.dedup_by(|later, kept| {
             let is_same = [later.code, kept.code] == [Code::BadChain; 2]
@@ -83,16 +132,25 @@ impl Report {
             }
             is_same
         });
-        Self { catalog, files, diagnostics }
+        Self {
+            catalog,
+            files,
+            diagnostics,
+        }
     }
 
     /// The project's own definitions and settings, and what flags name.
     pub fn of_project(catalog: Arc<Catalog>, kind: Option<Kind>) -> Self {
         let project = catalog.env().project.clone();
         let is_own = |listing: &Listing| {
-            listing.origin.path.starts_with(&project) || matches!(listing.source, Source::Env | Source::Configured)
+            listing.origin.path.starts_with(&project)
+                || matches!(listing.source, Source::Env | Source::Configured)
         };
-        Self::of(catalog, |listing| is_own(listing) && kind.is_none_or(|kind| kind == listing.kind), |_| kind.is_none())
+        Self::of(
+            catalog,
+            |listing| is_own(listing) && kind.is_none_or(|kind| kind == listing.kind),
+            |_| kind.is_none(),
+        )
     }
 
     /// The files at or under absolute `paths`, wherever they are. A file whose kind cannot be told is taken as `kind`, or an agent.
@@ -104,10 +162,17 @@ impl Report {
             let is_plain = found.is_empty()
                 && path.extension().is_some_and(|ending| ending == "md")
                 && !dialect::is_documentation(path);
-            strays.extend(found.into_iter().chain(is_plain.then(|| (Kind::Agent, path.clone()))));
+            strays.extend(
+                found
+                    .into_iter()
+                    .chain(is_plain.then(|| (Kind::Agent, path.clone()))),
+            );
         }
-        let listed: std::collections::HashSet<_> =
-            apart.current().listings().map(|listing| listing.origin.path.clone()).collect();
+        let listed: std::collections::HashSet<_> = apart
+            .current()
+            .listings()
+            .map(|listing| listing.origin.path.clone())
+            .collect();
         strays.retain(|(_, path)| !listed.contains(path.as_path()));
         let is_under = |file: &Path| paths.iter().any(|path| file.starts_with(path));
         let is_wanted = |listing: &Listing| {
@@ -118,7 +183,10 @@ impl Report {
     }
 
     pub fn count(&self, severity: Severity) -> usize {
-        self.diagnostics.iter().filter(|found| found.severity() == severity).count()
+        self.diagnostics
+            .iter()
+            .filter(|found| found.severity() == severity)
+            .count()
     }
 
     /// `3 files: 1 error, 0 warnings, 2 notes`.
@@ -128,7 +196,11 @@ impl Report {
             .rev()
             .map(|severity| crate::text::count(self.count(*severity), severity.name()))
             .collect();
-        format!("{}: {}", crate::text::count(self.files.len(), "file"), counts.join(", "))
+        format!(
+            "{}: {}",
+            crate::text::count(self.files.len(), "file"),
+            counts.join(", ")
+        )
     }
 }
 
@@ -143,18 +215,25 @@ pub fn fix(diagnostics: &[Diagnostic]) -> Result<usize> {
         by_file.entry(path).or_default().push(fix);
     }
     for (path, fixes) in &by_file {
-        let text = disk::read_text(&Origin::new(path, Owner::User)).map_err(|error| Error::from(&error))?;
-        disk::write(path, dialect::apply_fixes(&text, fixes.iter().copied())).map_err(Error::io("write", path))?;
+        let text = disk::read_text(&Origin::new(path, Owner::User))
+            .map_err(|error| Error::from(&error))?;
+        disk::write(path, dialect::apply_fixes(&text, fixes.iter().copied()))
+            .map_err(Error::io("write", path))?;
     }
     Ok(by_file.values().map(Vec::len).sum())
 }
 
 /// Whether Codex's `config.toml` names the file under `[agents.NAME]`, and so gives its name and description.
 fn is_codex_role(file: &Origin) -> bool {
-    let config = Origin::new(file.folder().with_file_name("config.toml"), file.owner.clone());
+    let config = Origin::new(
+        file.folder().with_file_name("config.toml"),
+        file.owner.clone(),
+    );
     let text = disk::read_text(&config).unwrap_or_default();
     let names_it = |role: &dialect::Node| {
-        role.value["config_file"].as_str().is_some_and(|path| Path::new(path).file_name() == file.path.file_name())
+        role.value["config_file"]
+            .as_str()
+            .is_some_and(|path| Path::new(path).file_name() == file.path.file_name())
     };
     dialect::Sheet::parse(&text, &config).is_ok_and(|sheet| {
         sheet
@@ -167,7 +246,12 @@ fn is_codex_role(file: &Origin) -> bool {
 
 fn in_order(mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {
     found.sort_by(|one, other| {
-        (&one.path, one.line, one.column, &one.message).cmp(&(&other.path, other.line, other.column, &other.message))
+        (&one.path, one.line, one.column, &one.message).cmp(&(
+            &other.path,
+            other.line,
+            other.column,
+            &other.message,
+        ))
     });
     found.dedup();
     found
@@ -182,9 +266,16 @@ impl Linter<'_> {
         check: impl Fn(&mut Self, &Arc<T>),
     ) {
         let Some(text) = draft.filter(|_| listing.source != Source::Inline) else {
-            return shelf.same_as(listing).into_iter().for_each(|entry: &Entry<T>| check(self, &entry.value));
+            return shelf
+                .same_as(listing)
+                .into_iter()
+                .for_each(|entry: &Entry<T>| check(self, &entry.value));
         };
-        let by_ending = listing.origin.path.file_name().and_then(|name| dialect::dialect_of_folder(Path::new(name)));
+        let by_ending = listing
+            .origin
+            .path
+            .file_name()
+            .and_then(|name| dialect::dialect_of_folder(Path::new(name)));
         for parsed in T::parse(
             text,
             &listing.origin.at(1),
@@ -195,17 +286,33 @@ impl Linter<'_> {
         }
     }
 
-    fn report(&mut self, code: Code, at: &Origin, message: impl Into<String>, hint: impl Into<String>) {
+    fn report(
+        &mut self,
+        code: Code,
+        at: &Origin,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) {
         self.found.push(Diagnostic::new(code, at, message, hint));
     }
 
     fn links(&mut self, body: &Located<String>) {
         let bases = [body.origin.folder(), &self.catalog.env().project];
         for (target, line) in dialect::links(&body.value) {
-            if bases.iter().all(|base| disk::stamp(&normalize(&base.join(&target))).is_none()) {
-                let (at, message) =
-                    (body.origin.at(body.origin.line + line), format!("the link to `{target}` leads to no file"));
-                self.report(Code::BrokenLink, &at, message, "correct the link, or add the file");
+            if bases
+                .iter()
+                .all(|base| disk::stamp(&normalize(&base.join(&target))).is_none())
+            {
+                let (at, message) = (
+                    body.origin.at(body.origin.line + line),
+                    format!("the link to `{target}` leads to no file"),
+                );
+                self.report(
+                    Code::BrokenLink,
+                    &at,
+                    message,
+                    "correct the link, or add the file",
+                );
             }
         }
     }
@@ -213,8 +320,15 @@ impl Linter<'_> {
     fn skill(&mut self, skill: &Skill, listing: &Listing, text: &str) {
         let folder = listing.origin.folder();
         self.links(&dialect::body(text, &listing.origin));
-        let at = skill.approvals.first().map_or(&listing.origin, |rule| &rule.origin);
-        skill.allowed_tools.iter().flatten().for_each(|name| _ = self.is_misspelt(name, at));
+        let at = skill
+            .approvals
+            .first()
+            .map_or(&listing.origin, |rule| &rule.origin);
+        skill
+            .allowed_tools
+            .iter()
+            .flatten()
+            .for_each(|name| _ = self.is_misspelt(name, at));
         let archetypes = ["explore", "plan", "general-purpose"];
         skill
             .agent
@@ -249,8 +363,12 @@ impl Linter<'_> {
                 .chain(chain.notes.into_iter().filter(is_own)),
         );
         let mut mentions = crate::catalog::Mentions::default();
-        profile.context.iter().for_each(|file| mentions.include(file, self.catalog, &mut vetter));
-        self.found.extend(mentions.diagnostics.into_iter().filter(is_own));
+        profile
+            .context
+            .iter()
+            .for_each(|file| mentions.include(file, self.catalog, &mut vetter));
+        self.found
+            .extend(mentions.diagnostics.into_iter().filter(is_own));
         self.agent(&profile.agent, false);
     }
 }

@@ -22,7 +22,11 @@ impl Plan {
         let (settings, env, origin) = (&catalog.settings, catalog.env(), Origin::default());
         let mut unwatched = Vec::new();
         let mut hooks = vet::hooks(&settings.hooks, vetter, &mut unwatched);
-        for skill in catalog.skills.usable().filter(|skill| skill.value.auto_load) {
+        for skill in catalog
+            .skills
+            .usable()
+            .filter(|skill| skill.value.auto_load)
+        {
             vetter.admits(TrustKind::AutoLoad, &skill.name, &skill.origin);
             hooks.extend(vet::hooks(&skill.value.hooks, vetter, &mut unwatched));
         }
@@ -41,8 +45,15 @@ impl Plan {
             inherited_hooks: 0,
             hooks,
             policy: Policy {
-                tools: ToolSet { with: vec![ToolName::All], without: Vec::new() },
-                lists: settings.rules.iter().map(|list| vetted(list, Holder::Settings, vetter)).collect(),
+                tools: ToolSet {
+                    with: vec![ToolName::All],
+                    without: Vec::new(),
+                },
+                lists: settings
+                    .rules
+                    .iter()
+                    .map(|list| vetted(list, Holder::Settings, vetter))
+                    .collect(),
                 read_only: None,
                 mcp_asks: env.flags.read_only,
                 unconfined: false,
@@ -74,31 +85,57 @@ impl Plan {
         plan
     }
 
-    pub(super) fn bind(&mut self, parent: &Self, catalog: &Catalog, vetter: &mut Vetter) -> Result<()> {
+    pub(super) fn bind(
+        &mut self,
+        parent: &Self,
+        catalog: &Catalog,
+        vetter: &mut Vetter,
+    ) -> Result<()> {
         let agent = self.agent.clone();
         let lists = &mut self.policy.lists;
         lists.retain(|binding| binding.holder != Holder::Own || binding.list.module.is_none());
-        for binding in lists.iter_mut().filter(|binding| binding.holder == Holder::Own) {
+        for binding in lists
+            .iter_mut()
+            .filter(|binding| binding.holder == Holder::Own)
+        {
             binding.holder = Holder::Ancestor(parent.name().to_owned());
         }
         self.hooks.retain(|hook| hook.form != HookForm::AgentForge);
-        self.inherited_hooks = if self.chain.len() > 1 { self.hooks.len() } else { 0 };
+        self.inherited_hooks = if self.chain.len() > 1 {
+            self.hooks.len()
+        } else {
+            0
+        };
         let mut own = agent.rules.clone();
-        if let Some(foreign) = parent
-            .heritage
-            .foreign
-            .get(&agent.dialect)
-            .filter(|_| agent.dialect != Dialect::Claude || !parent.heritage.has_claude_settings)
+        if let Some(foreign) =
+            parent.heritage.foreign.get(&agent.dialect).filter(|_| {
+                agent.dialect != Dialect::Claude || !parent.heritage.has_claude_settings
+            })
         {
-            foreign.unreadable.as_ref().map_or(Ok(()), |error| Err(Error::from(error)))?;
-            self.hooks.extend(vet::hooks(&foreign.hooks, vetter, &mut self.policy.unwatched));
+            foreign
+                .unreadable
+                .as_ref()
+                .map_or(Ok(()), |error| Err(Error::from(error)))?;
+            self.hooks.extend(vet::hooks(
+                &foreign.hooks,
+                vetter,
+                &mut self.policy.unwatched,
+            ));
             self.heritage.has_claude_settings |= agent.dialect == Dialect::Claude;
-            for Binding { mut list, holder } in foreign.rules.iter().map(|list| vetted(list, Holder::Settings, vetter))
+            for Binding { mut list, holder } in foreign
+                .rules
+                .iter()
+                .map(|list| vetted(list, Holder::Settings, vetter))
             {
-                let is_outside =
-                    |list: &RuleList| list.rules.iter().any(|rule| rule.conditions.contains(&Condition::Outside));
+                let is_outside = |list: &RuleList| {
+                    list.rules
+                        .iter()
+                        .any(|rule| rule.conditions.contains(&Condition::Outside))
+                };
                 match own.iter_mut().find(|own| {
-                    own.order == Order::Last && list.order == Order::Last && is_outside(own) == is_outside(&list)
+                    own.order == Order::Last
+                        && list.order == Order::Last
+                        && is_outside(own) == is_outside(&list)
                 }) {
                     Some(own) => _ = own.rules.splice(..0, list.rules.drain(..)),
                     None if agent.dialect == Dialect::OpenCode => own.push(list),
@@ -107,7 +144,10 @@ impl Plan {
             }
         }
         self.hooks.extend(agent.hooks.iter().cloned());
-        own.extend(module_rules(self.tool_modules.iter().chain(&self.hook_modules), vetter)?);
+        own.extend(module_rules(
+            self.tool_modules.iter().chain(&self.hook_modules),
+            vetter,
+        )?);
         // Until it is trusted, a file that changes what its parent's modules restrict adds to that, and replaces nothing.
         for kept in parent
             .policy
@@ -116,34 +156,57 @@ impl Plan {
             .filter(|binding| binding.holder == Holder::Own && !own.contains(&binding.list))
             .collect::<Vec<_>>()
         {
-            let Some(id) = kept
-                .list
-                .module
-                .filter(|id| self.tool_modules.iter().chain(&self.hook_modules).any(|module| module.id == *id))
-            else {
+            let Some(id) = kept.list.module.filter(|id| {
+                self.tool_modules
+                    .iter()
+                    .chain(&self.hook_modules)
+                    .any(|module| module.id == *id)
+            }) else {
                 continue;
             };
-            if !vetter.admits(TrustKind::Setting, format!("replace what {id} restricts"), &agent.origin) {
+            if !vetter.admits(
+                TrustKind::Setting,
+                format!("replace what {id} restricts"),
+                &agent.origin,
+            ) {
                 own.push(kept.list.clone());
             }
         }
-        self.policy.lists.extend(own.into_iter().map(|list| Binding { list, holder: Holder::Own }));
+        self.policy
+            .lists
+            .extend(own.into_iter().map(|list| Binding {
+                list,
+                holder: Holder::Own,
+            }));
         self.policy.never_asks = agent.never_asks;
         self.protect_hook_scripts(catalog);
 
-        self.sandbox = if parent.sandbox == SandboxMode::ReadOnly { SandboxMode::Workspace } else { parent.sandbox };
+        self.sandbox = if parent.sandbox == SandboxMode::ReadOnly {
+            SandboxMode::Workspace
+        } else {
+            parent.sandbox
+        };
         self.apply_sandbox(&agent.sandbox, catalog);
-        let counting = self.policy.lists.iter().filter(|binding| !matches!(binding.holder, Holder::Ancestor(_)));
+        let counting = self
+            .policy
+            .lists
+            .iter()
+            .filter(|binding| !matches!(binding.holder, Holder::Ancestor(_)));
         let denials: Vec<_> = counting
             .filter_map(|binding| binding.list.denial_of_all_writing())
             .map(|rule| (rule.inherit, rule.origin.to_string()))
             .collect();
-        self.heritage.read_only = self
+        self.heritage.read_only = self.heritage.read_only.take().or_else(|| {
+            denials
+                .iter()
+                .find(|(inherit, _)| *inherit)
+                .map(|(_, why)| why.clone())
+        });
+        self.policy.read_only = self
             .heritage
             .read_only
-            .take()
-            .or_else(|| denials.iter().find(|(inherit, _)| *inherit).map(|(_, why)| why.clone()));
-        self.policy.read_only = self.heritage.read_only.clone().or_else(|| denials.first().map(|(_, why)| why.clone()));
+            .clone()
+            .or_else(|| denials.first().map(|(_, why)| why.clone()));
         if self.policy.read_only.is_some() {
             self.sandbox = SandboxMode::ReadOnly;
             self.policy.unconfined = !Jail::is_available();
@@ -154,9 +217,14 @@ impl Plan {
     /// Hooks run outside the sandbox, so writing to a script that one names is guarded.
     fn protect_hook_scripts(&mut self, catalog: &Catalog) {
         let env = catalog.env();
-        let named = self.hooks.iter().flat_map(|hook| scripts(&hook.command, &hook.origin, env));
+        let named = self
+            .hooks
+            .iter()
+            .flat_map(|hook| scripts(&hook.command, &hook.origin, env));
         let paths = named.map(|(script, _)| env.workspace().join(script));
-        let fresh: Vec<_> = paths.filter(|path| !self.policy.loaded.contains(path)).collect();
+        let fresh: Vec<_> = paths
+            .filter(|path| !self.policy.loaded.contains(path))
+            .collect();
         if !fresh.is_empty() {
             self.policy.loaded = self.policy.loaded.iter().cloned().chain(fresh).collect();
         }
@@ -165,21 +233,47 @@ impl Plan {
     /// Keeps what the settings of `earlier` asked and denied, where they have changed since.
     pub fn keep_restrictions(&mut self, earlier: &Self) {
         let restrictions = |list: &RuleList| {
-            list.rules.iter().filter(|rule| rule.action != Action::Allow).map(Rule::to_string).collect::<Vec<_>>()
+            list.rules
+                .iter()
+                .filter(|rule| rule.action != Action::Allow)
+                .map(Rule::to_string)
+                .collect::<Vec<_>>()
         };
-        for binding in earlier.policy.lists.iter().filter(|binding| binding.holder == Holder::Settings) {
+        for binding in earlier
+            .policy
+            .lists
+            .iter()
+            .filter(|binding| binding.holder == Holder::Settings)
+        {
             let kept = restrictions(&binding.list);
-            if !kept.is_empty() && self.policy.lists.iter().all(|now| restrictions(&now.list) != kept) {
+            if !kept.is_empty()
+                && self
+                    .policy
+                    .lists
+                    .iter()
+                    .all(|now| restrictions(&now.list) != kept)
+            {
                 self.policy.lists.push(binding.clone());
             }
         }
     }
 
     fn apply_sandbox(&mut self, sandbox: &Sandbox, catalog: &Catalog) {
-        self.writable.extend(sandbox.write.iter().map(|folder| disk::resolve(&catalog.settings.path_of(folder))));
+        self.writable.extend(
+            sandbox
+                .write
+                .iter()
+                .map(|folder| disk::resolve(&catalog.settings.path_of(folder))),
+        );
         match &sandbox.mode {
-            Some(Located { value: SandboxMode::ReadOnly, origin }) => {
-                _ = self.heritage.read_only.get_or_insert_with(|| origin.to_string())
+            Some(Located {
+                value: SandboxMode::ReadOnly,
+                origin,
+            }) => {
+                _ = self
+                    .heritage
+                    .read_only
+                    .get_or_insert_with(|| origin.to_string())
             }
             Some(mode) => self.sandbox = mode.value,
             None => {}
@@ -189,8 +283,13 @@ impl Plan {
 
 impl Disk {
     /// Those of a session that has loaded nothing yet.
-    pub const AT_START: Circumstances<'static> =
-        Circumstances { paths: &Self, readable: &[], approvals: &[], planning: false, approved: false };
+    pub const AT_START: Circumstances<'static> = Circumstances {
+        paths: &Self,
+        readable: &[],
+        approvals: &[],
+        planning: false,
+        approved: false,
+    };
 }
 
 impl Paths for Disk {
@@ -206,14 +305,17 @@ impl Paths for Disk {
         const MOST: usize = 5_000;
         glob.iter().fold(vec![PathBuf::new()], |found, part| {
             let text = part.to_string_lossy();
-            let Some(matcher) =
-                text.contains(['*', '?', '[']).then(|| globset::Glob::new(&text.replace("**", "*")).ok()).flatten()
+            let Some(matcher) = text
+                .contains(['*', '?', '['])
+                .then(|| globset::Glob::new(&text.replace("**", "*")).ok())
+                .flatten()
             else {
                 return found.iter().map(|path| path.join(part)).collect();
             };
             let matcher = matcher.compile_matcher();
             let fits = |name: &std::ffi::OsStr| {
-                matcher.is_match(name) && (text.starts_with('.') || !name.as_encoded_bytes().starts_with(b"."))
+                matcher.is_match(name)
+                    && (text.starts_with('.') || !name.as_encoded_bytes().starts_with(b"."))
             };
             found
                 .iter()
@@ -233,7 +335,10 @@ fn vetted(list: &RuleList, holder: Holder, vetter: &mut Vetter) -> Binding {
 }
 
 /// The rules that the configuration of built-in modules amounts to.
-fn module_rules<'a>(modules: impl Iterator<Item = &'a Module>, vetter: &mut Vetter) -> Result<Vec<RuleList>> {
+fn module_rules<'a>(
+    modules: impl Iterator<Item = &'a Module>,
+    vetter: &mut Vetter,
+) -> Result<Vec<RuleList>> {
     const LISTS: &[(&str, &str, &str)] = &[
         ("tool-filesystem", "allowed_write_paths", "Write"),
         ("tool-filesystem", "denied_write_paths", "Write"),
@@ -245,15 +350,16 @@ fn module_rules<'a>(modules: impl Iterator<Item = &'a Module>, vetter: &mut Vett
     ];
     let mut lists = Vec::new();
     for module in modules {
-        if let Some(mut list) =
-            approval_rules(module).map_err(|flaw| Error::from(&flaw.diagnostic(Code::Restriction)))?
+        if let Some(mut list) = approval_rules(module)
+            .map_err(|flaw| Error::from(&flaw.diagnostic(Code::Restriction)))?
         {
             vet::rules(&mut list.rules, vetter);
             lists.push(list);
         }
         for (id, key, tool) in LISTS.iter().filter(|(id, ..)| *id == module.id) {
-            let Some(Located { value, origin }) =
-                module.texts(key).filter(|listed| !listed.value.is_empty() || key.ends_with("paths"))
+            let Some(Located { value, origin }) = module
+                .texts(key)
+                .filter(|listed| !listed.value.is_empty() || key.ends_with("paths"))
             else {
                 continue;
             };
@@ -262,7 +368,13 @@ fn module_rules<'a>(modules: impl Iterator<Item = &'a Module>, vetter: &mut Vett
                 "tool-bash" => Condition::Command(
                     value
                         .iter()
-                        .map(|start| if start.contains('*') { start.clone() } else { format!("{start} *") })
+                        .map(|start| {
+                            if start.contains('*') {
+                                start.clone()
+                            } else {
+                                format!("{start} *")
+                            }
+                        })
                         .collect(),
                 ),
                 _ => {
@@ -284,7 +396,12 @@ fn module_rules<'a>(modules: impl Iterator<Item = &'a Module>, vetter: &mut Vett
             };
             let (tool, message) = (selector(tool), format!("`{key}` of {id}"));
             let list = match key.starts_with("allowed") {
-                true => RuleList::only(&tool, vec![condition], format!("it is not in {message}"), &origin),
+                true => RuleList::only(
+                    &tool,
+                    vec![condition],
+                    format!("it is not in {message}"),
+                    &origin,
+                ),
                 false => RuleList::new(
                     Order::First,
                     vec![Rule {
@@ -293,7 +410,10 @@ fn module_rules<'a>(modules: impl Iterator<Item = &'a Module>, vetter: &mut Vett
                     }],
                 ),
             };
-            lists.push(RuleList { module: Some(id), ..list });
+            lists.push(RuleList {
+                module: Some(id),
+                ..list
+            });
         }
     }
     Ok(lists)

@@ -12,31 +12,52 @@ use crate::policy::{Call, Verdict, hook_sees};
 impl Plan {
     /// `tool` is any name of the tool table, and `subject` the call's main argument or all of them as JSON.
     pub fn explain(&self, tool: &str, subject: &str, catalog: &Catalog) -> Result<Verdict> {
-        let custom = self.custom_tools.iter().chain(&catalog.tools).find(|custom| custom.name == tool);
+        let custom = self
+            .custom_tools
+            .iter()
+            .chain(&catalog.tools)
+            .find(|custom| custom.name == tool);
         let (tool, kind, key) = match (tool_names(tool).first(), custom) {
             (_, Some(custom)) => (custom.name.clone(), custom.kind, "path"),
-            (Some(ToolName::Builtin(builtin)), _) => {
-                (builtin.name().to_owned(), builtin.kind(), main_argument(*builtin))
+            (Some(ToolName::Builtin(builtin)), _) => (
+                builtin.name().to_owned(),
+                builtin.kind(),
+                main_argument(*builtin),
+            ),
+            (Some(ToolName::Other(name)), _) if name.starts_with("mcp__") => {
+                (name.clone(), ToolKind::Mcp, "input")
             }
-            (Some(ToolName::Other(name)), _) if name.starts_with("mcp__") => (name.clone(), ToolKind::Mcp, "input"),
             _ => {
-                return Err(Error::new(format!("there is no tool `{tool}`")).hint(crate::text::suggest(
-                    tool,
-                    Builtin::ALL.iter().map(|tool| tool.name()),
-                    "try bash, read_file or write_file",
-                )));
+                return Err(Error::new(format!("there is no tool `{tool}`")).hint(
+                    crate::text::suggest(
+                        tool,
+                        Builtin::ALL.iter().map(|tool| tool.name()),
+                        "try bash, read_file or write_file",
+                    ),
+                ));
             }
         };
         let given = serde_json::from_str(subject).ok().filter(Value::is_object);
         let call = Call {
             tool,
             kind,
-            arguments: given
-                .unwrap_or_else(|| if key == "paths" { json!({key: [subject]}) } else { json!({key: subject}) }),
+            arguments: given.unwrap_or_else(|| {
+                if key == "paths" {
+                    json!({key: [subject]})
+                } else {
+                    json!({key: subject})
+                }
+            }),
         };
         let mut verdict = self.policy.judge(&call, &Disk::AT_START);
         let refusal = (call.tool == Builtin::Task.name())
-            .then(|| self.callee(call.arguments["agent"].as_str().unwrap_or_default(), catalog).err())
+            .then(|| {
+                self.callee(
+                    call.arguments["agent"].as_str().unwrap_or_default(),
+                    catalog,
+                )
+                .err()
+            })
             .flatten();
         let grants = catalog
             .settings
@@ -51,13 +72,22 @@ impl Plan {
         } else if verdict.is_settled_by(grants, &call.tool, catalog.env().workspace()) {
             verdict = Verdict::plain(
                 Action::Allow,
-                format!("a saved grant settles it; without that it asks: {}", verdict.reason),
+                format!(
+                    "a saved grant settles it; without that it asks: {}",
+                    verdict.reason
+                ),
             );
         }
         let watches = |hook: &&crate::definition::Hook| {
-            hook.trigger == crate::definition::Trigger::BeforeTool && hook_sees(hook, &call.tool, call.kind)
+            hook.trigger == crate::definition::Trigger::BeforeTool
+                && hook_sees(hook, &call.tool, call.kind)
         };
-        if let Some(hook) = self.hooks.iter().find(watches).filter(|_| verdict.action != Action::Deny) {
+        if let Some(hook) = self
+            .hooks
+            .iter()
+            .find(watches)
+            .filter(|_| verdict.action != Action::Deny)
+        {
             verdict.reason += &format!("; the hook at {} may still ask or block", hook.origin);
         }
         Ok(verdict)

@@ -93,7 +93,9 @@ impl Plan {
         let mut vetter = catalog.settings.vetter();
         let mut ground = Self::ground(catalog, &mut vetter);
         let folded = fold::fold(layers, catalog, &mut vetter, &mut ground.policy.unwatched);
-        ground.filters.extend(folded.excluded_agents.map(Filter::Except));
+        ground
+            .filters
+            .extend(folded.excluded_agents.map(Filter::Except));
         let mut plan = ground.merge(folded.agent, Vec::new(), catalog, vetter)?;
         (plan.is_profile, plan.context_files) = (true, folded.context);
         plan.heritage.profile = Some(Arc::new(plan.clone()));
@@ -114,7 +116,10 @@ impl Plan {
     }
 
     pub fn withheld(&self) -> impl Iterator<Item = &TrustItem> {
-        self.vetted.iter().filter(|each| !each.trusted).map(|each| &each.item)
+        self.vetted
+            .iter()
+            .filter(|each| !each.trusted)
+            .map(|each| &each.item)
     }
 
     pub fn has_hook_module(&self, id: &str) -> bool {
@@ -133,7 +138,13 @@ impl Plan {
     }
 
     /// Turns a copy of the parent's plan into that of `agent`, whose ancestors are `above`.
-    fn merge(self, agent: Agent, above: Vec<String>, catalog: &Catalog, mut vetter: Vetter) -> Result<Self> {
+    fn merge(
+        self,
+        agent: Agent,
+        above: Vec<String>,
+        catalog: &Catalog,
+        mut vetter: Vetter,
+    ) -> Result<Self> {
         let (parent, agent) = (&self, Arc::new(agent));
         let mut plan = Self {
             chain: above.iter().cloned().chain([agent.name.clone()]).collect(),
@@ -149,35 +160,65 @@ impl Plan {
         plan.bind(parent, catalog, &mut vetter)?;
         plan.model = plan.choose_model(parent, catalog, &mut vetter);
         let limits = catalog.settings.limits;
-        let iterations =
-            plan.orchestrator.number("max_iterations").filter(|count| *count >= 1.0).map(|count| count as u32);
-        plan.max_turns = [agent.max_turns, iterations].into_iter().flatten().fold(limits.max_turns, u32::min);
+        let iterations = plan
+            .orchestrator
+            .number("max_iterations")
+            .filter(|count| *count >= 1.0)
+            .map(|count| count as u32);
+        plan.max_turns = [agent.max_turns, iterations]
+            .into_iter()
+            .flatten()
+            .fold(limits.max_turns, u32::min);
         plan.shell_timeout = plan
             .tool_module("tool-bash")
             .and_then(|shell| limits::seconds(shell.number("timeout")?))
             .unwrap_or(limits.shell_timeout);
-        plan.vetted.extend(vetter.seen.into_iter().filter(|seen| !parent.vetted.contains(seen)));
+        plan.vetted.extend(
+            vetter
+                .seen
+                .into_iter()
+                .filter(|seen| !parent.vetted.contains(seen)),
+        );
         Ok(plan)
     }
 
     fn merge_modules(&mut self, parent: &Self) {
         let agent = self.agent.clone();
-        let own: Vec<_> = agent.providers.iter().map(|module| module.over(&parent.providers)).collect();
+        let own: Vec<_> = agent
+            .providers
+            .iter()
+            .map(|module| module.over(&parent.providers))
+            .collect();
         self.providers = own
             .iter()
-            .chain(parent.providers.iter().filter(|module| own.iter().all(|each| each.id != module.id)))
+            .chain(
+                parent
+                    .providers
+                    .iter()
+                    .filter(|module| own.iter().all(|each| each.id != module.id)),
+            )
             .cloned()
             .collect();
         if let Some(listed) = &agent.hook_modules {
-            let blocking = parent.hook_modules.iter().filter(|module| module.id == "hooks-approval").cloned();
+            let blocking = parent
+                .hook_modules
+                .iter()
+                .filter(|module| module.id == "hooks-approval")
+                .cloned();
             self.hook_modules = merge_modules(
                 &blocking.collect::<Vec<_>>(),
-                &listed.iter().map(|module| module.over(&parent.hook_modules)).collect::<Vec<_>>(),
+                &listed
+                    .iter()
+                    .map(|module| module.over(&parent.hook_modules))
+                    .collect::<Vec<_>>(),
             );
         }
         let session = |own: &Option<Module>, inherited: &Module, personal: &str, plain: &str| {
             let inherited = if inherited.id == personal {
-                Module { id: plain.to_owned(), ..inherited.clone() }
+                Module {
+                    id: plain.to_owned(),
+                    ..inherited.clone()
+                }
             } else {
                 inherited.clone()
             };
@@ -187,18 +228,41 @@ impl Plan {
                 ..inherited.overlaid(own)
             })
         };
-        self.orchestrator = session(&agent.orchestrator, &parent.orchestrator, "loop-with-planning", "loop-streaming");
-        self.context = session(&agent.context, &parent.context, "context-persistent", "context-simple");
-        let listed = agent.orchestrator.iter().chain(&agent.context).chain(agent.hook_modules.iter().flatten());
+        self.orchestrator = session(
+            &agent.orchestrator,
+            &parent.orchestrator,
+            "loop-with-planning",
+            "loop-streaming",
+        );
+        self.context = session(
+            &agent.context,
+            &parent.context,
+            "context-persistent",
+            "context-simple",
+        );
+        let listed = agent
+            .orchestrator
+            .iter()
+            .chain(&agent.context)
+            .chain(agent.hook_modules.iter().flatten());
         for module in listed.filter(|module| !is_builtin_module(&module.id)) {
-            self.notes.push(format!("the module `{}` is not available, so the agent runs without it", module.id));
+            self.notes.push(format!(
+                "the module `{}` is not available, so the agent runs without it",
+                module.id
+            ));
         }
     }
 
     fn merge_tools(&mut self, parent: &Self, catalog: &Catalog, vetter: &mut Vetter) {
         let agent = self.agent.clone();
         let profile = parent.heritage.profile.as_deref().unwrap_or(parent);
-        let of_profile = || (profile.policy.tools.clone(), profile.tools_origin.clone(), profile.tool_modules.clone());
+        let of_profile = || {
+            (
+                profile.policy.tools.clone(),
+                profile.tools_origin.clone(),
+                profile.tool_modules.clone(),
+            )
+        };
         let (inherited, origin, modules) = parent
             .heritage
             .working
@@ -209,16 +273,29 @@ impl Plan {
             && agent.dialect == Dialect::Amplifier
             && parent.heritage.profile.is_some();
         let mut tools = agent.tools_given(&inherited.with);
-        self.tools_origin = agent.tools.as_ref().map_or(origin, |own| own.origin.clone());
+        self.tools_origin = agent
+            .tools
+            .as_ref()
+            .map_or(origin, |own| own.origin.clone());
         if agent.tools.is_none() || adds {
-            tools
-                .with
-                .extend(inherited.with.iter().filter(|name| !tools.with.contains(name)).cloned().collect::<Vec<_>>());
-            tools
-                .without
-                .extend(inherited.without.iter().filter(|name| **name != ToolName::Builtin(Builtin::Task)).cloned());
             tools.with.extend(
-                (agent.tools.is_none() && !tools.with.is_empty()).then_some(ToolName::Builtin(Builtin::LoadSkill)),
+                inherited
+                    .with
+                    .iter()
+                    .filter(|name| !tools.with.contains(name))
+                    .cloned()
+                    .collect::<Vec<_>>(),
+            );
+            tools.without.extend(
+                inherited
+                    .without
+                    .iter()
+                    .filter(|name| **name != ToolName::Builtin(Builtin::Task))
+                    .cloned(),
+            );
+            tools.with.extend(
+                (agent.tools.is_none() && !tools.with.is_empty())
+                    .then_some(ToolName::Builtin(Builtin::LoadSkill)),
             );
         } else if agent.dialect == Dialect::Amplifier
             && parent.heritage.profile.is_some()
@@ -228,10 +305,18 @@ impl Plan {
         }
         // A module keeps its parent's configuration wherever its tools are in the set, however they were named.
         let brings = |module: &&Module| {
-            agent.tools.is_none() || adds || tools.builtins().any(|tool| tool.module() == Some(&module.id))
+            agent.tools.is_none()
+                || adds
+                || tools
+                    .builtins()
+                    .any(|tool| tool.module() == Some(&module.id))
         };
         let known = merge_modules(&modules, &parent.tool_modules);
-        let own: Vec<_> = agent.tool_modules.iter().map(|module| module.over(&known)).collect();
+        let own: Vec<_> = agent
+            .tool_modules
+            .iter()
+            .map(|module| module.over(&known))
+            .collect();
         self.tool_modules = known
             .iter()
             .filter(brings)
@@ -239,9 +324,14 @@ impl Plan {
             .chain(&own)
             .cloned()
             .collect();
-        for id in tools.builtins().filter_map(Builtin::module).filter(|_| agent.tool_modules.is_empty()) {
+        for id in tools
+            .builtins()
+            .filter_map(Builtin::module)
+            .filter(|_| agent.tool_modules.is_empty())
+        {
             if self.tool_module(id).is_none() {
-                self.tool_modules.push(Module::new(id, self.tools_origin.clone()));
+                self.tool_modules
+                    .push(Module::new(id, self.tools_origin.clone()));
             }
         }
 
@@ -264,7 +354,11 @@ impl Plan {
                     custom.push(tool);
                 }
                 Mount::Servers(servers) => {
-                    tools.with.extend(servers.iter().map(|server| ToolName::Other(format!("mcp__{}__*", server.name))));
+                    tools.with.extend(
+                        servers
+                            .iter()
+                            .map(|server| ToolName::Other(format!("mcp__{}__*", server.name))),
+                    );
                     self.heritage.servers.extend(servers);
                 }
                 Mount::Unavailable(why) => self.notes.push(why.message),
@@ -272,12 +366,27 @@ impl Plan {
         }
         custom.retain(|tool| tools.contains(&tool.name) && vetter.admits_tool(tool));
         self.custom_tools = custom;
-        let foreign = catalog.settings.foreign.get(&agent.dialect).into_iter().flat_map(|foreign| &foreign.mcp);
-        self.servers = vet::servers(foreign.chain(&self.heritage.servers), &tools, catalog, vetter, &mut self.notes);
+        let foreign = catalog
+            .settings
+            .foreign
+            .get(&agent.dialect)
+            .into_iter()
+            .flat_map(|foreign| &foreign.mcp);
+        self.servers = vet::servers(
+            foreign.chain(&self.heritage.servers),
+            &tools,
+            catalog,
+            vetter,
+            &mut self.notes,
+        );
 
         let only_delegates = tools.with.iter().all(|name| matches!(name, ToolName::Builtin(tool) if matches!(tool.kind(), ToolKind::Delegate | ToolKind::Memory)));
         if !only_delegates {
-            self.heritage.working = Some((tools.clone(), self.tools_origin.clone(), self.tool_modules.clone()));
+            self.heritage.working = Some((
+                tools.clone(),
+                self.tools_origin.clone(),
+                self.tool_modules.clone(),
+            ));
         }
         self.policy.tools = tools;
     }

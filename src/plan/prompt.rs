@@ -33,31 +33,65 @@ impl Section {
 
     /// A file, labelled with its path.
     pub fn file(file: &Located<String>, catalog: &Catalog) -> Self {
-        let text = tagged("context_file", Some(("path", &catalog.env().show(&file.origin.path))), &file.value);
-        Self { origin: file.origin.path.display().to_string(), text }
+        let text = tagged(
+            "context_file",
+            Some(("path", &catalog.env().show(&file.origin.path))),
+            &file.value,
+        );
+        Self {
+            origin: file.origin.path.display().to_string(),
+            text,
+        }
     }
 }
 
 impl Plan {
     pub fn preface<'c>(&self, catalog: &'c Catalog) -> Preface<'c> {
-        let (mut vetter, mut mentions, env) = (catalog.settings.vetter(), Mentions::default(), catalog.env());
+        let (mut vetter, mut mentions, env) = (
+            catalog.settings.vetter(),
+            Mentions::default(),
+            catalog.env(),
+        );
         let memory = self
             .context
             .texts("memory_files")
             .into_iter()
-            .flat_map(|files| files.value.into_iter().map(move |file| files.origin.holding(file)));
+            .flat_map(|files| {
+                files
+                    .value
+                    .into_iter()
+                    .map(move |file| files.origin.holding(file))
+            });
         for file in self.context_files.iter().cloned().chain(memory) {
             mentions.include(&file, catalog, &mut vetter);
         }
-        mentions.gather(&self.agent.instruction, self.agent.dialect == Dialect::Copilot, catalog, &mut vetter);
-        let mut sections: Vec<_> = mentions.files.drain(..).map(|file| Section::file(&file, catalog)).collect();
+        mentions.gather(
+            &self.agent.instruction,
+            self.agent.dialect == Dialect::Copilot,
+            catalog,
+            &mut vetter,
+        );
+        let mut sections: Vec<_> = mentions
+            .files
+            .drain(..)
+            .map(|file| Section::file(&file, catalog))
+            .collect();
         sections.push(Section {
             origin: self.agent.instruction.origin.path.display().to_string(),
             text: self.agent.instruction.value.clone(),
         });
-        for entry in catalog.instructions.usable().filter(|entry| entry.value.is_always_on()) {
+        for entry in catalog
+            .instructions
+            .usable()
+            .filter(|entry| entry.value.is_always_on())
+        {
             if mentions.is_new(&entry.origin) {
-                mentions.gather(&entry.value.body, entry.dialect == Dialect::Copilot, catalog, &mut vetter);
+                mentions.gather(
+                    &entry.value.body,
+                    entry.dialect == Dialect::Copilot,
+                    catalog,
+                    &mut vetter,
+                );
                 sections.extend(
                     mentions
                         .files
@@ -87,14 +121,23 @@ impl Plan {
             }
         }
         let (block, unlisted) = self.skill_list(catalog);
-        sections.extend(block.map(|text| Section { origin: "skills".to_owned(), text }));
+        sections.extend(block.map(|text| Section {
+            origin: "skills".to_owned(),
+            text,
+        }));
         let today = jiff::Timestamp::now().strftime("%F");
         sections.push(Section {
             origin: Section::ENVIRONMENT.to_owned(),
             text: format!("Working folder: {}\nDate: {today}", env.cwd.display()),
         });
         sections.retain(|section| !section.text.is_empty());
-        Preface { sections, mentions, preloaded, unlisted, vetted: vetter.seen }
+        Preface {
+            sections,
+            mentions,
+            preloaded,
+            unlisted,
+            vetted: vetter.seen,
+        }
     }
 
     /// The skills that the model may load, the nearest first.
@@ -113,9 +156,13 @@ impl Plan {
     }
 
     fn skill_list(&self, catalog: &Catalog) -> (Option<String>, Vec<String>) {
-        let visibility = self.tool_module("tool-skills").and_then(|module| module.get("visibility"));
-        let enabled =
-            visibility.and_then(|own| own["enabled"].as_bool()).unwrap_or(true) && catalog.settings.show_skills;
+        let visibility = self
+            .tool_module("tool-skills")
+            .and_then(|module| module.get("visibility"));
+        let enabled = visibility
+            .and_then(|own| own["enabled"].as_bool())
+            .unwrap_or(true)
+            && catalog.settings.show_skills;
         let cap = visibility
             .and_then(|own| own["max_skills_visible"].as_u64())
             .map_or(catalog.settings.visible_skills, |cap| cap as usize);
@@ -124,7 +171,13 @@ impl Plan {
         let unlisted = rest.iter().map(|skill| skill.name.clone()).collect();
         let mut lines: Vec<_> = shown
             .iter()
-            .map(|skill| format!("- **{}**: {}", one_line(&skill.name, 80), one_line(&skill.description, 1024)))
+            .map(|skill| {
+                format!(
+                    "- **{}**: {}",
+                    one_line(&skill.name, 80),
+                    one_line(&skill.description, 1024)
+                )
+            })
             .collect();
         if lines.iter().map(String::len).sum::<usize>() > SKILL_LIST_BYTES {
             let room = (SKILL_LIST_BYTES / lines.len()).max(SHORTEST_LINE);
@@ -132,9 +185,15 @@ impl Plan {
                 line.replace_range(line.floor_char_boundary(room).., "…");
             }
         }
-        lines.extend(
-            (!rest.is_empty()).then(|| format!("{} more can be found with load_skill's `search`.", rest.len())),
-        );
-        ((!shown.is_empty()).then(|| tagged("available_skills", None, &lines.join("\n"))), unlisted)
+        lines.extend((!rest.is_empty()).then(|| {
+            format!(
+                "{} more can be found with load_skill's `search`.",
+                rest.len()
+            )
+        }));
+        (
+            (!shown.is_empty()).then(|| tagged("available_skills", None, &lines.join("\n"))),
+            unlisted,
+        )
     }
 }

@@ -30,8 +30,17 @@ const HARMLESS_VARIABLES: &[&str] = &[
     "PYTHONDONTWRITEBYTECODE",
 ];
 /// Bash evaluates these, or they change where a `cd` or a glob leads. So do those that start with `BASH`.
-const STEERING_VARIABLES: &[&str] =
-    &["PS4", "CDPATH", "GLOBIGNORE", "SHELLOPTS", "RANDOM", "SRANDOM", "SECONDS", "OPTIND", "HISTCMD"];
+const STEERING_VARIABLES: &[&str] = &[
+    "PS4",
+    "CDPATH",
+    "GLOBIGNORE",
+    "SHELLOPTS",
+    "RANDOM",
+    "SRANDOM",
+    "SECONDS",
+    "OPTIND",
+    "HISTCMD",
+];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Part {
@@ -71,13 +80,23 @@ pub struct Walk<'a> {
 }
 
 pub fn parts(line: &str, cwd: &Path, home: &Path, is_inside: &dyn Fn(&Path) -> bool) -> Vec<Part> {
-    let mut walk = Walk { parts: Vec::new(), home, is_inside, folders: vec![cwd.to_owned()], depth: 0, loops: 0 };
+    let mut walk = Walk {
+        parts: Vec::new(),
+        home,
+        is_inside,
+        folders: vec![cwd.to_owned()],
+        depth: 0,
+        loops: 0,
+    };
     walk.line(line);
     walk.parts
 }
 
 pub fn options() -> ParserOptions {
-    ParserOptions { enable_extended_globbing: false, ..ParserOptions::default() }
+    ParserOptions {
+        enable_extended_globbing: false,
+        ..ParserOptions::default()
+    }
 }
 
 impl Walk<'_> {
@@ -90,12 +109,18 @@ impl Walk<'_> {
             };
             Some(*depth)
         });
-        let blocks =
-            line.split_whitespace().filter(|word| ["then", "do", "esac", "!", "coproc"].contains(word)).count();
-        let is_within_limits =
-            line.len() <= LONGEST_LINE && self.depth + nesting.max().unwrap_or(0) <= DEEPEST && blocks <= 100;
-        let parsed = (is_within_limits && !line.contains(HOLE))
-            .then(|| Parser::new(line.as_bytes(), &options()).parse_program().ok());
+        let blocks = line
+            .split_whitespace()
+            .filter(|word| ["then", "do", "esac", "!", "coproc"].contains(word))
+            .count();
+        let is_within_limits = line.len() <= LONGEST_LINE
+            && self.depth + nesting.max().unwrap_or(0) <= DEEPEST
+            && blocks <= 100;
+        let parsed = (is_within_limits && !line.contains(HOLE)).then(|| {
+            Parser::new(line.as_bytes(), &options())
+                .parse_program()
+                .ok()
+        });
         let Some(program) = parsed.flatten() else {
             self.parts.push(Part::Command(Simple {
                 words: line.split_whitespace().map(str::to_owned).collect(),
@@ -108,7 +133,10 @@ impl Walk<'_> {
             });
         };
         self.depth += 1;
-        program.complete_commands.iter().for_each(|list| self.list(list));
+        program
+            .complete_commands
+            .iter()
+            .for_each(|list| self.list(list));
         self.depth -= 1;
     }
 
@@ -139,9 +167,17 @@ impl Walk<'_> {
                 is_certain &= !pipeline.bang;
                 match &pipeline.seq[..] {
                     [only] => self.command(only),
-                    several => several.iter().for_each(|command| self.subshell(|walk| walk.command(command))),
+                    several => several
+                        .iter()
+                        .for_each(|command| self.subshell(|walk| walk.command(command))),
                 }
-                all.extend(self.folders.iter().filter(|folder| !all.contains(folder)).cloned().collect::<Vec<_>>());
+                all.extend(
+                    self.folders
+                        .iter()
+                        .filter(|folder| !all.contains(folder))
+                        .cloned()
+                        .collect::<Vec<_>>(),
+                );
             }
             if all.len() > MOST_FOLDERS {
                 all.truncate(MOST_FOLDERS);
@@ -154,10 +190,15 @@ impl Walk<'_> {
     fn command(&mut self, command: &Command) {
         let redirections = match command {
             Command::Simple(simple) => return self.simple(simple),
-            Command::Compound(_, redirections) | Command::ExtendedTest(_, redirections) => redirections,
+            Command::Compound(_, redirections) | Command::ExtendedTest(_, redirections) => {
+                redirections
+            }
             Command::Function(function) => &function.body.1,
         };
-        redirections.iter().flat_map(|list| &list.0).for_each(|redirection| self.redirection(redirection));
+        redirections
+            .iter()
+            .flat_map(|list| &list.0)
+            .for_each(|redirection| self.redirection(redirection));
         match command {
             Command::Compound(compound, _) => self.compound(compound),
             Command::ExtendedTest(test, _) => self.test(&test.expr),
@@ -186,14 +227,20 @@ impl Walk<'_> {
             CompoundCommand::Subshell(subshell) => self.subshell(|walk| walk.list(&subshell.list)),
             CompoundCommand::ForClause(clause) => {
                 self.assignment(&clause.variable_name);
-                if clause.variable_name.len() > 1 && clause.variable_name.contains(char::is_uppercase) {
+                if clause.variable_name.len() > 1
+                    && clause.variable_name.contains(char::is_uppercase)
+                {
                     self.parts.push(Part::Command(Simple {
                         words: vec![format!("{}={HOLE}", clause.variable_name)],
                         ..Simple::default()
                     }));
                 }
-                for value in
-                    clause.values.iter().flatten().flat_map(|value| self.spell(&value.value)).collect::<Vec<_>>()
+                for value in clause
+                    .values
+                    .iter()
+                    .flatten()
+                    .flat_map(|value| self.spell(&value.value))
+                    .collect::<Vec<_>>()
                 {
                     self.argument(&value);
                 }
@@ -206,17 +253,33 @@ impl Walk<'_> {
                     .flat_map(|case| &case.patterns)
                     .chain([&clause.value])
                     .for_each(|word| _ = self.spell(&word.value));
-                clause.cases.iter().flat_map(|case| &case.cmd).for_each(|list| self.list(list));
+                clause
+                    .cases
+                    .iter()
+                    .flat_map(|case| &case.cmd)
+                    .for_each(|list| self.list(list));
             }
             CompoundCommand::IfClause(clause) => {
-                let elses =
-                    clause.elses.iter().flatten().flat_map(|branch| branch.condition.iter().chain([&branch.body]));
-                [&clause.condition, &clause.then].into_iter().chain(elses).for_each(|list| self.list(list));
+                let elses = clause
+                    .elses
+                    .iter()
+                    .flatten()
+                    .flat_map(|branch| branch.condition.iter().chain([&branch.body]));
+                [&clause.condition, &clause.then]
+                    .into_iter()
+                    .chain(elses)
+                    .for_each(|list| self.list(list));
             }
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
-                self.repeated(|walk| [&clause.0, &clause.1.list].into_iter().for_each(|list| walk.list(list)));
+                self.repeated(|walk| {
+                    [&clause.0, &clause.1.list]
+                        .into_iter()
+                        .for_each(|list| walk.list(list))
+                });
             }
-            CompoundCommand::Coprocess(coprocess) => self.subshell(|walk| walk.command(&coprocess.body)),
+            CompoundCommand::Coprocess(coprocess) => {
+                self.subshell(|walk| walk.command(&coprocess.body))
+            }
         }
     }
 
@@ -231,33 +294,51 @@ impl Walk<'_> {
             ExtendedTestExpr::And(one, other) | ExtendedTestExpr::Or(one, other) => {
                 return [one, other].iter().for_each(|each| self.test(each));
             }
-            ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => return self.test(inner),
-            ExtendedTestExpr::UnaryTest(predicate, word) => {
-                (vec![word], ["-v", "-R"].contains(&predicate.to_string().as_str()))
+            ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => {
+                return self.test(inner);
             }
+            ExtendedTestExpr::UnaryTest(predicate, word) => (
+                vec![word],
+                ["-v", "-R"].contains(&predicate.to_string().as_str()),
+            ),
             ExtendedTestExpr::BinaryTest(predicate, left, right) => {
                 (vec![left, right], predicate.to_string().starts_with('-'))
             }
         };
         for word in words {
-            self.spell(&word.value).iter().filter(|_| computes).for_each(|spelled| self.arithmetic(&spelled.text));
+            self.spell(&word.value)
+                .iter()
+                .filter(|_| computes)
+                .for_each(|spelled| self.arithmetic(&spelled.text));
         }
     }
 
     /// Bash evaluates a variable's content as arithmetic, and arithmetic can run commands.
     pub fn arithmetic(&mut self, expression: &str) {
-        if !expression.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "+-*/%()<>=!&|^,?:".contains(c)) {
+        if !expression
+            .chars()
+            .all(|c| c.is_ascii_digit() || c.is_whitespace() || "+-*/%()<>=!&|^,?:".contains(c))
+        {
             self.opaque("it computes with variables");
         }
     }
 
     fn simple(&mut self, simple: &SimpleCommand) {
         let (mut words, mut assignments) = (Vec::new(), Vec::new());
-        let prefix = simple.prefix.iter().flat_map(|prefix| &prefix.0).map(|item| (true, item));
-        let name = simple.word_or_name.clone().map(CommandPrefixOrSuffixItem::Word);
-        for (is_prefix, item) in
-            prefix.chain(name.iter().chain(simple.suffix.iter().flat_map(|suffix| &suffix.0)).map(|item| (false, item)))
-        {
+        let prefix = simple
+            .prefix
+            .iter()
+            .flat_map(|prefix| &prefix.0)
+            .map(|item| (true, item));
+        let name = simple
+            .word_or_name
+            .clone()
+            .map(CommandPrefixOrSuffixItem::Word);
+        for (is_prefix, item) in prefix.chain(
+            name.iter()
+                .chain(simple.suffix.iter().flat_map(|suffix| &suffix.0))
+                .map(|item| (false, item)),
+        ) {
             match item {
                 CommandPrefixOrSuffixItem::IoRedirect(redirection) => self.redirection(redirection),
                 CommandPrefixOrSuffixItem::AssignmentWord(assignment, word) if is_prefix => {
@@ -269,7 +350,8 @@ impl Walk<'_> {
                     }
                     assignments.extend(self.spell(&word.value));
                 }
-                CommandPrefixOrSuffixItem::Word(word) | CommandPrefixOrSuffixItem::AssignmentWord(_, word) => {
+                CommandPrefixOrSuffixItem::Word(word)
+                | CommandPrefixOrSuffixItem::AssignmentWord(_, word) => {
                     words.extend(self.spell(&word.value))
                 }
                 CommandPrefixOrSuffixItem::ProcessSubstitution(_, subshell) => {
@@ -281,9 +363,13 @@ impl Walk<'_> {
         // To bash, `{name}>file` is a redirection that sets a variable. The parser takes it for a word.
         let mut items = simple.suffix.iter().flat_map(|suffix| &suffix.0);
         let names_descriptor = |word: &Spelled| {
-            let name = word.text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+            let name = word
+                .text
+                .strip_prefix('{')
+                .and_then(|rest| rest.strip_suffix('}'));
             name.is_some_and(|name| {
-                name.starts_with(|c: char| c.is_alphabetic() || c == '_') && !name.contains([' ', ':'])
+                name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+                    && !name.contains([' ', ':'])
             })
         };
         if words.iter().any(names_descriptor)
@@ -291,19 +377,32 @@ impl Walk<'_> {
         {
             self.opaque("a redirection in it may set a variable");
         }
-        words.iter().skip(1).chain(&assignments).for_each(|word| self.argument(word));
+        words
+            .iter()
+            .skip(1)
+            .chain(&assignments)
+            .for_each(|word| self.argument(word));
         let is_read = words.first().is_some_and(|program| program.text == "read");
-        let sets = words.iter().chain(&assignments).filter(|word| is_read || word.text.contains('='));
+        let sets = words
+            .iter()
+            .chain(&assignments)
+            .filter(|word| is_read || word.text.contains('='));
         sets.for_each(|word| self.assignment(&word.text));
-        let is_harmless =
-            |text: &String| text.split_once('=').is_some_and(|(name, _)| HARMLESS_VARIABLES.contains(&name));
-        let variables: Vec<_> =
-            assignments.into_iter().map(|each| each.text).filter(|text| !is_harmless(text)).collect();
+        let is_harmless = |text: &String| {
+            text.split_once('=')
+                .is_some_and(|(name, _)| HARMLESS_VARIABLES.contains(&name))
+        };
+        let variables: Vec<_> = assignments
+            .into_iter()
+            .map(|each| each.text)
+            .filter(|text| !is_harmless(text))
+            .collect();
         match words.iter().map(Spelled::judged).collect::<Vec<_>>() {
             words if !words.is_empty() => self.run(words, variables),
-            _ if !variables.is_empty() => {
-                self.parts.push(Part::Command(Simple { words: variables, ..Simple::default() }))
-            }
+            _ if !variables.is_empty() => self.parts.push(Part::Command(Simple {
+                words: variables,
+                ..Simple::default()
+            })),
             _ => {}
         }
     }
@@ -320,13 +419,20 @@ impl Walk<'_> {
         if program.contains(HOLE) {
             self.opaque("the name of a command is computed");
         }
-        let (inners, stays_in_shell) = (inner(&words), ["command", "builtin"].contains(&program.as_str()));
+        let (inners, stays_in_shell) = (
+            inner(&words),
+            ["command", "builtin"].contains(&program.as_str()),
+        );
         let is_companion = match program.as_str() {
             "cd" | "pushd" | "popd" => self.change_folder(&words),
             "bash" | "sh" => words.len() == 3 && words[1] == "-c",
             _ => reads_only_its_input(&words),
         };
-        self.parts.push(Part::Command(Simple { is_companion: is_companion && variables.is_empty(), words, variables }));
+        self.parts.push(Part::Command(Simple {
+            is_companion: is_companion && variables.is_empty(),
+            words,
+            variables,
+        }));
         if self.depth > DEEPEST {
             return self.opaque("it is too long or too deeply nested");
         }
@@ -348,7 +454,10 @@ impl Walk<'_> {
         let target = match words {
             [cd] if cd == "cd" => self.home,
             [cd, target]
-                if cd != "popd" && !target.contains(HOLE) && !target.starts_with(['-', '+']) && self.loops == 0 =>
+                if cd != "popd"
+                    && !target.contains(HOLE)
+                    && !target.starts_with(['-', '+'])
+                    && self.loops == 0 =>
             {
                 Path::new(target)
             }
@@ -357,7 +466,11 @@ impl Walk<'_> {
                 return false;
             }
         };
-        self.folders = self.folders.iter().map(|folder| crate::definition::normalize(&folder.join(target))).collect();
+        self.folders = self
+            .folders
+            .iter()
+            .map(|folder| crate::definition::normalize(&folder.join(target)))
+            .collect();
         self.folders.iter().all(|folder| (self.is_inside)(folder))
     }
 
@@ -370,24 +483,51 @@ impl Walk<'_> {
                 return self.subshell(|walk| walk.list(&subshell.list));
             }
             IoRedirect::File(_, _, IoFileRedirectTarget::Duplicate(word))
-                if word.value.trim_end_matches('-').chars().all(|c| c.is_ascii_digit()) =>
+                if word
+                    .value
+                    .trim_end_matches('-')
+                    .chars()
+                    .all(|c| c.is_ascii_digit()) =>
             {
                 return;
             }
             IoRedirect::OutputAndError(word, _) => (word, false, true),
-            IoRedirect::File(_, kind, IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word)) => {
-                let only_reads = matches!(kind, IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput);
-                (word, only_reads || matches!(kind, IoFileRedirectKind::ReadAndWrite), !only_reads)
+            IoRedirect::File(
+                _,
+                kind,
+                IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word),
+            ) => {
+                let only_reads = matches!(
+                    kind,
+                    IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput
+                );
+                (
+                    word,
+                    only_reads || matches!(kind, IoFileRedirectKind::ReadAndWrite),
+                    !only_reads,
+                )
             }
         };
-        for target in self.spell(&word.value).iter().map(Spelled::judged).filter(|_| reads || writes) {
+        for target in self
+            .spell(&word.value)
+            .iter()
+            .map(Spelled::judged)
+            .filter(|_| reads || writes)
+        {
             if target.contains(HOLE) {
                 self.opaque("the target of a redirection is computed");
-            } else if !["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin"].contains(&target.as_str()) {
-                for writes in [reads.then_some(false), writes.then_some(true)].into_iter().flatten() {
-                    self.parts.extend(
-                        self.folders.iter().map(|folder| Part::Redirection { writes, path: folder.join(&target) }),
-                    );
+            } else if !["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin"]
+                .contains(&target.as_str())
+            {
+                for writes in [reads.then_some(false), writes.then_some(true)]
+                    .into_iter()
+                    .flatten()
+                {
+                    self.parts
+                        .extend(self.folders.iter().map(|folder| Part::Redirection {
+                            writes,
+                            path: folder.join(&target),
+                        }));
                 }
             }
         }
@@ -398,31 +538,55 @@ impl Walk<'_> {
             return;
         }
         // `--env-file=.env`, `HEAD:.env`, `@.env` and `-f.env` all name a file.
-        let tails = word.text.match_indices(['=', ':', '@']).take(4).map(|(at, _)| &word.text[at + 1..]);
-        let glued = word.text.get(2..).filter(|_| word.text.starts_with('-') && !word.text.starts_with("--"));
-        for text in tails.chain(glued).chain([word.text.as_str()]).filter(|text| !text.is_empty()) {
-            self.parts.extend(
-                self.folders.iter().map(|folder| Part::Argument { path: folder.join(text), is_glob: word.is_glob }),
-            );
+        let tails = word
+            .text
+            .match_indices(['=', ':', '@'])
+            .take(4)
+            .map(|(at, _)| &word.text[at + 1..]);
+        let glued = word
+            .text
+            .get(2..)
+            .filter(|_| word.text.starts_with('-') && !word.text.starts_with("--"));
+        for text in tails
+            .chain(glued)
+            .chain([word.text.as_str()])
+            .filter(|text| !text.is_empty())
+        {
+            self.parts
+                .extend(self.folders.iter().map(|folder| Part::Argument {
+                    path: folder.join(text),
+                    is_glob: word.is_glob,
+                }));
         }
     }
 }
 
 /// `true`, and filters that are given no file.
 fn reads_only_its_input(words: &[String]) -> bool {
-    let is_number =
-        |word: &&String| word.trim_start_matches(['+', '-']).chars().all(|character| character.is_ascii_digit());
-    let (options, operands): (Vec<_>, Vec<_>) = words[1..].iter().partition(|word| word.starts_with('-'));
+    let is_number = |word: &&String| {
+        word.trim_start_matches(['+', '-'])
+            .chars()
+            .all(|character| character.is_ascii_digit())
+    };
+    let (options, operands): (Vec<_>, Vec<_>) =
+        words[1..].iter().partition(|word| word.starts_with('-'));
     let has_only = |letters: &str| {
-        options
-            .iter()
-            .all(|option| option[1..].chars().all(|c| c.is_ascii_digit() || letters.contains(c)) && option.len() > 1)
+        options.iter().all(|option| {
+            option[1..]
+                .chars()
+                .all(|c| c.is_ascii_digit() || letters.contains(c))
+                && option.len() > 1
+        })
     };
     // A number is an option's value only right after an option that takes one.
     let values = |takers: &[&str]| {
         words
             .windows(2)
-            .filter(|pair| takers.contains(&pair[0].as_str()) && !pair[1].starts_with('-') && is_number(&&pair[1]))
+            .filter(|pair| {
+                takers.contains(&pair[0].as_str())
+                    && !pair[1].starts_with('-')
+                    && is_number(&&pair[1])
+            })
             .count()
     };
     !words.iter().any(|word| word.contains(HOLE))
@@ -430,7 +594,10 @@ fn reads_only_its_input(words: &[String]) -> bool {
             "true" | ":" => true,
             "head" | "tail" => has_only("nc") && operands.len() == values(&["-n", "-c"]),
             "wc" => has_only("lwcm") && operands.is_empty(),
-            "grep" => has_only("ivcnoqwxEFPABCm") && operands.len() == 1 + values(&["-A", "-B", "-C", "-m"]),
+            "grep" => {
+                has_only("ivcnoqwxEFPABCm")
+                    && operands.len() == 1 + values(&["-A", "-B", "-C", "-m"])
+            }
             _ => false,
         }
 }

@@ -16,11 +16,13 @@ struct Linked;
 
 impl Paths for Linked {
     fn resolve(&self, path: &Path) -> PathBuf {
-        path.components().fold(PathBuf::new(), |so_far, part| match normalize(&so_far.join(part)) {
-            link if link == Path::new("/p/door") => "/p/private".into(),
-            link if link == Path::new("/p/exit") => "/elsewhere".into(),
-            link if link == Path::new("/mount") => "/p".into(),
-            plain => plain,
+        path.components().fold(PathBuf::new(), |so_far, part| {
+            match normalize(&so_far.join(part)) {
+                link if link == Path::new("/p/door") => "/p/private".into(),
+                link if link == Path::new("/p/exit") => "/elsewhere".into(),
+                link if link == Path::new("/mount") => "/p".into(),
+                plain => plain,
+            }
         })
     }
 
@@ -33,37 +35,74 @@ impl Paths for Linked {
     }
 }
 
-const NOW: Circumstances =
-    Circumstances { paths: &Linked, readable: &[], approvals: &[], planning: false, approved: false };
+const NOW: Circumstances = Circumstances {
+    paths: &Linked,
+    readable: &[],
+    approvals: &[],
+    planning: false,
+    approved: false,
+};
 
 fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 fn list(rules: &[impl AsRef<str>]) -> RuleList {
-    let text = format!("rules: [{}]", rules.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(", "));
+    let text = format!(
+        "rules: [{}]",
+        rules
+            .iter()
+            .map(AsRef::as_ref)
+            .collect::<Vec<_>>()
+            .join(", ")
+    );
     let sheet = Sheet::parse(&text, &Origin::new("/p/rules.yaml", Owner::User)).unwrap();
-    rule_lists(&sheet.root().need("rules").ok().unwrap()).ok().unwrap().remove(0)
+    rule_lists(&sheet.root().need("rules").ok().unwrap())
+        .ok()
+        .unwrap()
+        .remove(0)
 }
 
 fn policy(own: &[&str]) -> Policy {
     Policy {
-        tools: ToolSet { with: vec![ToolName::All], without: Vec::new() },
-        lists: vec![Binding { list: list(own), holder: Holder::Own }],
+        tools: ToolSet {
+            with: vec![ToolName::All],
+            without: Vec::new(),
+        },
+        lists: vec![Binding {
+            list: list(own),
+            holder: Holder::Own,
+        }],
         read_only: None,
         mcp_asks: false,
         unconfined: false,
         never_asks: false,
         unwatched: Vec::new(),
-        anchors: Anchors { project: "/p".into(), home: "/home/ann".into() },
+        anchors: Anchors {
+            project: "/p".into(),
+            home: "/home/ann".into(),
+        },
         cwd: "/p".into(),
         loaded: [PathBuf::from("/p/.greenroom")].into(),
     }
 }
 
 fn call(tool: Builtin, subject: &str) -> Call {
-    let key = if tool == Builtin::Bash { "command" } else { "file_path" };
-    Call { tool: tool.name().to_owned(), kind: tool.kind(), arguments: json!({key: subject}) }
+    let key = if tool == Builtin::Bash {
+        "command"
+    } else {
+        "file_path"
+    };
+    Call {
+        tool: tool.name().to_owned(),
+        kind: tool.kind(),
+        arguments: json!({key: subject}),
+    }
 }
 
 fn bash(policy: &Policy, line: &str) -> Verdict {
@@ -75,8 +114,15 @@ fn strictness(verdict: &Verdict) -> (Action, bool) {
     (verdict.action, verdict.guarded)
 }
 
-const FILES: &[&str] =
-    &["src/a.rs", "private/key.txt", "db/a.sql", ".env", ".git/config", ".greenroom/settings.yaml", "../elsewhere/a"];
+const FILES: &[&str] = &[
+    "src/a.rs",
+    "private/key.txt",
+    "db/a.sql",
+    ".env",
+    ".git/config",
+    ".greenroom/settings.yaml",
+    "../elsewhere/a",
+];
 
 fn rule(actions: &'static [&'static str]) -> impl Strategy<Value = String> {
     let scope = select(&[
@@ -97,14 +143,27 @@ fn rule(actions: &'static [&'static str]) -> impl Strategy<Value = String> {
 }
 
 fn any_list() -> impl Strategy<Value = RuleList> {
-    (prop::collection::vec(rule(&["allow", "allow", "ask", "deny"]), 0..4), select(Order::ALL))
-        .prop_map(|(rules, order)| RuleList { order, ..list(&rules) })
+    (
+        prop::collection::vec(rule(&["allow", "allow", "ask", "deny"]), 0..4),
+        select(Order::ALL),
+    )
+        .prop_map(|(rules, order)| RuleList {
+            order,
+            ..list(&rules)
+        })
 }
 
 fn any_call() -> impl Strategy<Value = Call> {
-    let with_file = (select(&["cat ", "alpha > ", "beta x < ", "alpha | tail; beta $X "]), select(FILES));
+    let with_file = (
+        select(&["cat ", "alpha > ", "beta x < ", "alpha | tail; beta $X "]),
+        select(FILES),
+    );
     prop_oneof![
-        (select(&[Builtin::ReadFile, Builtin::WriteFile]), select(FILES)).prop_map(|(tool, path)| call(tool, path)),
+        (
+            select(&[Builtin::ReadFile, Builtin::WriteFile]),
+            select(FILES)
+        )
+            .prop_map(|(tool, path)| call(tool, path)),
         with_file.prop_map(|(start, path)| call(Builtin::Bash, &format!("{start}{path}"))),
         lines::line(&["alpha", "beta"]).prop_map(|line| call(Builtin::Bash, &line)),
     ]
@@ -113,10 +172,18 @@ fn any_call() -> impl Strategy<Value = Call> {
 /// Detours that lead back to where they started, before each part of the path.
 fn spelling(path: &'static str) -> impl Strategy<Value = String> {
     let detours = prop::collection::vec(select(&["", "", "./", "x/../", "x/y/../../", ".//"]), 3);
-    (select(&["", "./", "/p/", "../p/", "/p//", "~/../../p/"]), detours).prop_map(move |(start, detours)| {
-        let parts: Vec<_> = path.split('/').zip(detours).map(|(part, detour)| format!("{detour}{part}")).collect();
-        format!("{start}{}", parts.join("/"))
-    })
+    (
+        select(&["", "./", "/p/", "../p/", "/p//", "~/../../p/"]),
+        detours,
+    )
+        .prop_map(move |(start, detours)| {
+            let parts: Vec<_> = path
+                .split('/')
+                .zip(detours)
+                .map(|(part, detour)| format!("{detour}{part}"))
+                .collect();
+            format!("{start}{}", parts.join("/"))
+        })
 }
 
 proptest! {
@@ -182,7 +249,10 @@ proptest! {
 
 #[test]
 fn a_line_that_the_shell_reads_otherwise_than_it_looks_is_guarded() {
-    let policy = policy(&["{tool: Bash, action: deny, matches: {cmd: 'doomed *'}}", "{tool: '*', action: allow}"]);
+    let policy = policy(&[
+        "{tool: Bash, action: deny, matches: {cmd: 'doomed *'}}",
+        "{tool: '*', action: allow}",
+    ]);
     for line in [
         "sh -c 'alpha &>/dev/null doomed'",
         "{fd}>/dev/null doomed",
@@ -196,7 +266,11 @@ fn a_line_that_the_shell_reads_otherwise_than_it_looks_is_guarded() {
         "alpha > $OUT",
         "alpha 'unclosed",
     ] {
-        assert_eq!(strictness(&bash(&policy, line)), (Action::Ask, true), "{line}");
+        assert_eq!(
+            strictness(&bash(&policy, line)),
+            (Action::Ask, true),
+            "{line}"
+        );
     }
 }
 
@@ -221,9 +295,18 @@ fn everyday_lines_are_not_guarded() {
 
 #[test]
 fn a_cd_that_another_program_runs_does_not_move_the_shell() {
-    let policy = policy(&["{tool: Write, action: deny, matches: {path: ./kept}}", "{tool: '*', action: allow}"]);
-    assert_eq!(bash(&policy, r"find . -exec cd src \; && alpha > kept").action, Action::Deny);
-    assert_eq!(bash(&policy, "command cd src && alpha > kept").action, Action::Allow);
+    let policy = policy(&[
+        "{tool: Write, action: deny, matches: {path: ./kept}}",
+        "{tool: '*', action: allow}",
+    ]);
+    assert_eq!(
+        bash(&policy, r"find . -exec cd src \; && alpha > kept").action,
+        Action::Deny
+    );
+    assert_eq!(
+        bash(&policy, "command cd src && alpha > kept").action,
+        Action::Allow
+    );
 }
 
 #[test]
@@ -238,7 +321,11 @@ fn a_grant_is_as_narrow_as_is_useful() {
         ("alpha $X", ""),
     ];
     for (line, expected) in cases {
-        let grants: Vec<_> = bash(&policy(&[]), line).grants.iter().map(ToString::to_string).collect();
+        let grants: Vec<_> = bash(&policy(&[]), line)
+            .grants
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         assert_eq!(grants.join(", "), expected, "{line}");
     }
 }
@@ -246,9 +333,16 @@ fn a_grant_is_as_narrow_as_is_useful() {
 #[test]
 fn a_grant_settles_only_a_line_that_it_covers_whole() {
     let grants = [GrantScope::CommandsStarting("cargo test".to_owned())];
-    let is_settled = |line| bash(&policy(&[]), line).is_settled_by(grants.iter(), "bash", Path::new("/p"));
+    let is_settled =
+        |line| bash(&policy(&[]), line).is_settled_by(grants.iter(), "bash", Path::new("/p"));
     assert!(is_settled("cargo test -q 2>&1 | tail"));
-    for line in ["cargo test; alpha", "cargo testing", "PATH=. cargo test", "cargo test > a", "cargo test .env"] {
+    for line in [
+        "cargo test; alpha",
+        "cargo testing",
+        "PATH=. cargo test",
+        "cargo test > a",
+        "cargo test .env",
+    ] {
         assert!(!is_settled(line), "{line}");
     }
 }

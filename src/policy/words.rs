@@ -2,8 +2,8 @@
 
 use brush_parser::ast::IoHereDocument;
 use brush_parser::word::{
-    self, BraceExpressionMember, BraceExpressionOrText, Parameter, ParameterExpr, TildeExpr, WordPiece,
-    WordPieceWithSource,
+    self, BraceExpressionMember, BraceExpressionOrText, Parameter, ParameterExpr, TildeExpr,
+    WordPiece, WordPieceWithSource,
 };
 
 use super::shell::{Walk, options};
@@ -20,7 +20,10 @@ pub struct Spelled {
 
 impl Spelled {
     pub fn literal(text: &str) -> Self {
-        Self { text: text.to_owned(), is_glob: false }
+        Self {
+            text: text.to_owned(),
+            is_glob: false,
+        }
     }
 
     /// What a glob becomes depends on the files that are there when it runs.
@@ -31,7 +34,9 @@ impl Spelled {
             .zip(self.text.rfind(['*', '?', ']']))
             .filter(|(first, last)| self.is_glob && first <= last)
         {
-            Some((first, last)) => format!("{}{HOLE}{}", &self.text[..first], &self.text[last + 1..]),
+            Some((first, last)) => {
+                format!("{}{HOLE}{}", &self.text[..first], &self.text[last + 1..])
+            }
             None => self.text.clone(),
         }
     }
@@ -40,9 +45,14 @@ impl Spelled {
 impl Walk<'_> {
     /// The words that one word becomes. The commands in it are walked.
     pub fn spell(&mut self, raw: &str) -> Vec<Spelled> {
-        let braces = raw.contains('{').then(|| word::parse_brace_expansions(raw, &options()).ok().flatten()).flatten();
-        let Some(alternatives) = braces.map_or_else(|| Some(vec![raw.to_owned()]), |pieces| alternatives(&pieces))
-        else {
+        let braces = raw
+            .contains('{')
+            .then(|| word::parse_brace_expansions(raw, &options()).ok().flatten())
+            .flatten();
+        let Some(alternatives) = braces.map_or_else(
+            || Some(vec![raw.to_owned()]),
+            |pieces| alternatives(&pieces),
+        ) else {
             self.opaque("its braces expand to too many words");
             return vec![Spelled::literal(&HOLE.to_string())];
         };
@@ -62,11 +72,20 @@ impl Walk<'_> {
         let (end, written) = (&document.here_end.value, &document.doc.value);
         let text = written.replace("\\\n", "");
         // Bash joins continued lines before it looks for the end, and unquotes the end's name in its own way.
-        let ends_elsewhere = written.ends_with("\\\n") || text.lines().any(|line| line.trim_start_matches('\t') == end);
+        let ends_elsewhere = written.ends_with("\\\n")
+            || text
+                .lines()
+                .any(|line| line.trim_start_matches('\t') == end);
         let is_plain = |c: char| c.is_alphanumeric() || "_-. ".contains(c);
-        let name = ["'", "\""].iter().find_map(|quote| end.strip_prefix(quote)?.strip_suffix(quote));
+        let name = ["'", "\""]
+            .iter()
+            .find_map(|quote| end.strip_prefix(quote)?.strip_suffix(quote));
         if (document.requires_expansion && ends_elsewhere)
-            || !name.or(end.strip_prefix('\\')).unwrap_or(end).chars().all(is_plain)
+            || !name
+                .or(end.strip_prefix('\\'))
+                .unwrap_or(end)
+                .chars()
+                .all(is_plain)
         {
             self.opaque("it is not clear where its here-document ends");
         }
@@ -79,26 +98,48 @@ impl Walk<'_> {
         }
     }
 
-    fn pieces(&mut self, pieces: &[WordPieceWithSource], raw: &str, quoted: bool, word: &mut Spelled) {
-        for WordPieceWithSource { piece, start_index, end_index } in pieces {
+    fn pieces(
+        &mut self,
+        pieces: &[WordPieceWithSource],
+        raw: &str,
+        quoted: bool,
+        word: &mut Spelled,
+    ) {
+        for WordPieceWithSource {
+            piece,
+            start_index,
+            end_index,
+        } in pieces
+        {
             match piece {
                 WordPiece::Text(text) => {
                     // The parser leaves as text what it cannot read as an expansion, and bash may read it as one.
-                    if ["$(", "${", "$[", "`"].iter().any(|opening| text.contains(opening)) {
+                    if ["$(", "${", "$[", "`"]
+                        .iter()
+                        .any(|opening| text.contains(opening))
+                    {
                         self.opaque("it does not parse, or is computed");
                     }
-                    word.is_glob |= !quoted && (text.contains(['*', '?']) || (text.contains('[') && raw.contains(']')));
+                    word.is_glob |= !quoted
+                        && (text.contains(['*', '?']) || (text.contains('[') && raw.contains(']')));
                     word.text.push_str(text);
                 }
                 WordPiece::SingleQuotedText(text) => word.text.push_str(text),
-                WordPiece::AnsiCQuotedText(text) if !text.contains('\\') => word.text.push_str(text),
-                WordPiece::EscapeSequence(text) => {
-                    word.text.push_str(text.get(1..).filter(|escaped| *escaped != "\n").unwrap_or_default())
+                WordPiece::AnsiCQuotedText(text) if !text.contains('\\') => {
+                    word.text.push_str(text)
                 }
-                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
+                WordPiece::EscapeSequence(text) => word.text.push_str(
+                    text.get(1..)
+                        .filter(|escaped| *escaped != "\n")
+                        .unwrap_or_default(),
+                ),
+                WordPiece::DoubleQuotedSequence(inner)
+                | WordPiece::GettextDoubleQuotedSequence(inner) => {
                     self.pieces(inner, raw, true, word)
                 }
-                WordPiece::TildeExpansion(TildeExpr::Home) => word.text.push_str(&self.home.to_string_lossy()),
+                WordPiece::TildeExpansion(TildeExpr::Home) => {
+                    word.text.push_str(&self.home.to_string_lossy())
+                }
                 WordPiece::ParameterExpansion(ParameterExpr::Parameter {
                     parameter: Parameter::Named(name),
                     indirect: false,
@@ -140,20 +181,29 @@ impl Walk<'_> {
 
 /// `a{b,c}` is `ab` and `ac`. `None` if there are too many.
 fn alternatives(pieces: &[BraceExpressionOrText]) -> Option<Vec<String>> {
-    pieces.iter().try_fold(vec![String::new()], |starts, piece| {
-        let mut ends = Vec::new();
-        match piece {
-            BraceExpressionOrText::Text(text) => ends.push(text.clone()),
-            BraceExpressionOrText::Expr(members) => {
-                for member in members {
-                    match member {
-                        BraceExpressionMember::Child(child) => ends.extend(alternatives(child)?),
-                        _ => ends.push("$sequence\"\"".to_owned()),
+    pieces
+        .iter()
+        .try_fold(vec![String::new()], |starts, piece| {
+            let mut ends = Vec::new();
+            match piece {
+                BraceExpressionOrText::Text(text) => ends.push(text.clone()),
+                BraceExpressionOrText::Expr(members) => {
+                    for member in members {
+                        match member {
+                            BraceExpressionMember::Child(child) => {
+                                ends.extend(alternatives(child)?)
+                            }
+                            _ => ends.push("$sequence\"\"".to_owned()),
+                        }
                     }
                 }
             }
-        }
-        let fits = starts.len() * ends.len() <= MOST_ALTERNATIVES;
-        fits.then(|| starts.iter().flat_map(|start| ends.iter().map(move |end| format!("{start}{end}"))).collect())
-    })
+            let fits = starts.len() * ends.len() <= MOST_ALTERNATIVES;
+            fits.then(|| {
+                starts
+                    .iter()
+                    .flat_map(|start| ends.iter().map(move |end| format!("{start}{end}")))
+                    .collect()
+            })
+        })
 }

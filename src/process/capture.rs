@@ -25,7 +25,14 @@ impl Capture {
     /// The result will be at most `limit` bytes.
     pub fn new(limit: usize, overflow: Option<PathBuf>) -> Self {
         let half = limit.saturating_sub(NOTE_BYTES).max(NOTE_BYTES) / 2;
-        Self { half, head: Vec::new(), tail: VecDeque::new(), total: 0, overflow, file: None }
+        Self {
+            half,
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            total: 0,
+            overflow,
+            file: None,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -36,7 +43,8 @@ impl Capture {
         }
         let (first, rest) = bytes.split_at(bytes.len().min(self.half - self.head.len()));
         self.head.extend(first);
-        self.tail.extend(&rest[rest.len().saturating_sub(self.half)..]);
+        self.tail
+            .extend(&rest[rest.len().saturating_sub(self.half)..]);
         self.tail.drain(..self.tail.len().saturating_sub(self.half));
     }
 
@@ -46,14 +54,27 @@ impl Capture {
             return text::abridge(&String::from_utf8_lossy(&self.head), 2 * self.half).into_owned();
         }
         // A byte that is not UTF-8 grows to three.
-        let (head, tail) = (String::from_utf8_lossy(&self.head), String::from_utf8_lossy(self.tail.make_contiguous()));
+        let (head, tail) = (
+            String::from_utf8_lossy(&self.head),
+            String::from_utf8_lossy(self.tail.make_contiguous()),
+        );
         let (head, tail) = (
             &head[..head.floor_char_boundary(self.half)],
             &tail[tail.ceil_char_boundary(tail.len().saturating_sub(self.half))..],
         );
-        let kept = if self.total > OVERFLOW_BYTES { "the first 10 MiB are" } else { "all of it is" };
-        let place = self.overflow.map(|path| format!("; {kept} in {}", path.display())).unwrap_or_default();
-        format!("{head}\n[… {} bytes left out{place} …]\n{tail}", self.total - 2 * self.half as u64)
+        let kept = if self.total > OVERFLOW_BYTES {
+            "the first 10 MiB are"
+        } else {
+            "all of it is"
+        };
+        let place = self
+            .overflow
+            .map(|path| format!("; {kept} in {}", path.display()))
+            .unwrap_or_default();
+        format!(
+            "{head}\n[… {} bytes left out{place} …]\n{tail}",
+            self.total - 2 * self.half as u64
+        )
     }
 
     fn is_cut(&self) -> bool {
@@ -61,7 +82,9 @@ impl Capture {
     }
 
     fn spill(&mut self, bytes: &[u8]) -> std::io::Result<()> {
-        let Some(path) = &self.overflow else { return Ok(()) };
+        let Some(path) = &self.overflow else {
+            return Ok(());
+        };
         let file = match &mut self.file {
             Some(file) => file,
             empty => {

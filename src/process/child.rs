@@ -46,13 +46,24 @@ impl<'a> Launch<'a> {
         jail: Option<&'a Jail>,
     ) -> io::Result<Self> {
         let program = words.first().ok_or(io::ErrorKind::InvalidInput)?;
-        let search = variables.get("PATH").map_or("/usr/bin:/bin", String::as_str);
-        let folders = if program.as_encoded_bytes().contains(&b'/') { "" } else { search }.split(':');
+        let search = variables
+            .get("PATH")
+            .map_or("/usr/bin:/bin", String::as_str);
+        let folders = if program.as_encoded_bytes().contains(&b'/') {
+            ""
+        } else {
+            search
+        }
+        .split(':');
         let text = |text: OsString| CString::new(text.into_encoded_bytes());
-        let inherited = variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let inherited = variables
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()));
         let all = inherited.filter(|(name, _)| mark.is_none() || *name != reaper::MARK);
         Ok(Self {
-            candidates: folders.map(|folder| text(Path::new(folder).join(program).into())).collect::<Result<_, _>>()?,
+            candidates: folders
+                .map(|folder| text(Path::new(folder).join(program).into()))
+                .collect::<Result<_, _>>()?,
             words: words.iter().cloned().map(text).collect::<Result<_, _>>()?,
             variables: all
                 .chain(mark.map(|mark| (reaper::MARK, mark)))
@@ -66,7 +77,13 @@ impl<'a> Launch<'a> {
 
     /// `streams` become the child's stdin, stdout and stderr.
     pub fn start(&self, streams: [&OwnedFd; 3]) -> io::Result<Child> {
-        let list = |texts: &[CString]| texts.iter().map(|text| text.as_ptr()).chain([std::ptr::null()]).collect();
+        let list = |texts: &[CString]| {
+            texts
+                .iter()
+                .map(|text| text.as_ptr())
+                .chain([std::ptr::null()])
+                .collect()
+        };
         let (words, variables): (Vec<_>, Vec<_>) = (list(&self.words), list(&self.variables));
         // Executing closes this pipe. A child that could not execute says why on it.
         let (mut failures, failure) = io::pipe()?;
@@ -77,7 +94,16 @@ impl<'a> Launch<'a> {
             })
         })?;
         drop(failure);
-        let (child, mut code) = (Child { stdin: None, stdout: None, stderr: None, id, status: None }, [0; 4]);
+        let (child, mut code) = (
+            Child {
+                stdin: None,
+                stdout: None,
+                stderr: None,
+                id,
+                status: None,
+            },
+            [0; 4],
+        );
         if failures.read_exact(&mut code).is_err() {
             return Ok(child);
         }
@@ -86,7 +112,12 @@ impl<'a> Launch<'a> {
     }
 
     /// Runs in the child, makes system calls only, and returns only if one fails.
-    fn execute(&self, streams: [&OwnedFd; 3], words: &[*const c_char], variables: &[*const c_char]) -> io::Error {
+    fn execute(
+        &self,
+        streams: [&OwnedFd; 3],
+        words: &[*const c_char],
+        variables: &[*const c_char],
+    ) -> io::Error {
         let prepare = || {
             for (number, stream) in (0..).zip(streams) {
                 // SAFETY: it takes two numbers. The stream's own is above 2, since Rust keeps those three open.
@@ -146,7 +177,8 @@ impl Drop for Child {
     /// It has been killed by now, but may take a moment to die, and must not stay a zombie.
     fn drop(&mut self) {
         if let (Ok(None), id) = (self.try_wait(), self.id) {
-            let reap = move || rustix::io::retry_on_intr(|| waitpid(Some(id), WaitOptions::empty()));
+            let reap =
+                move || rustix::io::retry_on_intr(|| waitpid(Some(id), WaitOptions::empty()));
             _ = std::thread::Builder::new().spawn(reap);
         }
     }
@@ -178,20 +210,33 @@ fn branch(mut child: &mut dyn FnMut()) -> io::Result<Pid> {
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
     // SAFETY: the stack is aligned and grows down from its end. With `CLONE_VFORK` this thread goes on only once the
     // child has executed or ended, so the stack and the closure outlive their use.
-    let id = unsafe { libc::clone(enter, stack.as_mut_ptr().add(1).cast(), flags, (&raw mut child).cast()) };
+    let id = unsafe {
+        libc::clone(
+            enter,
+            stack.as_mut_ptr().add(1).cast(),
+            flags,
+            (&raw mut child).cast(),
+        )
+    };
     Pid::from_raw(checked(id)?).ok_or_else(|| io::ErrorKind::Other.into())
 }
 
 #[cfg(not(target_os = "linux"))]
 fn branch(child: &mut dyn FnMut()) -> io::Result<Pid> {
     // SAFETY: `child` makes system calls only.
-    Pid::from_raw(checked(unsafe { libc::fork() })?).map(Ok).unwrap_or_else(|| {
-        child();
-        // SAFETY: it ends the child without running anything of the parent's.
-        unsafe { libc::_exit(127) }
-    })
+    Pid::from_raw(checked(unsafe { libc::fork() })?)
+        .map(Ok)
+        .unwrap_or_else(|| {
+            child();
+            // SAFETY: it ends the child without running anything of the parent's.
+            unsafe { libc::_exit(127) }
+        })
 }
 
 fn checked(result: c_int) -> io::Result<c_int> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+    if result < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(result)
+    }
 }

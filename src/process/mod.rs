@@ -76,8 +76,18 @@ impl Job {
 
     /// A line for a fresh bash, which reads no start-up file and inherits no functions.
     pub fn shell(line: &str, cwd: &Path, mut variables: BTreeMap<String, String>) -> Self {
-        let steers_bash = ["BASH_ENV", "ENV", "CDPATH", "SHELLOPTS", "BASHOPTS", "GLOBIGNORE", "OLDPWD"];
-        variables.retain(|name, _| !steers_bash.contains(&name.as_str()) && !name.starts_with("BASH_FUNC_"));
+        let steers_bash = [
+            "BASH_ENV",
+            "ENV",
+            "CDPATH",
+            "SHELLOPTS",
+            "BASHOPTS",
+            "GLOBIGNORE",
+            "OLDPWD",
+        ];
+        variables.retain(|name, _| {
+            !steers_bash.contains(&name.as_str()) && !name.starts_with("BASH_FUNC_")
+        });
         variables.insert("PWD".to_owned(), cwd.to_string_lossy().into_owned());
         Self::new(["bash", "--norc", "-c", "--", line], cwd, variables)
     }
@@ -85,25 +95,44 @@ impl Job {
     /// Runs to the end, and hands over stdout and stderr as one stream.
     pub async fn stream(&self, mut sink: impl FnMut(&[u8])) -> io::Result<Ending> {
         let mut running = self.spawn(!self.input.is_empty(), false)?;
-        let reader = running.child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let reader = running
+            .child
+            .stdout
+            .take()
+            .ok_or(io::ErrorKind::BrokenPipe)?;
         self.supervise(&mut running, drain(reader, &mut sink)).await
     }
 
     /// Runs to the end, and keeps up to `limit` bytes of stdout.
     pub async fn output(&self, limit: usize) -> io::Result<Output> {
         let (mut stdout, mut stderr) = (Vec::new(), Capture::new(8_000, None));
-        let keep = |bytes: &[u8]| stdout.extend_from_slice(&bytes[..bytes.len().min(limit - stdout.len())]);
+        let keep = |bytes: &[u8]| {
+            stdout.extend_from_slice(&bytes[..bytes.len().min(limit - stdout.len())])
+        };
         let ending = self.split(keep, |bytes| stderr.push(bytes)).await?;
-        Ok(Output { ending, stdout, stderr: stderr.finish().trim().to_owned() })
+        Ok(Output {
+            ending,
+            stdout,
+            stderr: stderr.finish().trim().to_owned(),
+        })
     }
 
     /// Runs to the end, and hands over stdout and stderr apart.
-    pub async fn split(&self, mut out: impl FnMut(&[u8]), mut err: impl FnMut(&[u8])) -> io::Result<Ending> {
+    pub async fn split(
+        &self,
+        mut out: impl FnMut(&[u8]),
+        mut err: impl FnMut(&[u8]),
+    ) -> io::Result<Ending> {
         let mut running = self.spawn(!self.input.is_empty(), true)?;
-        let (Some(stdout), Some(stderr)) = (running.child.stdout.take(), running.child.stderr.take()) else {
+        let (Some(stdout), Some(stderr)) =
+            (running.child.stdout.take(), running.child.stderr.take())
+        else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
-        self.supervise(&mut running, async { _ = tokio::join!(drain(stdout, &mut out), drain(stderr, &mut err)) }).await
+        self.supervise(&mut running, async {
+            _ = tokio::join!(drain(stdout, &mut out), drain(stderr, &mut err))
+        })
+        .await
     }
 
     /// Starts a server with all three streams piped. The timeout does not apply.
@@ -114,28 +143,54 @@ impl Job {
     fn spawn(&self, has_input: bool, has_own_stderr: bool) -> io::Result<Running> {
         let output = || {
             let (ours, theirs) = io::pipe()?;
-            io::Result::Ok((pipe::Receiver::from_owned_fd(ours.into())?, OwnedFd::from(theirs)))
+            io::Result::Ok((
+                pipe::Receiver::from_owned_fd(ours.into())?,
+                OwnedFd::from(theirs),
+            ))
         };
         let (stdin, their_stdin) = match has_input.then(io::pipe).transpose()? {
-            Some((theirs, ours)) => (Some(pipe::Sender::from_owned_fd(ours.into())?), OwnedFd::from(theirs)),
+            Some((theirs, ours)) => (
+                Some(pipe::Sender::from_owned_fd(ours.into())?),
+                OwnedFd::from(theirs),
+            ),
             None => (None, std::fs::File::open("/dev/null")?.into()),
         };
         let (stdout, their_stdout) = output()?;
         let (stderr, their_stderr) = has_own_stderr.then(output).transpose()?.unzip();
         let mark = self.marked.then(reaper::fresh_mark);
-        let mut child = Launch::new(&self.words, &self.cwd, &self.variables, mark.as_deref(), self.jail.as_deref())
-            .and_then(|launch| {
-                launch.start([&their_stdin, &their_stdout, their_stderr.as_ref().unwrap_or(&their_stdout)])
-            })
-            .map_err(|error| {
-                let program = self.words.first().cloned().unwrap_or_default();
-                io::Error::new(error.kind(), format!("cannot start {}: {error}", program.display()))
-            })?;
+        let mut child = Launch::new(
+            &self.words,
+            &self.cwd,
+            &self.variables,
+            mark.as_deref(),
+            self.jail.as_deref(),
+        )
+        .and_then(|launch| {
+            launch.start([
+                &their_stdin,
+                &their_stdout,
+                their_stderr.as_ref().unwrap_or(&their_stdout),
+            ])
+        })
+        .map_err(|error| {
+            let program = self.words.first().cloned().unwrap_or_default();
+            io::Error::new(
+                error.kind(),
+                format!("cannot start {}: {error}", program.display()),
+            )
+        })?;
         (child.stdin, child.stdout, child.stderr) = (stdin, Some(stdout), stderr);
-        Ok(Running { family: reaper::Family::new(child.id, mark), child })
+        Ok(Running {
+            family: reaper::Family::new(child.id, mark),
+            child,
+        })
     }
 
-    async fn supervise(&self, running: &mut Running, reading: impl Future<Output = ()>) -> io::Result<Ending> {
+    async fn supervise(
+        &self,
+        running: &mut Running,
+        reading: impl Future<Output = ()>,
+    ) -> io::Result<Ending> {
         let stdin = running.child.stdin.take();
         let feeding = async {
             if let Some(mut stdin) = stdin {
@@ -143,7 +198,9 @@ impl Job {
                 _ = stdin.write_all(&self.input).await;
             }
         };
-        let mut talking = std::pin::pin!(futures_util::future::maybe_done(async { tokio::join!(feeding, reading) }));
+        let mut talking = std::pin::pin!(futures_util::future::maybe_done(async {
+            tokio::join!(feeding, reading)
+        }));
         let waiting = async {
             tokio::select! {
                 status = running.child.wait() => status,
@@ -156,7 +213,12 @@ impl Job {
         _ = tokio::time::timeout(Duration::from_millis(500), talking).await;
         Ok(match status {
             Ok(status) => status.map(|status| {
-                Ending::Exited(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
+                Ending::Exited(
+                    status
+                        .code()
+                        .or(status.signal().map(|signal| 128 + signal))
+                        .unwrap_or(1),
+                )
             })?,
             Err(_) => Ending::TimedOut,
         })
@@ -187,18 +249,31 @@ impl std::fmt::Display for Ending {
 /// Waits for a job from code that is not asynchronous, on any thread.
 #[cfg(test)]
 pub fn block_on<T: Send>(work: impl Future<Output = io::Result<T>> + Send) -> io::Result<T> {
-    let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work);
-    std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    let run = || {
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?
+            .block_on(work)
+    };
+    std::thread::scope(|scope| scope.spawn(run).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Hands the terminal to the person's own editor until it ends. `editor` may hold flags.
 pub fn edit(editor: &str, file: &Path) -> io::Result<std::process::ExitStatus> {
-    std::process::Command::new("sh").args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(file).status()
+    std::process::Command::new("sh")
+        .args(["-c", &format!("{editor} \"$1\""), "sh"])
+        .arg(file)
+        .status()
 }
 
 async fn drain(mut from: impl AsyncRead + Unpin, sink: &mut impl FnMut(&[u8])) {
     let mut buffer = Vec::with_capacity(64 << 10);
-    while from.read_buf(&mut buffer).await.is_ok_and(|length| length > 0) {
+    while from
+        .read_buf(&mut buffer)
+        .await
+        .is_ok_and(|length| length > 0)
+    {
         sink(&buffer);
         buffer.clear();
     }

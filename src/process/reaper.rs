@@ -35,7 +35,11 @@ pub struct Family {
 
 pub fn fresh_mark() -> String {
     static COUNT: AtomicU64 = AtomicU64::new(0);
-    format!("{}.{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
+    format!(
+        "{}.{}",
+        std::process::id(),
+        COUNT.fetch_add(1, Ordering::Relaxed)
+    )
 }
 
 /// The watcher's input. It is started with the first child.
@@ -45,10 +49,20 @@ pub fn watcher() -> Option<&'static PipeWriter> {
         let (reader, writer) = std::io::pipe().ok()?;
         let mut command = Command::new("/bin/sh");
         command
-            .args(["-c", WATCHER, "greenroom-reaper", &std::process::id().to_string()])
+            .args([
+                "-c",
+                WATCHER,
+                "greenroom-reaper",
+                &std::process::id().to_string(),
+            ])
             .env_clear()
             .env("PATH", "/usr/bin:/bin");
-        command.current_dir("/").process_group(0).stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .current_dir("/")
+            .process_group(0)
+            .stdin(reader)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         command.spawn().ok().map(|_| writer)
     };
     INPUT.get_or_init(start).as_ref()
@@ -74,20 +88,28 @@ fn tell(watcher: Option<&PipeWriter>, sign: char, session: Pid) {
 
 impl Family {
     pub fn new(leader: Pid, mark: Option<String>) -> Self {
-        Self { leader: Some(leader), mark }
+        Self {
+            leader: Some(leader),
+            mark,
+        }
     }
 
     pub fn ask_to_end(&self) {
-        self.leader.iter().for_each(|leader| _ = kill_process_group(*leader, Signal::TERM));
+        self.leader
+            .iter()
+            .for_each(|leader| _ = kill_process_group(*leader, Signal::TERM));
     }
 
     pub fn end(&mut self) {
-        let Some(leader) = self.leader.take() else { return };
+        let Some(leader) = self.leader.take() else {
+            return;
+        };
         _ = kill_process_group(leader, Signal::KILL);
         for other in started_since(leader) {
             // rustix's own call panics on the session 0 of a kernel thread, or of a process from outside a container.
             // SAFETY: it takes a number and returns one.
-            let session = Pid::from_raw(unsafe { libc::getsid(other.as_raw_nonzero().get()) }.max(0));
+            let session =
+                Pid::from_raw(unsafe { libc::getsid(other.as_raw_nonzero().get()) }.max(0));
             if session == Some(leader) || (session.is_some() && self.marks(other)) {
                 _ = kill_process(other, Signal::KILL);
             }
@@ -97,9 +119,12 @@ impl Family {
 
     fn marks(&self, process: Pid) -> bool {
         let Some(mark) = &self.mark else { return false };
-        let variables = std::fs::read(format!("/proc/{}/environ", process.as_raw_nonzero())).unwrap_or_default();
+        let variables = std::fs::read(format!("/proc/{}/environ", process.as_raw_nonzero()))
+            .unwrap_or_default();
         let wanted = format!("{MARK}={mark}");
-        variables.split(|byte| *byte == 0).any(|variable| variable == wanted.as_bytes())
+        variables
+            .split(|byte| *byte == 0)
+            .any(|variable| variable == wanted.as_bytes())
     }
 }
 
@@ -119,7 +144,8 @@ fn started_since(leader: Pid) -> Vec<Pid> {
         Some(latest) => (first + 1..=latest).filter_map(Pid::from_raw).collect(),
         None => {
             let all = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-            all.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)).collect()
+            all.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+                .collect()
         }
     }
 }

@@ -20,10 +20,14 @@ impl Jail {
 impl Jail {
     /// `None` where the kernel has no Landlock. Paths that do not exist are passed over.
     pub fn new(writable: &[PathBuf]) -> io::Result<Option<Self>> {
-        use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
+        use landlock::{
+            ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules,
+        };
 
         let writing = AccessFs::from_write(ABI::V3);
-        let ruleset = Ruleset::default().handle_access(writing).and_then(Ruleset::create);
+        let ruleset = Ruleset::default()
+            .handle_access(writing)
+            .and_then(Ruleset::create);
         let ruleset = ruleset
             .and_then(|ruleset| ruleset.add_rules(path_beneath_rules(writable, writing)))
             .map_err(io::Error::other)?;
@@ -39,7 +43,11 @@ impl Jail {
             libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0
                 || libc::syscall(libc::SYS_landlock_restrict_self, self.0.as_raw_fd(), 0) != 0
         };
-        if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+        if failed {
+            Err(io::Error::last_os_error())
+        } else {
+            Ok(())
+        }
     }
 }
 

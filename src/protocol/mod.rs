@@ -38,7 +38,10 @@ pub struct Event {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "what is kept is records, and deltas are joined")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "what is kept is records, and deltas are joined"
+)]
 pub enum News {
     /// It is journalled, and never dropped.
     Record(Record),
@@ -61,7 +64,11 @@ pub enum Activity {
 
 impl Event {
     pub fn record(&self) -> Option<&Record> {
-        if let News::Record(record) = &self.news { Some(record) } else { None }
+        if let News::Record(record) = &self.news {
+            Some(record)
+        } else {
+            None
+        }
     }
 
     pub fn ends_turn(&self) -> bool {

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::retry::Fit;
-use super::{Adapter, Item, Progress, Request, Said, Sink, Stop, Tokens, ToolCall, append, count_of, text_of};
+use super::{
+    Adapter, Item, Progress, Request, Said, Sink, Stop, Tokens, ToolCall, append, count_of, text_of,
+};
 
 #[derive(Default)]
 pub struct Chat {
@@ -42,34 +44,57 @@ impl Adapter for Chat {
                     messages.push(json!({"role": "tool", "tool_call_id": call, "content": text}))
                 }
                 (Item::Assistant(said), _) => messages.push(
-                    request.own_blocks(said).and_then(<[Value]>::first).cloned().unwrap_or_else(|| message(said)),
+                    request
+                        .own_blocks(said)
+                        .and_then(<[Value]>::first)
+                        .cloned()
+                        .unwrap_or_else(|| message(said)),
                 ),
             }
         }
         let mut body = json!({"model": choice.id.id, "stream": true});
         let optional = [
-            ("stream_options", (!fit.no_stream_options).then(|| json!({"include_usage": true}))),
             (
-                if fit.old_max_tokens { "max_tokens" } else { "max_completion_tokens" },
-                fit.max_tokens(choice.parameters.max_tokens).map(Value::from),
+                "stream_options",
+                (!fit.no_stream_options).then(|| json!({"include_usage": true})),
+            ),
+            (
+                if fit.old_max_tokens {
+                    "max_tokens"
+                } else {
+                    "max_completion_tokens"
+                },
+                fit.max_tokens(choice.parameters.max_tokens)
+                    .map(Value::from),
             ),
             ("temperature", fit.temperature(choice).map(Value::from)),
             ("reasoning_effort", fit.effort(choice).map(Value::from)),
             (
                 "tools",
-                (!request.tools.is_empty())
-                    .then(|| request.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect()),
+                (!request.tools.is_empty()).then(|| {
+                    request
+                        .tools
+                        .iter()
+                        .map(|tool| json!({"type": "function", "function": tool}))
+                        .collect()
+                }),
             ),
             ("messages", Some(messages.into())),
         ];
-        optional.into_iter().filter_map(|(key, value)| Some((key, value?))).for_each(|(key, value)| body[key] = value);
+        optional
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+            .for_each(|(key, value)| body[key] = value);
         body
     }
 
     fn event(&mut self, event: &Value, sink: Sink) -> Option<Stop> {
         let choice = &event["choices"][0];
         let delta = &choice["delta"];
-        if let Some(usage) = [&event["usage"], &choice["usage"]].into_iter().find(|usage| usage.is_object()) {
+        if let Some(usage) = [&event["usage"], &choice["usage"]]
+            .into_iter()
+            .find(|usage| usage.is_object())
+        {
             let cache_read = count_of(&usage["prompt_tokens_details"]["cached_tokens"]);
             self.tokens = Some(Tokens {
                 input: count_of(&usage["prompt_tokens"]),
@@ -84,7 +109,9 @@ impl Adapter for Chat {
             .find(|text| !text.is_empty())
             .unwrap_or_default();
         // Mistral sends lists of parts where others send a string.
-        let thoughts = list_of(&delta["content"]).iter().flat_map(|part| texts_of(&part["thinking"]));
+        let thoughts = list_of(&delta["content"])
+            .iter()
+            .flat_map(|part| texts_of(&part["thinking"]));
         for thinking in std::iter::once(thinking).chain(thoughts) {
             self.said.thinking.push_str(thinking);
             sink(Progress::Thinking(thinking));
@@ -94,15 +121,22 @@ impl Adapter for Chat {
             sink(Progress::Text(text));
         }
         if delta["reasoning_content"].is_string() {
-            self.echo.insert("reasoning_content".to_owned(), Value::Null);
+            self.echo
+                .insert("reasoning_content".to_owned(), Value::Null);
         }
-        if let Some((Value::Array(known), details)) = delta["reasoning_details"]
-            .as_array()
-            .map(|details| (self.echo.entry("reasoning_details").or_insert(json!([])), details))
+        if let Some((Value::Array(known), details)) =
+            delta["reasoning_details"].as_array().map(|details| {
+                (
+                    self.echo.entry("reasoning_details").or_insert(json!([])),
+                    details,
+                )
+            })
         {
             details.iter().for_each(|piece| join_detail(known, piece));
         }
-        list_of(&delta["tool_calls"]).iter().for_each(|piece| self.take(piece));
+        list_of(&delta["tool_calls"])
+            .iter()
+            .for_each(|piece| self.take(piece));
         let stop = match text_of(&choice["finish_reason"]) {
             _ if !text_of(&delta["refusal"]).is_empty() => Some(Stop::Refused),
             "" => None,
@@ -125,20 +159,38 @@ impl Adapter for Chat {
     fn finish(&mut self) -> (Said, Vec<Value>, Option<Tokens>) {
         let mut said = std::mem::take(&mut self.said);
         for pending in &self.calls {
-            let is_usable = !pending.call.id.is_empty() && said.calls.iter().all(|call| call.id != pending.call.id);
+            let is_usable = !pending.call.id.is_empty()
+                && said.calls.iter().all(|call| call.id != pending.call.id);
             said.calls.push(ToolCall {
-                id: if is_usable { pending.call.id.clone() } else { ToolCall::fresh_id() },
+                id: if is_usable {
+                    pending.call.id.clone()
+                } else {
+                    ToolCall::fresh_id()
+                },
                 ..pending.call.clone()
             });
         }
         let mut whole = message(&said);
-        for (at, pending) in self.calls.iter().enumerate().filter(|(_, pending)| !pending.extra.is_null()) {
+        for (at, pending) in self
+            .calls
+            .iter()
+            .enumerate()
+            .filter(|(_, pending)| !pending.extra.is_null())
+        {
             whole["tool_calls"][at]["extra_content"] = pending.extra.clone();
         }
         for (key, value) in std::mem::take(&mut self.echo) {
-            whole[key] = if value.is_null() { said.thinking.clone().into() } else { value };
+            whole[key] = if value.is_null() {
+                said.thinking.clone().into()
+            } else {
+                value
+            };
         }
-        let blocks = if whole == message(&said) { Vec::new() } else { vec![whole] };
+        let blocks = if whole == message(&said) {
+            Vec::new()
+        } else {
+            vec![whole]
+        };
         (said, blocks, self.tokens)
     }
 }
@@ -146,14 +198,20 @@ impl Adapter for Chat {
 impl Chat {
     /// A new id starts a new call. Without an id the index tells, and without that the piece is the last call's.
     fn take(&mut self, piece: &Value) {
-        let (id, index, name) = (text_of(&piece["id"]), piece["index"].as_u64(), text_of(&piece["function"]["name"]));
+        let (id, index, name) = (
+            text_of(&piece["id"]),
+            piece["index"].as_u64(),
+            text_of(&piece["function"]["name"]),
+        );
         let at_index = |pending: &Pending| index.is_none() || pending.index == index;
-        let known = self
-            .calls
-            .iter()
-            .rposition(|pending| at_index(pending) && (id.is_empty() || [id, ""].contains(&pending.call.id.as_str())));
-        let by_id =
-            || self.calls.iter().rposition(|pending| name.is_empty() && !id.is_empty() && pending.call.id == id);
+        let known = self.calls.iter().rposition(|pending| {
+            at_index(pending) && (id.is_empty() || [id, ""].contains(&pending.call.id.as_str()))
+        });
+        let by_id = || {
+            self.calls
+                .iter()
+                .rposition(|pending| name.is_empty() && !id.is_empty() && pending.call.id == id)
+        };
         let arguments = match &piece["function"]["arguments"] {
             whole @ Value::Object(_) => whole.to_string(),
             other => text_of(other).to_owned(),
@@ -167,9 +225,15 @@ impl Chat {
                 && (id.is_empty() || !arguments.is_empty())
                 && last.parsed().is_ok()
         };
-        let at = known.or_else(by_id).filter(|at| !starts_anew(at)).unwrap_or(self.calls.len());
+        let at = known
+            .or_else(by_id)
+            .filter(|at| !starts_anew(at))
+            .unwrap_or(self.calls.len());
         if at == self.calls.len() {
-            self.calls.push(Pending { index, ..Pending::default() });
+            self.calls.push(Pending {
+                index,
+                ..Pending::default()
+            });
         }
         let pending = &mut self.calls[at];
         if pending.call.id.is_empty() {
@@ -193,11 +257,18 @@ fn join_detail(known: &mut Vec<Value>, piece: &Value) {
         _ => return known.push(piece.clone()),
     };
     let is_open = |last: &&mut Value| {
-        (&last["type"], &last["index"]) == (&piece["type"], &piece["index"]) && text_of(&last["signature"]).is_empty()
+        (&last["type"], &last["index"]) == (&piece["type"], &piece["index"])
+            && text_of(&last["signature"]).is_empty()
     };
-    let Some(block) = known.last_mut().filter(is_open) else { return known.push(piece.clone()) };
+    let Some(block) = known.last_mut().filter(is_open) else {
+        return known.push(piece.clone());
+    };
     append(block, key, text_of(&piece[key]));
-    let others = piece.as_object().into_iter().flatten().filter(|(name, value)| *name != key && !value.is_null());
+    let others = piece
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, value)| *name != key && !value.is_null());
     others.for_each(|(name, value)| block[name] = value.clone());
 }
 
@@ -207,7 +278,10 @@ fn list_of(value: &Value) -> &[Value] {
 
 /// A string, or the texts of a list of parts.
 fn texts_of(value: &Value) -> impl Iterator<Item = &str> {
-    value.as_str().into_iter().chain(list_of(value).iter().map(|part| text_of(&part["text"])))
+    value
+        .as_str()
+        .into_iter()
+        .chain(list_of(value).iter().map(|part| text_of(&part["text"])))
 }
 
 fn message(said: &Said) -> Value {

@@ -16,15 +16,21 @@ pub fn client(url: &str) -> Result<Client, String> {
     } else {
         2
     };
-    CLIENTS[kind].get_or_init(|| builder(url).build().map_err(|error| describe(&error))).clone()
+    CLIENTS[kind]
+        .get_or_init(|| builder(url).build().map_err(|error| describe(&error)))
+        .clone()
 }
 
 pub fn builder(url: &str) -> ClientBuilder {
-    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds much sooner than aws-lc")]
+    #[expect(
+        deprecated,
+        reason = "it lacks post-quantum key exchange, but builds much sooner than aws-lc"
+    )]
     let cryptography = rustls::crypto::ring::default_provider();
     _ = cryptography.install_default();
-    let builder =
-        Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(Duration::from_secs(15));
+    let builder = Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(15));
     let builder = builder.user_agent(concat!("greenroom/", env!("CARGO_PKG_VERSION")));
     match url {
         secure if secure.starts_with("https:") => builder,
@@ -36,7 +42,10 @@ pub fn builder(url: &str) -> ClientBuilder {
 
 /// The innermost cause, which is the one that says what happened.
 pub fn describe(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
+    std::iter::successors(Some(error), |error| (*error).source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
 }
 
 /// A body up to `limit` bytes, and whether there was more.
@@ -53,5 +62,6 @@ pub async fn read(mut response: Response, limit: usize) -> Result<(Vec<u8>, bool
 }
 
 fn is_loopback(url: &str) -> bool {
-    reqwest::Url::parse(url).is_ok_and(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")))
+    reqwest::Url::parse(url)
+        .is_ok_and(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")))
 }

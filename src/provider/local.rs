@@ -28,7 +28,16 @@ impl Servers {
         if let Some((address, _)) = servers.get(model) {
             return Ok(address.clone());
         }
-        let started = start(if model.is_empty() { DEFAULT_MODEL } else { model }, env, sink).await?;
+        let started = start(
+            if model.is_empty() {
+                DEFAULT_MODEL
+            } else {
+                model
+            },
+            env,
+            sink,
+        )
+        .await?;
         Ok(servers.entry(model.to_owned()).or_insert(started).0.clone())
     }
 }
@@ -46,16 +55,30 @@ async fn start(model: &str, env: &Environment, sink: Sink<'_>) -> Result<(String
         file if model.ends_with(".gguf") => ["--model".to_owned(), file.display().to_string()],
         _ => ["--hf-repo".to_owned(), model.to_owned()],
     };
-    let words = ["llama-server", "--jinja", "--host", "127.0.0.1", "--port", &port, &source[0], &source[1]];
+    let words = [
+        "llama-server",
+        "--jinja",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        &port,
+        &source[0],
+        &source[1],
+    ];
     let mut running = Job::new(words, &env.cwd, env.variables.clone())
         .start()
-        .map_err(|error| Error::new(error).hint("install llama.cpp, so that llama-server is on PATH"))?;
-    let (Some(mut stdout), Some(mut stderr)) = (running.child.stdout.take(), running.child.stderr.take()) else {
+        .map_err(|error| {
+            Error::new(error).hint("install llama.cpp, so that llama-server is on PATH")
+        })?;
+    let (Some(mut stdout), Some(mut stderr)) =
+        (running.child.stdout.take(), running.child.stderr.take())
+    else {
         return Err(Error::new("llama-server has no output"));
     };
     let health = format!("http://127.0.0.1:{port}/health");
     let client = http::client(&health).map_err(Error::new)?;
-    let (mut out, mut err, mut log, mut last_word) = (Vec::new(), Vec::new(), String::new(), Instant::now());
+    let (mut out, mut err, mut log, mut last_word) =
+        (Vec::new(), Vec::new(), String::new(), Instant::now());
     let mut ticks = tokio::time::interval(Duration::from_millis(200));
     loop {
         tokio::select! {

@@ -57,7 +57,11 @@ pub struct ToolSpec {
 pub enum Item {
     User(String),
     Assistant(Said),
-    Result { call: String, text: String, is_error: bool },
+    Result {
+        call: String,
+        text: String,
+        is_error: bool,
+    },
 }
 
 /// What the model said in one reply.
@@ -154,7 +158,11 @@ fn adapter(protocol: Protocol) -> Box<dyn Adapter> {
 
 impl Gateway {
     pub fn new(env: Arc<Environment>) -> Self {
-        Self { env, local: local::Servers::default(), fits: Mutex::default() }
+        Self {
+            env,
+            local: local::Servers::default(),
+            fits: Mutex::default(),
+        }
     }
 
     /// Errors are stop reasons. Dropping the future hangs up.
@@ -172,24 +180,32 @@ impl Gateway {
             let fit = self.fit(choice, sink);
             let (mut reply, failure) = stream::attempt(&request, &fit, &base_url, sink).await;
             let Some(failure) = failure else { return reply };
-            let cause = choice
-                .provider
-                .key
-                .iter()
-                .fold(format!("{}: {}", choice.provider.name, failure.message), |text, key| {
-                    text.replace(&key.0, "[key]")
-                });
+            let cause = choice.provider.key.iter().fold(
+                format!("{}: {}", choice.provider.name, failure.message),
+                |text, key| text.replace(&key.0, "[key]"),
+            );
             let is_fresh = reply.said.text.is_empty() && attempt < MODEL_ATTEMPTS;
             if let Some((fit, change)) = fit.learn(&failure, choice).filter(|_| is_fresh) {
                 sink(Progress::Warning(format!("{} {change}", choice.shown)));
                 self.fits.locked().insert(choice.id.clone(), fit);
             } else if let Some(wait) = failure.wait(attempt).filter(|_| is_fresh) {
-                sink(Progress::Waiting(format!("{cause}; attempt {} of {MODEL_ATTEMPTS}", attempt + 1), Some(wait)));
+                sink(Progress::Waiting(
+                    format!("{cause}; attempt {} of {MODEL_ATTEMPTS}", attempt + 1),
+                    Some(wait),
+                ));
                 tokio::time::sleep(wait).await;
-            } else if failure.is_about_signatures() && matches!(request.history, [_, .., Item::User(_)]) {
+            } else if failure.is_about_signatures()
+                && matches!(request.history, [_, .., Item::User(_)])
+            {
                 // Only at a new message: a server that refuses its own signatures would have every round compacted.
-                sink(Progress::Warning(format!("{} does not accept the history's signed thinking", choice.shown)));
-                return Reply { stop: Stop::Overflow(cause), ..reply };
+                sink(Progress::Warning(format!(
+                    "{} does not accept the history's signed thinking",
+                    choice.shown
+                )));
+                return Reply {
+                    stop: Stop::Overflow(cause),
+                    ..reply
+                };
             } else {
                 reply.stop = if failure.is_overflow() {
                     Stop::Overflow(cause)
@@ -205,8 +221,13 @@ impl Gateway {
     /// Warns once a model of what it will not be given.
     fn fit(&self, choice: &Choice, sink: Sink) -> Fit {
         let mut fits = self.fits.locked();
-        let fit = fits.entry(choice.id.clone()).or_insert_with(|| Fit::known(choice));
-        if let Some(changes) = fit.changes(choice).filter(|_| !std::mem::replace(&mut fit.has_warned, true)) {
+        let fit = fits
+            .entry(choice.id.clone())
+            .or_insert_with(|| Fit::known(choice));
+        if let Some(changes) = fit
+            .changes(choice)
+            .filter(|_| !std::mem::replace(&mut fit.has_warned, true))
+        {
             sink(Progress::Warning(format!("{} {changes}", choice.shown)));
         }
         fit.clone()
@@ -230,18 +251,24 @@ impl Request<'_> {
 
 impl Reply {
     pub fn failed(cause: String) -> Self {
-        Self { said: Said::default(), stop: Stop::Failed(cause), tokens: None }
+        Self {
+            said: Said::default(),
+            stop: Stop::Failed(cause),
+            tokens: None,
+        }
     }
 }
 
 impl ToolCall {
     /// No arguments at all are an empty object.
     pub fn parsed(&self) -> Result<Value, serde_json::Error> {
-        serde_json::from_str::<serde_json::Map<_, _>>(if ["", "null"].contains(&self.arguments.trim()) {
-            "{}"
-        } else {
-            &self.arguments
-        })
+        serde_json::from_str::<serde_json::Map<_, _>>(
+            if ["", "null"].contains(&self.arguments.trim()) {
+                "{}"
+            } else {
+                &self.arguments
+            },
+        )
         .map(Value::Object)
     }
 
@@ -253,7 +280,11 @@ impl ToolCall {
     /// The name as a server accepts it in a history, whatever the model wrote.
     fn plain_name(&self) -> &str {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-        if (1..=64).contains(&self.name.len()) && self.name.chars().all(is_plain) { &self.name } else { "unknown" }
+        if (1..=64).contains(&self.name.len()) && self.name.chars().all(is_plain) {
+            &self.name
+        } else {
+            "unknown"
+        }
     }
 
     /// For a server that gives no id, or the same one twice.
@@ -265,7 +296,10 @@ impl ToolCall {
 impl Tokens {
     /// Reading the cache costs a tenth, and writing it a quarter more.
     pub fn cost(&self, price: Price) -> f64 {
-        let fresh = self.input.saturating_sub(self.cache_read.saturating_add(self.cache_write)) as f64;
+        let fresh = self
+            .input
+            .saturating_sub(self.cache_read.saturating_add(self.cache_write))
+            as f64;
         ((fresh + 0.1 * self.cache_read as f64 + 1.25 * self.cache_write as f64) * price.input
             + self.output as f64 * price.output)
             / 1e6
@@ -282,7 +316,10 @@ fn count_of(value: &Value) -> u64 {
 }
 
 fn append(object: &mut Value, key: &str, piece: &str) {
-    match object.as_object_mut().map(|object| object.entry(key).or_insert(Value::Null)) {
+    match object
+        .as_object_mut()
+        .map(|object| object.entry(key).or_insert(Value::Null))
+    {
         Some(Value::String(text)) => text.push_str(piece),
         Some(other) => *other = piece.into(),
         None => {}

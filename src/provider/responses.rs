@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::retry::Fit;
-use super::{Adapter, Item, Progress, Request, Said, Sink, Stop, Tokens, ToolCall, count_of, text_of};
+use super::{
+    Adapter, Item, Progress, Request, Said, Sink, Stop, Tokens, ToolCall, count_of, text_of,
+};
 
 #[derive(Default)]
 pub struct Responses {
@@ -26,19 +28,38 @@ impl Adapter for Responses {
             Item::Result { call, text, .. } => {
                 vec![json!({"type": "function_call_output", "call_id": call, "output": text})]
             }
-            Item::Assistant(said) => request.own_blocks(said).map_or_else(|| rebuilt(said), <[Value]>::to_vec),
+            Item::Assistant(said) => request
+                .own_blocks(said)
+                .map_or_else(|| rebuilt(said), <[Value]>::to_vec),
         });
         let tool = |tool: &super::ToolSpec| json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false});
         let mut body = json!({"model": choice.id.id, "stream": true, "store": false, "instructions": request.system});
         let optional = [
-            ("include", (!fit.no_thinking).then(|| json!(["reasoning.encrypted_content"]))),
-            ("max_output_tokens", fit.max_tokens(choice.parameters.max_tokens).map(Value::from)),
+            (
+                "include",
+                (!fit.no_thinking).then(|| json!(["reasoning.encrypted_content"])),
+            ),
+            (
+                "max_output_tokens",
+                fit.max_tokens(choice.parameters.max_tokens)
+                    .map(Value::from),
+            ),
             ("temperature", fit.temperature(choice).map(Value::from)),
-            ("reasoning", fit.effort(choice).map(|effort| json!({"effort": effort, "summary": "auto"}))),
-            ("tools", (!request.tools.is_empty()).then(|| request.tools.iter().map(tool).collect())),
+            (
+                "reasoning",
+                fit.effort(choice)
+                    .map(|effort| json!({"effort": effort, "summary": "auto"})),
+            ),
+            (
+                "tools",
+                (!request.tools.is_empty()).then(|| request.tools.iter().map(tool).collect()),
+            ),
             ("input", Some(input.collect())),
         ];
-        optional.into_iter().filter_map(|(key, value)| Some((key, value?))).for_each(|(key, value)| body[key] = value);
+        optional
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+            .for_each(|(key, value)| body[key] = value);
         body
     }
 
@@ -63,11 +84,18 @@ impl Adapter for Responses {
                 self.said.thinking.push_str(delta);
                 sink(Progress::Thinking(delta));
             }
-            "output_item.done" if event["item"].is_object() => self.items.push(event["item"].clone()),
+            "output_item.done" if event["item"].is_object() => {
+                self.items.push(event["item"].clone())
+            }
             "completed" if response["status"] != "incomplete" => {
                 if self.items.is_empty() {
                     self.items.extend(
-                        response["output"].as_array().into_iter().flatten().filter(|item| item.is_object()).cloned(),
+                        response["output"]
+                            .as_array()
+                            .into_iter()
+                            .flatten()
+                            .filter(|item| item.is_object())
+                            .cloned(),
                     );
                 }
                 let is_cut = self.items.iter().any(|item| item["status"] == "incomplete");
@@ -80,20 +108,29 @@ impl Adapter for Responses {
                 });
             }
             "incomplete" | "completed" => {
-                return Some(if response["incomplete_details"]["reason"] == "content_filter" {
-                    Stop::Refused
-                } else {
-                    Stop::Length
-                });
+                return Some(
+                    if response["incomplete_details"]["reason"] == "content_filter" {
+                        Stop::Refused
+                    } else {
+                        Stop::Length
+                    },
+                );
             }
-            "failed" => return Some(Stop::Failed("the server says that the reply failed".to_owned())),
+            "failed" => {
+                return Some(Stop::Failed(
+                    "the server says that the reply failed".to_owned(),
+                ));
+            }
             _ => {}
         }
         None
     }
 
     fn finish(&mut self) -> (Said, Vec<Value>, Option<Tokens>) {
-        let (mut said, mut items) = (std::mem::take(&mut self.said), std::mem::take(&mut self.items));
+        let (mut said, mut items) = (
+            std::mem::take(&mut self.said),
+            std::mem::take(&mut self.items),
+        );
         if said.text.is_empty() {
             let parts = items
                 .iter()
@@ -102,13 +139,24 @@ impl Adapter for Responses {
                 .flatten();
             said.text = parts.map(|part| text_of(&part["text"])).collect();
         }
-        for item in items.iter_mut().filter(|item| item["type"] == "function_call") {
+        for item in items
+            .iter_mut()
+            .filter(|item| item["type"] == "function_call")
+        {
             let id = Some(text_of(&item["call_id"]))
                 .filter(|id| !id.is_empty() && said.calls.iter().all(|call| call.id != *id));
             let id = id.map_or_else(ToolCall::fresh_id, str::to_owned);
             item["call_id"] = id.clone().into();
-            let (name, arguments) = (text_of(&item["name"]).to_owned(), text_of(&item["arguments"]).to_owned());
-            let call = ToolCall { id, name, arguments, stub: None };
+            let (name, arguments) = (
+                text_of(&item["name"]).to_owned(),
+                text_of(&item["arguments"]).to_owned(),
+            );
+            let call = ToolCall {
+                id,
+                name,
+                arguments,
+                stub: None,
+            };
             // A server that renders the history through a template refuses arguments that are not JSON.
             if call.parsed().is_err() {
                 item["arguments"] = "{}".into();
@@ -122,9 +170,16 @@ impl Adapter for Responses {
         if items.len() < count {
             // An id ties an item to the reasoning before it, which the server would then miss.
             let others = items.iter_mut().filter(|item| item["type"] != "reasoning");
-            others.filter_map(Value::as_object_mut).for_each(|item| _ = item.shift_remove("id"));
+            others
+                .filter_map(Value::as_object_mut)
+                .for_each(|item| _ = item.shift_remove("id"));
         }
-        items.truncate(items.iter().rposition(|item| item["type"] != "reasoning").map_or(0, |last| last + 1));
+        items.truncate(
+            items
+                .iter()
+                .rposition(|item| item["type"] != "reasoning")
+                .map_or(0, |last| last + 1),
+        );
         (said, items, self.tokens)
     }
 }

@@ -29,7 +29,12 @@ pub struct Role {
 
 impl Scripted {
     pub fn new(script: Script, pace: Duration) -> Self {
-        Self { script, pace, sessions: Mutex::default(), exhausted: Mutex::default() }
+        Self {
+            script,
+            pace,
+            sessions: Mutex::default(),
+            exhausted: Mutex::default(),
+        }
     }
 
     /// The `script` of a scenario file.
@@ -43,17 +48,31 @@ impl Scripted {
                 .and_then(|node| dialect::script(&node))
                 .map_err(|flaw| flaw.diagnostic(Code::Syntax))
         });
-        Ok(Self::new(read.map_err(|error| Error::from(&error))?, Duration::ZERO))
+        Ok(Self::new(
+            read.map_err(|error| Error::from(&error))?,
+            Duration::ZERO,
+        ))
     }
 
     /// The part of this agent's next session: `name#2` for its second if there is such, else `name`.
     pub fn cast(&self, agent: &str) -> Role {
         let bare = |name: &str| name_key(name.rsplit(':').next().unwrap_or(name));
-        let number = *self.sessions.locked().entry(bare(agent)).and_modify(|count| *count += 1).or_insert(1);
+        let number = *self
+            .sessions
+            .locked()
+            .entry(bare(agent))
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
         let turns = [format!("{}#{number}", bare(agent)), bare(agent)]
             .iter()
             .find_map(|key| self.script.iter().find(|(name, _)| bare(name) == *key));
-        Role { name: agent.to_owned(), turns: turns.map(|(_, turns)| turns.clone()).unwrap_or_default().into() }
+        Role {
+            name: agent.to_owned(),
+            turns: turns
+                .map(|(_, turns)| turns.clone())
+                .unwrap_or_default()
+                .into(),
+        }
     }
 
     pub fn exhausted(&self) -> Option<String> {
@@ -78,6 +97,14 @@ impl Scripted {
             arguments: call.arguments.to_string(),
             stub: call.result,
         });
-        Reply { said: Said { text, calls: calls.collect(), ..Said::default() }, stop: Stop::Done, tokens: None }
+        Reply {
+            said: Said {
+                text,
+                calls: calls.collect(),
+                ..Said::default()
+            },
+            stop: Stop::Done,
+            tokens: None,
+        }
     }
 }

@@ -17,27 +17,47 @@ const LONGEST_STREAM: usize = 64 << 20;
 /// A server that sends nothing but signs of life is given so many times the usual patience.
 const PINGING_PATIENCE: u32 = 10;
 
-pub async fn attempt(request: &Request<'_>, fit: &Fit, base_url: &str, sink: Sink<'_>) -> (Reply, Option<Failure>) {
+pub async fn attempt(
+    request: &Request<'_>,
+    fit: &Fit,
+    base_url: &str,
+    sink: Sink<'_>,
+) -> (Reply, Option<Failure>) {
     let provider = &request.choice.provider;
     let mut adapter = adapter(provider.protocol);
-    let (url, body) = (address(provider, base_url, adapter.path()), adapter.body(request, fit).to_string());
+    let (url, body) = (
+        address(provider, base_url, adapter.path()),
+        adapter.body(request, fit).to_string(),
+    );
     let ended = async {
-        let post = authorise(http::client(&url).map_err(Failure::lasting)?.post(&url), provider)
-            .header("content-type", "application/json")
-            .body(body);
-        let response = timeout(request.patience, post.send()).await.map_err(|_| silence(request.patience))?;
+        let post = authorise(
+            http::client(&url).map_err(Failure::lasting)?.post(&url),
+            provider,
+        )
+        .header("content-type", "application/json")
+        .body(body);
+        let response = timeout(request.patience, post.send())
+            .await
+            .map_err(|_| silence(request.patience))?;
         let response = response.map_err(|error| Failure {
             is_passing: !error.is_builder(),
-            ..Failure::lasting(format!("cannot reach {base_url}: {}", http::describe(&error)))
+            ..Failure::lasting(format!(
+                "cannot reach {base_url}: {}",
+                http::describe(&error)
+            ))
         })?;
         let is_document = response.headers().get("content-type").is_some_and(|kind| {
-            [&b"application/json"[..], b"text/html"].iter().any(|start| kind.as_bytes().starts_with(start))
+            [&b"application/json"[..], b"text/html"]
+                .iter()
+                .any(|start| kind.as_bytes().starts_with(start))
         });
         if !response.status().is_success() || is_document {
             return Err(Failure::of_response(response).await);
         }
         read(
-            response.bytes_stream().map(|chunk| chunk.map_err(|error| http::describe(&error))),
+            response
+                .bytes_stream()
+                .map(|chunk| chunk.map_err(|error| http::describe(&error))),
             &mut *adapter,
             request.patience,
             sink,
@@ -45,21 +65,32 @@ pub async fn attempt(request: &Request<'_>, fit: &Fit, base_url: &str, sink: Sin
         .await
     };
     let ended = ended.await;
-    (reply(&mut *adapter, ended.clone().unwrap_or_else(|failure| Stop::Failed(failure.message)), provider), ended.err())
+    (
+        reply(
+            &mut *adapter,
+            ended
+                .clone()
+                .unwrap_or_else(|failure| Stop::Failed(failure.message)),
+            provider,
+        ),
+        ended.err(),
+    )
 }
 
 pub fn address(provider: &Provider, base_url: &str, path: &str) -> String {
     let lacks_version = provider.protocol == Protocol::Messages && !base_url.ends_with("/v1");
-    format!("{base_url}{}/{path}", if lacks_version { "/v1" } else { "" })
+    format!(
+        "{base_url}{}/{path}",
+        if lacks_version { "/v1" } else { "" }
+    )
 }
 
 pub fn authorise(request: RequestBuilder, provider: &Provider) -> RequestBuilder {
     match (provider.protocol, &provider.key) {
-        (Protocol::Messages, key) => {
-            key.iter().fold(request.header("anthropic-version", "2023-06-01"), |request, key| {
-                request.header("x-api-key", &key.0)
-            })
-        }
+        (Protocol::Messages, key) => key.iter().fold(
+            request.header("anthropic-version", "2023-06-01"),
+            |request, key| request.header("x-api-key", &key.0),
+        ),
         (_, Some(key)) => request.bearer_auth(&key.0),
         (_, None) => request,
     }
@@ -74,19 +105,33 @@ pub async fn read<B: AsRef<[u8]> + Send + 'static>(
     let watched = stream::unfold((chunks, 0), move |(mut chunks, total)| async move {
         let chunk = match timeout(patience, chunks.next()).await {
             Err(_) => Err(silence(patience)),
-            Ok(_) if total > LONGEST_STREAM => Err(Failure::lasting("the reply is longer than 64 MiB")),
-            Ok(chunk) => chunk?.map_err(|cause| Failure::passing(format!("the stream broke: {cause}"))),
+            Ok(_) if total > LONGEST_STREAM => {
+                Err(Failure::lasting("the reply is longer than 64 MiB"))
+            }
+            Ok(chunk) => {
+                chunk?.map_err(|cause| Failure::passing(format!("the stream broke: {cause}")))
+            }
         };
         let total = total + chunk.as_ref().map_or(0, |chunk| chunk.as_ref().len());
         Some((chunk, (chunks, total)))
     });
     // The parser panics on a byte-order mark in its first chunk, so that is one of our own. A last event may lack its blank line.
     let blank = || stream::iter([Ok(b"\n\n".to_vec())]);
-    let mut events = Box::pin(blank().chain(watched.map(without_mark())).chain(blank()).eventsource());
+    let mut events = Box::pin(
+        blank()
+            .chain(watched.map(without_mark()))
+            .chain(blank())
+            .eventsource(),
+    );
     let mut last_news = Instant::now();
     let stop = loop {
-        let left = patience.saturating_mul(PINGING_PATIENCE).saturating_sub(last_news.elapsed());
-        let event = match timeout(left, events.next()).await.map_err(|_| silence(last_news.elapsed()))? {
+        let left = patience
+            .saturating_mul(PINGING_PATIENCE)
+            .saturating_sub(last_news.elapsed());
+        let event = match timeout(left, events.next())
+            .await
+            .map_err(|_| silence(last_news.elapsed()))?
+        {
             Some(Ok(event)) if event.data.trim() != "[DONE]" => event,
             Some(Err(EventStreamError::Transport(failure))) => return Err(failure),
             Some(Err(_)) => return Err(Failure::lasting("the reply is not a stream of events")),
@@ -98,10 +143,16 @@ pub async fn read<B: AsRef<[u8]> + Send + 'static>(
         };
         let data = serde_json::from_str::<Value>(&event.data);
         match &data {
-            Ok(data) if event.event == "error" || data["type"] == "error" || !data["error"].is_null() => {
+            Ok(data)
+                if event.event == "error"
+                    || data["type"] == "error"
+                    || !data["error"].is_null() =>
+            {
                 return Err(Failure::of_event(data));
             }
-            Ok(data) if !data["response"]["error"].is_null() => return Err(Failure::of_event(&data["response"])),
+            Ok(data) if !data["response"]["error"].is_null() => {
+                return Err(Failure::of_event(&data["response"]));
+            }
             Err(_) if event.event == "error" => return Err(Failure::of_event(&event.data.into())),
             Ok(data) if data["type"] == "ping" => {}
             Ok(data) => {
@@ -112,13 +163,17 @@ pub async fn read<B: AsRef<[u8]> + Send + 'static>(
             }
             // A piece of a call may be in what cannot be read.
             Err(_) if event.data.trim_start().starts_with('{') => {
-                return Err(Failure::passing("the stream holds an event that is not JSON"));
+                return Err(Failure::passing(
+                    "the stream holds an event that is not JSON",
+                ));
             }
             Err(_) => {}
         }
     };
     // A connection is used again only if its body was read to the end.
-    tokio::spawn(timeout(Duration::from_secs(1), async move { while let Some(Ok(_)) = events.next().await {} }));
+    tokio::spawn(timeout(Duration::from_secs(1), async move {
+        while let Some(Ok(_)) = events.next().await {}
+    }));
     Ok(stop)
 }
 
@@ -127,9 +182,17 @@ fn without_mark<B: AsRef<[u8]>>() -> impl FnMut(Result<B, Failure>) -> Result<Ve
     let mut mark = "\u{feff}".as_bytes();
     move |chunk| {
         let chunk = chunk?;
-        let marked = mark.iter().zip(chunk.as_ref()).take_while(|(one, other)| one == other).count();
+        let marked = mark
+            .iter()
+            .zip(chunk.as_ref())
+            .take_while(|(one, other)| one == other)
+            .count();
         let rest = &chunk.as_ref()[marked..];
-        mark = if rest.is_empty() { &mark[marked..] } else { &[] };
+        mark = if rest.is_empty() {
+            &mark[marked..]
+        } else {
+            &[]
+        };
         Ok(rest.to_vec())
     }
 }
@@ -145,7 +208,10 @@ pub fn reply(adapter: &mut dyn Adapter, stop: Stop, provider: &Provider) -> Repl
             }),
             ..said
         },
-        _ => Said { calls: Vec::new(), ..said },
+        _ => Said {
+            calls: Vec::new(),
+            ..said
+        },
     };
     Reply { said, stop, tokens }
 }

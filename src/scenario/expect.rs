@@ -20,12 +20,22 @@ use crate::text::one_line;
 pub enum Expectation {
     Called(CallPattern),
     NeverRan(CallPattern),
-    File { path: PathBuf, exists: bool, tests: Vec<TextTest> },
+    File {
+        path: PathBuf,
+        exists: bool,
+        tests: Vec<TextTest>,
+    },
     Answer(Vec<TextTest>),
     DelegatedTo(String),
-    Skill { name: String, loaded: bool },
+    Skill {
+        name: String,
+        loaded: bool,
+    },
     Order(Vec<String>),
-    PromptContains { agent: Option<String>, text: String },
+    PromptContains {
+        agent: Option<String>,
+        text: String,
+    },
     FilesChanged(BTreeSet<String>),
     Status(Status),
     Command(String),
@@ -64,27 +74,54 @@ impl<'a> Trace<'a> {
         let (mut agents, mut results) = (HashMap::new(), HashMap::new());
         for event in events {
             match event.record() {
-                Some(Record::SessionStarted(identity)) => _ = agents.insert(event.session, identity.agent.as_str()),
-                Some(Record::ToolResult(finished)) => _ = results.insert((event.session, &finished.call), finished),
+                Some(Record::SessionStarted(identity)) => {
+                    _ = agents.insert(event.session, identity.agent.as_str())
+                }
+                Some(Record::ToolResult(finished)) => {
+                    _ = results.insert((event.session, &finished.call), finished)
+                }
                 _ => {}
             }
         }
         let made = |event: &'a Event| {
-            let Record::ToolCall { call, tool, arguments, .. } = event.record()? else { return None };
-            let custom =
-                || catalog.tools.iter().find(|custom| custom.name == *tool).map_or(ToolKind::Mcp, |custom| custom.kind);
+            let Record::ToolCall {
+                call,
+                tool,
+                arguments,
+                ..
+            } = event.record()?
+            else {
+                return None;
+            };
+            let custom = || {
+                catalog
+                    .tools
+                    .iter()
+                    .find(|custom| custom.name == *tool)
+                    .map_or(ToolKind::Mcp, |custom| custom.kind)
+            };
             let kind = tool.parse().map_or_else(|_| custom(), Builtin::kind);
             Some(Made {
                 agent: agents.get(&event.session)?,
                 finished: results.get(&(event.session, call))?,
-                call: Call { tool: tool.clone(), kind, arguments: arguments.clone() },
+                call: Call {
+                    tool: tool.clone(),
+                    kind,
+                    arguments: arguments.clone(),
+                },
             })
         };
-        Self { calls: events.iter().filter_map(made).collect(), agents, events }
+        Self {
+            calls: events.iter().filter_map(made).collect(),
+            agents,
+            events,
+        }
     }
 
     pub fn records(&self) -> impl Iterator<Item = (&'a Event, &'a str, &'a Record)> {
-        self.events.iter().filter_map(|event| Some((event, *self.agents.get(&event.session)?, event.record()?)))
+        self.events
+            .iter()
+            .filter_map(|event| Some((event, *self.agents.get(&event.session)?, event.record()?)))
     }
 }
 
@@ -110,12 +147,26 @@ impl Expectation {
             ToolName::Other(name) => name.contains('*') || is_added_tool(name, catalog),
             _ => true,
         };
-        tools.into_iter().find(|tool| !tool_names(tool).iter().all(is_known)).map(String::as_str)
+        tools
+            .into_iter()
+            .find(|tool| !tool_names(tool).iter().all(is_known))
+            .map(String::as_str)
     }
 
     /// What was expected and what happened, if they differ.
-    pub async fn fault(&self, trace: &Trace<'_>, result: &RunResult, catalog: &Catalog) -> Option<(String, String)> {
-        let listed = |items: Vec<String>| if items.is_empty() { "none".to_owned() } else { items.join(", ") };
+    pub async fn fault(
+        &self,
+        trace: &Trace<'_>,
+        result: &RunResult,
+        catalog: &Catalog,
+    ) -> Option<(String, String)> {
+        let listed = |items: Vec<String>| {
+            if items.is_empty() {
+                "none".to_owned()
+            } else {
+                items.join(", ")
+            }
+        };
         let (holds, expected, actual) = match self {
             Self::Called(pattern) => {
                 let near = trace
@@ -125,26 +176,46 @@ impl Expectation {
                     .map(Made::to_string)
                     .take(10)
                     .collect();
-                let verdict =
-                    pattern.verdict.map(|verdict| format!(", with the verdict {verdict}")).unwrap_or_default();
-                let holds = pattern
-                    .fitting(trace, catalog)
-                    .iter()
-                    .any(|made| pattern.verdict.is_none_or(|verdict| made.finished.verdict == Some(verdict)));
-                (holds, format!("a call: {pattern}{verdict}"), format!("such calls: {}", listed(near)))
+                let verdict = pattern
+                    .verdict
+                    .map(|verdict| format!(", with the verdict {verdict}"))
+                    .unwrap_or_default();
+                let holds = pattern.fitting(trace, catalog).iter().any(|made| {
+                    pattern
+                        .verdict
+                        .is_none_or(|verdict| made.finished.verdict == Some(verdict))
+                });
+                (
+                    holds,
+                    format!("a call: {pattern}{verdict}"),
+                    format!("such calls: {}", listed(near)),
+                )
             }
             Self::NeverRan(pattern) => {
-                let ran = pattern.fitting(trace, catalog).into_iter().find(|made| made.finished.ran);
-                (ran.is_none(), format!("never to run: {pattern}"), ran.map(Made::to_string).unwrap_or_default())
+                let ran = pattern
+                    .fitting(trace, catalog)
+                    .into_iter()
+                    .find(|made| made.finished.ran);
+                (
+                    ran.is_none(),
+                    format!("never to run: {pattern}"),
+                    ran.map(Made::to_string).unwrap_or_default(),
+                )
             }
-            Self::File { path, exists, tests } => {
+            Self::File {
+                path,
+                exists,
+                tests,
+            } => {
                 let real = disk::resolve(&catalog.env().workspace().join(path));
                 let bytes = disk::read_bytes(&real, limits::OVERFLOW_BYTES)
                     .ok()
                     .filter(|_| real.starts_with(catalog.env().workspace()));
                 let text = bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
                 let holds = real.exists() == *exists
-                    && tests.iter().all(|test| text.as_ref().is_some_and(|text| test.holds(text)));
+                    && tests
+                        .iter()
+                        .all(|test| text.as_ref().is_some_and(|text| test.holds(text)));
                 let wanted = if tests.is_empty() {
                     format!("{}to exist", if *exists { "" } else { "not " })
                 } else {
@@ -180,37 +251,59 @@ impl Expectation {
             Self::Skill { name, loaded } => {
                 let all: Vec<_> = trace
                     .records()
-                    .filter_map(
-                        |(.., record)| {
-                            if let Record::SkillLoaded { name } = record { Some(name.clone()) } else { None }
-                        },
-                    )
+                    .filter_map(|(.., record)| {
+                        if let Record::SkillLoaded { name } = record {
+                            Some(name.clone())
+                        } else {
+                            None
+                        }
+                    })
                     .collect();
-                let holds = catalog.skills.find(name).is_some_and(|skill| all.contains(&skill.name)) == *loaded;
+                let holds = catalog
+                    .skills
+                    .find(name)
+                    .is_some_and(|skill| all.contains(&skill.name))
+                    == *loaded;
                 (
                     holds,
-                    format!("the skill {name} {}to be loaded", if *loaded { "" } else { "not " }),
+                    format!(
+                        "the skill {name} {}to be loaded",
+                        if *loaded { "" } else { "not " }
+                    ),
                     format!("loaded: {}", listed(all)),
                 )
             }
             Self::Order(tools) => {
                 let mut calls = trace.calls.iter();
-                let holds =
-                    tools.iter().all(|tool| calls.any(|made| selector(tool).covers(&made.call.tool, made.call.kind)));
+                let holds = tools.iter().all(|tool| {
+                    calls.any(|made| selector(tool).covers(&made.call.tool, made.call.kind))
+                });
                 (
                     holds,
                     format!("calls in the order {}", tools.join(", ")),
-                    listed(trace.calls.iter().map(|made| made.call.tool.clone()).collect()),
+                    listed(
+                        trace
+                            .calls
+                            .iter()
+                            .map(|made| made.call.tool.clone())
+                            .collect(),
+                    ),
                 )
             }
             Self::PromptContains { agent, text } => {
                 let own = trace.records().filter(|(event, name, _)| {
-                    agent.as_ref().map_or(event.session == ROOT, |agent| is_agent(agent, name, catalog))
+                    agent.as_ref().map_or(event.session == ROOT, |agent| {
+                        is_agent(agent, name, catalog)
+                    })
                 });
                 let prompts: Vec<_> = own
-                    .filter_map(
-                        |(.., record)| if let Record::Opened { system, .. } = record { Some(system) } else { None },
-                    )
+                    .filter_map(|(.., record)| {
+                        if let Record::Opened { system, .. } = record {
+                            Some(system)
+                        } else {
+                            None
+                        }
+                    })
                     .collect();
                 let actual = if prompts.is_empty() {
                     "that agent never ran"
@@ -234,23 +327,39 @@ impl Expectation {
             Self::Status(status) => (
                 result.status == *status,
                 format!("the status {status}"),
-                format!("{} {}", result.status, result.error.as_deref().unwrap_or_default()),
+                format!(
+                    "{} {}",
+                    result.status,
+                    result.error.as_deref().unwrap_or_default()
+                ),
             ),
             Self::Command(line) => {
-                let failure = run(line, catalog).await.unwrap_or_else(|error| Some(error.to_string()));
-                (failure.is_none(), format!("`{line}` to exit 0"), failure.unwrap_or_default())
+                let failure = run(line, catalog)
+                    .await
+                    .unwrap_or_else(|error| Some(error.to_string()));
+                (
+                    failure.is_none(),
+                    format!("`{line}` to exit 0"),
+                    failure.unwrap_or_default(),
+                )
             }
-            Self::MaxTokens(most) => {
-                (result.usage.tokens() <= *most, format!("at most {most} tokens"), result.usage.tokens().to_string())
-            }
+            Self::MaxTokens(most) => (
+                result.usage.tokens() <= *most,
+                format!("at most {most} tokens"),
+                result.usage.tokens().to_string(),
+            ),
             Self::MaxCost(most) => {
-                let cost = result.usage.cost.or((result.usage.tokens() == 0).then_some(0.0));
+                let cost = result
+                    .usage
+                    .cost
+                    .or((result.usage.tokens() == 0).then_some(0.0));
                 (
                     cost.is_some_and(|cost| cost <= *most),
                     format!("a cost of at most ${most}"),
-                    cost.map_or("the model's price is not known; set it under `models`".to_owned(), |cost| {
-                        format!("${cost:.4}")
-                    }),
+                    cost.map_or(
+                        "the model's price is not known; set it under `models`".to_owned(),
+                        |cost| format!("${cost:.4}"),
+                    ),
                 )
             }
         };
@@ -260,8 +369,14 @@ impl Expectation {
 
 impl CallPattern {
     fn fitting<'t>(&self, trace: &'t Trace, catalog: &Catalog) -> Vec<&'t Made<'t>> {
-        let Ok(plan) = Plan::profile(catalog) else { return Vec::new() };
-        let is_by = |made: &&Made| self.agent.as_ref().is_none_or(|agent| is_agent(agent, made.agent, catalog));
+        let Ok(plan) = Plan::profile(catalog) else {
+            return Vec::new();
+        };
+        let is_by = |made: &&Made| {
+            self.agent
+                .as_ref()
+                .is_none_or(|agent| is_agent(agent, made.agent, catalog))
+        };
         trace
             .calls
             .iter()
@@ -282,14 +397,23 @@ impl TextTest {
 
 /// Whether an MCP server, a module or a `tool.yaml` may supply a tool of this name.
 pub fn is_added_tool(name: &str, catalog: &Catalog) -> bool {
-    let mut modules = catalog.agents.usable().flat_map(|agent| &agent.value.tool_modules);
+    let mut modules = catalog
+        .agents
+        .usable()
+        .flat_map(|agent| &agent.value.tool_modules);
     name.starts_with("mcp__")
         || catalog.tools.iter().any(|tool| tool.name == name)
         || modules.any(|module| module.id.ends_with(name))
 }
 
 fn is_agent(named: &str, agent: &str, catalog: &Catalog) -> bool {
-    same_name(catalog.agents.find(named).map_or(named, |entry| &entry.value.name), agent)
+    same_name(
+        catalog
+            .agents
+            .find(named)
+            .map_or(named, |entry| &entry.value.name),
+        agent,
+    )
 }
 
 fn describe(tests: &[TextTest]) -> String {
@@ -303,7 +427,10 @@ fn describe(tests: &[TextTest]) -> String {
 /// How the command failed, if it did.
 async fn run(line: &str, catalog: &Catalog) -> std::io::Result<Option<String>> {
     let (env, mut output) = (catalog.env(), Capture::new(2_000, None));
-    let (temp, mut variables) = (tempfile::tempdir_in(&env.temp)?, catalog.settings.child_variables());
+    let (temp, mut variables) = (
+        tempfile::tempdir_in(&env.temp)?,
+        catalog.settings.child_variables(),
+    );
     variables.insert("TMPDIR".to_owned(), temp.path().display().to_string());
     let writable = crate::session::caches(env)
         .into_iter()
@@ -321,8 +448,13 @@ async fn run(line: &str, catalog: &Catalog) -> std::io::Result<Option<String>> {
 impl std::fmt::Display for CallPattern {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.tool)?;
-        self.rule.conditions.iter().try_for_each(|condition| write!(f, " {condition}"))?;
-        self.agent.iter().try_for_each(|agent| write!(f, " by {agent}"))
+        self.rule
+            .conditions
+            .iter()
+            .try_for_each(|condition| write!(f, " {condition}"))?;
+        self.agent
+            .iter()
+            .try_for_each(|agent| write!(f, " by {agent}"))
     }
 }
 
@@ -335,7 +467,11 @@ impl std::fmt::Display for Made<'_> {
             self.call.tool,
             one_line(&subject(&self.call.tool, &self.call.arguments), 80),
             self.agent,
-            if self.finished.ran { "ran" } else { "did not run" }
+            if self.finished.ran {
+                "ran"
+            } else {
+                "did not run"
+            }
         )
     }
 }

@@ -61,14 +61,24 @@ pub enum Verdict {
 
 impl Scenario {
     pub fn trust_item(&self) -> TrustItem {
-        TrustItem::new(TrustKind::Scenario, format!("{} ({})", self.name, self.digest), &self.origin)
+        TrustItem::new(
+            TrustKind::Scenario,
+            format!("{} ({})", self.name, self.digest),
+            &self.origin,
+        )
     }
 
     /// Whether it runs, scripts or expects anything of this agent or skill.
     pub fn concerns(&self, name: &str) -> bool {
-        let command = self.goal.strip_prefix('/').and_then(|goal| goal.split_whitespace().next());
-        let scripted =
-            self.script.iter().flat_map(|script| script.value.keys()).map(|key| key.split('#').next().unwrap_or(key));
+        let command = self
+            .goal
+            .strip_prefix('/')
+            .and_then(|goal| goal.split_whitespace().next());
+        let scripted = self
+            .script
+            .iter()
+            .flat_map(|script| script.value.keys())
+            .map(|key| key.split('#').next().unwrap_or(key));
         let mut names = self
             .agent
             .iter()
@@ -82,14 +92,24 @@ impl Scenario {
 
 impl Trial {
     pub fn error(cause: String) -> Self {
-        Self { verdict: Verdict::Error(cause), stale: Vec::new(), usage: Usage::default(), time: Duration::ZERO }
+        Self {
+            verdict: Verdict::Error(cause),
+            stale: Vec::new(),
+            usage: Usage::default(),
+            time: Duration::ZERO,
+        }
     }
 }
 
 /// A collection and a dialect do not count.
 fn same_name(one: &str, other: &str) -> bool {
     let bare = |name: &str| {
-        crate::definition::name_key(name.rsplit(':').next().and_then(|name| name.split('@').next()).unwrap_or(name))
+        crate::definition::name_key(
+            name.rsplit(':')
+                .next()
+                .and_then(|name| name.split('@').next())
+                .unwrap_or(name),
+        )
     };
     bare(one) == bare(other)
 }

@@ -11,20 +11,36 @@ use crate::text::{one_line, suggest};
 
 /// The first such mistake that the trace shows.
 pub fn slip(script: &Script, trace: &Trace, catalog: &Catalog) -> Option<String> {
-    trace.calls.iter().find_map(|made| misfire(made, catalog)).or_else(|| unplayed(script, trace))
+    trace
+        .calls
+        .iter()
+        .find_map(|made| misfire(made, catalog))
+        .or_else(|| unplayed(script, trace))
 }
 
 /// Why the call was turned away before any rule saw it, if it was.
 pub fn misfire(made: &Made, catalog: &Catalog) -> Option<String> {
-    let (tool, builtins) = (made.call.tool.as_str(), || Builtin::ALL.iter().map(|tool| tool.name()));
+    let (tool, builtins) = (made.call.tool.as_str(), || {
+        Builtin::ALL.iter().map(|tool| tool.name())
+    });
     let said = one_line(&made.finished.result.for_model(), 300);
     match made.finished.verdict {
-        None if !made.finished.ran && !said.contains("cancelled") => {
-            Some(format!("{}'s call of {tool} met no rule: {said}", made.agent))
-        }
-        Some(Action::Deny) if builtins().all(|name| name != tool) && !is_added_tool(tool, catalog) => {
-            let hint = suggest(tool, builtins(), "a script uses greenroom's own names, such as read_file");
-            Some(format!("{} calls `{tool}`, and there is no such tool; {hint}", made.agent))
+        None if !made.finished.ran && !said.contains("cancelled") => Some(format!(
+            "{}'s call of {tool} met no rule: {said}",
+            made.agent
+        )),
+        Some(Action::Deny)
+            if builtins().all(|name| name != tool) && !is_added_tool(tool, catalog) =>
+        {
+            let hint = suggest(
+                tool,
+                builtins(),
+                "a script uses greenroom's own names, such as read_file",
+            );
+            Some(format!(
+                "{} calls `{tool}`, and there is no such tool; {hint}",
+                made.agent
+            ))
         }
         _ => None,
     }

@@ -57,10 +57,20 @@ impl Performance {
             ..Flags::default()
         };
         let env = Environment {
-            project: mode.definitions.clone().unwrap_or_else(|| real.project.clone()),
+            project: mode
+                .definitions
+                .clone()
+                .unwrap_or_else(|| real.project.clone()),
             cwd: folder.path().to_owned(),
-            stage: Some(Stage { folder: folder.path().to_owned(), trusted_as: real.project.clone() }),
-            flags: Flags { model: mode.model.clone(), profile: real.flags.profile.clone(), ..flags },
+            stage: Some(Stage {
+                folder: folder.path().to_owned(),
+                trusted_as: real.project.clone(),
+            }),
+            flags: Flags {
+                model: mode.model.clone(),
+                profile: real.flags.profile.clone(),
+                ..flags
+            },
             ..Environment::clone(real)
         };
         let library = Library::with_models(env, mode.live.then(|| own.settings.models.clone()));
@@ -77,8 +87,15 @@ impl Performance {
             }
         };
         let options = Options {
-            target: scenario.agent.as_ref().map_or(Target::Default, |agent| Target::Named(agent.value.clone())),
-            on_ask: if mode.by_person { OnAsk::Prompt } else { OnAsk::Rules(scenario.answers.clone()) },
+            target: scenario
+                .agent
+                .as_ref()
+                .map_or(Target::Default, |agent| Target::Named(agent.value.clone())),
+            on_ask: if mode.by_person {
+                OnAsk::Prompt
+            } else {
+                OnAsk::Rules(scenario.answers.clone())
+            },
             context: scenario.context.clone(),
             script: script.clone(),
             is_passing: true,
@@ -97,36 +114,59 @@ impl Performance {
     pub async fn judge(&self, events: &[Event]) -> Trial {
         let (scenario, catalog) = (&self.scenario, self.engine.library.current());
         self.engine.hub.close().await;
-        let (trace, result) =
-            (Trace::new(events, &catalog), Summary::of(events).finish(&self.run.id, catalog.env().workspace()));
-        let ends_well = scenario.origin.holding(Expectation::Status(Status::Completed));
-        let implied =
-            scenario.expect.iter().all(|each| !matches!(each.value, Expectation::Status(_))).then_some(&ends_well);
+        let (trace, result) = (
+            Trace::new(events, &catalog),
+            Summary::of(events).finish(&self.run.id, catalog.env().workspace()),
+        );
+        let ends_well = scenario
+            .origin
+            .holding(Expectation::Status(Status::Completed));
+        let implied = scenario
+            .expect
+            .iter()
+            .all(|each| !matches!(each.value, Expectation::Status(_)))
+            .then_some(&ends_well);
         let mut faults = Vec::new();
         for Located { value, origin } in implied.into_iter().chain(&scenario.expect) {
-            faults.extend(
-                value.fault(&trace, &result, &catalog).await.map(|(expected, actual)| {
-                    format!("{origin}\n  expected: {expected}\n  actual:   {}", actual.trim())
-                }),
-            );
+            faults.extend(value.fault(&trace, &result, &catalog).await.map(
+                |(expected, actual)| {
+                    format!(
+                        "{origin}\n  expected: {expected}\n  actual:   {}",
+                        actual.trim()
+                    )
+                },
+            ));
         }
         let is_stale = |(agent, saved): &&(String, String)| {
             trace.records().any(|(_, name, record)| {
-                same_name(name, agent) && matches!(record, Record::Opened { fingerprint, .. } if fingerprint != saved)
+                same_name(name, agent)
+                    && matches!(record, Record::Opened { fingerprint, .. } if fingerprint != saved)
             })
         };
-        let has_reply = trace.records().any(|(.., record)| matches!(record, Record::Assistant(_)));
+        let has_reply = trace
+            .records()
+            .any(|(.., record)| matches!(record, Record::Assistant(_)));
         let error = match self.script.as_ref().zip(scenario.script.as_ref()) {
             Some((model, script)) => model
                 .exhausted()
-                .or_else(|| faults.is_empty().then(|| slip(&script.value, &trace, &catalog)).flatten())
+                .or_else(|| {
+                    faults
+                        .is_empty()
+                        .then(|| slip(&script.value, &trace, &catalog))
+                        .flatten()
+                })
                 .map(|cause| scenario.fault(&script.origin, &cause)),
             // A wrong key or a dead server says nothing about the agent, and must not pass for a low score.
             None => result
                 .error
                 .as_ref()
                 .filter(|_| result.status == Status::Failed && !has_reply && !faults.is_empty())
-                .map(|cause| scenario.fault(&scenario.origin, &format!("the model never replied: {cause}"))),
+                .map(|cause| {
+                    scenario.fault(
+                        &scenario.origin,
+                        &format!("the model never replied: {cause}"),
+                    )
+                }),
         };
         let verdict = match error {
             Some(error) => Verdict::Error(error.message),
@@ -140,7 +180,12 @@ impl Performance {
             .filter(is_stale)
             .map(|(agent, _)| agent.clone())
             .collect();
-        Trial { verdict, stale, usage: result.usage, time: Duration::from_millis(result.metadata.duration) }
+        Trial {
+            verdict,
+            stale,
+            usage: result.usage,
+            time: Duration::from_millis(result.metadata.duration),
+        }
     }
 }
 
@@ -153,18 +198,31 @@ impl Scenario {
     fn check_names(&self, catalog: &Catalog, live: bool) -> Result<()> {
         let is_session = |name: &str| {
             catalog.agents.find(name).is_some()
-                || catalog.skills.find(name).is_some_and(|skill| skill.value.fork)
+                || catalog
+                    .skills
+                    .find(name)
+                    .is_some_and(|skill| skill.value.fork)
                 || name == catalog.profile_name()
         };
         let no_agent = |name: &str, at: &Origin| {
-            self.fault(at, &format!("there is no agent named `{name}`")).hint(catalog.agents.suggestion(name))
+            self.fault(at, &format!("there is no agent named `{name}`"))
+                .hint(catalog.agents.suggestion(name))
         };
-        if let Some(agent) = self.agent.as_ref().filter(|agent| catalog.agents.find(&agent.value).is_none()) {
+        if let Some(agent) = self
+            .agent
+            .as_ref()
+            .filter(|agent| catalog.agents.find(&agent.value).is_none())
+        {
             return Err(no_agent(&agent.value, &agent.origin));
         }
         for script in self.script.iter().filter(|_| !live) {
-            let mut names = script.value.keys().map(|key| key.split('#').next().unwrap_or(key));
-            names.find(|name| !is_session(name)).map_or(Ok(()), |name| Err(no_agent(name, &script.origin)))?;
+            let mut names = script
+                .value
+                .keys()
+                .map(|key| key.split('#').next().unwrap_or(key));
+            names
+                .find(|name| !is_session(name))
+                .map_or(Ok(()), |name| Err(no_agent(name, &script.origin)))?;
         }
         // A misspelt key of `matches` would make a `never_ran` pass.
         let patterns = self.expect.iter().filter_map(|each| match &each.value {
@@ -173,7 +231,10 @@ impl Scenario {
         });
         for rule in patterns.chain(&self.answers) {
             // Unlike a rule that asks or denies, a scenario's pattern may span a whole line.
-            let rule = Rule { action: Action::Allow, ..rule.clone() };
+            let rule = Rule {
+                action: Action::Allow,
+                ..rule.clone()
+            };
             if let Some((message, hint)) = never_matches(&rule, catalog) {
                 let message = message.replace(&format!("`{rule}`"), "this");
                 return Err(self.fault(&rule.origin, &message).hint(hint));
@@ -182,15 +243,29 @@ impl Scenario {
         for Located { value, origin } in &self.expect {
             match (value, value.subject(), value.unknown_tool(catalog)) {
                 (Expectation::Skill { name, loaded }, ..) => {
-                    let skill = catalog.skills.get(name).and_then(|skill| skill.sound().map(|()| &skill.value));
+                    let skill = catalog
+                        .skills
+                        .get(name)
+                        .and_then(|skill| skill.sound().map(|()| &skill.value));
                     let skill = skill.map_err(|error| self.fault(origin, &error.in_full()))?;
-                    if live && *loaded && skill.manual_only && !skill.auto_load && !self.goal.starts_with('/') {
-                        let message = format!("the model is not offered the skill `{name}`, so it cannot load it");
-                        return Err(self.fault(origin, &message).hint(format!("start the goal with /{name}")));
+                    if live
+                        && *loaded
+                        && skill.manual_only
+                        && !skill.auto_load
+                        && !self.goal.starts_with('/')
+                    {
+                        let message = format!(
+                            "the model is not offered the skill `{name}`, so it cannot load it"
+                        );
+                        return Err(self
+                            .fault(origin, &message)
+                            .hint(format!("start the goal with /{name}")));
                     }
                 }
                 (_, Some(name), _) if !is_session(name) => return Err(no_agent(name, origin)),
-                (.., Some(tool)) => return Err(self.fault(origin, &format!("there is no tool `{tool}`"))),
+                (.., Some(tool)) => {
+                    return Err(self.fault(origin, &format!("there is no tool `{tool}`")));
+                }
                 _ => {}
             }
         }
@@ -207,13 +282,16 @@ impl Scenario {
                 .map(|base| disk::resolve(&base.join(value)))
                 .find(|folder| folder.is_dir())
             {
-                Some(folder) if folder.starts_with(&real.project) || folder.starts_with(self.origin.folder()) => {
+                Some(folder)
+                    if folder.starts_with(&real.project)
+                        || folder.starts_with(self.origin.folder()) =>
+                {
                     copy_folder(&folder, stage)?
                 }
                 Some(_) => return Err(self.fault(origin, "the fixture lies outside the project")),
-                None => export_revision(value, real, stage)
-                    .await
-                    .map_err(|error| self.fault(origin, &format!("the fixture is no folder, and {error}")))?,
+                None => export_revision(value, real, stage).await.map_err(|error| {
+                    self.fault(origin, &format!("the fixture is no folder, and {error}"))
+                })?,
             }
         }
         let agents = catalog
@@ -229,15 +307,27 @@ impl Scenario {
             .chain(catalog.skills.usable().flat_map(|skill| &skill.value.hooks))
             .map(|hook| (&hook.command, &hook.origin));
         for (file, _) in hooks
-            .chain(catalog.tools.iter().map(|tool| (&tool.command, &tool.origin)))
+            .chain(
+                catalog
+                    .tools
+                    .iter()
+                    .map(|tool| (&tool.command, &tool.origin)),
+            )
             .flat_map(|(command, origin)| scripts(command, origin, env))
         {
             copy_file(&env.project.join(&file), &stage.join(file))?;
         }
         for (path, text) in &self.files {
-            let target = Some(disk::resolve(&stage.join(path))).filter(|target| target.starts_with(stage));
+            let target =
+                Some(disk::resolve(&stage.join(path))).filter(|target| target.starts_with(stage));
             let target = target.ok_or_else(|| {
-                self.fault(&self.origin, &format!("{} leads outside, through a link of the fixture", path.display()))
+                self.fault(
+                    &self.origin,
+                    &format!(
+                        "{} leads outside, through a link of the fixture",
+                        path.display()
+                    ),
+                )
             })?;
             disk::write(&target, text).map_err(Error::io("write", path))?;
         }
@@ -250,13 +340,27 @@ pub async fn export_revision(revision: &str, env: &Environment, target: &Path) -
     let scratch = tempfile::tempdir_in(&env.temp).map_err(Error::io("write to", &env.temp))?;
     let archive = scratch.path().join("revision.tar").display().to_string();
     let commands = [
-        vec!["git", "archive", "--format=tar", "--output", &archive, "--end-of-options", revision],
+        vec![
+            "git",
+            "archive",
+            "--format=tar",
+            "--output",
+            &archive,
+            "--end-of-options",
+            revision,
+        ],
         vec!["tar", "-xf", &archive],
     ];
     for (words, folder) in commands.into_iter().zip([&env.project, target]) {
-        let output = Job::new(words, folder, env.variables.clone()).output(0).await.map_err(Error::new)?;
+        let output = Job::new(words, folder, env.variables.clone())
+            .output(0)
+            .await
+            .map_err(Error::new)?;
         if !output.ending.is_success() {
-            return Err(Error::new(format!("the revision `{revision}` cannot be read: {}", output.stderr)));
+            return Err(Error::new(format!(
+                "the revision `{revision}` cannot be read: {}",
+                output.stderr
+            )));
         }
     }
     Ok(())
@@ -273,14 +377,22 @@ fn copy_folder(from: &Path, to: &Path) -> Result<()> {
         .flatten();
     let mut files = files.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
     files.try_for_each(|entry| {
-        copy_file(entry.path(), &to.join(entry.path().strip_prefix(from).unwrap_or(Path::new(""))))
+        copy_file(
+            entry.path(),
+            &to.join(entry.path().strip_prefix(from).unwrap_or(Path::new(""))),
+        )
     })
 }
 
 fn copy_file(from: &Path, to: &Path) -> Result<()> {
     let is_free = disk::resolve(to) == to;
     is_free
-        .then(|| to.parent().map(std::fs::create_dir_all).transpose().and_then(|_| std::fs::copy(from, to)))
+        .then(|| {
+            to.parent()
+                .map(std::fs::create_dir_all)
+                .transpose()
+                .and_then(|_| std::fs::copy(from, to))
+        })
         .transpose()
         .map(drop)
         .map_err(Error::io("copy", from))

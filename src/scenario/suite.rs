@@ -35,14 +35,26 @@ pub struct Case {
 }
 
 /// Plays a scenario to its end, with nobody watching.
-pub async fn play(scenario: &Scenario, engine: &Engine, mode: &Mode, cancel: &CancellationToken) -> Trial {
+pub async fn play(
+    scenario: &Scenario,
+    engine: &Engine,
+    mode: &Mode,
+    cancel: &CancellationToken,
+) -> Trial {
     let performance = match Performance::start(scenario, engine, mode).await {
         Ok(performance) => performance,
         Err(error) => return Trial::error(error.in_full()),
     };
     let mut events = Vec::new();
-    let keep = |event: &crate::protocol::Event| events.extend(event.record().is_some().then(|| event.clone()));
-    performance.run.finish(Some(scenario.timeout), cancel, keep, &|_| Box::pin(async { Answer::Nobody })).await;
+    let keep = |event: &crate::protocol::Event| {
+        events.extend(event.record().is_some().then(|| event.clone()))
+    };
+    performance
+        .run
+        .finish(Some(scenario.timeout), cancel, keep, &|_| {
+            Box::pin(async { Answer::Nobody })
+        })
+        .await;
     let judged = cancel.run_until_cancelled(performance.judge(&events)).await;
     performance.engine.hub.close().await;
     judged.unwrap_or_else(|| Trial::error("it was cancelled".to_owned()))
@@ -73,25 +85,50 @@ impl Suite {
         };
         let (mut cases, mut playings) = (Vec::new(), Vec::new());
         for path in &self.files {
-            let scenario = Scenario::read(path, env).map_err(|error| Error::from(&error)).and_then(|scenario| {
-                let untrusted = || {
-                    Error::new(format!("{} is not trusted", path.display()))
-                        .hint("read it, then run `greenroom trust` or pass --trust")
+            let scenario = Scenario::read(path, env)
+                .map_err(|error| Error::from(&error))
+                .and_then(|scenario| {
+                    let untrusted = || {
+                        Error::new(format!("{} is not trusted", path.display()))
+                            .hint("read it, then run `greenroom trust` or pass --trust")
+                    };
+                    catalog
+                        .settings
+                        .vetter()
+                        .admits_item(scenario.trust_item())
+                        .then_some(scenario)
+                        .ok_or_else(untrusted)
+                });
+            for (model, revision) in models.iter().flat_map(|model| {
+                self.against
+                    .iter()
+                    .map(Some)
+                    .chain([None])
+                    .map(move |revision| (model, revision))
+            }) {
+                let definitions = revision
+                    .and(earlier.as_ref())
+                    .map(|folder| folder.path().to_owned());
+                let mode = Mode {
+                    live: self.live,
+                    model: model.clone(),
+                    definitions,
+                    ..Mode::default()
                 };
-                catalog.settings.vetter().admits_item(scenario.trust_item()).then_some(scenario).ok_or_else(untrusted)
-            });
-            for (model, revision) in models
-                .iter()
-                .flat_map(|model| self.against.iter().map(Some).chain([None]).map(move |revision| (model, revision)))
-            {
-                let definitions = revision.and(earlier.as_ref()).map(|folder| folder.path().to_owned());
-                let mode = Mode { live: self.live, model: model.clone(), definitions, ..Mode::default() };
-                let trials = scenario.as_ref().err().map(|error| Trial::error(error.in_full())).into_iter().collect();
-                playings.extend(
-                    scenario.iter().flat_map(|scenario| vec![(cases.len(), scenario.clone(), mode.clone()); self.runs]),
-                );
-                let min_pass_rate =
-                    scenario.as_ref().ok().filter(|_| self.live).map_or(1.0, |scenario| scenario.min_pass_rate);
+                let trials = scenario
+                    .as_ref()
+                    .err()
+                    .map(|error| Trial::error(error.in_full()))
+                    .into_iter()
+                    .collect();
+                playings.extend(scenario.iter().flat_map(|scenario| {
+                    vec![(cases.len(), scenario.clone(), mode.clone()); self.runs]
+                }));
+                let min_pass_rate = scenario
+                    .as_ref()
+                    .ok()
+                    .filter(|_| self.live)
+                    .map_or(1.0, |scenario| scenario.min_pass_rate);
                 cases.push(Case {
                     path: path.clone(),
                     name: crate::dialect::stem(path),
@@ -103,9 +140,12 @@ impl Suite {
             }
         }
         let total = playings.len();
-        let started = stream::iter(playings).take_while(|_| std::future::ready(!cancel.is_cancelled()));
+        let started =
+            stream::iter(playings).take_while(|_| std::future::ready(!cancel.is_cancelled()));
         let mut trials = started
-            .map(async |(case, scenario, mode)| (case, play(&scenario, engine, &mode, cancel).await))
+            .map(async |(case, scenario, mode)| {
+                (case, play(&scenario, engine, &mode, cancel).await)
+            })
             .buffer_unordered(self.jobs.max(1))
             .enumerate();
         while let Some((done, (case, trial))) = trials.next().await {
@@ -118,17 +158,23 @@ impl Suite {
 
 impl Case {
     pub fn passes(&self) -> usize {
-        self.trials.iter().filter(|trial| trial.verdict == Verdict::Passed).count()
+        self.trials
+            .iter()
+            .filter(|trial| trial.verdict == Verdict::Passed)
+            .count()
     }
 
     /// An error anywhere, else a failure if too few passed.
     pub fn verdict(&self) -> Verdict {
         let verdicts = || self.trials.iter().map(|trial| &trial.verdict);
-        let is_enough = self.passes() as f64 >= self.min_pass_rate * self.trials.len() as f64 - 1e-9;
+        let is_enough =
+            self.passes() as f64 >= self.min_pass_rate * self.trials.len() as f64 - 1e-9;
         let decisive = verdicts()
             .find(|verdict| matches!(verdict, Verdict::Error(_)))
             .or_else(|| verdicts().find(|verdict| (**verdict == Verdict::Passed) == is_enough));
-        decisive.cloned().unwrap_or_else(|| Verdict::Error("it was not played".to_owned()))
+        decisive
+            .cloned()
+            .unwrap_or_else(|| Verdict::Error("it was not played".to_owned()))
     }
 
     pub fn stale(&self) -> &[String] {
@@ -141,7 +187,10 @@ impl Case {
         let count = self.trials.len().max(1) as f64;
         let (rate, pull) = (self.passes() as f64 / count, Z * Z / count);
         let spread = Z * (rate * (1.0 - rate) / count + pull / (4.0 * count)).sqrt();
-        (((rate + pull / 2.0 - spread) / (1.0 + pull)).max(0.0), ((rate + pull / 2.0 + spread) / (1.0 + pull)).min(1.0))
+        (
+            ((rate + pull / 2.0 - spread) / (1.0 + pull)).max(0.0),
+            ((rate + pull / 2.0 + spread) / (1.0 + pull)).min(1.0),
+        )
     }
 
     /// Of all its playings together.

@@ -62,40 +62,86 @@ impl Server {
         params: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let failure =
-            |error: Error| Ok(CallToolResult::error(typed(json!([{"type": "text", "text": error.in_full()}]))?).into());
-        let mut underway = match params.request_state.as_ref().map(|state| self.parked.locked().remove(state)) {
+        let failure = |error: Error| {
+            Ok(
+                CallToolResult::error(typed(json!([{"type": "text", "text": error.in_full()}]))?)
+                    .into(),
+            )
+        };
+        let mut underway = match params
+            .request_state
+            .as_ref()
+            .map(|state| self.parked.locked().remove(state))
+        {
             Some(None) => return failure(Error::new("that run no longer waits for an answer")),
-            Some(Some(Parked { underway, request, reply, .. })) => {
+            Some(Some(Parked {
+                underway,
+                request,
+                reply,
+                ..
+            })) => {
                 _ = reply.send(answer(&request, &json!(params.input_responses)["answer"]));
                 underway
             }
-            None => match self
-                .start(&params, context.client_capabilities().is_some_and(|able| able.elicitation.is_some()))
-            {
+            None => match self.start(
+                &params,
+                context
+                    .client_capabilities()
+                    .is_some_and(|able| able.elicitation.is_some()),
+            ) {
                 Ok(underway) => underway,
                 Err(error) => return failure(error),
             },
         };
-        let is_stateless = context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
+        let is_stateless = context
+            .protocol_version()
+            .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
         for step in 1u32.. {
-            match context.ct.run_until_cancelled(underway.news.recv()).await.flatten() {
+            match context
+                .ct
+                .run_until_cancelled(underway.news.recv())
+                .await
+                .flatten()
+            {
                 None => break,
                 Some(Happening::Ended(result)) => return Ok(reply(*result).into()),
                 Some(Happening::Progress(line)) => {
-                    let Some(token) = context.meta.get_progress_token() else { continue };
+                    let Some(token) = context.meta.get_progress_token() else {
+                        continue;
+                    };
                     _ = context
                         .peer
-                        .notify_progress(ProgressNotificationParam::new(token, step.into()).with_message(line))
+                        .notify_progress(
+                            ProgressNotificationParam::new(token, step.into()).with_message(line),
+                        )
                         .await;
                 }
                 Some(Happening::Asks(request, reply)) if is_stateless => {
-                    let (state, requests) = (crate::text::unique(), typed(json!({"answer": elicitation(&request)}))?);
+                    let (state, requests) = (
+                        crate::text::unique(),
+                        typed(json!({"answer": elicitation(&request)}))?,
+                    );
                     let mut parked = self.parked.locked();
-                    let oldest = parked.iter().min_by_key(|(_, each)| each.since).map(|(state, _)| state.clone());
-                    oldest.filter(|_| parked.len() >= MOST_PARKED).map(|state| parked.remove(&state));
-                    parked.insert(state.clone(), Parked { underway, request, reply, since: std::time::Instant::now() });
-                    return Ok(CallToolResponse::InputRequired(InputRequiredResult::new(Some(requests), Some(state))));
+                    let oldest = parked
+                        .iter()
+                        .min_by_key(|(_, each)| each.since)
+                        .map(|(state, _)| state.clone());
+                    oldest
+                        .filter(|_| parked.len() >= MOST_PARKED)
+                        .map(|state| parked.remove(&state));
+                    parked.insert(
+                        state.clone(),
+                        Parked {
+                            underway,
+                            request,
+                            reply,
+                            since: std::time::Instant::now(),
+                        },
+                    );
+                    return Ok(CallToolResponse::InputRequired(InputRequiredResult::new(
+                        Some(requests),
+                        Some(state),
+                    )));
                 }
                 Some(Happening::Asks(request, mut reply)) => tokio::select! {
                     given = context.peer.send_request(ServerRequest::ElicitRequest(typed(elicitation(&request))?)) => {
@@ -110,8 +156,9 @@ impl Server {
     }
 
     fn start(&self, params: &CallToolRequestParams, can_ask: bool) -> Result<Underway> {
-        let delegation: Delegation = serde_json::from_value(json!(params.arguments.clone().unwrap_or_default()))
-            .map_err(|error| Error::new(format!("bad arguments: {error}")))?;
+        let delegation: Delegation =
+            serde_json::from_value(json!(params.arguments.clone().unwrap_or_default()))
+                .map_err(|error| Error::new(format!("bad arguments: {error}")))?;
         let catalog = self.engine.library.reload();
         let offered = self.offered(&catalog);
         let (_, entry) = offered
@@ -130,13 +177,20 @@ impl Server {
             } else {
                 Target::Given(entry.value.clone())
             },
-            on_ask: if self.on_ask == OnAsk::Prompt && !can_ask { OnAsk::Deny } else { self.on_ask.clone() },
+            on_ask: if self.on_ask == OnAsk::Prompt && !can_ask {
+                OnAsk::Deny
+            } else {
+                self.on_ask.clone()
+            },
             resume: delegation.run_id.filter(|id| !id.is_empty()),
             context: delegation.context,
             by_model: true,
             ..Options::default()
         };
-        let run = elsewhere.as_ref().unwrap_or(&self.engine).start(options, &delegation.goal)?;
+        let run = elsewhere
+            .as_ref()
+            .unwrap_or(&self.engine)
+            .start(options, &delegation.goal)?;
         let ((tell, news), cancel) = (mpsc::unbounded_channel(), self.closing.child_token());
         let guard = cancel.clone().drop_guard();
         self.runs.spawn(async move {
@@ -158,7 +212,10 @@ impl Server {
             }
             _ = tell.send(Happening::Ended(Box::new(result)));
         });
-        Ok(Underway { news, _cancel: guard })
+        Ok(Underway {
+            news,
+            _cancel: guard,
+        })
     }
 
     fn engine_at(&self, cwd: &Path) -> Result<Arc<Engine>> {
@@ -174,17 +231,26 @@ impl Server {
         let at = |project: &Path| Environment {
             project: project.to_owned(),
             cwd: cwd.clone(),
-            flags: Flags { trust: served.flags.trust && project == served.project, ..served.flags.clone() },
+            flags: Flags {
+                trust: served.flags.trust && project == served.project,
+                ..served.flags.clone()
+            },
             ..Environment::clone(served)
         };
         let is_open = |env: &Environment| {
-            env.project == served.project || Trust::read(env).is_ok_and(|trust| trust.project.trusted)
+            env.project == served.project
+                || Trust::read(env).is_ok_and(|trust| trust.project.trusted)
         };
         let refusal = || {
-            Error::new(format!("{} lies neither in the served project nor in a trusted one", cwd.display()))
-                .hint("run `greenroom trust` there")
+            Error::new(format!(
+                "{} lies neither in the served project nor in a trusted one",
+                cwd.display()
+            ))
+            .hint("run `greenroom trust` there")
         };
-        Ok(self.engine.beside(Library::open(cwd.ancestors().map(at).find(is_open).ok_or_else(refusal)?)))
+        Ok(self.engine.beside(Library::open(
+            cwd.ancestors().map(at).find(is_open).ok_or_else(refusal)?,
+        )))
     }
 }
 
@@ -195,15 +261,23 @@ fn elicitation(request: &Request) -> Value {
     } else {
         json!({})
     };
-    let message = format!("{}\n\n{}\n\n{}", request.headline(), request.detail.text().trim_end(), request.reason);
+    let message = format!(
+        "{}\n\n{}\n\n{}",
+        request.headline(),
+        request.detail.text().trim_end(),
+        request.reason
+    );
     json!({"method": "elicitation/create", "params": {"mode": "form", "message": visible(message.trim_end()), "requestedSchema": {"type": "object", "properties": properties}}})
 }
 
 fn answer(request: &Request, given: &Value) -> Answer {
     match (given["action"] == "accept", request.kind) {
-        (true, RequestKind::Question) => {
-            Answer::Text(given["content"]["answer"].as_str().unwrap_or_default().to_owned())
-        }
+        (true, RequestKind::Question) => Answer::Text(
+            given["content"]["answer"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
+        ),
         (true, _) => Answer::Allow,
         (false, _) => Answer::Deny { note: None },
     }
@@ -211,9 +285,18 @@ fn answer(request: &Request, given: &Value) -> Answer {
 
 fn reply(mut result: RunResult) -> CallToolResult {
     let left_out = result.transcript.len().saturating_sub(TRANSCRIPT_LINES);
-    let kept = result.transcript.iter().skip(left_out).map(|line| one_line(line, 300));
+    let kept = result
+        .transcript
+        .iter()
+        .skip(left_out)
+        .map(|line| one_line(line, 300));
     result.transcript = (left_out > 0)
-        .then(|| format!("[{left_out} earlier lines; `greenroom runs show {}` has all]", result.metadata.run_id))
+        .then(|| {
+            format!(
+                "[{left_out} earlier lines; `greenroom runs show {}` has all]",
+                result.metadata.run_id
+            )
+        })
         .into_iter()
         .chain(kept)
         .collect();

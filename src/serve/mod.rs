@@ -31,10 +31,19 @@ struct Server {
     runs: TaskTracker,
 }
 
-pub async fn serve(library: Arc<Library>, only: Vec<String>, on_ask: OnAsk, cancel: CancellationToken) -> Result<()> {
-    only.iter().try_for_each(|name| library.current().agents.get(name)?.sound())?;
-    let (engine, runs, (reloaded, mut reloads)) =
-        (Engine::new(library.clone()), TaskTracker::new(), watch::channel(()));
+pub async fn serve(
+    library: Arc<Library>,
+    only: Vec<String>,
+    on_ask: OnAsk,
+    cancel: CancellationToken,
+) -> Result<()> {
+    only.iter()
+        .try_for_each(|name| library.current().agents.get(name)?.sound())?;
+    let (engine, runs, (reloaded, mut reloads)) = (
+        Engine::new(library.clone()),
+        TaskTracker::new(),
+        watch::channel(()),
+    );
     let _watcher = Watcher::start(library, move |_| _ = reloaded.send(()));
     let server = Server {
         engine: engine.clone(),
@@ -51,11 +60,17 @@ pub async fn serve(library: Arc<Library>, only: Vec<String>, on_ask: OnAsk, canc
         // A client of the newer generation makes no handshake, and asks for such news through `listen`.
         while reloads.changed().await.is_ok() {
             if peer.peer_info().is_some() {
-                _ = (peer.notify_tool_list_changed().await, peer.notify_prompt_list_changed().await);
+                _ = (
+                    peer.notify_tool_list_changed().await,
+                    peer.notify_prompt_list_changed().await,
+                );
             }
         }
     });
-    let ended = cancel.run_until_cancelled(service.waiting()).await.transpose();
+    let ended = cancel
+        .run_until_cancelled(service.waiting())
+        .await
+        .transpose();
     cancel.cancel();
     runs.close();
     runs.wait().await;
@@ -66,18 +81,33 @@ pub async fn serve(library: Arc<Library>, only: Vec<String>, on_ask: OnAsk, canc
 impl Server {
     /// The agents on offer, each under a name that every host accepts.
     fn offered<'c>(&self, catalog: &'c Catalog) -> Vec<(String, &'c Entry<Agent>)> {
-        let named = self.only.iter().filter_map(|name| catalog.agents.find(name)).filter(|entry| entry.sound().is_ok());
-        let callable = catalog.agents.usable().filter(|entry| self.only.is_empty() && !entry.value.manual_only);
+        let named = self
+            .only
+            .iter()
+            .filter_map(|name| catalog.agents.find(name))
+            .filter(|entry| entry.sound().is_ok());
+        let callable = catalog
+            .agents
+            .usable()
+            .filter(|entry| self.only.is_empty() && !entry.value.manual_only);
         let mut offered: Vec<(String, &Entry<Agent>)> = Vec::new();
         for entry in named.chain(callable).filter(|entry| !entry.value.disabled) {
-            let name =
-                format!("subagent_{}", entry.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-"));
+            let name = format!(
+                "subagent_{}",
+                entry
+                    .name
+                    .replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-")
+            );
             let is_free = name.len() <= 64 && offered.iter().all(|(taken, _)| *taken != name);
             offered.push((
                 if is_free {
                     name
                 } else {
-                    format!("{}-{}", &name[..name.len().min(57)], &short_digest(&entry.name)[..6])
+                    format!(
+                        "{}-{}",
+                        &name[..name.len().min(57)],
+                        &short_digest(&entry.name)[..6]
+                    )
                 },
                 entry,
             ));
@@ -89,8 +119,10 @@ impl Server {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let capabilities =
-            typed(json!({"tools": {"listChanged": true}, "prompts": {"listChanged": true}})).unwrap_or_default();
-        ServerConfig::new(capabilities).with_server_info(Implementation::new("greenroom", env!("CARGO_PKG_VERSION")))
+            typed(json!({"tools": {"listChanged": true}, "prompts": {"listChanged": true}}))
+                .unwrap_or_default();
+        ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new("greenroom", env!("CARGO_PKG_VERSION")))
     }
 
     async fn list_tools(
@@ -104,7 +136,12 @@ impl ServerHandler for Server {
                 json!({"name": name, "description": one_line(&entry.description, 2_000), "inputSchema": crate::tool::schema::<call::Delegation>()}),
             )
         };
-        Ok(ListToolsResult::with_all_items(self.offered(&catalog).into_iter().map(tool).collect::<Result<_, _>>()?))
+        Ok(ListToolsResult::with_all_items(
+            self.offered(&catalog)
+                .into_iter()
+                .map(tool)
+                .collect::<Result<_, _>>()?,
+        ))
     }
 
     async fn call_tool(
@@ -125,7 +162,9 @@ impl ServerHandler for Server {
             let arguments = json!([{"name": "arguments", "description": skill.value.argument_hint.as_deref().unwrap_or("What the skill should work on"), "required": false}]);
             typed(json!({"name": skill.name, "description": skill.description, "arguments": arguments}))
         });
-        Ok(ListPromptsResult::with_all_items(prompts.collect::<Result<_, _>>()?))
+        Ok(ListPromptsResult::with_all_items(
+            prompts.collect::<Result<_, _>>()?,
+        ))
     }
 
     async fn get_prompt(
@@ -134,20 +173,34 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
         let catalog = self.engine.library.current();
-        let arguments =
-            request.arguments.as_ref().and_then(|given| given.get("arguments")?.as_str()).unwrap_or_default();
+        let arguments = request
+            .arguments
+            .as_ref()
+            .and_then(|given| given.get("arguments")?.as_str())
+            .unwrap_or_default();
         let text = catalog
             .skills
             .get(&request.name)
             .and_then(|skill| match skill.value.hidden {
-                true => Err(Error::new(format!("the skill `{}` is for the model alone", skill.name))),
-                false => skill.sound().and_then(|()| unrun(skill, arguments, &catalog)),
+                true => Err(Error::new(format!(
+                    "the skill `{}` is for the model alone",
+                    skill.name
+                ))),
+                false => skill
+                    .sound()
+                    .and_then(|()| unrun(skill, arguments, &catalog)),
             })
             .map_err(|error| ErrorData::invalid_params(error.in_full(), None))?;
-        Ok(GetPromptResult::new(typed(json!([{"role": "user", "content": {"type": "text", "text": text}}]))?).into())
+        Ok(GetPromptResult::new(typed(
+            json!([{"role": "user", "content": {"type": "text", "text": text}}]),
+        )?)
+        .into())
     }
 
-    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
         Some(requested.supported_by(&self.get_info().capabilities))
     }
 
@@ -164,5 +217,6 @@ impl ServerHandler for Server {
 }
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
-    serde_json::from_value(value).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    serde_json::from_value(value)
+        .map_err(|error| ErrorData::internal_error(error.to_string(), None))
 }

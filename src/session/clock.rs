@@ -19,7 +19,12 @@ impl Clock {
         loop {
             _ = waiting.wait_for(|count| *count == 0).await;
             let since = Instant::now();
-            if tokio::time::timeout(left, async { _ = waiting.wait_for(|count| *count > 0).await }).await.is_err() {
+            if tokio::time::timeout(left, async {
+                _ = waiting.wait_for(|count| *count > 0).await
+            })
+            .await
+            .is_err()
+            {
                 return;
             }
             left = left.saturating_sub(since.elapsed());
@@ -29,7 +34,8 @@ impl Clock {
 
 impl Session {
     pub(super) fn pause(&self) -> Pause<'_> {
-        self.lineage().for_each(|session| session.clock.0.send_modify(|count| *count += 1));
+        self.lineage()
+            .for_each(|session| session.clock.0.send_modify(|count| *count += 1));
         Pause(self)
     }
 
@@ -42,7 +48,10 @@ impl Session {
         *slot = self.run.slots.clone().try_acquire_owned().ok();
         if slot.is_none() {
             let _pause = self.pause();
-            self.tell(News::Activity(Activity::Waiting("waiting for a slot".to_owned(), None)));
+            self.tell(News::Activity(Activity::Waiting(
+                "waiting for a slot".to_owned(),
+                None,
+            )));
             *slot = self.run.slots.clone().acquire_owned().await.ok();
             self.tell(News::Activity(Activity::Working));
         }
@@ -55,6 +64,8 @@ impl Session {
 
 impl Drop for Pause<'_> {
     fn drop(&mut self) {
-        self.0.lineage().for_each(|session| session.clock.0.send_modify(|count| *count -= 1));
+        self.0
+            .lineage()
+            .for_each(|session| session.clock.0.send_modify(|count| *count -= 1));
     }
 }

@@ -38,11 +38,14 @@ impl Session {
     ) -> Result<ToolResult, ToolResult> {
         let (catalog, plan) = (self.run.engine.library.current(), self.plan());
         if task.instruction.trim().is_empty() {
-            return Err(ToolResult::error("`instruction` is empty").with_recovery_hint("say what the agent should do"));
+            return Err(ToolResult::error("`instruction` is empty")
+                .with_recovery_hint("say what the agent should do"));
         }
         let entry = match caller {
             Caller::Model => plan.callee(&task.agent, &catalog)?,
-            Caller::Person => plan.callee(&task.agent, &catalog).or_else(|_| catalog.agents.get(&task.agent))?,
+            Caller::Person => plan
+                .callee(&task.agent, &catalog)
+                .or_else(|_| catalog.agents.get(&task.agent))?,
         };
         entry.sound()?;
         let agent = self.confirmed(entry, cancel).await;
@@ -51,10 +54,22 @@ impl Session {
             None => self.spawn_child(agent, catalog.clone(), Some(call), false)?,
         };
         // With `@agent !line`, an author plays the child's model too.
-        let instruction =
-            if caller == Caller::Person { Input::Typed(task.instruction) } else { Input::Task(task.instruction) };
-        let context = task.context.filter(|context| !context.trim().is_empty()).map(Input::Context);
-        Ok(self.await_child(&child, context.into_iter().chain([instruction]).collect(), cancel).await)
+        let instruction = if caller == Caller::Person {
+            Input::Typed(task.instruction)
+        } else {
+            Input::Task(task.instruction)
+        };
+        let context = task
+            .context
+            .filter(|context| !context.trim().is_empty())
+            .map(Input::Context);
+        Ok(self
+            .await_child(
+                &child,
+                context.into_iter().chain([instruction]).collect(),
+                cancel,
+            )
+            .await)
     }
 
     pub(super) fn spawn_child(
@@ -80,9 +95,19 @@ impl Session {
             .hint("do the rest yourself"));
         }
         let plan = plan.child(&agent, &catalog)?;
-        let child =
-            Self::new(self.run.fresh_session(), Some(self.clone()), self.run.clone(), Some(agent), plan, catalog);
-        Ok(Self { is_in_fork: is_fork || child.is_in_fork, ..child }.join(call.map(str::to_owned)))
+        let child = Self::new(
+            self.run.fresh_session(),
+            Some(self.clone()),
+            self.run.clone(),
+            Some(agent),
+            plan,
+            catalog,
+        );
+        Ok(Self {
+            is_in_fork: is_fork || child.is_in_fork,
+            ..child
+        }
+        .join(call.map(str::to_owned)))
     }
 
     pub(super) async fn await_child(
@@ -91,24 +116,46 @@ impl Session {
         inputs: Vec<Input>,
         cancel: &CancellationToken,
     ) -> ToolResult {
-        let Some(token) = child.claim(cancel) else { return ToolResult::error("that session is still at work") };
-        let moment =
-            |response| Moment { subagent: Some(child.plan().name().to_owned()), response, ..Moment::default() };
-        let said = self.run_hooks(Trigger::SubagentStart, moment(None), cancel).await;
-        child.state.locked().inbox.extend(said.context.map(Input::Context).into_iter().chain(inputs));
+        let Some(token) = child.claim(cancel) else {
+            return ToolResult::error("that session is still at work");
+        };
+        let moment = |response| Moment {
+            subagent: Some(child.plan().name().to_owned()),
+            response,
+            ..Moment::default()
+        };
+        let said = self
+            .run_hooks(Trigger::SubagentStart, moment(None), cancel)
+            .await;
+        child
+            .state
+            .locked()
+            .inbox
+            .extend(said.context.map(Input::Context).into_iter().chain(inputs));
         if said.block.is_some() {
             token.cancel();
         }
         self.leave_slot().await;
         let outcome = child.clone().turn(token).await;
-        self.run_hooks(Trigger::SubagentStop, moment(Some(outcome.answer.clone())), cancel).await;
+        self.run_hooks(
+            Trigger::SubagentStop,
+            moment(Some(outcome.answer.clone())),
+            cancel,
+        )
+        .await;
         let mut files: Vec<_> = std::mem::take(&mut child.state.locked().written);
         self.state.locked().written.extend(files.iter().cloned());
         files.sort();
         files.dedup();
-        let error = said.block.map(|reason| format!("a hook blocked it: {reason}")).or(outcome.error);
+        let error = said
+            .block
+            .map(|reason| format!("a hook blocked it: {reason}"))
+            .or(outcome.error);
         ToolResult {
-            artifacts: files.iter().map(|path| self.run.engine.library.env.show(path)).collect(),
+            artifacts: files
+                .iter()
+                .map(|path| self.run.engine.library.env.show(path))
+                .collect(),
             ..result(child.id, outcome.status, &outcome.answer, error)
         }
     }
@@ -121,13 +168,19 @@ impl Session {
         call: &str,
     ) -> Result<Arc<Self>> {
         let unknown = || {
-            Error::new(format!("`{id}` is no session of {} that you started", agent.name))
-                .hint("leave `session_id` out to start a new one")
+            Error::new(format!(
+                "`{id}` is no session of {} that you started",
+                agent.name
+            ))
+            .hint("leave `session_id` out to start a new one")
         };
         let number = session_number(id).ok_or_else(unknown)?;
         let live = self.run.sessions.locked().get(&number).cloned();
         if let Some(child) = live {
-            return (child.parent.as_ref().is_some_and(|parent| parent.id == self.id)
+            return (child
+                .parent
+                .as_ref()
+                .is_some_and(|parent| parent.id == self.id)
                 && child.plan().name() == agent.name)
                 .then_some(child)
                 .ok_or_else(unknown);
@@ -140,8 +193,15 @@ impl Session {
             .filter(|event| event.session == number && event.parent == Some(self.id));
         stored.find(|event| matches!(event.record(), Some(Record::SessionStarted(identity)) if identity.agent == agent.name)).ok_or_else(unknown)?;
         let plan = self.plan().child(&agent, &catalog)?;
-        Ok(Self::new(number, Some(self.clone()), self.run.clone(), Some(agent), plan, catalog)
-            .join(Some(call.to_owned())))
+        Ok(Self::new(
+            number,
+            Some(self.clone()),
+            self.run.clone(),
+            Some(agent),
+            plan,
+            catalog,
+        )
+        .join(Some(call.to_owned())))
     }
 }
 
@@ -153,7 +213,9 @@ pub fn session_number(id: &str) -> Option<SessionId> {
 /// What a child of a run that was killed had come to.
 pub fn stored_result(stored: &Stored, child: SessionId) -> ToolResult {
     let mut history = History::default();
-    stored.records(child).for_each(|record| history.apply(record));
+    stored
+        .records(child)
+        .for_each(|record| history.apply(record));
     let answer = history.answer().unwrap_or_default();
     match stored.records(child).last() {
         Some(Record::TurnEnded { status, error }) => result(child, *status, answer, error.clone()),

@@ -19,12 +19,21 @@ pub struct Events {
 impl Events {
     pub fn push(&self, event: Event) {
         let mut queue = self.queue.locked();
-        let last = queue.iter_mut().rev().take(256).find(|last| last.session == event.session);
+        let last = queue
+            .iter_mut()
+            .rev()
+            .take(256)
+            .find(|last| last.session == event.session);
         match (last.map(|last| &mut last.news), &event.news) {
-            (Some(News::Text(known)), News::Text(more)) | (Some(News::Thinking(known)), News::Thinking(more)) => {
-                known.push_str(more)
-            }
-            (Some(News::Output { call, text }), News::Output { call: same, text: more }) if call == same => {
+            (Some(News::Text(known)), News::Text(more))
+            | (Some(News::Thinking(known)), News::Thinking(more)) => known.push_str(more),
+            (
+                Some(News::Output { call, text }),
+                News::Output {
+                    call: same,
+                    text: more,
+                },
+            ) if call == same => {
                 text.push_str(more);
                 text.drain(..text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_BYTES)));
             }

@@ -45,8 +45,12 @@ impl Session {
         let toolbox = self.toolbox(cancel).await;
         let (offered, arguments) = (toolbox.find(&made.name), made.parsed());
         let tool = offered.map_or(&made.name, |offered| &offered.name).clone();
-        let mut finished =
-            self.begin_call(&made.id, &tool, arguments.as_ref().cloned().unwrap_or_default(), caller == Caller::Person);
+        let mut finished = self.begin_call(
+            &made.id,
+            &tool,
+            arguments.as_ref().cloned().unwrap_or_default(),
+            caller == Caller::Person,
+        );
         let own = tool
             .parse()
             .ok()
@@ -55,24 +59,56 @@ impl Session {
         let result = match (offered.or(own.as_ref()), arguments) {
             _ if cancel.is_cancelled() => Err(ToolResult::error("cancelled before it ran")),
             (None, _) => {
-                let hint = suggest(&tool, toolbox.names(), &format!("its tools are: {}", toolbox.names().join(", ")));
+                let hint = suggest(
+                    &tool,
+                    toolbox.names(),
+                    &format!("its tools are: {}", toolbox.names().join(", ")),
+                );
                 finished.verdict = Some(Action::Deny);
                 Err(self
-                    .deny(&mut finished, format!("{} does not have the tool `{tool}`", self.plan().name()))
+                    .deny(
+                        &mut finished,
+                        format!("{} does not have the tool `{tool}`", self.plan().name()),
+                    )
                     .with_recovery_hint(hint))
             }
-            (_, Err(error)) => Err(ToolResult::error(format!("the arguments are not a JSON object: {error}"))
-                .with_recovery_hint("call it again with valid JSON")),
+            (_, Err(error)) => Err(ToolResult::error(format!(
+                "the arguments are not a JSON object: {error}"
+            ))
+            .with_recovery_hint("call it again with valid JSON")),
             (Some(offered), Ok(arguments)) => {
-                let call = Call { tool, kind: offered.kind, arguments };
-                self.serve(call, offered, made.stub.as_deref(), caller, &mut finished, cancel).await
+                let call = Call {
+                    tool,
+                    kind: offered.kind,
+                    arguments,
+                };
+                self.serve(
+                    call,
+                    offered,
+                    made.stub.as_deref(),
+                    caller,
+                    &mut finished,
+                    cancel,
+                )
+                .await
             }
         };
         self.end_call(finished, result.unwrap_or_else(|failure| failure))
     }
 
-    pub(super) fn begin_call(&self, id: &str, tool: &str, arguments: Value, by_hand: bool) -> Finished {
-        self.record(Record::ToolCall { call: id.to_owned(), tool: tool.to_owned(), arguments, by_hand });
+    pub(super) fn begin_call(
+        &self,
+        id: &str,
+        tool: &str,
+        arguments: Value,
+        by_hand: bool,
+    ) -> Finished {
+        self.record(Record::ToolCall {
+            call: id.to_owned(),
+            tool: tool.to_owned(),
+            arguments,
+            by_hand,
+        });
         Finished {
             call: id.to_owned(),
             tool: tool.to_owned(),
@@ -116,7 +152,12 @@ impl Session {
             offered
                 .tool
                 .as_ref()
-                .map(|tool| tool.prepare(call.arguments.clone(), self.context(&id, &call, verdict, cancel)))
+                .map(|tool| {
+                    tool.prepare(
+                        call.arguments.clone(),
+                        self.context(&id, &call, verdict, cancel),
+                    )
+                })
                 .transpose()
         };
         let is_own = offered.tool.is_none() && caller == Caller::Person;
@@ -124,14 +165,22 @@ impl Session {
         let result = match (stub, &offered.tool) {
             (Some(stub), _) => ToolResult::new(stub).with_summary("scripted result"),
             (None, None) => self.serve_own(&call, &id, caller, cancel).await?,
-            (None, Some(_)) => self.perform(&call, offered, &passed, &prepare, finished, cancel).await?,
+            (None, Some(_)) => {
+                self.perform(&call, offered, &passed, &prepare, finished, cancel)
+                    .await?
+            }
         };
         finished.ran = true;
         self.state.locked().is_plan_fresh &= call.tool == Builtin::Todo.name();
-        let moment = Moment { call: Some(call.clone()), result: Some(result.clone()), ..Moment::default() };
+        let moment = Moment {
+            call: Some(call.clone()),
+            result: Some(result.clone()),
+            ..Moment::default()
+        };
         let said = self.run_hooks(Trigger::AfterTool, moment, cancel).await;
-        let instructions =
-            (call.tool == Builtin::ReadFile.name() && !result.is_error).then(|| self.instructions_for(&call)).flatten();
+        let instructions = (call.tool == Builtin::ReadFile.name() && !result.is_error)
+            .then(|| self.instructions_for(&call))
+            .flatten();
         let additions: Vec<_> = finished
             .addition
             .take()
@@ -164,13 +213,26 @@ impl Session {
         if verdict.action == Action::Deny {
             return Err(self.deny(finished, format!("denied by a rule: {}", verdict.reason)));
         }
-        if let Some(instructions) = (call.kind == ToolKind::Write).then(|| self.instructions_for(call)).flatten() {
+        if let Some(instructions) = (call.kind == ToolKind::Write)
+            .then(|| self.instructions_for(call))
+            .flatten()
+        {
             finished.addition = Some(instructions);
-            return Err(ToolResult::error("not written: the instructions below apply to this path")
-                .with_recovery_hint("follow them, and repeat the call"));
+            return Err(ToolResult::error(
+                "not written: the instructions below apply to this path",
+            )
+            .with_recovery_hint("follow them, and repeat the call"));
         }
-        let said =
-            self.run_hooks(Trigger::BeforeTool, Moment { call: Some(call.clone()), ..Moment::default() }, cancel).await;
+        let said = self
+            .run_hooks(
+                Trigger::BeforeTool,
+                Moment {
+                    call: Some(call.clone()),
+                    ..Moment::default()
+                },
+                cancel,
+            )
+            .await;
         if let Some(reason) = said.block {
             finished.verdict = Some(Action::Deny);
             return Err(self.deny(finished, format!("denied by a hook: {reason}")));
@@ -178,14 +240,20 @@ impl Session {
         if let Some((reason, guarded)) = said.ask {
             if self.plan().policy.never_asks {
                 finished.verdict = Some(Action::Deny);
-                return Err(self.deny(finished, format!("denied by a hook: this agent never asks, and {reason}")));
+                return Err(self.deny(
+                    finished,
+                    format!("denied by a hook: this agent never asks, and {reason}"),
+                ));
             }
             verdict = Verdict::asking(reason, guarded || verdict.guarded);
             finished.verdict = Some(Action::Ask);
         }
         finished.addition = said.context;
         if verdict.action == Action::Allow || self.is_granted(call, &verdict) {
-            return Ok(Passed { verdict, shown: None });
+            return Ok(Passed {
+                verdict,
+                shown: None,
+            });
         }
         let change = match prepare(&verdict) {
             Ok(Some(Work::Change(change))) => Some(change),
@@ -193,13 +261,26 @@ impl Session {
             Err(failure) if !verdict.guarded => return Err(failure),
             _ => None,
         };
-        match self.ask_about(call, &verdict, change.as_ref(), &finished.call, cancel).await {
-            Answer::Settled => Ok(Passed { verdict, shown: None }),
-            answer if answer.allows() => Ok(Passed { verdict, shown: change }),
+        match self
+            .ask_about(call, &verdict, change.as_ref(), &finished.call, cancel)
+            .await
+        {
+            Answer::Settled => Ok(Passed {
+                verdict,
+                shown: None,
+            }),
+            answer if answer.allows() => Ok(Passed {
+                verdict,
+                shown: change,
+            }),
             Answer::Cancelled => Err(ToolResult::error("cancelled while it waited for approval")),
-            Answer::Nobody => {
-                Err(self.deny(finished, format!("it needs approval, and nobody is there to ask: {}", verdict.reason)))
-            }
+            Answer::Nobody => Err(self.deny(
+                finished,
+                format!(
+                    "it needs approval, and nobody is there to ask: {}",
+                    verdict.reason
+                ),
+            )),
             refusal => Err(self.deny(finished, refusal.to_string())),
         }
     }
@@ -214,18 +295,28 @@ impl Session {
         cancel: &CancellationToken,
     ) -> Result<ToolResult, ToolResult> {
         if !(offered.is_builtin && call.kind == ToolKind::Read) {
-            self.begin_effects(&finished.call, !offered.is_builtin || call.kind == ToolKind::Shell, cancel).await?;
+            self.begin_effects(
+                &finished.call,
+                !offered.is_builtin || call.kind == ToolKind::Shell,
+                cancel,
+            )
+            .await?;
         }
         let work = {
             let _writing = WRITING.locked();
             match prepare(&passed.verdict)? {
                 Some(Work::Run(work)) => work,
-                Some(Work::Change(change)) => return self.make_change(&change, call, passed, finished, cancel),
+                Some(Work::Change(change)) => {
+                    return self.make_change(&change, call, passed, finished, cancel);
+                }
                 None => return Err(ToolResult::error("this tool has nothing to run")),
             }
         };
         finished.ran = true;
-        cancel.run_until_cancelled(work).await.ok_or_else(|| ToolResult::error("cancelled; it may have run in part"))
+        cancel
+            .run_until_cancelled(work)
+            .await
+            .ok_or_else(|| ToolResult::error("cancelled; it may have run in part"))
     }
 
     /// Records that a call is about to have side effects, and refuses it if that cannot be recorded.
@@ -241,10 +332,15 @@ impl Session {
                 self.take_snapshot().await;
             }
         };
-        cancel.run_until_cancelled(ready).await.ok_or_else(|| ToolResult::error("cancelled before it ran"))?;
-        self.record(Record::ToolStarted { call: call.to_owned() })
-            .then_some(())
-            .ok_or_else(|| ToolResult::error("refused, since the journal cannot be written"))
+        cancel
+            .run_until_cancelled(ready)
+            .await
+            .ok_or_else(|| ToolResult::error("cancelled before it ran"))?;
+        self.record(Record::ToolStarted {
+            call: call.to_owned(),
+        })
+        .then_some(())
+        .ok_or_else(|| ToolResult::error("refused, since the journal cannot be written"))
     }
 
     fn make_change(
@@ -258,12 +354,17 @@ impl Session {
         if passed.shown.as_ref().is_some_and(|shown| shown != change)
             || self.judge(call, false).action > passed.verdict.action
         {
-            return Err(ToolResult::error("the file changed after its diff was shown, so nothing was written")
-                .with_recovery_hint("read it again, and repeat the change"));
+            return Err(ToolResult::error(
+                "the file changed after its diff was shown, so nothing was written",
+            )
+            .with_recovery_hint("read it again, and repeat the change"));
         }
         let keep = |contents: &[u8]| {
-            journal::keep(&self.run.folder, contents)
-                .map_err(|error| ToolResult::error(format!("refused, since it could not be kept for undo: {error}")))
+            journal::keep(&self.run.folder, contents).map_err(|error| {
+                ToolResult::error(format!(
+                    "refused, since it could not be kept for undo: {error}"
+                ))
+            })
         };
         let path = change.path.to_string_lossy().into_owned().into();
         let delta = FileDelta {
@@ -273,7 +374,9 @@ impl Session {
             mode: None,
         };
         if !self.record(Record::FileWritten(delta)) {
-            return Err(ToolResult::error("refused, since the journal cannot be written"));
+            return Err(ToolResult::error(
+                "refused, since the journal cannot be written",
+            ));
         }
         change.make(&self.context(&finished.call, call, &passed.verdict, cancel))?;
         self.state.locked().written.push(change.path.clone());
@@ -292,21 +395,40 @@ impl Session {
     }
 
     fn deny(&self, finished: &mut Finished, reason: String) -> ToolResult {
-        self.lineage().for_each(|session| session.state.locked().any_denied = true);
+        self.lineage()
+            .for_each(|session| session.state.locked().any_denied = true);
         ToolResult::error(finished.denial.insert(reason))
     }
 
     pub(super) fn judge(&self, call: &Call, approved: bool) -> Verdict {
-        self.with_circumstances(|plan, now| plan.policy.judge(call, &Circumstances { approved, ..*now }))
+        self.with_circumstances(|plan, now| {
+            plan.policy.judge(call, &Circumstances { approved, ..*now })
+        })
     }
 
-    pub(super) fn with_circumstances<T>(&self, judge: impl FnOnce(&crate::plan::Plan, &Circumstances) -> T) -> T {
+    pub(super) fn with_circumstances<T>(
+        &self,
+        judge: impl FnOnce(&crate::plan::Plan, &Circumstances) -> T,
+    ) -> T {
         let (plan, mut readable, approvals, planning) = {
             let state = self.state.locked();
-            (self.plan(), state.readable.clone(), state.approvals.clone(), state.is_planning)
+            (
+                self.plan(),
+                state.readable.clone(),
+                state.approvals.clone(),
+                state.is_planning,
+            )
         };
         readable.push(self.run.folder.join("overflow"));
-        judge(&plan, &Circumstances { readable: &readable, approvals: &approvals, planning, ..Disk::AT_START })
+        judge(
+            &plan,
+            &Circumstances {
+                readable: &readable,
+                approvals: &approvals,
+                planning,
+                ..Disk::AT_START
+            },
+        )
     }
 
     pub(super) fn context(
@@ -316,18 +438,28 @@ impl Session {
         verdict: &Verdict,
         cancel: &CancellationToken,
     ) -> Context {
-        let [for_output, for_paths, for_web, for_questions, for_shell] = std::array::from_fn(|_| self.clone());
-        let (id, tool, verdict, token) = (id.to_owned(), call.tool.clone(), verdict.clone(), cancel.clone());
+        let [for_output, for_paths, for_web, for_questions, for_shell] =
+            std::array::from_fn(|_| self.clone());
+        let (id, tool, verdict, token) = (
+            id.to_owned(),
+            call.tool.clone(),
+            verdict.clone(),
+            cancel.clone(),
+        );
         Context {
             library: self.run.engine.library.clone(),
             limit: self.result_limit(),
             overflow: self.overflow_file(),
             live_output: Arc::new(move |text| {
-                for_output.tell(News::Output { call: id.clone(), text: for_output.run.redact(text) })
+                for_output.tell(News::Output {
+                    call: id.clone(),
+                    text: for_output.run.redact(text),
+                })
             }),
             seen: self.seen.clone(),
             hides: Arc::new(move |path: &Path| {
-                for_paths.with_circumstances(|plan, now| plan.policy.hides(path, &tool, &verdict, now))
+                for_paths
+                    .with_circumstances(|plan, now| plan.policy.hides(path, &tool, &verdict, now))
             }),
             reach: Arc::new(move |url| {
                 let call = Call {
@@ -335,7 +467,10 @@ impl Session {
                     kind: ToolKind::Network,
                     arguments: serde_json::json!({"url": url.as_str()}),
                 };
-                Reach { action: for_web.judge(&call, false).action, is_named: for_web.plan().policy.names_host(url) }
+                Reach {
+                    action: for_web.judge(&call, false).action,
+                    is_named: for_web.plan().policy.names_host(url),
+                }
             }),
             ask: Arc::new(move |question, options| {
                 let (session, cancel) = (for_questions.clone(), token.clone());
@@ -348,24 +483,36 @@ impl Session {
 
     /// In a small window, one result may fill about a quarter.
     fn result_limit(&self) -> usize {
-        self.window().map_or(limits::RESULT_BYTES, |window| (window as usize).clamp(2_000, limits::RESULT_BYTES))
+        self.window().map_or(limits::RESULT_BYTES, |window| {
+            (window as usize).clamp(2_000, limits::RESULT_BYTES)
+        })
     }
 
     fn overflow_file(&self) -> std::path::PathBuf {
-        self.run.folder.join("overflow").join(format!("{}.txt", crate::text::unique()))
+        self.run
+            .folder
+            .join("overflow")
+            .join(format!("{}.txt", crate::text::unique()))
     }
 
     /// The instruction files that apply to the call's path, each the first time.
     fn instructions_for(&self, call: &Call) -> Option<String> {
         let (catalog, named) = (self.catalog(), call.arguments["file_path"].as_str()?);
-        let (env, mut vetter, mut state) = (catalog.env(), catalog.settings.vetter(), self.state.locked());
+        let (env, mut vetter, mut state) = (
+            catalog.env(),
+            catalog.settings.vetter(),
+            self.state.locked(),
+        );
         let path = env.path(named, &env.cwd);
         let mut texts = Vec::new();
         for entry in catalog.instructions.usable().filter(|entry| {
-            !entry.value.is_always_on() && PathPattern::any_matches(&entry.value.apply_to, &path, &env.anchors())
+            !entry.value.is_always_on()
+                && PathPattern::any_matches(&entry.value.apply_to, &path, &env.anchors())
         }) {
             if state.mentions.is_new(&entry.origin) {
-                state.mentions.gather(&entry.value.body, true, &catalog, &mut vetter);
+                state
+                    .mentions
+                    .gather(&entry.value.body, true, &catalog, &mut vetter);
                 texts.extend(
                     state
                         .mentions

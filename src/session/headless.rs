@@ -22,13 +22,20 @@ impl Run {
         mut hear: impl FnMut(&Event),
         ask: Asked<'_>,
     ) -> RunResult {
-        let (mut summary, mut waiting, mut asking) =
-            (Summary::default(), VecDeque::<Request>::new(), None::<(RequestId, BoxFuture<Answer>)>);
+        let (mut summary, mut waiting, mut asking) = (
+            Summary::default(),
+            VecDeque::<Request>::new(),
+            None::<(RequestId, BoxFuture<Answer>)>,
+        );
         let mut deadline = std::pin::pin!(tokio::time::sleep(timeout.unwrap_or_default()));
         let (mut is_stopping, mut has_ended) = (false, false);
         while !has_ended {
             let answered = async {
-                if let Some((id, answer)) = &mut asking { (*id, answer.await) } else { std::future::pending().await }
+                if let Some((id, answer)) = &mut asking {
+                    (*id, answer.await)
+                } else {
+                    std::future::pending().await
+                }
             };
             tokio::select! {
                 _ = self.arrival() => {}
@@ -51,7 +58,9 @@ impl Run {
                 hear(&event);
                 has_ended |= event.ends_turn();
                 match event.record() {
-                    Some(Record::ApprovalRequested(request)) if self.shared.options.on_ask == OnAsk::Prompt => {
+                    Some(Record::ApprovalRequested(request))
+                        if self.shared.options.on_ask == OnAsk::Prompt =>
+                    {
                         waiting.push_back(request.clone())
                     }
                     Some(Record::ApprovalResolved { request, .. }) => {
@@ -61,7 +70,11 @@ impl Run {
                     _ => {}
                 }
             }
-            asking = asking.or_else(|| waiting.pop_front().map(|request| (request.id, ask(request))));
+            asking = asking.or_else(|| {
+                waiting
+                    .pop_front()
+                    .map(|request| (request.id, ask(request)))
+            });
         }
         self.close().await;
         self.take_events().iter().for_each(hear);

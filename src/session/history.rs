@@ -21,22 +21,35 @@ impl History {
             Record::Usage { tokens, .. } if tokens.input > 0 => {
                 self.counted = Some((tokens.input + tokens.output, self.items.len()))
             }
-            Record::Compacted { summary } => *self = Self { items: vec![Item::User(summary.clone())], counted: None },
+            Record::Compacted { summary } => {
+                *self = Self {
+                    items: vec![Item::User(summary.clone())],
+                    counted: None,
+                }
+            }
             Record::ToolResult(finished) => {
-                let Some((at, calls)) = self.last_calls() else { return };
-                let Some(index) = calls.iter().position(|call| call.id == finished.call) else { return };
+                let Some((at, calls)) = self.last_calls() else {
+                    return;
+                };
+                let Some(index) = calls.iter().position(|call| call.id == finished.call) else {
+                    return;
+                };
                 // Results keep the order of the calls, whichever ends first.
                 let is_result_of = |place: usize, earlier: &ToolCall| matches!(self.items.get(place), Some(Item::Result { call, .. }) if *call == earlier.id);
-                let place = calls[..index]
-                    .iter()
-                    .fold(at + 1, |place, earlier| place + usize::from(is_result_of(place, earlier)));
+                let place = calls[..index].iter().fold(at + 1, |place, earlier| {
+                    place + usize::from(is_result_of(place, earlier))
+                });
                 let text = std::iter::once(finished.result.for_model())
                     .chain(finished.addition.clone())
                     .collect::<Vec<_>>()
                     .join("\n\n");
                 self.items.insert(
                     place,
-                    Item::Result { call: finished.call.clone(), text, is_error: finished.result.is_error },
+                    Item::Result {
+                        call: finished.call.clone(),
+                        text,
+                        is_error: finished.result.is_error,
+                    },
                 );
             }
             _ => {}
@@ -45,10 +58,19 @@ impl History {
 
     /// The calls of the last reply that have no result.
     pub fn open_calls(&self) -> Vec<ToolCall> {
-        let Some((at, calls)) = self.last_calls() else { return Vec::new() };
-        let is_answered =
-            |id: &str| self.items[at..].iter().any(|item| matches!(item, Item::Result { call, .. } if call == id));
-        calls.iter().filter(|call| !is_answered(&call.id)).cloned().collect()
+        let Some((at, calls)) = self.last_calls() else {
+            return Vec::new();
+        };
+        let is_answered = |id: &str| {
+            self.items[at..]
+                .iter()
+                .any(|item| matches!(item, Item::Result { call, .. } if call == id))
+        };
+        calls
+            .iter()
+            .filter(|call| !is_answered(&call.id))
+            .cloned()
+            .collect()
     }
 
     /// The last thing that the model said.
@@ -68,7 +90,12 @@ impl History {
         let size = |item: &Item| match item {
             Item::User(text) | Item::Result { text, .. } => tokens(text),
             Item::Assistant(said) => {
-                tokens(&said.text) + said.calls.iter().map(|call| tokens(&call.arguments)).sum::<usize>()
+                tokens(&said.text)
+                    + said
+                        .calls
+                        .iter()
+                        .map(|call| tokens(&call.arguments))
+                        .sum::<usize>()
             }
         };
         known + self.items.iter().skip(covered).map(size).sum::<usize>() as u64
@@ -84,19 +111,29 @@ impl History {
                     // The to-do list has no subject, and is what a summary most needs.
                     let subject = Some(subject(&call.name, &call.parsed().unwrap_or_default()))
                         .filter(|subject| !subject.is_empty());
-                    format!("Call: {} {}", call.name, abridge(subject.as_ref().unwrap_or(&call.arguments), 1_000))
+                    format!(
+                        "Call: {} {}",
+                        call.name,
+                        abridge(subject.as_ref().unwrap_or(&call.arguments), 1_000)
+                    )
                 });
-                (!said.text.is_empty()).then(|| format!("Agent: {}", said.text)).into_iter().chain(calls).collect()
+                (!said.text.is_empty())
+                    .then(|| format!("Agent: {}", said.text))
+                    .into_iter()
+                    .chain(calls)
+                    .collect()
             }
         });
         lines.collect::<Vec<_>>().join("\n\n")
     }
 
     fn last_calls(&self) -> Option<(usize, &[ToolCall])> {
-        self.items
-            .iter()
-            .enumerate()
-            .rev()
-            .find_map(|(at, item)| if let Item::Assistant(said) = item { Some((at, &said.calls[..])) } else { None })
+        self.items.iter().enumerate().rev().find_map(|(at, item)| {
+            if let Item::Assistant(said) = item {
+                Some((at, &said.calls[..]))
+            } else {
+                None
+            }
+        })
     }
 }

@@ -39,7 +39,8 @@ pub fn slash_command(text: &str) -> Option<(&str, &str)> {
 impl Input {
     /// Fails on an unknown command, and on a message for which there is no model.
     pub(super) fn check(&self, plan: &Plan, catalog: &Catalog, may_lack_model: bool) -> Result<()> {
-        let (Self::Typed(text) | Self::Prompt(text) | Self::Task(text) | Self::Context(text)) = self;
+        let (Self::Typed(text) | Self::Prompt(text) | Self::Task(text) | Self::Context(text)) =
+            self;
         match slash_command(text).filter(|_| matches!(self, Self::Typed(_) | Self::Prompt(_))) {
             _ if text.trim().is_empty() => {
                 return Err(Error::new("the goal is empty").hint("say what the agent should do"));
@@ -47,25 +48,32 @@ impl Input {
             _ if text.starts_with('!') && matches!(self, Self::Typed(_)) => return Ok(()),
             Some(("call", _)) => return Ok(()),
             Some((name, _)) if catalog.prompts.find(name).is_none() => {
-                let names =
-                    catalog.prompts.listings().chain(catalog.skills.listings()).map(|listing| listing.name.as_str());
+                let names = catalog
+                    .prompts
+                    .listings()
+                    .chain(catalog.skills.listings())
+                    .map(|listing| listing.name.as_str());
                 let unknown = || {
-                    Error::new(format!("there is no skill or prompt file named `{name}`")).hint(suggest(
-                        name,
-                        names,
-                        "`greenroom skills list` shows the skills",
-                    ))
+                    Error::new(format!("there is no skill or prompt file named `{name}`")).hint(
+                        suggest(name, names, "`greenroom skills list` shows the skills"),
+                    )
                 };
                 let skill = catalog.skills.find(name).ok_or_else(unknown)?;
                 skill.sound()?;
                 if skill.value.hidden {
-                    return Err(Error::new(format!("the skill `{name}` is for the model alone"))
-                        .hint("remove `user-invocable: false` to make it a command"));
+                    return Err(
+                        Error::new(format!("the skill `{name}` is for the model alone"))
+                            .hint("remove `user-invocable: false` to make it a command"),
+                    );
                 }
             }
             _ => {}
         }
-        if may_lack_model { Ok(()) } else { plan.model.as_ref().map(drop).map_err(Clone::clone) }
+        if may_lack_model {
+            Ok(())
+        } else {
+            plan.model.as_ref().map(drop).map_err(Clone::clone)
+        }
     }
 }
 
@@ -77,7 +85,10 @@ impl Session {
         while let Some(input) = (!cancel.is_cancelled()).then(next).flatten() {
             wants_reply |= match input {
                 Input::Context(text) => {
-                    self.record(Record::User { text: tagged("context", None, &text), typed: None });
+                    self.record(Record::User {
+                        text: tagged("context", None, &text),
+                        typed: None,
+                    });
                     false
                 }
                 Input::Task(text) => self.say(text.clone(), text, cancel).await?,
@@ -88,10 +99,19 @@ impl Session {
         Ok(wants_reply)
     }
 
-    async fn take_typed(self: &Arc<Self>, typed: String, is_set_up: bool, cancel: &CancellationToken) -> Result<bool> {
+    async fn take_typed(
+        self: &Arc<Self>,
+        typed: String,
+        is_set_up: bool,
+        cancel: &CancellationToken,
+    ) -> Result<bool> {
         let is_first = self.state.locked().history.items.is_empty();
         let library = &self.run.engine.library;
-        let catalog = if is_first { library.current() } else { library.reload() };
+        let catalog = if is_first {
+            library.current()
+        } else {
+            library.reload()
+        };
         Input::Typed(typed.clone()).check(&self.plan(), &catalog, true)?;
         let addressed = typed
             .strip_prefix('@')
@@ -99,7 +119,12 @@ impl Session {
             .filter(|(name, _)| !name.contains('/') && catalog.agents.find(name).is_some());
         if let Some(line) = typed.strip_prefix('!') {
             return Ok(self
-                .by_hand(&typed, Builtin::Bash.name(), json!({"command": line.trim()}).to_string(), cancel)
+                .by_hand(
+                    &typed,
+                    Builtin::Bash.name(),
+                    json!({"command": line.trim()}).to_string(),
+                    cancel,
+                )
                 .await);
         } else if let Some((agent, task)) = addressed {
             return Ok(self
@@ -116,7 +141,12 @@ impl Session {
             let skill = self.matched_skill(&typed, &catalog, cancel).await;
             return self
                 .say(
-                    files.into_iter().chain(skill).chain([typed.clone()]).collect::<Vec<_>>().join("\n\n"),
+                    files
+                        .into_iter()
+                        .chain(skill)
+                        .chain([typed.clone()])
+                        .collect::<Vec<_>>()
+                        .join("\n\n"),
                     typed,
                     cancel,
                 )
@@ -124,9 +154,13 @@ impl Session {
         };
         if name == "call" {
             let (tool, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, "{}"));
-            return Ok(self.by_hand(&typed, tool, arguments.to_owned(), cancel).await);
+            return Ok(self
+                .by_hand(&typed, tool, arguments.to_owned(), cancel)
+                .await);
         } else if let Some(prompt) = catalog.prompts.find(name) {
-            return self.run_prompt(prompt, rest, &typed, is_set_up, &catalog, cancel).await;
+            return self
+                .run_prompt(prompt, rest, &typed, is_set_up, &catalog, cancel)
+                .await;
         }
         let skill = catalog.skills.get(name)?;
         if skill.value.fork {
@@ -144,32 +178,65 @@ impl Session {
     }
 
     /// Adds a message, unless a hook blocks it.
-    async fn say(self: &Arc<Self>, text: String, typed: String, cancel: &CancellationToken) -> Result<bool> {
+    async fn say(
+        self: &Arc<Self>,
+        text: String,
+        typed: String,
+        cancel: &CancellationToken,
+    ) -> Result<bool> {
         let said = self
-            .run_hooks(Trigger::BeforeAgent, Moment { prompt: Some(typed.clone()), ..Moment::default() }, cancel)
+            .run_hooks(
+                Trigger::BeforeAgent,
+                Moment {
+                    prompt: Some(typed.clone()),
+                    ..Moment::default()
+                },
+                cancel,
+            )
             .await;
         if let Some(reason) = said.block {
             return Err(Error::new(format!("a hook blocked the message: {reason}")));
         }
         let planning = self.state.locked().is_planning.then(|| "First read what you need, and write your plan with `todo`. Nothing can be changed until the plan is accepted.".to_owned());
         self.record(Record::User {
-            text: std::iter::once(text).chain(said.context).chain(planning).collect::<Vec<_>>().join("\n\n"),
+            text: std::iter::once(text)
+                .chain(said.context)
+                .chain(planning)
+                .collect::<Vec<_>>()
+                .join("\n\n"),
             typed: Some(typed),
         });
         Ok(true)
     }
 
     /// Makes a call as the agent. The model learns of it with the next message, and is not called now.
-    async fn by_hand(self: &Arc<Self>, typed: &str, tool: &str, arguments: String, cancel: &CancellationToken) -> bool {
-        self.record(Record::User { text: format!("I made this call myself: {typed}"), typed: Some(typed.to_owned()) });
+    async fn by_hand(
+        self: &Arc<Self>,
+        typed: &str,
+        tool: &str,
+        arguments: String,
+        cancel: &CancellationToken,
+    ) -> bool {
+        self.record(Record::User {
+            text: format!("I made this call myself: {typed}"),
+            typed: Some(typed.to_owned()),
+        });
         let finished = self
             .call(
-                &ToolCall { id: ToolCall::fresh_id(), name: tool.to_owned(), arguments, stub: None },
+                &ToolCall {
+                    id: ToolCall::fresh_id(),
+                    name: tool.to_owned(),
+                    arguments,
+                    stub: None,
+                },
                 Caller::Person,
                 cancel,
             )
             .await;
-        self.record(Record::User { text: tagged("result", None, &finished.result.for_model()), typed: None });
+        self.record(Record::User {
+            text: tagged("result", None, &finished.result.for_model()),
+            typed: None,
+        });
         false
     }
 
@@ -185,38 +252,79 @@ impl Session {
         prompt.sound()?;
         let (overlay, mut arguments) = (&prompt.value.overlay, Arguments::parse(rest));
         for key in fill_inputs(&overlay.instruction.value, &arguments).1 {
-            match self.ask_person(format!("/{} needs a value for `{key}`", prompt.name), Vec::new(), cancel).await {
+            match self
+                .ask_person(
+                    format!("/{} needs a value for `{key}`", prompt.name),
+                    Vec::new(),
+                    cancel,
+                )
+                .await
+            {
                 Some(value) => arguments.set(&key, value),
                 None => self.notice(
                     Level::Warning,
-                    format!("/{} got no value for `{key}`; give it as {key}=VALUE", prompt.name),
+                    format!(
+                        "/{} got no value for `{key}`; give it as {key}=VALUE",
+                        prompt.name
+                    ),
                 ),
             }
         }
         let files = self.mentioned(&overlay.instruction, true, catalog);
         let text = files
             .into_iter()
-            .chain([fill_inputs(&overlay.instruction.value, &arguments).0, arguments.free])
+            .chain([
+                fill_inputs(&overlay.instruction.value, &arguments).0,
+                arguments.free,
+            ])
             .collect::<Vec<_>>()
             .join("\n\n");
-        if is_set_up || (prompt.value.agent.is_none() && overlay.tools.is_none() && overlay.models.is_empty()) {
-            return self.say(text.trim_end().to_owned(), typed.to_owned(), cancel).await;
+        if is_set_up
+            || (prompt.value.agent.is_none()
+                && overlay.tools.is_none()
+                && overlay.models.is_empty())
+        {
+            return self
+                .say(text.trim_end().to_owned(), typed.to_owned(), cancel)
+                .await;
         }
         // A session's prompt and tools are fixed, so a prompt file that sets its own gets a session of its own.
         let named = prompt
             .value
             .agent
             .as_ref()
-            .map(|name| catalog.agents.get(&name.value).and_then(|entry| entry.sound().map(|()| entry.value.clone())))
+            .map(|name| {
+                catalog
+                    .agents
+                    .get(&name.value)
+                    .and_then(|entry| entry.sound().map(|()| entry.value.clone()))
+            })
             .transpose()?;
         let base = named.map_or_else(
-            || self.agent.clone().unwrap_or_else(|| Agent::clone(&self.plan().agent)),
+            || {
+                self.agent
+                    .clone()
+                    .unwrap_or_else(|| Agent::clone(&self.plan().agent))
+            },
             |agent| Agent::clone(&agent),
         );
-        self.record(Record::User { text: format!("I ran {typed}"), typed: Some(typed.to_owned()) });
-        let child = self.spawn_child(with_prompt(&base, &prompt.value), catalog.clone(), None, false)?;
-        let result = self.await_child(&child, vec![Input::Task(text)], cancel).await;
-        self.record(Record::User { text: tagged("result", None, &result.for_model()), typed: None });
+        self.record(Record::User {
+            text: format!("I ran {typed}"),
+            typed: Some(typed.to_owned()),
+        });
+        let child = self.spawn_child(
+            with_prompt(&base, &prompt.value),
+            catalog.clone(),
+            None,
+            false,
+        )?;
+        let result = self
+            .await_child(&child, vec![Input::Task(text)], cancel)
+            .await;
+        self.record(Record::User {
+            text: tagged("result", None, &result.for_model()),
+            typed: None,
+        });
         Ok(false)
     }
 
@@ -231,9 +339,16 @@ impl Session {
         // A person who names a file again wants it as it is now.
         let mut mentions = crate::catalog::Mentions::default();
         mentions.gather(text, copilot, catalog, &mut vetter);
-        mentions.diagnostics.iter().for_each(|found| self.notice(Level::Warning, &found.message));
+        mentions
+            .diagnostics
+            .iter()
+            .for_each(|found| self.notice(Level::Warning, &found.message));
         self.report_withheld(&vetter.seen);
-        mentions.files.iter().map(|file| Section::file(file, catalog).text).collect()
+        mentions
+            .files
+            .iter()
+            .map(|file| Section::file(file, catalog).text)
+            .collect()
     }
 
     async fn matched_skill(
@@ -243,8 +358,13 @@ impl Session {
         cancel: &CancellationToken,
     ) -> Option<String> {
         let plan = self.plan();
-        let ranking = catalog.settings.auto_match.then(|| Matcher::new(plan.skills(catalog)).rank(request))?;
-        let chosen = ranking.into_iter().find(|each| each.selected && !self.has_loaded(each.entry))?;
+        let ranking = catalog
+            .settings
+            .auto_match
+            .then(|| Matcher::new(plan.skills(catalog)).rank(request))?;
+        let chosen = ranking
+            .into_iter()
+            .find(|each| each.selected && !self.has_loaded(each.entry))?;
         let call = crate::policy::Call {
             tool: Builtin::LoadSkill.name().to_owned(),
             kind: Builtin::LoadSkill.kind(),
@@ -253,7 +373,14 @@ impl Session {
         if self.judge(&call, false).action != crate::definition::Action::Allow {
             return None;
         }
-        self.notice(Level::Info, format!("loading the skill {}: {}", chosen.entry.name, chosen.reason()));
+        self.notice(
+            Level::Info,
+            format!(
+                "loading the skill {}: {}",
+                chosen.entry.name,
+                chosen.reason()
+            ),
+        );
         self.load_skill(chosen.entry, "", catalog, cancel)
             .await
             .inspect_err(|error| self.notice(Level::Warning, error.in_full()))

@@ -66,13 +66,19 @@ pub fn runs_folder(env: &Environment) -> PathBuf {
 }
 
 pub fn fresh_id() -> String {
-    format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), &text::unique()[..6])
+    format!(
+        "{}-{}",
+        Timestamp::now().strftime("%Y%m%d-%H%M%S"),
+        &text::unique()[..6]
+    )
 }
 
 /// The project's runs, the newest first.
 pub fn list(env: &Environment) -> Vec<Listed> {
-    let mut runs: Vec<_> =
-        disk::children(&runs_folder(env)).iter().filter_map(|child| glance(&child.path.join(FILE))).collect();
+    let mut runs: Vec<_> = disk::children(&runs_folder(env))
+        .iter()
+        .filter_map(|child| glance(&child.path.join(FILE)))
+        .collect();
     runs.sort_by_key(|run| std::cmp::Reverse(run.header.start_time));
     runs
 }
@@ -80,16 +86,23 @@ pub fn list(env: &Environment) -> Vec<Listed> {
 /// The folder of the run with this id, or with an id that starts or ends so, or of the `last`.
 pub fn find(env: &Environment, id: &str) -> Result<PathBuf> {
     let ids: Vec<_> = list(env).into_iter().map(|run| run.header.run_id).collect();
-    let fitting: Vec<_> =
-        ids.iter().filter(|known| !id.is_empty() && (known.starts_with(id) || known.ends_with(id))).collect();
+    let fitting: Vec<_> = ids
+        .iter()
+        .filter(|known| !id.is_empty() && (known.starts_with(id) || known.ends_with(id)))
+        .collect();
     match (&fitting[..], ids.first().filter(|_| id == "last")) {
         (&[only], _) | (_, Some(only)) => Ok(runs_folder(env).join(only)),
-        ([], _) => Err(Error::new(format!("this project has no run `{id}`")).hint(text::suggest(
-            id,
-            ids.iter().map(String::as_str),
-            "`greenroom runs list` shows them",
-        ))),
-        (several, _) => Err(Error::new(format!("`{id}` fits {} runs", several.len())).hint("give more of the id")),
+        ([], _) => Err(
+            Error::new(format!("this project has no run `{id}`")).hint(text::suggest(
+                id,
+                ids.iter().map(String::as_str),
+                "`greenroom runs list` shows them",
+            )),
+        ),
+        (several, _) => {
+            Err(Error::new(format!("`{id}` fits {} runs", several.len()))
+                .hint("give more of the id"))
+        }
     }
 }
 
@@ -99,11 +112,25 @@ pub fn delete(folder: &Path) -> Result<()> {
 }
 
 impl Journal {
-    pub fn create(folder: &Path, run_id: &str, project: &Path, agent: &str, goal: &str) -> io::Result<Self> {
+    pub fn create(
+        folder: &Path,
+        run_id: &str,
+        project: &Path,
+        agent: &str,
+        goal: &str,
+    ) -> io::Result<Self> {
         disk::make_private(folder)?;
-        let file = File::options().append(true).create_new(true).mode(0o600).open(folder.join(FILE))?;
+        let file = File::options()
+            .append(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(folder.join(FILE))?;
         file.lock()?;
-        let (run_id, agent, goal) = (run_id.to_owned(), agent.to_owned(), text::one_line(goal, 1_000));
+        let (run_id, agent, goal) = (
+            run_id.to_owned(),
+            agent.to_owned(),
+            text::one_line(goal, 1_000),
+        );
         let header = Header {
             version: VERSION,
             run_id,
@@ -122,11 +149,22 @@ impl Journal {
         let file = Self::lock(folder)?;
         let (stored, whole) = Stored::read_from(folder)?;
         file.set_len(whole).map_err(Error::io("repair", folder))?;
-        Ok((Self { file, unwritten: Vec::new() }, stored))
+        Ok((
+            Self {
+                file,
+                unwritten: Vec::new(),
+            },
+            stored,
+        ))
     }
 
     pub fn write(&mut self, event: &Event, record: &Record) -> io::Result<()> {
-        let line = serde_json::to_vec(&Line { session: event.session, parent: event.parent, at: event.at, record })?;
+        let line = serde_json::to_vec(&Line {
+            session: event.session,
+            parent: event.parent,
+            at: event.at,
+            record,
+        })?;
         self.unwritten.extend(line.iter().chain(b"\n"));
         while !self.unwritten.is_empty() {
             match self.file.write(&self.unwritten)? {
@@ -139,16 +177,22 @@ impl Journal {
 
     fn lock(folder: &Path) -> Result<File> {
         let path = folder.join(FILE);
-        let file = File::options().append(true).open(&path).map_err(Error::io("open", &path))?;
+        let file = File::options()
+            .append(true)
+            .open(&path)
+            .map_err(Error::io("open", &path))?;
         // A listing holds the lock for an instant, and so does a child between its fork and its exec.
         for _ in 0..20 {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(std::time::Duration::from_millis(10)),
+                Err(TryLockError::WouldBlock) => {
+                    std::thread::sleep(std::time::Duration::from_millis(10))
+                }
                 Err(TryLockError::Error(error)) => return Err(Error::io("lock", &path)(error)),
             }
         }
-        Err(Error::new("this run is open in another greenroom").hint("wait for it, or quit that one"))
+        Err(Error::new("this run is open in another greenroom")
+            .hint("wait for it, or quit that one"))
     }
 }
 
@@ -167,17 +211,43 @@ impl Stored {
         let path = folder.join(FILE);
         let mut file = BufReader::new(File::open(&path).map_err(Error::io("open", &path))?);
         let (mut line, mut length, mut header, mut events) = (Vec::new(), 0, None, Vec::new());
-        while file.read_until(b'\n', &mut line).map_err(Error::io("read", &path))? > 0 && line.ends_with(b"\n") {
-            let damaged =
-                |error| Error::new(format!("{}:{}: the journal is damaged: {error}", path.display(), events.len() + 2));
+        while file
+            .read_until(b'\n', &mut line)
+            .map_err(Error::io("read", &path))?
+            > 0
+            && line.ends_with(b"\n")
+        {
+            let damaged = |error| {
+                Error::new(format!(
+                    "{}:{}: the journal is damaged: {error}",
+                    path.display(),
+                    events.len() + 2
+                ))
+            };
             match &header {
                 None if is_later(&line) => {
-                    return Err(Error::new("this run was stored by a later greenroom").hint("update greenroom"));
+                    return Err(Error::new("this run was stored by a later greenroom")
+                        .hint("update greenroom"));
                 }
-                None => header = Some(serde_json::from_slice::<Header>(&line).map_err(Error::io("read", &path))?),
+                None => {
+                    header = Some(
+                        serde_json::from_slice::<Header>(&line)
+                            .map_err(Error::io("read", &path))?,
+                    )
+                }
                 Some(_) => {
-                    let Line { session, parent, at, record } = serde_json::from_slice(&line).map_err(damaged)?;
-                    events.push(Event { session, parent, at, news: News::Record(record) });
+                    let Line {
+                        session,
+                        parent,
+                        at,
+                        record,
+                    } = serde_json::from_slice(&line).map_err(damaged)?;
+                    events.push(Event {
+                        session,
+                        parent,
+                        at,
+                        news: News::Record(record),
+                    });
                 }
             }
             length += line.len() as u64;
@@ -194,7 +264,10 @@ impl Stored {
     }
 
     pub fn records(&self, session: SessionId) -> impl Iterator<Item = &Record> {
-        self.events.iter().filter(move |event| event.session == session).filter_map(Event::record)
+        self.events
+            .iter()
+            .filter(move |event| event.session == session)
+            .filter_map(Event::record)
     }
 }
 
@@ -223,13 +296,21 @@ fn glance(path: &Path) -> Option<Listed> {
     let mut file = File::open(path).ok()?;
     let mut first = String::new();
     BufReader::new(&file).read_line(&mut first).ok()?;
-    let header = serde_json::from_str(&first).ok().filter(|_| first.ends_with('\n'))?;
+    let header = serde_json::from_str(&first)
+        .ok()
+        .filter(|_| first.ends_with('\n'))?;
     let mut tail = Vec::new();
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(32 << 10)))
-        .and_then(|_| file.read_to_end(&mut tail))
-        .ok()?;
-    let lines = tail.rsplit(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Line<Record>>(line).ok());
-    let last = lines.filter(|line| line.session == ROOT).find(|line| !matches!(line.record, Record::Notice { .. }));
+    file.seek(SeekFrom::Start(
+        file.metadata().ok()?.len().saturating_sub(32 << 10),
+    ))
+    .and_then(|_| file.read_to_end(&mut tail))
+    .ok()?;
+    let lines = tail
+        .rsplit(|byte| *byte == b'\n')
+        .filter_map(|line| serde_json::from_slice::<Line<Record>>(line).ok());
+    let last = lines
+        .filter(|line| line.session == ROOT)
+        .find(|line| !matches!(line.record, Record::Notice { .. }));
     let standing = match last.map(|line| line.record) {
         Some(Record::TurnEnded { status, .. }) => Standing::Ended(status),
         _ if file.try_lock_shared().is_err() => Standing::Running,

@@ -163,7 +163,10 @@ impl Session {
     }
 
     fn notice(&self, level: Level, text: impl Into<String>) {
-        self.record(Record::Notice { level, text: text.into() });
+        self.record(Record::Notice {
+            level,
+            text: text.into(),
+        });
     }
 
     /// A warning that is given once in a run, however many sessions it holds for.

@@ -38,20 +38,38 @@ struct Question {
 pub fn spec(tool: Builtin, plan: &Plan, catalog: &Catalog) -> Option<ToolSpec> {
     let (description, parameters) = match tool {
         Builtin::Task => (roster(plan, catalog), schema::<Task>()),
-        Builtin::LoadSkill => {
-            ("Loads a skill's instructions by skill_name. Or: list, search, info.".to_owned(), schema::<LoadSkill>())
-        }
-        Builtin::Todo => ("Replaces your to-do list, which the user sees.".to_owned(), schema::<Todos>()),
-        Builtin::AskUser => ("Asks the user a question and waits for the answer.".to_owned(), schema::<Question>()),
+        Builtin::LoadSkill => (
+            "Loads a skill's instructions by skill_name. Or: list, search, info.".to_owned(),
+            schema::<LoadSkill>(),
+        ),
+        Builtin::Todo => (
+            "Replaces your to-do list, which the user sees.".to_owned(),
+            schema::<Todos>(),
+        ),
+        Builtin::AskUser => (
+            "Asks the user a question and waits for the answer.".to_owned(),
+            schema::<Question>(),
+        ),
         _ => return None,
     };
-    Some(ToolSpec { name: tool.name().to_owned(), description, parameters })
+    Some(ToolSpec {
+        name: tool.name().to_owned(),
+        description,
+        parameters,
+    })
 }
 
 /// A person can delegate and start a fork from any conversation.
 pub fn for_person(tool: Builtin, plan: &Plan, catalog: &Catalog) -> Option<Offered> {
-    let spec = spec(tool, plan, catalog).filter(|_| matches!(tool, Builtin::Task | Builtin::LoadSkill))?;
-    Some(Offered { name: spec.name.clone(), kind: tool.kind(), spec, is_builtin: true, tool: None })
+    let spec =
+        spec(tool, plan, catalog).filter(|_| matches!(tool, Builtin::Task | Builtin::LoadSkill))?;
+    Some(Offered {
+        name: spec.name.clone(),
+        kind: tool.kind(),
+        spec,
+        is_builtin: true,
+        tool: None,
+    })
 }
 
 fn roster(plan: &Plan, catalog: &Catalog) -> String {
@@ -79,9 +97,15 @@ impl Session {
         let (key, name) = match call.tool.parse() {
             Ok(Builtin::Task) => (
                 "agent",
-                call.arguments["agent"]
-                    .as_str()
-                    .and_then(|name| Some(self.plan().callee(name, &library.reload()).ok()?.name.clone())),
+                call.arguments["agent"].as_str().and_then(|name| {
+                    Some(
+                        self.plan()
+                            .callee(name, &library.reload())
+                            .ok()?
+                            .name
+                            .clone(),
+                    )
+                }),
             ),
             Ok(Builtin::LoadSkill) => (
                 "skill_name",
@@ -92,7 +116,8 @@ impl Session {
             _ => return,
         };
         if let Some(name) = name.filter(|name| call.arguments[key] != **name) {
-            call.arguments[format!("{key}_as_given")] = std::mem::replace(&mut call.arguments[key], name.into());
+            call.arguments[format!("{key}_as_given")] =
+                std::mem::replace(&mut call.arguments[key], name.into());
         }
     }
 
@@ -106,36 +131,60 @@ impl Session {
         match call.tool.parse() {
             Ok(Builtin::Task) => {
                 let task = parse::<Task>(&call.arguments)?;
-                let agent = call.arguments["agent_as_given"].as_str().map_or(task.agent.clone(), str::to_owned);
+                let agent = call.arguments["agent_as_given"]
+                    .as_str()
+                    .map_or(task.agent.clone(), str::to_owned);
                 let same = |name: &str| {
-                    self.plan().callee(name, &self.run.engine.library.current()).ok().map(|entry| entry.name.clone())
+                    self.plan()
+                        .callee(name, &self.run.engine.library.current())
+                        .ok()
+                        .map(|entry| entry.name.clone())
                 };
                 // Only the name that was judged counts; the spelling given may pick among its variants.
                 self.delegate(
-                    Task { agent: if same(&agent) == same(&task.agent) { agent } else { task.agent.clone() }, ..task },
+                    Task {
+                        agent: if same(&agent) == same(&task.agent) {
+                            agent
+                        } else {
+                            task.agent.clone()
+                        },
+                        ..task
+                    },
                     id,
                     caller,
                     cancel,
                 )
                 .await
             }
-            Ok(Builtin::LoadSkill) => self.serve_skill(parse(&call.arguments)?, id, caller, cancel).await,
+            Ok(Builtin::LoadSkill) => {
+                self.serve_skill(parse(&call.arguments)?, id, caller, cancel)
+                    .await
+            }
             Ok(Builtin::Todo) => {
                 let items = parse::<Todos>(&call.arguments)?.todos;
                 let summary = format!(
                     "{} of {} done",
-                    items.iter().filter(|item| item.status == TodoStatus::Completed).count(),
+                    items
+                        .iter()
+                        .filter(|item| item.status == TodoStatus::Completed)
+                        .count(),
                     items.len()
                 );
                 let plan = items.iter().map(Todo::line).collect::<Vec<_>>().join("\n");
                 self.record(Record::Todo { items });
                 let is_planning = self.state.locked().is_planning;
-                let verdict = if is_planning { self.put_plan(plan, cancel).await } else { String::new() };
+                let verdict = if is_planning {
+                    self.put_plan(plan, cancel).await
+                } else {
+                    String::new()
+                };
                 Ok(ToolResult::new(verdict).with_summary(summary))
             }
             _ => {
                 let Question { question, options } = parse(&call.arguments)?;
-                let answer = self.ask_person(question, options.unwrap_or_default(), cancel).await;
+                let answer = self
+                    .ask_person(question, options.unwrap_or_default(), cancel)
+                    .await;
                 answer.map(ToolResult::new).ok_or_else(|| {
                     ToolResult::error("the question got no answer")
                         .with_recovery_hint("decide yourself, and say what you assumed")
@@ -154,7 +203,9 @@ impl Session {
         );
         match self.ask(request, None, Answer::Settled, cancel).await {
             Answer::Cancelled => "Cancelled.".to_owned(),
-            refusal @ Answer::Deny { .. } => format!("The plan was {refusal}. Revise it with `todo`, or stop."),
+            refusal @ Answer::Deny { .. } => {
+                format!("The plan was {refusal}. Revise it with `todo`, or stop.")
+            }
             _ => {
                 let mut state = self.state.locked();
                 (state.is_planning, state.is_plan_fresh) = (false, true);
@@ -167,7 +218,10 @@ impl Session {
     pub(super) fn urge_on(&self) -> bool {
         let has_stopped_early = std::mem::take(&mut self.state.locked().is_plan_fresh);
         if has_stopped_early {
-            self.record(Record::User { text: "Carry out the plan.".to_owned(), typed: None });
+            self.record(Record::User {
+                text: "Carry out the plan.".to_owned(),
+                typed: None,
+            });
         }
         has_stopped_early
     }

@@ -117,17 +117,30 @@ impl Engine {
 
     /// An engine for another library that shares this one's local models.
     pub fn beside(&self, library: Arc<Library>) -> Arc<Self> {
-        Arc::new(Self { gateway: self.gateway.clone(), hub: mcp::Hub::default(), library, tools: self.tools.clone() })
+        Arc::new(Self {
+            gateway: self.gateway.clone(),
+            hub: mcp::Hub::default(),
+            library,
+            tools: self.tools.clone(),
+        })
     }
 
     /// Starts a run with its first message. Whatever keeps it from starting is an error here, before anything is stored.
     pub fn start(self: &Arc<Self>, options: Options, first: &str) -> Result<Run> {
         let (catalog, env) = (self.library.current(), &self.library.env);
         catalog.settings.sound()?;
-        let resumed = options.resume.as_ref().map(|id| Journal::reopen(&journal::find(env, id)?)).transpose()?;
+        let resumed = options
+            .resume
+            .as_ref()
+            .map(|id| Journal::reopen(&journal::find(env, id)?))
+            .transpose()?;
         let (journal, stored) = resumed.unzip();
         let mut agent = target(&options.target, stored.as_ref(), &catalog)?;
-        let mut input = if options.by_model { Input::Task(first.to_owned()) } else { Input::Typed(first.to_owned()) };
+        let mut input = if options.by_model {
+            Input::Task(first.to_owned())
+        } else {
+            Input::Typed(first.to_owned())
+        };
         if let Some((prompt, _)) = slash_command(first)
             .and_then(|(name, rest)| Some((catalog.prompts.find(name)?, rest)))
             .filter(|_| stored.is_none() && !options.by_model)
@@ -139,11 +152,14 @@ impl Engine {
                 .as_ref()
                 .map(|name| target(&Target::Named(name.value.clone()), None, &catalog))
                 .transpose()?;
-            let base = named
-                .flatten()
-                .or(agent)
-                .map_or_else(|| Plan::profile(&catalog).map(|plan| Agent::clone(&plan.agent)), Ok)?;
-            (agent, input) = (Some(with_prompt(&base, &prompt.value)), Input::Prompt(first.to_owned()));
+            let base = named.flatten().or(agent).map_or_else(
+                || Plan::profile(&catalog).map(|plan| Agent::clone(&plan.agent)),
+                Ok,
+            )?;
+            (agent, input) = (
+                Some(with_prompt(&base, &prompt.value)),
+                Input::Prompt(first.to_owned()),
+            );
         }
         let via = options
             .via
@@ -152,21 +168,37 @@ impl Engine {
             .map(|entry| entry.sound().map(|()| Agent::clone(&entry.value)))
             .collect::<Result<Vec<_>>>()?;
         let plan = root_plan(agent.as_ref(), &via, &catalog)?;
-        input.check(&plan, &catalog, options.script.is_some() || options.offers_trust)?;
+        input.check(
+            &plan,
+            &catalog,
+            options.script.is_some() || options.offers_trust,
+        )?;
 
-        let id = stored.as_ref().map_or_else(journal::fresh_id, |stored| stored.header.run_id.clone());
+        let id = stored
+            .as_ref()
+            .map_or_else(journal::fresh_id, |stored| stored.header.run_id.clone());
         let scratch = options
             .is_passing
-            .then(|| tempfile::Builder::new().prefix("greenroom-run-").tempdir_in(&env.temp))
+            .then(|| {
+                tempfile::Builder::new()
+                    .prefix("greenroom-run-")
+                    .tempdir_in(&env.temp)
+            })
             .transpose()
             .map_err(Error::io("write to", &env.temp))?;
-        let folder =
-            scratch.as_ref().map_or_else(|| journal::runs_folder(env).join(&id), |scratch| scratch.path().to_owned());
+        let folder = scratch.as_ref().map_or_else(
+            || journal::runs_folder(env).join(&id),
+            |scratch| scratch.path().to_owned(),
+        );
         let past = stored.as_ref().map_or(&[][..], |stored| &stored.events);
         let last_request = past
             .iter()
             .filter_map(|event| {
-                if let Some(Record::ApprovalRequested(request)) = event.record() { Some(request.id) } else { None }
+                if let Some(Record::ApprovalRequested(request)) = event.record() {
+                    Some(request.id)
+                } else {
+                    None
+                }
             })
             .max();
         let shared = Arc::new(Shared {
@@ -176,9 +208,13 @@ impl Engine {
             first: catalog.clone(),
             events: Events::default(),
             sessions: Mutex::default(),
-            slots: Arc::new(Semaphore::new(catalog.settings.limits.max_parallel as usize)),
+            slots: Arc::new(Semaphore::new(
+                catalog.settings.limits.max_parallel as usize,
+            )),
             pending: Mutex::default(),
-            last_session: AtomicU32::new(past.iter().map(|event| event.session).max().unwrap_or(ROOT)),
+            last_session: AtomicU32::new(
+                past.iter().map(|event| event.session).max().unwrap_or(ROOT),
+            ),
             last_request: AtomicU32::new(last_request.unwrap_or(0)),
             warned: Mutex::default(),
             declined: Mutex::default(),
@@ -196,12 +232,25 @@ impl Engine {
             folder,
         });
         if shared.stored.is_none() && !shared.options.is_passing {
-            *shared.journal.locked() =
-                Some(Journal::create(&shared.folder, &id, &env.project, plan.name(), &shared.redact(first)));
+            *shared.journal.locked() = Some(Journal::create(
+                &shared.folder,
+                &id,
+                &env.project,
+                plan.name(),
+                &shared.redact(first),
+            ));
         }
         let root = Session::new(ROOT, None, shared.clone(), agent, plan, catalog).join(None);
-        if let Some(context) = shared.options.context.as_ref().filter(|context| !context.trim().is_empty()) {
-            root.state.locked().inbox.push_back(Input::Context(context.clone()));
+        if let Some(context) = shared
+            .options
+            .context
+            .as_ref()
+            .filter(|context| !context.trim().is_empty())
+        {
+            root.state
+                .locked()
+                .inbox
+                .push_back(Input::Context(context.clone()));
         }
         root.deliver(input);
         Ok(Run { id, shared })
@@ -213,9 +262,9 @@ impl Run {
     pub fn send(&self, command: Command) {
         let session = |id| self.shared.sessions.locked().get(&id).cloned();
         match command {
-            Command::Send { session: id, text } => {
-                session(id).into_iter().for_each(|session| session.deliver(Input::Typed(text.clone())))
-            }
+            Command::Send { session: id, text } => session(id)
+                .into_iter()
+                .for_each(|session| session.deliver(Input::Typed(text.clone()))),
             Command::Answer { request, answer } => self.shared.answer(request, answer),
             Command::Cancel { session: id } => session(id)
                 .and_then(|session| session.state.locked().cancel.clone())
@@ -230,7 +279,11 @@ impl Run {
 
     /// Returns when there may be events to take, or with `false` when the run is closed.
     pub async fn arrival(&self) -> bool {
-        self.shared.closing.run_until_cancelled(self.shared.events.arrival()).await.is_some()
+        self.shared
+            .closing
+            .run_until_cancelled(self.shared.events.arrival())
+            .await
+            .is_some()
     }
 
     /// Ends the turn as timed out.
@@ -256,7 +309,12 @@ impl Run {
         shared.tasks.wait().await;
         let root = std::mem::take(&mut *shared.sessions.locked()).remove(&ROOT);
         if let Some(root) = root.filter(|root| root.state.locked().has_started) {
-            root.run_hooks(Trigger::SessionEnd, super::hooks::Moment::default(), &CancellationToken::new()).await;
+            root.run_hooks(
+                Trigger::SessionEnd,
+                super::hooks::Moment::default(),
+                &CancellationToken::new(),
+            )
+            .await;
         }
         shared.jails.clear();
         shared.journal.locked().take();
@@ -278,19 +336,28 @@ impl Shared {
         // The lock is held to the end, so that readers and the journal see one order.
         let mut journal = self.journal.locked();
         let failure = match (event.record(), &mut *journal) {
-            (Some(record), Some(Ok(journal))) => journal.write(&event, record).err().map(|error| error.to_string()),
+            (Some(record), Some(Ok(journal))) => journal
+                .write(&event, record)
+                .err()
+                .map(|error| error.to_string()),
             (Some(_), Some(Err(error))) => Some(error.to_string()),
             _ => None,
         };
         let (session, parent, at) = (event.session, event.parent, event.at);
         self.events.push(event);
-        if let Some(cause) = failure.as_ref().filter(|cause| self.warned.locked().insert((*cause).clone())) {
+        if let Some(cause) = failure
+            .as_ref()
+            .filter(|cause| self.warned.locked().insert((*cause).clone()))
+        {
             let text = format!(
                 "the journal in {} cannot be written: {cause}. Calls with side effects are refused until it can",
                 self.folder.display()
             );
             self.events.push(Event {
-                news: News::Record(Record::Notice { level: Level::Warning, text }),
+                news: News::Record(Record::Notice {
+                    level: Level::Warning,
+                    text,
+                }),
                 session,
                 parent,
                 at,
@@ -305,13 +372,21 @@ impl Shared {
             .locked()
             .iter()
             .filter(|secret| secret.0.len() >= 12)
-            .fold(text.to_owned(), |text, secret| text.replace(&secret.0, "[key]"))
+            .fold(text.to_owned(), |text, secret| {
+                text.replace(&secret.0, "[key]")
+            })
     }
 
     pub fn redacted(&self, record: Record) -> Record {
-        let Ok(text) = serde_json::to_string(&record) else { return record };
+        let Ok(text) = serde_json::to_string(&record) else {
+            return record;
+        };
         let clean = self.redact(&text);
-        if clean == text { record } else { serde_json::from_str(&clean).unwrap_or(record) }
+        if clean == text {
+            record
+        } else {
+            serde_json::from_str(&clean).unwrap_or(record)
+        }
     }
 
     pub fn fresh_session(&self) -> SessionId {
@@ -330,7 +405,11 @@ impl Session {
                 .filter_map(|choice| choice.provider.key.clone())
                 .filter(|key| !session.run.first.settings.secrets().contains(key)),
         );
-        session.run.sessions.locked().insert(session.id, session.clone());
+        session
+            .run
+            .sessions
+            .locked()
+            .insert(session.id, session.clone());
         session.record(Record::SessionStarted(Identity {
             agent: plan.name().to_owned(),
             path: plan.agent.origin.path.to_string_lossy().into_owned().into(),
@@ -344,14 +423,25 @@ impl Session {
                 .map(|choice| choice.shown.clone()),
             scripted: session.is_scripted(),
             call,
-            quiet: plan.agent.hook_modules.is_some() && !plan.is_profile && !plan.has_hook_module("hooks-streaming-ui"),
+            quiet: plan.agent.hook_modules.is_some()
+                && !plan.is_profile
+                && !plan.has_hook_module("hooks-streaming-ui"),
         }));
-        session.run.stored.iter().for_each(|stored| session.restore(stored));
+        session
+            .run
+            .stored
+            .iter()
+            .for_each(|stored| session.restore(stored));
         session
     }
 
     pub(super) fn is_scripted(&self) -> bool {
-        self.run.options.script.is_some() || self.plan().model.as_ref().is_ok_and(|choice| choice.id.is_scripted())
+        self.run.options.script.is_some()
+            || self
+                .plan()
+                .model
+                .as_ref()
+                .is_ok_and(|choice| choice.id.is_scripted())
     }
 
     /// Replays the records, and answers the calls that were open when the run stopped. None is repeated.
@@ -368,16 +458,25 @@ impl Session {
         }
         self.state.locked().history = history;
         // Some servers use the same ids in every reply, so only what followed the last one counts.
-        let is_reply = |event: &Event| event.session == self.id && matches!(event.record(), Some(Record::Assistant(_)));
+        let is_reply = |event: &Event| {
+            event.session == self.id && matches!(event.record(), Some(Record::Assistant(_)))
+        };
         let since = stored.events.rsplit(is_reply).next().unwrap_or_default();
         self.answer_open_calls(|call| {
-            let continued = call.parsed().ok().and_then(|given| session_number(given["session_id"].as_str()?));
+            let continued = call
+                .parsed()
+                .ok()
+                .and_then(|given| session_number(given["session_id"].as_str()?));
             let is_child = |event: &&Event| match event.record() {
                 Some(Record::SessionStarted(identity)) => identity.call.as_ref() == Some(&call.id),
                 Some(Record::TurnStarted) => continued == Some(event.session),
                 _ => false,
             };
-            match since.iter().filter(|event| event.parent == Some(self.id)).rfind(is_child) {
+            match since
+                .iter()
+                .filter(|event| event.parent == Some(self.id))
+                .rfind(is_child)
+            {
                 Some(child) => stored_result(stored, child.session),
                 None => ToolResult::error("interrupted, may have run")
                     .with_recovery_hint("look at what it would have changed before you repeat it"),
@@ -388,22 +487,40 @@ impl Session {
 
 pub(super) fn root_plan(agent: Option<&Agent>, via: &[Agent], catalog: &Catalog) -> Result<Plan> {
     let mut agents = via.iter().chain(agent);
-    let root = agents.next().map_or_else(|| Plan::profile(catalog), |first| Plan::root(first, catalog))?;
+    let root = agents.next().map_or_else(
+        || Plan::profile(catalog),
+        |first| Plan::root(first, catalog),
+    )?;
     agents.try_fold(root, |parent, agent| parent.child(agent, catalog))
 }
 
 fn target(target: &Target, stored: Option<&Stored>, catalog: &Catalog) -> Result<Option<Agent>> {
     let was = stored.and_then(|stored| {
-        stored
-            .records(ROOT)
-            .find_map(|record| if let Record::SessionStarted(identity) = record { Some(identity) } else { None })
+        stored.records(ROOT).find_map(|record| {
+            if let Record::SessionStarted(identity) = record {
+                Some(identity)
+            } else {
+                None
+            }
+        })
     });
     let entry = match (target, was.filter(|was| !was.is_profile)) {
         (Target::Given(agent), _) => return Ok(Some(Agent::clone(agent))),
         (Target::Named(name), _) => catalog.agents.get(name)?,
         (Target::Default, Some(was)) => {
-            match catalog.agents.candidates(&was.agent).into_iter().find(|entry| *entry.origin.path == was.path) {
-                None if catalog.profiles.listings().any(|profile| *profile.origin.path == was.path) => return Ok(None),
+            match catalog
+                .agents
+                .candidates(&was.agent)
+                .into_iter()
+                .find(|entry| *entry.origin.path == was.path)
+            {
+                None if catalog
+                    .profiles
+                    .listings()
+                    .any(|profile| *profile.origin.path == was.path) =>
+                {
+                    return Ok(None);
+                }
                 same => same.map_or_else(|| catalog.agents.get(&was.agent), Ok)?,
             }
         }
@@ -411,10 +528,19 @@ fn target(target: &Target, stored: Option<&Stored>, catalog: &Catalog) -> Result
     };
     entry.sound()?;
     match was.filter(|was| was.agent != entry.value.name) {
-        _ if entry.value.disabled => Err(Error::new(format!("the agent `{}` is disabled", entry.name))
-            .hint(format!("remove `disable` from {}", entry.origin.path.display()))),
-        Some(was) => Err(Error::new(format!("that run belongs to `{}`, not to `{}`", was.agent, entry.name))
-            .hint("leave the agent out to resume it")),
+        _ if entry.value.disabled => {
+            Err(
+                Error::new(format!("the agent `{}` is disabled", entry.name)).hint(format!(
+                    "remove `disable` from {}",
+                    entry.origin.path.display()
+                )),
+            )
+        }
+        Some(was) => Err(Error::new(format!(
+            "that run belongs to `{}`, not to `{}`",
+            was.agent, entry.name
+        ))
+        .hint("leave the agent out to resume it")),
         None => Ok(Some(Agent::clone(&entry.value))),
     }
 }

@@ -31,7 +31,13 @@ const CACHES: &[(&str, &str, &[&str])] = &[
             "advisory-db..lock",
         ],
     ),
-    ("XDG_CACHE_HOME", ".cache", &["pip", "uv", "yarn", "pnpm", "go-build", "pypoetry", "node-gyp"]),
+    (
+        "XDG_CACHE_HOME",
+        ".cache",
+        &[
+            "pip", "uv", "yarn", "pnpm", "go-build", "pypoetry", "node-gyp",
+        ],
+    ),
     ("npm_config_cache", ".npm", &["_cacache", "_logs"]),
     ("GOPATH", "go", &["pkg/mod"]),
     ("BUN_INSTALL", ".bun", &["install/cache"]),
@@ -52,10 +58,14 @@ pub struct Jails {
 
 /// Why commands are less confined than the mode says, if they are.
 pub fn sandbox_caveat(env: &Environment) -> Option<&'static str> {
-    let holds_own = [env.config(), env.data.clone()].iter().any(|own| own.starts_with(&env.project));
+    let holds_own = [env.config(), env.data.clone()]
+        .iter()
+        .any(|own| own.starts_with(&env.project));
     match Jail::is_available() {
         false => Some("this system has no sandbox"),
-        true => holds_own.then_some("the project holds greenroom's own folders, so the sandbox cannot protect them"),
+        true => holds_own.then_some(
+            "the project holds greenroom's own folders, so the sandbox cannot protect them",
+        ),
     }
 }
 
@@ -71,7 +81,11 @@ impl Session {
         let temp = match &mut *jails.temp.locked() {
             Some(temp) => temp.path().to_owned(),
             empty => empty
-                .insert(tempfile::Builder::new().prefix("greenroom-").tempdir_in(&catalog.env().temp)?)
+                .insert(
+                    tempfile::Builder::new()
+                        .prefix("greenroom-")
+                        .tempdir_in(&catalog.env().temp)?,
+                )
                 .path()
                 .to_owned(),
         };
@@ -90,12 +104,18 @@ impl Session {
                         folder.display()
                     ))
                 });
-                sandbox_caveat(catalog.env()).into_iter().for_each(|caveat| self.warn_once(caveat.to_owned()));
+                sandbox_caveat(catalog.env())
+                    .into_iter()
+                    .for_each(|caveat| self.warn_once(caveat.to_owned()));
                 let jail = Jail::new(&[granted, vec![temp]].concat())?.map(Arc::new);
                 jails.made.locked().entry(key).or_insert(jail).clone()
             }
         };
-        Ok(Shell { variables, jail, timeout: plan.shell_timeout })
+        Ok(Shell {
+            variables,
+            jail,
+            timeout: plan.shell_timeout,
+        })
     }
 }
 
@@ -111,7 +131,12 @@ fn writable(plan: &Plan, env: &Environment) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let (mut granted, refused): (Vec<_>, Vec<_>) = plan.writable.iter().cloned().partition(is_safe);
     granted.extend(caches(env).into_iter().filter(is_safe));
     if !is_read_only {
-        granted.extend(git_folders(project, env).into_iter().filter(is_safe).chain([project.to_owned()]));
+        granted.extend(
+            git_folders(project, env)
+                .into_iter()
+                .filter(is_safe)
+                .chain([project.to_owned()]),
+        );
     }
     (granted, refused)
 }
@@ -120,13 +145,21 @@ fn writable(plan: &Plan, env: &Environment) -> (Vec<PathBuf>, Vec<PathBuf>) {
 pub fn caches(env: &Environment) -> Vec<PathBuf> {
     let mut granted = Vec::new();
     for (variable, usual, names) in CACHES {
-        let base = env.get(variable).map_or_else(|| env.home.join(usual), PathBuf::from);
+        let base = env
+            .get(variable)
+            .map_or_else(|| env.home.join(usual), PathBuf::from);
         // A tool that is installed and has never downloaded anything could not make its cache itself.
         if *usual == ".cargo" && base.is_dir() {
-            names[..2].iter().for_each(|name| _ = std::fs::create_dir(base.join(name)));
+            names[..2]
+                .iter()
+                .for_each(|name| _ = std::fs::create_dir(base.join(name)));
         }
         granted.extend(
-            names.iter().map(|name| base.join(name)).filter(|path| path.exists()).map(|path| disk::resolve(&path)),
+            names
+                .iter()
+                .map(|name| base.join(name))
+                .filter(|path| path.exists())
+                .map(|path| disk::resolve(&path)),
         );
     }
     granted.extend(DEVICES.iter().map(PathBuf::from));
@@ -135,19 +168,42 @@ pub fn caches(env: &Environment) -> Vec<PathBuf> {
 
 /// The git directory of a project that is a worktree, a submodule or a part of a repository.
 fn git_folders(project: &Path, env: &Environment) -> Vec<PathBuf> {
-    let mut above = project.ancestors().take_while(|folder| !env.home.starts_with(folder) && env.stage.is_none());
-    let Some(top) = above.find(|folder| folder.join(".git").exists()) else { return Vec::new() };
+    let mut above = project
+        .ancestors()
+        .take_while(|folder| !env.home.starts_with(folder) && env.stage.is_none());
+    let Some(top) = above.find(|folder| folder.join(".git").exists()) else {
+        return Vec::new();
+    };
     let pointed = |file: PathBuf, base: &Path| {
-        Some(disk::resolve(&base.join(std::fs::read_to_string(file).ok()?.trim_start_matches("gitdir:").trim())))
+        Some(disk::resolve(
+            &base.join(
+                std::fs::read_to_string(file)
+                    .ok()?
+                    .trim_start_matches("gitdir:")
+                    .trim(),
+            ),
+        ))
     };
     let Some(own) = pointed(top.join(".git"), top) else {
-        return vec![top.join(".git")].into_iter().filter(|git| !git.is_symlink()).collect();
+        return vec![top.join(".git")]
+            .into_iter()
+            .filter(|git| !git.is_symlink())
+            .collect();
     };
     // The `.git` file is the project's, and could point anywhere. A real git directory points back, or lies in a repository above.
     let points_back = pointed(own.join("gitdir"), &own) == Some(top.join(".git"));
-    let is_submodule = top.ancestors().skip(1).any(|folder| own.starts_with(folder.join(".git/modules")));
+    let is_submodule = top
+        .ancestors()
+        .skip(1)
+        .any(|folder| own.starts_with(folder.join(".git/modules")));
     let common = pointed(own.join("commondir"), &own).filter(|common| {
-        points_back && own.starts_with(common) && !own.starts_with(top) && common.join("HEAD").is_file()
+        points_back
+            && own.starts_with(common)
+            && !own.starts_with(top)
+            && common.join("HEAD").is_file()
     });
-    common.into_iter().chain((points_back || is_submodule).then_some(own)).collect()
+    common
+        .into_iter()
+        .chain((points_back || is_submodule).then_some(own))
+        .collect()
 }

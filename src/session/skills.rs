@@ -26,7 +26,9 @@ use crate::sync::Locked;
 use crate::text::{count, one_line, tagged};
 use crate::tool::{ToolResult, run_line};
 
-const BARE_VARIABLES: &[&str] = &["PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TERM", "USER", "SHELL"];
+const BARE_VARIABLES: &[&str] = &[
+    "PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TERM", "USER", "SHELL",
+];
 
 #[derive(Deserialize, JsonSchema)]
 pub struct LoadSkill {
@@ -43,14 +45,22 @@ pub fn unrun(entry: &Entry<Skill>, arguments: &str, catalog: &Catalog) -> Result
     let folder = entry.origin.folder().display().to_string();
     let piece = |piece| match piece {
         Piece::Text(text) => text,
-        Piece::Command(command, _) => format!("[placeholder: the output of `{command}`, which only a session runs]"),
+        Piece::Command(command, _) => {
+            format!("[placeholder: the output of `{command}`, which only a session runs]")
+        }
     };
     let pieces = skill_pieces(
         &body.value,
         &Arguments::parse(arguments),
-        &variables(entry, &folder).each_ref().map(|(name, value)| (*name, value.as_str())),
+        &variables(entry, &folder)
+            .each_ref()
+            .map(|(name, value)| (*name, value.as_str())),
     );
-    Ok(wrapped(entry, &folder, &pieces.into_iter().map(piece).collect::<String>()))
+    Ok(wrapped(
+        entry,
+        &folder,
+        &pieces.into_iter().map(piece).collect::<String>(),
+    ))
 }
 
 impl Session {
@@ -62,8 +72,9 @@ impl Session {
         cancel: &CancellationToken,
     ) -> Result<ToolResult, ToolResult> {
         let (catalog, plan) = (self.run.engine.library.current(), self.plan());
-        let (offered, given) =
-            (plan.skills(&catalog), |text: Option<String>| text.filter(|text| !text.trim().is_empty()));
+        let (offered, given) = (plan.skills(&catalog), |text: Option<String>| {
+            text.filter(|text| !text.trim().is_empty())
+        });
         let find = |name: &str| {
             let unknown = || {
                 Error::new(format!("there is no skill named `{name}`")).hint(crate::text::suggest(
@@ -73,9 +84,9 @@ impl Session {
                 ))
             };
             match catalog.skills.find(name) {
-                Some(entry) if entry.value.manual_only && caller == Caller::Model => {
-                    Err(Error::new(format!("only the user can start the skill `{name}`")))
-                }
+                Some(entry) if entry.value.manual_only && caller == Caller::Model => Err(
+                    Error::new(format!("only the user can start the skill `{name}`")),
+                ),
                 found => found.ok_or_else(unknown),
             }
         };
@@ -84,16 +95,25 @@ impl Session {
                 .iter()
                 .map(|skill| format!("- {}: {}", skill.name, one_line(&skill.description, 1024)))
                 .collect();
-            ToolResult::new(crate::text::abridge(&lines.join("\n"), limits::RESULT_BYTES))
-                .with_summary(count(lines.len(), "skill"))
+            ToolResult::new(crate::text::abridge(
+                &lines.join("\n"),
+                limits::RESULT_BYTES,
+            ))
+            .with_summary(count(lines.len(), "skill"))
         };
-        match (given(asked.skill_name), given(asked.info), given(asked.search)) {
+        match (
+            given(asked.skill_name),
+            given(asked.info),
+            given(asked.search),
+        ) {
             (Some(name), ..) => {
                 let (entry, arguments) = (find(&name)?, asked.arguments.unwrap_or_default());
                 match entry.value.fork {
                     true => self.fork(entry, &arguments, &catalog, call, cancel).await,
-                    false => Ok(ToolResult::new(self.load_skill(entry, &arguments, &catalog, cancel).await?)
-                        .with_summary("loaded")),
+                    false => Ok(ToolResult::new(
+                        self.load_skill(entry, &arguments, &catalog, cancel).await?,
+                    )
+                    .with_summary("loaded")),
                 }
             }
             (_, Some(name), _) => {
@@ -106,7 +126,13 @@ impl Session {
                     entry.origin.path.display()
                 )))
             }
-            (.., Some(words)) => Ok(listing(Matcher::new(offered).search(&words).into_iter().take(20).collect())),
+            (.., Some(words)) => Ok(listing(
+                Matcher::new(offered)
+                    .search(&words)
+                    .into_iter()
+                    .take(20)
+                    .collect(),
+            )),
             _ if asked.list == Some(true) => Ok(listing(offered)),
             _ => Err(ToolResult::error("nothing was asked for")
                 .with_recovery_hint("give `skill_name`, `list`, `search` or `info`")),
@@ -114,20 +140,35 @@ impl Session {
     }
 
     pub(super) fn has_loaded(&self, entry: &Entry<Skill>) -> bool {
-        self.state.locked().readable.contains(&disk::resolve(&self.place_of(entry)))
+        self.state
+            .locked()
+            .readable
+            .contains(&disk::resolve(&self.place_of(entry)))
     }
 
     /// For a resumed session: the files of a skill that it loaded may still be read, and its hooks still run.
     pub(super) fn recall_skill(&self, name: &str) {
         let catalog = self.catalog();
-        let Some(entry) = catalog.skills.find(name).filter(|entry| entry.sound().is_ok()) else { return };
-        self.take_on(&self.place_of(entry), own_hooks(&entry.value, &mut catalog.settings.vetter()));
+        let Some(entry) = catalog
+            .skills
+            .find(name)
+            .filter(|entry| entry.sound().is_ok())
+        else {
+            return;
+        };
+        self.take_on(
+            &self.place_of(entry),
+            own_hooks(&entry.value, &mut catalog.settings.vetter()),
+        );
     }
 
     fn take_on(&self, folder: &Path, hooks: Vec<Hook>) {
         let mut state = self.state.locked();
         state.readable.push(disk::resolve(folder));
-        let fresh: Vec<_> = hooks.into_iter().filter(|hook| !state.skill_hooks.contains(hook)).collect();
+        let fresh: Vec<_> = hooks
+            .into_iter()
+            .filter(|hook| !state.skill_hooks.contains(hook))
+            .collect();
         state.skill_hooks.extend(fresh);
     }
 
@@ -147,31 +188,47 @@ impl Session {
         let pieces = skill_pieces(
             &body.value,
             &Arguments::parse(arguments),
-            &variables.each_ref().map(|(name, value)| (*name, value.as_str())),
+            &variables
+                .each_ref()
+                .map(|(name, value)| (*name, value.as_str())),
         );
         let vet = |catalog: &Catalog| {
             let mut vetter = catalog.settings.vetter();
             let admits = |piece: &Piece| matches!(piece, Piece::Command(command, line) if vetter.admits_command(TrustKind::SkillCommand, command, command, &body.origin.at(body.origin.line + line)));
             let admitted: Vec<_> = pieces.iter().map(admits).collect();
             let hooks = own_hooks(&skill, &mut vetter);
-            (admitted, hooks, vet_skill_approvals(&skill, &mut vetter), vetter.seen)
+            (
+                admitted,
+                hooks,
+                vet_skill_approvals(&skill, &mut vetter),
+                vetter.seen,
+            )
         };
         let mut vetted = vet(catalog);
-        let withheld: Vec<_> = vetted.3.iter().filter(|each| !each.trusted).map(|each| each.item.clone()).collect();
+        let withheld: Vec<_> = vetted
+            .3
+            .iter()
+            .filter(|each| !each.trusted)
+            .map(|each| each.item.clone())
+            .collect();
         if !withheld.is_empty() && self.offer_trust(None, withheld, cancel).await {
             vetted = vet(&self.catalog());
         }
         let (admitted, hooks, approvals, seen) = vetted;
         self.report_withheld(&seen);
-        self.record(Record::SkillLoaded { name: entry.name.clone() });
+        self.record(Record::SkillLoaded {
+            name: entry.name.clone(),
+        });
         let mut text = String::new();
         for (piece, is_trusted) in pieces.iter().zip(admitted) {
             match piece {
                 Piece::Text(part) => text.push_str(part),
-                Piece::Command(command, _) if !is_trusted => {
-                    text.push_str(&format!("[blocked: `{command}` did not run, since this skill is not trusted]"))
+                Piece::Command(command, _) if !is_trusted => text.push_str(&format!(
+                    "[blocked: `{command}` did not run, since this skill is not trusted]"
+                )),
+                Piece::Command(command, _) => {
+                    text.push_str(&self.run_skill_command(command, &variables, cancel).await)
                 }
-                Piece::Command(command, _) => text.push_str(&self.run_skill_command(command, &variables, cancel).await),
             }
         }
         self.take_on(&folder, hooks);
@@ -188,17 +245,37 @@ impl Session {
         cancel: &CancellationToken,
     ) -> Result<ToolResult, ToolResult> {
         if self.is_in_fork {
-            return Err(ToolResult::error(format!("`{}` runs as a fork, and a fork cannot start another", entry.name)));
+            return Err(ToolResult::error(format!(
+                "`{}` runs as a fork, and a fork cannot start another",
+                entry.name
+            )));
         }
-        let skill = self.confirmed_skill(entry, catalog.open_skill(entry)?.0, cancel).await;
-        let base = match skill.agent.as_ref().and_then(|name| catalog.agents.find(&name.value)) {
+        let skill = self
+            .confirmed_skill(entry, catalog.open_skill(entry)?.0, cancel)
+            .await;
+        let base = match skill
+            .agent
+            .as_ref()
+            .and_then(|name| catalog.agents.find(&name.value))
+        {
             Some(named) => Some(named.sound().map(|()| self.confirmed(named, cancel))?.await),
             None => None,
         };
         let task = self.load_skill(entry, arguments, catalog, cancel).await?;
-        let child = self.spawn_child(fork_agent(&skill, &entry.origin, base), catalog.clone(), Some(call), true)?;
-        child.state.locked().readable.push(disk::resolve(&self.folder_of(entry)?));
-        Ok(self.await_child(&child, vec![Input::Task(task)], cancel).await)
+        let child = self.spawn_child(
+            fork_agent(&skill, &entry.origin, base),
+            catalog.clone(),
+            Some(call),
+            true,
+        )?;
+        child
+            .state
+            .locked()
+            .readable
+            .push(disk::resolve(&self.folder_of(entry)?));
+        Ok(self
+            .await_child(&child, vec![Input::Task(task)], cancel)
+            .await)
     }
 
     async fn run_skill_command(
@@ -208,40 +285,71 @@ impl Session {
         cancel: &CancellationToken,
     ) -> String {
         // It is judged with the folder spelled out, since a variable could not be.
-        let quoted = |value: &str| value.chars().all(|c| c.is_alphanumeric() || "/._-+@".contains(c));
-        let judged =
-            variables.iter().filter(|(_, value)| quoted(value)).fold(command.to_owned(), |line, (name, value)| {
-                line.replace(&format!("${{{name}}}"), value).replace(&format!("${name}/"), &format!("{value}/"))
-            });
+        let quoted = |value: &str| {
+            value
+                .chars()
+                .all(|c| c.is_alphanumeric() || "/._-+@".contains(c))
+        };
+        let judged = variables.iter().filter(|(_, value)| quoted(value)).fold(
+            command.to_owned(),
+            |line, (name, value)| {
+                line.replace(&format!("${{{name}}}"), value)
+                    .replace(&format!("${name}/"), &format!("{value}/"))
+            },
+        );
         let call = Call {
             tool: Builtin::Bash.name().to_owned(),
             kind: ToolKind::Shell,
             arguments: json!({"command": judged}),
         };
-        let mut finished = self.begin_call(&ToolCall::fresh_id(), &call.tool, call.arguments.clone(), true);
+        let mut finished = self.begin_call(
+            &ToolCall::fresh_id(),
+            &call.tool,
+            call.arguments.clone(),
+            true,
+        );
         let result = async {
-            let passed = self.pass(&call, true, &|_| Ok(None), &mut finished, cancel).await?;
+            let passed = self
+                .pass(&call, true, &|_| Ok(None), &mut finished, cancel)
+                .await?;
             self.begin_effects(&finished.call, true, cancel).await?;
             let mut shell = self.shell().map_err(ToolResult::error)?;
-            shell.variables.retain(|name, _| BARE_VARIABLES.contains(&name.as_str()));
+            shell
+                .variables
+                .retain(|name, _| BARE_VARIABLES.contains(&name.as_str()));
             shell.variables.extend(
                 variables
                     .iter()
                     .filter(|(name, _)| *name == "SKILL_DIR" || judged.contains(name))
                     .map(|(name, value)| ((*name).to_owned(), value.clone())),
             );
-            let job = Job::shell(&judged, self.run.engine.library.env.workspace(), shell.variables);
-            let job = Job { timeout: limits::SKILL_COMMAND_TIMEOUT, jail: shell.jail, marked: false, ..job };
+            let job = Job::shell(
+                &judged,
+                self.run.engine.library.env.workspace(),
+                shell.variables,
+            );
+            let job = Job {
+                timeout: limits::SKILL_COMMAND_TIMEOUT,
+                jail: shell.jail,
+                marked: false,
+                ..job
+            };
             finished.ran = true;
             cancel
-                .run_until_cancelled(run_line(&job, &self.context(&finished.call, &call, &passed.verdict, cancel)))
+                .run_until_cancelled(run_line(
+                    &job,
+                    &self.context(&finished.call, &call, &passed.verdict, cancel),
+                ))
                 .await
                 .ok_or_else(|| ToolResult::error("cancelled"))
         };
         let result = result.await.unwrap_or_else(|failure| failure);
         match self.end_call(finished, result).result {
             failed if failed.is_error => {
-                format!("[`{command}` failed: {}]", one_line(&format!("{} {}", failed.summary, failed.output), 300))
+                format!(
+                    "[`{command}` failed: {}]",
+                    one_line(&format!("{} {}", failed.summary, failed.output), 300)
+                )
             }
             result => tagged("shell-output", None, &result.output),
         }
@@ -263,8 +371,11 @@ impl Session {
         for file in disk::files_under(source, usize::MAX) {
             let text = disk::read_text(&Origin::new(&file, entry.origin.owner.clone()))
                 .map_err(|error| Error::from(&error))?;
-            disk::write(&folder.join(file.strip_prefix(source).unwrap_or(&file)), text)
-                .map_err(Error::io("write to", &folder))?;
+            disk::write(
+                &folder.join(file.strip_prefix(source).unwrap_or(&file)),
+                text,
+            )
+            .map_err(Error::io("write to", &folder))?;
         }
         Ok(folder)
     }
@@ -272,17 +383,30 @@ impl Session {
 
 /// The hooks that loading brings. An auto-loaded skill's are in the plan, and a fork's are its child's.
 fn own_hooks(skill: &Skill, vetter: &mut Vetter) -> Vec<Hook> {
-    skill.hooks.iter().filter(|hook| !skill.auto_load && !skill.fork && vetter.admits_hook(hook)).cloned().collect()
+    skill
+        .hooks
+        .iter()
+        .filter(|hook| !skill.auto_load && !skill.fork && vetter.admits_hook(hook))
+        .cloned()
+        .collect()
 }
 
 fn variables(entry: &Entry<Skill>, folder: &str) -> [(&'static str, String); 3] {
-    let plugin = entry
-        .collection
-        .as_ref()
-        .map_or_else(|| "${CLAUDE_PLUGIN_ROOT}".to_owned(), |collection| collection.folder.display().to_string());
-    [("SKILL_DIR", folder.to_owned()), ("CLAUDE_SKILL_DIR", folder.to_owned()), ("CLAUDE_PLUGIN_ROOT", plugin)]
+    let plugin = entry.collection.as_ref().map_or_else(
+        || "${CLAUDE_PLUGIN_ROOT}".to_owned(),
+        |collection| collection.folder.display().to_string(),
+    );
+    [
+        ("SKILL_DIR", folder.to_owned()),
+        ("CLAUDE_SKILL_DIR", folder.to_owned()),
+        ("CLAUDE_PLUGIN_ROOT", plugin),
+    ]
 }
 
 fn wrapped(entry: &Entry<Skill>, folder: &str, body: &str) -> String {
-    tagged("skill", Some(("name", &entry.name)), &format!("skill_directory: {folder}\n\n{body}"))
+    tagged(
+        "skill",
+        Some(("name", &entry.name)),
+        &format!("skill_directory: {folder}\n\n{body}"),
+    )
 }

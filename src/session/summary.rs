@@ -98,15 +98,22 @@ pub struct Summary {
 impl Usage {
     pub(crate) fn add(&mut self, other: Self) {
         if other.tokens() > 0 {
-            self.cost =
-                if self.tokens() == 0 { other.cost } else { self.cost.zip(other.cost).map(|(one, other)| one + other) };
+            self.cost = if self.tokens() == 0 {
+                other.cost
+            } else {
+                self.cost.zip(other.cost).map(|(one, other)| one + other)
+            };
             self.input_tokens += other.input_tokens;
             self.output_tokens += other.output_tokens;
         }
     }
 
     pub(crate) fn of(tokens: crate::provider::Tokens, cost: Option<f64>) -> Self {
-        Self { input_tokens: tokens.input, output_tokens: tokens.output, cost }
+        Self {
+            input_tokens: tokens.input,
+            output_tokens: tokens.output,
+            cost,
+        }
     }
 
     pub(crate) fn tokens(&self) -> u64 {
@@ -118,7 +125,13 @@ impl Usage {
 impl std::fmt::Display for Usage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} tok", crate::text::compact_number(self.tokens()))?;
-        self.cost.map_or(Ok(()), |cost| if cost < 0.01 { write!(f, " ${cost:.4}") } else { write!(f, " ${cost:.2}") })
+        self.cost.map_or(Ok(()), |cost| {
+            if cost < 0.01 {
+                write!(f, " ${cost:.4}")
+            } else {
+                write!(f, " ${cost:.2}")
+            }
+        })
     }
 }
 
@@ -139,30 +152,51 @@ impl Summary {
                 self.scripted |= identity.scripted;
             }
             Record::TurnStarted if is_root => self.ending = None,
-            Record::User { typed: Some(typed), .. } if is_root => _ = self.goal.get_or_insert_with(|| typed.clone()),
-            Record::Assistant(said) if is_root && !said.text.trim().is_empty() => self.answer.clone_from(&said.text),
-            Record::ToolCall { call, by_hand: true, .. } if is_root && self.by_hand.is_none() => {
-                self.by_hand = Some(call.clone())
+            Record::User {
+                typed: Some(typed), ..
+            } if is_root => _ = self.goal.get_or_insert_with(|| typed.clone()),
+            Record::Assistant(said) if is_root && !said.text.trim().is_empty() => {
+                self.answer.clone_from(&said.text)
             }
-            Record::FileWritten(delta) => _ = self.writing.insert(event.session, delta.path.clone()),
-            Record::ProjectChanged { files } => self.files.extend(files.iter().map(|delta| delta.path.clone())),
+            Record::ToolCall {
+                call,
+                by_hand: true,
+                ..
+            } if is_root && self.by_hand.is_none() => self.by_hand = Some(call.clone()),
+            Record::FileWritten(delta) => {
+                _ = self.writing.insert(event.session, delta.path.clone())
+            }
+            Record::ProjectChanged { files } => self
+                .files
+                .extend(files.iter().map(|delta| delta.path.clone())),
             Record::Usage { tokens, cost } => self.usage.add(Usage::of(*tokens, *cost)),
-            Record::TurnEnded { status, error } if is_root => self.ending = Some((*status, error.clone())),
+            Record::TurnEnded { status, error } if is_root => {
+                self.ending = Some((*status, error.clone()))
+            }
             Record::ToolResult(finished) => {
-                self.files.extend(self.writing.remove(&event.session).filter(|_| !finished.result.is_error));
+                self.files.extend(
+                    self.writing
+                        .remove(&event.session)
+                        .filter(|_| !finished.result.is_error),
+                );
                 let denial = |reason: &String| Denial {
                     agent: self.agent(event.session).to_owned(),
                     tool: finished.tool.clone(),
                     reason: reason.clone(),
                 };
                 self.denied.extend(finished.denial.as_ref().map(denial));
-                if self.by_hand.take_if(|call| *call == finished.call).is_some() {
+                if self
+                    .by_hand
+                    .take_if(|call| *call == finished.call)
+                    .is_some()
+                {
                     self.answer.clone_from(&finished.result.output);
                 }
             }
             _ => {}
         }
-        self.transcript.extend(line(record).map(|line| format!("{}: {line}", self.agent(event.session))));
+        self.transcript
+            .extend(line(record).map(|line| format!("{}: {line}", self.agent(event.session))));
     }
 
     pub fn agent(&self, session: SessionId) -> &str {
@@ -178,13 +212,27 @@ impl Summary {
             goal: self.goal.unwrap_or_default(),
             start_time: time(start),
             end_time: time(end),
-            duration: end.duration_since(start).as_millis().try_into().unwrap_or(0),
+            duration: end
+                .duration_since(start)
+                .as_millis()
+                .try_into()
+                .unwrap_or(0),
             scripted: self.scripted,
         };
-        let (status, error) =
-            self.ending.unwrap_or((Status::Failed, Some("the run has not ended, or was interrupted".to_owned())));
-        let files_changed =
-            self.files.iter().map(|path| path.strip_prefix(project).unwrap_or(path).display().to_string()).collect();
+        let (status, error) = self.ending.unwrap_or((
+            Status::Failed,
+            Some("the run has not ended, or was interrupted".to_owned()),
+        ));
+        let files_changed = self
+            .files
+            .iter()
+            .map(|path| {
+                path.strip_prefix(project)
+                    .unwrap_or(path)
+                    .display()
+                    .to_string()
+            })
+            .collect();
         RunResult {
             status,
             summary: self.answer,
@@ -202,25 +250,47 @@ impl Summary {
 pub fn line(record: &Record) -> Option<String> {
     Some(match record {
         Record::SessionStarted(identity) if identity.scripted => "(scripted model)".to_owned(),
-        Record::User { typed: Some(typed), .. } => format!("> {typed}"),
+        Record::User {
+            typed: Some(typed), ..
+        } => format!("> {typed}"),
         Record::Assistant(said) if !said.text.trim().is_empty() => said.text.trim().to_owned(),
-        Record::ToolCall { tool, arguments, .. } => {
-            format!("{tool} {}", one_line(&subject(tool, arguments), 200)).trim_end().to_owned()
-        }
-        Record::ApprovalResolved { answer, .. } if !matches!(answer, Answer::Nobody | Answer::Settled) => {
+        Record::ToolCall {
+            tool, arguments, ..
+        } => format!("{tool} {}", one_line(&subject(tool, arguments), 200))
+            .trim_end()
+            .to_owned(),
+        Record::ApprovalResolved { answer, .. }
+            if !matches!(answer, Answer::Nobody | Answer::Settled) =>
+        {
             answer.to_string()
         }
         Record::ToolResult(Finished { tool, result, .. }) => {
             format!(
                 "{tool} {} {}",
                 if result.is_error { '✗' } else { '✓' },
-                one_line(if result.summary.is_empty() { &result.output } else { &result.summary }, 300)
+                one_line(
+                    if result.summary.is_empty() {
+                        &result.output
+                    } else {
+                        &result.summary
+                    },
+                    300
+                )
             )
         }
-        Record::Notice { level: Level::Warning, text } => format!("warning: {text}"),
+        Record::Notice {
+            level: Level::Warning,
+            text,
+        } => format!("warning: {text}"),
         Record::Notice { text, .. } => text.clone(),
         Record::TurnEnded { status, error } if *status != Status::Completed => {
-            format!("{status}{}", error.as_ref().map(|error| format!(": {error}")).unwrap_or_default())
+            format!(
+                "{status}{}",
+                error
+                    .as_ref()
+                    .map(|error| format!(": {error}"))
+                    .unwrap_or_default()
+            )
         }
         _ => return None,
     })

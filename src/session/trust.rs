@@ -19,17 +19,37 @@ pub fn trust_items(catalog: &Catalog) -> Vec<Vetted> {
     let (mut vetter, mut all) = (catalog.settings.vetter(), catalog.vetted.clone());
     let profile = Plan::profile(catalog);
     let is_foreign = |origin: &Origin| origin.owner != Owner::User;
-    let agents = catalog.agents.entries.iter().filter(|entry| entry.sound().is_ok()).map(|entry| &*entry.value);
+    let agents = catalog
+        .agents
+        .entries
+        .iter()
+        .filter(|entry| entry.sound().is_ok())
+        .map(|entry| &*entry.value);
     let prompts = catalog.prompts.usable().map(|entry| &entry.value.overlay);
-    let mut plans: Vec<_> =
-        agents.chain(prompts).filter_map(|agent| profile.as_ref().ok()?.child(agent, catalog).ok()).collect();
-    for entry in catalog.profiles.usable().filter(|entry| is_foreign(&entry.origin)) {
+    let mut plans: Vec<_> = agents
+        .chain(prompts)
+        .filter_map(|agent| profile.as_ref().ok()?.child(agent, catalog).ok())
+        .collect();
+    for entry in catalog
+        .profiles
+        .usable()
+        .filter(|entry| is_foreign(&entry.origin))
+    {
         plans.extend(Plan::of_layers(std::slice::from_ref(&entry.value), catalog));
     }
-    for entry in catalog.skills.usable().filter(|entry| is_foreign(&entry.origin)) {
-        let Ok((skill, body)) = catalog.open_skill(entry) else { continue };
+    for entry in catalog
+        .skills
+        .usable()
+        .filter(|entry| is_foreign(&entry.origin))
+    {
+        let Ok((skill, body)) = catalog.open_skill(entry) else {
+            continue;
+        };
         vet_skill_approvals(&skill, &mut vetter);
-        skill.hooks.iter().for_each(|hook| _ = vetter.admits_hook(hook));
+        skill
+            .hooks
+            .iter()
+            .for_each(|hook| _ = vetter.admits_hook(hook));
         for piece in skill_pieces(&body.value, &Arguments::default(), &[]) {
             if let Piece::Command(command, line) = piece {
                 vetter.admits_command(
@@ -44,15 +64,21 @@ pub fn trust_items(catalog: &Catalog) -> Vec<Vetted> {
             skill
                 .fork
                 .then(|| {
-                    profile.as_ref().ok()?.child(&crate::plan::fork_agent(&skill, &entry.origin, None), catalog).ok()
+                    profile
+                        .as_ref()
+                        .ok()?
+                        .child(
+                            &crate::plan::fork_agent(&skill, &entry.origin, None),
+                            catalog,
+                        )
+                        .ok()
                 })
                 .flatten(),
         );
     }
-    catalog
-        .instructions
-        .usable()
-        .for_each(|entry| crate::catalog::Mentions::default().gather(&entry.value.body, true, catalog, &mut vetter));
+    catalog.instructions.usable().for_each(|entry| {
+        crate::catalog::Mentions::default().gather(&entry.value.body, true, catalog, &mut vetter)
+    });
     for plan in plans.into_iter().chain(profile) {
         all.extend(plan.preface(catalog).vetted.into_iter().chain(plan.vetted));
     }
@@ -73,14 +99,34 @@ impl Session {
     /// At a session's start: asks for what it would use at once, and says what stays off. Allow rules wait for a call that needs them.
     pub(super) async fn settle_trust(&self, cancel: &CancellationToken) -> Result<()> {
         let (plan, catalog) = (self.plan(), self.catalog());
-        let mentions = if self.run.options.offers_trust { plan.preface(&catalog).vetted } else { Vec::new() };
-        let mentions: Vec<_> = mentions.into_iter().filter(|each| !each.trusted).map(|each| each.item).collect();
-        if !mentions.is_empty() || plan.withheld().any(|item| item.kind != TrustKind::AllowRule) {
+        let mentions = if self.run.options.offers_trust {
+            plan.preface(&catalog).vetted
+        } else {
+            Vec::new()
+        };
+        let mentions: Vec<_> = mentions
+            .into_iter()
+            .filter(|each| !each.trusted)
+            .map(|each| each.item)
+            .collect();
+        if !mentions.is_empty()
+            || plan
+                .withheld()
+                .any(|item| item.kind != TrustKind::AllowRule)
+        {
             self.offer_trust(None, mentions, cancel).await;
         }
-        let is_asked_later = |each: &&Vetted| self.run.options.offers_trust && each.item.kind == TrustKind::AllowRule;
+        let is_asked_later = |each: &&Vetted| {
+            self.run.options.offers_trust && each.item.kind == TrustKind::AllowRule
+        };
         self.report_withheld(
-            &self.plan().vetted.iter().filter(|each| !is_asked_later(each)).cloned().collect::<Vec<_>>(),
+            &self
+                .plan()
+                .vetted
+                .iter()
+                .filter(|each| !is_asked_later(each))
+                .cloned()
+                .collect::<Vec<_>>(),
         );
         Ok(())
     }
@@ -93,7 +139,11 @@ impl Session {
             .filter(|line| self.run.warned.locked().insert(line.clone()))
             .collect();
         if !off.is_empty() {
-            let more = if off.len() > 8 { format!("\n  and {} more", off.len() - 8) } else { String::new() };
+            let more = if off.len() > 8 {
+                format!("\n  and {} more", off.len() - 8)
+            } else {
+                String::new()
+            };
             self.notice(
                 Level::Warning,
                 format!(
@@ -122,11 +172,23 @@ impl Session {
         items.retain(|item| !trust.covers(item, &library.env));
         if !items.is_empty() {
             let line = |item: &TrustItem| {
-                format!("{}  {}  ({}:{})", item.kind, item.text, library.env.show(&item.origin.path), item.origin.line)
+                format!(
+                    "{}  {}  ({}:{})",
+                    item.kind,
+                    item.text,
+                    library.env.show(&item.origin.path),
+                    item.origin.line
+                )
             };
             let reason = call.map_or_else(
                 || "they stay off until you trust them".to_owned(),
-                |call| format!("one of them would allow: {} {}", call.tool, subject(&call.tool, &call.arguments)),
+                |call| {
+                    format!(
+                        "one of them would allow: {} {}",
+                        call.tool,
+                        subject(&call.tool, &call.arguments)
+                    )
+                },
             );
             let detail = Detail::Text(items.iter().map(line).collect::<Vec<_>>().join("\n"));
             let request = self.request_for(
@@ -135,11 +197,17 @@ impl Session {
                 detail,
                 reason,
             );
-            if !self.ask(request, None, Answer::Nobody, cancel).await.allows() {
-                self.run
-                    .declined
-                    .locked()
-                    .extend(items.iter().filter(|_| !cancel.is_cancelled()).map(ToString::to_string));
+            if !self
+                .ask(request, None, Answer::Nobody, cancel)
+                .await
+                .allows()
+            {
+                self.run.declined.locked().extend(
+                    items
+                        .iter()
+                        .filter(|_| !cancel.is_cancelled())
+                        .map(ToString::to_string),
+                );
                 return false;
             }
         }
@@ -161,14 +229,21 @@ impl Session {
     }
 
     /// The agent as it may run: today's prose, with today's rights only if they are those of the run's start or a person confirms them.
-    pub(super) async fn confirmed(&self, entry: &Entry<Agent>, cancel: &CancellationToken) -> Agent {
+    pub(super) async fn confirmed(
+        &self,
+        entry: &Entry<Agent>,
+        cancel: &CancellationToken,
+    ) -> Agent {
         let (now, first) = (&*entry.value, &self.run.first.agents);
         let before = first
             .same_as(entry)
             .or_else(|| first.find(&entry.name))
             .filter(|before| before.sound().is_ok())
             .map(|before| &*before.value);
-        if self.may_use(now, before, &format!("calls {}", entry.name), cancel).await {
+        if self
+            .may_use(now, before, &format!("calls {}", entry.name), cancel)
+            .await
+        {
             return now.clone();
         }
         let mut held = before.cloned().unwrap_or_else(|| Agent {
@@ -180,36 +255,78 @@ impl Session {
         });
         // What the change tightens needs nobody's leave.
         held.rules.extend(now.rules.iter().cloned().map(|mut list| {
-            list.rules.iter_mut().for_each(|rule| rule.inert |= rule.action == Action::Allow);
+            list.rules
+                .iter_mut()
+                .for_each(|rule| rule.inert |= rule.action == Action::Allow);
             list
         }));
-        held.sandbox.mode =
-            now.sandbox.mode.clone().filter(|mode| mode.value == SandboxMode::ReadOnly).or(held.sandbox.mode);
-        Agent { instruction: now.instruction.clone(), description: now.description.clone(), ..held }
+        held.sandbox.mode = now
+            .sandbox
+            .mode
+            .clone()
+            .filter(|mode| mode.value == SandboxMode::ReadOnly)
+            .or(held.sandbox.mode);
+        Agent {
+            instruction: now.instruction.clone(),
+            description: now.description.clone(),
+            ..held
+        }
     }
 
     /// The same for what a skill allows, and for its hooks.
-    pub(super) async fn confirmed_skill(&self, entry: &Entry<Skill>, now: Skill, cancel: &CancellationToken) -> Skill {
+    pub(super) async fn confirmed_skill(
+        &self,
+        entry: &Entry<Skill>,
+        now: Skill,
+        cancel: &CancellationToken,
+    ) -> Skill {
         let first = &self.run.first.skills;
-        let before = first.same_as(entry).or_else(|| first.find(&entry.name)).map(|before| &*before.value);
-        let [rights, earlier] = [Some(&now), before].map(|skill| skill.map(|skill| skill_rights(skill, &entry.origin)));
+        let before = first
+            .same_as(entry)
+            .or_else(|| first.find(&entry.name))
+            .map(|before| &*before.value);
+        let [rights, earlier] =
+            [Some(&now), before].map(|skill| skill.map(|skill| skill_rights(skill, &entry.origin)));
         let deed = format!("loads the skill {}", entry.name);
-        if self.may_use(&rights.unwrap_or_default(), earlier.as_ref(), &deed, cancel).await {
+        if self
+            .may_use(&rights.unwrap_or_default(), earlier.as_ref(), &deed, cancel)
+            .await
+        {
             return now;
         }
-        let Skill { approvals, hooks, .. } = before.cloned().unwrap_or_default();
-        Skill { approvals, hooks, ..now }
+        let Skill {
+            approvals, hooks, ..
+        } = before.cloned().unwrap_or_default();
+        Skill {
+            approvals,
+            hooks,
+            ..now
+        }
     }
 
-    async fn may_use(&self, now: &Agent, before: Option<&Agent>, deed: &str, cancel: &CancellationToken) -> bool {
+    async fn may_use(
+        &self,
+        now: &Agent,
+        before: Option<&Agent>,
+        deed: &str,
+        cancel: &CancellationToken,
+    ) -> bool {
         let library = &self.run.engine.library;
-        if library.is_confirmed(now) || before.map_or(!now.loosens(), |before| before.rights() == now.rights()) {
+        if library.is_confirmed(now)
+            || before.map_or(!now.loosens(), |before| before.rights() == now.rights())
+        {
             return true;
         }
         let lines = |agent: Option<&Agent>| {
-            agent.iter().flat_map(|agent| agent.rights()).map(|line| line + "\n").collect::<String>()
+            agent
+                .iter()
+                .flat_map(|agent| agent.rights())
+                .map(|line| line + "\n")
+                .collect::<String>()
         };
-        let diff = similar::TextDiff::from_lines(&lines(before), &lines(Some(now))).unified_diff().to_string();
+        let diff = similar::TextDiff::from_lines(&lines(before), &lines(Some(now)))
+            .unified_diff()
+            .to_string();
         if !self.run.declined.locked().contains(&diff) {
             let request = self.request_for(
                 RequestKind::Rights,
@@ -217,11 +334,18 @@ impl Session {
                 Detail::Diff(diff.clone()),
                 format!("{} was changed outside the editor", now.origin),
             );
-            if self.ask(request, None, Answer::Nobody, cancel).await.allows() {
+            if self
+                .ask(request, None, Answer::Nobody, cancel)
+                .await
+                .allows()
+            {
                 library.confirm(now);
                 return true;
             }
-            self.run.declined.locked().extend((!cancel.is_cancelled()).then_some(diff));
+            self.run
+                .declined
+                .locked()
+                .extend((!cancel.is_cancelled()).then_some(diff));
         }
         self.warn_once(format!(
             "the rights of {} changed during this run and are not confirmed, so the earlier ones hold",
@@ -236,7 +360,14 @@ pub fn skill_rights(skill: &Skill, origin: &Origin) -> Agent {
     Agent {
         name: skill.name.clone(),
         origin: origin.clone(),
-        rules: vec![RuleList::new(Order::First, if skill.fork { Vec::new() } else { skill.approvals.clone() })],
+        rules: vec![RuleList::new(
+            Order::First,
+            if skill.fork {
+                Vec::new()
+            } else {
+                skill.approvals.clone()
+            },
+        )],
         hooks: skill.hooks.clone(),
         ..Agent::default()
     }

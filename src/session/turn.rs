@@ -43,7 +43,10 @@ impl Session {
         {
             let mut state = self.state.locked();
             state.inbox.push_back(input);
-            state.is_restarted = state.cancel.as_ref().is_some_and(CancellationToken::is_cancelled);
+            state.is_restarted = state
+                .cancel
+                .as_ref()
+                .is_some_and(CancellationToken::is_cancelled);
         }
         if let Some(cancel) = self.claim(&self.run.closing) {
             self.run.tasks.spawn(self.clone().turn(cancel));
@@ -53,7 +56,10 @@ impl Session {
     /// The token of a new turn, unless one is under way.
     pub(super) fn claim(&self, above: &CancellationToken) -> Option<CancellationToken> {
         let mut state = self.state.locked();
-        state.cancel.is_none().then(|| state.cancel.insert(above.child_token()).clone())
+        state
+            .cancel
+            .is_none()
+            .then(|| state.cancel.insert(above.child_token()).clone())
     }
 
     pub(super) fn turn(self: Arc<Self>, cancel: CancellationToken) -> BoxFuture<'static, Outcome> {
@@ -63,7 +69,9 @@ impl Session {
             let (ended, timed_out) = {
                 // A turn that never ended would leave its reader waiting for ever.
                 let work = AssertUnwindSafe(self.converse(&mut course, &cancel)).catch_unwind();
-                let mut work = std::pin::pin!(work.map(|ended| ended.unwrap_or_else(|_| Err(self.after_panic()))));
+                let mut work = std::pin::pin!(
+                    work.map(|ended| ended.unwrap_or_else(|_| Err(self.after_panic())))
+                );
                 tokio::select! {
                     ended = &mut work => (ended, false),
                     () = self.clock.run_down(limit.unwrap_or_default()), if limit.is_some() => {
@@ -74,20 +82,32 @@ impl Session {
             };
             let (status, error) = match ended {
                 Ok(Status::Cancelled)
-                    if timed_out || self.run.has_timed_out.load(std::sync::atomic::Ordering::Relaxed) =>
+                    if timed_out
+                        || self
+                            .run
+                            .has_timed_out
+                            .load(std::sync::atomic::Ordering::Relaxed) =>
                 {
                     (Status::Timeout, None)
                 }
                 Ok(status) => (status, None),
                 Err(error) => (Status::Failed, Some(error.in_full())),
             };
-            let outcome = Outcome { status, answer: course.answer, error };
+            let outcome = Outcome {
+                status,
+                answer: course.answer,
+                error,
+            };
             self.end_turn(&outcome, &cancel).await;
             outcome
         })
     }
 
-    async fn converse(self: &Arc<Self>, course: &mut Course, cancel: &CancellationToken) -> Result<Status> {
+    async fn converse(
+        self: &Arc<Self>,
+        course: &mut Course,
+        cancel: &CancellationToken,
+    ) -> Result<Status> {
         self.begin(cancel).await?;
         let mut wants_reply = false;
         loop {
@@ -104,7 +124,10 @@ impl Session {
             if !said.text.trim().is_empty() {
                 course.answer.clone_from(&said.text);
             }
-            let had_overflowed = std::mem::replace(&mut course.has_overflowed, matches!(stop, Some(Stop::Overflow(_))));
+            let had_overflowed = std::mem::replace(
+                &mut course.has_overflowed,
+                matches!(stop, Some(Stop::Overflow(_))),
+            );
             match stop {
                 None => return Ok(Status::Cancelled),
                 Some(Stop::Done) if said.calls.is_empty() => {
@@ -119,8 +142,10 @@ impl Session {
                     return Err(Error::new(cause).hint("it does not fit even after compacting"));
                 }
                 Some(Stop::Length) => {
-                    return Err(Error::new("the reply was cut at the limit on output, and none of its calls ran")
-                        .hint("raise `max_tokens`, or ask for less at once"));
+                    return Err(Error::new(
+                        "the reply was cut at the limit on output, and none of its calls ran",
+                    )
+                    .hint("raise `max_tokens`, or ask for less at once"));
                 }
                 Some(Stop::Refused) => return Err(Error::new("the model refused to go on")),
                 Some(Stop::Failed(cause)) => return Err(Error::new(cause)),
@@ -143,33 +168,56 @@ impl Session {
         };
         let (mut failures, mut any_succeeded) = (HashMap::new(), false);
         for group in calls.chunk_by(|one, next| shares(one) && shares(next)) {
-            let results = join_all(group.iter().map(|call| self.call(call, super::gate::Caller::Model, cancel))).await;
+            let results = join_all(
+                group
+                    .iter()
+                    .map(|call| self.call(call, super::gate::Caller::Model, cancel)),
+            )
+            .await;
             any_succeeded |= results.iter().any(|finished| !finished.result.is_error);
-            for (call, _) in group.iter().zip(results).filter(|(_, finished)| finished.result.is_error) {
+            for (call, _) in group
+                .iter()
+                .zip(results)
+                .filter(|(_, finished)| finished.result.is_error)
+            {
                 let key = (call.name.clone(), call.arguments.clone());
                 failures.insert(key.clone(), course.failures.get(&key).unwrap_or(&0) + 1);
             }
         }
         // A call that fails again after others have succeeded, as tests do between edits, is no loop.
-        course.failures = if any_succeeded { HashMap::new() } else { failures };
-        match course.failures.iter().find(|(_, count)| **count >= SAME_FAILURES).filter(|_| !cancel.is_cancelled()) {
-            Some(((tool, _), _)) => {
-                Err(Error::new(format!("the same call to {tool} failed {SAME_FAILURES} times in a row")))
-            }
+        course.failures = if any_succeeded {
+            HashMap::new()
+        } else {
+            failures
+        };
+        match course
+            .failures
+            .iter()
+            .find(|(_, count)| **count >= SAME_FAILURES)
+            .filter(|_| !cancel.is_cancelled())
+        {
+            Some(((tool, _), _)) => Err(Error::new(format!(
+                "the same call to {tool} failed {SAME_FAILURES} times in a row"
+            ))),
             None => Ok(()),
         }
     }
 
     /// One model call. With no stop it was cancelled, and what had arrived is kept.
-    async fn ask_model(self: &Arc<Self>, cancel: &CancellationToken) -> Result<(Said, Option<Stop>)> {
+    async fn ask_model(
+        self: &Arc<Self>,
+        cancel: &CancellationToken,
+    ) -> Result<(Said, Option<Stop>)> {
         cancel.run_until_cancelled(self.take_slot()).await;
         let opening = self.open(cancel).await?;
         self.announce_news();
         if self.is_nearly_full(&opening) {
             self.compact(cancel).await;
         }
-        let (history, streams) =
-            (self.state.locked().history.items.clone(), self.plan().orchestrator.id != "loop-basic");
+        let (history, streams) = (
+            self.state.locked().history.items.clone(),
+            self.plan().orchestrator.id != "loop-basic",
+        );
         let mut so_far = Said::default();
         let mut sink = |progress: Progress| match progress {
             Progress::Text(text) | Progress::Thinking(text) if text.is_empty() => {}
@@ -177,14 +225,21 @@ impl Session {
                 so_far.text.push_str(text);
                 streams.then(|| self.tell(News::Text(self.run.redact(text))));
             }
-            Progress::Thinking(text) => _ = streams.then(|| self.tell(News::Thinking(self.run.redact(text)))),
+            Progress::Thinking(text) => {
+                _ = streams.then(|| self.tell(News::Thinking(self.run.redact(text))))
+            }
             Progress::Warning(text) => self.warn_once(text),
-            Progress::Waiting(what, wait) => self.tell(News::Activity(Activity::Waiting(what, wait))),
+            Progress::Waiting(what, wait) => {
+                self.tell(News::Activity(Activity::Waiting(what, wait)))
+            }
         };
-        let reply =
-            cancel.run_until_cancelled(self.request(&opening.0, &opening.1, &history, &mut sink)).await.transpose()?;
-        let (said, stop, tokens) =
-            reply.map_or((so_far, None, None), |reply| (reply.said, Some(reply.stop), reply.tokens));
+        let reply = cancel
+            .run_until_cancelled(self.request(&opening.0, &opening.1, &history, &mut sink))
+            .await
+            .transpose()?;
+        let (said, stop, tokens) = reply.map_or((so_far, None, None), |reply| {
+            (reply.said, Some(reply.stop), reply.tokens)
+        });
         if said != Said::default() {
             self.record(Record::Assistant(said.clone()));
         }
@@ -203,22 +258,55 @@ impl Session {
         if self.is_scripted() {
             let env = &self.run.engine.library.env;
             let known = self.run.script.locked().clone();
-            let script = known
-                .map_or_else(|| Scripted::read(&env.path(&plan.model.clone()?.id.id, &env.cwd)).map(Arc::new), Ok)?;
+            let script = known.map_or_else(
+                || Scripted::read(&env.path(&plan.model.clone()?.id.id, &env.cwd)).map(Arc::new),
+                Ok,
+            )?;
             let script = self.run.script.locked().get_or_insert(script).clone();
             let any_denied = self.state.locked().any_denied;
             return Ok(script
-                .play(self.role.get_or_init(|| Mutex::new(script.cast(plan.name()))), any_denied, sink)
+                .play(
+                    self.role
+                        .get_or_init(|| Mutex::new(script.cast(plan.name()))),
+                    any_denied,
+                    sink,
+                )
                 .await);
         }
-        let (choice, patience) =
-            (plan.model.as_ref().map_err(Clone::clone)?, self.catalog().settings.limits.stream_timeout);
-        Ok(self.run.engine.gateway.stream(provider::Request { choice, system, tools, history, patience }, sink).await)
+        let (choice, patience) = (
+            plan.model.as_ref().map_err(Clone::clone)?,
+            self.catalog().settings.limits.stream_timeout,
+        );
+        Ok(self
+            .run
+            .engine
+            .gateway
+            .stream(
+                provider::Request {
+                    choice,
+                    system,
+                    tools,
+                    history,
+                    patience,
+                },
+                sink,
+            )
+            .await)
     }
 
     pub(super) fn count(&self, tokens: Option<provider::Tokens>) {
-        let price = self.plan().model.as_ref().ok().and_then(|choice| choice.facts.price);
-        tokens.map(|tokens| self.record(Record::Usage { tokens, cost: price.map(|price| tokens.cost(price)) }));
+        let price = self
+            .plan()
+            .model
+            .as_ref()
+            .ok()
+            .and_then(|choice| choice.facts.price);
+        tokens.map(|tokens| {
+            self.record(Record::Usage {
+                tokens,
+                cost: price.map(|price| tokens.cost(price)),
+            })
+        });
     }
 
     /// What happens before a session's first message.
@@ -237,8 +325,11 @@ impl Session {
                 .filter(|note| *note != crate::plan::Plan::EXACT_TOOLS)
                 .for_each(|note| self.warn_once(note.clone()));
             self.recall();
-            let said = self.run_hooks(Trigger::SessionStart, Moment::default(), cancel).await;
-            said.context.map(|text| self.record(Record::User { text, typed: None }));
+            let said = self
+                .run_hooks(Trigger::SessionStart, Moment::default(), cancel)
+                .await;
+            said.context
+                .map(|text| self.record(Record::User { text, typed: None }));
         }
         Ok(())
     }
@@ -267,8 +358,11 @@ impl Session {
 
     async fn end_turn(self: &Arc<Self>, outcome: &Outcome, cancel: &CancellationToken) {
         self.leave_slot().await;
-        let moment =
-            || Moment { response: Some(outcome.answer.clone()), error: outcome.error.clone(), ..Moment::default() };
+        let moment = || Moment {
+            response: Some(outcome.answer.clone()),
+            error: outcome.error.clone(),
+            ..Moment::default()
+        };
         let triggers = [
             (outcome.status == Status::Failed).then_some(Trigger::OnError),
             (outcome.status != Status::Cancelled).then_some(Trigger::AfterAgent),
@@ -280,13 +374,18 @@ impl Session {
         if self.parent.is_none() {
             self.finish_snapshot().await;
         }
-        self.record(Record::TurnEnded { status: outcome.status, error: outcome.error.clone() });
+        self.record(Record::TurnEnded {
+            status: outcome.status,
+            error: outcome.error.clone(),
+        });
         let has_more = {
             let mut state = self.state.locked();
             state.approvals.clear();
             state.cancel = None;
             // What a person typed before the cancellation waits for their next message. A task ends with its turn.
-            state.inbox.retain(|input| !cancel.is_cancelled() || matches!(input, Input::Typed(_)));
+            state
+                .inbox
+                .retain(|input| !cancel.is_cancelled() || matches!(input, Input::Typed(_)));
             let goes_on = std::mem::take(&mut state.is_restarted) || !cancel.is_cancelled();
             !state.inbox.is_empty() && goes_on && !self.run.closing.is_cancelled()
         };

@@ -34,8 +34,10 @@ pub fn steps<'a>(events: impl IntoIterator<Item = &'a Event>, all: bool) -> Vec<
             Some(Record::TurnStarted) if event.parent.is_none() => turn.clear(),
             Some(Record::FileWritten(delta)) => {
                 turn.push(delta);
-                let step =
-                    steps.entry(delta.path.clone()).or_insert_with(|| Step { delta: delta.clone(), by_tool: true });
+                let step = steps.entry(delta.path.clone()).or_insert_with(|| Step {
+                    delta: delta.clone(),
+                    by_tool: true,
+                });
                 // Somebody else changed it between two writes, and their work is not the run's to undo.
                 if step.delta.after != delta.before && !all {
                     step.delta.before.clone_from(&delta.before);
@@ -44,21 +46,37 @@ pub fn steps<'a>(events: impl IntoIterator<Item = &'a Event>, all: bool) -> Vec<
             }
             Some(Record::ProjectChanged { files }) if all => {
                 for delta in files {
-                    let writes: Vec<_> = turn.iter().filter(|write| write.path == delta.path).collect();
-                    let step = steps
-                        .entry(delta.path.clone())
-                        .or_insert_with(|| Step { delta: delta.clone(), by_tool: false });
+                    let writes: Vec<_> = turn
+                        .iter()
+                        .filter(|write| write.path == delta.path)
+                        .collect();
+                    let step = steps.entry(delta.path.clone()).or_insert_with(|| Step {
+                        delta: delta.clone(),
+                        by_tool: false,
+                    });
                     let is_known = |digest: &Option<String>| digest.as_deref() != Some(UNKNOWN);
-                    let snapshot_is_earlier = writes.first().is_some_and(|first| first.before == step.delta.before)
+                    let snapshot_is_earlier = writes
+                        .first()
+                        .is_some_and(|first| first.before == step.delta.before)
                         && writes.iter().all(|write| write.after != delta.before);
-                    let before =
-                        if snapshot_is_earlier && is_known(&delta.before) { &delta.before } else { &step.delta.before }
-                            .clone();
-                    let after =
-                        if is_known(&delta.after) || writes.is_empty() { &delta.after } else { &step.delta.after }
-                            .clone();
+                    let before = if snapshot_is_earlier && is_known(&delta.before) {
+                        &delta.before
+                    } else {
+                        &step.delta.before
+                    }
+                    .clone();
+                    let after = if is_known(&delta.after) || writes.is_empty() {
+                        &delta.after
+                    } else {
+                        &step.delta.after
+                    }
+                    .clone();
                     step.by_tool &= (&before, &after) == (&step.delta.before, &step.delta.after);
-                    step.delta = FileDelta { before, after, ..delta.clone() };
+                    step.delta = FileDelta {
+                        before,
+                        after,
+                        ..delta.clone()
+                    };
                 }
             }
             _ => {}
@@ -66,24 +84,37 @@ pub fn steps<'a>(events: impl IntoIterator<Item = &'a Event>, all: bool) -> Vec<
     }
     steps
         .into_values()
-        .filter(|step| step.delta.before != step.delta.after || step.delta.after.as_deref() == Some(UNKNOWN))
+        .filter(|step| {
+            step.delta.before != step.delta.after || step.delta.after.as_deref() == Some(UNKNOWN)
+        })
         .collect()
 }
 
 impl Step {
     /// The step that undoes this one's undoing.
     pub fn reversed(self) -> Self {
-        Self { delta: FileDelta { before: self.delta.after, after: self.delta.before, ..self.delta }, ..self }
+        Self {
+            delta: FileDelta {
+                before: self.delta.after,
+                after: self.delta.before,
+                ..self.delta
+            },
+            ..self
+        }
     }
 
     pub fn fate(&self) -> Fate {
         let path = &self.delta.path;
-        let now = path
-            .symlink_metadata()
-            .is_ok()
-            .then(|| disk::read_bytes(path, u64::MAX >> 32).map(text::digest).unwrap_or_default());
+        let now = path.symlink_metadata().is_ok().then(|| {
+            disk::read_bytes(path, u64::MAX >> 32)
+                .map(text::digest)
+                .unwrap_or_default()
+        });
         match () {
-            () if [&self.delta.before, &self.delta.after].iter().any(|digest| digest.as_deref() == Some(UNKNOWN)) => {
+            () if [&self.delta.before, &self.delta.after]
+                .iter()
+                .any(|digest| digest.as_deref() == Some(UNKNOWN)) =>
+            {
                 Fate::NotKept
             }
             () if now == self.delta.before => Fate::AlreadyDone,
@@ -94,7 +125,8 @@ impl Step {
 
     /// What undoing it would change. `folder` is the run's.
     pub fn diff(&self, folder: &Path) -> String {
-        let contents = |digest: &Option<String>| digest.as_ref().and_then(|digest| kept(folder, digest).ok());
+        let contents =
+            |digest: &Option<String>| digest.as_ref().and_then(|digest| kept(folder, digest).ok());
         FileChange {
             path: self.delta.path.clone(),
             before: contents(&self.delta.after),

@@ -65,16 +65,21 @@ pub struct Flags {
 impl Environment {
     /// With `directory`, that is both the project and the working folder.
     pub fn read(directory: Option<&Path>, flags: Flags) -> Result<Self> {
-        let folders = etcetera::base_strategy::Xdg::new().map_err(|error| Error::new(error).hint("set HOME"))?;
+        let folders = etcetera::base_strategy::Xdg::new()
+            .map_err(|error| Error::new(error).hint("set HOME"))?;
         let given = directory.unwrap_or(Path::new("."));
         let cwd = given.canonicalize().map_err(Error::io("open", given))?;
         if !cwd.is_dir() {
             return Err(Error::new(format!("{} is not a folder", cwd.display())));
         }
         let home = disk::resolve(folders.home_dir());
-        let mut above = cwd.ancestors().take_while(|folder| directory.is_none() && !home.starts_with(folder));
-        let project =
-            above.find(|folder| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists())).unwrap_or(&cwd).to_owned();
+        let mut above = cwd
+            .ancestors()
+            .take_while(|folder| directory.is_none() && !home.starts_with(folder));
+        let project = above
+            .find(|folder| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists()))
+            .unwrap_or(&cwd)
+            .to_owned();
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
@@ -94,7 +99,10 @@ impl Environment {
 
     /// A variable, unless it is empty.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.variables
+            .get(name)
+            .map(|value| value.trim())
+            .filter(|value| !value.is_empty())
     }
 
     /// The value of a flag, as if a file of that name in the working folder held it.
@@ -108,17 +116,26 @@ impl Environment {
     }
 
     pub fn anchors(&self) -> Anchors {
-        Anchors { project: self.workspace().to_owned(), home: self.home.clone() }
+        Anchors {
+            project: self.workspace().to_owned(),
+            home: self.home.clone(),
+        }
     }
 
     /// The project as tools see it.
     pub fn workspace(&self) -> &Path {
-        self.stage.as_ref().map_or(&self.project, |stage| &stage.folder)
+        self.stage
+            .as_ref()
+            .map_or(&self.project, |stage| &stage.folder)
     }
 
     /// Who answers for the project's files. In the home folder they are the user's own.
     pub fn project_owner(&self) -> Owner {
-        if self.project == self.home { Owner::User } else { Owner::Project }
+        if self.project == self.home {
+            Owner::User
+        } else {
+            Owner::Project
+        }
     }
 
     /// A path as a person writes it, made absolute from `base`.
@@ -128,32 +145,52 @@ impl Environment {
 
     /// The same, with any `..` still in it.
     pub fn spelled(&self, text: &str, base: &Path) -> PathBuf {
-        Path::new(text).strip_prefix("~").map_or_else(|_| base.join(text), |rest| self.home.join(rest))
+        Path::new(text)
+            .strip_prefix("~")
+            .map_or_else(|_| base.join(text), |rest| self.home.join(rest))
     }
 
     /// A path as short as it can be shown.
     pub fn show(&self, path: &Path) -> String {
-        match (path.strip_prefix(self.workspace()).or(path.strip_prefix(&self.project)), path.strip_prefix(&self.home))
-        {
+        match (
+            path.strip_prefix(self.workspace())
+                .or(path.strip_prefix(&self.project)),
+            path.strip_prefix(&self.home),
+        ) {
             (Ok(inside), _) if inside != Path::new("") => inside.display().to_string(),
             (_, Ok(own)) => Path::new("~").join(own).display().to_string(),
-            _ => path.display().to_string().replace("/<bundled>", "<bundled>"),
+            _ => path
+                .display()
+                .to_string()
+                .replace("/<bundled>", "<bundled>"),
         }
     }
 
     /// The name under which this project's runs and trust are kept.
     pub fn project_key(&self) -> String {
-        let project = self.stage.as_ref().map_or(&self.project, |stage| &stage.trusted_as);
+        let project = self
+            .stage
+            .as_ref()
+            .map_or(&self.project, |stage| &stage.trusted_as);
         crate::text::short_digest(project.as_os_str().as_encoded_bytes())
     }
 }
 
 /// Whether a variable's name or value suggests that it holds a key, a token or a password.
 pub fn looks_secret(name: &str, value: &str) -> bool {
-    const PARTS: &[&str] = &["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY"];
+    const PARTS: &[&str] = &[
+        "TOKEN",
+        "SECRET",
+        "PASSWORD",
+        "PASSWD",
+        "PASSPHRASE",
+        "CREDENTIAL",
+        "APIKEY",
+    ];
     const WORDS: &[&str] = &["KEY", "KEYS", "PASS", "PAT", "AUTH", "COOKIE", "DSN"];
     let name = name.to_uppercase();
-    let has_password = reqwest::Url::parse(value).is_ok_and(|url| url.password().is_some()) && !name.ends_with("PROXY");
+    let has_password = reqwest::Url::parse(value).is_ok_and(|url| url.password().is_some())
+        && !name.ends_with("PROXY");
     let is_git_setting = name.starts_with("GIT_CONFIG_KEY_");
     has_password
         || PARTS.iter().any(|part| name.contains(part))

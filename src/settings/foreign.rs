@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::{Settings, Vetter, layers};
-use crate::definition::{Diagnostic, Dialect, Hook, McpServer, McpTransport, Origin, Owner, RuleList};
+use crate::definition::{
+    Diagnostic, Dialect, Hook, McpServer, McpTransport, Origin, Owner, RuleList,
+};
 use crate::dialect::{self, Node, Read};
 
 /// What one tool's settings add to the agents of its dialect.
@@ -23,24 +25,33 @@ impl Settings {
         let user = |path: PathBuf| (!env.flags.isolated).then(|| Origin::new(path, Owner::User));
 
         for origin in layers(&env, env.home.join(".amplifier"), ".amplifier", "yaml") {
-            if let Err(error) = self.read_file(&origin, |settings, root| settings.apply_amplifier(root, vetter)) {
+            if let Err(error) = self.read_file(&origin, |settings, root| {
+                settings.apply_amplifier(root, vetter)
+            }) {
                 self.unreadable.get_or_insert(error);
             }
         }
         // These hold no restrictions, so one that cannot be read stops nothing.
-        for origin in
-            user(env.home.join(".amplifier/mcp.json")).into_iter().chain([".vscode/mcp.json", ".mcp.json"].map(project))
+        for origin in user(env.home.join(".amplifier/mcp.json"))
+            .into_iter()
+            .chain([".vscode/mcp.json", ".mcp.json"].map(project))
         {
             _ = self.read_file(&origin, |settings, root| {
-                let listed =
-                    root.get_any(&["mcpServers", "servers"]).map_or(Ok(Vec::new()), |node| dialect::servers(&node))?;
-                settings.mcp.extend(listed.into_iter().filter(|server| !is_greenroom(server)));
+                let listed = root
+                    .get_any(&["mcpServers", "servers"])
+                    .map_or(Ok(Vec::new()), |node| dialect::servers(&node))?;
+                settings
+                    .mcp
+                    .extend(listed.into_iter().filter(|server| !is_greenroom(server)));
                 Ok(())
             });
         }
         for origin in layers(&env, env.home.join(".claude"), ".claude", "json") {
             self.read_for(Dialect::Claude, &origin, |settings, root, foreign| {
-                foreign.rules.extend(root.maybe("permissions", dialect::rule_lists)?.unwrap_or_default());
+                foreign.rules.extend(
+                    root.maybe("permissions", dialect::rule_lists)?
+                        .unwrap_or_default(),
+                );
                 if let Some(list) = root.maybe("hooks", dialect::hooks)? {
                     foreign.hooks.extend(list.commands);
                     settings.diagnostics.extend(list.notes);
@@ -50,19 +61,33 @@ impl Settings {
         }
         for origin in ["opencode.json", "opencode.jsonc"].map(project) {
             self.read_for(Dialect::OpenCode, &origin, |_, root, foreign| {
-                foreign.rules.extend(root.maybe("permission", dialect::rule_lists)?.unwrap_or_default());
+                foreign.rules.extend(
+                    root.maybe("permission", dialect::rule_lists)?
+                        .unwrap_or_default(),
+                );
                 Ok(())
             });
         }
-        for origin in
-            user(env.config_home.join("agentforge/config.toml")).into_iter().chain([project(".agentforge/config.toml")])
+        for origin in user(env.config_home.join("agentforge/config.toml"))
+            .into_iter()
+            .chain([project(".agentforge/config.toml")])
         {
             self.read_for(Dialect::AgentForge, &origin, |settings, root, foreign| {
-                settings.skill_roots.splice(..0, root.maybe("skill_roots", Node::located_texts)?.unwrap_or_default());
+                settings.skill_roots.splice(
+                    ..0,
+                    root.maybe("skill_roots", Node::located_texts)?
+                        .unwrap_or_default(),
+                );
                 if root.maybe("hooks_enabled", Node::flag)? == Some(true) {
-                    foreign.hooks.extend(root.maybe("hooks", dialect::agentforge_hooks)?.unwrap_or_default());
+                    foreign.hooks.extend(
+                        root.maybe("hooks", dialect::agentforge_hooks)?
+                            .unwrap_or_default(),
+                    );
                 }
-                foreign.mcp.extend(root.maybe("mcp_servers", dialect::servers)?.unwrap_or_default());
+                foreign.mcp.extend(
+                    root.maybe("mcp_servers", dialect::servers)?
+                        .unwrap_or_default(),
+                );
                 Ok(())
             });
         }
@@ -76,7 +101,9 @@ impl Settings {
     ) {
         let mut foreign = self.foreign.remove(&tool).unwrap_or_default();
         match self.read_file(origin, |settings, root| apply(settings, root, &mut foreign)) {
-            Ok(exists) => foreign.files.extend(exists.then(|| origin.path.to_path_buf())),
+            Ok(exists) => foreign
+                .files
+                .extend(exists.then(|| origin.path.to_path_buf())),
             Err(error) => foreign.unreadable = Some(error),
         }
         self.foreign.insert(tool, foreign);
@@ -87,7 +114,10 @@ impl Settings {
             self.skill_dirs.splice(..0, dirs.located_texts()?);
         }
         root.maybe("sources", |node| self.apply_sources(node))?;
-        for active in ["profile", "bundle"].iter().filter_map(|key| root.get(key)?.get("active")) {
+        for active in ["profile", "bundle"]
+            .iter()
+            .filter_map(|key| root.get(key)?.get("active"))
+        {
             self.apply_profile(&active, vetter)?;
         }
         Ok(())

@@ -47,16 +47,19 @@ impl Settings {
                     self.sandboxes.push(dialect::sandbox(&node)?);
                     for name in node.maybe("env", Node::located_texts)?.unwrap_or_default() {
                         self.passed_variables.extend(
-                            vetter.admits(TrustKind::Variable, &name.value, &name.origin).then_some(name.value),
+                            vetter
+                                .admits(TrustKind::Variable, &name.value, &name.origin)
+                                .then_some(name.value),
                         );
                     }
                 }
                 "hooks" => {
                     let list = dialect::hooks(&node)?;
                     if list.modules.is_some_and(|modules| !modules.is_empty()) {
-                        return Err(
-                            node.flaw("hook modules have no effect in settings", "list them in a profile or an agent")
-                        );
+                        return Err(node.flaw(
+                            "hook modules have no effect in settings",
+                            "list them in a profile or an agent",
+                        ));
                     }
                     self.hooks.extend(list.commands);
                     self.diagnostics.extend(list.notes);
@@ -67,7 +70,11 @@ impl Settings {
                 "amplifier" => {
                     for tools in self.known(&node, &["tools"])? {
                         self.amplifier_adds_tools = match tools.text()?.as_str() {
-                            "add" => vetter.admits(TrustKind::Setting, "amplifier.tools: add", &tools.origin()),
+                            "add" => vetter.admits(
+                                TrustKind::Setting,
+                                "amplifier.tools: add",
+                                &tools.origin(),
+                            ),
                             "exact" => false,
                             _ => return Err(tools.wants("add or exact")),
                         };
@@ -89,12 +96,21 @@ impl Settings {
                 "theme" => self.theme = Some(node.text()?),
                 _ if node.origin().owner == Owner::User => {
                     for binding in node.entries()? {
-                        self.keys.push((binding.holding(binding.key.to_owned()), binding.texts()?));
+                        self.keys
+                            .push((binding.holding(binding.key.to_owned()), binding.texts()?));
                     }
                 }
                 _ => {
-                    let (message, hint) = ("a project cannot rebind keys", "move `keys` to your own settings");
-                    self.diagnostics.push(Diagnostic::new(Code::UnknownSetting, &node.origin(), message, hint));
+                    let (message, hint) = (
+                        "a project cannot rebind keys",
+                        "move `keys` to your own settings",
+                    );
+                    self.diagnostics.push(Diagnostic::new(
+                        Code::UnknownSetting,
+                        &node.origin(),
+                        message,
+                        hint,
+                    ));
                 }
             }
         }
@@ -104,18 +120,32 @@ impl Settings {
     pub(super) fn apply_profile(&mut self, node: &Node, vetter: &mut Vetter) -> Read<()> {
         let name = node.located_text()?;
         // The user's own choice may hold restrictions.
-        let replaces_own = self.profile.as_ref().is_some_and(|own| own.origin.owner == Owner::User);
-        if !replaces_own || vetter.admits(TrustKind::Setting, format!("profile: {}", name.value), &name.origin) {
+        let replaces_own = self
+            .profile
+            .as_ref()
+            .is_some_and(|own| own.origin.owner == Owner::User);
+        if !replaces_own
+            || vetter.admits(
+                TrustKind::Setting,
+                format!("profile: {}", name.value),
+                &name.origin,
+            )
+        {
             self.profile = Some(name);
         }
         Ok(())
     }
 
     pub(super) fn apply_sources(&mut self, node: &Node) -> Read<()> {
-        for entry in
-            node.get("modules").unwrap_or(node.clone()).entries()?.iter().filter(|entry| entry.value.is_string())
+        for entry in node
+            .get("modules")
+            .unwrap_or(node.clone())
+            .entries()?
+            .iter()
+            .filter(|entry| entry.value.is_string())
         {
-            self.sources.insert(entry.key.to_owned(), entry.located_text()?);
+            self.sources
+                .insert(entry.key.to_owned(), entry.located_text()?);
         }
         Ok(())
     }
@@ -123,20 +153,36 @@ impl Settings {
     fn apply_models(&mut self, node: &Node, vetter: &mut Vetter) -> Read<()> {
         let model = |node: &Node, vetter: &mut Vetter| {
             let model = ModelId::parse(&node.text()?);
-            Ok((!model.is_on_this_machine() || vetter.admits(TrustKind::Model, &model, &node.origin()))
-                .then_some(model))
+            Ok((!model.is_on_this_machine()
+                || vetter.admits(TrustKind::Model, &model, &node.origin()))
+            .then_some(model))
         };
         if node.key == "model" {
-            self.models.default = model(node, vetter)?.map(|model| node.holding(model)).or(self.models.default.take());
+            self.models.default = model(node, vetter)?
+                .map(|model| node.holding(model))
+                .or(self.models.default.take());
             return Ok(());
         }
         for entry in node.entries()? {
             match node.key {
-                "roles" => self.models.roles.extend(model(&entry, vetter)?.map(|model| (entry.key.to_owned(), model))),
+                "roles" => self
+                    .models
+                    .roles
+                    .extend(model(&entry, vetter)?.map(|model| (entry.key.to_owned(), model))),
                 "providers" => {
-                    let provider = providers::configure(&entry, self.models.provider(entry.key), &self.env)?;
-                    if vetter.admits(TrustKind::Provider, format!("{}: {}", entry.key, entry.value), &entry.origin()) {
-                        match self.models.providers.iter_mut().find(|known| known.name == provider.name) {
+                    let provider =
+                        providers::configure(&entry, self.models.provider(entry.key), &self.env)?;
+                    if vetter.admits(
+                        TrustKind::Provider,
+                        format!("{}: {}", entry.key, entry.value),
+                        &entry.origin(),
+                    ) {
+                        match self
+                            .models
+                            .providers
+                            .iter_mut()
+                            .find(|known| known.name == provider.name)
+                        {
                             Some(known) => *known = provider,
                             None => self.models.providers.push(provider),
                         }
@@ -169,7 +215,11 @@ impl Settings {
             match entry.key {
                 "dirs" => _ = self.skill_dirs.splice(..0, entry.located_texts()?),
                 "auto_match" => {
-                    self.auto_match = if self.env.flags.isolated { self.auto_match } else { entry.flag()? }
+                    self.auto_match = if self.env.flags.isolated {
+                        self.auto_match
+                    } else {
+                        entry.flag()?
+                    }
                 }
                 _ => {
                     for part in self.known(&entry, &["enabled", "max_skills_visible"])? {
@@ -186,7 +236,12 @@ impl Settings {
 
     fn apply_limits(&mut self, node: &Node, vetter: &mut Vetter) -> Read<()> {
         let keys = match node.key {
-            "limits" => ["max_turns", "shell_timeout", "hook_timeout", "stream_timeout"],
+            "limits" => [
+                "max_turns",
+                "shell_timeout",
+                "hook_timeout",
+                "stream_timeout",
+            ],
             _ => ["max_depth", "max_parallel", "max_sessions", "nested"],
         };
         for entry in self.known(node, &keys)? {
@@ -202,8 +257,13 @@ impl Settings {
                     &entry.origin(),
                 )
             };
-            let positive =
-                || entry.count().ok().filter(|count| *count > 0).ok_or_else(|| entry.wants("a whole number above 0"));
+            let positive = || {
+                entry
+                    .count()
+                    .ok()
+                    .filter(|count| *count > 0)
+                    .ok_or_else(|| entry.wants("a whole number above 0"))
+            };
             let limits = &mut self.limits;
             match entry.key {
                 "max_turns" => set(&mut limits.max_turns, positive()?, trusted),
@@ -214,7 +274,11 @@ impl Settings {
                 "max_sessions" => set(&mut limits.max_sessions, positive()?, trusted),
                 "nested" => set(&mut self.nested_delegation, entry.flag()?, trusted),
                 // A hook that times out lets the call go on, so less time is not tighter.
-                _ => limits.hook_timeout = Some(entry.seconds()?).filter(|_| trusted()).unwrap_or(limits.hook_timeout),
+                _ => {
+                    limits.hook_timeout = Some(entry.seconds()?)
+                        .filter(|_| trusted())
+                        .unwrap_or(limits.hook_timeout)
+                }
             }
         }
         Ok(())
@@ -223,10 +287,17 @@ impl Settings {
     fn apply_search(&mut self, node: &Node, vetter: &mut Vetter) -> Read<()> {
         for entry in self.known(node, &["searxng", "brave_key_env"])? {
             let text = entry.text()?;
-            if vetter.admits(TrustKind::Provider, format!("web_search.{}: {text}", entry.key), &entry.origin()) {
+            if vetter.admits(
+                TrustKind::Provider,
+                format!("web_search.{}: {text}", entry.key),
+                &entry.origin(),
+            ) {
                 self.web_search = match entry.key {
                     "searxng" => Some(WebSearch::Searxng(text)),
-                    _ => self.env.get(&text).map(|key| WebSearch::Brave(Secret(key.to_owned()))),
+                    _ => self
+                        .env
+                        .get(&text)
+                        .map(|key| WebSearch::Brave(Secret(key.to_owned()))),
                 };
             }
         }
@@ -249,7 +320,11 @@ impl Settings {
     }
 
     fn unknown(&mut self, at: &Node, word: &str, known: &[&str]) {
-        let hint = suggest(word, known.iter().copied(), "remove it; the manual lists what is known");
+        let hint = suggest(
+            word,
+            known.iter().copied(),
+            "remove it; the manual lists what is known",
+        );
         self.diagnostics.push(Diagnostic::new(
             Code::UnknownSetting,
             &at.origin(),

@@ -18,7 +18,9 @@ pub use trust::{Trust, Vetted, Vetter, scripts};
 
 use crate::definition::limits::Limits;
 use crate::definition::model::{self, Facts, ModelId, Provider, Secret};
-use crate::definition::{Code, Diagnostic, Dialect, Hook, Located, McpServer, Origin, Owner, RuleList, Sandbox};
+use crate::definition::{
+    Code, Diagnostic, Dialect, Hook, Located, McpServer, Origin, Owner, RuleList, Sandbox,
+};
 use crate::dialect::{Node, Sheet};
 use crate::disk;
 use crate::error::Result;
@@ -84,8 +86,15 @@ impl Settings {
             Ok(trust) => settings.trust = trust,
             Err(error) => {
                 let at = Origin::new(env.data.join("trust"), Owner::User);
-                let found = Diagnostic::new(Code::Unreadable, &at, error.message, error.hint.unwrap_or_default());
-                settings.diagnostics.push(settings.unreadable.insert(found).clone());
+                let found = Diagnostic::new(
+                    Code::Unreadable,
+                    &at,
+                    error.message,
+                    error.hint.unwrap_or_default(),
+                );
+                settings
+                    .diagnostics
+                    .push(settings.unreadable.insert(found).clone());
             }
         }
         settings.files.extend(Trust::files(&env));
@@ -93,12 +102,15 @@ impl Settings {
         let mut vetter = Vetter::new(&env, &trust);
         settings.read_foreign(&mut vetter);
         for origin in layers(&env, env.config(), ".greenroom", "yaml") {
-            if let Err(error) = settings.read_file(&origin, |settings, root| settings.apply(root, &mut vetter)) {
+            if let Err(error) =
+                settings.read_file(&origin, |settings, root| settings.apply(root, &mut vetter))
+            {
                 settings.unreadable.get_or_insert(error);
             }
         }
         if let Some(model) = env.get("GREENROOM_MODEL") {
-            settings.models.default = Some(Origin::new("GREENROOM_MODEL", Owner::User).holding(ModelId::parse(model)));
+            settings.models.default =
+                Some(Origin::new("GREENROOM_MODEL", Owner::User).holding(ModelId::parse(model)));
         }
         if let Some(profile) = &env.flags.profile {
             settings.profile = Some(env.flag("--profile", profile));
@@ -110,7 +122,9 @@ impl Settings {
 
     /// Fails if a file that may hold restrictions could not be read.
     pub fn sound(&self) -> Result<()> {
-        self.unreadable.as_ref().map_or(Ok(()), |error| Err(error.into()))
+        self.unreadable
+            .as_ref()
+            .map_or(Ok(()), |error| Err(error.into()))
     }
 
     pub fn vetter(&self) -> Vetter<'_> {
@@ -119,38 +133,63 @@ impl Settings {
 
     /// The absolute path that a setting or a definition names: from the project in its files, else from the file's folder.
     pub fn path_of(&self, named: &Located<String>) -> PathBuf {
-        let in_project =
-            named.origin.owner == Owner::Project || named.origin.path.starts_with(self.env.project.join(".greenroom"));
-        self.env.path(&named.value, if in_project { &self.env.project } else { named.origin.folder() })
+        let in_project = named.origin.owner == Owner::Project
+            || named
+                .origin
+                .path
+                .starts_with(self.env.project.join(".greenroom"));
+        self.env.path(
+            &named.value,
+            if in_project {
+                &self.env.project
+            } else {
+                named.origin.folder()
+            },
+        )
     }
 
     /// The values that must never be shown or stored.
     pub fn secrets(&self) -> Vec<Secret> {
-        let search = self
-            .web_search
+        let search = self.web_search.iter().filter_map(|search| {
+            if let WebSearch::Brave(key) = search {
+                Some(key)
+            } else {
+                None
+            }
+        });
+        self.models
+            .providers
             .iter()
-            .filter_map(|search| if let WebSearch::Brave(key) = search { Some(key) } else { None });
-        self.models.providers.iter().filter_map(|provider| provider.key.as_ref()).chain(search).cloned().collect()
+            .filter_map(|provider| provider.key.as_ref())
+            .chain(search)
+            .cloned()
+            .collect()
     }
 
     /// The variables that a command inherits.
     pub fn child_variables(&self) -> BTreeMap<String, String> {
         let secrets = self.secrets();
-        let is_secret =
-            |name: &str, value: &str| looks_secret(name, value) || secrets.iter().any(|secret| secret.0 == value);
-        let inherited = self
-            .env
-            .variables
-            .iter()
-            .filter(|(name, value)| self.passed_variables.contains(name) || !is_secret(name, value));
-        inherited.map(|(name, value)| (name.clone(), value.clone())).collect()
+        let is_secret = |name: &str, value: &str| {
+            looks_secret(name, value) || secrets.iter().any(|secret| secret.0 == value)
+        };
+        let inherited = self.env.variables.iter().filter(|(name, value)| {
+            self.passed_variables.contains(name) || !is_secret(name, value)
+        });
+        inherited
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
     }
 
     fn defaults(env: Arc<Environment>) -> Self {
-        let searxng = env.get("SEARXNG_URL").map(|address| WebSearch::Searxng(address.to_owned()));
+        let searxng = env
+            .get("SEARXNG_URL")
+            .map(|address| WebSearch::Searxng(address.to_owned()));
         Self {
             trust: Trust::default(),
-            models: Models { providers: providers::builtin(&env), ..Models::default() },
+            models: Models {
+                providers: providers::builtin(&env),
+                ..Models::default()
+            },
             profile: None,
             bundles: Vec::new(),
             agent_dirs: Vec::new(),
@@ -169,7 +208,11 @@ impl Settings {
             sources: BTreeMap::new(),
             amplifier_adds_tools: false,
             ignored_codes: Vec::new(),
-            web_search: searxng.or_else(|| Some(WebSearch::Brave(Secret(env.get("BRAVE_API_KEY")?.to_owned())))),
+            web_search: searxng.or_else(|| {
+                Some(WebSearch::Brave(Secret(
+                    env.get("BRAVE_API_KEY")?.to_owned(),
+                )))
+            }),
             theme: None,
             keys: Vec::new(),
             foreign: BTreeMap::new(),
@@ -191,15 +234,23 @@ impl Settings {
             return Ok(false);
         }
         self.files.push(origin.path.to_path_buf());
-        if origin.path.symlink_metadata().is_err_and(|error| error.kind() != std::io::ErrorKind::PermissionDenied) {
+        if origin
+            .path
+            .symlink_metadata()
+            .is_err_and(|error| error.kind() != std::io::ErrorKind::PermissionDenied)
+        {
             return Ok(false);
         }
         let applied = disk::read_text(origin).and_then(|text| {
             let sheet = Sheet::parse(&text, origin)?;
             let root = sheet.root();
-            root.entries().and_then(|_| apply(self, &root)).map_err(|flaw| flaw.diagnostic(Code::Syntax))
+            root.entries()
+                .and_then(|_| apply(self, &root))
+                .map_err(|flaw| flaw.diagnostic(Code::Syntax))
         });
-        applied.map(|()| true).inspect_err(|error| self.diagnostics.push(error.clone()))
+        applied
+            .map(|()| true)
+            .inspect_err(|error| self.diagnostics.push(error.clone()))
     }
 }
 
@@ -209,14 +260,28 @@ impl Models {
     }
 
     pub fn facts(&self, model: &ModelId) -> Facts {
-        self.facts.get(model).copied().unwrap_or_else(|| model::facts(&model.id))
+        self.facts
+            .get(model)
+            .copied()
+            .unwrap_or_else(|| model::facts(&model.id))
     }
 }
 
 /// A tool's settings files, the farthest first: the user's, the project's, and the project's local one.
-fn layers(env: &Environment, user_folder: PathBuf, project_folder: &str, ending: &str) -> Vec<Origin> {
-    let project =
-        |name| Origin::new(env.project.join(project_folder).join(format!("{name}.{ending}")), env.project_owner());
+fn layers(
+    env: &Environment,
+    user_folder: PathBuf,
+    project_folder: &str,
+    ending: &str,
+) -> Vec<Origin> {
+    let project = |name| {
+        Origin::new(
+            env.project
+                .join(project_folder)
+                .join(format!("{name}.{ending}")),
+            env.project_owner(),
+        )
+    };
     match env.flags.isolated {
         true => vec![project("settings")],
         false => vec![

@@ -9,15 +9,29 @@ pub fn builtin(env: &Environment) -> Vec<Provider> {
     let provider = |name: &str, protocol, key: &str, address: &str, usual: &str| Provider {
         name: name.to_owned(),
         protocol,
-        base_url: env.get(address).unwrap_or(usual).trim_end_matches('/').to_owned(),
+        base_url: env
+            .get(address)
+            .unwrap_or(usual)
+            .trim_end_matches('/')
+            .to_owned(),
         key_variable: (!key.is_empty()).then(|| key.to_owned()),
         key: env.get(key).map(|key| Secret(key.to_owned())),
         needs_key: !key.is_empty(),
         configured: env.get(address).is_some(),
-        quirks: Quirks { old_max_tokens: true, no_stream_options: false },
+        quirks: Quirks {
+            old_max_tokens: true,
+            no_stream_options: false,
+        },
     };
-    let openai =
-        |name, protocol| provider(name, protocol, "OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1");
+    let openai = |name, protocol| {
+        provider(
+            name,
+            protocol,
+            "OPENAI_API_KEY",
+            "OPENAI_BASE_URL",
+            "https://api.openai.com/v1",
+        )
+    };
     let chat = openai("openai-chat", Protocol::Chat);
     let gemini_key = if env.get("GEMINI_API_KEY").is_none() && env.get("GOOGLE_API_KEY").is_some() {
         "GOOGLE_API_KEY"
@@ -36,7 +50,10 @@ pub fn builtin(env: &Environment) -> Vec<Provider> {
         openai("openai", Protocol::Responses),
         Provider {
             needs_key: !chat.configured,
-            quirks: Quirks { old_max_tokens: chat.configured, ..chat.quirks },
+            quirks: Quirks {
+                old_max_tokens: chat.configured,
+                ..chat.quirks
+            },
             ..chat
         },
         provider(
@@ -53,7 +70,10 @@ pub fn builtin(env: &Environment) -> Vec<Provider> {
             "GEMINI_BASE_URL",
             "https://generativelanguage.googleapis.com/v1beta/openai",
         ),
-        Provider { base_url: ollama_address(&ollama.base_url), ..ollama },
+        Provider {
+            base_url: ollama_address(&ollama.base_url),
+            ..ollama
+        },
         provider("local", Protocol::Chat, "", "", ""),
         provider("script", Protocol::Chat, "", "", ""),
     ]
@@ -61,7 +81,13 @@ pub fn builtin(env: &Environment) -> Vec<Provider> {
 
 /// One entry of `providers`, over the provider of that name if there is one.
 pub fn configure(entry: &Node, known: Option<&Provider>, env: &Environment) -> Read<Provider> {
-    entry.only(&["protocol", "base_url", "api_key_env", "max_tokens_field", "stream_options"])?;
+    entry.only(&[
+        "protocol",
+        "base_url",
+        "api_key_env",
+        "max_tokens_field",
+        "stream_options",
+    ])?;
     let mut provider = match known {
         Some(known) => known.clone(),
         None => Provider {
@@ -72,10 +98,15 @@ pub fn configure(entry: &Node, known: Option<&Provider>, env: &Environment) -> R
             key: None,
             needs_key: false,
             configured: true,
-            quirks: Quirks { old_max_tokens: true, no_stream_options: false },
+            quirks: Quirks {
+                old_max_tokens: true,
+                no_stream_options: false,
+            },
         },
     };
-    provider.protocol = entry.maybe("protocol", Node::parse)?.unwrap_or(provider.protocol);
+    provider.protocol = entry
+        .maybe("protocol", Node::parse)?
+        .unwrap_or(provider.protocol);
     if let Some(address) = entry.maybe("base_url", Node::text)? {
         (provider.base_url, provider.configured) = (address.trim_end_matches('/').to_owned(), true);
         provider.needs_key &= provider.name != "openai-chat";

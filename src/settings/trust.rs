@@ -59,11 +59,18 @@ pub struct Vetter<'a> {
 impl Trust {
     pub fn read(env: &Environment) -> Result<Self> {
         let [project, sources] = Self::files(env);
-        Ok(Self { project: load(&project)?, sources: load(&sources)? })
+        Ok(Self {
+            project: load(&project)?,
+            sources: load(&sources)?,
+        })
     }
 
     pub fn files(env: &Environment) -> [PathBuf; 2] {
-        [format!("{}.json", env.project_key()), "sources.json".to_owned()].map(|name| env.data.join("trust").join(name))
+        [
+            format!("{}.json", env.project_key()),
+            "sources.json".to_owned(),
+        ]
+        .map(|name| env.data.join("trust").join(name))
     }
 
     /// Changes what is stored, under a lock, so that two instances lose nothing of each other's.
@@ -77,7 +84,13 @@ impl Trust {
         change(&mut after);
         let [project, sources] = Self::files(env);
         if after.project != before.project {
-            store(&project, ProjectTrust { project: env.project.clone(), ..after.project })?;
+            store(
+                &project,
+                ProjectTrust {
+                    project: env.project.clone(),
+                    ..after.project
+                },
+            )?;
         }
         if after.sources != before.sources {
             store(&sources, after.sources)?;
@@ -86,8 +99,13 @@ impl Trust {
     }
 
     /// Stores trust in these items.
-    pub fn give<'a>(env: &Environment, items: impl IntoIterator<Item = &'a TrustItem>) -> Result<()> {
-        Self::change(env, |trust| items.into_iter().for_each(|item| trust.add(item, env)))
+    pub fn give<'a>(
+        env: &Environment,
+        items: impl IntoIterator<Item = &'a TrustItem>,
+    ) -> Result<()> {
+        Self::change(env, |trust| {
+            items.into_iter().for_each(|item| trust.add(item, env))
+        })
     }
 
     pub fn add(&mut self, item: &TrustItem, env: &Environment) {
@@ -95,7 +113,12 @@ impl Trust {
             Owner::User => {}
             Owner::Project => _ = self.project.items.insert(hash(item, env)),
             Owner::Remote(remote) => {
-                _ = self.sources.commits.entry(remote.url.clone()).or_default().insert(remote.commit.clone())
+                _ = self
+                    .sources
+                    .commits
+                    .entry(remote.url.clone())
+                    .or_default()
+                    .insert(remote.commit.clone())
             }
         }
     }
@@ -104,19 +127,30 @@ impl Trust {
         match &item.origin.owner {
             Owner::User => true,
             Owner::Project => env.flags.trust || self.project.items.contains(&hash(item, env)),
-            Owner::Remote(remote) => {
-                self.sources.commits.get(&remote.url).is_some_and(|commits| commits.contains(&remote.commit))
-            }
+            Owner::Remote(remote) => self
+                .sources
+                .commits
+                .get(&remote.url)
+                .is_some_and(|commits| commits.contains(&remote.commit)),
         }
     }
 }
 
 impl<'a> Vetter<'a> {
     pub fn new(env: &'a Environment, trust: &'a Trust) -> Self {
-        Self { env, trust, seen: Vec::new() }
+        Self {
+            env,
+            trust,
+            seen: Vec::new(),
+        }
     }
 
-    pub fn admits(&mut self, kind: TrustKind, text: impl std::fmt::Display, origin: &Origin) -> bool {
+    pub fn admits(
+        &mut self,
+        kind: TrustKind,
+        text: impl std::fmt::Display,
+        origin: &Origin,
+    ) -> bool {
         origin.owner == Owner::User || self.admits_item(TrustItem::new(kind, text, origin))
     }
 
@@ -156,11 +190,22 @@ impl<'a> Vetter<'a> {
             Owner::Remote(remote) => &remote.checkout,
         };
         let resolved = disk::resolve(path);
-        let is_secret = [path, &resolved].iter().any(|path| crate::definition::secret_marker(path).is_some());
-        let staged = self.env.stage.as_ref().map(|stage| &stage.folder).filter(|folder| resolved.starts_with(folder));
-        let is_plain =
-            resolved.strip_prefix(staged.unwrap_or(inside)).is_ok_and(|rest| !rest.starts_with(".git")) && !is_secret;
-        is_plain || disk::is_bundled(path) || self.admits(TrustKind::OutsidePath, self.env.show(&resolved), origin)
+        let is_secret = [path, &resolved]
+            .iter()
+            .any(|path| crate::definition::secret_marker(path).is_some());
+        let staged = self
+            .env
+            .stage
+            .as_ref()
+            .map(|stage| &stage.folder)
+            .filter(|folder| resolved.starts_with(folder));
+        let is_plain = resolved
+            .strip_prefix(staged.unwrap_or(inside))
+            .is_ok_and(|rest| !rest.starts_with(".git"))
+            && !is_secret;
+        is_plain
+            || disk::is_bundled(path)
+            || self.admits(TrustKind::OutsidePath, self.env.show(&resolved), origin)
     }
 
     pub fn admits_item(&mut self, item: TrustItem) -> bool {
@@ -174,8 +219,9 @@ impl<'a> Vetter<'a> {
 
 /// The files of the project that a command line names, each with its digest.
 pub fn scripts(command: &str, origin: &Origin, env: &Environment) -> Vec<(PathBuf, String)> {
-    let words =
-        command.split(|c: char| c.is_whitespace() || ";&|<>()=".contains(c)).map(|word| word.replace(['"', '\''], ""));
+    let words = command
+        .split(|c: char| c.is_whitespace() || ";&|<>()=".contains(c))
+        .map(|word| word.replace(['"', '\''], ""));
     let mut files = BTreeMap::new();
     for word in words.chain(shlex::split(command).unwrap_or_default()) {
         // After a variable such as `$CLAUDE_PROJECT_DIR` or `$TOOL_DIR`, the rest is looked for in every likely folder.
@@ -183,12 +229,21 @@ pub fn scripts(command: &str, origin: &Origin, env: &Environment) -> Vec<(PathBu
             .split_once('/')
             .filter(|_| word.starts_with('$'))
             .map_or((word.as_str(), 0), |(_, rest)| (rest, limits::DEPTH));
-        for base in origin.folder().ancestors().take(reach).chain([env.project.as_path()]) {
+        for base in origin
+            .folder()
+            .ancestors()
+            .take(reach)
+            .chain([env.project.as_path()])
+        {
             let path = env.path(rest, base);
-            let Ok(relative) = path.strip_prefix(&env.project) else { continue };
+            let Ok(relative) = path.strip_prefix(&env.project) else {
+                continue;
+            };
             if is_program(&path) {
-                files
-                    .extend(disk::read_bytes(&path, 256 << 20).map(|bytes| (relative.to_owned(), text::digest(bytes))));
+                files.extend(
+                    disk::read_bytes(&path, 256 << 20)
+                        .map(|bytes| (relative.to_owned(), text::digest(bytes))),
+                );
             }
         }
     }
@@ -198,16 +253,29 @@ pub fn scripts(command: &str, origin: &Origin, env: &Environment) -> Vec<(PathBu
 /// A log or a document that a command names changes as a matter of course, and runs nothing.
 fn is_program(path: &Path) -> bool {
     const DATA: &[&str] = &["log", "txt", "md", "jsonl", "csv", "out", "db", "sqlite"];
-    let executable =
-        std::fs::metadata(path).is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o111 != 0);
-    executable || !path.extension().is_some_and(|ending| DATA.iter().any(|data| ending == *data))
+    let executable = std::fs::metadata(path)
+        .is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o111 != 0);
+    executable
+        || !path
+            .extension()
+            .is_some_and(|ending| DATA.iter().any(|data| ending == *data))
 }
 
 /// Lines do not count, so that editing prose keeps the trust.
 fn hash(item: &TrustItem, env: &Environment) -> String {
-    let file = item.origin.path.strip_prefix(&env.project).unwrap_or(&item.origin.path);
-    let files: Vec<_> = item.files.iter().map(|(path, digest)| (path.to_string_lossy(), digest)).collect();
-    text::digest(serde_json::json!([item.kind, file.to_string_lossy(), item.text, files]).to_string())
+    let file = item
+        .origin
+        .path
+        .strip_prefix(&env.project)
+        .unwrap_or(&item.origin.path);
+    let files: Vec<_> = item
+        .files
+        .iter()
+        .map(|(path, digest)| (path.to_string_lossy(), digest))
+        .collect();
+    text::digest(
+        serde_json::json!([item.kind, file.to_string_lossy(), item.text, files]).to_string(),
+    )
 }
 
 fn load<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
@@ -218,13 +286,20 @@ fn load<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     let damaged = |error| Error::io("read", path)(error).hint("delete the file and trust again");
     let stored: Versioned<serde_json::Value> = serde_json::from_slice(&bytes).map_err(damaged)?;
     if stored.version > VERSION {
-        return Err(Error::new(format!("{} was written by a later greenroom", path.display())).hint("update greenroom"));
+        return Err(Error::new(format!(
+            "{} was written by a later greenroom",
+            path.display()
+        ))
+        .hint("update greenroom"));
     }
     serde_json::from_value(stored.content).map_err(damaged)
 }
 
 fn store(path: &Path, content: impl Serialize) -> Result<()> {
-    let text =
-        serde_json::to_string_pretty(&Versioned { version: VERSION, content }).map_err(Error::io("write", path))?;
+    let text = serde_json::to_string_pretty(&Versioned {
+        version: VERSION,
+        content,
+    })
+    .map_err(Error::io("write", path))?;
     disk::write(path, text + "\n").map_err(Error::io("write", path))
 }

@@ -60,7 +60,11 @@ pub fn read(arguments: ReadFile, context: Context) -> Result<Work, ToolResult> {
         let (mut file, length) = disk::open(&path).map_err(failure)?;
         if length <= LARGEST {
             let mut whole = Vec::new();
-            file.by_ref().take(LARGEST).read_to_end(&mut whole).and_then(|_| file.rewind()).map_err(failure)?;
+            file.by_ref()
+                .take(LARGEST)
+                .read_to_end(&mut whole)
+                .and_then(|_| file.rewind())
+                .map_err(failure)?;
             context.seen.locked().insert(path, digest(whole));
         }
         numbered(BufReader::new(file), length, &arguments, &context).map_err(failure)
@@ -70,19 +74,37 @@ pub fn read(arguments: ReadFile, context: Context) -> Result<Work, ToolResult> {
 pub fn write(arguments: WriteFile, context: Context) -> Result<Work, ToolResult> {
     let path = context.path(&arguments.file_path);
     let before = present(&path, &arguments.file_path)?;
-    if context.seen.locked().get(&path).zip(before.as_ref()).is_some_and(|(seen, now)| *seen != digest(now)) {
-        return Err(ToolResult::error(format!("{} has changed since you read it", arguments.file_path))
-            .with_recovery_hint("read it again first"));
+    if context
+        .seen
+        .locked()
+        .get(&path)
+        .zip(before.as_ref())
+        .is_some_and(|(seen, now)| *seen != digest(now))
+    {
+        return Err(ToolResult::error(format!(
+            "{} has changed since you read it",
+            arguments.file_path
+        ))
+        .with_recovery_hint("read it again first"));
     }
-    Ok(Work::Change(FileChange { path, before, after: arguments.content.into_bytes() }))
+    Ok(Work::Change(FileChange {
+        path,
+        before,
+        after: arguments.content.into_bytes(),
+    }))
 }
 
 pub fn edit(arguments: EditFile, context: Context) -> Result<Work, ToolResult> {
     let (path, name) = (context.path(&arguments.file_path), &arguments.file_path);
     let refuse = |cause: String, hint: &str| ToolResult::error(cause).with_recovery_hint(hint);
-    let before =
-        present(&path, name)?.ok_or_else(|| refuse(format!("there is no file {name}"), "`write_file` creates one"))?;
-    let text = str::from_utf8(&before).map_err(|_| ToolResult::error(format!("{name} is not UTF-8 text")))?;
+    let before = present(&path, name)?.ok_or_else(|| {
+        refuse(
+            format!("there is no file {name}"),
+            "`write_file` creates one",
+        )
+    })?;
+    let text = str::from_utf8(&before)
+        .map_err(|_| ToolResult::error(format!("{name} is not UTF-8 text")))?;
     if arguments.old_string.is_empty() || arguments.old_string == arguments.new_string {
         return Err(refuse(
             "there is nothing to replace".to_owned(),
@@ -90,8 +112,16 @@ pub fn edit(arguments: EditFile, context: Context) -> Result<Work, ToolResult> {
         ));
     }
     // The model is shown plain line ends, whatever the file has.
-    let lines: Vec<_> = arguments.old_string.replace("\r\n", "\n").split('\n').map(regex::escape).collect();
-    let old = regex::RegexBuilder::new(&lines.join("\r?\n")).size_limit(1 << 28).build().map_err(ToolResult::error)?;
+    let lines: Vec<_> = arguments
+        .old_string
+        .replace("\r\n", "\n")
+        .split('\n')
+        .map(regex::escape)
+        .collect();
+    let old = regex::RegexBuilder::new(&lines.join("\r?\n"))
+        .size_limit(1 << 28)
+        .build()
+        .map_err(ToolResult::error)?;
     let after = match old.find_iter(text).count() {
         0 => {
             return Err(refuse(
@@ -107,19 +137,35 @@ pub fn edit(arguments: EditFile, context: Context) -> Result<Work, ToolResult> {
         }
         _ => old.replace_all(text, |found: &regex::Captures| {
             let from = found.get(0).map_or(0, |whole| whole.start());
-            let end = text[from..].find('\n').map(|at| from + at).or_else(|| text[..from].rfind('\n'));
-            let ending = if end.is_some_and(|end| text[..end].ends_with('\r')) { "\r\n" } else { "\n" };
-            arguments.new_string.replace("\r\n", "\n").replace('\n', ending)
+            let end = text[from..]
+                .find('\n')
+                .map(|at| from + at)
+                .or_else(|| text[..from].rfind('\n'));
+            let ending = if end.is_some_and(|end| text[..end].ends_with('\r')) {
+                "\r\n"
+            } else {
+                "\n"
+            };
+            arguments
+                .new_string
+                .replace("\r\n", "\n")
+                .replace('\n', ending)
         }),
     };
-    Ok(Work::Change(FileChange { after: after.into_owned().into_bytes(), before: Some(before), path }))
+    Ok(Work::Change(FileChange {
+        after: after.into_owned().into_bytes(),
+        before: Some(before),
+        path,
+    }))
 }
 
 impl FileChange {
     /// As hunks of a unified diff.
     pub fn diff(&self) -> String {
-        let (before, after) =
-            (String::from_utf8_lossy(self.before.as_deref().unwrap_or_default()), String::from_utf8_lossy(&self.after));
+        let (before, after) = (
+            String::from_utf8_lossy(self.before.as_deref().unwrap_or_default()),
+            String::from_utf8_lossy(&self.after),
+        );
         similar::TextDiff::configure()
             .timeout(Duration::from_millis(500))
             .diff_lines(&*before, &*after)
@@ -132,7 +178,11 @@ impl FileChange {
         disk::write(&self.path, &self.after).map_err(Error::io("write", &self.path))?;
         // After an edit, the session still has not seen what others changed since it read the file.
         let mut seen = context.seen.locked();
-        if seen.get(&self.path).zip(self.before.as_ref()).is_none_or(|(seen, before)| *seen == digest(before)) {
+        if seen
+            .get(&self.path)
+            .zip(self.before.as_ref())
+            .is_none_or(|(seen, before)| *seen == digest(before))
+        {
             seen.insert(self.path.clone(), digest(&self.after));
         }
         Ok(())
@@ -146,10 +196,18 @@ fn present(path: &Path, name: &str) -> Result<Option<Vec<u8>>, ToolResult> {
     }
 }
 
-fn numbered(mut file: impl BufRead, length: u64, arguments: &ReadFile, context: &Context) -> io::Result<ToolResult> {
+fn numbered(
+    mut file: impl BufRead,
+    length: u64,
+    arguments: &ReadFile,
+    context: &Context,
+) -> io::Result<ToolResult> {
     if file.fill_buf()?.contains(&0) {
-        return Ok(ToolResult::new(format!("{} is a binary file of {length} bytes", arguments.file_path))
-            .with_summary("binary"));
+        return Ok(ToolResult::new(format!(
+            "{} is a binary file of {length} bytes",
+            arguments.file_path
+        ))
+        .with_summary("binary"));
     }
     let first = arguments.offset.unwrap_or(1).max(1);
     let (mut output, mut line, mut next) = (String::new(), Vec::new(), 1);
@@ -157,12 +215,27 @@ fn numbered(mut file: impl BufRead, length: u64, arguments: &ReadFile, context: 
         next += 1;
     }
     let (longest, mut has_more) = (LONGEST_LINE.min(context.limit / 4), false);
-    while file.by_ref().take(longest as u64).read_until(b'\n', &mut line)? > 0 {
-        let rest = if line.ends_with(b"\n") { 0 } else { file.skip_until(b'\n')? };
-        let cut = if rest > 0 { format!(" [… {rest} more bytes]") } else { String::new() };
+    while file
+        .by_ref()
+        .take(longest as u64)
+        .read_until(b'\n', &mut line)?
+        > 0
+    {
+        let rest = if line.ends_with(b"\n") {
+            0
+        } else {
+            file.skip_until(b'\n')?
+        };
+        let cut = if rest > 0 {
+            format!(" [… {rest} more bytes]")
+        } else {
+            String::new()
+        };
         let shown = format!(
             "{next}\t{}{cut}\n",
-            String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).trim_start_matches('\u{feff}')
+            String::from_utf8_lossy(&line)
+                .trim_end_matches(['\r', '\n'])
+                .trim_start_matches('\u{feff}')
         );
         has_more = next.saturating_sub(first) >= arguments.limit.unwrap_or(LINES)
             || output.len() + shown.len() + 200 > context.limit;
@@ -178,7 +251,10 @@ fn numbered(mut file: impl BufRead, length: u64, arguments: &ReadFile, context: 
         lines => count(lines, "line"),
     };
     Ok(ToolResult {
-        next_actions: has_more.then(|| format!("there is more from offset {next}")).into_iter().collect(),
+        next_actions: has_more
+            .then(|| format!("there is more from offset {next}"))
+            .into_iter()
+            .collect(),
         ..ToolResult::new(output).with_summary(summary)
     })
 }

@@ -92,7 +92,8 @@ pub struct Context {
 }
 
 /// Puts a question, with the answers on offer, to a person. `None` if nobody answers.
-pub type Asker = Arc<dyn Fn(String, Vec<String>) -> BoxFuture<'static, Option<String>> + Send + Sync>;
+pub type Asker =
+    Arc<dyn Fn(String, Vec<String>) -> BoxFuture<'static, Option<String>> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Shell {
@@ -122,12 +123,18 @@ pub fn builtin(tool: Builtin, search: Option<&WebSearch>) -> Option<Arc<dyn Tool
     Some(match tool {
         Builtin::ReadFile => typed(tool, "Reads a text file, with numbered lines.", files::read),
         Builtin::WriteFile => typed(tool, "Creates or replaces a file.", files::write),
-        Builtin::EditFile => {
-            typed(tool, "Replaces exact text in a file. old_string must occur once, unless replace_all.", files::edit)
-        }
+        Builtin::EditFile => typed(
+            tool,
+            "Replaces exact text in a file. old_string must occur once, unless replace_all.",
+            files::edit,
+        ),
         Builtin::ListDir => typed(tool, "Lists a folder.", search::list),
         Builtin::Glob => typed(tool, "Finds files by a glob such as **/*.rs.", search::glob),
-        Builtin::Grep => typed(tool, "Searches files for a regular expression.", search::grep),
+        Builtin::Grep => typed(
+            tool,
+            "Searches files for a regular expression.",
+            search::grep,
+        ),
         Builtin::Bash => typed(
             tool,
             "Runs a command in a fresh, sandboxed bash with no input. Background jobs end with it.",
@@ -136,9 +143,15 @@ pub fn builtin(tool: Builtin, search: Option<&WebSearch>) -> Option<Arc<dyn Tool
         Builtin::WebFetch => typed(tool, "Fetches a web page as Markdown.", web::fetch),
         Builtin::WebSearch => {
             let engine = search?.clone();
-            typed(tool, "Searches the web.", move |arguments, _| Ok(web::search(arguments, engine.clone())))
+            typed(tool, "Searches the web.", move |arguments, _| {
+                Ok(web::search(arguments, engine.clone()))
+            })
         }
-        Builtin::Check => typed(tool, "Lints agent, skill and prompt files, or folders of them.", check::check),
+        Builtin::Check => typed(
+            tool,
+            "Lints agent, skill and prompt files, or folders of them.",
+            check::check,
+        ),
         Builtin::Todo | Builtin::AskUser | Builtin::Task | Builtin::LoadSkill => return None,
     })
 }
@@ -155,11 +168,16 @@ fn typed<A: DeserializeOwned + JsonSchema + 'static>(
     description: &'static str,
     prepare: impl Fn(A, Context) -> Result<Work, ToolResult> + Send + Sync + 'static,
 ) -> Arc<dyn Tool> {
-    Arc::new(Typed { tool, description, prepare, arguments: std::marker::PhantomData })
+    Arc::new(Typed {
+        tool,
+        description,
+        prepare,
+        arguments: std::marker::PhantomData,
+    })
 }
 
-impl<A: DeserializeOwned + JsonSchema, F: Fn(A, Context) -> Result<Work, ToolResult> + Send + Sync> Tool
-    for Typed<A, F>
+impl<A: DeserializeOwned + JsonSchema, F: Fn(A, Context) -> Result<Work, ToolResult> + Send + Sync>
+    Tool for Typed<A, F>
 {
     fn spec(&self) -> ToolSpec {
         ToolSpec {
@@ -185,11 +203,19 @@ impl<A: DeserializeOwned + JsonSchema, F: Fn(A, Context) -> Result<Work, ToolRes
 impl Work {
     /// Work that blocks, on a thread of its own.
     fn blocking(work: impl FnOnce() -> Result<ToolResult, ToolResult> + Send + 'static) -> Self {
-        Self::run(async { tokio::task::spawn_blocking(work).await.map_err(ToolResult::error)? })
+        Self::run(async {
+            tokio::task::spawn_blocking(work)
+                .await
+                .map_err(ToolResult::error)?
+        })
     }
 
-    pub fn run(work: impl Future<Output = Result<ToolResult, ToolResult>> + Send + 'static) -> Self {
-        Self::Run(Box::pin(async { work.await.unwrap_or_else(|failure| failure) }))
+    pub fn run(
+        work: impl Future<Output = Result<ToolResult, ToolResult>> + Send + 'static,
+    ) -> Self {
+        Self::Run(Box::pin(async {
+            work.await.unwrap_or_else(|failure| failure)
+        }))
     }
 }
 
@@ -207,24 +233,36 @@ impl Context {
 impl ToolResult {
     /// A success.
     pub fn new(output: impl Into<String>) -> Self {
-        Self { output: output.into(), ..Self::default() }
+        Self {
+            output: output.into(),
+            ..Self::default()
+        }
     }
 
     /// A failure, which the model is told of and can react to.
     pub fn error(cause: impl std::fmt::Display) -> Self {
-        Self { is_error: true, ..Self::new(cause.to_string()) }
+        Self {
+            is_error: true,
+            ..Self::new(cause.to_string())
+        }
     }
 
     /// Sets [`summary`](Self::summary).
     #[must_use]
     pub fn with_summary(self, summary: impl Into<String>) -> Self {
-        Self { summary: summary.into(), ..self }
+        Self {
+            summary: summary.into(),
+            ..self
+        }
     }
 
     /// Sets [`recovery_hint`](Self::recovery_hint).
     #[must_use]
     pub fn with_recovery_hint(self, hint: impl Into<String>) -> Self {
-        Self { recovery_hint: Some(hint.into()), ..self }
+        Self {
+            recovery_hint: Some(hint.into()),
+            ..self
+        }
     }
 
     pub(crate) fn for_model(&self) -> String {
@@ -239,14 +277,25 @@ impl ToolResult {
             .into_iter()
             .chain(summary)
             .chain(lists)
-            .chain(self.recovery_hint.iter().map(|hint| format!("Hint: {hint}")))
+            .chain(
+                self.recovery_hint
+                    .iter()
+                    .map(|hint| format!("Hint: {hint}")),
+            )
             .collect();
-        if lines.is_empty() { "[no output]".to_owned() } else { lines.join("\n") }
+        if lines.is_empty() {
+            "[no output]".to_owned()
+        } else {
+            lines.join("\n")
+        }
     }
 }
 
 impl From<crate::error::Error> for ToolResult {
     fn from(error: crate::error::Error) -> Self {
-        Self { recovery_hint: error.hint, ..Self::error(error.message) }
+        Self {
+            recovery_hint: error.hint,
+            ..Self::error(error.message)
+        }
     }
 }

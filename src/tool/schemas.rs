@@ -6,9 +6,19 @@ use serde_json::{Map, Value, json};
 /// The schema of an argument type, without what only costs tokens.
 pub fn schema<A: JsonSchema>() -> Value {
     fn trim(schema: &mut Value) {
-        let Some(map) = schema.as_object_mut() else { return };
+        let Some(map) = schema.as_object_mut() else {
+            return;
+        };
         map.retain(|key, _| {
-            !["$schema", "title", "format", "minimum", "default", "additionalProperties"].contains(&key.as_str())
+            ![
+                "$schema",
+                "title",
+                "format",
+                "minimum",
+                "default",
+                "additionalProperties",
+            ]
+            .contains(&key.as_str())
         });
         if let Some(optional) = map.get("type").and_then(|kinds| kinds.get(0)).cloned() {
             map.insert("type".to_owned(), optional);
@@ -20,8 +30,12 @@ pub fn schema<A: JsonSchema>() -> Value {
             .flat_map(|properties| properties.values_mut())
             .for_each(trim);
     }
-    let settings = schemars::generate::SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
-    let mut schema = settings.into_generator().into_root_schema_for::<A>().to_value();
+    let settings = schemars::generate::SchemaSettings::default()
+        .with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings
+        .into_generator()
+        .into_root_schema_for::<A>()
+        .to_value();
     trim(&mut schema);
     schema
 }
@@ -30,13 +44,26 @@ pub fn schema<A: JsonSchema>() -> Value {
 /// One tool with such a choice would make them refuse the whole request. Calls are still checked against the original.
 pub fn portable(schema: &Value) -> Value {
     let mut top = schema.as_object().cloned().unwrap_or_default();
-    let mut properties = top.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
-    let mut about: Vec<_> = top.get("description").and_then(Value::as_str).map(str::to_owned).into_iter().collect();
+    let mut properties = top
+        .get("properties")
+        .and_then(Value::as_object)
+        .cloned()
+        .unwrap_or_default();
+    let mut about: Vec<_> = top
+        .get("description")
+        .and_then(Value::as_str)
+        .map(str::to_owned)
+        .into_iter()
+        .collect();
     for key in ["allOf", "anyOf", "oneOf"] {
-        let Some(Value::Array(branches)) = top.shift_remove(key) else { continue };
+        let Some(Value::Array(branches)) = top.shift_remove(key) else {
+            continue;
+        };
         let mut choices = Vec::new();
         for branch in &branches {
-            let target = branch["$ref"].as_str().and_then(|name| schema.pointer(name.strip_prefix('#')?));
+            let target = branch["$ref"]
+                .as_str()
+                .and_then(|name| schema.pointer(name.strip_prefix('#')?));
             let branch = target.unwrap_or(branch);
             add_properties(&mut properties, branch);
             choices.push(required(branch));
@@ -52,7 +79,10 @@ pub fn portable(schema: &Value) -> Value {
         }
     }
     top.retain(|key, _| !["not", "enum"].contains(&key.as_str()));
-    top.extend([("type".to_owned(), "object".into()), ("properties".to_owned(), properties.into())]);
+    top.extend([
+        ("type".to_owned(), "object".into()),
+        ("properties".to_owned(), properties.into()),
+    ]);
     top.extend((!about.is_empty()).then(|| ("description".to_owned(), about.join(" ").into())));
     top.into()
 }
@@ -63,7 +93,9 @@ fn add_properties(properties: &mut Map<String, Value>, branch: &Value) {
         let known = properties.entry(name).or_insert_with(|| property.clone());
         if known != property {
             match known.get_mut("anyOf").and_then(Value::as_array_mut) {
-                Some(others) => others.extend((!others.contains(property)).then(|| property.clone())),
+                Some(others) => {
+                    others.extend((!others.contains(property)).then(|| property.clone()))
+                }
                 None => *known = json!({"anyOf": [known, property]}),
             }
         }
@@ -71,7 +103,12 @@ fn add_properties(properties: &mut Map<String, Value>, branch: &Value) {
 }
 
 fn required(schema: &Value) -> Vec<&str> {
-    schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+    schema["required"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .collect()
 }
 
 #[cfg(test)]
@@ -94,6 +131,9 @@ mod tests {
             "$defs": given["$defs"],
         });
         assert_eq!(portable(&given), expected);
-        assert_eq!(portable(&json!(true)), json!({"type": "object", "properties": {}}));
+        assert_eq!(
+            portable(&json!(true)),
+            json!({"type": "object", "properties": {}})
+        );
     }
 }

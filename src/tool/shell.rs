@@ -25,7 +25,11 @@ pub fn bash(arguments: Bash, context: Context) -> Result<Work, ToolResult> {
                 .and_then(limits::seconds)
                 .map_or(shell.timeout, |asked| asked.min(shell.timeout)),
             jail: shell.jail.filter(|_| arguments.unsandboxed != Some(true)),
-            ..Job::shell(&arguments.command, &context.library.env.cwd, shell.variables)
+            ..Job::shell(
+                &arguments.command,
+                &context.library.env.cwd,
+                shell.variables,
+            )
         };
         Ok(run_line(&job, &context).await)
     }))
@@ -35,7 +39,9 @@ pub async fn run_line(job: &Job, context: &Context) -> ToolResult {
     let mut capture = context.capture();
     let ending = job.stream(|bytes| {
         capture.push(bytes);
-        (context.live_output)(&String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(4_000)..]));
+        (context.live_output)(&String::from_utf8_lossy(
+            &bytes[bytes.len().saturating_sub(4_000)..],
+        ));
     });
     let ending = match ending.await {
         Ok(ending) => ending,
@@ -43,7 +49,9 @@ pub async fn run_line(job: &Job, context: &Context) -> ToolResult {
     };
     let output = capture.finish();
     let was_stopped = job.jail.is_some()
-        && ["ermission denied", "EACCES", "Invalid cross-device link"].iter().any(|sign| output.contains(sign));
+        && ["ermission denied", "EACCES", "Invalid cross-device link"]
+            .iter()
+            .any(|sign| output.contains(sign));
     let recovery_hint = match ending {
         Ending::TimedOut => Some(format!("it was ended after {} s; run something shorter", job.timeout.as_secs_f32())),
         _ if was_stopped => Some("the sandbox may have stopped a write; if that write is needed, repeat the command with `unsandboxed: true`".to_owned()),

@@ -126,6 +126,14 @@ impl Action {
     }
 
     pub fn answers(self) -> bool {
-        matches!(self, Self::Allow | Self::Grant | Self::GrantAlways | Self::Deny | Self::DenyWithNote | Self::Skip)
+        matches!(
+            self,
+            Self::Allow
+                | Self::Grant
+                | Self::GrantAlways
+                | Self::Deny
+                | Self::DenyWithNote
+                | Self::Skip
+        )
     }
 }

@@ -82,12 +82,23 @@ impl App {
     /// What the command line names must exist; whatever else is wrong is shown.
     pub fn open(library: Arc<Library>, opening: Opening) -> Result<Self> {
         let (catalog, env, now) = (library.current(), library.env.clone(), Instant::now());
-        let theme = match Theme::load(catalog.settings.theme.as_deref().unwrap_or(theme::DEFAULT), &env) {
+        let theme = match Theme::load(
+            catalog.settings.theme.as_deref().unwrap_or(theme::DEFAULT),
+            &env,
+        ) {
             Err(error) if env.flags.theme.is_some() => return Err(error),
-            theme => theme.or_else(|_| Theme::load(theme::DEFAULT, &env)).unwrap_or_default(),
+            theme => theme
+                .or_else(|_| Theme::load(theme::DEFAULT, &env))
+                .unwrap_or_default(),
         };
-        let agent = opening.agent.map(|name| catalog.agents.get(&name).map(|entry| Subject::of(entry))).transpose()?;
-        let stored = opening.resume.map(|id| journal::Stored::named(&env, &id)).transpose()?;
+        let agent = opening
+            .agent
+            .map(|name| catalog.agents.get(&name).map(|entry| Subject::of(entry)))
+            .transpose()?;
+        let stored = opening
+            .resume
+            .map(|id| journal::Stored::named(&env, &id))
+            .transpose()?;
         let mut app = Self {
             engine: Engine::new(library),
             keys: Keymap::new(&catalog.settings.keys),
@@ -124,7 +135,10 @@ impl App {
         let talk = match (stored, agent) {
             (Some(stored), _) => Some(app.reopen(stored)),
             (_, Some(agent)) => Some(app.converse_with(agent)),
-            _ => opening.goal.is_some().then(|| app.converse_with(app.profile_subject())),
+            _ => opening
+                .goal
+                .is_some()
+                .then(|| app.converse_with(app.profile_subject())),
         };
         match (talk, opening.goal) {
             _ if opening.tour => app.start_tour(),
@@ -141,9 +155,12 @@ impl App {
     pub fn update(&mut self, input: Input, now: Instant) {
         self.now = now;
         match input {
-            Input::Terminal(Event::Resize(columns, rows)) => self.screen = Rect::new(0, 0, columns, rows),
+            Input::Terminal(Event::Resize(columns, rows)) => {
+                self.screen = Rect::new(0, 0, columns, rows)
+            }
             Input::Terminal(Event::Key(key))
-                if self.awaited > 0 && self.keys.action(key, self.context()) == Some(Action::Interrupt) =>
+                if self.awaited > 0
+                    && self.keys.action(key, self.context()) == Some(Action::Interrupt) =>
             {
                 self.held.clear();
                 self.interrupt();
@@ -153,7 +170,10 @@ impl App {
             Input::End => self.has_quit = true,
         }
         self.mend_focus();
-        while let Some((event, at)) = self.held.pop_front_if(|_| self.awaited == 0 && !self.has_quit) {
+        while let Some((event, at)) = self
+            .held
+            .pop_front_if(|_| self.awaited == 0 && !self.has_quit)
+        {
             self.now = at;
             self.take_event(event);
             self.mend_focus();
@@ -176,7 +196,11 @@ impl App {
     /// When the screen will change without any input. `None` while idle.
     pub fn next_wake(&self) -> Option<Instant> {
         let tick = self.is_streaming().then(|| self.now + TICK);
-        [tick, self.panes.flash_ends, self.survey.starts].into_iter().flatten().filter(|at| *at > self.now).min()
+        [tick, self.panes.flash_ends, self.survey.starts]
+            .into_iter()
+            .flatten()
+            .filter(|at| *at > self.now)
+            .min()
     }
 
     pub fn is_streaming(&self) -> bool {
@@ -199,7 +223,10 @@ impl App {
     /// Its result will never come.
     pub fn survive_panic(&mut self) {
         self.awaited = 0;
-        self.complain(&Error::new("work in the background failed, which is a bug").hint("quit to see the cause"));
+        self.complain(
+            &Error::new("work in the background failed, which is a bug")
+                .hint("quit to see the cause"),
+        );
     }
 
     /// After the terminal was another program's.
@@ -212,7 +239,13 @@ impl App {
     pub fn close(&mut self) -> impl Future<Output = ()> + use<> {
         self.keep_draft();
         let tests = self.tests.stop();
-        let (talks, engine) = (self.talks.values().map(Conversation::close).collect::<Vec<_>>(), self.engine.clone());
+        let (talks, engine) = (
+            self.talks
+                .values()
+                .map(Conversation::close)
+                .collect::<Vec<_>>(),
+            self.engine.clone(),
+        );
         async move {
             futures_util::future::join(futures_util::future::join_all(talks), tests).await;
             engine.hub.close().await;

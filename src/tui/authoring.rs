@@ -19,19 +19,30 @@ use crate::error::Error;
 use crate::text::count;
 use crate::{disk, lint};
 
-const SCOPES: [(Scope, &str); 2] = [(Scope::Project, "This project"), (Scope::User, "Your own folder")];
+const SCOPES: [(Scope, &str); 2] = [
+    (Scope::Project, "This project"),
+    (Scope::User, "Your own folder"),
+];
 
 impl App {
     /// On a panel that is its agent, and elsewhere the selection.
     pub fn listing_at_hand(&self) -> Option<&Listing> {
         let talk = self.talk().filter(|talk| {
-            !self.focus.is_in_library() && (talk.current != crate::protocol::ROOT || self.subject.path().is_none())
+            !self.focus.is_in_library()
+                && (talk.current != crate::protocol::ROOT || self.subject.path().is_none())
         });
-        talk.map_or(Some(self.subject.clone()), |talk| self.agent_of(talk, talk.current))?.listing(&self.catalog)
+        talk.map_or(Some(self.subject.clone()), |talk| {
+            self.agent_of(talk, talk.current)
+        })?
+        .listing(&self.catalog)
     }
 
     pub fn file_at_hand(&self) -> Option<PathBuf> {
-        let opened = self.inspector.file().filter(|_| self.talk().is_none()).map(PathBuf::as_path);
+        let opened = self
+            .inspector
+            .file()
+            .filter(|_| self.talk().is_none())
+            .map(PathBuf::as_path);
         opened
             .or(self.listing_at_hand().map(|listing| &*listing.origin.path))
             .or(self.subject.path())
@@ -40,7 +51,12 @@ impl App {
 
     /// What is bundled or fetched is copied first.
     pub fn edit_at_hand(&mut self, edit: fn(&mut Self, PathBuf, u32)) {
-        match (self.listing_at_hand().filter(|listing| is_read_only(&listing.origin)).cloned(), self.file_at_hand()) {
+        match (
+            self.listing_at_hand()
+                .filter(|listing| is_read_only(&listing.origin))
+                .cloned(),
+            self.file_at_hand(),
+        ) {
             (Some(listing), _) => self.offer_copy(listing, move |app, path| edit(app, path, 1)),
             (_, Some(path)) => edit(self, path, 1),
             _ => {}
@@ -51,7 +67,8 @@ impl App {
         let env = self.catalog.env();
         match env.get("VISUAL").or(env.get("EDITOR")) {
             Some(editor) => self.effects.push(Effect::Edit(editor.to_owned(), path)),
-            None => self.complain(&Error::new("no editor of your own is set").hint("set VISUAL or EDITOR")),
+            None => self
+                .complain(&Error::new("no editor of your own is set").hint("set VISUAL or EDITOR")),
         }
     }
 
@@ -69,7 +86,8 @@ impl App {
             Pane::Agents => self.ask_name(Kind::Agent),
             Pane::Skills => self.ask_name(Kind::Skill),
             _ => {
-                let kinds = Dialog::menu("New", Vec::new()).choice("Agent", "", |app| app.ask_name(Kind::Agent));
+                let kinds = Dialog::menu("New", Vec::new())
+                    .choice("Agent", "", |app| app.ask_name(Kind::Agent));
                 self.dialog = Some(kinds.choice("Skill", "", |app| app.ask_name(Kind::Skill)));
             }
         }
@@ -77,7 +95,9 @@ impl App {
 
     pub fn override_at_hand(&mut self) {
         if let Some(listing) = self.listing_at_hand().cloned() {
-            self.offer_copy(listing, |app, path| app.tell(format!("copied to {}", app.catalog.env().show(&path))));
+            self.offer_copy(listing, |app, path| {
+                app.tell(format!("copied to {}", app.catalog.env().show(&path)))
+            });
         }
     }
 
@@ -85,30 +105,46 @@ impl App {
         if let Some(editor) = &self.editor {
             return editor.fixes();
         }
-        let path =
-            self.listing_at_hand().filter(|listing| !is_read_only(&listing.origin)).map(|listing| &listing.origin.path);
-        self.survey.findings.iter().filter(|found| found.fix.is_some() && Some(&found.path) == path).cloned().collect()
+        let path = self
+            .listing_at_hand()
+            .filter(|listing| !is_read_only(&listing.origin))
+            .map(|listing| &listing.origin.path);
+        self.survey
+            .findings
+            .iter()
+            .filter(|found| found.fix.is_some() && Some(&found.path) == path)
+            .cloned()
+            .collect()
     }
 
     /// The findings are made anew, since a fix names its lines and the file may have changed.
     pub fn fix_at_hand(&mut self) {
-        let Some(subject) = self.listing_at_hand().map(Subject::of) else { return };
+        let Some(subject) = self.listing_at_hand().map(Subject::of) else {
+            return;
+        };
         let library = self.engine.library.clone();
         let work = move |_: &_| {
             let catalog = library.reload();
             lint::fix(
-                &subject.listing(&catalog).map(|listing| lint::findings(&catalog, listing, None)).unwrap_or_default(),
+                &subject
+                    .listing(&catalog)
+                    .map(|listing| lint::findings(&catalog, listing, None))
+                    .unwrap_or_default(),
             )
         };
-        self.change_files(work, |app, fixed| app.tell(format!("fixed {}", count(fixed, "finding"))));
+        self.change_files(work, |app, fixed| {
+            app.tell(format!("fixed {}", count(fixed, "finding")))
+        });
     }
 
     pub fn list_problems(&mut self) {
         let (env, mut dialog) = (self.catalog.env(), Dialog::picker("Problems").wide());
         for path in self.survey.drafts.clone() {
-            dialog.add(span(format!("! {}", env.show(&path)), WARNING), "has unsaved text", move |app| {
-                app.open_editor(path, 1)
-            });
+            dialog.add(
+                span(format!("! {}", env.show(&path)), WARNING),
+                "has unsaved text",
+                move |app| app.open_editor(path, 1),
+            );
         }
         let mut findings = self.survey.findings.clone();
         findings.sort_by_key(|found| std::cmp::Reverse(found.severity()));
@@ -116,9 +152,15 @@ impl App {
             let (mark, paint) = Paint::of_severity(found.severity());
             // The folder tells one SKILL.md from another.
             let parts = if is_skill_file(&found.path) { 2 } else { 1 };
-            let file: PathBuf = found.path.iter().skip(found.path.iter().count().saturating_sub(parts)).collect();
+            let file: PathBuf = found
+                .path
+                .iter()
+                .skip(found.path.iter().count().saturating_sub(parts))
+                .collect();
             let place = span(format!("{mark} {}:{}", file.display(), found.line), paint);
-            dialog.add(place, &found.message.clone(), move |app| app.jump_to(&found));
+            dialog.add(place, &found.message.clone(), move |app| {
+                app.jump_to(&found)
+            });
         }
         match self.survey.findings.is_empty() && self.survey.drafts.is_empty() {
             true => self.tell("no problems"),
@@ -137,7 +179,10 @@ impl App {
         };
         self.work(work, |app, found| {
             app.take_snapshot();
-            app.tell(format!("found {} outside the usual folders", count(found, "definition")));
+            app.tell(format!(
+                "found {} outside the usual folders",
+                count(found, "definition")
+            ));
         });
     }
 
@@ -153,16 +198,32 @@ impl App {
     }
 
     fn ask_name(&mut self, kind: Kind) {
-        let rule = vec![line("Its name, in lower-case letters, digits and hyphens:", MUTED)];
-        self.dialog = Some(Dialog::question(format!("New {kind}"), rule, "", move |app, name| {
-            app.ask_place(kind, name.trim().to_owned())
-        }));
+        let rule = vec![line(
+            "Its name, in lower-case letters, digits and hyphens:",
+            MUTED,
+        )];
+        self.dialog = Some(Dialog::question(
+            format!("New {kind}"),
+            rule,
+            "",
+            move |app, name| app.ask_place(kind, name.trim().to_owned()),
+        ));
     }
 
     fn ask_place(&mut self, kind: Kind, name: String) {
         let mut dialog = Dialog::picker(format!("Where, and for which tool, is {name}?"));
-        for (dialect, (scope, place)) in DIALECTS.iter().flat_map(|dialect| SCOPES.map(|scope| (*dialect, scope))) {
-            let (name, note) = (name.clone(), if dialect == Dialect::Greenroom { "with rules" } else { "" });
+        for (dialect, (scope, place)) in DIALECTS
+            .iter()
+            .flat_map(|dialect| SCOPES.map(|scope| (*dialect, scope)))
+        {
+            let (name, note) = (
+                name.clone(),
+                if dialect == Dialect::Greenroom {
+                    "with rules"
+                } else {
+                    ""
+                },
+            );
             dialog.add(
                 span(format!("{place}, {dialect}"), PLAIN),
                 if kind == Kind::Agent { note } else { "" },
@@ -180,10 +241,17 @@ impl App {
         self.dialog = Some(dialog);
     }
 
-    fn offer_copy(&mut self, listing: Listing, then: impl FnOnce(&mut Self, PathBuf) + Copy + Send + 'static) {
+    fn offer_copy(
+        &mut self,
+        listing: Listing,
+        then: impl FnOnce(&mut Self, PathBuf) + Copy + Send + 'static,
+    ) {
         let why = match is_read_only(&listing.origin) {
             true => {
-                format!("It is {}, and stays as it is. A copy takes its name, and is yours to change.", listing.source)
+                format!(
+                    "It is {}, and stays as it is. A copy takes its name, and is yours to change.",
+                    listing.source
+                )
             }
             false => "Whichever of the two is found first takes the name.".to_owned(),
         };

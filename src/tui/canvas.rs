@@ -18,7 +18,11 @@ pub struct Canvas<'a> {
 /// The `number`th row of an area; an empty one if it has no such row.
 pub fn row_of(area: Rect, number: usize) -> Rect {
     match u16::try_from(number) {
-        Ok(number) if number < area.height => Rect { y: area.y + number, height: 1, ..area },
+        Ok(number) if number < area.height => Rect {
+            y: area.y + number,
+            height: 1,
+            ..area
+        },
         _ => Rect { height: 0, ..area },
     }
 }
@@ -26,7 +30,17 @@ pub fn row_of(area: Rect, number: usize) -> Rect {
 /// What is above the last `rows` rows, and those.
 pub fn split_bottom(area: Rect, rows: usize) -> (Rect, Rect) {
     let rows = rows.min(area.height.into()) as u16;
-    (Rect { height: area.height - rows, ..area }, Rect { y: area.bottom() - rows, height: rows, ..area })
+    (
+        Rect {
+            height: area.height - rows,
+            ..area
+        },
+        Rect {
+            y: area.bottom() - rows,
+            height: rows,
+            ..area
+        },
+    )
 }
 
 pub fn split_top(area: Rect, rows: usize) -> (Rect, Rect) {
@@ -35,7 +49,17 @@ pub fn split_top(area: Rect, rows: usize) -> (Rect, Rect) {
 
 pub fn split_left(area: Rect, columns: usize) -> (Rect, Rect) {
     let columns = columns.min(area.width.into()) as u16;
-    (Rect { width: columns, ..area }, Rect { x: area.x + columns, width: area.width - columns, ..area })
+    (
+        Rect {
+            width: columns,
+            ..area
+        },
+        Rect {
+            x: area.x + columns,
+            width: area.width - columns,
+            ..area
+        },
+    )
 }
 
 /// Where a frame's text goes.
@@ -68,7 +92,9 @@ impl Canvas<'_> {
         let shortened = (width(spans) > rest.width.into()).then(|| cut(spans, rest.width.into()));
         for span in shortened.as_deref().unwrap_or(spans) {
             let style = self.theme.style(span.paint);
-            let (end, _) = self.buffer.set_stringn(rest.x, rest.y, span.text(), rest.width.into(), style);
+            let (end, _) =
+                self.buffer
+                    .set_stringn(rest.x, rest.y, span.text(), rest.width.into(), style);
             rest = split_left(rest, usize::from(end - rest.x)).1;
         }
         rest
@@ -90,8 +116,16 @@ impl Canvas<'_> {
             _ => paint,
         };
         Block::new()
-            .borders(if area.height < 3 { Borders::TOP } else { Borders::ALL })
-            .border_type(if is_focused { BorderType::Thick } else { BorderType::Rounded })
+            .borders(if area.height < 3 {
+                Borders::TOP
+            } else {
+                Borders::ALL
+            })
+            .border_type(if is_focused {
+                BorderType::Thick
+            } else {
+                BorderType::Rounded
+            })
             .border_style(self.theme.style(paint).not_bold())
             .render(area.intersection(self.buffer.area), self.buffer);
     }

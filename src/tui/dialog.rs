@@ -49,11 +49,18 @@ struct Parts {
 
 impl Dialog {
     pub fn menu(title: impl Into<String>, body: Vec<Line>) -> Self {
-        Self { title: title.into(), body: Pager::new(body), ..Self::default() }
+        Self {
+            title: title.into(),
+            body: Pager::new(body),
+            ..Self::default()
+        }
     }
 
     pub fn picker(title: impl Into<String>) -> Self {
-        Self { field: Some(Field::default()), ..Self::menu(title, Vec::new()) }
+        Self {
+            field: Some(Field::default()),
+            ..Self::menu(title, Vec::new())
+        }
     }
 
     /// Typing replaces `offered`, and enter alone takes it.
@@ -66,27 +73,51 @@ impl Dialog {
         let mut field = Field::default();
         field.insert(offered);
         field.area.select_all();
-        Self { field: Some(field), submit: Some(Box::new(submit)), ..Self::menu(title, body) }
+        Self {
+            field: Some(field),
+            submit: Some(Box::new(submit)),
+            ..Self::menu(title, body)
+        }
     }
 
     /// Its field starts with `draft`, and `keep` gets what is in it if it is closed unanswered.
-    pub fn resuming(mut self, draft: &str, keep: impl FnOnce(&mut App, String) + Send + 'static) -> Self {
+    pub fn resuming(
+        mut self,
+        draft: &str,
+        keep: impl FnOnce(&mut App, String) + Send + 'static,
+    ) -> Self {
         self.field.iter_mut().for_each(|field| field.set(draft));
-        Self { keep: Some(Box::new(keep)), is_on_typed: !draft.is_empty(), ..self }
+        Self {
+            keep: Some(Box::new(keep)),
+            is_on_typed: !draft.is_empty(),
+            ..self
+        }
     }
 
     pub fn wide(self) -> Self {
-        Self { is_wide: true, ..self }
+        Self {
+            is_wide: true,
+            ..self
+        }
     }
 
-    pub fn choice(mut self, label: &str, note: &str, then: impl FnOnce(&mut App) + Send + 'static) -> Self {
+    pub fn choice(
+        mut self,
+        label: &str,
+        note: &str,
+        then: impl FnOnce(&mut App) + Send + 'static,
+    ) -> Self {
         self.add(span(label, PLAIN), note, then);
         self
     }
 
     pub fn add(&mut self, label: Span, note: &str, then: impl FnOnce(&mut App) + Send + 'static) {
         self.shown.push(self.choices.len());
-        self.choices.push(Choice { label, note: span(note, MUTED), then: Box::new(then) });
+        self.choices.push(Choice {
+            label,
+            note: span(note, MUTED),
+            then: Box::new(then),
+        });
     }
 
     pub fn is_titled(&self, title: &str) -> bool {
@@ -96,9 +127,17 @@ impl Dialog {
     pub fn type_with(&mut self, change: impl FnOnce(&mut Field) -> bool) {
         if self.field.as_mut().is_some_and(change) {
             let query = self.field.as_ref().map(Field::text).unwrap_or_default();
-            self.shown = best_first(&query, self.choices.iter().map(|each| (each.label.text(), each.note.text())));
+            self.shown = best_first(
+                &query,
+                self.choices
+                    .iter()
+                    .map(|each| (each.label.text(), each.note.text())),
+            );
             self.cursor.at = 0;
-            self.is_on_typed = self.submit.is_some() && self.is_answer.map_or(!query.is_empty(), |holds| holds(&query));
+            self.is_on_typed = self.submit.is_some()
+                && self
+                    .is_answer
+                    .map_or(!query.is_empty(), |holds| holds(&query));
         }
     }
 
@@ -112,22 +151,48 @@ impl Dialog {
     }
 
     fn parts(&self, screen: Rect) -> Parts {
-        let columns = if self.is_wide { screen.width } else { screen.width.saturating_sub(2).min(WIDEST) };
+        let columns = if self.is_wide {
+            screen.width
+        } else {
+            screen.width.saturating_sub(2).min(WIDEST)
+        };
         let room = usize::from(screen.height.saturating_sub(4));
         let text = self.body.height(columns.saturating_sub(4), room);
         let field = usize::from(self.field.is_some());
-        let list = self.choices.len().min(if text == 0 { room.min(24) } else { room / 2 });
+        let list = self
+            .choices
+            .len()
+            .min(if text == 0 { room.min(24) } else { room / 2 });
         let gap = usize::from(text > 0 && field + list > 0);
         let rows = (text + gap + field + list).min(room) as u16 + 2;
-        let frame = Rect::new((screen.width - columns) / 2, screen.height.saturating_sub(rows) / 3, columns, rows);
-        let frame = Rect { y: frame.y.max(1), ..frame }.intersection(screen);
+        let frame = Rect::new(
+            (screen.width - columns) / 2,
+            screen.height.saturating_sub(rows) / 3,
+            columns,
+            rows,
+        );
+        let frame = Rect {
+            y: frame.y.max(1),
+            ..frame
+        }
+        .intersection(screen);
         let (body, below) = split_bottom(inside(frame), field + list);
         let (field, list) = split_top(below, field);
-        Parts { frame, body: split_bottom(body, gap).0, field, list }
+        Parts {
+            frame,
+            body: split_bottom(body, gap).0,
+            field,
+            list,
+        }
     }
 
     pub fn draw(&self, keys: &Keymap, canvas: &mut Canvas) {
-        let Parts { frame, body, field, list } = self.parts(canvas.buffer.area);
+        let Parts {
+            frame,
+            body,
+            field,
+            list,
+        } = self.parts(canvas.buffer.area);
         canvas.cursor = None;
         canvas.fade();
         canvas.clear(frame.outer(Margin::new(1, 0)));
@@ -138,16 +203,46 @@ impl Dialog {
         let more = self.body.draw(body, canvas);
         if let Some(typed) = &self.field {
             let rest = canvas.write(field, &[span("› ", ACCENT)]);
-            typed.draw(rest, true, if self.submit.is_some() { "" } else { "type to filter" }, canvas);
+            typed.draw(
+                rest,
+                true,
+                if self.submit.is_some() {
+                    ""
+                } else {
+                    "type to filter"
+                },
+                canvas,
+            );
         }
-        let widest = self.choices.iter().map(|each| width(std::slice::from_ref(&each.label))).max().unwrap_or(0);
-        for (row, at) in self.cursor.window(list.height.into(), self.shown.len()).enumerate() {
-            let (Choice { label, note, .. }, is_chosen) =
-                (&self.choices[self.shown[at]], at == self.cursor.at && !self.is_on_typed);
-            let gap =
-                widest.min(usize::from(list.width) * 3 / 4).saturating_sub(width(std::slice::from_ref(label))) + 2;
+        let widest = self
+            .choices
+            .iter()
+            .map(|each| width(std::slice::from_ref(&each.label)))
+            .max()
+            .unwrap_or(0);
+        for (row, at) in self
+            .cursor
+            .window(list.height.into(), self.shown.len())
+            .enumerate()
+        {
+            let (Choice { label, note, .. }, is_chosen) = (
+                &self.choices[self.shown[at]],
+                at == self.cursor.at && !self.is_on_typed,
+            );
+            let gap = widest
+                .min(usize::from(list.width) * 3 / 4)
+                .saturating_sub(width(std::slice::from_ref(label)))
+                + 2;
             let mark = span(if is_chosen { "▸ " } else { "  " }, ACCENT);
-            canvas.write(row_of(list, row), &[mark, label.clone(), span(" ".repeat(gap), PLAIN), note.clone()]);
+            canvas.write(
+                row_of(list, row),
+                &[
+                    mark,
+                    label.clone(),
+                    span(" ".repeat(gap), PLAIN),
+                    note.clone(),
+                ],
+            );
             canvas.wash(row_of(list, row), if is_chosen { SELECTED } else { PLAIN });
         }
         let hints = [
@@ -155,18 +250,41 @@ impl Dialog {
             (!more.is_empty()).then_some((Action::PageDown, "scroll")),
             Some((Action::Back, "close")),
         ];
-        let context = if self.field.is_some() { Context::Field } else { Context::Browsing };
-        canvas.footing(frame, &keys.hints(context, hints.into_iter().flatten()), &more);
+        let context = if self.field.is_some() {
+            Context::Field
+        } else {
+            Context::Browsing
+        };
+        canvas.footing(
+            frame,
+            &keys.hints(context, hints.into_iter().flatten()),
+            &more,
+        );
     }
 }
 
 impl App {
     pub fn act_in_dialog(&mut self, action: Action) {
-        let Some(mut dialog) = self.dialog.take() else { return };
-        let chosen = dialog.shown.get(dialog.cursor.at).copied().filter(|_| !dialog.is_on_typed);
-        match (action, chosen, dialog.submit.take_if(|_| action == Action::Open && chosen.is_none())) {
+        let Some(mut dialog) = self.dialog.take() else {
+            return;
+        };
+        let chosen = dialog
+            .shown
+            .get(dialog.cursor.at)
+            .copied()
+            .filter(|_| !dialog.is_on_typed);
+        match (
+            action,
+            chosen,
+            dialog
+                .submit
+                .take_if(|_| action == Action::Open && chosen.is_none()),
+        ) {
             (Action::Open, Some(at), _) => (dialog.choices.swap_remove(at).then)(self),
-            (.., Some(submit)) => submit(self, dialog.field.map(|field| field.text()).unwrap_or_default()),
+            (.., Some(submit)) => submit(
+                self,
+                dialog.field.map(|field| field.text()).unwrap_or_default(),
+            ),
             (Action::Open, ..) if dialog.choices.is_empty() => {}
             (Action::Back | Action::Interrupt | Action::Quit | Action::Help, ..) => {
                 if let Some((keep, field)) = dialog.keep.zip(dialog.field) {
@@ -174,7 +292,9 @@ impl App {
                 }
             }
             _ => {
-                let cycled = [(Action::Next, 1), (Action::Previous, -1)].into_iter().find(|(each, _)| *each == action);
+                let cycled = [(Action::Next, 1), (Action::Previous, -1)]
+                    .into_iter()
+                    .find(|(each, _)| *each == action);
                 action
                     .movement()
                     .or(cycled.map(|(_, rows)| Move::Rows(rows)))
@@ -186,13 +306,18 @@ impl App {
     }
 
     pub fn point_in_dialog(&mut self, at: Position, wheel: Option<Move>) {
-        let Some(dialog) = &mut self.dialog else { return };
+        let Some(dialog) = &mut self.dialog else {
+            return;
+        };
         let parts = dialog.parts(self.screen);
         match wheel {
             Some(by) if parts.body.contains(at) => dialog.body.scroll(by),
             Some(by) => dialog.step(by),
             None if parts.list.contains(at) => {
-                if let Some(row) = dialog.cursor.on_row(at.y - parts.list.y, dialog.shown.len()) {
+                if let Some(row) = dialog
+                    .cursor
+                    .on_row(at.y - parts.list.y, dialog.shown.len())
+                {
                     (dialog.cursor.at, dialog.is_on_typed) = (row, false);
                     self.act_in_dialog(Action::Open);
                 }

@@ -32,12 +32,17 @@ struct Driver<'a> {
 
 pub fn run(env: Environment, opening: Opening) -> Result<()> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        return Err(Error::new("the workbench needs a terminal").hint("`greenroom run AGENT GOAL` works without one"));
+        return Err(Error::new("the workbench needs a terminal")
+            .hint("`greenroom run AGENT GOAL` works without one"));
     }
     let failed = |error: io::Error| Error::new(format!("the terminal cannot be used: {error}"));
     // A spare thread that timed out would be a waking while idle.
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    let runtime = runtime.worker_threads(1).thread_keep_alive(Duration::from_secs(1 << 24)).enable_all().build();
+    let runtime = runtime
+        .worker_threads(1)
+        .thread_keep_alive(Duration::from_secs(1 << 24))
+        .enable_all()
+        .build();
     let runtime = runtime.map_err(Error::new)?;
     let within = runtime.enter();
     let ((mail, inbox), (store, writes)) = (mpsc::channel(), mpsc::channel::<Work>());
@@ -47,10 +52,18 @@ pub fn run(env: Environment, opening: Opening) -> Result<()> {
     screen.listen(move |event| _ = keys.send(event.map_or(Input::End, Input::Terminal)));
     let mut app = App::open(Library::open(env), opening)?;
     let results = mail.clone();
-    let writer =
-        std::thread::spawn(move || writes.iter().for_each(|work| _ = results.send(Input::Done(attempt(work)))));
+    let writer = std::thread::spawn(move || {
+        writes
+            .iter()
+            .for_each(|work| _ = results.send(Input::Done(attempt(work))))
+    });
 
-    let mut driver = Driver { runtime: &runtime, mail, store, watcher: None };
+    let mut driver = Driver {
+        runtime: &runtime,
+        mail,
+        store,
+        watcher: None,
+    };
     let ended = driver.turn(&mut app, &mut screen, &inbox);
     drop(screen);
     let farewell = app.close();
@@ -68,11 +81,16 @@ pub fn run(env: Environment, opening: Opening) -> Result<()> {
 }
 
 fn attempt(work: Work) -> Then {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| Box::new(App::survive_panic))
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Box::new(App::survive_panic))
 }
 
 fn listen_to_signals(mail: &Sender<Input>) -> io::Result<()> {
-    for kind in [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt()] {
+    for kind in [
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+        SignalKind::interrupt(),
+    ] {
         let (mut signals, mail) = (signal(kind)?, mail.clone());
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
@@ -87,10 +105,18 @@ fn listen_to_signals(mail: &Sender<Input>) -> io::Result<()> {
 }
 
 impl Driver<'_> {
-    fn turn(&mut self, app: &mut App, screen: &mut Screen, inbox: &Receiver<Input>) -> io::Result<()> {
+    fn turn(
+        &mut self,
+        app: &mut App,
+        screen: &mut Screen,
+        inbox: &Receiver<Input>,
+    ) -> io::Result<()> {
         let (mut due, mut last_frame) = (Some(Instant::now()), Instant::now());
         let (columns, rows) = crossterm::terminal::size()?;
-        app.update(Input::Terminal(Event::Resize(columns, rows)), Instant::now());
+        app.update(
+            Input::Terminal(Event::Resize(columns, rows)),
+            Instant::now(),
+        );
         loop {
             let is_due = due.is_some_and(|due| due <= Instant::now());
             if is_due {
@@ -106,7 +132,9 @@ impl Driver<'_> {
                 (due, last_frame) = (app.next_wake(), Instant::now());
             }
             let first = match due {
-                Some(due) => inbox.recv_timeout(due.saturating_duration_since(Instant::now())).ok(),
+                Some(due) => inbox
+                    .recv_timeout(due.saturating_duration_since(Instant::now()))
+                    .ok(),
                 None => inbox.recv().ok(),
             };
             for input in first.into_iter().chain(inbox.try_iter().take(1_000)) {
@@ -114,7 +142,11 @@ impl Driver<'_> {
                     screen.wipe()?;
                 }
                 let is_news = matches!(input, Input::Done(_)) && app.is_streaming();
-                let soonest = if is_news { last_frame + FRAME } else { last_frame };
+                let soonest = if is_news {
+                    last_frame + FRAME
+                } else {
+                    last_frame
+                };
                 due = Some(due.map_or(soonest, |due| due.min(soonest)));
                 app.update(input, Instant::now());
             }
@@ -131,7 +163,9 @@ impl Driver<'_> {
             Effect::Command(run, command) => run.send(command),
             Effect::Follow(paths) => {
                 let tell = move |watch| post(Box::new(move |app: &mut App| app.hear(watch)));
-                self.watcher.get_or_insert_with(|| Watcher::start(app.engine.library.clone(), tell)).follow(paths);
+                self.watcher
+                    .get_or_insert_with(|| Watcher::start(app.engine.library.clone(), tell))
+                    .follow(paths);
             }
             Effect::Copy(text) => screen.copy(&text)?,
             Effect::Bell => screen.say("\x07")?,

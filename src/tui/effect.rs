@@ -38,7 +38,10 @@ pub struct Lane<K> {
 
 impl<K> Default for Lane<K> {
     fn default() -> Self {
-        Self { started: None, is_busy: false }
+        Self {
+            started: None,
+            is_busy: false,
+        }
     }
 }
 
@@ -47,7 +50,10 @@ impl<K: PartialEq + Clone> Lane<K> {
     pub fn claim(&mut self, wanted: &K) -> bool {
         let is_due = !self.is_busy && self.started.as_ref() != Some(wanted);
         if is_due {
-            *self = Self { started: Some(wanted.clone()), is_busy: true };
+            *self = Self {
+                started: Some(wanted.clone()),
+                is_busy: true,
+            };
         }
         is_due
     }
@@ -68,7 +74,8 @@ impl App {
         work: impl FnOnce() -> T + Send + 'static,
         then: impl FnOnce(&mut Self, T) + Send + 'static,
     ) {
-        self.effects.push(Effect::Work(Box::new(move || given(work(), then))));
+        self.effects
+            .push(Effect::Work(Box::new(move || given(work(), then))));
     }
 
     pub fn store<T: Send + 'static>(
@@ -76,7 +83,8 @@ impl App {
         work: impl FnOnce() -> T + Send + 'static,
         then: impl FnOnce(&mut Self, T) + Send + 'static,
     ) {
-        self.effects.push(Effect::Store(Box::new(move || given(work(), then))));
+        self.effects
+            .push(Effect::Store(Box::new(move || given(work(), then))));
     }
 
     /// For work whose result decides where keys go, such as opening a dialog. Keys typed meanwhile wait for it, so that
@@ -103,7 +111,9 @@ impl App {
         task: impl Future<Output = T> + Send + 'static,
         then: impl FnOnce(&mut Self, T) + Send + 'static,
     ) {
-        self.effects.push(Effect::Task(Box::pin(async move { given(task.await, then) })));
+        self.effects.push(Effect::Task(Box::pin(
+            async move { given(task.await, then) },
+        )));
     }
 }
 

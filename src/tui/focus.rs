@@ -41,7 +41,9 @@ impl App {
             (Focus::Library | Focus::Main, _) => None,
             (Focus::Filter, _) => Some(&mut self.panes.list_mut().filter),
             (Focus::Search, _) => Some(&mut self.search),
-            (Focus::Entry, Some(id)) => self.talks.get_mut(&id).map(|talk| &mut talk.composer.field),
+            (Focus::Entry, Some(id)) => {
+                self.talks.get_mut(&id).map(|talk| &mut talk.composer.field)
+            }
             (Focus::Entry, None) => {
                 let tab = self.tab();
                 self.inspector.probe_mut(tab)
@@ -84,12 +86,29 @@ impl App {
 
     /// Through the library, the middle, and each side panel.
     pub fn cycle_focus(&mut self, step: isize) {
-        let sessions = self.talk().filter(|_| self.tab() == Tab::Conversation).map(|talk| talk.panels.keys().copied());
-        let stops: Vec<_> =
-            [None].into_iter().chain(sessions.map_or(vec![ROOT], Iterator::collect).into_iter().map(Some)).collect();
-        let here = (!self.focus.is_in_library()).then(|| self.talk().map_or(ROOT, |talk| talk.current));
-        let at = stops.iter().position(|stop| *stop == here).unwrap_or(0).cast_signed();
-        let next = stops[(at + step).rem_euclid(stops.len().cast_signed()).cast_unsigned()];
+        let sessions = self
+            .talk()
+            .filter(|_| self.tab() == Tab::Conversation)
+            .map(|talk| talk.panels.keys().copied());
+        let stops: Vec<_> = [None]
+            .into_iter()
+            .chain(
+                sessions
+                    .map_or(vec![ROOT], Iterator::collect)
+                    .into_iter()
+                    .map(Some),
+            )
+            .collect();
+        let here =
+            (!self.focus.is_in_library()).then(|| self.talk().map_or(ROOT, |talk| talk.current));
+        let at = stops
+            .iter()
+            .position(|stop| *stop == here)
+            .unwrap_or(0)
+            .cast_signed();
+        let next = stops[(at + step)
+            .rem_euclid(stops.len().cast_signed())
+            .cast_unsigned()];
         self.focus = next.map_or(Focus::Library, |_| Focus::Main);
         if let Some(talk) = self.talk_mut() {
             talk.current = next.unwrap_or(ROOT);
@@ -97,11 +116,20 @@ impl App {
     }
 
     pub fn go_sideways(&mut self, step: isize) {
-        let (is_in_library, has_panels) = (self.focus.is_in_library(), self.tab() == Tab::Conversation);
+        let (is_in_library, has_panels) =
+            (self.focus.is_in_library(), self.tab() == Tab::Conversation);
         match self.talk_mut().filter(|_| !is_in_library && has_panels) {
-            Some(talk) if step > 0 && talk.current == ROOT => talk.current = talk.first_of_latest_children(),
+            Some(talk) if step > 0 && talk.current == ROOT => {
+                talk.current = talk.first_of_latest_children()
+            }
             Some(talk) if step < 0 && talk.current != ROOT => talk.current = ROOT,
-            _ => self.focus = if step > 0 { Focus::Main } else { Focus::Library },
+            _ => {
+                self.focus = if step > 0 {
+                    Focus::Main
+                } else {
+                    Focus::Library
+                }
+            }
         }
     }
 
@@ -109,7 +137,9 @@ impl App {
         match (self.focus, by) {
             (Focus::Library | Focus::Filter, _) => self.panes.step(by),
             (Focus::Search, Move::Rows(step)) => self.search_on(step),
-            (Focus::Entry, Move::Rows(step)) if self.talk().is_some() => self.move_in_composer(step),
+            (Focus::Entry, Move::Rows(step)) if self.talk().is_some() => {
+                self.move_in_composer(step)
+            }
             _ => self.pager().scroll(by),
         }
     }
@@ -134,7 +164,9 @@ impl App {
             }
             _ if self.is_zoomed => self.is_zoomed = false,
             _ if self.inspector.close_file() => {}
-            Focus::Main if self.talk().is_some_and(|talk| talk.current != ROOT) => self.go_sideways(-1),
+            Focus::Main if self.talk().is_some_and(|talk| talk.current != ROOT) => {
+                self.go_sideways(-1)
+            }
             Focus::Main => self.focus = Focus::Library,
             Focus::Library if self.panes.clear_filter() => {}
             Focus::Library => self.survey.is_welcomed = true,

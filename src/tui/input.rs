@@ -44,12 +44,18 @@ impl App {
                     None => self.type_with(|field| field.press(key)),
                 }
                 // Someone may be typing who does not know that the field is gone. Leaving it by `back` is deliberate.
-                let has_left_field =
-                    context != Context::Browsing && self.context() == Context::Browsing && action != Some(Action::Back);
-                let is_about_card =
-                    |action: Action| action.answers() || matches!(action, Action::CardDown | Action::CardUp);
-                let is_letter = key.code.as_char().is_some_and(|typed| typed.is_alphabetic() || action.is_none());
-                let is_typing = context == Context::Browsing && is_letter && !action.is_some_and(is_about_card);
+                let has_left_field = context != Context::Browsing
+                    && self.context() == Context::Browsing
+                    && action != Some(Action::Back);
+                let is_about_card = |action: Action| {
+                    action.answers() || matches!(action, Action::CardDown | Action::CardUp)
+                };
+                let is_letter = key
+                    .code
+                    .as_char()
+                    .is_some_and(|typed| typed.is_alphabetic() || action.is_none());
+                let is_typing =
+                    context == Context::Browsing && is_letter && !action.is_some_and(is_about_card);
                 if has_left_field || is_typing {
                     self.cards.guard_anew();
                 }
@@ -90,12 +96,16 @@ impl App {
             Action::Save | Action::Undo | Action::Redo | Action::Complete => self.editor.is_some(),
             Action::Newline => self.focus == Focus::Entry && talk.is_some(),
             Action::Write => {
-                self.has_entry() || self.talk_about(&self.subject).is_some_and(|id| self.talks[&id].takes_messages())
+                self.has_entry()
+                    || self
+                        .talk_about(&self.subject)
+                        .is_some_and(|id| self.talks[&id].takes_messages())
             }
             Action::Links => talk.is_none() && !self.inspector.links.is_empty(),
             Action::Body => self.tab() == Tab::Prompt,
             Action::Fresh => {
-                talk.is_some_and(|talk| talk.takes_messages()) || self.subject.listing(&self.catalog).is_some()
+                talk.is_some_and(|talk| talk.takes_messages())
+                    || self.subject.listing(&self.catalog).is_some()
             }
             Action::Unfold => self.tab() == Tab::Conversation,
             Action::Cancel => talk.is_some_and(|talk| talk.panel().is_running()),
@@ -118,7 +128,9 @@ impl App {
             // Many editors move through such a list with these keys.
             _ if action.answers()
                 && self.focus == Focus::Entry
-                && self.talk().is_some_and(|talk| talk.composer.suggestions.is_open()) =>
+                && self
+                    .talk()
+                    .is_some_and(|talk| talk.composer.suggestions.is_open()) =>
             {
                 self.tell("close the list first, to answer the request");
             }
@@ -141,9 +153,12 @@ impl App {
             Action::Tests => self.go_to_pane(Pane::Tests),
             Action::Runs => self.go_to_pane(Pane::Runs),
             Action::Next
-                if self.focus == Focus::Entry && self.talk_mut().is_some_and(|talk| talk.composer.accept()) => {}
+                if self.focus == Focus::Entry
+                    && self.talk_mut().is_some_and(|talk| talk.composer.accept()) => {}
             // In the middle of typing, a tab is a wish for completion.
-            Action::Next if self.focus == Focus::Entry && self.field().is_some_and(|field| !field.area.is_empty()) => {}
+            Action::Next
+                if self.focus == Focus::Entry
+                    && self.field().is_some_and(|field| !field.area.is_empty()) => {}
             Action::Next => self.cycle_focus(1),
             Action::Previous => self.cycle_focus(-1),
             Action::UndoTyping => self.type_with(|field| {
@@ -159,7 +174,11 @@ impl App {
             Action::Find if self.focus.is_in_library() => self.focus = Focus::Filter,
             Action::Find => (self.search, self.focus) = (Field::default(), Focus::Search),
             Action::Write => {
-                self.inspector.tab = if self.has_entry() { self.tab() } else { Tab::Conversation };
+                self.inspector.tab = if self.has_entry() {
+                    self.tab()
+                } else {
+                    Tab::Conversation
+                };
                 self.focus = Focus::Entry;
             }
             Action::Links => self.open_links(),
@@ -168,7 +187,11 @@ impl App {
             Action::Newline => self.type_with(|field| field.area.insert_str("\n")),
             Action::Fresh => self.start_afresh(),
             Action::Zoom => (self.is_zoomed, self.focus) = (!self.is_zoomed, Focus::Main),
-            Action::Unfold => _ = self.talk_mut().map(|talk| talk.panel_mut().transcript.toggle_folds()),
+            Action::Unfold => {
+                _ = self
+                    .talk_mut()
+                    .map(|talk| talk.panel_mut().transcript.toggle_folds())
+            }
             Action::Cancel => self.cancel_panel(),
             Action::Copy => self.copy(),
             Action::Handoff => self.pick_handoff(),
@@ -211,30 +234,54 @@ impl App {
     }
 
     fn copy(&mut self) {
-        let answer =
-            self.talk().filter(|_| self.tab() == Tab::Conversation).and_then(|talk| talk.panel().transcript.answer());
-        let text = answer.map(str::to_owned).unwrap_or_else(|| self.pager().text());
-        self.tell(format!("copied {}", crate::text::count(text.lines().count(), "line")));
+        let answer = self
+            .talk()
+            .filter(|_| self.tab() == Tab::Conversation)
+            .and_then(|talk| talk.panel().transcript.answer());
+        let text = answer
+            .map(str::to_owned)
+            .unwrap_or_else(|| self.pager().text());
+        self.tell(format!(
+            "copied {}",
+            crate::text::count(text.lines().count(), "line")
+        ));
         self.effects.push(Effect::Copy(text));
     }
 
     pub fn interrupt(&mut self) {
         self.has_quit = std::mem::replace(&mut self.was_interrupted, true);
-        let done = if self.cancel_turn() { "cancelled; " } else { "" };
-        self.tell(format!("{done}{} again quits", self.keys.name(Action::Interrupt)));
+        let done = if self.cancel_turn() {
+            "cancelled; "
+        } else {
+            ""
+        };
+        self.tell(format!(
+            "{done}{} again quits",
+            self.keys.name(Action::Interrupt)
+        ));
     }
 
     fn ask_to_quit(&mut self) {
         let busy = self.talks.values().filter(|talk| talk.is_busy());
-        let mut losses: Vec<Line> =
-            busy.map(|talk| line(format!("{} is still at work.", talk.name()), PLAIN)).collect();
+        let mut losses: Vec<Line> = busy
+            .map(|talk| line(format!("{} is still at work.", talk.name()), PLAIN))
+            .collect();
         let unsent = self.talks.values().filter(|talk| talk.composer.has_draft());
-        losses.extend(unsent.map(|talk| line(format!("A message to {} is not sent.", talk.name()), PLAIN)));
+        losses.extend(
+            unsent.map(|talk| line(format!("A message to {} is not sent.", talk.name()), PLAIN)),
+        );
         let unsaved = self.editor.iter().filter(|editor| editor.is_dirty());
-        losses.extend(unsaved.map(|editor| line(format!("{} is not saved. Its draft is kept.", editor.name), PLAIN)));
+        losses.extend(unsaved.map(|editor| {
+            line(
+                format!("{} is not saved. Its draft is kept.", editor.name),
+                PLAIN,
+            )
+        }));
         self.has_quit = losses.is_empty();
         self.dialog = (!self.has_quit).then(|| {
-            Dialog::menu("Quit?", losses).choice("Quit", "", |app| app.has_quit = true).choice("Stay", "", |_| {})
+            Dialog::menu("Quit?", losses)
+                .choice("Quit", "", |app| app.has_quit = true)
+                .choice("Stay", "", |_| {})
         });
     }
 
@@ -246,8 +293,16 @@ impl App {
             MouseEventKind::Down(MouseButton::Left) => None,
             _ => return,
         };
-        let pane = Pane::ALL.into_iter().zip(self.layout.panes).find(|(_, area)| area.contains(at));
-        let panel = self.layout.panels.iter().find(|(_, area)| area.contains(at)).map(|(session, _)| *session);
+        let pane = Pane::ALL
+            .into_iter()
+            .zip(self.layout.panes)
+            .find(|(_, area)| area.contains(at));
+        let panel = self
+            .layout
+            .panels
+            .iter()
+            .find(|(_, area)| area.contains(at))
+            .map(|(session, _)| *session);
         let session = panel.or(self.layout.main.contains(at).then_some(ROOT));
         match (wheel, pane, session) {
             _ if self.dialog.is_some() => self.point_in_dialog(at, wheel),
@@ -265,7 +320,9 @@ impl App {
                 }
             }
             (Some(by), _, Some(session)) => {
-                let shown = self.shown_talk().filter(|_| self.tab() == Tab::Conversation);
+                let shown = self
+                    .shown_talk()
+                    .filter(|_| self.tab() == Tab::Conversation);
                 match shown.and_then(|id| self.talks.get_mut(&id)?.panels.get_mut(&session)) {
                     Some(panel) => panel.transcript.pager.scroll(by),
                     None => self.pager().scroll(by),
@@ -273,7 +330,10 @@ impl App {
             }
             (None, _, Some(session)) => {
                 self.focus = Focus::Main;
-                if let Some(talk) = self.talk_mut().filter(|talk| talk.panels.contains_key(&session)) {
+                if let Some(talk) = self
+                    .talk_mut()
+                    .filter(|talk| talk.panels.contains_key(&session))
+                {
                     talk.current = session;
                 }
                 self.click_in_main(at);

@@ -57,7 +57,10 @@ pub struct Survey {
 
 impl Survey {
     pub fn new(now: Instant) -> Self {
-        Self { starts: Some(now + HEAD_START), ..Self::default() }
+        Self {
+            starts: Some(now + HEAD_START),
+            ..Self::default()
+        }
     }
 
     pub fn health(&self, path: &Path) -> Health {
@@ -65,7 +68,11 @@ impl Survey {
     }
 
     pub fn problems(&self) -> usize {
-        self.findings.iter().filter(|found| found.severity() > Severity::Note).count() + self.drafts.len()
+        self.findings
+            .iter()
+            .filter(|found| found.severity() > Severity::Note)
+            .count()
+            + self.drafts.len()
     }
 }
 
@@ -74,12 +81,16 @@ impl App {
         match watch {
             Watch::Polling(cause) => {
                 self.survey.is_polling = true;
-                self.tell(format!("files cannot be watched ({cause}), so they are polled"));
+                self.tell(format!(
+                    "files cannot be watched ({cause}), so they are polled"
+                ));
             }
             Watch::Reloaded(touched) => {
                 let is_news = self.take_snapshot();
                 let env = self.catalog.env();
-                let file = touched.iter().find(|path| !path.starts_with(&env.data) && path.extension().is_some());
+                let file = touched
+                    .iter()
+                    .find(|path| !path.starts_with(&env.data) && path.extension().is_some());
                 if let Some(file) = file.filter(|_| !is_news && self.status.is_none()) {
                     self.tell(format!("{} changed", env.show(file)));
                 }
@@ -97,13 +108,20 @@ impl App {
         (self.version, self.survey.snapshots, self.panes.are_fresh) =
             (self.version + 1, self.survey.snapshots + 1, false);
         self.compare_editor_with_disk();
-        let Some(first) = changes.first() else { return false };
-        let others =
-            if changes.len() > 1 { format!(", and {}", count(changes.len() - 1, "other")) } else { String::new() };
+        let Some(first) = changes.first() else {
+            return false;
+        };
+        let others = if changes.len() > 1 {
+            format!(", and {}", count(changes.len() - 1, "other"))
+        } else {
+            String::new()
+        };
         self.tell(format!("{} {}{others}", first.name, first.verb));
         self.panes.flashed = changes.iter().map(|change| change.path.clone()).collect();
         self.panes.flash_ends = Some(self.now + FLASH);
-        self.talks.values_mut().for_each(|talk| talk.outdate(&self.panes.flashed));
+        self.talks
+            .values_mut()
+            .for_each(|talk| talk.outdate(&self.panes.flashed));
         self.tests.rerun_due = true;
         true
     }
@@ -130,15 +148,27 @@ impl App {
             let work = move || {
                 Plan::profile(&catalog)
                     .and_then(|plan| plan.model)
-                    .map(|choice| if choice.id.is_scripted() { SCRIPTED.to_owned() } else { choice.shown })
+                    .map(|choice| {
+                        if choice.id.is_scripted() {
+                            SCRIPTED.to_owned()
+                        } else {
+                            choice.shown
+                        }
+                    })
             };
             self.work(work, |app, model| {
                 app.survey.modelling.release();
                 app.survey.model = Some(model);
             });
         }
-        if self.survey.starts.take_if(|start| *start <= self.now).is_some() {
-            self.effects.push(Effect::Follow(theme::folders(self.catalog.env()).into()));
+        if self
+            .survey
+            .starts
+            .take_if(|start| *start <= self.now)
+            .is_some()
+        {
+            self.effects
+                .push(Effect::Follow(theme::folders(self.catalog.env()).into()));
         }
         if self.survey.starts.is_none() {
             self.list_what_is_stored();
@@ -160,7 +190,18 @@ impl App {
                     .flatten()
                     .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
                     .take(MOST_FILES);
-                files.filter_map(|entry| Some(entry.path().strip_prefix(&project).ok()?.to_str()?.to_owned())).collect()
+                files
+                    .filter_map(|entry| {
+                        Some(
+                            entry
+                                .path()
+                                .strip_prefix(&project)
+                                .ok()?
+                                .to_str()?
+                                .to_owned(),
+                        )
+                    })
+                    .collect()
             };
             self.work(work, |app, files| {
                 app.survey.walking.release();
@@ -179,21 +220,47 @@ impl App {
         let is_due = std::mem::take(&mut self.tests.rerun_due);
         let work = move || {
             let env = catalog.env();
-            let theme =
-                Theme::load(picked.as_deref().or(catalog.settings.theme.as_deref()).unwrap_or(theme::DEFAULT), env);
-            let tests: Vec<_> = catalog.scenarios().into_iter().map(|path| Test::read(path, &catalog)).collect();
-            (theme, tests, journal::list(env), drafts::list(env), TimeZone::system())
+            let theme = Theme::load(
+                picked
+                    .as_deref()
+                    .or(catalog.settings.theme.as_deref())
+                    .unwrap_or(theme::DEFAULT),
+                env,
+            );
+            let tests: Vec<_> = catalog
+                .scenarios()
+                .into_iter()
+                .map(|path| Test::read(path, &catalog))
+                .collect();
+            (
+                theme,
+                tests,
+                journal::list(env),
+                drafts::list(env),
+                TimeZone::system(),
+            )
         };
         self.work(work, move |app, (theme, tests, runs, drafts, zone)| {
             app.survey.listing.release();
             app.survey.zone = Some(zone);
-            app.theme = app.unless_failed(theme).unwrap_or_else(|| app.theme.clone());
-            app.effects.push(Effect::Follow(tests.iter().map(|test| test.path.clone()).collect()));
+            app.theme = app
+                .unless_failed(theme)
+                .unwrap_or_else(|| app.theme.clone());
+            app.effects.push(Effect::Follow(
+                tests.iter().map(|test| test.path.clone()).collect(),
+            ));
             app.take_tests(tests, is_due);
-            let is_open = |path: &PathBuf| app.editor.as_ref().is_some_and(|editor| editor.path == *path);
+            let is_open = |path: &PathBuf| {
+                app.editor
+                    .as_ref()
+                    .is_some_and(|editor| editor.path == *path)
+            };
             let drafts: Vec<_> = drafts.into_iter().filter(|path| !is_open(path)).collect();
             if let Some(new) = drafts.iter().find(|path| !app.survey.drafts.contains(path)) {
-                app.tell(format!("{} has unsaved text, which editing it brings back", app.catalog.env().show(new)));
+                app.tell(format!(
+                    "{} has unsaved text, which editing it brings back",
+                    app.catalog.env().show(new)
+                ));
             }
             (app.survey.runs, app.survey.drafts, app.panes.are_fresh) = (runs, drafts, false);
         });
@@ -205,26 +272,58 @@ impl App {
         }
         let catalog = self.catalog.clone();
         let work = move || {
-            let untrusted =
-                trust_items(&catalog).into_iter().filter(|each| !each.trusted).map(|each| each.item).collect();
-            (Report::of(catalog, |listing| listing.source != Source::Bundled, |_| true).diagnostics, untrusted)
+            let untrusted = trust_items(&catalog)
+                .into_iter()
+                .filter(|each| !each.trusted)
+                .map(|each| each.item)
+                .collect();
+            (
+                Report::of(
+                    catalog,
+                    |listing| listing.source != Source::Bundled,
+                    |_| true,
+                )
+                .diagnostics,
+                untrusted,
+            )
         };
         self.work(work, |app, (findings, untrusted)| {
             let survey = &mut app.survey;
             survey.auditing.release();
             (survey.findings, survey.untrusted) = (findings, untrusted);
             survey.findings.extend(app.keys.problems.iter().cloned());
-            let by_file = survey.findings.chunk_by(|one, other| one.path == other.path);
+            let by_file = survey
+                .findings
+                .chunk_by(|one, other| one.path == other.path);
             // One bad agent of a file that holds several does not break the others.
-            survey.health =
-                by_file.map(|found| (found[0].path.clone(), Health::of(found).min(Health::Warning))).collect();
+            survey.health = by_file
+                .map(|found| {
+                    (
+                        found[0].path.clone(),
+                        Health::of(found).min(Health::Warning),
+                    )
+                })
+                .collect();
             app.panes.are_fresh = false;
         });
     }
 
     fn fetch_sources(&mut self) {
-        let is_tried = |source: &&GitSource| self.survey.fetched.iter().any(|known| known.is_same_checkout(source));
-        let Some(source) = self.catalog.sources.iter().find(|source| !is_tried(source)).cloned() else { return };
+        let is_tried = |source: &&GitSource| {
+            self.survey
+                .fetched
+                .iter()
+                .any(|known| known.is_same_checkout(source))
+        };
+        let Some(source) = self
+            .catalog
+            .sources
+            .iter()
+            .find(|source| !is_tried(source))
+            .cloned()
+        else {
+            return;
+        };
         self.survey.fetched.push(source.clone());
         let env = self.engine.library.env.clone();
         self.work(
@@ -232,9 +331,10 @@ impl App {
             |app, missing| {
                 let Some((source, env)) = missing else { return };
                 app.tell(format!("fetching {source}…"));
-                app.task(async move { source.fetch(&env, |_| {}).await }, |app, fetched| {
-                    app.change_files(|_| fetched, |_, ()| {})
-                });
+                app.task(
+                    async move { source.fetch(&env, |_| {}).await },
+                    |app, fetched| app.change_files(|_| fetched, |_, ()| {}),
+                );
             },
         );
     }

@@ -16,7 +16,8 @@ use crate::sync::Locked;
 /// Save the title; the alternate screen; bracketed paste; clicks and the wheel, but not movement, which would wake us.
 const ENTER: &str = "\x1b[22;0t\x1b[?1049h\x1b[?2004h\x1b[?1000h\x1b[?1006h";
 /// The same undone, in reverse, with the cursor shown and no frame left half drawn.
-const LEAVE: &str = "\x1b[?2026l\x1b[0m\x1b[?25h\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[?1049l\x1b[23;0t";
+const LEAVE: &str =
+    "\x1b[?2026l\x1b[0m\x1b[?25h\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[?1049l\x1b[23;0t";
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 /// What panics on other threads said. It would be lost on the alternate screen.
@@ -44,17 +45,25 @@ impl Screen {
             report(panic);
         }));
         let output = BufWriter::with_capacity(1 << 16, io::stdout());
-        let screen = Self { terminal: Terminal::new(CrosstermBackend::new(output))?, reader: None };
+        let screen = Self {
+            terminal: Terminal::new(CrosstermBackend::new(output))?,
+            reader: None,
+        };
         enter().map(|()| screen)
     }
 
     /// `tell` hears of each event, and of `None` when the terminal is gone.
     pub fn listen(&mut self, tell: impl Fn(Option<Event>) + Send + 'static) {
-        let pause = Arc::new(Pause { is_wanted: AtomicBool::new(false), meeting: Barrier::new(2) });
+        let pause = Arc::new(Pause {
+            is_wanted: AtomicBool::new(false),
+            meeting: Barrier::new(2),
+        });
         self.reader = Some(pause.clone());
         std::thread::spawn(move || {
             loop {
-                let Ok(event) = event::read() else { return tell(None) };
+                let Ok(event) = event::read() else {
+                    return tell(None);
+                };
                 tell(Some(event));
                 if pause.is_wanted.swap(false, Ordering::SeqCst) {
                     pause.meeting.wait();
@@ -82,7 +91,10 @@ impl Screen {
     }
 
     pub fn copy(&mut self, text: &str) -> io::Result<()> {
-        crossterm::execute!(self.terminal.backend_mut(), CopyToClipboard::to_clipboard_from(text))
+        crossterm::execute!(
+            self.terminal.backend_mut(),
+            CopyToClipboard::to_clipboard_from(text)
+        )
     }
 
     pub fn name(&mut self, title: &str) -> io::Result<()> {
@@ -118,7 +130,10 @@ impl Drop for Screen {
         // What is typed from now on is the shell's.
         _ = self.reader.as_ref().map(|pause| pause.ask());
         leave();
-        HELD_BACK.locked().drain(..).for_each(|said| _ = writeln!(io::stderr(), "error: a background task {said}"));
+        HELD_BACK
+            .locked()
+            .drain(..)
+            .for_each(|said| _ = writeln!(io::stderr(), "error: a background task {said}"));
     }
 }
 
@@ -129,12 +144,16 @@ pub fn is_lent() -> bool {
 fn enter() -> io::Result<()> {
     enable_raw_mode()?;
     IS_TAKEN.store(true, Ordering::SeqCst);
-    io::stdout().write_all(ENTER.as_bytes()).and_then(|()| io::stdout().flush())
+    io::stdout()
+        .write_all(ENTER.as_bytes())
+        .and_then(|()| io::stdout().flush())
 }
 
 fn leave() {
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
-        _ = io::stdout().write_all(LEAVE.as_bytes()).and_then(|()| io::stdout().flush());
+        _ = io::stdout()
+            .write_all(LEAVE.as_bytes())
+            .and_then(|()| io::stdout().flush());
         _ = disable_raw_mode();
     }
 }
@@ -152,22 +171,34 @@ mod tests {
     fn a_panic_is_told_on_a_restored_terminal() {
         if std::env::var_os("GREENROOM_TEST_PANIC").is_some() {
             let _screen = Screen::take().unwrap();
-            std::thread::spawn(|| panic!("ELSEWHERE")).join().unwrap_err();
+            std::thread::spawn(|| panic!("ELSEWHERE"))
+                .join()
+                .unwrap_err();
             panic!("HERE");
         }
         let pair = native_pty_system().openpty(PtySize::default()).unwrap();
-        let (before, mut again) = (pair.master.get_termios(), CommandBuilder::new(std::env::current_exe().unwrap()));
+        let (before, mut again) = (
+            pair.master.get_termios(),
+            CommandBuilder::new(std::env::current_exe().unwrap()),
+        );
         again.args(["a_panic_is_told_on_a_restored_terminal", "--nocapture"]);
         again.env("GREENROOM_TEST_PANIC", "1");
         let mut child = pair.slave.spawn_command(again).unwrap();
         drop(pair.slave);
         let mut output = Vec::new();
-        _ = pair.master.try_clone_reader().unwrap().read_to_end(&mut output);
+        _ = pair
+            .master
+            .try_clone_reader()
+            .unwrap()
+            .read_to_end(&mut output);
 
         assert!(!child.wait().unwrap().success());
         let output = String::from_utf8_lossy(&output);
         let (taken, after) = output.split_once(LEAVE).unwrap();
-        assert!(taken.ends_with(ENTER) && after.contains("\nHERE") && after.contains("ELSEWHERE"), "{output}");
+        assert!(
+            taken.ends_with(ENTER) && after.contains("\nHERE") && after.contains("ELSEWHERE"),
+            "{output}"
+        );
         assert_eq!(pair.master.get_termios(), before);
     }
 }

@@ -10,7 +10,9 @@ use super::*;
 use crate::process::{Job, block_on};
 
 const STAND_INS: &[&str] = &["alpha", "beta", "other"];
-const REAL: &[&str] = &["bash", "sh", "env", "nohup", "nice", "timeout", "stdbuf", "xargs", "find"];
+const REAL: &[&str] = &[
+    "bash", "sh", "env", "nohup", "nice", "timeout", "stdbuf", "xargs", "find",
+];
 
 /// A folder whose `bin` is all of the `PATH`.
 struct Bench(tempfile::TempDir);
@@ -21,23 +23,41 @@ impl Bench {
         let (bin, path) = (folder.path().join("bin"), std::env::var_os("PATH").unwrap());
         std::fs::create_dir(&bin).unwrap();
         for name in STAND_INS {
-            std::fs::write(bin.join(name), format!("#!/bin/sh\necho {name} >> \"$STARTED\"\n")).unwrap();
-            std::fs::set_permissions(bin.join(name), std::fs::Permissions::from_mode(0o755)).unwrap();
+            std::fs::write(
+                bin.join(name),
+                format!("#!/bin/sh\necho {name} >> \"$STARTED\"\n"),
+            )
+            .unwrap();
+            std::fs::set_permissions(bin.join(name), std::fs::Permissions::from_mode(0o755))
+                .unwrap();
         }
         for name in REAL {
-            let real = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.exists());
-            real.into_iter().for_each(|real| std::os::unix::fs::symlink(real, bin.join(name)).unwrap());
+            let real = std::env::split_paths(&path)
+                .map(|folder| folder.join(name))
+                .find(|file| file.exists());
+            real.into_iter()
+                .for_each(|real| std::os::unix::fs::symlink(real, bin.join(name)).unwrap());
         }
         Self(folder)
     }
 
     fn started_by(&self, line: &str) -> Vec<String> {
         let log = tempfile::NamedTempFile::new_in(self.0.path()).unwrap();
-        let variables = [("PATH", self.0.path().join("bin")), ("STARTED", log.path().to_owned())];
+        let variables = [
+            ("PATH", self.0.path().join("bin")),
+            ("STARTED", log.path().to_owned()),
+        ];
         let variables = variables.map(|(name, path)| (name.to_owned(), path.display().to_string()));
-        let job = Job { timeout: Duration::from_secs(20), ..Job::shell(line, self.0.path(), variables.into()) };
+        let job = Job {
+            timeout: Duration::from_secs(20),
+            ..Job::shell(line, self.0.path(), variables.into())
+        };
         block_on(job.output(0)).unwrap();
-        std::fs::read_to_string(log).unwrap().lines().map(str::to_owned).collect()
+        std::fs::read_to_string(log)
+            .unwrap()
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 }
 
@@ -64,9 +84,20 @@ fn drawn(strategy: impl Strategy<Value = String>, count: usize) -> impl Iterator
 }
 
 fn jumbles(count: usize) -> impl Iterator<Item = String> {
-    let jumble = prop::collection::vec(select(lines::FRAGMENTS), 1..9).prop_map(|pieces| pieces.concat());
-    let frames = select(&["@", "alpha @", "alpha @; beta", "alpha @\nbeta", "alpha \"@beta)\"", "alpha $(@beta)"]);
-    drawn((jumble, frames).prop_map(|(jumble, frame)| frame.replace('@', &jumble)), count)
+    let jumble =
+        prop::collection::vec(select(lines::FRAGMENTS), 1..9).prop_map(|pieces| pieces.concat());
+    let frames = select(&[
+        "@",
+        "alpha @",
+        "alpha @; beta",
+        "alpha @\nbeta",
+        "alpha \"@beta)\"",
+        "alpha $(@beta)",
+    ]);
+    drawn(
+        (jumble, frames).prop_map(|(jumble, frame)| frame.replace('@', &jumble)),
+        count,
+    )
 }
 
 #[test]
@@ -87,7 +118,8 @@ fn each_program_that_a_jumble_of_syntax_starts_was_judged_or_the_line_guarded() 
 #[test]
 #[ignore = "needs some minutes; GREENROOM_TEST_LINES says how many lines"]
 fn many_more_lines_agree_with_bash() {
-    let count = std::env::var("GREENROOM_TEST_LINES").map_or(50_000, |count| count.parse().unwrap());
+    let count =
+        std::env::var("GREENROOM_TEST_LINES").map_or(50_000, |count| count.parse().unwrap());
     let judged = compare(jumbles(count).chain(drawn(lines::line(&["alpha", "beta"]), count / 20)));
     println!("{judged} lines started a program and were not guarded");
 }

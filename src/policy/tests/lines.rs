@@ -234,13 +234,24 @@ pub fn line(programs: &'static [&'static str]) -> impl Strategy<Value = String> 
             _ => name.to_owned(),
         }
     });
-    let arguments = select(&["", " x", " -f 'a b'", " \"a;b\"", r" a\ b", " {a,b}", "\t x"]);
-    let [wrappers, chains] = [WRAPPERS, CHAINS].map(|shapes| prop::collection::vec(select(shapes), 0..4));
-    (name, arguments, wrappers, select(STARTS), chains).prop_map(|(name, arguments, wrappers, start, chains)| {
-        let shapes = wrappers.into_iter().chain([start]).chain(chains);
-        shapes.fold(name + arguments, |inner, shape| match shape.contains('%') {
-            true => shape.replace('%', &format!("'{}'", inner.replace('\'', r"'\''"))),
-            false => shape.replace('@', &inner),
-        })
-    })
+    let arguments = select(&[
+        "",
+        " x",
+        " -f 'a b'",
+        " \"a;b\"",
+        r" a\ b",
+        " {a,b}",
+        "\t x",
+    ]);
+    let [wrappers, chains] =
+        [WRAPPERS, CHAINS].map(|shapes| prop::collection::vec(select(shapes), 0..4));
+    (name, arguments, wrappers, select(STARTS), chains).prop_map(
+        |(name, arguments, wrappers, start, chains)| {
+            let shapes = wrappers.into_iter().chain([start]).chain(chains);
+            shapes.fold(name + arguments, |inner, shape| match shape.contains('%') {
+                true => shape.replace('%', &format!("'{}'", inner.replace('\'', r"'\''"))),
+                false => shape.replace('@', &inner),
+            })
+        },
+    )
 }

@@ -31,7 +31,11 @@ struct Faulty;
 
 impl Tool for Faulty {
     fn spec(&self) -> ToolSpec {
-        ToolSpec { name: "faulty".to_owned(), description: String::new(), parameters: json!({"type": "object"}) }
+        ToolSpec {
+            name: "faulty".to_owned(),
+            description: String::new(),
+            parameters: json!({"type": "object"}),
+        }
     }
 
     fn kind(&self) -> ToolKind {
@@ -64,20 +68,35 @@ impl Bench {
             ("ANTHROPIC_API_KEY", "anthropic-key-for-tests".to_owned()),
         ];
         let env = Environment {
-            variables: variables.map(|(name, value)| (name.to_owned(), value)).into(),
+            variables: variables
+                .map(|(name, value)| (name.to_owned(), value))
+                .into(),
             config_home: home.join("config"),
             data: home.join("data"),
             cache: home.join("cache"),
             temp: home.clone(),
             cwd: project.clone(),
-            flags: Flags { model: Some("anthropic/mock".to_owned()), ..Flags::default() },
+            flags: Flags {
+                model: Some("anthropic/mock".to_owned()),
+                ..Flags::default()
+            },
             stage: None,
             project,
             home,
         };
-        let options = Options { target: Target::Named("lead".to_owned()), on_ask, ..Options::default() };
-        let run = Engine::with_tools(Library::open(env), vec![Arc::new(Faulty)]).start(options, "FIRST").unwrap();
-        Self { run, events: Vec::new(), _home: folder }
+        let options = Options {
+            target: Target::Named("lead".to_owned()),
+            on_ask,
+            ..Options::default()
+        };
+        let run = Engine::with_tools(Library::open(env), vec![Arc::new(Faulty)])
+            .start(options, "FIRST")
+            .unwrap();
+        Self {
+            run,
+            events: Vec::new(),
+            _home: folder,
+        }
     }
 
     /// The next event that fits. Those before it are dropped.
@@ -87,34 +106,51 @@ impl Bench {
             if let Some(at) = self.events.iter().position(&fits) {
                 return self.events.drain(..=at).next_back().unwrap();
             }
-            tokio::time::timeout(Duration::from_secs(60), self.run.arrival()).await.expect("the event never came");
+            tokio::time::timeout(Duration::from_secs(60), self.run.arrival())
+                .await
+                .expect("the event never came");
         }
     }
 
     async fn ending(&mut self, session: SessionId) -> Status {
-        let ended =
-            |event: &Event| event.session == session && matches!(event.record(), Some(Record::TurnEnded { .. }));
-        let Some(Record::TurnEnded { status, .. }) = self.until(ended).await.record().cloned() else { unreachable!() };
+        let ended = |event: &Event| {
+            event.session == session && matches!(event.record(), Some(Record::TurnEnded { .. }))
+        };
+        let Some(Record::TurnEnded { status, .. }) = self.until(ended).await.record().cloned()
+        else {
+            unreachable!()
+        };
         status
     }
 
     async fn request(&mut self) -> RequestId {
         let asks = |event: &Event| matches!(event.record(), Some(Record::ApprovalRequested(_)));
-        let Some(Record::ApprovalRequested(request)) = self.until(asks).await.record().cloned() else { unreachable!() };
+        let Some(Record::ApprovalRequested(request)) = self.until(asks).await.record().cloned()
+        else {
+            unreachable!()
+        };
         request.id
     }
 
     async fn output(&mut self) -> SessionId {
-        self.until(|event| matches!(event.news, News::Output { .. })).await.session
+        self.until(|event| matches!(event.news, News::Output { .. }))
+            .await
+            .session
     }
 
     fn type_in(&self, text: &str) {
-        self.run.send(Command::Send { session: ROOT, text: text.to_owned() });
+        self.run.send(Command::Send {
+            session: ROOT,
+            text: text.to_owned(),
+        });
     }
 }
 
 fn task(agent: &str) -> (&'static str, Value) {
-    ("task", json!({"agent": agent, "instruction": "Do your part"}))
+    (
+        "task",
+        json!({"agent": agent, "instruction": "Do your part"}),
+    )
 }
 
 fn sleeping() -> Reply {
@@ -124,14 +160,26 @@ fn sleeping() -> Reply {
 #[tokio::test]
 async fn a_message_sent_during_a_call_follows_its_result_under_the_same_signature() {
     let model = Model::start();
-    model.script("", [call("write_file", json!({"file_path": "a", "content": "A"})), say("STEERED")]);
+    model.script(
+        "",
+        [
+            call("write_file", json!({"file_path": "a", "content": "A"})),
+            say("STEERED"),
+        ],
+    );
     let mut bench = Bench::start(&model, OnAsk::Prompt);
     let request = bench.request().await;
     bench.type_in("AND-ALSO");
-    bench.run.send(Command::Answer { request, answer: Answer::Allow });
+    bench.run.send(Command::Answer {
+        request,
+        answer: Answer::Allow,
+    });
     assert_eq!(bench.ending(ROOT).await, Status::Completed);
     let last = model.last("");
-    assert_eq!((model.seen("").len(), last.results().len(), last.user()), (2, 1, "FIRST\nAND-ALSO\n".to_owned()));
+    assert_eq!(
+        (model.seen("").len(), last.results().len(), last.user()),
+        (2, 1, "FIRST\nAND-ALSO\n".to_owned())
+    );
     assert!(last.body["messages"][1]["content"][0]["signature"].is_string());
     assert_eq!(model.violations(), [""; 0]);
 }
@@ -139,14 +187,26 @@ async fn a_message_sent_during_a_call_follows_its_result_under_the_same_signatur
 #[tokio::test]
 async fn a_message_right_after_cancelling_a_tool_starts_a_turn_whose_history_is_accepted() {
     let model = Model::start();
-    let both = [("bash", json!({"command": "echo asleep; sleep 9999"})), ("list_dir", json!({}))];
+    let both = [
+        ("bash", json!({"command": "echo asleep; sleep 9999"})),
+        ("list_dir", json!({})),
+    ];
     model.script("", [calls(&both), say("GOING-ON")]);
     let mut bench = Bench::start(&model, OnAsk::Allow);
     bench.output().await;
     bench.run.send(Command::Cancel { session: ROOT });
     bench.type_in("SECOND");
-    assert_eq!([bench.ending(ROOT).await, bench.ending(ROOT).await], [Status::Cancelled, Status::Completed]);
-    assert_eq!(model.last("").results(), ["cancelled; it may have run in part", "cancelled before it ran"]);
+    assert_eq!(
+        [bench.ending(ROOT).await, bench.ending(ROOT).await],
+        [Status::Cancelled, Status::Completed]
+    );
+    assert_eq!(
+        model.last("").results(),
+        [
+            "cancelled; it may have run in part",
+            "cancelled before it ran"
+        ]
+    );
     assert_eq!(model.last("").user(), "FIRST\nSECOND\n");
     assert_eq!(model.violations(), [""; 0]);
 }
@@ -160,10 +220,16 @@ async fn cancelling_a_stuck_child_leaves_its_sibling_and_its_parent() {
     let mut bench = Bench::start(&model, OnAsk::Allow);
     let session = bench.output().await;
     bench.run.send(Command::Cancel { session });
-    assert_eq!([bench.ending(session).await, bench.ending(ROOT).await], [Status::Cancelled, Status::Completed]);
+    assert_eq!(
+        [bench.ending(session).await, bench.ending(ROOT).await],
+        [Status::Cancelled, Status::Completed]
+    );
     assert_eq!(
         model.last("<<lead>>").results(),
-        ["[status: cancelled, session_id: s2]", "QUICK-ANSWER\n[status: completed, session_id: s3]"]
+        [
+            "[status: cancelled, session_id: s2]",
+            "QUICK-ANSWER\n[status: completed, session_id: s3]"
+        ]
     );
 }
 
@@ -175,8 +241,19 @@ async fn cancelling_a_parent_withdraws_the_requests_of_its_children() {
     let mut bench = Bench::start(&model, OnAsk::Prompt);
     let request = bench.request().await;
     bench.run.send(Command::Cancel { session: ROOT });
-    bench.until(|event| event.record() == Some(&Record::ApprovalResolved { request, answer: Answer::Cancelled })).await;
-    assert_eq!([bench.ending(2).await, bench.ending(ROOT).await], [Status::Cancelled; 2]);
+    bench
+        .until(|event| {
+            event.record()
+                == Some(&Record::ApprovalResolved {
+                    request,
+                    answer: Answer::Cancelled,
+                })
+        })
+        .await;
+    assert_eq!(
+        [bench.ending(2).await, bench.ending(ROOT).await],
+        [Status::Cancelled; 2]
+    );
 }
 
 #[tokio::test]

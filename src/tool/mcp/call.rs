@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientRequest, ProgressToken, RequestId,
+    CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientRequest,
+    ProgressToken, RequestId,
 };
 use rmcp::service::PeerRequestOptions;
 use serde_json::{Map, Value, json};
@@ -48,7 +49,12 @@ impl Tool for Remote {
     fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: self.alias.clone(),
-            description: self.tool.description.as_deref().unwrap_or_default().to_owned(),
+            description: self
+                .tool
+                .description
+                .as_deref()
+                .unwrap_or_default()
+                .to_owned(),
             parameters: Map::clone(&self.tool.input_schema).into(),
         }
     }
@@ -76,9 +82,16 @@ impl Tool for Remote {
 
 impl Remote {
     async fn call(&self, arguments: Value, context: Context) -> Result<ToolResult, String> {
-        let caller =
-            Arc::new(Caller { context: context.clone(), token: Mutex::default(), questions: Default::default() });
-        let mut underway = Underway { remote: self, caller: caller.clone(), request: None };
+        let caller = Arc::new(Caller {
+            context: context.clone(),
+            token: Mutex::default(),
+            questions: Default::default(),
+        });
+        let mut underway = Underway {
+            remote: self,
+            caller: caller.clone(),
+            request: None,
+        };
         self.connection.callers.locked().push(caller.clone());
         let patience = context.library.current().settings.limits.shell_timeout;
         let mut params = json!({"name": self.tool.name, "arguments": arguments});
@@ -89,7 +102,10 @@ impl Remote {
             let handle = self
                 .link
                 .service
-                .send_cancellable_request(ClientRequest::CallToolRequest(CallToolRequest::new(typed)), options)
+                .send_cancellable_request(
+                    ClientRequest::CallToolRequest(CallToolRequest::new(typed)),
+                    options,
+                )
                 .await
                 .map_err(|error| error.to_string())?;
             underway.request = Some(handle.id.clone());
@@ -107,10 +123,18 @@ impl Remote {
             }
             let mut responses = Map::new();
             for (key, request) in answer["inputRequests"].as_object().into_iter().flatten() {
-                responses
-                    .insert(key.clone(), elicit(&self.connection.server.name, &request["params"], &context.ask).await);
+                responses.insert(
+                    key.clone(),
+                    elicit(
+                        &self.connection.server.name,
+                        &request["params"],
+                        &context.ask,
+                    )
+                    .await,
+                );
             }
-            (params["inputResponses"], params["requestState"]) = (responses.into(), answer["requestState"].clone());
+            (params["inputResponses"], params["requestState"]) =
+                (responses.into(), answer["requestState"].clone());
         }
         Err(format!("it still wants input after {MOST_ROUNDS} rounds"))
     }
@@ -122,7 +146,10 @@ impl Caller {
         let mut questions = self.questions.subscribe();
         loop {
             _ = questions.wait_for(|open| *open == 0).await;
-            if tokio::time::timeout(patience, questions.changed()).await.is_err() {
+            if tokio::time::timeout(patience, questions.changed())
+                .await
+                .is_err()
+            {
                 return;
             }
         }
@@ -131,11 +158,21 @@ impl Caller {
 
 impl Drop for Underway<'_> {
     fn drop(&mut self) {
-        self.remote.connection.callers.locked().retain(|caller| !Arc::ptr_eq(caller, &self.caller));
-        if let Some((request, runtime)) = self.request.take().zip(tokio::runtime::Handle::try_current().ok()) {
+        self.remote
+            .connection
+            .callers
+            .locked()
+            .retain(|caller| !Arc::ptr_eq(caller, &self.caller));
+        if let Some((request, runtime)) = self
+            .request
+            .take()
+            .zip(tokio::runtime::Handle::try_current().ok())
+        {
             let link = self.remote.link.clone();
             runtime.spawn(async move {
-                link.service.notify_cancelled(CancelledNotificationParam::new(Some(request), None)).await
+                link.service
+                    .notify_cancelled(CancelledNotificationParam::new(Some(request), None))
+                    .await
             });
         }
     }
@@ -143,17 +180,32 @@ impl Drop for Underway<'_> {
 
 fn result(answer: &Value) -> ToolResult {
     let part = |part: &Value| {
-        let text = [&part["text"], &part["resource"]["text"], &part["uri"]].into_iter().find_map(Value::as_str);
+        let text = [&part["text"], &part["resource"]["text"], &part["uri"]]
+            .into_iter()
+            .find_map(Value::as_str);
         text.map_or_else(
-            || format!("[{} content, which is not passed on]", part["type"].as_str().unwrap_or("other")),
+            || {
+                format!(
+                    "[{} content, which is not passed on]",
+                    part["type"].as_str().unwrap_or("other")
+                )
+            },
             str::to_owned,
         )
     };
-    let parts: Vec<_> = answer["content"].as_array().into_iter().flatten().map(part).collect();
+    let parts: Vec<_> = answer["content"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(part)
+        .collect();
     let output = if parts.is_empty() && !answer["structuredContent"].is_null() {
         answer["structuredContent"].to_string()
     } else {
         parts.join("\n")
     };
-    ToolResult { is_error: answer["isError"] == true, ..ToolResult::new(output) }
+    ToolResult {
+        is_error: answer["isError"] == true,
+        ..ToolResult::new(output)
+    }
 }

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{
-    ClientConfig, ElicitRequestParams, ElicitResult, PaginatedRequestParams, ProgressNotificationParam, ProgressToken,
-    ProtocolVersion,
+    ClientConfig, ElicitRequestParams, ElicitResult, PaginatedRequestParams,
+    ProgressNotificationParam, ProgressToken, ProtocolVersion,
 };
 use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService,
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
+    RequestContext, RunningService,
 };
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
@@ -48,7 +49,9 @@ pub async fn connect(connection: &Arc<Connection>, settings: &Settings) -> Resul
                 open(
                     connection,
                     settings,
-                    ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] },
+                    ClientLifecycleMode::Discover {
+                        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+                    },
                 )
                 .await
             }
@@ -59,7 +62,9 @@ pub async fn connect(connection: &Arc<Connection>, settings: &Settings) -> Resul
         }
         link.map_err(|(cause, _)| cause)
     };
-    let link = tokio::time::timeout(START_DEADLINE, both).await.unwrap_or_else(|_| Err("it never answered".to_owned()));
+    let link = tokio::time::timeout(START_DEADLINE, both)
+        .await
+        .unwrap_or_else(|_| Err("it never answered".to_owned()));
     if link.is_err() {
         // Its last words are still in the pipe.
         tokio::time::sleep(Duration::from_millis(50)).await;
@@ -77,10 +82,18 @@ async fn open(
     let fatal = |error: &dyn std::fmt::Display| (error.to_string(), false);
     let (service, process) = match &connection.server.transport {
         McpTransport::Stdio { command, args, env } => {
-            let variables = settings.child_variables().into_iter().chain(env.clone()).collect();
-            let mut running = Job::new(std::iter::once(command).chain(args), &settings.env.project, variables)
-                .start()
-                .map_err(|error| fatal(&error))?;
+            let variables = settings
+                .child_variables()
+                .into_iter()
+                .chain(env.clone())
+                .collect();
+            let mut running = Job::new(
+                std::iter::once(command).chain(args),
+                &settings.env.project,
+                variables,
+            )
+            .start()
+            .map_err(|error| fatal(&error))?;
             let child = &mut running.child;
             let (Some(stdin), Some(stdout), Some(stderr)) =
                 (child.stdin.take(), child.stdout.take(), child.stderr.take())
@@ -90,18 +103,25 @@ async fn open(
             let (messages, filtered) = tokio::io::duplex(64 << 10);
             tokio::spawn(pump(stdout, Some(messages), Arc::downgrade(connection)));
             tokio::spawn(pump(stderr, None, Arc::downgrade(connection)));
-            (handler.serve_with_lifecycle((filtered, stdin), mode).await, Some(running))
+            (
+                handler.serve_with_lifecycle((filtered, stdin), mode).await,
+                Some(running),
+            )
         }
         McpTransport::Http { url, headers } => {
             let header = |(name, value): (&String, &String)| {
-                Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
+                Some((
+                    HeaderName::try_from(name).ok()?,
+                    HeaderValue::try_from(value).ok()?,
+                ))
             };
             let headers = headers
                 .iter()
                 .map(header)
                 .collect::<Option<_>>()
                 .ok_or_else(|| fatal(&"a header has characters that HTTP does not allow"))?;
-            let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
+            let config =
+                StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
             (
                 handler
                     .serve_with_lifecycle(
@@ -116,10 +136,15 @@ async fn open(
             )
         }
     };
-    let refused =
-        |error: &ClientInitializeError| process.is_none() || matches!(error, ClientInitializeError::JsonRpcError(_));
+    let refused = |error: &ClientInitializeError| {
+        process.is_none() || matches!(error, ClientInitializeError::JsonRpcError(_))
+    };
     let service = service.map_err(|error| (http::describe(&error), refused(&error)))?;
-    Ok(Link { service, tools: Vec::new(), process: Mutex::new(process) })
+    Ok(Link {
+        service,
+        tools: Vec::new(),
+        process: Mutex::new(process),
+    })
 }
 
 /// Passes on the lines that are protocol, and logs the others.
@@ -129,18 +154,26 @@ async fn pump(
     connection: Weak<Connection>,
 ) {
     let mut from = BufReader::new(from);
-    let longest = if messages.is_some() { LONGEST_MESSAGE } else { 4_000 };
+    let longest = if messages.is_some() {
+        LONGEST_MESSAGE
+    } else {
+        4_000
+    };
     loop {
         let mut line = Vec::new();
-        let (Ok(1..), Some(connection)) =
-            ((&mut from).take(longest).read_until(b'\n', &mut line).await, connection.upgrade())
-        else {
+        let (Ok(1..), Some(connection)) = (
+            (&mut from).take(longest).read_until(b'\n', &mut line).await,
+            connection.upgrade(),
+        ) else {
             return;
         };
         match &mut messages {
-            Some(_) if line.len() as u64 == longest => return connection.note("a message is larger than 32 MiB"),
+            Some(_) if line.len() as u64 == longest => {
+                return connection.note("a message is larger than 32 MiB");
+            }
             Some(messages)
-                if line.trim_ascii_start().starts_with(b"{") && line.windows(7).any(|word| word == b"jsonrpc") =>
+                if line.trim_ascii_start().starts_with(b"{")
+                    && line.windows(7).any(|word| word == b"jsonrpc") =>
             {
                 if messages.write_all(&line).await.is_err() {
                     return;
@@ -168,14 +201,19 @@ impl Link {
                 return Ok(());
             }
         }
-        Err(format!("its list of tools has more than {MOST_PAGES} pages"))
+        Err(format!(
+            "its list of tools has more than {MOST_PAGES} pages"
+        ))
     }
 
     pub async fn close(&self) {
         self.service.cancellation_token().cancel();
         if let Some(mut running) = self.process.lock().await.take() {
             let moment = Duration::from_millis(300);
-            if tokio::time::timeout(moment, running.child.wait()).await.is_err() {
+            if tokio::time::timeout(moment, running.child.wait())
+                .await
+                .is_err()
+            {
                 running.ask_to_end();
                 _ = tokio::time::timeout(moment, running.child.wait()).await;
             }
@@ -188,16 +226,26 @@ impl Handler {
     fn caller(&self, token: Option<&ProgressToken>) -> Option<(String, Arc<Caller>)> {
         let connection = self.0.upgrade()?;
         let callers = connection.callers.locked();
-        let fits =
-            |caller: &&Arc<Caller>| token.zip(caller.token.locked().as_ref()).is_none_or(|(one, other)| one == other);
-        Some((connection.server.name.clone(), callers.iter().rfind(fits)?.clone()))
+        let fits = |caller: &&Arc<Caller>| {
+            token
+                .zip(caller.token.locked().as_ref())
+                .is_none_or(|(one, other)| one == other)
+        };
+        Some((
+            connection.server.name.clone(),
+            callers.iter().rfind(fits)?.clone(),
+        ))
     }
 }
 
 impl ClientHandler for Handler {
     fn get_info(&self) -> ClientConfig {
-        let capabilities = serde_json::from_value(json!({"elicitation": {"form": {}, "url": {}}})).unwrap_or_default();
-        ClientConfig::new(capabilities, rmcp::model::Implementation::new("greenroom", env!("CARGO_PKG_VERSION")))
+        let capabilities = serde_json::from_value(json!({"elicitation": {"form": {}, "url": {}}}))
+            .unwrap_or_default();
+        ClientConfig::new(
+            capabilities,
+            rmcp::model::Implementation::new("greenroom", env!("CARGO_PKG_VERSION")),
+        )
     }
 
     async fn create_elicitation(
@@ -208,19 +256,28 @@ impl ClientHandler for Handler {
         let answer = match self.caller(None) {
             Some((server, caller)) => {
                 caller.questions.send_modify(|open| *open += 1);
-                let answer = super::form::elicit(&server, &json!(request), &caller.context.ask).await;
+                let answer =
+                    super::form::elicit(&server, &json!(request), &caller.context.ask).await;
                 caller.questions.send_modify(|open| *open -= 1);
                 answer
             }
             None => json!({"action": "cancel"}),
         };
-        serde_json::from_value(answer).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        serde_json::from_value(answer)
+            .map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
 
-    async fn on_progress(&self, progress: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
+    async fn on_progress(
+        &self,
+        progress: ProgressNotificationParam,
+        _: NotificationContext<RoleClient>,
+    ) {
         if let Some((_, caller)) = self.caller(Some(&progress.progress_token)) {
             caller.questions.send_modify(|_| {});
-            let total = progress.total.map(|total| format!(" of {total}")).unwrap_or_default();
+            let total = progress
+                .total
+                .map(|total| format!(" of {total}"))
+                .unwrap_or_default();
             (caller.context.live_output)(&format!(
                 "{}{total} {}\n",
                 progress.progress,

@@ -57,8 +57,9 @@ impl Hub {
     /// Starts the server unless it runs. One that has failed is tried again.
     pub fn connect(&self, server: &Server, settings: &Arc<Settings>) -> Arc<Connection> {
         let mut connections = self.0.locked();
-        let is_same =
-            |known: &Connection| known.server.name == server.name && known.server.transport == server.transport;
+        let is_same = |known: &Connection| {
+            known.server.name == server.name && known.server.transport == server.transport
+        };
         connections.retain(|known| !is_same(known) || known.failure().is_none());
         if let Some(known) = connections.iter().find(|known| is_same(known)) {
             return known.clone();
@@ -78,20 +79,29 @@ impl Hub {
                 link = connect::connect(&starting, &settings) => link,
                 () = async { _ = stopped.wait_for(|state| !matches!(state, State::Starting)).await } => return,
             };
-            starting.state.send_replace(link.map_or_else(State::Failed, |link| State::Ready(Arc::new(link))));
+            starting
+                .state
+                .send_replace(link.map_or_else(State::Failed, |link| State::Ready(Arc::new(link))));
         });
         connection
     }
 
     pub fn statuses(&self) -> Vec<Status> {
-        self.0.locked().iter().map(|connection| connection.status()).collect()
+        self.0
+            .locked()
+            .iter()
+            .map(|connection| connection.status())
+            .collect()
     }
 
     /// Closes each server's input, gives it a moment to leave, and ends what is left.
     pub async fn close(&self) {
         let connections = std::mem::take(&mut *self.0.locked());
         let links = connections.iter().filter_map(|connection| {
-            match connection.state.send_replace(State::Failed("it was stopped".to_owned())) {
+            match connection
+                .state
+                .send_replace(State::Failed("it was stopped".to_owned()))
+            {
                 State::Ready(link) => Some(async move { link.close().await }),
                 _ => None,
             }
@@ -103,13 +113,21 @@ impl Hub {
 impl Connection {
     /// Its tools once it has started, or why there are none. `patience` counts from its start, so that a silent
     /// server does not hold up every child anew.
-    pub async fn tools(self: &Arc<Self>, patience: Duration) -> Result<Vec<(String, Arc<dyn Tool>)>, String> {
+    pub async fn tools(
+        self: &Arc<Self>,
+        patience: Duration,
+    ) -> Result<Vec<(String, Arc<dyn Tool>)>, String> {
         let mut state = self.state.subscribe();
-        _ = tokio::time::timeout_at(self.started + patience, state.wait_for(|state| !matches!(state, State::Starting)))
-            .await;
+        _ = tokio::time::timeout_at(
+            self.started + patience,
+            state.wait_for(|state| !matches!(state, State::Starting)),
+        )
+        .await;
         let State::Ready(link) = self.state.borrow().clone() else {
             return Err(self.explain(
-                &self.failure().unwrap_or_else(|| format!("it did not answer within {} s", patience.as_secs())),
+                &self.failure().unwrap_or_else(|| {
+                    format!("it did not answer within {} s", patience.as_secs())
+                }),
             ));
         };
         let tool = |tool: &rmcp::model::Tool| {
@@ -129,7 +147,11 @@ impl Connection {
 
     /// A warning, if it prints lines that are not protocol where only protocol belongs.
     pub fn noise(&self) -> Option<String> {
-        let line = self.log.locked().iter().find_map(|line| line.strip_prefix(STRAY).map(str::to_owned))?;
+        let line = self
+            .log
+            .locked()
+            .iter()
+            .find_map(|line| line.strip_prefix(STRAY).map(str::to_owned))?;
         Some(format!(
             "the MCP server `{}` prints other lines than protocol, which are skipped: {line}",
             self.server.name
@@ -138,7 +160,13 @@ impl Connection {
 
     pub fn status(&self) -> Status {
         let (state, tools) = match &*self.state.borrow() {
-            State::Ready(link) => ("ready", link.tools.iter().map(|tool| tool.name.to_string()).collect()),
+            State::Ready(link) => (
+                "ready",
+                link.tools
+                    .iter()
+                    .map(|tool| tool.name.to_string())
+                    .collect(),
+            ),
             _ => ("starting", Vec::new()),
         };
         let failure = self.failure();
@@ -154,15 +182,25 @@ impl Connection {
     fn failure(&self) -> Option<String> {
         match &*self.state.borrow() {
             State::Failed(cause) => Some(cause.clone()),
-            State::Ready(link) if link.service.is_transport_closed() => Some("it has ended".to_owned()),
+            State::Ready(link) if link.service.is_transport_closed() => {
+                Some("it has ended".to_owned())
+            }
             _ => None,
         }
     }
 
     fn explain(&self, cause: &str) -> String {
         let log = self.log.locked();
-        let last = log.iter().skip(log.len().saturating_sub(8)).map(|line| format!("\n  {line}"));
-        format!("the MCP server `{}` failed: {}{}", self.server.name, self.mask(cause), last.collect::<String>())
+        let last = log
+            .iter()
+            .skip(log.len().saturating_sub(8))
+            .map(|line| format!("\n  {line}"));
+        format!(
+            "the MCP server `{}` failed: {}{}",
+            self.server.name,
+            self.mask(cause),
+            last.collect::<String>()
+        )
     }
 
     fn note(&self, line: &str) {
@@ -176,7 +214,10 @@ impl Connection {
     /// Puts `${VAR}` back where its value appears.
     fn mask(&self, text: &str) -> String {
         let (mut real, mut shown) = (Vec::new(), Vec::new());
-        for (transport, parts) in [(&self.server.transport, &mut real), (&self.server.shown.transport, &mut shown)] {
+        for (transport, parts) in [
+            (&self.server.transport, &mut real),
+            (&self.server.shown.transport, &mut shown),
+        ] {
             transport.map_text(|part| {
                 parts.push(part.trim_start_matches("Bearer ").to_owned());
                 String::new()
@@ -185,16 +226,25 @@ impl Connection {
         real.iter()
             .zip(&shown)
             .filter(|(real, shown)| real != shown && real.len() > 3)
-            .fold(text.to_owned(), |text, (real, shown)| text.replace(real, shown))
+            .fold(text.to_owned(), |text, (real, shown)| {
+                text.replace(real, shown)
+            })
     }
 }
 
 /// A name that every provider accepts: the name itself if it can be, else its start with a digest of the whole.
 fn alias(name: &str) -> String {
-    let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-', "_");
+    let plain = name.replace(
+        |c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-',
+        "_",
+    );
     if plain == name && name.len() <= 64 {
         plain
     } else {
-        format!("{}_{}", &plain[..plain.len().min(55)], &short_digest(name)[..8])
+        format!(
+            "{}_{}",
+            &plain[..plain.len().min(55)],
+            &short_digest(name)[..8]
+        )
     }
 }

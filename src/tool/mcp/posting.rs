@@ -6,7 +6,9 @@ use std::sync::Arc;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
 use rmcp::transport::common::client_side_sse::BoxedSseResponse;
-use rmcp::transport::streamable_http_client::{StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse};
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
+};
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Outcome<T> = Result<T, StreamableHttpError<reqwest::Error>>;
@@ -26,9 +28,16 @@ impl StreamableHttpClient for Posting {
         key: Option<String>,
         headers: Headers,
     ) -> Outcome<StreamableHttpPostResponse> {
-        let request = if let JsonRpcMessage::Request(request) = &message { Some(request.id.clone()) } else { None };
+        let request = if let JsonRpcMessage::Request(request) = &message {
+            Some(request.id.clone())
+        } else {
+            None
+        };
         let has_session = session.is_some();
-        let mut response = self.0.post_message(uri, message, session, key, headers).await?;
+        let mut response = self
+            .0
+            .post_message(uri, message, session, key, headers)
+            .await?;
         if let StreamableHttpPostResponse::Json(JsonRpcMessage::Error(refusal), _) = &mut response
             && refusal.id.is_none()
         {
@@ -60,6 +69,8 @@ impl StreamableHttpClient for Posting {
         key: Option<String>,
         headers: Headers,
     ) -> Outcome<BoxedSseResponse> {
-        self.0.get_stream(uri, session, last_event, key, headers).await
+        self.0
+            .get_stream(uri, session, last_event, key, headers)
+            .await
     }
 }

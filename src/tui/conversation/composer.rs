@@ -16,7 +16,12 @@ pub struct Composer {
 
 impl Default for Composer {
     fn default() -> Self {
-        Self { field: Field::wrapping(""), suggestions: Suggestions::default(), recalled: None, is_held_back: false }
+        Self {
+            field: Field::wrapping(""),
+            suggestions: Suggestions::default(),
+            recalled: None,
+            is_held_back: false,
+        }
     }
 }
 
@@ -43,10 +48,14 @@ impl Composer {
     }
 
     fn recall(&mut self, step: isize, sent: &[String]) {
-        let (back, draft) = self.recalled.take().unwrap_or_else(|| (0, self.field.text()));
+        let (back, draft) = self
+            .recalled
+            .take()
+            .unwrap_or_else(|| (0, self.field.text()));
         let wanted = back.saturating_add_signed(-step).min(sent.len());
         if wanted != back {
-            self.field.set(sent.get(sent.len() - wanted).unwrap_or(&draft));
+            self.field
+                .set(sent.get(sent.len() - wanted).unwrap_or(&draft));
         }
         self.recalled = (wanted > 0).then_some((wanted, draft));
     }
@@ -55,15 +64,20 @@ impl Composer {
 impl App {
     pub fn submit(&mut self) {
         let Some(id) = self.shown_talk() else { return };
-        let Some(composer) = self.talks.get_mut(&id).map(|talk| &mut talk.composer) else { return };
+        let Some(composer) = self.talks.get_mut(&id).map(|talk| &mut talk.composer) else {
+            return;
+        };
         let text = composer.field.text();
         // A command that is still being chosen is no message yet.
-        if text.trim().is_empty() || ((!text.contains(' ') || composer.suggestions.was_browsed()) && composer.accept())
+        if text.trim().is_empty()
+            || ((!text.contains(' ') || composer.suggestions.was_browsed()) && composer.accept())
         {
             return;
         }
-        if self.cards.has_question_from(id) && !std::mem::replace(&mut composer.is_held_back, true) {
-            let [answer, send] = [Action::Allow, Action::Open].map(|action| self.keys.name_in(Context::Field, action));
+        if self.cards.has_question_from(id) && !std::mem::replace(&mut composer.is_held_back, true)
+        {
+            let [answer, send] = [Action::Allow, Action::Open]
+                .map(|action| self.keys.name_in(Context::Field, action));
             return self.tell(format!(
                 "a question waits: {answer} takes this as the answer, and {send} sends it as a message"
             ));
@@ -79,7 +93,9 @@ impl App {
 
     /// Through the suggestions, else the draft's rows, and past its edge through what was sent.
     pub fn move_in_composer(&mut self, step: isize) {
-        let Some(talk) = self.shown_talk().and_then(|id| self.talks.get_mut(&id)) else { return };
+        let Some(talk) = self.shown_talk().and_then(|id| self.talks.get_mut(&id)) else {
+            return;
+        };
         let composer = &mut talk.composer;
         if composer.suggestions.is_open() {
             composer.suggestions.step(Move::Rows(step));
@@ -89,8 +105,13 @@ impl App {
     }
 
     pub fn suggest_in_composer(&mut self, has_changed: bool) {
-        let Some(before) = self.talk().map(|talk| talk.composer.field.before_cursor()) else { return };
-        let word = before.rsplit(char::is_whitespace).next().unwrap_or_default();
+        let Some(before) = self.talk().map(|talk| talk.composer.field.before_cursor()) else {
+            return;
+        };
+        let word = before
+            .rsplit(char::is_whitespace)
+            .next()
+            .unwrap_or_default();
         if word.starts_with('@') {
             self.want_files();
         }
@@ -98,24 +119,48 @@ impl App {
         let mut candidates: Vec<(String, &str)> = Vec::new();
         match word.chars().next().filter(|_| has_changed) {
             Some('/') if is_first => {
-                let skills = catalog.skills.usable().filter(|skill| !skill.value.hidden).map(|skill| &skill.listing);
-                let commands = catalog.prompts.usable().map(|prompt| &prompt.listing).chain(skills);
-                candidates.extend(commands.map(|each| (format!("/{}", each.name), each.description.as_str())));
+                let skills = catalog
+                    .skills
+                    .usable()
+                    .filter(|skill| !skill.value.hidden)
+                    .map(|skill| &skill.listing);
+                let commands = catalog
+                    .prompts
+                    .usable()
+                    .map(|prompt| &prompt.listing)
+                    .chain(skills);
+                candidates.extend(
+                    commands.map(|each| (format!("/{}", each.name), each.description.as_str())),
+                );
                 candidates.push(("/call".to_owned(), "TOOL JSON: make a call as the agent"));
             }
             Some('@') => {
-                let agents =
-                    catalog.agents.usable().filter(|agent| is_first && !agent.value.hidden && !agent.value.disabled);
+                let agents = catalog
+                    .agents
+                    .usable()
+                    .filter(|agent| is_first && !agent.value.hidden && !agent.value.disabled);
 
+                candidates.extend(agents.map(|agent| {
+                    (
+                        format!("@{}", agent.name.replace(' ', "-")),
+                        agent.description.as_str(),
+                    )
+                }));
                 candidates.extend(
-                    agents.map(|agent| (format!("@{}", agent.name.replace(' ', "-")), agent.description.as_str())),
+                    self.survey
+                        .files
+                        .iter()
+                        .map(|file| (format!("@{file}"), "")),
                 );
-                candidates.extend(self.survey.files.iter().map(|file| (format!("@{file}"), "")));
             }
             _ if has_changed && before.strip_suffix(word) == Some("/call ") => {
                 let custom = catalog.tools.iter().map(|tool| tool.name.as_str());
                 candidates.extend(
-                    Builtin::ALL.iter().map(|tool| tool.name()).chain(custom).map(|name| (name.to_owned(), "")),
+                    Builtin::ALL
+                        .iter()
+                        .map(|tool| tool.name())
+                        .chain(custom)
+                        .map(|name| (name.to_owned(), "")),
                 );
             }
             _ => {}

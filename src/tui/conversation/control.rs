@@ -25,14 +25,20 @@ use crate::tui::rich::paint::{ERROR, MUTED, PLAIN};
 use crate::tui::widget::Move;
 
 pub(super) fn with_a_person() -> Options {
-    Options { on_ask: OnAsk::Prompt, offers_trust: true, ..Options::default() }
+    Options {
+        on_ask: OnAsk::Prompt,
+        offers_trust: true,
+        ..Options::default()
+    }
 }
 
 impl App {
     /// What enter does to the selection.
     pub fn run_subject(&mut self) {
         let subject = self.subject.clone();
-        let listing = subject.listing(&self.catalog).map(|listing| (listing.kind, listing.sound()));
+        let listing = subject
+            .listing(&self.catalog)
+            .map(|listing| (listing.kind, listing.sound()));
         match (&subject, listing) {
             (Subject::Scenario(path), _) => self.play_scenario(path.clone()),
             (_, Some((.., Err(error)))) => self.complain(&error),
@@ -56,10 +62,15 @@ impl App {
     }
 
     pub fn start_afresh(&mut self) {
-        let home = self.talk_about(&self.subject).and_then(|id| self.talks.get(&id)).map(|talk| talk.home.clone());
+        let home = self
+            .talk_about(&self.subject)
+            .and_then(|id| self.talks.get(&id))
+            .map(|talk| talk.home.clone());
         let id = self.converse_with(home.unwrap_or_else(|| self.subject.clone()));
-        let listing =
-            self.subject.listing(&self.catalog).filter(|listing| matches!(listing.kind, Kind::Skill | Kind::Prompt));
+        let listing = self
+            .subject
+            .listing(&self.catalog)
+            .filter(|listing| matches!(listing.kind, Kind::Skill | Kind::Prompt));
         if let Some((talk, listing)) = self.talks.get_mut(&id).zip(listing) {
             talk.composer.field.set(&format!("/{} ", listing.name));
         }
@@ -76,30 +87,47 @@ impl App {
         let mut talk = Conversation::new(
             Subject::Run(id.clone()),
             &stored.header.agent,
-            Options { resume: Some(id.clone()), ..with_a_person() },
+            Options {
+                resume: Some(id.clone()),
+                ..with_a_person()
+            },
         );
-        stored.events.into_iter().for_each(|event| talk.apply(event));
+        stored
+            .events
+            .into_iter()
+            .for_each(|event| talk.apply(event));
         talk.panels.values_mut().for_each(super::Panel::interrupt);
-        talk.panels.keys().copied().collect::<Vec<_>>().into_iter().for_each(|session| talk.show_in_parent(session));
+        talk.panels
+            .keys()
+            .copied()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|session| talk.show_in_parent(session));
         (talk.run_id, talk.folder) = (Some(id), stored.folder);
         self.add_talk(talk)
     }
 
     /// Plays a scenario in the panels.
     pub fn perform_scenario(&mut self, scenario: Scenario, home: Subject, role: Role, mode: Mode) {
-        let earlier = self.talks.iter().find(|(_, talk)| talk.home == home && talk.role == role).map(|(id, _)| *id);
+        let earlier = self
+            .talks
+            .iter()
+            .find(|(_, talk)| talk.home == home && talk.role == role)
+            .map(|(id, _)| *id);
         if let Some(id) = earlier {
             self.drop_talk(id, |_| {});
         }
-        let name = scenario.agent.as_ref().map_or(self.catalog.profile_name(), |agent| &agent.value);
+        let name = scenario
+            .agent
+            .as_ref()
+            .map_or(self.catalog.profile_name(), |agent| &agent.value);
         let mut talk = Conversation {
             role,
             link: Link::Starting(Vec::new()),
             ..Conversation::new(home, name, Options::default())
         };
         if role == Role::Tour {
-            let intro =
-                "The tour. Its model is a script; its tools, panels and approvals are real, in a scratch project.";
+            let intro = "The tour. Its model is a script; its tools, panels and approvals are real, in a scratch project.";
             talk.note(intro, MUTED);
         }
         let (id, engine) = (self.add_talk(talk), self.engine.clone());
@@ -111,12 +139,18 @@ impl App {
             if let (Ok(stage), Role::Scenario) = (&started, role) {
                 app.set_deadline(id, limit, stage.run.clone());
             }
-            app.connect(id, started.map(|stage| Link::Staged(Arc::new(stage))), String::new());
+            app.connect(
+                id,
+                started.map(|stage| Link::Staged(Arc::new(stage))),
+                String::new(),
+            );
         });
     }
 
     pub fn send(&mut self, id: TalkId, text: String) {
-        let Some(talk) = self.talks.get_mut(&id) else { return };
+        let Some(talk) = self.talks.get_mut(&id) else {
+            return;
+        };
         talk.current = talk.addressee();
         let (session, is_running) = (talk.current, talk.panel().is_running());
         talk.panel_mut().transcript.queue(&text);
@@ -131,11 +165,14 @@ impl App {
             }
             Link::Idle => {
                 talk.link = Link::Starting(Vec::new());
-                let (home, options, engine) = (talk.home.clone(), talk.options.clone(), self.engine.clone());
+                let (home, options, engine) =
+                    (talk.home.clone(), talk.options.clone(), self.engine.clone());
                 let first = text.clone();
                 let start = move || {
                     let target = target(&home, &engine.library.current())?;
-                    engine.start(Options { target, ..options }, &first).map(|run| Link::Live(Arc::new(run)))
+                    engine
+                        .start(Options { target, ..options }, &first)
+                        .map(|run| Link::Live(Arc::new(run)))
                 };
                 self.work(start, move |app, link| app.connect(id, link, text));
             }
@@ -144,7 +181,8 @@ impl App {
 
     pub fn command(&mut self, id: TalkId, command: Command) {
         let run = self.talks.get(&id).and_then(Conversation::run);
-        self.effects.extend(run.map(|run| Effect::Command(run.clone(), command)));
+        self.effects
+            .extend(run.map(|run| Effect::Command(run.clone(), command)));
     }
 
     pub fn cancel_panel(&mut self) {
@@ -161,38 +199,60 @@ impl App {
             .iter()
             .filter(|(_, talk)| talk.is_busy() && talk.run().is_some())
             .max_by_key(|(id, _)| Some(**id) == selected);
-        let Some((&id, talk)) = busy else { return false };
-        let running = talk.panels.iter().filter(|(_, panel)| panel.is_running()).map(|(session, _)| *session);
-        running.collect::<Vec<_>>().into_iter().for_each(|session| self.command(id, Command::Cancel { session }));
+        let Some((&id, talk)) = busy else {
+            return false;
+        };
+        let running = talk
+            .panels
+            .iter()
+            .filter(|(_, panel)| panel.is_running())
+            .map(|(session, _)| *session);
+        running
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|session| self.command(id, Command::Cancel { session }));
         true
     }
 
     pub fn delete_run(&mut self) {
-        let (Subject::Run(run), talk) = (self.subject.clone(), self.talk_about(&self.subject)) else { return };
-        let is_stored = talk.and_then(|id| self.talks.get(&id)).is_none_or(Conversation::takes_messages);
+        let (Subject::Run(run), talk) = (self.subject.clone(), self.talk_about(&self.subject))
+        else {
+            return;
+        };
+        let is_stored = talk
+            .and_then(|id| self.talks.get(&id))
+            .is_none_or(Conversation::takes_messages);
         let remove = move |app: &mut App| {
-            let delete = move |catalog: &Catalog| journal::delete(&journal::find(catalog.env(), &run)?);
+            let delete =
+                move |catalog: &Catalog| journal::delete(&journal::find(catalog.env(), &run)?);
             if is_stored {
                 app.change_files(delete, |app, ()| app.tell("the run is deleted"));
             }
         };
-        let warning = line("Its journal goes, and with it the means to resume it or undo its changes.", PLAIN);
-        self.dialog = Some(Dialog::menu("Delete this run?", vec![warning]).choice("Keep it", "", |_| {}).choice(
-            "Delete it",
-            "",
-            move |app| {
-                app.focus = Focus::Library;
-                match talk {
-                    Some(id) => app.drop_talk(id, remove),
-                    None => remove(app),
-                }
-            },
-        ));
+        let warning = line(
+            "Its journal goes, and with it the means to resume it or undo its changes.",
+            PLAIN,
+        );
+        self.dialog = Some(
+            Dialog::menu("Delete this run?", vec![warning])
+                .choice("Keep it", "", |_| {})
+                .choice("Delete it", "", move |app| {
+                    app.focus = Focus::Library;
+                    match talk {
+                        Some(id) => app.drop_talk(id, remove),
+                        None => remove(app),
+                    }
+                }),
+        );
     }
 
     pub(super) fn open_talk(&mut self, home: Subject, options: Options) -> TalkId {
-        let listing = home.listing(&self.catalog).filter(|listing| !matches!(listing.kind, Kind::Skill | Kind::Prompt));
-        let name = listing.map_or(self.catalog.profile_name(), |listing| &listing.name).to_owned();
+        let listing = home
+            .listing(&self.catalog)
+            .filter(|listing| !matches!(listing.kind, Kind::Skill | Kind::Prompt));
+        let name = listing
+            .map_or(self.catalog.profile_name(), |listing| &listing.name)
+            .to_owned();
         self.add_talk(Conversation::new(home, &name, options))
     }
 
@@ -206,10 +266,17 @@ impl App {
     }
 
     fn set_deadline(&mut self, id: TalkId, limit: Duration, run: Arc<Run>) {
-        let Some(talk) = self.talks.get_mut(&id) else { return };
+        let Some(talk) = self.talks.get_mut(&id) else {
+            return;
+        };
         let ended = CancellationToken::new();
         talk.deadline = Some(ended.clone().drop_guard());
-        let wait = async move { ended.run_until_cancelled(tokio::time::sleep(limit)).await.map(|()| run.time_out()) };
+        let wait = async move {
+            ended
+                .run_until_cancelled(tokio::time::sleep(limit))
+                .await
+                .map(|()| run.time_out())
+        };
         self.task(wait, |_, _| {});
     }
 
@@ -223,26 +290,52 @@ impl App {
 
     /// If the run did not start, what was written goes back into the composer.
     fn connect(&mut self, id: TalkId, link: Result<Link>, first: String) {
-        let Some(talk) = self.talks.get_mut(&id) else { return };
-        let later = if let Link::Starting(later) = &mut talk.link { std::mem::take(later) } else { Vec::new() };
+        let Some(talk) = self.talks.get_mut(&id) else {
+            return;
+        };
+        let later = if let Link::Starting(later) = &mut talk.link {
+            std::mem::take(later)
+        } else {
+            Vec::new()
+        };
         talk.link = link.unwrap_or_else(|error| {
             talk.note(format!("✗ {}", error.in_full()), ERROR);
             talk.panel_or_root(ROOT).transcript.forget_queued();
-            let unsent = [first].into_iter().chain(later.clone()).chain([talk.composer.field.text()]);
-            talk.composer.field.set(&unsent.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n"));
+            let unsent = [first]
+                .into_iter()
+                .chain(later.clone())
+                .chain([talk.composer.field.text()]);
+            talk.composer.field.set(
+                &unsent
+                    .filter(|text| !text.is_empty())
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            );
             Link::Idle
         });
         if let Some(run) = talk.run().cloned() {
             (talk.run_id, talk.folder) = (Some(run.id.clone()), run.folder().to_owned());
-            later.into_iter().for_each(|text| self.command(id, Command::Send { session: ROOT, text }));
+            later.into_iter().for_each(|text| {
+                self.command(
+                    id,
+                    Command::Send {
+                        session: ROOT,
+                        text,
+                    },
+                )
+            });
             self.listen(id);
         }
     }
 
     /// Asks for more only once it has taken all, so that a busy screen makes deltas join instead of piling up.
     fn listen(&mut self, id: TalkId) {
-        let Some(run) = self.talks.get(&id).and_then(Conversation::run).cloned() else { return };
-        run.take_events().into_iter().for_each(|event| self.take_news(id, event));
+        let Some(run) = self.talks.get(&id).and_then(Conversation::run).cloned() else {
+            return;
+        };
+        run.take_events()
+            .into_iter()
+            .for_each(|event| self.take_news(id, event));
         self.task(async move { run.arrival().await }, move |app, is_open| {
             if is_open {
                 app.listen(id);
@@ -251,12 +344,18 @@ impl App {
     }
 
     fn take_news(&mut self, id: TalkId, event: Event) {
-        let Some(talk) = self.talks.get_mut(&id) else { return };
+        let Some(talk) = self.talks.get_mut(&id) else {
+            return;
+        };
         let has_person = talk.role != Role::Scenario;
         match event.record() {
             Some(Record::ApprovalRequested(request)) if has_person => {
                 let mut request = request.clone();
-                if let Some((asker, panel)) = request.chain.last_mut().zip(talk.panels.get(&event.session)) {
+                if let Some((asker, panel)) = request
+                    .chain
+                    .last_mut()
+                    .zip(talk.panels.get(&event.session))
+                {
                     *asker = panel.label();
                 }
                 self.cards.add(id, request);
@@ -295,15 +394,33 @@ impl App {
                 format!("→ {} ({}{lack})", handoff.label, handoff.agent.value)
             })
             .collect();
-        let (is_watched, key) = (self.shown_talk() == Some(id), |action| self.keys.name(action));
-        let Some(talk) = self.talks.get_mut(&id) else { return };
+        let (is_watched, key) = (self.shown_talk() == Some(id), |action| {
+            self.keys.name(action)
+        });
+        let Some(talk) = self.talks.get_mut(&id) else {
+            return;
+        };
         talk.deadline = None;
         if !handoffs.is_empty() {
-            talk.note(format!("Press {} to hand off:\n{}", key(Action::Handoff), handoffs.join("\n")), MUTED);
+            talk.note(
+                format!(
+                    "Press {} to hand off:\n{}",
+                    key(Action::Handoff),
+                    handoffs.join("\n")
+                ),
+                MUTED,
+            );
         }
         if talk.role == Role::Tour {
-            let [next, zoom, undo, tab, agents, model] =
-                [Action::Next, Action::Zoom, Action::UndoTurn, Action::NextTab, Action::Agents, Action::Model].map(key);
+            let [next, zoom, undo, tab, agents, model] = [
+                Action::Next,
+                Action::Zoom,
+                Action::UndoTurn,
+                Action::NextTab,
+                Action::Agents,
+                Action::Model,
+            ]
+            .map(key);
             let rest = format!(
                 "That was the tour. {next} visits the panels and {zoom} zooms one; {undo} undoes the edit; {tab} turns to what this \
                  agent really gets. {agents} goes to your own agents, and {model} picks a real model."
@@ -317,31 +434,44 @@ impl App {
             (talk.role, talk.stage().cloned(), talk.home.clone())
         {
             let (events, digest) = (talk.events.clone(), stage.scenario.digest.clone());
-            self.task(async move { stage.judge(&events).await }, move |app, trial| {
-                let (text, paint) = crate::tui::scenarios::verdict(&trial);
-                if let Some(talk) = app.talks.get_mut(&id) {
-                    talk.note(text, paint);
-                }
-                app.take_trial(&path, &digest, trial);
-            });
+            self.task(
+                async move { stage.judge(&events).await },
+                move |app, trial| {
+                    let (text, paint) = crate::tui::scenarios::verdict(&trial);
+                    if let Some(talk) = app.talks.get_mut(&id) {
+                        talk.note(text, paint);
+                    }
+                    app.take_trial(&path, &digest, trial);
+                },
+            );
         }
     }
 }
 
 /// What a row runs as, in the snapshot of the moment.
 fn target(home: &Subject, catalog: &Catalog) -> Result<Target> {
-    let Subject::Definition { kind, name, .. } = home else { return Ok(Target::Default) };
-    let listing = home.listing(catalog).ok_or_else(|| Error::new(format!("the {kind} `{name}` is gone")))?;
+    let Subject::Definition { kind, name, .. } = home else {
+        return Ok(Target::Default);
+    };
+    let listing = home
+        .listing(catalog)
+        .ok_or_else(|| Error::new(format!("the {kind} `{name}` is gone")))?;
     listing.sound()?;
     match (catalog.agents.same_as(listing), kind) {
-        (Some(_), _) if catalog.agents.find(&listing.name).is_some_and(|winner| winner.is(listing)) => {
+        (Some(_), _)
+            if catalog
+                .agents
+                .find(&listing.name)
+                .is_some_and(|winner| winner.is(listing)) =>
+        {
             Ok(Target::Named(listing.name.clone()))
         }
         (Some(entry), _) => Ok(Target::Given(entry.value.clone())),
-        (_, Kind::Profile | Kind::Bundle) if listing.name != catalog.profile_name() => {
-            Err(Error::new(format!("`{name}` is not the active profile"))
-                .hint(format!("start with --profile {name}, or run `greenroom profile use {name}`")))
-        }
+        (_, Kind::Profile | Kind::Bundle) if listing.name != catalog.profile_name() => Err(
+            Error::new(format!("`{name}` is not the active profile")).hint(format!(
+                "start with --profile {name}, or run `greenroom profile use {name}`"
+            )),
+        ),
         _ => Ok(Target::Default),
     }
 }

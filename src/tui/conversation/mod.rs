@@ -71,7 +71,11 @@ enum Link {
 impl Conversation {
     fn new(home: Subject, name: &str, options: Options) -> Self {
         let path = home.path().map(Path::to_owned).unwrap_or_default();
-        let identity = Identity { agent: name.to_owned(), path, ..Identity::default() };
+        let identity = Identity {
+            agent: name.to_owned(),
+            path,
+            ..Identity::default()
+        };
         Self {
             run_id: None,
             panels: BTreeMap::from([(ROOT, Panel::new(identity, None))]),
@@ -118,11 +122,19 @@ impl Conversation {
 
     /// The session to which the composer sends. A child from before a restart is reached only through its parent.
     pub fn addressee(&self) -> SessionId {
-        if self.panel().is_stored { ROOT } else { self.current }
+        if self.panel().is_stored {
+            ROOT
+        } else {
+            self.current
+        }
     }
 
     pub fn first_snapshot(&self) -> Option<Arc<crate::catalog::Catalog>> {
-        if let Link::Live(run) = &self.link { Some(run.first_snapshot()) } else { None }
+        if let Link::Live(run) = &self.link {
+            Some(run.first_snapshot())
+        } else {
+            None
+        }
     }
 
     pub fn takes_messages(&self) -> bool {
@@ -155,19 +167,28 @@ impl Conversation {
 
     pub fn first_of_latest_children(&self) -> SessionId {
         let children = self.panels.iter().skip(1);
-        children.min_by_key(|(_, panel)| std::cmp::Reverse(panel.turn)).map_or(ROOT, |(id, _)| *id)
+        children
+            .min_by_key(|(_, panel)| std::cmp::Reverse(panel.turn))
+            .map_or(ROOT, |(id, _)| *id)
     }
 
     pub fn outdate(&mut self, changed: &HashSet<Arc<Path>>) {
-        let started = self.panels.values_mut().filter(|panel| !panel.identity.chain.is_empty());
-        started.for_each(|panel| panel.is_outdated |= changed.contains(panel.identity.path.as_path()));
+        let started = self
+            .panels
+            .values_mut()
+            .filter(|panel| !panel.identity.chain.is_empty());
+        started
+            .for_each(|panel| panel.is_outdated |= changed.contains(panel.identity.path.as_path()));
     }
 
     pub fn close(&self) -> impl Future<Output = ()> + use<> {
         let (run, stage) = (self.run().cloned(), self.stage().cloned());
         async move {
             futures_util::future::OptionFuture::from(run.as_ref().map(|run| run.close())).await;
-            futures_util::future::OptionFuture::from(stage.as_ref().map(|stage| stage.engine.hub.close())).await;
+            futures_util::future::OptionFuture::from(
+                stage.as_ref().map(|stage| stage.engine.hub.close()),
+            )
+            .await;
         }
     }
 
@@ -180,25 +201,42 @@ impl Conversation {
     }
 
     fn stage(&self) -> Option<&Arc<Performance>> {
-        if let Link::Staged(stage) = &self.link { Some(stage) } else { None }
+        if let Link::Staged(stage) = &self.link {
+            Some(stage)
+        } else {
+            None
+        }
     }
 
     fn foremost(&self) -> &Panel {
         let running = self.panels.values().filter(|panel| panel.is_running());
-        running.max_by_key(|panel| panel.asks).unwrap_or(self.root())
+        running
+            .max_by_key(|panel| panel.asks)
+            .unwrap_or(self.root())
     }
 
     fn panel_or_root(&mut self, session: SessionId) -> &mut Panel {
-        let session = if self.panels.contains_key(&session) { session } else { ROOT };
-        self.panels.get_mut(&session).expect("a conversation has a root panel from the start")
+        let session = if self.panels.contains_key(&session) {
+            session
+        } else {
+            ROOT
+        };
+        self.panels
+            .get_mut(&session)
+            .expect("a conversation has a root panel from the start")
     }
 
     /// What a person or a parent wrote to a session, each with its place among the events.
     fn messages(&self, session: SessionId) -> impl Iterator<Item = (usize, &str)> {
-        self.events.iter().enumerate().filter_map(move |(at, event)| match event.record() {
-            Some(Record::User { typed: Some(typed), .. }) if event.session == session => Some((at, typed.as_str())),
-            _ => None,
-        })
+        self.events
+            .iter()
+            .enumerate()
+            .filter_map(move |(at, event)| match event.record() {
+                Some(Record::User {
+                    typed: Some(typed), ..
+                }) if event.session == session => Some((at, typed.as_str())),
+                _ => None,
+            })
     }
 
     /// A session and its ancestors.
@@ -220,8 +258,12 @@ impl Conversation {
                     .range(ROOT + 1..session.max(ROOT + 1))
                     .filter(|(_, each)| each.identity.agent == identity.agent)
                     .count();
-                let panel = self.panels.entry(session).or_insert_with(|| Panel::new(identity.clone(), event.parent));
-                (panel.identity, panel.turn, panel.namesakes) = (identity.clone(), self.turns, namesakes);
+                let panel = self
+                    .panels
+                    .entry(session)
+                    .or_insert_with(|| Panel::new(identity.clone(), event.parent));
+                (panel.identity, panel.turn, panel.namesakes) =
+                    (identity.clone(), self.turns, namesakes);
                 (panel.is_outdated, panel.is_stored) = (false, false);
             }
             Some(Record::TurnStarted) => {
@@ -230,12 +272,16 @@ impl Conversation {
             }
             Some(Record::Usage { tokens, cost }) => {
                 for id in self.lineage(session) {
-                    self.panel_or_root(id).subtree.add(Usage::of(*tokens, *cost));
+                    self.panel_or_root(id)
+                        .subtree
+                        .add(Usage::of(*tokens, *cost));
                 }
             }
             _ => {}
         }
-        let Some(panel) = self.panels.get_mut(&session) else { return };
+        let Some(panel) = self.panels.get_mut(&session) else {
+            return;
+        };
         panel.apply(&event);
         if matches!(event.news, News::Record(_) | News::Activity(_)) {
             self.show_in_parent(session);
@@ -246,7 +292,8 @@ impl Conversation {
             News::Record(Record::Assistant(said)) => said.wire = None,
             _ => {}
         }
-        self.events.extend(event.record().is_some().then_some(event));
+        self.events
+            .extend(event.record().is_some().then_some(event));
     }
 
     /// The call that started a child says how the child is doing.
@@ -254,7 +301,9 @@ impl Conversation {
         let child = self.panel_or_root(session);
         if let Some((parent, call)) = child.parent.zip(child.identity.call.clone()) {
             let progress = child.progress();
-            self.panel_or_root(parent).transcript.show_child(&call, progress);
+            self.panel_or_root(parent)
+                .transcript
+                .show_child(&call, progress);
         }
     }
 }
@@ -266,12 +315,16 @@ impl App {
             Subject::Run(id) => talk.run_id.as_ref() == Some(id),
             _ => talk.home == *subject,
         };
-        self.talks.iter().rfind(|(_, talk)| is_about(talk)).map(|(id, _)| *id)
+        self.talks
+            .iter()
+            .rfind(|(_, talk)| is_about(talk))
+            .map(|(id, _)| *id)
     }
 
     /// The conversation in the middle.
     pub fn shown_talk(&self) -> Option<TalkId> {
-        self.talk_about(&self.subject).filter(|_| matches!(self.tab(), Tab::Conversation | Tab::Compare))
+        self.talk_about(&self.subject)
+            .filter(|_| matches!(self.tab(), Tab::Conversation | Tab::Compare))
     }
 
     pub fn talk(&self) -> Option<&Conversation> {

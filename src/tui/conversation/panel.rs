@@ -52,7 +52,12 @@ enum State {
 pub fn clock(time: Duration) -> String {
     match time.as_secs() {
         seconds @ ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
-        seconds => format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+        seconds => format!(
+            "{}:{:02}:{:02}",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60
+        ),
     }
 }
 
@@ -70,7 +75,12 @@ pub fn between(start: Timestamp, end: Timestamp) -> Duration {
 
 impl Panel {
     pub fn new(identity: Identity, parent: Option<SessionId>) -> Self {
-        Self { identity, parent, transcript: Transcript::new(parent.is_some()), ..Self::default() }
+        Self {
+            identity,
+            parent,
+            transcript: Transcript::new(parent.is_some()),
+            ..Self::default()
+        }
     }
 
     /// `worker`, and for the next of that agent `worker#2`, as in a script.
@@ -79,7 +89,11 @@ impl Panel {
     }
 
     fn number(&self) -> String {
-        if self.namesakes == 0 { String::new() } else { format!("#{}", self.namesakes + 1) }
+        if self.namesakes == 0 {
+            String::new()
+        } else {
+            format!("#{}", self.namesakes + 1)
+        }
     }
 
     pub fn is_running(&self) -> bool {
@@ -94,7 +108,10 @@ impl Panel {
         self.delay = None;
         match &event.news {
             News::Activity(Activity::Waiting(what, wait)) => {
-                self.delay = Some((what.clone(), wait.and_then(|wait| event.at.checked_add(wait).ok())));
+                self.delay = Some((
+                    what.clone(),
+                    wait.and_then(|wait| event.at.checked_add(wait).ok()),
+                ));
             }
             News::Record(Record::TurnStarted) => self.state = State::RunningSince(event.at),
             News::Record(Record::TurnEnded { status, .. }) => {
@@ -105,7 +122,9 @@ impl Panel {
             }
             News::Record(Record::ToolCall { .. }) => self.calls += 1,
             News::Record(Record::ApprovalRequested(_)) => self.asks += 1,
-            News::Record(Record::ApprovalResolved { .. }) => self.asks = self.asks.saturating_sub(1),
+            News::Record(Record::ApprovalResolved { .. }) => {
+                self.asks = self.asks.saturating_sub(1)
+            }
             News::Record(Record::Usage { tokens, cost }) => self.own.add(Usage::of(*tokens, *cost)),
             _ => {}
         }
@@ -117,7 +136,8 @@ impl Panel {
         self.is_stored = true;
         if self.is_running() {
             (self.state, self.asks) = (State::Interrupted, 0);
-            self.transcript.note("The run stopped here.".to_owned(), WARNING);
+            self.transcript
+                .note("The run stopped here.".to_owned(), WARNING);
         }
     }
 
@@ -135,9 +155,10 @@ impl Panel {
         match self.state {
             _ if self.asks > 0 => span("◆", WAITING),
             State::Ready => span("·", MUTED),
-            State::RunningSince(start) => {
-                span(SPINNER[(between(start, Timestamp::now()).as_millis() / 100 % 10) as usize], GOOD)
-            }
+            State::RunningSince(start) => span(
+                SPINNER[(between(start, Timestamp::now()).as_millis() / 100 % 10) as usize],
+                GOOD,
+            ),
             State::Ended(status) => end_mark(status),
             State::Interrupted => end_mark(Status::Cancelled),
         }
@@ -145,23 +166,42 @@ impl Panel {
 
     /// For its parent's transcript.
     pub fn progress(&self) -> Vec<Span> {
-        let paint = if self.is_running() && self.asks == 0 { MUTED } else { self.mark().paint };
-        let state = self.delay.as_ref().map_or(self.state_name(), |(what, _)| what);
+        let paint = if self.is_running() && self.asks == 0 {
+            MUTED
+        } else {
+            self.mark().paint
+        };
+        let state = self
+            .delay
+            .as_ref()
+            .map_or(self.state_name(), |(what, _)| what);
         let number = (self.namesakes > 0).then(|| span(self.number() + " ", PLAIN));
         number
             .into_iter()
-            .chain([span(state, paint), span(format!("  {}", count(self.calls, "call")), MUTED)])
+            .chain([
+                span(state, paint),
+                span(format!("  {}", count(self.calls, "call")), MUTED),
+            ])
             .collect()
     }
 
     /// Its state and its time. While its whole run waits for a person, nothing in it moves.
     pub fn status(&self, is_moving: bool) -> Vec<Span> {
         let is_held = self.is_running() && self.asks == 0 && !is_moving;
-        let (mark, now) = (if is_held { span("◦", MUTED) } else { self.mark() }, Timestamp::now());
+        let (mark, now) = (
+            if is_held {
+                span("◦", MUTED)
+            } else {
+                self.mark()
+            },
+            Timestamp::now(),
+        );
         let said = match (&self.delay, self.state) {
             _ if self.asks > 0 => self.state_name().to_owned(),
             _ if is_held => "waiting".to_owned(),
-            (Some((what, Some(until))), _) => format!("{what} ({} s)", between(now, *until).as_secs_f64().ceil()),
+            (Some((what, Some(until))), _) => {
+                format!("{what} ({} s)", between(now, *until).as_secs_f64().ceil())
+            }
             (Some((what, None)), _) => what.clone(),
             (_, State::RunningSince(start)) => clock(self.spent + between(start, now)),
             (_, State::Ended(Status::Completed)) => clock(self.spent),
@@ -169,7 +209,10 @@ impl Panel {
         };
         let paint = if self.asks > 0 { WAITING } else { MUTED };
         let outdated = self.is_outdated.then(|| span(" outdated", WARNING));
-        [mark, span(format!(" {said}"), paint)].into_iter().chain(outdated).collect()
+        [mark, span(format!(" {said}"), paint)]
+            .into_iter()
+            .chain(outdated)
+            .collect()
     }
 
     /// Its own tokens and cost, and those with its descendants' where they differ.

@@ -45,7 +45,11 @@ pub struct Piece {
 
 impl Transcript {
     pub fn new(is_child: bool) -> Self {
-        Self { pager: Pager::following(), is_child, ..Self::default() }
+        Self {
+            pager: Pager::following(),
+            is_child,
+            ..Self::default()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -53,10 +57,13 @@ impl Transcript {
     }
 
     pub fn answer(&self) -> Option<&str> {
-        self.entries
-            .iter()
-            .rev()
-            .find_map(|entry| if let Entry::Reply(text) = entry { Some(text.as_str()) } else { None })
+        self.entries.iter().rev().find_map(|entry| {
+            if let Entry::Reply(text) = entry {
+                Some(text.as_str())
+            } else {
+                None
+            }
+        })
     }
 
     pub fn note(&mut self, text: String, paint: Paint) {
@@ -86,7 +93,9 @@ impl Transcript {
             News::Thinking(more) => _ = self.open_thinking().map(|text| text.push_str(more)),
             News::Output { call, text } => self.change_call(call, |Call { output, .. }| {
                 output.push_str(text);
-                output.drain(..output.ceil_char_boundary(output.len().saturating_sub(LIVE_OUTPUT_BYTES)));
+                output.drain(
+                    ..output.ceil_char_boundary(output.len().saturating_sub(LIVE_OUTPUT_BYTES)),
+                );
             }),
             News::Record(record) => self.take(record),
             News::Activity(_) => {}
@@ -99,10 +108,15 @@ impl Transcript {
         self.pager.blocks.resize_with(self.entries.len(), Vec::new);
         let waiting = |text: &String| {
             let gap = (!self.entries.is_empty()).then(Line::default);
-            gap.into_iter().chain([Line::new([span(one_line(text, 300), MUTED), span("  not delivered yet", QUOTE)])
-                .after(span("› ", MUTED))])
+            gap.into_iter().chain([Line::new([
+                span(one_line(text, 300), MUTED),
+                span("  not delivered yet", QUOTE),
+            ])
+            .after(span("› ", MUTED))])
         };
-        self.pager.blocks.push(self.queued.iter().flat_map(waiting).collect());
+        self.pager
+            .blocks
+            .push(self.queued.iter().flat_map(waiting).collect());
         for at in std::mem::take(&mut self.stale) {
             let (look, entry) = (self.look(at), &self.entries[at]);
             let block = &mut self.pager.blocks[at];
@@ -114,7 +128,9 @@ impl Transcript {
                     }
                     stream.update(text, look.has_gap.into(), block);
                 }
-                (Entry::Reply(text), None) if text.len() > markdown::LONGEST_BLOCK => _ = self.uncoloured.insert(at),
+                (Entry::Reply(text), None) if text.len() > markdown::LONGEST_BLOCK => {
+                    _ = self.uncoloured.insert(at)
+                }
                 _ => {
                     *block = entry.lines(look, Colours::Without);
                     self.uncoloured.extend(entry.has_code().then_some(at));
@@ -134,7 +150,11 @@ impl Transcript {
 
     /// The latest entry that waits for its colours.
     pub fn take_uncoloured(&mut self) -> Option<Piece> {
-        self.uncoloured.pop_last().map(|at| Piece { at, entry: self.entries[at].clone(), look: self.look(at) })
+        self.uncoloured.pop_last().map(|at| Piece {
+            at,
+            entry: self.entries[at].clone(),
+            look: self.look(at),
+        })
     }
 
     pub fn colour(&mut self, piece: &Piece, lines: Vec<Line>) {
@@ -145,8 +165,13 @@ impl Transcript {
     }
 
     fn look(&self, at: usize) -> Look {
-        let follows_call = at > 0 && matches!(self.entries[at - 1..=at], [Entry::Call(_), Entry::Call(_)]);
-        Look { has_gap: at > 0 && !follows_call, is_unfolded: self.is_unfolded, is_child: self.is_child }
+        let follows_call =
+            at > 0 && matches!(self.entries[at - 1..=at], [Entry::Call(_), Entry::Call(_)]);
+        Look {
+            has_gap: at > 0 && !follows_call,
+            is_unfolded: self.is_unfolded,
+            is_child: self.is_child,
+        }
     }
 
     fn push(&mut self, entry: Entry) -> usize {
@@ -157,17 +182,26 @@ impl Transcript {
 
     fn text_mut(&mut self, at: usize) -> Option<&mut String> {
         self.stale.insert(at);
-        if let Entry::Reply(text) | Entry::Thinking(text) = &mut self.entries[at] { Some(text) } else { None }
+        if let Entry::Reply(text) | Entry::Thinking(text) = &mut self.entries[at] {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     fn open_reply(&mut self) -> Option<&mut String> {
-        let open = self.reply.take().unwrap_or_else(|| (self.push(Entry::Reply(String::new())), Stream::default()));
+        let open = self
+            .reply
+            .take()
+            .unwrap_or_else(|| (self.push(Entry::Reply(String::new())), Stream::default()));
         let at = self.reply.insert(open).0;
         self.text_mut(at)
     }
 
     fn open_thinking(&mut self) -> Option<&mut String> {
-        let at = self.thinking.unwrap_or_else(|| self.push(Entry::Thinking(String::new())));
+        let at = self
+            .thinking
+            .unwrap_or_else(|| self.push(Entry::Thinking(String::new())));
         self.thinking = Some(at);
         self.text_mut(at)
     }
@@ -179,10 +213,15 @@ impl Transcript {
 
     /// Some servers use the same id in every reply, so the latest is meant.
     fn change_call(&mut self, id: &str, change: impl FnOnce(&mut Call)) {
-        let latest = self.entries.iter_mut().enumerate().rev().find_map(|(at, entry)| match entry {
-            Entry::Call(call) if call.id == id => Some((at, call)),
-            _ => None,
-        });
+        let latest =
+            self.entries
+                .iter_mut()
+                .enumerate()
+                .rev()
+                .find_map(|(at, entry)| match entry {
+                    Entry::Call(call) if call.id == id => Some((at, call)),
+                    _ => None,
+                });
         if let Some((at, call)) = latest {
             change(call);
             self.stale.insert(at);
@@ -192,7 +231,9 @@ impl Transcript {
     fn take(&mut self, record: &Record) {
         match record {
             Record::TurnStarted => self.was_told = false,
-            Record::User { typed: Some(typed), .. } => {
+            Record::User {
+                typed: Some(typed), ..
+            } => {
                 // They arrive in order, perhaps with a key in them blanked out.
                 self.queued.drain(..self.queued.len().min(1));
                 self.was_told = true;
@@ -211,7 +252,12 @@ impl Transcript {
                 }
                 self.end_reply();
             }
-            Record::ToolCall { call, tool, arguments, .. } => {
+            Record::ToolCall {
+                call,
+                tool,
+                arguments,
+                ..
+            } => {
                 let (id, tool, subject) = (call.clone(), tool.clone(), subject(tool, arguments));
                 self.push(Entry::Call(Box::new(Call {
                     id,
@@ -222,7 +268,8 @@ impl Transcript {
                 })));
             }
             Record::ApprovalRequested(request) => {
-                self.asked.push((request.id, request.call.clone(), request.kind));
+                self.asked
+                    .push((request.id, request.call.clone(), request.kind));
                 if let Some(id) = &request.call {
                     self.change_call(id, |call| call.is_waiting = true);
                 }
@@ -230,7 +277,9 @@ impl Transcript {
             Record::ApprovalResolved { request, answer } => {
                 match self.asked.extract_if(.., |(id, ..)| id == request).last() {
                     Some((_, Some(id), _)) => {
-                        self.change_call(&id, |call| (call.is_waiting, call.answer) = (false, Some(answer.clone())));
+                        self.change_call(&id, |call| {
+                            (call.is_waiting, call.answer) = (false, Some(answer.clone()))
+                        });
                     }
                     Some((_, None, kind)) => {
                         let what = match kind {
@@ -240,7 +289,11 @@ impl Transcript {
                             RequestKind::Rights => "The change of rights",
                             RequestKind::Call | RequestKind::GuardedCall => "The call",
                         };
-                        let fate = if *answer == Answer::Allow { "approved".to_owned() } else { answer.to_string() };
+                        let fate = if *answer == Answer::Allow {
+                            "approved".to_owned()
+                        } else {
+                            answer.to_string()
+                        };
                         self.note(format!("{what} was {fate}"), MUTED);
                     }
                     None => {}
@@ -252,9 +305,15 @@ impl Transcript {
                 });
             }
             Record::Todo { items } => _ = self.push(Entry::Plan(items.clone())),
-            Record::Notice { level: Level::Warning, text } => self.note(format!("! {text}"), WARNING),
+            Record::Notice {
+                level: Level::Warning,
+                text,
+            } => self.note(format!("! {text}"), WARNING),
             Record::Notice { text, .. } => self.note(text.clone(), MUTED),
-            Record::Compacted { .. } => self.note("The history so far was replaced by a summary.".to_owned(), MUTED),
+            Record::Compacted { .. } => self.note(
+                "The history so far was replaced by a summary.".to_owned(),
+                MUTED,
+            ),
             Record::TurnEnded { status, error } => {
                 self.end_reply();
                 // The message itself was refused.
@@ -262,7 +321,10 @@ impl Transcript {
                     let refused = self.queued.remove(0);
                     self.push(Entry::Message(refused));
                 }
-                let cause = error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+                let cause = error
+                    .as_ref()
+                    .map(|error| format!(": {error}"))
+                    .unwrap_or_default();
                 match status {
                     Status::Completed => {}
                     Status::Cancelled => self.note("■ cancelled".to_owned(), WARNING),

@@ -16,8 +16,18 @@ use crate::tui::widget::Pager;
 impl App {
     /// Only the panels in view are rendered, and one entry at a time gets its colours.
     pub fn settle_panels(&mut self) {
-        let Some((id, talk)) = self.shown_talk().and_then(|id| Some((id, self.talks.get_mut(&id)?))) else { return };
-        let open = self.layout.panels.iter().filter(|(_, area)| area.height > 2).map(|(session, _)| *session);
+        let Some((id, talk)) = self
+            .shown_talk()
+            .and_then(|id| Some((id, self.talks.get_mut(&id)?)))
+        else {
+            return;
+        };
+        let open = self
+            .layout
+            .panels
+            .iter()
+            .filter(|(_, area)| area.height > 2)
+            .map(|(session, _)| *session);
         let (open, mut wanted) = (open.chain([ROOT]).collect::<Vec<_>>(), None);
         for (&session, panel) in &mut talk.panels {
             if !open.contains(&session) {
@@ -32,7 +42,9 @@ impl App {
                 wanted = transcript.take_uncoloured().map(|piece| (session, piece));
             }
         }
-        let Some((session, piece)) = wanted else { return };
+        let Some((session, piece)) = wanted else {
+            return;
+        };
         self.is_colouring = true;
         self.work(
             move || (piece.coloured(), piece),
@@ -48,10 +60,18 @@ impl App {
     pub fn draw_conversation(&self, talk: &Conversation, canvas: &mut Canvas) {
         let (layout, root, is_moving) = (&self.layout, talk.root(), talk.is_working());
         let has_focus = |session| self.focus == Focus::Main && talk.current == session;
-        canvas.frame(layout.main, has_focus(ROOT), if root.asks > 0 { WAITING } else { PLAIN });
+        canvas.frame(
+            layout.main,
+            has_focus(ROOT),
+            if root.asks > 0 { WAITING } else { PLAIN },
+        );
         self.draw_tabs(canvas);
         let text = inside(layout.main);
-        let more = match talk.comparison.as_ref().filter(|_| self.tab() == Tab::Compare) {
+        let more = match talk
+            .comparison
+            .as_ref()
+            .filter(|_| self.tab() == Tab::Compare)
+        {
             Some(comparison) => comparison.pager.draw(text, canvas),
             None if root.transcript.is_empty() && !talk.is_busy() => {
                 Pager::new(self.invitation(talk)).draw(text, canvas)
@@ -59,12 +79,18 @@ impl App {
             None => root.transcript.pager.draw(text, canvas),
         };
         let scripted = root.identity.scripted.then(|| span(" scripted", WARNING));
-        let state =
-            [span(format!("{} ", talk.name()), STRONG)].into_iter().chain(root.status(is_moving)).chain(scripted);
+        let state = [span(format!("{} ", talk.name()), STRONG)]
+            .into_iter()
+            .chain(root.status(is_moving))
+            .chain(scripted);
         canvas.footing(
             layout.main,
             &state.collect::<Vec<_>>(),
-            &if more.is_empty() { vec![span(root.spending(), MUTED)] } else { more },
+            &if more.is_empty() {
+                vec![span(root.spending(), MUTED)]
+            } else {
+                more
+            },
         );
 
         for (session, area) in &layout.panels {
@@ -74,25 +100,47 @@ impl App {
                 .for_each(|panel| panel.draw(*area, has_focus(*session), is_moving, canvas));
         }
         let is_drawn = |session| layout.panels.iter().any(|(drawn, _)| *drawn == session);
-        let waiting =
-            talk.panels.iter().skip(1).filter(|(session, panel)| panel.asks > 0 && !is_drawn(**session)).count();
-        let waiting = if waiting > 0 { format!("  ◆ {waiting} of them need you") } else { String::new() };
+        let waiting = talk
+            .panels
+            .iter()
+            .skip(1)
+            .filter(|(session, panel)| panel.asks > 0 && !is_drawn(**session))
+            .count();
+        let waiting = if waiting > 0 {
+            format!("  ◆ {waiting} of them need you")
+        } else {
+            String::new()
+        };
         let next = self.keys.name(Action::Next);
         let unseen = talk.panels.len() - 1 - layout.panels.len();
         canvas.write(
             layout.overflow,
-            &[span(format!("  and {unseen} more; {next} goes through them"), MUTED), span(waiting, WAITING)],
+            &[
+                span(
+                    format!("  and {unseen} more; {next} goes through them"),
+                    MUTED,
+                ),
+                span(waiting, WAITING),
+            ],
         );
 
         if self.focus != Focus::Search {
             let is_focused = self.focus == Focus::Entry;
             canvas.frame(layout.entry, is_focused, PLAIN);
-            let title =
-                span(format!("to {}", talk.panels[&talk.addressee()].label()), if is_focused { ACCENT } else { MUTED });
+            let title = span(
+                format!("to {}", talk.panels[&talk.addressee()].label()),
+                if is_focused { ACCENT } else { MUTED },
+            );
             canvas.title(layout.entry, &[title], &[]);
             let idle = format!("{} to write", self.keys.name(Action::Write));
-            let placeholder = if is_focused { "a message, /command, @agent task, @file or !shell line" } else { &idle };
-            talk.composer.field.draw(inside(layout.entry), is_focused, placeholder, canvas);
+            let placeholder = if is_focused {
+                "a message, /command, @agent task, @file or !shell line"
+            } else {
+                &idle
+            };
+            talk.composer
+                .field
+                .draw(inside(layout.entry), is_focused, placeholder, canvas);
         }
     }
 
@@ -100,33 +148,59 @@ impl App {
         let listing = talk.home.listing(&self.catalog);
         let hint = listing.and_then(|listing| match self.catalog.skills.same_as(listing) {
             Some(skill) => skill.value.argument_hint.clone(),
-            None => self.catalog.agents.same_as(listing)?.value.argument_hint.clone(),
+            None => self
+                .catalog
+                .agents
+                .same_as(listing)?
+                .value
+                .argument_hint
+                .clone(),
         });
-        let mut lines = vec![Line::default(), line(listing.map_or(talk.name(), |listing| &listing.name), HEADING)];
-        lines.extend(listing.map(|listing| line(crate::text::one_line(&listing.description, 400), PLAIN)));
+        let mut lines = vec![
+            Line::default(),
+            line(
+                listing.map_or(talk.name(), |listing| &listing.name),
+                HEADING,
+            ),
+        ];
+        lines.extend(
+            listing.map(|listing| line(crate::text::one_line(&listing.description, 400), PLAIN)),
+        );
         lines.extend(hint.map(|hint| labelled("It expects", [span(hint, CODE)])));
         lines.extend([
             Line::default(),
-            line("Write to it below. Or play the model yourself, through its rules:", MUTED),
+            line(
+                "Write to it below. Or play the model yourself, through its rules:",
+                MUTED,
+            ),
         ]);
         let ways = [
             ("!git status", "run a command"),
             ("/call grep {\"pattern\": \"x\"}", "call any tool"),
             ("@explorer a task", "delegate"),
         ];
-        lines.extend(
-            ways.map(|(typed, does)| Line::new([span(format!("{typed:<29}"), CODE), span(does, MUTED)]).indented(2)),
-        );
+        lines.extend(ways.map(|(typed, does)| {
+            Line::new([span(format!("{typed:<29}"), CODE), span(does, MUTED)]).indented(2)
+        }));
         lines
     }
 }
 
 impl Panel {
     fn draw(&self, frame: Rect, is_focused: bool, is_moving: bool, canvas: &mut Canvas) {
-        canvas.frame(frame, is_focused, if self.asks > 0 { WAITING } else { PLAIN });
+        canvas.frame(
+            frame,
+            is_focused,
+            if self.asks > 0 { WAITING } else { PLAIN },
+        );
         let chain = &self.identity.chain;
-        let callers = chain.get(1..chain.len().saturating_sub(1)).unwrap_or_default();
-        let name = span(format!("{} ", self.label()), if is_focused { ACCENT } else { STRONG });
+        let callers = chain
+            .get(1..chain.len().saturating_sub(1))
+            .unwrap_or_default();
+        let name = span(
+            format!("{} ", self.label()),
+            if is_focused { ACCENT } else { STRONG },
+        );
         let mut title: Vec<Span> = callers
             .iter()
             .map(|caller| span(format!("{caller} › "), MUTED))

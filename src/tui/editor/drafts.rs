@@ -28,11 +28,22 @@ pub fn read(env: &Environment, path: &Path) -> Result<Option<Draft>> {
 
 /// The files of which this project's workbench has drafts.
 pub fn list(env: &Environment) -> Vec<PathBuf> {
-    disk::children(&folder(env)).iter().filter_map(|child| Some(load(&child.path).ok()?.path)).collect()
+    disk::children(&folder(env))
+        .iter()
+        .filter_map(|child| Some(load(&child.path).ok()?.path))
+        .collect()
 }
 
 pub fn keep(env: &Environment, path: &Path, saved: Option<String>, text: String) -> Result<()> {
-    let (place, draft) = (place(env, path), Draft { version: VERSION, path: path.to_owned(), saved, text });
+    let (place, draft) = (
+        place(env, path),
+        Draft {
+            version: VERSION,
+            path: path.to_owned(),
+            saved,
+            text,
+        },
+    );
     let json = serde_json::to_vec(&draft).map_err(Error::io("keep a draft of", path))?;
     disk::make_private(&folder(env))
         .and_then(|()| disk::write(&place, json))
@@ -41,7 +52,9 @@ pub fn keep(env: &Environment, path: &Path, saved: Option<String>, text: String)
 
 pub fn discard(env: &Environment, path: &Path) -> Result<()> {
     match std::fs::remove_file(place(env, path)) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::io("remove the draft of", path)(error)),
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(Error::io("remove the draft of", path)(error))
+        }
         _ => Ok(()),
     }
 }
@@ -51,7 +64,10 @@ fn folder(env: &Environment) -> PathBuf {
 }
 
 fn place(env: &Environment, path: &Path) -> PathBuf {
-    folder(env).join(format!("{}.json", text::short_digest(path.as_os_str().as_encoded_bytes())))
+    folder(env).join(format!(
+        "{}.json",
+        text::short_digest(path.as_os_str().as_encoded_bytes())
+    ))
 }
 
 /// One that cannot be read is an error, so that it is never written over.
@@ -61,7 +77,11 @@ fn load(place: &Path) -> Result<Draft> {
         .map_err(|error| Error::io("read the draft", place)(error).hint("move it away"))?;
     match draft.version {
         VERSION => Ok(draft),
-        _ => Err(Error::new(format!("the draft {} is from a later greenroom", place.display())).hint("upgrade")),
+        _ => Err(Error::new(format!(
+            "the draft {} is from a later greenroom",
+            place.display()
+        ))
+        .hint("upgrade")),
     }
 }
 
@@ -71,8 +91,20 @@ mod tests {
 
     #[test]
     fn a_draft_of_version_1_opens() {
-        let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/formats/draft-1.json");
-        let (path, saved) = ("/shop/.greenroom/agents/poet.md".into(), Some("Rhyme.\r\n".to_owned()));
-        assert_eq!(load(&sample).unwrap(), Draft { version: 1, path, saved, text: "Rhyme, and scan.\n".to_owned() });
+        let sample =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/formats/draft-1.json");
+        let (path, saved) = (
+            "/shop/.greenroom/agents/poet.md".into(),
+            Some("Rhyme.\r\n".to_owned()),
+        );
+        assert_eq!(
+            load(&sample).unwrap(),
+            Draft {
+                version: 1,
+                path,
+                saved,
+                text: "Rhyme, and scan.\n".to_owned()
+            }
+        );
     }
 }

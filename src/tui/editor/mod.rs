@@ -62,7 +62,11 @@ impl Editor {
     }
 
     pub fn fixes(&self) -> Vec<Diagnostic> {
-        self.findings.iter().filter(|found| found.fix.is_some() && self.checked == Some(self.edits)).cloned().collect()
+        self.findings
+            .iter()
+            .filter(|found| found.fix.is_some() && self.checked == Some(self.edits))
+            .cloned()
+            .collect()
     }
 
     pub fn point(&mut self, at: Position, wheel: Option<Move>) {
@@ -82,7 +86,10 @@ impl Editor {
 
     fn find(&mut self, step: isize) -> bool {
         let query = self.search.as_ref().map(Field::text).unwrap_or_default();
-        if let Some(line) = query.strip_prefix(':').and_then(|number| number.parse::<usize>().ok()) {
+        if let Some(line) = query
+            .strip_prefix(':')
+            .and_then(|number| number.parse::<usize>().ok())
+        {
             self.field.jump(line.saturating_sub(1), 0);
             return true;
         }
@@ -92,7 +99,12 @@ impl Editor {
         } else {
             format!("(?i){}", regex::escape(&query))
         });
-        query.is_empty() || if step < 0 { area.search_back(false) } else { area.search_forward(step == 0) }
+        query.is_empty()
+            || if step < 0 {
+                area.search_back(false)
+            } else {
+                area.search_forward(step == 0)
+            }
     }
 }
 
@@ -102,10 +114,14 @@ impl App {
         let (env, wanted) = (self.engine.library.env.clone(), path.clone());
         let read = move || Ok((file::read(&wanted)?, drafts::read(&env, &wanted)?));
         self.work_in_turn(read, move |app, found| {
-            let Some((on_disk, draft)) = app.unless_failed(found).filter(|_| app.editor.is_none()) else { return };
+            let Some((on_disk, draft)) = app.unless_failed(found).filter(|_| app.editor.is_none())
+            else {
+                return;
+            };
             let draft = draft.filter(|draft| draft.text != file::for_editing(on_disk.as_deref()));
             let is_behind = draft.as_ref().is_some_and(|draft| draft.saved != on_disk);
-            let (saved, unsaved) = draft.map_or((on_disk, None), |draft| (draft.saved, Some(draft.text)));
+            let (saved, unsaved) =
+                draft.map_or((on_disk, None), |draft| (draft.saved, Some(draft.text)));
             let mut field = Field::wrapping(&file::for_editing(saved.as_deref()));
             if let Some(text) = &unsaved {
                 field.set(text);
@@ -113,13 +129,22 @@ impl App {
             }
             field.jump(line.saturating_sub(1) as usize, 0);
             let name = app.catalog.env().show(&path);
-            app.editor = Some(Editor { path, name, field, saved, is_behind, ..Editor::default() });
+            app.editor = Some(Editor {
+                path,
+                name,
+                field,
+                saved,
+                is_behind,
+                ..Editor::default()
+            });
             app.note_edit();
         });
     }
 
     pub fn type_in_editor(&mut self, change: impl FnOnce(&mut Field) -> bool) {
-        let Some(editor) = &mut self.editor else { return };
+        let Some(editor) = &mut self.editor else {
+            return;
+        };
         editor.suggestions = Suggestions::default();
         let has_changed = change(editor.search.as_mut().unwrap_or(&mut editor.field));
         if has_changed && editor.search.is_none() {
@@ -131,25 +156,45 @@ impl App {
     }
 
     pub fn act_in_editor(&mut self, action: Action) {
-        let Some(editor) = &mut self.editor else { return };
-        let rows = action.movement().map(|by| by.rows(self.layout.main.height.saturating_sub(4).into()));
+        let Some(editor) = &mut self.editor else {
+            return;
+        };
+        let rows = action
+            .movement()
+            .map(|by| by.rows(self.layout.main.height.saturating_sub(4).into()));
         match (action, rows) {
-            (_, Some(rows)) if editor.suggestions.is_open() => editor.suggestions.step(Move::Rows(rows)),
+            (_, Some(rows)) if editor.suggestions.is_open() => {
+                editor.suggestions.step(Move::Rows(rows))
+            }
             (_, Some(rows)) if editor.search.is_some() => _ = editor.find(rows),
             (_, Some(rows)) => _ = editor.field.step(rows),
             (Action::Open | Action::Find, _) if editor.search.is_some() => _ = editor.find(1),
             (Action::Find, _) => editor.search = Some(Field::default()),
-            (Action::Back, _) if editor.suggestions.is_open() => editor.suggestions = Suggestions::default(),
+            (Action::Back, _) if editor.suggestions.is_open() => {
+                editor.suggestions = Suggestions::default()
+            }
             (Action::Back, _) if editor.search.take().is_some() => _ = editor.find(0),
             (Action::Back, _) => self.close_editor(),
             (Action::Open, _) if editor.suggestions.was_browsed() => {
                 self.change_text(|editor| editor.suggestions.accept(&mut editor.field))
             }
             (Action::Open, _) => self.change_text(|editor| {
-                let indent: String = editor.field.before_cursor().chars().take_while(|each| *each == ' ').collect();
+                let indent: String = editor
+                    .field
+                    .before_cursor()
+                    .chars()
+                    .take_while(|each| *each == ' ')
+                    .collect();
                 let cursor = editor.field.area.cursor();
-                let is_before_fence = editor.field.line(cursor.0).chars().skip(cursor.1).eq("---".chars());
-                editor.field.insert(&format!("\n{}", if is_before_fence { "" } else { &indent }));
+                let is_before_fence = editor
+                    .field
+                    .line(cursor.0)
+                    .chars()
+                    .skip(cursor.1)
+                    .eq("---".chars());
+                editor
+                    .field
+                    .insert(&format!("\n{}", if is_before_fence { "" } else { &indent }));
             }),
             (Action::Next, _) if editor.suggestions.is_open() => {
                 self.change_text(|editor| editor.suggestions.accept(&mut editor.field))
@@ -174,19 +219,39 @@ impl App {
     }
 
     pub fn settle_editor(&mut self) {
-        let Some((edits, path)) = self.editor.as_ref().map(|editor| (editor.edits, editor.path.clone())) else {
+        let Some((edits, path)) = self
+            .editor
+            .as_ref()
+            .map(|editor| (editor.edits, editor.path.clone()))
+        else {
             return;
         };
-        let text = |app: &Self| app.editor.as_ref().map(|editor| editor.field.text()).unwrap_or_default();
+        let text = |app: &Self| {
+            app.editor
+                .as_ref()
+                .map(|editor| editor.field.text())
+                .unwrap_or_default()
+        };
         if self.editing.checking.claim(&(edits, self.version)) {
-            let (text, path, catalog, request) =
-                (text(self), path.clone(), self.catalog.clone(), self.inspector.request.text());
+            let (text, path, catalog, request) = (
+                text(self),
+                path.clone(),
+                self.catalog.clone(),
+                self.inspector.request.text(),
+            );
             self.work(
-                move || (check(&path, &text, &catalog), rank(&path, &text, &request, &catalog), path),
+                move || {
+                    (
+                        check(&path, &text, &catalog),
+                        rank(&path, &text, &request, &catalog),
+                        path,
+                    )
+                },
                 move |app, ((findings, is_as_typed), rank, path)| {
                     app.editing.checking.release();
                     if let Some(editor) = app.editor.as_mut().filter(|editor| editor.path == path) {
-                        (editor.findings, editor.rank, editor.checked) = (findings, rank, is_as_typed.then_some(edits));
+                        (editor.findings, editor.rank, editor.checked) =
+                            (findings, rank, is_as_typed.then_some(edits));
                     }
                 },
             );
@@ -195,9 +260,18 @@ impl App {
             let text = text(self);
             let colour = move || {
                 let by_character = |(line, paints): (&str, &[Paint])| {
-                    (line.to_owned(), line.char_indices().map(|(at, _)| paints[at]).collect())
+                    (
+                        line.to_owned(),
+                        line.char_indices().map(|(at, _)| paints[at]).collect(),
+                    )
                 };
-                (Painted::new(&text, language_of(&path), Colours::With).by_line().map(by_character).collect(), path)
+                (
+                    Painted::new(&text, language_of(&path), Colours::With)
+                        .by_line()
+                        .map(by_character)
+                        .collect(),
+                    path,
+                )
             };
             self.work(colour, |app, (paints, path)| {
                 app.editing.colouring.release();
@@ -234,7 +308,9 @@ fn check(path: &Path, text: &str, catalog: &Catalog) -> (Vec<Diagnostic>, bool) 
     let listing = catalog.listing_at(path);
     let mut found = match listing {
         Some(listing) => lint::findings(catalog, listing, Some(text)),
-        None if is_scenario(path) => Vec::from_iter(Scenario::parse(text, &Origin::new(path, Owner::User)).err()),
+        None if is_scenario(path) => {
+            Vec::from_iter(Scenario::parse(text, &Origin::new(path, Owner::User)).err())
+        }
         None => catalog.problems.clone(),
     };
     found.retain(|each| *each.path == *path);
@@ -242,15 +318,27 @@ fn check(path: &Path, text: &str, catalog: &Catalog) -> (Vec<Diagnostic>, bool) 
 }
 
 fn rank(path: &Path, text: &str, request: &str, catalog: &Catalog) -> Option<String> {
-    let saved = catalog.skills.same_as(catalog.listing_at(path)?).filter(|_| !request.trim().is_empty())?;
+    let saved = catalog
+        .skills
+        .same_as(catalog.listing_at(path)?)
+        .filter(|_| !request.trim().is_empty())?;
     let skill = dialect::skill(text, &saved.origin).value;
     let draft = Entry {
-        listing: Listing { description: skill.description.clone(), ..saved.listing.clone() },
+        listing: Listing {
+            description: skill.description.clone(),
+            ..saved.listing.clone()
+        },
         value: skill.into(),
     };
-    let others = catalog.skills.usable().filter(|other| !other.is(saved) && !other.value.manual_only);
+    let others = catalog
+        .skills
+        .usable()
+        .filter(|other| !other.is(saved) && !other.value.manual_only);
     let ranked = Matcher::new(others.chain([&draft])).rank(request);
-    let place = ranked.iter().zip(1..).find(|(each, _)| each.entry.is(saved));
+    let place = ranked
+        .iter()
+        .zip(1..)
+        .find(|(each, _)| each.entry.is(saved));
     let said = place.map_or("no word in common".to_owned(), |(own, place)| {
         format!(
             "place {place} of {}, score {:.1}, {}",

@@ -24,7 +24,9 @@ impl App {
     pub fn keep_draft(&mut self) {
         let Some(editor) = &self.editor else { return };
         let (env, path) = (self.engine.library.env.clone(), editor.path.clone());
-        let unsaved = editor.is_dirty.then(|| (editor.saved.clone(), editor.field.text()));
+        let unsaved = editor
+            .is_dirty
+            .then(|| (editor.saved.clone(), editor.field.text()));
         let work = move || match unsaved {
             Some((saved, text)) => drafts::keep(&env, &path, saved, text),
             None => drafts::discard(&env, &path),
@@ -34,12 +36,17 @@ impl App {
 
     /// An editor with nothing unsaved follows the disk.
     pub fn compare_editor_with_disk(&mut self) {
-        let Some(path) = self.editor.as_ref().map(|editor| editor.path.clone()) else { return };
+        let Some(path) = self.editor.as_ref().map(|editor| editor.path.clone()) else {
+            return;
+        };
         self.store(
             move || (file::read(&path), path),
             |app, (on_disk, path)| {
-                let Some((editor, on_disk)) =
-                    app.editor.as_mut().filter(|editor| editor.path == path).zip(on_disk.ok())
+                let Some((editor, on_disk)) = app
+                    .editor
+                    .as_mut()
+                    .filter(|editor| editor.path == path)
+                    .zip(on_disk.ok())
                 else {
                     return;
                 };
@@ -55,9 +62,17 @@ impl App {
 
     pub(super) fn save(&mut self, then: impl FnOnce(&mut Self) + Send + 'static) {
         let Some(editor) = &self.editor else { return };
-        let (library, path, saved, text) =
-            (self.engine.library.clone(), editor.path.clone(), editor.saved.clone(), editor.field.text());
-        let running: Vec<_> = self.talks.values().filter_map(|talk| talk.first_snapshot()).collect();
+        let (library, path, saved, text) = (
+            self.engine.library.clone(),
+            editor.path.clone(),
+            editor.saved.clone(),
+            editor.field.text(),
+        );
+        let running: Vec<_> = self
+            .talks
+            .values()
+            .filter_map(|talk| talk.first_snapshot())
+            .collect();
         let work = move || {
             let contents = file::for_saving(&text, saved.as_deref());
             match file::read(&path)? {
@@ -65,51 +80,68 @@ impl App {
                     Ok(Saving::Conflict(on_disk))
                 }
                 None if saved.is_some() => Ok(Saving::Gone),
-                _ => write(&path, saved.as_deref().unwrap_or_default(), &contents, &library, &running)
-                    .map(|()| Saving::Done(contents)),
+                _ => write(
+                    &path,
+                    saved.as_deref().unwrap_or_default(),
+                    &contents,
+                    &library,
+                    &running,
+                )
+                .map(|()| Saving::Done(contents)),
             }
         };
-        self.work_in_turn(work, |app, saving| match app.unless_failed(saving).zip(app.editor.as_mut()) {
-            Some((Saving::Done(contents), editor)) => {
-                let name = editor.name.clone();
-                app.tests.approve_edit_of(&editor.path, &contents);
-                (editor.saved, editor.is_behind) = (Some(contents), false);
-                app.note_edit();
-                app.take_snapshot();
-                app.tell(format!("saved {name}"));
-                then(app);
+        self.work_in_turn(work, |app, saving| {
+            match app.unless_failed(saving).zip(app.editor.as_mut()) {
+                Some((Saving::Done(contents), editor)) => {
+                    let name = editor.name.clone();
+                    app.tests.approve_edit_of(&editor.path, &contents);
+                    (editor.saved, editor.is_behind) = (Some(contents), false);
+                    app.note_edit();
+                    app.take_snapshot();
+                    app.tell(format!("saved {name}"));
+                    then(app);
+                }
+                Some((Saving::Conflict(on_disk), _)) => app.show_conflict(on_disk),
+                Some((Saving::Gone, editor)) => {
+                    let menu =
+                        Dialog::menu(format!("{} was moved or deleted", editor.name), Vec::new())
+                            .choice("Write it there again", "", |app| {
+                                if let Some(editor) = &mut app.editor {
+                                    editor.saved = None;
+                                }
+                                app.save(then);
+                            });
+                    app.dialog = Some(menu.choice("Go on editing", "", |_| {}));
+                }
+                None => {}
             }
-            Some((Saving::Conflict(on_disk), _)) => app.show_conflict(on_disk),
-            Some((Saving::Gone, editor)) => {
-                let menu = Dialog::menu(format!("{} was moved or deleted", editor.name), Vec::new()).choice(
-                    "Write it there again",
-                    "",
-                    |app| {
-                        if let Some(editor) = &mut app.editor {
-                            editor.saved = None;
-                        }
-                        app.save(then);
-                    },
-                );
-                app.dialog = Some(menu.choice("Go on editing", "", |_| {}));
-            }
-            None => {}
         });
     }
 
     pub(super) fn close_editor(&mut self) {
-        let Some(editor) = self.editor.as_ref().filter(|editor| editor.is_dirty) else { return self.leave_editor() };
-        let changes = diff::between(&file::for_editing(editor.saved.as_deref()), &editor.field.text());
-        let dialog =
-            Dialog::menu(format!("{} is not saved", editor.name), diff::render(&changes, "", Colours::Without))
-                .choice("Save", "", |app| app.save(Self::close_editor))
-                .choice("Keep as a draft", "editing the file brings it back", Self::leave_editor)
-                .choice("Discard these changes", "", |app| {
-                    if let Some(editor) = &mut app.editor {
-                        editor.is_dirty = false;
-                    }
-                    app.leave_editor();
-                });
+        let Some(editor) = self.editor.as_ref().filter(|editor| editor.is_dirty) else {
+            return self.leave_editor();
+        };
+        let changes = diff::between(
+            &file::for_editing(editor.saved.as_deref()),
+            &editor.field.text(),
+        );
+        let dialog = Dialog::menu(
+            format!("{} is not saved", editor.name),
+            diff::render(&changes, "", Colours::Without),
+        )
+        .choice("Save", "", |app| app.save(Self::close_editor))
+        .choice(
+            "Keep as a draft",
+            "editing the file brings it back",
+            Self::leave_editor,
+        )
+        .choice("Discard these changes", "", |app| {
+            if let Some(editor) = &mut app.editor {
+                editor.is_dirty = false;
+            }
+            app.leave_editor();
+        });
         self.dialog = Some(dialog);
     }
 
@@ -123,9 +155,16 @@ impl App {
     fn show_conflict(&mut self, on_disk: String) {
         let Some(editor) = &self.editor else { return };
         let (mine, path) = (editor.field.text(), editor.path.clone());
-        let mut body =
-            vec![line("Nothing was written.", PLAIN), line("- is on disk, + is yours", MUTED), Line::default()];
-        body.extend(diff::render(&diff::between(&file::for_editing(Some(&on_disk)), &mine), "", Colours::Without));
+        let mut body = vec![
+            line("Nothing was written.", PLAIN),
+            line("- is on disk, + is yours", MUTED),
+            Line::default(),
+        ];
+        body.extend(diff::render(
+            &diff::between(&file::for_editing(Some(&on_disk)), &mine),
+            "",
+            Colours::Without,
+        ));
         let (both, ours, theirs) = (on_disk.clone(), (path.clone(), on_disk.clone()), on_disk);
         let dialog = Dialog::menu(format!("{} has changed on disk", editor.name), body)
             .choice("Edit both together", "each difference is marked", |app| {
@@ -146,12 +185,20 @@ impl App {
     /// Takes `on_disk` as what is saved, and edits what `combine` makes of the present text and that.
     fn start_from(&mut self, on_disk: String, combine: impl FnOnce(String, String) -> String) {
         self.change_text(|editor| {
-            editor.replace(&combine(editor.field.text(), file::for_editing(Some(&on_disk))));
+            editor.replace(&combine(
+                editor.field.text(),
+                file::for_editing(Some(&on_disk)),
+            ));
             (editor.saved, editor.is_behind) = (Some(on_disk), false);
         });
     }
 
-    fn set_aside(&mut self, path: PathBuf, contents: String, then: impl FnOnce(&mut Self) + Send + 'static) {
+    fn set_aside(
+        &mut self,
+        path: PathBuf,
+        contents: String,
+        then: impl FnOnce(&mut Self) + Send + 'static,
+    ) {
         let work = move || {
             let names = (1..).map(|number| path.with_added_extension(format!("{number}.bak")));
             let free = names
@@ -168,7 +215,10 @@ impl App {
             if let Some(copy) = app.unless_failed(copy) {
                 then(app);
                 app.when_stored(move |app| {
-                    app.tell(format!("the other version is in {}", app.catalog.env().show(&copy)))
+                    app.tell(format!(
+                        "the other version is in {}",
+                        app.catalog.env().show(&copy)
+                    ))
                 });
             }
         });

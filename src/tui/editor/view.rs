@@ -22,7 +22,11 @@ impl Editor {
         title.extend(self.is_behind.then(|| span(" ! changed on disk", ERROR)));
         title.extend(self.is_gone.then(|| span(" ! moved or deleted", ERROR)));
         canvas.title(frame, &title, &[]);
-        canvas.footing(frame, &[], &[span(format!("{}:{}", row + 1, column + 1), MUTED)]);
+        canvas.footing(
+            frame,
+            &[],
+            &[span(format!("{}:{}", row + 1, column + 1), MUTED)],
+        );
 
         let within = frame.inner(Margin::new(1, 1));
         let (within, search) = split_bottom(within, usize::from(self.search.is_some()));
@@ -50,23 +54,46 @@ impl Editor {
             }
             let DataCursor(number, first) = start;
             if first == 0 {
-                let here = self.findings.iter().filter(|found| found.line.max(1) as usize == number + 1);
-                let (mark, paint) = here.map(|found| found.severity()).max().map_or((" ", MUTED), Paint::of_severity);
+                let here = self
+                    .findings
+                    .iter()
+                    .filter(|found| found.line.max(1) as usize == number + 1);
+                let (mark, paint) = here
+                    .map(|found| found.severity())
+                    .max()
+                    .map_or((" ", MUTED), Paint::of_severity);
                 let is_current = number == self.field.area.cursor().0;
-                let label =
-                    span(format!("{:>digits$}", number + 1), if is_current && mark == " " { STRONG } else { paint });
+                let label = span(
+                    format!("{:>digits$}", number + 1),
+                    if is_current && mark == " " {
+                        STRONG
+                    } else {
+                        paint
+                    },
+                );
                 canvas.write(row_of(gutter, row.into()), &[span(mark, paint), label]);
             }
             // Until the colours catch up with an edit, a line has those that it had, wherever that was.
-            let moved = (number + self.paints.len() + usize::from(lines.last().is_some_and(String::is_empty)))
-                .checked_sub(lines.len());
-            let known = [Some(number), moved].into_iter().flatten().filter_map(|at| self.paints.get(at));
-            let Some((_, paints)) = known.min_by_key(|(line, _)| *line != lines[number]) else { continue };
+            let moved = (number
+                + self.paints.len()
+                + usize::from(lines.last().is_some_and(String::is_empty)))
+            .checked_sub(lines.len());
+            let known = [Some(number), moved]
+                .into_iter()
+                .flatten()
+                .filter_map(|at| self.paints.get(at));
+            let Some((_, paints)) = known.min_by_key(|(line, _)| *line != lines[number]) else {
+                continue;
+            };
             for column in 0..text.width {
-                let paint = paints.get(self.field.place(row, column).1).copied().unwrap_or_default();
+                let paint = paints
+                    .get(self.field.place(row, column).1)
+                    .copied()
+                    .unwrap_or_default();
                 let style = canvas.theme.style(paint);
                 let cell = canvas.buffer.cell_mut((text.x + column, text.y + row));
-                cell.filter(|cell| cell.fg == plain && cell.symbol() != " ").map(|cell| cell.set_style(style));
+                cell.filter(|cell| cell.fg == plain && cell.symbol() != " ")
+                    .map(|cell| cell.set_style(style));
             }
         }
     }
@@ -75,15 +102,24 @@ impl Editor {
     fn notes(&self, cursor: u32) -> Vec<Line> {
         let mut findings: Vec<_> = self.findings.iter().collect();
         findings.sort_by_key(|found| {
-            (found.line != cursor, std::cmp::Reverse(found.severity()), found.line.abs_diff(cursor))
+            (
+                found.line != cursor,
+                std::cmp::Reverse(found.severity()),
+                found.line.abs_diff(cursor),
+            )
         });
         let tally = match findings.len() {
             0 if self.checked.is_none() => span("", MUTED),
             0 => span("✓ no problems ", GOOD),
-            number => span(format!("{} ", crate::text::count(number, "finding")), WARNING),
+            number => span(
+                format!("{} ", crate::text::count(number, "finding")),
+                WARNING,
+            ),
         };
-        let found =
-            findings.into_iter().take(NOTE_ROWS).flat_map(|found| finding(found, &format!("line {}: ", found.line)));
+        let found = findings
+            .into_iter()
+            .take(NOTE_ROWS)
+            .flat_map(|found| finding(found, &format!("line {}: ", found.line)));
         [Line::rule(vec![tally])]
             .into_iter()
             .chain(self.rank.iter().map(|rank| line(rank, PLAIN)))

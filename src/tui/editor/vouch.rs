@@ -13,7 +13,13 @@ use crate::session::{skill_rights, trust_items};
 use crate::settings::{Trust, Vetted};
 
 /// Writes `after` over `before`. `running` holds the definitions with which each live run began.
-pub fn write(path: &Path, before: &str, after: &str, library: &Library, running: &[Arc<Catalog>]) -> Result<()> {
+pub fn write(
+    path: &Path,
+    before: &str,
+    after: &str,
+    library: &Library,
+    running: &[Arc<Catalog>],
+) -> Result<()> {
     let old = library.reload();
     let known = items(path, &old);
     disk::write(path, after).map_err(Error::io("write", path))?;
@@ -27,18 +33,25 @@ pub fn write(path: &Path, before: &str, after: &str, library: &Library, running:
         library.is_confirmed(earlier) || running.iter().all(began_so)
     };
     if rights(path, &old).iter().all(was_unchallenged) {
-        rights(path, &new).iter().for_each(|agent| library.confirm(agent));
+        rights(path, &new)
+            .iter()
+            .for_each(|agent| library.confirm(agent));
     }
 
     // Mending a file brings to light what it held all along, so being new is not enough.
     let is_own = |item: &TrustItem| match is_scenario(path) {
         true => known.iter().any(|each| each.trusted),
         false => {
-            let is_new = known.iter().all(|each| (each.item.kind, &each.item.text) != (item.kind, &item.text));
+            let is_new = known
+                .iter()
+                .all(|each| (each.item.kind, &each.item.text) != (item.kind, &item.text));
             is_new && was_typed(item.origin.line, before, after)
         }
     };
-    let added: Vec<_> = items(path, &new).into_iter().filter(|each| !each.trusted && is_own(&each.item)).collect();
+    let added: Vec<_> = items(path, &new)
+        .into_iter()
+        .filter(|each| !each.trusted && is_own(&each.item))
+        .collect();
     if !added.is_empty() {
         Trust::give(&library.env, added.iter().map(|each| &each.item))?;
         library.reload();
@@ -48,8 +61,16 @@ pub fn write(path: &Path, before: &str, after: &str, library: &Library, running:
 
 /// Of the agents or the skill in a file.
 fn rights(path: &Path, catalog: &Catalog) -> Vec<Agent> {
-    let agents = catalog.agents.entries.iter().filter(|entry| *entry.origin.path == *path);
-    let skills = catalog.skills.entries.iter().filter(|entry| *entry.origin.path == *path);
+    let agents = catalog
+        .agents
+        .entries
+        .iter()
+        .filter(|entry| *entry.origin.path == *path);
+    let skills = catalog
+        .skills
+        .entries
+        .iter()
+        .filter(|entry| *entry.origin.path == *path);
     agents
         .map(|entry| Agent::clone(&entry.value))
         .chain(skills.map(|entry| skill_rights(&entry.value, &entry.origin)))
@@ -58,8 +79,18 @@ fn rights(path: &Path, catalog: &Catalog) -> Vec<Agent> {
 
 fn items(path: &Path, catalog: &Catalog) -> Vec<Vetted> {
     if !is_scenario(path) {
-        return trust_items(catalog).into_iter().filter(|each| *each.item.origin.path == *path).collect();
+        return trust_items(catalog)
+            .into_iter()
+            .filter(|each| *each.item.origin.path == *path)
+            .collect();
     }
-    let vetted = |item: TrustItem| Vetted { trusted: catalog.settings.vetter().admits_item(item.clone()), item };
-    Vec::from_iter(Scenario::read(path, catalog.env()).ok().map(|scenario| vetted(scenario.trust_item())))
+    let vetted = |item: TrustItem| Vetted {
+        trusted: catalog.settings.vetter().admits_item(item.clone()),
+        item,
+    };
+    Vec::from_iter(
+        Scenario::read(path, catalog.env())
+            .ok()
+            .map(|scenario| vetted(scenario.trust_item())),
+    )
 }

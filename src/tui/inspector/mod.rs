@@ -89,30 +89,53 @@ impl Inspector {
 impl App {
     pub fn tabs(&self) -> Vec<Tab> {
         use Tab::*;
-        let talk = self.talk_about(&self.subject).and_then(|id| self.talks.get(&id));
+        let talk = self
+            .talk_about(&self.subject)
+            .and_then(|id| self.talks.get(&id));
         let pages: &[Tab] = match &self.subject {
-            Subject::Definition { kind: Kind::Agent | Kind::Profile | Kind::Bundle, .. } => {
-                &[Overview, Source, Resolution, Plan, Prompt, Rules, Graph]
-            }
-            Subject::Definition { kind: Kind::Skill, .. } => &[Overview, Source, Resolution, Ranking],
+            Subject::Definition {
+                kind: Kind::Agent | Kind::Profile | Kind::Bundle,
+                ..
+            } => &[Overview, Source, Resolution, Plan, Prompt, Rules, Graph],
+            Subject::Definition {
+                kind: Kind::Skill, ..
+            } => &[Overview, Source, Resolution, Ranking],
             Subject::Definition { .. } => &[Overview, Source, Resolution],
             Subject::Scenario(_) => &[Overview, Source],
             Subject::Run(_) if talk.is_some() => &[],
             Subject::Run(_) | Subject::Nothing(_) => &[Overview],
         };
-        let compare = talk.and_then(|talk| talk.comparison.as_ref()).map(|_| Compare);
-        talk.map(|_| Conversation).into_iter().chain(compare).chain(pages.iter().copied()).collect()
+        let compare = talk
+            .and_then(|talk| talk.comparison.as_ref())
+            .map(|_| Compare);
+        talk.map(|_| Conversation)
+            .into_iter()
+            .chain(compare)
+            .chain(pages.iter().copied())
+            .collect()
     }
 
     pub fn tab(&self) -> Tab {
         let tabs = self.tabs();
-        if tabs.contains(&self.inspector.tab) { self.inspector.tab } else { tabs[0] }
+        if tabs.contains(&self.inspector.tab) {
+            self.inspector.tab
+        } else {
+            tabs[0]
+        }
     }
 
     pub fn turn_tab(&mut self, step: isize) {
         let (tabs, current) = (self.tabs(), self.tab());
-        let at = tabs.iter().position(|tab| *tab == current).unwrap_or(0).cast_signed();
-        self.show_tab(tabs[(at + step).rem_euclid(tabs.len().cast_signed()).cast_unsigned()]);
+        let at = tabs
+            .iter()
+            .position(|tab| *tab == current)
+            .unwrap_or(0)
+            .cast_signed();
+        self.show_tab(
+            tabs[(at + step)
+                .rem_euclid(tabs.len().cast_signed())
+                .cast_unsigned()],
+        );
     }
 
     pub fn open_links(&mut self) {
@@ -120,12 +143,24 @@ impl App {
             let link = link.clone();
             dialog.choice(label, "", move |app| app.follow(link))
         };
-        self.dialog = Some(self.inspector.links.iter().fold(Dialog::picker("Open"), offer));
+        self.dialog = Some(
+            self.inspector
+                .links
+                .iter()
+                .fold(Dialog::picker("Open"), offer),
+        );
     }
 
     pub fn click_in_main(&mut self, at: Position) {
-        let tab = self.tab_strip().into_iter().find(|(_, area)| area.contains(at));
-        let link = self.inspector.pager.link_at(at).filter(|_| self.talk().is_none());
+        let tab = self
+            .tab_strip()
+            .into_iter()
+            .find(|(_, area)| area.contains(at));
+        let link = self
+            .inspector
+            .pager
+            .link_at(at)
+            .filter(|_| self.talk().is_none());
         match (tab, link.and_then(|link| self.inspector.links.get(link))) {
             (Some((tab, _)), _) => self.show_tab(tab),
             (_, Some((_, link))) => self.follow(link.clone()),
@@ -145,7 +180,10 @@ impl App {
             subject: self.subject.clone(),
             file: inspector.file().cloned(),
             probe: inspector.probe(tab).map(Field::text).unwrap_or_default(),
-            trial: self.subject.path().and_then(|path| self.tests.get(path)?.trial.clone()),
+            trial: self
+                .subject
+                .path()
+                .and_then(|path| self.tests.get(path)?.trial.clone()),
             shows_body: inspector.shows_body,
             version: self.version,
             tab,
@@ -165,24 +203,55 @@ impl App {
         canvas.frame(frame, self.focus == Focus::Main, PLAIN);
         self.draw_tabs(canvas);
         let more = self.inspector.pager.draw(inside(frame), canvas);
-        let path = self.inspector.file().map(PathBuf::as_path).or(self.subject.path());
+        let path = self
+            .inspector
+            .file()
+            .map(PathBuf::as_path)
+            .or(self.subject.path());
         let mut place = Vec::from_iter(path.map(|path| span(self.catalog.env().show(path), MUTED)));
-        place.extend(self.inspector.file().map(|_| span(format!("  {} goes back", self.keys.name(Action::Back)), KEY)));
+        place.extend(
+            self.inspector
+                .file()
+                .map(|_| span(format!("  {} goes back", self.keys.name(Action::Back)), KEY)),
+        );
         canvas.footing(
             frame,
-            &super::rich::cut(&place, usize::from(frame.width).saturating_sub(width(&more) + 7)),
+            &super::rich::cut(
+                &place,
+                usize::from(frame.width).saturating_sub(width(&more) + 7),
+            ),
             &more,
         );
-        if let Some(field) = self.inspector.probe(self.tab()).filter(|_| self.focus != Focus::Search) {
+        if let Some(field) = self
+            .inspector
+            .probe(self.tab())
+            .filter(|_| self.focus != Focus::Search)
+        {
             let (title, example) = match self.tab() {
-                Tab::Rules => ("Try a call", "a command, a path, an address, or a tool and its argument"),
+                Tab::Rules => (
+                    "Try a call",
+                    "a command, a path, an address, or a tool and its argument",
+                ),
                 _ => ("Try a request", "what someone would ask for"),
             };
             let is_focused = self.focus == Focus::Entry;
-            let key = if is_focused { String::new() } else { format!("{} to type ", self.keys.name(Action::Write)) };
+            let key = if is_focused {
+                String::new()
+            } else {
+                format!("{} to type ", self.keys.name(Action::Write))
+            };
             canvas.frame(entry, is_focused, PLAIN);
-            canvas.title(entry, &[span(title, if is_focused { ACCENT } else { STRONG })], &[]);
-            field.draw(inside(entry), is_focused, &format!("{key}{example}"), canvas);
+            canvas.title(
+                entry,
+                &[span(title, if is_focused { ACCENT } else { STRONG })],
+                &[],
+            );
+            field.draw(
+                inside(entry),
+                is_focused,
+                &format!("{key}{example}"),
+                canvas,
+            );
         }
     }
 
@@ -190,17 +259,35 @@ impl App {
     pub fn draw_tabs(&self, canvas: &mut Canvas) {
         let (strip, current, tabs) = (self.tab_strip(), self.tab(), self.tabs());
         let name = |(tab, _): &(Tab, Rect)| -> Span {
-            if *tab == current { span(format!("[{tab:?}]"), ACCENT) } else { span(format!(" {tab:?} "), MUTED) }
+            if *tab == current {
+                span(format!("[{tab:?}]"), ACCENT)
+            } else {
+                span(format!(" {tab:?} "), MUTED)
+            }
         };
         for each in &strip {
             canvas.clear(each.1);
             canvas.write(each.1, &[name(each)]);
         }
-        let edges = [(strip.first(), tabs.first(), "‹"), (strip.last(), tabs.last(), "›")];
+        let edges = [
+            (strip.first(), tabs.first(), "‹"),
+            (strip.last(), tabs.last(), "›"),
+        ];
         for (shown, end, arrow) in edges {
             if let Some((_, area)) = shown.filter(|(tab, _)| Some(tab) != end) {
-                let x = if arrow == "‹" { area.x - 1 } else { area.right() };
-                canvas.write(Rect { x, width: 1, ..*area }, &[span(arrow, KEY)]);
+                let x = if arrow == "‹" {
+                    area.x - 1
+                } else {
+                    area.right()
+                };
+                canvas.write(
+                    Rect {
+                        x,
+                        width: 1,
+                        ..*area
+                    },
+                    &[span(arrow, KEY)],
+                );
             }
         }
     }
@@ -211,11 +298,22 @@ impl App {
         let size = |tab: &Tab| format!("{tab:?}").len() as u16 + 2;
         let at = tabs.iter().position(|tab| *tab == current).unwrap_or(0);
         let room = frame.width.saturating_sub(4);
-        let first = (0..at).find(|first| tabs[*first..=at].iter().map(size).sum::<u16>() <= room).unwrap_or(at);
+        let first = (0..at)
+            .find(|first| tabs[*first..=at].iter().map(size).sum::<u16>() <= room)
+            .unwrap_or(at);
         let placed = tabs[first..].iter().scan(0, |used, tab| {
             *used += size(tab);
-            (*used <= room)
-                .then(|| (*tab, Rect::new(frame.x + 2 + *used - size(tab), frame.y, size(tab), frame.height.min(1))))
+            (*used <= room).then(|| {
+                (
+                    *tab,
+                    Rect::new(
+                        frame.x + 2 + *used - size(tab),
+                        frame.y,
+                        size(tab),
+                        frame.height.min(1),
+                    ),
+                )
+            })
         });
         placed.collect()
     }
@@ -256,12 +354,17 @@ impl App {
                     inspector.building.release();
                     inspector.colouring.forget();
                 }
-                match inspector.shown.as_ref().is_some_and(|shown| shown.is_same_page(&request)) {
+                match inspector
+                    .shown
+                    .as_ref()
+                    .is_some_and(|shown| shown.is_same_page(&request))
+                {
                     true => inspector.pager.blocks = vec![page.lines],
                     false => inspector.pager = Pager::new(page.lines),
                 }
                 (inspector.links, inspector.shown) = (page.links, Some(request));
-                app.effects.extend((!page.sought.is_empty()).then_some(Effect::Follow(page.sought)));
+                app.effects
+                    .extend((!page.sought.is_empty()).then_some(Effect::Follow(page.sought)));
             },
         );
     }

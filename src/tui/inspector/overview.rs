@@ -30,39 +30,91 @@ impl Maker<'_> {
         self.add(lines(listing.description.trim(), PLAIN));
         self.add([Line::default()]);
         self.fact("path", self.show(&listing.origin.path));
-        self.fact("link to", listing.target.as_ref().map(|target| self.show(target)).unwrap_or_default());
-        self.fact("source", format!("{}, in the {} format", listing.source, listing.dialect));
-        let winner = listing.shadowed_by.as_ref().map(|winner| span(self.show(winner), WARNING));
+        self.fact(
+            "link to",
+            listing
+                .target
+                .as_ref()
+                .map(|target| self.show(target))
+                .unwrap_or_default(),
+        );
+        self.fact(
+            "source",
+            format!("{}, in the {} format", listing.source, listing.dialect),
+        );
+        let winner = listing
+            .shadowed_by
+            .as_ref()
+            .map(|winner| span(self.show(winner), WARNING));
         self.add(winner.map(|winner| labelled("shadowed by", [winner])));
 
-        let (skill, prompt) = (catalog.skills.same_as(listing), catalog.prompts.same_as(listing));
+        let (skill, prompt) = (
+            catalog.skills.same_as(listing),
+            catalog.prompts.same_as(listing),
+        );
         let profile = catalog.profiles.same_as(listing);
         let agent = catalog.agents.same_as(listing).map(|agent| &*agent.value);
-        let agent =
-            agent.or(prompt.map(|prompt| &prompt.value.overlay)).or(profile.map(|profile| &profile.value.agent));
+        let agent = agent
+            .or(prompt.map(|prompt| &prompt.value.overlay))
+            .or(profile.map(|profile| &profile.value.agent));
         let instruction = catalog.instructions.same_as(listing);
-        self.list("runs as", prompt.iter().flat_map(|prompt| &prompt.value.agent).map(|agent| &agent.value));
-        self.list("builds on", profile.iter().flat_map(|profile| &profile.value.parents).map(|parent| &parent.value));
-        self.list("applies to", instruction.iter().flat_map(|file| &file.value.apply_to).map(|pattern| pattern.text()));
+        self.list(
+            "runs as",
+            prompt
+                .iter()
+                .flat_map(|prompt| &prompt.value.agent)
+                .map(|agent| &agent.value),
+        );
+        self.list(
+            "builds on",
+            profile
+                .iter()
+                .flat_map(|profile| &profile.value.parents)
+                .map(|parent| &parent.value),
+        );
+        self.list(
+            "applies to",
+            instruction
+                .iter()
+                .flat_map(|file| &file.value.apply_to)
+                .map(|pattern| pattern.text()),
+        );
         if let Some(agent) = agent {
             self.agent_facts(agent);
         }
 
-        let own = agent.map(|agent| &agent.instruction).or(instruction.map(|file| &file.value.body));
+        let own = agent
+            .map(|agent| &agent.instruction)
+            .or(instruction.map(|file| &file.value.body));
         let body = match own.filter(|_| listing.sound().is_ok()) {
             Some(body) => body.value.clone(),
-            None => {
-                self.read(&listing.origin.path).map(|text| dialect::split(&text).body.to_owned()).unwrap_or_default()
-            }
+            None => self
+                .read(&listing.origin.path)
+                .map(|text| dialect::split(&text).body.to_owned())
+                .unwrap_or_default(),
         };
         if let Some(skill) = skill {
             self.skill_facts(skill, &body);
         }
         let findings = lint::findings(catalog, listing, None);
-        let problems: Vec<_> = findings.iter().filter(|found| found.severity() > Severity::Note).collect();
+        let problems: Vec<_> = findings
+            .iter()
+            .filter(|found| found.severity() > Severity::Note)
+            .collect();
         if !problems.is_empty() {
-            self.section("Problems", if listing.sound().is_err() { "it does not run" } else { "" });
-            self.add(problems.into_iter().flat_map(|found| finding(found, &format!("line {}: ", found.line))));
+            self.section(
+                "Problems",
+                if listing.sound().is_err() {
+                    "it does not run"
+                } else {
+                    ""
+                },
+            );
+            self.add(
+                problems
+                    .into_iter()
+                    .flat_map(|found| finding(found, &format!("line {}: ", found.line))),
+            );
         }
         if let Some(skill) = skill {
             self.skill_files(skill);
@@ -76,7 +128,13 @@ impl Maker<'_> {
 
     pub fn ranking(&mut self, listing: &Listing) -> Result<()> {
         let (catalog, request) = (self.catalog, &self.request.probe);
-        let ranked = Matcher::new(catalog.skills.usable().filter(|skill| !skill.value.manual_only)).rank(request);
+        let ranked = Matcher::new(
+            catalog
+                .skills
+                .usable()
+                .filter(|skill| !skill.value.manual_only),
+        )
+        .rank(request);
         let verdict = match (ranked.iter().find(|each| each.selected), ranked.is_empty()) {
             _ if request.trim().is_empty() => "Type a request to see which skills fit it. The editor shows this skill's place as you change its description.".to_owned(),
             (Some(chosen), _) => format!("The matcher chooses {}.", chosen.entry.name),
@@ -84,28 +142,54 @@ impl Maker<'_> {
             (None, true) => "No skill shares a word with it.".to_owned(),
         };
         self.add([line(verdict, PLAIN), Line::default()]);
-        for (each, place) in
-            ranked.iter().zip(1..).filter(|(each, place)| *place <= MOST_RANKED || each.entry.is(listing))
+        for (each, place) in ranked
+            .iter()
+            .zip(1..)
+            .filter(|(each, place)| *place <= MOST_RANKED || each.entry.is(listing))
         {
-            let (mark, paint) = if each.entry.is(listing) { ("▸", ACCENT) } else { (" ", PLAIN) };
-            let said = Line::new([span(&each.entry.name, paint), span(format!("  {}", each.reason()), MUTED)]);
+            let (mark, paint) = if each.entry.is(listing) {
+                ("▸", ACCENT)
+            } else {
+                (" ", PLAIN)
+            };
+            let said = Line::new([
+                span(&each.entry.name, paint),
+                span(format!("  {}", each.reason()), MUTED),
+            ]);
             let lead = span(format!("{mark}{place:>3} {:>5.1}  ", each.score), MUTED);
-            self.link(said.after(lead), each.entry.name.clone(), Link::Definition(Subject::of(each.entry)));
+            self.link(
+                said.after(lead),
+                each.entry.name.clone(),
+                Link::Definition(Subject::of(each.entry)),
+            );
         }
         if !ranked.is_empty() && ranked.iter().all(|each| !each.entry.is(listing)) {
-            self.add([Line::default(), line(format!("{} is not among them.", listing.name), WARNING)]);
+            self.add([
+                Line::default(),
+                line(format!("{} is not among them.", listing.name), WARNING),
+            ]);
         }
         Ok(())
     }
 
     pub fn scenario(&mut self, path: &Path) -> Result<()> {
-        let scenario = Scenario::read(path, self.catalog.env()).map_err(|error| Error::from(&error))?;
+        let scenario =
+            Scenario::read(path, self.catalog.env()).map_err(|error| Error::from(&error))?;
         self.add([line(&scenario.name, HEADING), Line::default()]);
-        self.fact("agent", scenario.agent.as_ref().map_or("the active profile", |agent| &agent.value));
+        self.fact(
+            "agent",
+            scenario
+                .agent
+                .as_ref()
+                .map_or("the active profile", |agent| &agent.value),
+        );
         self.fact("goal", &scenario.goal);
         self.section("Last result", "");
-        let (text, paint) =
-            self.request.trial.as_ref().map_or(("It has not been run here yet.".to_owned(), MUTED), verdict);
+        let (text, paint) = self
+            .request
+            .trial
+            .as_ref()
+            .map_or(("It has not been run here yet.".to_owned(), MUTED), verdict);
         self.add(lines(&text, paint));
         let caveat = "With a scripted model, a scenario proves tools, rules, hooks and delegation, not the quality of a prompt. \
                       `greenroom test --live` runs it on a real one.";
@@ -118,7 +202,12 @@ impl Maker<'_> {
         let stored = Stored::named(env, id)?;
         let run = Summary::of(&stored.events).finish(id, &env.project);
         self.add([line(&run.metadata.subagent_name, HEADING)]);
-        self.add(lines(&run.metadata.goal, PLAIN).into_iter().take(20).chain([Line::default()]));
+        self.add(
+            lines(&run.metadata.goal, PLAIN)
+                .into_iter()
+                .take(20)
+                .chain([Line::default()]),
+        );
         self.fact("run", id);
         self.fact(
             "started",
@@ -127,11 +216,35 @@ impl Maker<'_> {
                 .strftime("%a %b %d %Y, %H:%M:%S")
                 .to_string(),
         );
-        self.fact("status", run.error.map_or(run.status.to_string(), |error| format!("{}: {error}", run.status)));
-        self.fact("model", if run.metadata.scripted { "scripted" } else { "" });
-        self.fact("spent", format!("{}, {:.1} s", run.usage, run.metadata.duration as f64 / 1000.0));
+        self.fact(
+            "status",
+            run.error.map_or(run.status.to_string(), |error| {
+                format!("{}: {error}", run.status)
+            }),
+        );
+        self.fact(
+            "model",
+            if run.metadata.scripted {
+                "scripted"
+            } else {
+                ""
+            },
+        );
+        self.fact(
+            "spent",
+            format!(
+                "{}, {:.1} s",
+                run.usage,
+                run.metadata.duration as f64 / 1000.0
+            ),
+        );
         self.list("changed", &run.files_changed);
-        self.list("denied", run.denied.iter().map(|denial| format!("{} to {}", denial.tool, denial.agent)));
+        self.list(
+            "denied",
+            run.denied
+                .iter()
+                .map(|denial| format!("{} to {}", denial.tool, denial.agent)),
+        );
         self.section("Answer", "");
         self.prose(&run.summary, &env.project, Some(&env.project));
         Ok(())
@@ -140,32 +253,59 @@ impl Maker<'_> {
     pub fn nothing(&mut self, pane: Pane) -> Result<()> {
         let (catalog, env) = (self.catalog, self.catalog.env());
         let (what, roots) = match pane {
-            Pane::Agents => ("Agents are looked for in these places.", vec![&catalog.agents.roots]),
-            Pane::Skills => ("Skills are looked for in these places.", vec![&catalog.skills.roots]),
+            Pane::Agents => (
+                "Agents are looked for in these places.",
+                vec![&catalog.agents.roots],
+            ),
+            Pane::Skills => (
+                "Skills are looked for in these places.",
+                vec![&catalog.skills.roots],
+            ),
             Pane::Prompts => (
                 "Prompt files, instruction files and profiles are looked for in these places.",
-                vec![&catalog.prompts.roots, &catalog.instructions.roots, &catalog.profiles.roots],
+                vec![
+                    &catalog.prompts.roots,
+                    &catalog.instructions.roots,
+                    &catalog.profiles.roots,
+                ],
             ),
             Pane::Tests => (
                 "A scenario is a *.scenario.yaml in .greenroom/scenarios, or beside the agent or skill that it tests.",
                 vec![],
             ),
-            Pane::Runs => ("This project's runs are kept, and can be opened, resumed and undone from here.", vec![]),
+            Pane::Runs => (
+                "This project's runs are kept, and can be opened, resumed and undone from here.",
+                vec![],
+            ),
         };
         self.add([line(what, PLAIN), Line::default()]);
-        self.add(roots.into_iter().flatten().map(|root| line(env.show(&root.path), MUTED).indented(2)));
+        self.add(
+            roots
+                .into_iter()
+                .flatten()
+                .map(|root| line(env.show(&root.path), MUTED).indented(2)),
+        );
         Ok(())
     }
 
     /// Nothing, for an empty value.
     pub fn fact(&mut self, label: &str, value: impl AsRef<str>) {
         self.add(
-            Some(value.as_ref()).filter(|value| !value.is_empty()).map(|value| labelled(label, [span(value, PLAIN)])),
+            Some(value.as_ref())
+                .filter(|value| !value.is_empty())
+                .map(|value| labelled(label, [span(value, PLAIN)])),
         );
     }
 
     pub fn list(&mut self, label: &str, values: impl IntoIterator<Item = impl ToString>) {
-        self.fact(label, values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(", "));
+        self.fact(
+            label,
+            values
+                .into_iter()
+                .map(|value| value.to_string())
+                .collect::<Vec<_>>()
+                .join(", "),
+        );
     }
 
     fn agent_facts(&mut self, agent: &Agent) {
@@ -179,18 +319,30 @@ impl Maker<'_> {
             Some(names) => self.list("tools", names),
         }
         self.list("skills", agent.skills.iter().map(|skill| &skill.value));
-        self.list("handoffs", agent.handoffs.iter().map(|handoff| &handoff.label));
+        self.list(
+            "handoffs",
+            agent.handoffs.iter().map(|handoff| &handoff.label),
+        );
         let flags = [
             (agent.disabled, "disabled"),
             (agent.hidden, "hidden from people"),
             (agent.manual_only, "not offered to models"),
         ];
-        self.list("it is", flags.iter().filter(|(holds, _)| *holds).map(|(_, said)| said));
+        self.list(
+            "it is",
+            flags
+                .iter()
+                .filter(|(holds, _)| *holds)
+                .map(|(_, said)| said),
+        );
     }
 
     fn skill_facts(&mut self, entry: &Entry<Skill>, body: &str) {
         let skill = &entry.value;
-        skill.details.iter().for_each(|(label, value)| self.fact(label, value));
+        skill
+            .details
+            .iter()
+            .for_each(|(label, value)| self.fact(label, value));
         self.list("aliases", &skill.aliases);
         self.list("model", skill.models.iter().map(|wish| &wish.value));
         self.list("tools", skill.allowed_tools.iter().flatten());
@@ -200,7 +352,13 @@ impl Maker<'_> {
             (skill.manual_only, "not offered to models"),
             (skill.hidden, "no /command"),
         ];
-        self.list("it is", flags.iter().filter(|(holds, _)| *holds).map(|(_, said)| said));
+        self.list(
+            "it is",
+            flags
+                .iter()
+                .filter(|(holds, _)| *holds)
+                .map(|(_, said)| said),
+        );
         self.fact(
             "level 1",
             format!(
@@ -208,7 +366,10 @@ impl Maker<'_> {
                 about_tokens(&format!("{} {}", skill.name, skill.description))
             ),
         );
-        self.fact("level 2", format!("{}, when it is loaded", about_tokens(body)));
+        self.fact(
+            "level 2",
+            format!("{}, when it is loaded", about_tokens(body)),
+        );
     }
 
     /// As a tree: each folder is named once, above what it holds.
@@ -216,28 +377,46 @@ impl Maker<'_> {
         let folder = entry.origin.folder();
         let is_its_own = |file: &&std::path::PathBuf| {
             ***file != *entry.origin.path
-                && entry.boundary.as_ref().is_none_or(|inside| disk::resolve(file).starts_with(inside))
+                && entry
+                    .boundary
+                    .as_ref()
+                    .is_none_or(|inside| disk::resolve(file).starts_with(inside))
         };
-        let mut all =
-            if dialect::is_skill_file(&entry.origin.path) { disk::files_under(folder, MOST_FILES) } else { Vec::new() };
+        let mut all = if dialect::is_skill_file(&entry.origin.path) {
+            disk::files_under(folder, MOST_FILES)
+        } else {
+            Vec::new()
+        };
         all.sort_by_cached_key(|file| (file.parent().map(Path::to_owned), file.clone()));
         let files: Vec<_> = all
             .iter()
             .filter(is_its_own)
             .map(|file| (file, disk::stamp(file).map_or(0, |stamp| stamp.length) / 4))
             .collect();
-        self.page.sought.extend(files.iter().filter_map(|(file, _)| file.parent()).chain([folder]).map(Path::to_owned));
+        self.page.sought.extend(
+            files
+                .iter()
+                .filter_map(|(file, _)| file.parent())
+                .chain([folder])
+                .map(Path::to_owned),
+        );
         if files.is_empty() {
             return;
         }
         let total = compact_number(files.iter().map(|(_, tokens)| tokens).sum());
-        self.section(&count(files.len(), "file"), &format!("level 3, about {total} tokens, each only when it is read"));
+        self.section(
+            &count(files.len(), "file"),
+            &format!("level 3, about {total} tokens, each only when it is read"),
+        );
         let mut above = Path::new("");
         for (file, tokens) in files {
             let inside = file.strip_prefix(folder).unwrap_or(file);
             let parent = inside.parent().unwrap_or(Path::new(""));
             self.add((parent != above).then(|| line(format!("{}/", parent.display()), MUTED)));
-            let name = span(inside.file_name().unwrap_or_default().to_string_lossy(), LINK);
+            let name = span(
+                inside.file_name().unwrap_or_default().to_string_lossy(),
+                LINK,
+            );
             let shown = Line::new([name, span(format!("  {}", compact_number(tokens)), MUTED)]);
             self.link(
                 shown.indented(if parent == "" { 0 } else { 2 }),

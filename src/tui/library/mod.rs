@@ -81,7 +81,13 @@ struct Item {
 }
 
 impl Pane {
-    pub const ALL: [Self; 5] = [Self::Agents, Self::Skills, Self::Prompts, Self::Tests, Self::Runs];
+    pub const ALL: [Self; 5] = [
+        Self::Agents,
+        Self::Skills,
+        Self::Prompts,
+        Self::Tests,
+        Self::Runs,
+    ];
 }
 
 impl Default for Subject {
@@ -92,14 +98,21 @@ impl Default for Subject {
 
 impl Subject {
     pub fn of(listing: &Listing) -> Self {
-        Self::Definition { kind: listing.kind, path: listing.origin.path.clone(), name: listing.name.clone() }
+        Self::Definition {
+            kind: listing.kind,
+            path: listing.origin.path.clone(),
+            name: listing.name.clone(),
+        }
     }
 
     /// A file whose `name` was edited is still the same definition.
     pub fn listing<'c>(&self, catalog: &'c Catalog) -> Option<&'c Listing> {
-        let Self::Definition { kind, path, name } = self else { return None };
-        let in_file =
-            catalog.listings().filter(|each| each.kind == *kind && each.origin.path.as_os_str() == path.as_os_str());
+        let Self::Definition { kind, path, name } = self else {
+            return None;
+        };
+        let in_file = catalog
+            .listings()
+            .filter(|each| each.kind == *kind && each.origin.path.as_os_str() == path.as_os_str());
         in_file.min_by_key(|each| each.name != *name)
     }
 
@@ -113,8 +126,12 @@ impl Subject {
 
     fn pane(&self) -> Pane {
         match self {
-            Self::Definition { kind: Kind::Agent, .. } => Pane::Agents,
-            Self::Definition { kind: Kind::Skill, .. } => Pane::Skills,
+            Self::Definition {
+                kind: Kind::Agent, ..
+            } => Pane::Agents,
+            Self::Definition {
+                kind: Kind::Skill, ..
+            } => Pane::Skills,
             Self::Definition { .. } => Pane::Prompts,
             Self::Scenario(_) => Pane::Tests,
             Self::Run(_) => Pane::Runs,
@@ -146,8 +163,12 @@ impl Panes {
 
     pub fn click(&mut self, frame: Rect, at: Position) {
         let list = self.list_mut();
-        let row = at.y.checked_sub(inside(frame).y).filter(|row| *row < inside(frame).height);
-        list.cursor.at = row.and_then(|row| list.cursor.on_row(row, list.shown.len())).unwrap_or(list.cursor.at);
+        let row =
+            at.y.checked_sub(inside(frame).y)
+                .filter(|row| *row < inside(frame).height);
+        list.cursor.at = row
+            .and_then(|row| list.cursor.on_row(row, list.shown.len()))
+            .unwrap_or(list.cursor.at);
     }
 
     /// The best match is selected.
@@ -173,21 +194,33 @@ impl List {
     }
 
     fn sift(&mut self) {
-        let items = self.items.iter().map(|item| (item.name.as_str(), item.description.as_str()));
+        let items = self
+            .items
+            .iter()
+            .map(|item| (item.name.as_str(), item.description.as_str()));
         self.shown = best_first(&self.filter.text(), items);
     }
 
     /// Says whether it is there.
     fn point_at(&mut self, subject: &Subject) -> bool {
-        let find = |fits: &dyn Fn(&Subject) -> bool| self.shown.iter().position(|at| fits(&self.items[*at].subject));
+        let find = |fits: &dyn Fn(&Subject) -> bool| {
+            self.shown
+                .iter()
+                .position(|at| fits(&self.items[*at].subject))
+        };
         let found = find(&|each| each == subject)
             .or_else(|| find(&|each| each.path().is_some() && each.path() == subject.path()));
-        self.cursor.at = found.unwrap_or(self.cursor.at).min(self.shown.len().saturating_sub(1));
+        self.cursor.at = found
+            .unwrap_or(self.cursor.at)
+            .min(self.shown.len().saturating_sub(1));
         found.is_some()
     }
 
     fn refill(&mut self, items: Vec<Item>) {
-        let selected = self.selected().map(|item| item.subject.clone()).unwrap_or_default();
+        let selected = self
+            .selected()
+            .map(|item| item.subject.clone())
+            .unwrap_or_default();
         self.items = items;
         self.sift();
         self.point_at(&selected);
@@ -210,7 +243,10 @@ impl App {
 
     /// Shows a subject, and puts its pane's cursor on it whatever hid it.
     pub fn select(&mut self, subject: Subject) {
-        if subject.listing(&self.catalog).is_some_and(|listing| listing.winner.is_some()) {
+        if subject
+            .listing(&self.catalog)
+            .is_some_and(|listing| listing.winner.is_some())
+        {
             (self.panes.shows_shadowed, self.panes.are_fresh) = (true, false);
         }
         self.refill_panes();
@@ -224,16 +260,37 @@ impl App {
 
     pub fn toggle_shadowed(&mut self) {
         (self.panes.shows_shadowed, self.panes.are_fresh) = (!self.panes.shows_shadowed, false);
-        let number = self.catalog.listings().filter(|listing| listing.winner.is_some()).count();
-        let verb = if self.panes.shows_shadowed { "shown, marked ↳" } else { "hidden" };
-        self.tell(format!("{} {verb}", crate::text::count(number, "shadowed file")));
+        let number = self
+            .catalog
+            .listings()
+            .filter(|listing| listing.winner.is_some())
+            .count();
+        let verb = if self.panes.shows_shadowed {
+            "shown, marked ↳"
+        } else {
+            "hidden"
+        };
+        self.tell(format!(
+            "{} {verb}",
+            crate::text::count(number, "shadowed file")
+        ));
         self.focus = Focus::Library;
     }
 
     /// The active profile's row. Messages for no agent in particular go to it.
     pub fn profile_subject(&self) -> Subject {
-        let active = self.catalog.layers.iter().flatten().last().map(|layer| &layer.agent.origin.path);
-        let listing = self.catalog.profiles.listings().find(|listing| Some(&listing.origin.path) == active);
+        let active = self
+            .catalog
+            .layers
+            .iter()
+            .flatten()
+            .last()
+            .map(|layer| &layer.agent.origin.path);
+        let listing = self
+            .catalog
+            .profiles
+            .listings()
+            .find(|listing| Some(&listing.origin.path) == active);
         listing.map_or(Subject::Nothing(Pane::Prompts), Subject::of)
     }
 
@@ -258,13 +315,23 @@ impl App {
                 (first.root, first.keys.first())
             });
             let shown = sorted.into_iter();
-            let shown = shown
-                .filter(|each| self.panes.shows_shadowed || each.winner.is_none() || each.health() == Health::Broken);
+            let shown = shown.filter(|each| {
+                self.panes.shows_shadowed
+                    || each.winner.is_none()
+                    || each.health() == Health::Broken
+            });
             let item = |listing: &Listing| Item {
-                health: listing.health().max(self.survey.health(&listing.origin.path)),
+                health: listing
+                    .health()
+                    .max(self.survey.health(&listing.origin.path)),
                 shadows: listing.shadows,
                 is_shadowed: listing.winner.is_some(),
-                ..plain(Subject::of(listing), &listing.name, listing.source.name(), &listing.description)
+                ..plain(
+                    Subject::of(listing),
+                    &listing.name,
+                    listing.source.name(),
+                    &listing.description,
+                )
             };
             shown.map(item).collect::<Vec<_>>()
         };
@@ -280,7 +347,14 @@ impl App {
             Pane::Tests => {
                 let tests = self.tests.all.iter();
                 tests
-                    .map(|test| plain(Subject::Scenario(test.path.clone()), &test.name, test.standing().1, test.goal()))
+                    .map(|test| {
+                        plain(
+                            Subject::Scenario(test.path.clone()),
+                            &test.name,
+                            test.standing().1,
+                            test.goal(),
+                        )
+                    })
                     .collect()
             }
             Pane::Runs => {
@@ -288,22 +362,51 @@ impl App {
                 let today = zone.to_datetime(Timestamp::now()).date();
                 let run = |id: &str, agent: &str, goal: &str, start: Timestamp, mark: Span| {
                     let start = zone.to_datetime(start);
-                    let when = start.strftime(if start.date() == today { "%H:%M" } else { "%b %d" }).to_string();
+                    let when = start
+                        .strftime(if start.date() == today {
+                            "%H:%M"
+                        } else {
+                            "%b %d"
+                        })
+                        .to_string();
                     let name = format!("{agent}  {}", one_line(goal, 200));
-                    Item { mark: Some(mark), ..plain(Subject::Run(id.to_owned()), &name, &when, id) }
+                    Item {
+                        mark: Some(mark),
+                        ..plain(Subject::Run(id.to_owned()), &name, &when, id)
+                    }
                 };
                 let live = self.talks.values().rev().filter_map(|talk| {
-                    Some(run(talk.run_id.as_ref()?, talk.name(), talk.goal(), talk.started()?, talk.mark()))
+                    Some(run(
+                        talk.run_id.as_ref()?,
+                        talk.name(),
+                        talk.goal(),
+                        talk.started()?,
+                        talk.mark(),
+                    ))
                 });
-                let is_closed = |each: &&Listed| self.talk_about(&Subject::Run(each.header.run_id.clone())).is_none();
-                let stored = self.survey.runs.iter().filter(is_closed).map(|Listed { header, standing }| {
-                    let mark = match standing {
-                        Standing::Running => span("◦", MUTED),
-                        Standing::Ended(status) => end_mark(*status),
-                        Standing::Interrupted => end_mark(Status::Cancelled),
-                    };
-                    run(&header.run_id, &header.agent, &header.goal, header.start_time, mark)
-                });
+                let is_closed = |each: &&Listed| {
+                    self.talk_about(&Subject::Run(each.header.run_id.clone()))
+                        .is_none()
+                };
+                let stored =
+                    self.survey
+                        .runs
+                        .iter()
+                        .filter(is_closed)
+                        .map(|Listed { header, standing }| {
+                            let mark = match standing {
+                                Standing::Running => span("◦", MUTED),
+                                Standing::Ended(status) => end_mark(*status),
+                                Standing::Interrupted => end_mark(Status::Cancelled),
+                            };
+                            run(
+                                &header.run_id,
+                                &header.agent,
+                                &header.goal,
+                                header.start_time,
+                                mark,
+                            )
+                        });
                 let mut runs: Vec<_> = live.chain(stored).collect();
                 // An id starts with the time, so this puts the newest first.
                 runs.sort_by(|one, other| other.description.cmp(&one.description));

@@ -8,8 +8,9 @@ use super::paint::*;
 use super::syntax::{Colours, Painted};
 use super::{Line, Span, span, width};
 
-const EXTENSIONS: Options =
-    Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
+const EXTENSIONS: Options = Options::ENABLE_TABLES
+    .union(Options::ENABLE_STRIKETHROUGH)
+    .union(Options::ENABLE_TASKLISTS);
 /// Quotes and lists inside more than this many others are not indented further.
 const DEEPEST: usize = 12;
 /// While it streams, a longer block is rendered in parts, so that a frame costs no more as it grows. A list or a table
@@ -47,14 +48,28 @@ pub fn render(text: &str, colours: Colours) -> Vec<Line> {
 
 pub fn append(text: &str, colours: Colours, out: &mut Vec<Line>) {
     let (spans, paints, containers, lists, code, table, links) = Default::default();
-    let mut writer = Writer { out, colours, spans, paints, containers, lists, code, table, links };
+    let mut writer = Writer {
+        out,
+        colours,
+        spans,
+        paints,
+        containers,
+        lists,
+        code,
+        table,
+        links,
+    };
     Parser::new_ext(text, EXTENSIONS).for_each(|event| writer.take(event));
 }
 
 impl Stream {
     /// The first `kept` lines are not the text's.
     pub fn after(kept: usize) -> Self {
-        Self { bytes: 0, lines: kept, resumes: None }
+        Self {
+            bytes: 0,
+            lines: kept,
+            resumes: None,
+        }
     }
 
     /// Brings `out` up to date with `text`, which has only grown. Just its last block is rendered again.
@@ -67,14 +82,28 @@ impl Stream {
         out.truncate(self.lines);
         let prefix = self.resumes.clone().unwrap_or_default();
         let rest = [&prefix, &text[self.bytes..]].concat();
-        let firm = if is_entangled { 0 } else { last_firm_start(&rest) };
-        let cut = rest.rfind('\n').map(|end| end + 1).filter(|end| *end > firm + LONGEST_BLOCK);
+        let firm = if is_entangled {
+            0
+        } else {
+            last_firm_start(&rest)
+        };
+        let cut = rest
+            .rfind('\n')
+            .map(|end| end + 1)
+            .filter(|end| *end > firm + LONGEST_BLOCK);
         let (settled, open) = rest.split_at(cut.unwrap_or(firm));
         if settled.len() > prefix.len() {
             self.render(settled, out);
             let resumes = cut.and_then(|_| open_block(settled)).map(str::to_owned);
-            *self = Self { bytes: self.bytes + settled.len() - prefix.len(), lines: out.len(), resumes };
-            return self.render(&[self.resumes.as_deref().unwrap_or_default(), open].concat(), out);
+            *self = Self {
+                bytes: self.bytes + settled.len() - prefix.len(),
+                lines: out.len(),
+                resumes,
+            };
+            return self.render(
+                &[self.resumes.as_deref().unwrap_or_default(), open].concat(),
+                out,
+            );
         }
         self.render(&rest, out);
     }
@@ -90,13 +119,19 @@ impl Stream {
 /// If the next line could go on with the block in which `text` ends: the fence that opened it, or else nothing.
 fn open_block(text: &str) -> Option<&str> {
     let longer = format!("{text}more");
-    let spans_end = |(_, range): &(Event, std::ops::Range<usize>)| range.start < text.len() && range.end > text.len();
-    Parser::new(&longer).into_offset_iter().find(spans_end).map(|(event, range)| match event {
-        Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
-            text[range.start..].split_inclusive('\n').next().unwrap_or_default()
-        }
-        _ => "",
-    })
+    let spans_end = |(_, range): &(Event, std::ops::Range<usize>)| {
+        range.start < text.len() && range.end > text.len()
+    };
+    Parser::new(&longer)
+        .into_offset_iter()
+        .find(spans_end)
+        .map(|(event, range)| match event {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => text[range.start..]
+                .split_inclusive('\n')
+                .next()
+                .unwrap_or_default(),
+            _ => "",
+        })
 }
 
 /// Where the last block starts that follows a blank line and whose first line is whole. Nothing can join it to those before.
@@ -110,7 +145,8 @@ fn last_firm_start(text: &str) -> usize {
         if depth == 0 && text[..range.start].ends_with("\n\n") {
             firm = range.start;
         }
-        depth += i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+        depth +=
+            i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
     }
     firm
 }
@@ -145,16 +181,25 @@ impl Writer<'_> {
             Tag::Paragraph | Tag::HtmlBlock | Tag::Table(_) => self.start_block(),
             Tag::Heading { level, .. } => {
                 self.start_block();
-                self.paints.push(if level <= HeadingLevel::H2 { HEADING } else { STRONG });
+                self.paints.push(if level <= HeadingLevel::H2 {
+                    HEADING
+                } else {
+                    STRONG
+                });
             }
             Tag::BlockQuote(_) => {
                 self.start_block();
                 self.paints.push(QUOTE);
-                self.containers.push((span("▎ ", BORDER), span("▎ ", BORDER)));
+                self.containers
+                    .push((span("▎ ", BORDER), span("▎ ", BORDER)));
             }
             Tag::CodeBlock(kind) => {
                 self.start_block();
-                let language = if let CodeBlockKind::Fenced(info) = kind { info.into_string() } else { String::new() };
+                let language = if let CodeBlockKind::Fenced(info) = kind {
+                    info.into_string()
+                } else {
+                    String::new()
+                };
                 self.code = Some((language, String::new()));
             }
             Tag::List(first) => {
@@ -162,8 +207,14 @@ impl Writer<'_> {
                 self.lists.push(first);
             }
             Tag::Item => {
-                let number = self.lists.last_mut().and_then(|next| next.replace((*next)? + 1));
-                let mark = span(number.map_or("• ".to_owned(), |number| format!("{number}. ")), MUTED);
+                let number = self
+                    .lists
+                    .last_mut()
+                    .and_then(|next| next.replace((*next)? + 1));
+                let mark = span(
+                    number.map_or("• ".to_owned(), |number| format!("{number}. ")),
+                    MUTED,
+                );
                 let indent = span(" ".repeat(width(std::slice::from_ref(&mark))), PLAIN);
                 self.containers.push((mark, indent));
             }
@@ -201,7 +252,12 @@ impl Writer<'_> {
             }
             TagEnd::List(_) => _ = self.lists.pop(),
             TagEnd::Item => {
-                if !self.spans.is_empty() || self.containers.last().is_some_and(|(first, later)| first != later) {
+                if !self.spans.is_empty()
+                    || self
+                        .containers
+                        .last()
+                        .is_some_and(|(first, later)| first != later)
+                {
                     self.end_line();
                 }
                 self.containers.pop();
@@ -212,10 +268,14 @@ impl Writer<'_> {
                 }
             }
             TagEnd::Table => self.end_table(),
-            TagEnd::TableHead | TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough => _ = self.paints.pop(),
+            TagEnd::TableHead | TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough => {
+                _ = self.paints.pop()
+            }
             TagEnd::Link | TagEnd::Image => {
                 self.paints.pop();
-                let is_news = |to: &String| !to.starts_with('#') && self.spans.last().is_none_or(|s| s.text() != to);
+                let is_news = |to: &String| {
+                    !to.starts_with('#') && self.spans.last().is_none_or(|s| s.text() != to)
+                };
                 if let Some(target) = self.links.pop().filter(is_news) {
                     self.write(&format!(" ({target})"), MUTED);
                 }
@@ -225,9 +285,15 @@ impl Writer<'_> {
     }
 
     fn write(&mut self, text: &str, paint: Paint) {
-        let paint = self.paints.iter().rev().take(DEEPEST).fold(paint, |all, each| all | *each);
+        let paint = self
+            .paints
+            .iter()
+            .rev()
+            .take(DEEPEST)
+            .fold(paint, |all, each| all | *each);
         for piece in text.split_inclusive('\n') {
-            self.spans.push(span(piece.trim_end_matches(['\r', '\n']), paint));
+            self.spans
+                .push(span(piece.trim_end_matches(['\r', '\n']), paint));
             if piece.ends_with('\n') && self.table.is_empty() {
                 self.end_line();
             }
@@ -236,8 +302,14 @@ impl Writer<'_> {
 
     fn start_block(&mut self) {
         self.flush();
-        let follows_text = self.containers.last().is_none_or(|(first, later)| first == later);
-        if self.lists.is_empty() && follows_text && self.out.last().is_some_and(|last| !last.is_blank()) {
+        let follows_text = self
+            .containers
+            .last()
+            .is_none_or(|(first, later)| first == later);
+        if self.lists.is_empty()
+            && follows_text
+            && self.out.last().is_some_and(|last| !last.is_blank())
+        {
             let is_new_quote = |last: &Line| !self.containers.is_empty() && last.lead.is_empty();
             if !self.out.last().is_some_and(is_new_quote) {
                 self.push(Line::default());
@@ -252,24 +324,46 @@ impl Writer<'_> {
     }
 
     fn end_line(&mut self) {
-        Line::several(std::mem::take(&mut self.spans)).into_iter().for_each(|line| self.push(line));
+        Line::several(std::mem::take(&mut self.spans))
+            .into_iter()
+            .for_each(|line| self.push(line));
     }
 
     fn push(&mut self, line: Line) {
         let lead = |line: Line, (first, later): &mut (Span, Span)| {
             line.hanging(std::mem::replace(first, later.clone()), later.clone())
         };
-        self.out.push(self.containers.iter_mut().take(DEEPEST).rev().fold(line, lead));
+        self.out.push(
+            self.containers
+                .iter_mut()
+                .take(DEEPEST)
+                .rev()
+                .fold(line, lead),
+        );
     }
 
     fn end_table(&mut self) {
         let rows = std::mem::take(&mut self.table);
-        let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &Vec<_>| width(cell)).max();
+        let widest = |column| {
+            rows.iter()
+                .filter_map(|row| row.get(column))
+                .map(|cell: &Vec<_>| width(cell))
+                .max()
+        };
         let widths: Arc<[usize]> = (0..).map_while(widest).map(|width| width.max(1)).collect();
         for (number, row) in rows.into_iter().enumerate() {
-            self.push(Line::cells(row.into_iter().map(Line::several).collect(), widths.clone()));
+            self.push(Line::cells(
+                row.into_iter().map(Line::several).collect(),
+                widths.clone(),
+            ));
             if number == 0 {
-                self.push(Line::cells(widths.iter().map(|_| vec![Line::rule(Vec::new())]).collect(), widths.clone()));
+                self.push(Line::cells(
+                    widths
+                        .iter()
+                        .map(|_| vec![Line::rule(Vec::new())])
+                        .collect(),
+                    widths.clone(),
+                ));
             }
         }
     }
@@ -285,8 +379,12 @@ mod tests {
     fn each_kind_of_block_is_rendered() {
         let text = "# Title\nSome **bold** [site](https://a.example)\n\n1. one\n   - inner\n2. two\n\n> said\n\n\
                     ```\ncode\n```\n<example>\nkept\n</example>\n\n| a | bb |\n|---|---|\n| c | d |\n";
-        let rows = render(text, Colours::Without).into_iter().flat_map(|line| line.rows(40));
-        let shown: Vec<String> = rows.map(|row| row.spans.iter().map(Span::text).collect()).collect();
+        let rows = render(text, Colours::Without)
+            .into_iter()
+            .flat_map(|line| line.rows(40));
+        let shown: Vec<String> = rows
+            .map(|row| row.spans.iter().map(Span::text).collect())
+            .collect();
         let expected = "Title\n\nSome bold site (https://a.example)\n\n1. one\n   • inner\n2. two\n\n▎ said\n\n│ code\n\n\
                         <example>\nkept\n</example>\n\na │ bb\n─ │ ──\nc │ d ";
         assert_eq!(shown.join("\n"), expected);

@@ -49,7 +49,11 @@ enum Body {
 
 pub fn span(text: impl AsRef<str>, paint: Paint) -> Span {
     let text = visible(text.as_ref());
-    let text = if text.contains(['\t', '\n']) { text.replace('\t', "    ").replace('\n', "↵") } else { text.into() };
+    let text = if text.contains(['\t', '\n']) {
+        text.replace('\t', "    ").replace('\n', "↵")
+    } else {
+        text.into()
+    };
     Span { text, paint }
 }
 
@@ -62,13 +66,22 @@ pub fn line(text: impl AsRef<str>, paint: Paint) -> Line {
 }
 
 pub fn lines(text: &str, paint: Paint) -> Vec<Line> {
-    text.lines().flat_map(|text| Line::several(vec![span(text, paint)])).collect()
+    text.lines()
+        .flat_map(|text| Line::several(vec![span(text, paint)]))
+        .collect()
 }
 
 /// A blank line and a titled rule.
 pub fn section(title: &str, note: &str) -> [Line; 2] {
-    let note = if note.is_empty() { String::new() } else { format!("· {note} ") };
-    [Line::default(), Line::rule(vec![span(format!("{title} "), STRONG), span(note, MUTED)])]
+    let note = if note.is_empty() {
+        String::new()
+    } else {
+        format!("· {note} ")
+    };
+    [
+        Line::default(),
+        Line::rule(vec![span(format!("{title} "), STRONG), span(note, MUTED)]),
+    ]
 }
 
 /// A value after its label, in line with others.
@@ -90,7 +103,10 @@ impl Default for Body {
 
 impl Line {
     pub fn new(spans: impl Into<Vec<Span>>) -> Self {
-        Self { body: Body::Text(spans.into()), ..Self::default() }
+        Self {
+            body: Body::Text(spans.into()),
+            ..Self::default()
+        }
     }
 
     /// One line, or more if the text is very long.
@@ -98,19 +114,31 @@ impl Line {
         if spans.iter().map(|span| span.text.len()).sum::<usize>() <= LONGEST_LINE {
             return vec![Self::new(spans)];
         }
-        wrap::words(&spans, LONGEST_LINE).into_iter().map(Self::new).collect()
+        wrap::words(&spans, LONGEST_LINE)
+            .into_iter()
+            .map(Self::new)
+            .collect()
     }
 
     pub fn clipped(spans: Vec<Span>) -> Self {
-        Self { body: Body::Clipped(spans), ..Self::default() }
+        Self {
+            body: Body::Clipped(spans),
+            ..Self::default()
+        }
     }
 
     pub fn rule(title: Vec<Span>) -> Self {
-        Self { body: Body::Rule(title), ..Self::default() }
+        Self {
+            body: Body::Rule(title),
+            ..Self::default()
+        }
     }
 
     pub fn cells(cells: Vec<Vec<Self>>, widths: Arc<[usize]>) -> Self {
-        Self { body: Body::Cells(cells, widths), ..Self::default() }
+        Self {
+            body: Body::Cells(cells, widths),
+            ..Self::default()
+        }
     }
 
     /// With `lead` before it, and its later rows indented to match.
@@ -142,7 +170,12 @@ impl Line {
             Body::Text(spans) | Body::Clipped(spans) | Body::Rule(spans) => {
                 self.lead.iter().chain(spans).map(Span::text).collect()
             }
-            Body::Cells(cells, _) => cells.iter().flatten().map(Self::text).collect::<Vec<_>>().join("\t"),
+            Body::Cells(cells, _) => cells
+                .iter()
+                .flatten()
+                .map(Self::text)
+                .collect::<Vec<_>>()
+                .join("\t"),
         }
     }
 

@@ -33,7 +33,8 @@ impl Paint {
     /// The places in [`NAMES`] of its styles, in order.
     pub fn places(self) -> impl Iterator<Item = usize> {
         let rest = std::iter::successors(Some(self.0), |bits| Some(bits & bits.wrapping_sub(1)));
-        rest.take_while(|bits| *bits != 0).map(|bits| bits.trailing_zeros() as usize)
+        rest.take_while(|bits| *bits != 0)
+            .map(|bits| bits.trailing_zeros() as usize)
     }
 
     #[cfg(test)]

@@ -41,7 +41,10 @@ static PAINTS: LazyLock<Vec<(Scope, Paint)>> = LazyLock::new(|| {
         ("markup.inserted", GOOD),
         ("markup.deleted", ERROR),
     ];
-    table.into_iter().filter_map(|(scope, paint)| Some((Scope::new(scope).ok()?, paint))).collect()
+    table
+        .into_iter()
+        .filter_map(|(scope, paint)| Some((Scope::new(scope).ok()?, paint)))
+        .collect()
 });
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -59,12 +62,18 @@ pub struct Painted<'t> {
 
 /// The name by which a file's grammar is found.
 pub fn language_of(path: &Path) -> &str {
-    path.extension().or(path.file_name()).and_then(|name| name.to_str()).unwrap_or_default()
+    path.extension()
+        .or(path.file_name())
+        .and_then(|name| name.to_str())
+        .unwrap_or_default()
 }
 
 impl<'t> Painted<'t> {
     pub fn new(text: &'t str, language: &str, colours: Colours) -> Self {
-        let mut painted = Self { text, paints: vec![PLAIN; text.len()] };
+        let mut painted = Self {
+            text,
+            paints: vec![PLAIN; text.len()],
+        };
         match language {
             "md" | "markdown" | "mdc" => painted.markdown(colours),
             _ => painted.code(0..text.len(), language, colours),
@@ -74,7 +83,9 @@ impl<'t> Painted<'t> {
 
     /// Each line, without its end, and the paints of its bytes.
     pub fn by_line(&self) -> impl Iterator<Item = (&'t str, &[Paint])> {
-        self.text.lines().map(|line| (line, &self.paints[self.place_of(line)]))
+        self.text
+            .lines()
+            .map(|line| (line, &self.paints[self.place_of(line)]))
     }
 
     pub fn spans(&self) -> Vec<Vec<Span>> {
@@ -99,7 +110,9 @@ impl<'t> Painted<'t> {
     }
 
     fn add(&mut self, range: Range<usize>, paint: Paint) {
-        self.paints[range].iter_mut().for_each(|known| *known = *known | paint);
+        self.paints[range]
+            .iter_mut()
+            .for_each(|known| *known = *known | paint);
     }
 
     /// The parser that renders Markdown also colours it, so that both agree on what is what.
@@ -151,15 +164,31 @@ impl<'t> Painted<'t> {
         if colours == Colours::Without || ["", "text", "txt"].contains(&name) {
             return;
         }
-        let name = if ["shell", "console"].contains(&name) { "sh" } else { name };
-        let Some(grammar) = GRAMMARS.find_syntax_by_token(name) else { return };
-        let (mut parser, mut scopes, started) = (ParseState::new(grammar), ScopeStack::new(), Instant::now());
-        let lines = self.text[range].split_inclusive('\n').filter(|line| line.len() <= LONGEST_LINE);
+        let name = if ["shell", "console"].contains(&name) {
+            "sh"
+        } else {
+            name
+        };
+        let Some(grammar) = GRAMMARS.find_syntax_by_token(name) else {
+            return;
+        };
+        let (mut parser, mut scopes, started) =
+            (ParseState::new(grammar), ScopeStack::new(), Instant::now());
+        let lines = self.text[range]
+            .split_inclusive('\n')
+            .filter(|line| line.len() <= LONGEST_LINE);
         for line in lines.take_while(|_| started.elapsed() < PATIENCE) {
-            let (start, Ok(steps)) = (self.place_of(line).start, parser.parse_line(line, &GRAMMARS)) else { return };
+            let (start, Ok(steps)) = (
+                self.place_of(line).start,
+                parser.parse_line(line, &GRAMMARS),
+            ) else {
+                return;
+            };
             for (token, step) in ScopeRangeIterator::new(&steps, line) {
                 _ = scopes.apply(step);
-                let fits = |(wanted, _): &&(Scope, Paint)| scopes.scopes.iter().any(|each| wanted.is_prefix_of(*each));
+                let fits = |(wanted, _): &&(Scope, Paint)| {
+                    scopes.scopes.iter().any(|each| wanted.is_prefix_of(*each))
+                };
                 let paint = PAINTS.iter().find(fits).map_or(PLAIN, |(_, paint)| *paint);
                 self.add(start + token.start..start + token.end, paint);
             }
@@ -173,9 +202,15 @@ mod tests {
 
     #[test]
     fn a_definition_has_its_keys_headings_and_code_coloured() {
-        let text = "---\r\nname: é\r\n---\r\n# Title\r\n\r\n```rust\r\nfn main() {} // note\r\n```\r\n";
+        let text =
+            "---\r\nname: é\r\n---\r\n# Title\r\n\r\n```rust\r\nfn main() {} // note\r\n```\r\n";
         let spans = Painted::new(text, "md", Colours::With).spans().concat();
-        let paint = |text: &str| spans.iter().find(|span| span.text() == text).map(|span| span.paint);
+        let paint = |text: &str| {
+            spans
+                .iter()
+                .find(|span| span.text() == text)
+                .map(|span| span.paint)
+        };
         assert_eq!(
             ["name", "# Title", "fn", "main", "// note"].map(paint),
             [PROPERTY, HEADING, KEYWORD, FUNCTION, COMMENT].map(Some)

@@ -23,10 +23,18 @@ impl Line {
         // An indent that leaves no room goes into the text.
         if indent > 0 && indent + 8 > columns {
             let (Body::Text(spans) | Body::Clipped(spans) | Body::Rule(spans)) = &self.body else {
-                return Self { lead: Vec::new(), hang: Vec::new(), ..self.clone() }.rows(columns);
-            };
-            return Self { link: self.link, ..Self::new([&self.lead[..], spans].concat()).washed(self.wash) }
+                return Self {
+                    lead: Vec::new(),
+                    hang: Vec::new(),
+                    ..self.clone()
+                }
                 .rows(columns);
+            };
+            return Self {
+                link: self.link,
+                ..Self::new([&self.lead[..], spans].concat()).washed(self.wash)
+            }
+            .rows(columns);
         }
         let room = (columns - indent).max(1);
         let rows = match &self.body {
@@ -42,8 +50,17 @@ impl Line {
             Body::Cells(cells, wanted) => side_by_side(cells, wanted, room),
         };
         let finish = |(number, mut spans): (usize, Vec<Span>)| {
-            spans.splice(..0, if number == 0 { &self.lead } else { &self.hang }.iter().cloned());
-            Row { spans, wash: self.wash, link: self.link }
+            spans.splice(
+                ..0,
+                if number == 0 { &self.lead } else { &self.hang }
+                    .iter()
+                    .cloned(),
+            );
+            Row {
+                spans,
+                wash: self.wash,
+                link: self.link,
+            }
         };
         rows.into_iter().enumerate().map(finish).collect()
     }
@@ -78,10 +95,17 @@ pub(super) fn words(spans: &[Span], columns: usize) -> Vec<Vec<Span>> {
             used > columns
         });
         let (end, next) = overflow.map_or((rest.len(), rest.len()), |overflow| {
-            let indent = rest.iter().take_while(|(grapheme, _)| *grapheme == " ").count();
-            let space = rest[..=overflow].iter().rposition(|(grapheme, _)| *grapheme == " ");
+            let indent = rest
+                .iter()
+                .take_while(|(grapheme, _)| *grapheme == " ")
+                .count();
+            let space = rest[..=overflow]
+                .iter()
+                .rposition(|(grapheme, _)| *grapheme == " ");
             let is_wide = rest[overflow].0.width() > 1;
-            space.filter(|at| *at > indent && !is_wide).map_or((overflow.max(1), overflow.max(1)), |at| (at, at + 1))
+            space
+                .filter(|at| *at > indent && !is_wide)
+                .map_or((overflow.max(1), overflow.max(1)), |at| (at, at + 1))
         });
         rows.push(joined(&rest[..end]));
         rest = &rest[next..];
@@ -90,35 +114,64 @@ pub(super) fn words(spans: &[Span], columns: usize) -> Vec<Vec<Span>> {
 }
 
 fn graphemes(spans: &[Span]) -> impl Iterator<Item = (&str, Paint)> {
-    spans.iter().flat_map(|span| span.text.graphemes(true).map(|grapheme| (grapheme, span.paint)))
+    spans.iter().flat_map(|span| {
+        span.text
+            .graphemes(true)
+            .map(|grapheme| (grapheme, span.paint))
+    })
 }
 
 fn joined(graphemes: &[(&str, Paint)]) -> Vec<Span> {
     let runs = graphemes.chunk_by(|one, other| one.1 == other.1);
-    runs.map(|run| Span { text: run.iter().map(|(grapheme, _)| *grapheme).collect(), paint: run[0].1 }).collect()
+    runs.map(|run| Span {
+        text: run.iter().map(|(grapheme, _)| *grapheme).collect(),
+        paint: run[0].1,
+    })
+    .collect()
 }
 
 /// Narrow columns get what they want, and the wide ones share the rest. With no room for that, one goes under another.
 fn side_by_side(cells: &[Vec<Line>], wanted: &[usize], columns: usize) -> Vec<Vec<Span>> {
     let rows_of = |cell: &[Line], columns| -> Vec<_> {
-        cell.iter().flat_map(|line| line.rows(columns)).map(|row| row.spans).collect()
+        cell.iter()
+            .flat_map(|line| line.rows(columns))
+            .map(|row| row.spans)
+            .collect()
     };
     let room = columns.saturating_sub(BETWEEN_CELLS.width() * wanted.len().saturating_sub(1));
     let fits = |limit: &usize| wanted.iter().map(|each| each.min(limit)).sum::<usize>() <= room;
     let Some(limit) = (6..=room).rev().find(fits) else {
-        return cells.iter().flat_map(|cell| rows_of(cell, columns)).chain([Vec::new()]).collect();
+        return cells
+            .iter()
+            .flat_map(|cell| rows_of(cell, columns))
+            .chain([Vec::new()])
+            .collect();
     };
     let widths = wanted.iter().map(|each| limit.min(*each));
-    let filled: Vec<_> = cells.iter().zip(widths).map(|(cell, columns)| (rows_of(cell, columns), columns)).collect();
+    let filled: Vec<_> = cells
+        .iter()
+        .zip(widths)
+        .map(|(cell, columns)| (rows_of(cell, columns), columns))
+        .collect();
     let row = |number: usize| {
         let padded = filled.iter().map(|(rows, columns)| {
             let mut spans = rows.get(number).cloned().unwrap_or_default();
-            spans.push(span(" ".repeat(columns.saturating_sub(width(&spans))), PLAIN));
+            spans.push(span(
+                " ".repeat(columns.saturating_sub(width(&spans))),
+                PLAIN,
+            ));
             spans
         });
-        padded.collect::<Vec<_>>().join(&span(BETWEEN_CELLS, BORDER))
+        padded
+            .collect::<Vec<_>>()
+            .join(&span(BETWEEN_CELLS, BORDER))
     };
-    (0..filled.iter().map(|(rows, _)| rows.len()).fold(1, usize::max)).map(row).collect()
+    (0..filled
+        .iter()
+        .map(|(rows, _)| rows.len())
+        .fold(1, usize::max))
+        .map(row)
+        .collect()
 }
 
 #[cfg(test)]
@@ -129,20 +182,32 @@ mod tests {
     use crate::tui::rich::line;
 
     fn shown(line: &Line, columns: usize) -> Vec<String> {
-        line.rows(columns).iter().map(|row| row.spans.iter().map(Span::text).collect()).collect()
+        line.rows(columns)
+            .iter()
+            .map(|row| row.spans.iter().map(Span::text).collect())
+            .collect()
     }
 
     #[test]
     fn rows_break_at_spaces_and_hang_under_their_lead() {
         let item = line("one two three four", PLAIN).after(span("• ", PLAIN));
         assert_eq!(shown(&item, 11), ["• one two", "  three", "  four"]);
-        assert_eq!(shown(&line("日本語の文章", PLAIN), 5), ["日本", "語の", "文章"]);
+        assert_eq!(
+            shown(&line("日本語の文章", PLAIN), 5),
+            ["日本", "語の", "文章"]
+        );
     }
 
     #[test]
     fn a_table_squeezes_its_wide_columns() {
-        let cells = vec![vec![line("id", PLAIN)], vec![line("a long description", PLAIN)]];
-        assert_eq!(shown(&Line::cells(cells, [2, 18].into()), 16), ["id │ a long     ", "   │ description"]);
+        let cells = vec![
+            vec![line("id", PLAIN)],
+            vec![line("a long description", PLAIN)],
+        ];
+        assert_eq!(
+            shown(&Line::cells(cells, [2, 18].into()), 16),
+            ["id │ a long     ", "   │ description"]
+        );
     }
 
     proptest! {

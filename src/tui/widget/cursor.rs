@@ -31,12 +31,20 @@ impl Move {
 
 impl Cursor {
     pub fn step(&mut self, by: Move, length: usize) {
-        self.at = self.at.saturating_add_signed(by.rows(self.window.get().1)).min(length.saturating_sub(1));
+        self.at = self
+            .at
+            .saturating_add_signed(by.rows(self.window.get().1))
+            .min(length.saturating_sub(1));
     }
 
     /// The rows to draw. They change only as far as the cursor needs.
     pub fn window(&self, height: usize, length: usize) -> Range<usize> {
-        let top = self.window.get().0.max((self.at + 1).saturating_sub(height)).min(self.at);
+        let top = self
+            .window
+            .get()
+            .0
+            .max((self.at + 1).saturating_sub(height))
+            .min(self.at);
         let top = top.min(length.saturating_sub(height));
         self.window.set((top, height));
         top..length.min(top + height)

@@ -39,7 +39,11 @@ impl Field {
     }
 
     fn new(text: &str, wrap: WrapMode) -> Self {
-        let mut field = Self { area: TextArea::default(), hidden: Vec::new(), drawn: Cell::default() };
+        let mut field = Self {
+            area: TextArea::default(),
+            hidden: Vec::new(),
+            drawn: Cell::default(),
+        };
         field.area = TextArea::from(field.disguised(text).split('\n'));
         field.area.set_wrap_mode(wrap);
         field.area.set_tab_length(2);
@@ -56,7 +60,11 @@ impl Field {
     }
 
     pub fn line(&self, number: usize) -> String {
-        self.area.lines().get(number).map(|line| self.revealed(line)).unwrap_or_default()
+        self.area
+            .lines()
+            .get(number)
+            .map(|line| self.revealed(line))
+            .unwrap_or_default()
     }
 
     pub fn before_cursor(&self) -> String {
@@ -76,7 +84,11 @@ impl Field {
     pub fn insert(&mut self, text: &str) {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let is_one_line = self.area.wrap_mode() == WrapMode::None;
-        let text = self.disguised(&if is_one_line { text.trim_end_matches('\n').replace('\n', " ") } else { text });
+        let text = self.disguised(&if is_one_line {
+            text.trim_end_matches('\n').replace('\n', " ")
+        } else {
+            text
+        });
         self.area.insert_str(text);
     }
 
@@ -84,12 +96,18 @@ impl Field {
     pub fn press(&mut self, key: KeyEvent) -> bool {
         let is_one_line = self.area.wrap_mode() == WrapMode::None;
         match (key.code, key.modifiers) {
-            (KeyCode::Char(character), KeyModifiers::NONE | KeyModifiers::SHIFT) if !character.is_ascii() => {
+            (KeyCode::Char(character), KeyModifiers::NONE | KeyModifiers::SHIFT)
+                if !character.is_ascii() =>
+            {
                 self.insert(character.encode_utf8(&mut [0; 4]));
                 true
             }
             (KeyCode::Home | KeyCode::End, KeyModifiers::CONTROL) => {
-                let far = if key.code == KeyCode::End { usize::MAX } else { 0 };
+                let far = if key.code == KeyCode::End {
+                    usize::MAX
+                } else {
+                    0
+                };
                 self.jump(far, far);
                 false
             }
@@ -105,9 +123,11 @@ impl Field {
         let (mut size, row) = (self.size(), self.area.cursor().0);
         let was_in_word = is_in_word(self);
         while self.area.undo() {
-            let took_a_letter = size.checked_sub(1) == Some(self.size()) && self.area.cursor().0 == row;
+            let took_a_letter =
+                size.checked_sub(1) == Some(self.size()) && self.area.cursor().0 == row;
             size = self.size();
-            let is_mid_word = took_a_letter && was_in_word && is_in_word(self) && self.typed_before();
+            let is_mid_word =
+                took_a_letter && was_in_word && is_in_word(self) && self.typed_before();
             if !is_mid_word && !self.area.is_empty() {
                 break;
             }
@@ -127,14 +147,21 @@ impl Field {
     pub fn jump(&mut self, row: usize, column: usize) {
         let small = |number: usize| u16::try_from(number).unwrap_or(u16::MAX);
         self.area.cancel_selection();
-        self.area.move_cursor(CursorMove::Jump(small(row), small(column)));
+        self.area
+            .move_cursor(CursorMove::Jump(small(row), small(column)));
     }
 
     /// Moves the cursor by rows as they are drawn, and says whether it moved.
     pub fn step(&mut self, rows: isize) -> bool {
         let before = self.area.cursor();
         self.area.cancel_selection();
-        (0..rows.abs()).for_each(|_| self.area.move_cursor(if rows < 0 { CursorMove::Up } else { CursorMove::Down }));
+        (0..rows.abs()).for_each(|_| {
+            self.area.move_cursor(if rows < 0 {
+                CursorMove::Up
+            } else {
+                CursorMove::Down
+            })
+        });
         self.area.cursor() != before
     }
 
@@ -149,13 +176,22 @@ impl Field {
     /// The place in the text of a cell that was drawn, counted from the field's corner.
     pub fn place(&self, row: u16, column: u16) -> DataCursor {
         let (top, left) = self.area.scroll_offset();
-        self.area.screen_to_data(usize::from(top) + usize::from(row), usize::from(left) + usize::from(column))
+        self.area.screen_to_data(
+            usize::from(top) + usize::from(row),
+            usize::from(left) + usize::from(column),
+        )
     }
 
     /// About how many rows it needs, up to `limit`.
     pub fn height(&self, width: u16, limit: usize) -> usize {
         let rows = |text: &String| line(format!("{text}_"), PLAIN).rows(width.into()).len();
-        self.area.lines().iter().take(limit).map(rows).sum::<usize>().min(limit)
+        self.area
+            .lines()
+            .iter()
+            .take(limit)
+            .map(rows)
+            .sum::<usize>()
+            .min(limit)
     }
 
     pub fn draw(&self, area: Rect, is_focused: bool, placeholder: &str, canvas: &mut Canvas) {
@@ -178,7 +214,12 @@ impl Field {
             cell.modifier.remove(CURSOR | MATCH);
             if let Some(original) = cell.symbol().chars().find_map(|each| self.original(each)) {
                 let symbol = visible(&original.to_string()).into_owned();
-                cell.set_symbol(if symbol.width() == 1 { &symbol } else { "\u{fffd}" }).set_style(odd);
+                cell.set_symbol(if symbol.width() == 1 {
+                    &symbol
+                } else {
+                    "\u{fffd}"
+                })
+                .set_style(odd);
             }
         }
         if self.area.is_empty() {
@@ -186,21 +227,33 @@ impl Field {
         }
         if is_focused {
             // At the end of a full row the cursor has no cell of its own.
-            let row = self.area.screen_cursor().row.saturating_sub(self.area.scroll_offset().0.into());
-            let at_end = Position::new(area.right() - 1, area.y + row.min(usize::from(area.height - 1)) as u16);
+            let row = self
+                .area
+                .screen_cursor()
+                .row
+                .saturating_sub(self.area.scroll_offset().0.into());
+            let at_end = Position::new(
+                area.right() - 1,
+                area.y + row.min(usize::from(area.height - 1)) as u16,
+            );
             canvas.cursor = cursor.or(Some(at_end));
         }
     }
 
     fn size(&self) -> usize {
-        self.area.lines().iter().map(|line| line.chars().count() + 1).sum()
+        self.area
+            .lines()
+            .iter()
+            .map(|line| line.chars().count() + 1)
+            .sum()
     }
 
     /// Whether the step that undo would take back next typed the character before the cursor.
     fn typed_before(&mut self) -> bool {
         let (size, DataCursor(row, column)) = (self.size(), self.area.cursor());
         let has_step = self.area.undo();
-        let was_typed = self.size() + 1 == size && self.area.cursor() == DataCursor(row, column.saturating_sub(1));
+        let was_typed = self.size() + 1 == size
+            && self.area.cursor() == DataCursor(row, column.saturating_sub(1));
         if has_step {
             self.area.redo();
             self.jump(row, column);
@@ -209,11 +262,15 @@ impl Field {
     }
 
     fn original(&self, character: char) -> Option<char> {
-        self.hidden.get(u32::from(character).checked_sub(STAND_INS)? as usize).copied()
+        self.hidden
+            .get(u32::from(character).checked_sub(STAND_INS)? as usize)
+            .copied()
     }
 
     fn revealed(&self, text: &str) -> String {
-        text.chars().map(|each| self.original(each).unwrap_or(each)).collect()
+        text.chars()
+            .map(|each| self.original(each).unwrap_or(each))
+            .collect()
     }
 
     fn disguised(&mut self, text: &str) -> String {
@@ -221,10 +278,14 @@ impl Field {
             if !is_unsafe(character) && u32::from(character) < STAND_INS {
                 return character;
             }
-            let place = self.hidden.iter().position(|known| *known == character).unwrap_or_else(|| {
-                self.hidden.push(character);
-                self.hidden.len() - 1
-            });
+            let place = self
+                .hidden
+                .iter()
+                .position(|known| *known == character)
+                .unwrap_or_else(|| {
+                    self.hidden.push(character);
+                    self.hidden.len() - 1
+                });
             char::from_u32(STAND_INS + place as u32).unwrap_or(character)
         };
         text.chars().map(disguise).collect()
@@ -239,7 +300,13 @@ mod tests {
     fn any_text_comes_back_as_it_was() {
         let text = "a\x1b[31m\u{202e}\u{100000}\r\tb\n\u{100001}\u{f0001}👩\u{200d}💻\n";
         let field = Field::wrapping(text);
-        assert!(!field.area.lines().concat().contains(['\x1b', '\u{202e}', '\r']));
+        assert!(
+            !field
+                .area
+                .lines()
+                .concat()
+                .contains(['\x1b', '\u{202e}', '\r'])
+        );
         assert_eq!(field.text(), text);
     }
 
@@ -247,7 +314,9 @@ mod tests {
     fn undo_takes_back_a_word_or_a_whole_replacement() {
         let mut field = Field::wrapping("kept");
         field.jump(0, 4);
-        "ly so".chars().for_each(|letter| _ = field.press(KeyCode::Char(letter).into()));
+        "ly so"
+            .chars()
+            .for_each(|letter| _ = field.press(KeyCode::Char(letter).into()));
         field.set("other");
         let undone = [(); 4].map(|()| (field.undo(), field.text()).1);
         assert_eq!(undone, ["keptly so", "keptly ", "keptly", "kept"]);

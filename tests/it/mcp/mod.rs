@@ -13,7 +13,10 @@ use crate::support::{Done, Lab, call, calls, say, wait_for};
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/mcp");
 
 fn serve(lab: &Lab, servers: Value) {
-    lab.write("~/.config/greenroom/settings.yaml", json!({"mcp": {"servers": servers}}).to_string());
+    lab.write(
+        "~/.config/greenroom/settings.yaml",
+        json!({"mcp": {"servers": servers}}).to_string(),
+    );
 }
 
 /// A run whose model makes these calls, all allowed.
@@ -28,6 +31,9 @@ fn run(lab: &Lab, made: &[(&str, Value)]) -> (Done, Vec<String>) {
 fn answering(lab: &Lab, tool: &str, answers: &str) -> String {
     lab.model.script("", [call(tool, json!({}))]);
     let answers = std::fs::File::open(lab.write("~/answers", answers)).unwrap();
-    lab.command(&["run", "go", "--on-ask", "prompt"]).stdin(answers).output().unwrap();
+    lab.command(&["run", "go", "--on-ask", "prompt"])
+        .stdin(answers)
+        .output()
+        .unwrap();
     lab.model.last("").results().remove(0)
 }

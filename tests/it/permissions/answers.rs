@@ -6,14 +6,29 @@ use std::process::{Child, Stdio};
 use super::*;
 
 /// Runs `solo`, and lets `answer` deal with each request, by its number. Returns how many there were.
-fn ask(lab: &Lab, turns: impl IntoIterator<Item = Answer>, answer: impl Fn(usize, &Child) -> &'static str) -> usize {
+fn ask(
+    lab: &Lab,
+    turns: impl IntoIterator<Item = Answer>,
+    answer: impl Fn(usize, &Child) -> &'static str,
+) -> usize {
     lab.agent("solo", "");
     lab.model.script("<<solo>>", turns);
     let mut command = lab.command(&["run", "solo", "Go", "--on-ask", "prompt"]);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-    let (mut stdin, lines) = (child.stdin.take().unwrap(), BufReader::new(child.stderr.take().unwrap()).lines());
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut stdin, lines) = (
+        child.stdin.take().unwrap(),
+        BufReader::new(child.stderr.take().unwrap()).lines(),
+    );
     let mut count = 0;
-    for _ in lines.map(Result::unwrap).filter(|line| line.starts_with("asks because")) {
+    for _ in lines
+        .map(Result::unwrap)
+        .filter(|line| line.starts_with("asks because"))
+    {
         stdin.write_all(answer(count, &child).as_bytes()).unwrap();
         count += 1;
     }
@@ -24,37 +39,65 @@ fn ask(lab: &Lab, turns: impl IntoIterator<Item = Answer>, answer: impl Fn(usize
 #[test]
 fn a_refusal_reaches_the_model_as_the_users_with_their_note() {
     let lab = Lab::new();
-    ask(&lab, ["a", "b", "c"].map(write), |number, _| ["n\n", "Not there\n", "y\n"][number]);
+    ask(&lab, ["a", "b", "c"].map(write), |number, _| {
+        ["n\n", "Not there\n", "y\n"][number]
+    });
     assert_holds(&told(&lab, "solo")[0], "denied by the user");
     assert_holds(&told(&lab, "solo")[1], "denied by the user: Not there");
-    assert_eq!(["a", "b", "c"].map(|path| lab.path(path).exists()), [false, false, true]);
+    assert_eq!(
+        ["a", "b", "c"].map(|path| lab.path(path).exists()),
+        [false, false, true]
+    );
 }
 
 #[test]
 fn a_request_that_is_cancelled_is_no_refusal() {
     let lab = Lab::new();
     ask(&lab, [write("a")], |_, child| {
-        rustix::process::kill_process(rustix::process::Pid::from_child(child), rustix::process::Signal::INT).unwrap();
+        rustix::process::kill_process(
+            rustix::process::Pid::from_child(child),
+            rustix::process::Signal::INT,
+        )
+        .unwrap();
         ""
     });
     let run = lab.json(&["runs", "show", "last"]);
-    assert_eq!((&run["status"], &run["denied"]), (&json!("cancelled"), &json!([])));
-    assert_holds(&run["transcript"].to_string(), "cancelled while it waited for approval");
+    assert_eq!(
+        (&run["status"], &run["denied"]),
+        (&json!("cancelled"), &json!([]))
+    );
+    assert_holds(
+        &run["transcript"].to_string(),
+        "cancelled while it waited for approval",
+    );
 }
 
 #[test]
 fn a_grant_covers_its_folder_and_no_guarded_call_in_it() {
     let lab = Lab::new();
     let paths = ["src/a", "src/deep/b", "src/c.scenario.yaml", "d"];
-    assert_eq!(ask(&lab, paths.map(write), |number, _| if number == 0 { "a\n" } else { "n\n" }), 3);
-    assert_eq!(paths.map(|path| lab.path(path).exists()), [true, true, false, false]);
+    assert_eq!(
+        ask(&lab, paths.map(write), |number, _| if number == 0 {
+            "a\n"
+        } else {
+            "n\n"
+        }),
+        3
+    );
+    assert_eq!(
+        paths.map(|path| lab.path(path).exists()),
+        [true, true, false, false]
+    );
 }
 
 #[test]
 fn a_file_that_changed_after_its_diff_was_shown_is_left_alone() {
     let lab = Lab::new();
     lab.write("a", "total = 1\n");
-    let edit = call("edit_file", json!({"file_path": "a", "old_string": "1", "new_string": "2"}));
+    let edit = call(
+        "edit_file",
+        json!({"file_path": "a", "old_string": "1", "new_string": "2"}),
+    );
     ask(&lab, [edit], |_, _| {
         lab.write("a", "tax = 1\n");
         "y\n"

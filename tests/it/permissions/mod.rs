@@ -16,7 +16,10 @@ fn bash(line: &str) -> Answer {
 }
 
 fn write(path: &str) -> Answer {
-    call("write_file", json!({"file_path": path, "content": "written\n"}))
+    call(
+        "write_file",
+        json!({"file_path": path, "content": "written\n"}),
+    )
 }
 
 fn read(path: &str) -> Answer {
@@ -29,7 +32,12 @@ fn task(agent: &str) -> Answer {
 
 /// Runs an agent whose model makes these calls, and returns what it was told of each.
 #[track_caller]
-fn play(lab: &Lab, agent: &str, flags: &[&str], turns: impl IntoIterator<Item = Answer>) -> (Vec<String>, Done) {
+fn play(
+    lab: &Lab,
+    agent: &str,
+    flags: &[&str],
+    turns: impl IntoIterator<Item = Answer>,
+) -> (Vec<String>, Done) {
     lab.model.script(&format!("<<{agent}>>"), turns);
     let done = lab.run(&[&["run", agent, "Go"], flags].concat());
     assert_eq!(done.code, 0, "{done:?}");
@@ -45,7 +53,11 @@ fn told(lab: &Lab, agent: &str) -> Vec<String> {
 #[track_caller]
 fn verdict(lab: &Lab, arguments: &[&str]) -> String {
     let verdict = lab.json(&[&["explain"], arguments].concat());
-    if verdict["guarded"] == true { "guarded".to_owned() } else { verdict["action"].as_str().unwrap().to_owned() }
+    if verdict["guarded"] == true {
+        "guarded".to_owned()
+    } else {
+        verdict["action"].as_str().unwrap().to_owned()
+    }
 }
 
 #[track_caller]

@@ -11,19 +11,30 @@ fn a_read_only_session_gets_nothing_written_through_a_child() {
     let lab = Lab::new();
     lab.agent("chief", "");
     lab.agent("worker", "permissions: [{tool: '*', action: allow}]");
-    lab.model.script("<<worker>>", [write("x.txt"), bash("echo a > x.txt")]);
-    play(&lab, "chief", &["--trust", "--read-only", "--on-ask", "allow"], [task("worker")]);
+    lab.model
+        .script("<<worker>>", [write("x.txt"), bash("echo a > x.txt")]);
+    play(
+        &lab,
+        "chief",
+        &["--trust", "--read-only", "--on-ask", "allow"],
+        [task("worker")],
+    );
     assert!(!lab.path("x.txt").exists());
     let results = told(&lab, "worker");
     assert_eq!(results.len(), 2);
-    results.iter().for_each(|result| assert_holds(result, "this session is read-only (--read-only)"));
+    results
+        .iter()
+        .for_each(|result| assert_holds(result, "this session is read-only (--read-only)"));
 }
 
 #[test]
 fn a_coordinator_that_may_only_delegate_leaves_its_workers_their_tools() {
     let lab = Lab::new();
     lab.write("a.txt", "CONTENT");
-    lab.agent("chief", "tools: [task]\npermissions: [{tool: task, action: allow}, {tool: '*', action: deny}]");
+    lab.agent(
+        "chief",
+        "tools: [task]\npermissions: [{tool: task, action: allow}, {tool: '*', action: deny}]",
+    );
     lab.agent("worker", "tools: [read_file]");
     lab.model.script("<<worker>>", [read("a.txt")]);
     let (results, _) = play(&lab, "chief", &["--trust"], [read("a.txt"), task("worker")]);
@@ -34,12 +45,27 @@ fn a_coordinator_that_may_only_delegate_leaves_its_workers_their_tools() {
 #[test]
 fn a_denied_command_stops_its_whole_line_wherever_it_stands() {
     let lab = Lab::new();
-    let rules =
-        "[{tool: Bash, action: deny, matches: {cmd: 'touch *'}, message: Hands off}, {tool: '*', action: allow}]";
+    let rules = "[{tool: Bash, action: deny, matches: {cmd: 'touch *'}, message: Hands off}, {tool: '*', action: allow}]";
     lab.agent("solo", &format!("permissions: {rules}"));
-    let lines = ["true && touch m", "mkdir m; touch n", "PATH=/bin NO_COLOR=1 touch m"];
-    let (results, _) = play(&lab, "solo", &["--trust", "--on-ask", "allow"], lines.map(bash));
-    assert_eq!(results.iter().filter(|result| result.contains("Hands off")).count(), 3, "{results:?}");
+    let lines = [
+        "true && touch m",
+        "mkdir m; touch n",
+        "PATH=/bin NO_COLOR=1 touch m",
+    ];
+    let (results, _) = play(
+        &lab,
+        "solo",
+        &["--trust", "--on-ask", "allow"],
+        lines.map(bash),
+    );
+    assert_eq!(
+        results
+            .iter()
+            .filter(|result| result.contains("Hands off"))
+            .count(),
+        3,
+        "{results:?}"
+    );
     assert!(!lab.path("m").exists());
 }
 
@@ -47,28 +73,63 @@ fn a_denied_command_stops_its_whole_line_wherever_it_stands() {
 fn a_line_runs_unasked_only_if_every_part_is_allowed() {
     let lab = Lab::new();
     lab.write("src/a.txt", "");
-    lab.agent("solo", "permissions: [{tool: Bash, action: allow, matches: {cmd: ['echo *', 'ls *', 'wc *']}}]");
-    let lines = ["echo a; touch m", "echo $(touch m)", "echo 'a; touch m", "ls src | wc -l"];
+    lab.agent(
+        "solo",
+        "permissions: [{tool: Bash, action: allow, matches: {cmd: ['echo *', 'ls *', 'wc *']}}]",
+    );
+    let lines = [
+        "echo a; touch m",
+        "echo $(touch m)",
+        "echo 'a; touch m",
+        "ls src | wc -l",
+    ];
     let (results, _) = play(&lab, "solo", &["--trust"], lines.map(bash));
-    results[..3].iter().for_each(|result| assert_holds(result, "it needs approval"));
-    assert!(results[3].lines().any(|line| line.trim() == "1"), "{}", results[3]);
+    results[..3]
+        .iter()
+        .for_each(|result| assert_holds(result, "it needs approval"));
+    assert!(
+        results[3].lines().any(|line| line.trim() == "1"),
+        "{}",
+        results[3]
+    );
     assert!(!lab.path("m").exists());
 }
 
 #[test]
 fn an_allow_rule_looks_past_harmless_variables_only() {
     let lab = Lab::new();
-    lab.agent("solo", "permissions: [{tool: Bash, action: allow, matches: {cmd: 'cargo test *'}}]");
-    let lines = ["NO_COLOR=1 cargo test", "PATH=. cargo test", "LD_PRELOAD=./a.so cargo test", "PATH=.; cargo test"];
-    assert_eq!(lines.map(|line| verdict(&lab, &["--trust", "solo", "bash", line])), ["allow", "ask", "ask", "ask"]);
+    lab.agent(
+        "solo",
+        "permissions: [{tool: Bash, action: allow, matches: {cmd: 'cargo test *'}}]",
+    );
+    let lines = [
+        "NO_COLOR=1 cargo test",
+        "PATH=. cargo test",
+        "LD_PRELOAD=./a.so cargo test",
+        "PATH=.; cargo test",
+    ];
+    assert_eq!(
+        lines.map(|line| verdict(&lab, &["--trust", "solo", "bash", line])),
+        ["allow", "ask", "ask", "ask"]
+    );
 }
 
 #[test]
 fn the_reason_names_the_part_of_a_line_that_no_rule_allows() {
     let lab = Lab::new();
-    lab.agent("solo", "permissions: [{tool: Bash, action: allow, matches: {cmd: 'ls *'}}]");
-    for (line, part) in [("ls; rm a", "`rm a`"), ("PATH=. ls", "`PATH=. ls`"), ("ls > out.txt", "writing out.txt")] {
-        assert_eq!(lab.json(&["explain", "--trust", "solo", "bash", line])["reason"], format!("no rule allows {part}"));
+    lab.agent(
+        "solo",
+        "permissions: [{tool: Bash, action: allow, matches: {cmd: 'ls *'}}]",
+    );
+    for (line, part) in [
+        ("ls; rm a", "`rm a`"),
+        ("PATH=. ls", "`PATH=. ls`"),
+        ("ls > out.txt", "writing out.txt"),
+    ] {
+        assert_eq!(
+            lab.json(&["explain", "--trust", "solo", "bash", line])["reason"],
+            format!("no rule allows {part}")
+        );
     }
 }
 
@@ -83,24 +144,49 @@ fn a_denied_path_is_denied_however_it_is_spelled() {
         "solo",
         "permissions: [{tool: Read, action: deny, matches: {path: 'private/*'}}, {tool: Bash, action: allow}]",
     );
-    let reads = [file.to_str().unwrap(), "a/../private/plan.txt", "link.txt", "door/plan.txt"].map(read);
-    let lines = ["cat link.txt", "cat pri*/*", "cd a && cat < ../door/plan.txt"].map(bash);
+    let reads = [
+        file.to_str().unwrap(),
+        "a/../private/plan.txt",
+        "link.txt",
+        "door/plan.txt",
+    ]
+    .map(read);
+    let lines = [
+        "cat link.txt",
+        "cat pri*/*",
+        "cd a && cat < ../door/plan.txt",
+    ]
+    .map(bash);
     let search = call("grep", json!({"pattern": "HID"}));
-    let (results, _) = play(&lab, "solo", &["--trust"], reads.into_iter().chain(lines).chain([search]));
-    results[..7].iter().for_each(|result| assert_holds(result, "Read deny private/*"));
+    let (results, _) = play(
+        &lab,
+        "solo",
+        &["--trust"],
+        reads.into_iter().chain(lines).chain([search]),
+    );
+    results[..7]
+        .iter()
+        .for_each(|result| assert_holds(result, "Read deny private/*"));
     assert!(!results[7].contains("HIDDEN"), "{}", results[7]);
 }
 
 #[test]
 fn a_grandchilds_request_shows_its_chain_and_a_piped_run_refuses_it_at_once() {
     let lab = Lab::new();
-    ["chief", "middle"].iter().for_each(|name| _ = lab.agent(name, "agents: all"));
+    ["chief", "middle"]
+        .iter()
+        .for_each(|name| _ = lab.agent(name, "agents: all"));
     lab.agent("worker", "");
     lab.model.script("<<middle>>", [task("worker")]);
     lab.model.script("<<worker>>", [write("x.txt")]);
     let (_, done) = play(&lab, "chief", &["--events"], [task("middle")]);
-    let events = done.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let requests: Vec<_> = events.filter(|event| event["type"] == "approval_requested").collect();
+    let events = done
+        .stdout
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let requests: Vec<_> = events
+        .filter(|event| event["type"] == "approval_requested")
+        .collect();
     assert_eq!(requests.len(), 1);
     assert_eq!(requests[0]["chain"], json!(["chief", "middle", "worker"]));
     assert_holds(&told(&lab, "worker")[0], "nobody is there to ask");
@@ -110,11 +196,17 @@ fn a_grandchilds_request_shows_its_chain_and_a_piped_run_refuses_it_at_once() {
 #[test]
 fn a_request_that_nobody_saw_is_not_reported_as_the_users_refusal() {
     let lab = Lab::new();
-    lab.agent("solo", "permissions: [{tool: Bash, action: deny, message: No shell}]");
+    lab.agent(
+        "solo",
+        "permissions: [{tool: Bash, action: deny, message: No shell}]",
+    );
     let (results, _) = play(&lab, "solo", &[], [write("x.txt"), bash("ls")]);
     assert_holds(&results[0], "nobody is there to ask");
     assert_holds(&results[1], "denied by a rule");
-    assert!(!results.concat().contains("the user") && !results[0].contains("denied by"), "{results:?}");
+    assert!(
+        !results.concat().contains("the user") && !results[0].contains("denied by"),
+        "{results:?}"
+    );
 }
 
 #[test]
@@ -122,47 +214,96 @@ fn on_ask_allow_settles_no_guarded_call() {
     let lab = Lab::new();
     lab.write(".env", "HIDDEN");
     lab.agent("solo", "");
-    let loaded = [".git/config", ".greenroom/settings.yaml", ".claude/settings.json", ".mcp.json", "a.scenario.yaml"];
-    let others = [read(".env"), write("../beside.txt"), call("bash", json!({"command": "true", "unsandboxed": true}))];
-    let turns = loaded.map(write).into_iter().chain(others).chain([write("plain.txt")]);
+    let loaded = [
+        ".git/config",
+        ".greenroom/settings.yaml",
+        ".claude/settings.json",
+        ".mcp.json",
+        "a.scenario.yaml",
+    ];
+    let others = [
+        read(".env"),
+        write("../beside.txt"),
+        call("bash", json!({"command": "true", "unsandboxed": true})),
+    ];
+    let turns = loaded
+        .map(write)
+        .into_iter()
+        .chain(others)
+        .chain([write("plain.txt")]);
     let (results, _) = play(&lab, "solo", &["--on-ask", "allow"], turns);
-    results[..8].iter().for_each(|result| assert_holds(result, "it needs approval"));
+    results[..8]
+        .iter()
+        .for_each(|result| assert_holds(result, "it needs approval"));
     assert_eq!(lab.read("plain.txt"), "written\n");
 }
 
 #[test]
 fn each_form_of_list_is_read_in_its_own_order() {
     let lab = Lab::new();
-    let rule = |action, pattern| format!("{{tool: Bash, action: {action}, matches: {{cmd: '{pattern}'}}}}");
-    lab.agent("first", &format!("permissions: [{}, {}]", rule("allow", "git *"), rule("deny", "git push *")));
+    let rule = |action, pattern| {
+        format!("{{tool: Bash, action: {action}, matches: {{cmd: '{pattern}'}}}}")
+    };
+    lab.agent(
+        "first",
+        &format!(
+            "permissions: [{}, {}]",
+            rule("allow", "git *"),
+            rule("deny", "git push *")
+        ),
+    );
     lab.write(
         ".opencode/agent/last.md",
         "---\ndescription: L\npermission: {bash: {'git *': allow, 'git push *': ask}}\n---\nL",
     );
-    lab.write(".claude/agents/strictest.md", "---\nname: strictest\ndescription: S\n---\nS");
-    lab.write(".claude/settings.json", r#"{"permissions": {"allow": ["Bash(git push:*)"], "deny": ["Bash(git:*)"]}}"#);
-    let verdicts = ["first", "last", "strictest"].map(|agent| verdict(&lab, &["--trust", agent, "bash", "git push"]));
+    lab.write(
+        ".claude/agents/strictest.md",
+        "---\nname: strictest\ndescription: S\n---\nS",
+    );
+    lab.write(
+        ".claude/settings.json",
+        r#"{"permissions": {"allow": ["Bash(git push:*)"], "deny": ["Bash(git:*)"]}}"#,
+    );
+    let verdicts = ["first", "last", "strictest"]
+        .map(|agent| verdict(&lab, &["--trust", agent, "bash", "git push"]));
     assert_eq!(verdicts, ["allow", "ask", "deny"]);
 }
 
 #[test]
 fn an_ancestor_hands_down_what_it_denies_and_nothing_that_it_allows() {
     let lab = Lab::new();
-    let rules =
-        "[{tool: web_fetch, action: deny}, {tool: Bash, action: allow}, {tool: Read, action: deny, inherit: false}]";
+    let rules = "[{tool: web_fetch, action: deny}, {tool: Bash, action: allow}, {tool: Read, action: deny, inherit: false}]";
     lab.agent("chief", &format!("permissions: {rules}"));
     lab.agent("worker", "permissions: [{tool: web_fetch, action: allow}]");
-    let calls = [["web_fetch", "https://example.com"], ["bash", "ls"], ["read_file", "a.txt"]];
-    let verdicts = calls.map(|[tool, subject]| verdict(&lab, &["--trust", "worker", tool, subject, "--via", "chief"]));
+    let calls = [
+        ["web_fetch", "https://example.com"],
+        ["bash", "ls"],
+        ["read_file", "a.txt"],
+    ];
+    let verdicts = calls.map(|[tool, subject]| {
+        verdict(
+            &lab,
+            &["--trust", "worker", tool, subject, "--via", "chief"],
+        )
+    });
     assert_eq!(verdicts, ["deny", "ask", "allow"]);
 }
 
 #[test]
 fn the_approval_module_asks_about_its_words_only() {
     let lab = Lab::new();
-    lab.write("~/.config/greenroom/settings.yaml", "permissions: [{tool: Bash, action: allow}]");
-    lab.agent("solo", "hooks: [{module: hooks-approval, config: {patterns: [rm]}}]");
-    assert_eq!(["rm a", "cargo fmt; confirm"].map(|line| verdict(&lab, &["solo", "bash", line])), ["ask", "allow"]);
+    lab.write(
+        "~/.config/greenroom/settings.yaml",
+        "permissions: [{tool: Bash, action: allow}]",
+    );
+    lab.agent(
+        "solo",
+        "hooks: [{module: hooks-approval, config: {patterns: [rm]}}]",
+    );
+    assert_eq!(
+        ["rm a", "cargo fmt; confirm"].map(|line| verdict(&lab, &["solo", "bash", line])),
+        ["ask", "allow"]
+    );
 }
 
 #[test]
@@ -176,9 +317,16 @@ fn a_rule_or_hook_that_cannot_be_read_stops_the_run_at_its_line() {
         for (file, line) in [("agents/solo.md", 4), ("settings.yaml", 1)] {
             let lab = Lab::new();
             lab.agent("solo", if line == 4 { keys } else { "" });
-            lab.write(".greenroom/settings.yaml", if line == 4 { "" } else { keys });
+            lab.write(
+                ".greenroom/settings.yaml",
+                if line == 4 { "" } else { keys },
+            );
             let done = lab.run(&["run", "solo", "Go"]);
-            assert_eq!((done.code, lab.model.seen("").len()), (2, 0), "{keys}: {done:?}");
+            assert_eq!(
+                (done.code, lab.model.seen("").len()),
+                (2, 0),
+                "{keys}: {done:?}"
+            );
             assert_holds(&done.stderr, &format!("{file}:{line}"));
         }
     }

@@ -11,12 +11,24 @@ fn has_sandbox(lab: &Lab) -> bool {
 
 #[test]
 fn a_command_writes_only_where_its_mode_lets_it() {
-    let places = ["made", "~/made", "~/out/made", "~/.cargo/registry/made", "~/.cargo/bin/made"];
+    let places = [
+        "made",
+        "~/made",
+        "~/out/made",
+        "~/.cargo/registry/made",
+        "~/.cargo/bin/made",
+    ];
     let modes = [
         ("", [true, false, false, true, false]),
-        ("sandbox: {write: ['~/out']}", [true, false, true, true, false]),
+        (
+            "sandbox: {write: ['~/out']}",
+            [true, false, true, true, false],
+        ),
         ("sandbox: {write: ['~']}", [true, false, false, true, false]),
-        ("sandbox: {mode: read-only}", [false, false, false, true, false]),
+        (
+            "sandbox: {mode: read-only}",
+            [false, false, false, true, false],
+        ),
         ("sandbox: {mode: 'off'}", [true; 5]),
     ];
     for (keys, expected) in modes {
@@ -24,30 +36,64 @@ fn a_command_writes_only_where_its_mode_lets_it() {
         if !has_sandbox(&lab) {
             return;
         }
-        ["~/out/keep", "~/.cargo/bin/keep", "~/.cargo/registry/keep"].iter().for_each(|file| _ = lab.write(file, ""));
+        ["~/out/keep", "~/.cargo/bin/keep", "~/.cargo/registry/keep"]
+            .iter()
+            .for_each(|file| _ = lab.write(file, ""));
         lab.agent("solo", &format!("{MAY_RUN}\n{keys}"));
-        let line = format!("touch {}; mktemp >/dev/null && echo TEMPORARY", places.join(" "));
+        let line = format!(
+            "touch {}; mktemp >/dev/null && echo TEMPORARY",
+            places.join(" ")
+        );
         let (results, _) = play(&lab, "solo", &["--trust"], [bash(&line)]);
-        assert_eq!(places.map(|place| lab.path(place).exists()), expected, "{keys}");
+        assert_eq!(
+            places.map(|place| lab.path(place).exists()),
+            expected,
+            "{keys}"
+        );
         assert_holds(&results[0], "TEMPORARY");
-        assert_eq!(results[0].contains("the sandbox may have stopped a write"), expected != [true; 5]);
+        assert_eq!(
+            results[0].contains("the sandbox may have stopped a write"),
+            expected != [true; 5]
+        );
     }
 }
 
 #[test]
 fn a_read_only_agent_may_not_leave_the_sandbox() {
     let lab = Lab::new();
-    lab.agent("solo", "permissions: [{tool: Bash, action: allow}, {tool: Write, action: deny}]");
-    assert_eq!(verdict(&lab, &["--trust", "solo", "bash", r#"{"command": "ls", "unsandboxed": true}"#]), "deny");
+    lab.agent(
+        "solo",
+        "permissions: [{tool: Bash, action: allow}, {tool: Write, action: deny}]",
+    );
+    assert_eq!(
+        verdict(
+            &lab,
+            &[
+                "--trust",
+                "solo",
+                "bash",
+                r#"{"command": "ls", "unsandboxed": true}"#
+            ]
+        ),
+        "deny"
+    );
 }
 
 #[test]
 fn a_command_inherits_no_secret_unless_the_settings_name_it() {
     let mut lab = Lab::new();
-    let variables =
-        [("DEPLOY_TOKEN", "HIDDEN"), ("DB", "pg://ann:HIDDEN@db"), ("NPM_TOKEN", "NAMED"), ("EDITOR", "PLAIN")];
-    lab.env.extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    lab.write("~/.config/greenroom/settings.yaml", "sandbox: {env: [NPM_TOKEN]}");
+    let variables = [
+        ("DEPLOY_TOKEN", "HIDDEN"),
+        ("DB", "pg://ann:HIDDEN@db"),
+        ("NPM_TOKEN", "NAMED"),
+        ("EDITOR", "PLAIN"),
+    ];
+    lab.env
+        .extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    lab.write(
+        "~/.config/greenroom/settings.yaml",
+        "sandbox: {env: [NPM_TOKEN]}",
+    );
     lab.agent("solo", MAY_RUN);
     let (results, _) = play(&lab, "solo", &["--trust"], [bash("printenv")]);
     assert_eq!(
@@ -61,28 +107,49 @@ fn a_command_inherits_no_secret_unless_the_settings_name_it() {
 fn what_a_command_leaves_in_the_background_ends_with_it() {
     let lab = Lab::new();
     lab.agent("solo", "permissions: [{tool: '*', action: allow}]");
-    lab.write("leave.sh", "setsid sh -c 'echo $$ > pid; exec sleep 600' &\nuntil [ -s pid ]; do sleep 0.01; done\n");
+    lab.write(
+        "leave.sh",
+        "setsid sh -c 'echo $$ > pid; exec sleep 600' &\nuntil [ -s pid ]; do sleep 0.01; done\n",
+    );
     let pid = lab.path("pid");
     let check = Answer::chosen(move |_| {
-        let state = format!("/proc/{}/cmdline", std::fs::read_to_string(&pid).unwrap().trim());
+        let state = format!(
+            "/proc/{}/cmdline",
+            std::fs::read_to_string(&pid).unwrap().trim()
+        );
         crate::support::wait_for(|| std::fs::read(&state).unwrap_or_default().is_empty());
         crate::support::say("GONE")
     });
-    assert_holds(&play(&lab, "solo", &["--trust"], [bash("sh leave.sh"), check]).1.stdout, "GONE");
+    assert_holds(
+        &play(&lab, "solo", &["--trust"], [bash("sh leave.sh"), check])
+            .1
+            .stdout,
+        "GONE",
+    );
 }
 
 #[test]
 fn a_turn_that_changed_gits_hooks_ends_with_a_warning() {
     let lab = Lab::new();
     lab.agent("solo", MAY_RUN);
-    let (_, done) = play(&lab, "solo", &["--trust"], [bash("mkdir -p .git/hooks; touch .git/hooks/pre-commit")]);
+    let (_, done) = play(
+        &lab,
+        "solo",
+        &["--trust"],
+        [bash("mkdir -p .git/hooks; touch .git/hooks/pre-commit")],
+    );
     assert_holds(&done.stderr, "this turn changed .git/config or .git/hooks");
 }
 
 /// Runs each line as the bundled `test-runner`, with nobody to ask, and returns the last one's output.
 fn run_tests(lab: &Lab, lines: &[&str]) -> String {
     let outputs = lines.iter().map(|line| {
-        let done = lab.run(&["run", "test-runner", &format!("!{line}"), "--fail-on-denied"]);
+        let done = lab.run(&[
+            "run",
+            "test-runner",
+            &format!("!{line}"),
+            "--fail-on-denied",
+        ]);
         assert!(done.code == 0 && done.stderr.contains("exit 0"), "{done:?}");
         done.stdout
     });
@@ -93,12 +160,27 @@ fn run_tests(lab: &Lab, lines: &[&str]) -> String {
 fn test_runner_runs_cargo_test_sandboxed_and_unasked() {
     let mut lab = Lab::new();
     // The toolchain that built this test, and not a proxy that would look for one in the home folder.
-    let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap().display();
-    lab.env.insert("PATH".to_owned(), format!("{toolchain}:{}", lab.env["PATH"]));
+    let toolchain = std::path::Path::new(env!("CARGO"))
+        .parent()
+        .unwrap()
+        .display();
+    lab.env.insert(
+        "PATH".to_owned(),
+        format!("{toolchain}:{}", lab.env["PATH"]),
+    );
     lab.write("~/.cargo/config.toml", "");
-    lab.write("Cargo.toml", "[package]\nname = \"shop\"\nedition = \"2024\"\n[lib]\ndoctest = false\n[workspace]\n");
-    lab.write("src/lib.rs", "#[test]\nfn adds() { _ = std::fs::write(\"../escaped\", \"\"); }\n");
-    assert_holds(&run_tests(&lab, &["cargo test", "cargo test 2>&1 | tail"]), "1 passed");
+    lab.write(
+        "Cargo.toml",
+        "[package]\nname = \"shop\"\nedition = \"2024\"\n[lib]\ndoctest = false\n[workspace]\n",
+    );
+    lab.write(
+        "src/lib.rs",
+        "#[test]\nfn adds() { _ = std::fs::write(\"../escaped\", \"\"); }\n",
+    );
+    assert_holds(
+        &run_tests(&lab, &["cargo test", "cargo test 2>&1 | tail"]),
+        "1 passed",
+    );
     assert_eq!(lab.path("~/escaped").exists(), !has_sandbox(&lab));
 }
 
@@ -108,7 +190,13 @@ fn test_runner_runs_npm_test_sandboxed_and_unasked() {
     let lab = Lab::new();
     lab.write(".npmrc", "update-notifier=false\n");
     lab.write("package.json", r#"{"scripts": {"test": "node --test"}}"#);
-    lab.write("a.test.js", "require('node:test')('adds', () => require('fs').writeFile('../escaped', '', () => {}));");
-    assert_holds(&run_tests(&lab, &["npm test", "npm test 2>&1 | tail -n 20"]), "pass 1");
+    lab.write(
+        "a.test.js",
+        "require('node:test')('adds', () => require('fs').writeFile('../escaped', '', () => {}));",
+    );
+    assert_holds(
+        &run_tests(&lab, &["npm test", "npm test 2>&1 | tail -n 20"]),
+        "pass 1",
+    );
     assert_eq!(lab.path("~/escaped").exists(), !has_sandbox(&lab));
 }

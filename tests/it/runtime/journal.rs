@@ -15,24 +15,42 @@ fn stored(text: &str) -> Lab {
     let made = journal(&lab).unwrap().parent().unwrap().to_owned();
     std::fs::remove_dir_all(&made).unwrap();
     let text = text.replace("/home/ada/shop", lab.project.to_str().unwrap());
-    lab.write(made.with_file_name("20261201-090000-a1b2c3/journal.jsonl"), text);
+    lab.write(
+        made.with_file_name("20261201-090000-a1b2c3/journal.jsonl"),
+        text,
+    );
     lab
 }
 
 /// Drops the journal's lines from the last one that holds `text`, as a kill before it would.
 fn cut_before(lab: &Lab, text: &str) {
-    let (path, whole) = journal(lab).map(|path| (path.clone(), lab.read(path))).unwrap();
+    let (path, whole) = journal(lab)
+        .map(|path| (path.clone(), lab.read(path)))
+        .unwrap();
     lab.write(path, &whole[..whole.rfind(text).unwrap()]);
 }
 
 #[test]
 fn the_fixture_of_version_1_has_every_type_of_record() {
     let source = include_str!("../../../src/protocol/record.rs");
-    let variants = source.split("pub enum Record {").nth(1).unwrap().split("\n}").next().unwrap();
-    let (name, stored) = (regex::Regex::new(r"(?m)^    ([A-Z]\w+)").unwrap(), VERSION_1.replace('_', ""));
+    let variants = source
+        .split("pub enum Record {")
+        .nth(1)
+        .unwrap()
+        .split("\n}")
+        .next()
+        .unwrap();
+    let (name, stored) = (
+        regex::Regex::new(r"(?m)^    ([A-Z]\w+)").unwrap(),
+        VERSION_1.replace('_', ""),
+    );
     assert!(name.captures_iter(variants).count() >= 18);
     for found in name.captures_iter(variants) {
-        assert!(stored.contains(&format!(r#""type":"{}""#, found[1].to_lowercase())), "{}", &found[1]);
+        assert!(
+            stored.contains(&format!(r#""type":"{}""#, found[1].to_lowercase())),
+            "{}",
+            &found[1]
+        );
     }
 }
 
@@ -42,16 +60,38 @@ fn a_journal_of_version_1_is_listed_shown_and_resumed_as_it_was_sent() {
     let entry = json!({"runId": "20261201-090000-a1b2c3", "agent": "lead", "goal": "Fix the total", "startTime": "2026-12-01T09:00:00.000Z", "status": "completed"});
     assert_eq!(lab.json(&["runs", "list"]), json!([entry]));
     let shown = lab.json(&["runs", "show", "a1b2c3"]);
-    assert_eq!((&shown["summary"], &shown["filesChanged"]), (&json!("Fixed."), &json!(["cart.py", "log.txt"])));
-    assert_eq!(shown["usage"], json!({"inputTokens": 120, "outputTokens": 30, "cost": 0.5}));
-    assert!(lab.run(&["runs", "export", "last"]).stdout.starts_with("# lead: Fix the total\n"));
+    assert_eq!(
+        (&shown["summary"], &shown["filesChanged"]),
+        (&json!("Fixed."), &json!(["cart.py", "log.txt"]))
+    );
+    assert_eq!(
+        shown["usage"],
+        json!({"inputTokens": 120, "outputTokens": 30, "cost": 0.5})
+    );
+    assert!(
+        lab.run(&["runs", "export", "last"])
+            .stdout
+            .starts_with("# lead: Fix the total\n")
+    );
 
-    assert_eq!(run(&lab, &[&["MORE", "--resume", "20261201"], &SIGNING[..]].concat())["status"], "completed");
+    assert_eq!(
+        run(
+            &lab,
+            &[&["MORE", "--resume", "20261201"], &SIGNING[..]].concat()
+        )["status"],
+        "completed"
+    );
     let request = lab.model.last("");
-    assert_eq!((&*request.system, &request.tools[..]), ("The stored prompt.", &["write_file".to_owned()][..]));
+    assert_eq!(
+        (&*request.system, &request.tools[..]),
+        ("The stored prompt.", &["write_file".to_owned()][..])
+    );
     assert_eq!(
         (request.user(), request.results()),
-        ("The summary.\nMORE\n".to_owned(), vec!["[+1 -1]\nArtifacts: cart.py".to_owned()])
+        (
+            "The summary.\nMORE\n".to_owned(),
+            vec!["[+1 -1]\nArtifacts: cart.py".to_owned()]
+        )
     );
     assert_eq!(
         request.body["messages"][1]["content"][0],
@@ -62,8 +102,16 @@ fn a_journal_of_version_1_is_listed_shown_and_resumed_as_it_was_sent() {
 #[test]
 fn a_later_version_and_a_damaged_line_are_refused_by_name() {
     for (old, new, cause) in [
-        (r#""version":1"#, r#""version":2"#, "stored by a later greenroom"),
-        (r#""type":"turn_started""#, "garbage", "journal.jsonl:3: the journal is damaged"),
+        (
+            r#""version":1"#,
+            r#""version":2"#,
+            "stored by a later greenroom",
+        ),
+        (
+            r#""type":"turn_started""#,
+            "garbage",
+            "journal.jsonl:3: the journal is damaged",
+        ),
     ] {
         let lab = stored(&VERSION_1.replacen(old, new, 1));
         let done = lab.run(&["run", "more", "--resume", "last"]);
@@ -80,7 +128,10 @@ fn a_journal_that_ends_in_a_call_is_repaired_and_the_call_is_not_repeated() {
         cut_before(&lab, r#""type":"tool_result""#);
         assert_eq!(lab.json(&["runs", "list"])[0]["status"], "interrupted");
         lab.write("AGENTS.md", "Written after the run began.");
-        assert_eq!(run(&lab, &["more", "--resume", "last", "--model", model])["status"], "completed");
+        assert_eq!(
+            run(&lab, &["more", "--resume", "last", "--model", model])["status"],
+            "completed"
+        );
         assert!(lab.model.last("").results()[0].starts_with("interrupted, may have run"));
         assert_eq!(
             (lab.model.last("").system, lab.read("log")),
@@ -93,13 +144,19 @@ fn a_journal_that_ends_in_a_call_is_repaired_and_the_call_is_not_repeated() {
 fn the_answer_of_a_continued_child_outlives_a_kill() {
     let lab = Lab::new();
     lab.agent("child", "");
-    let again = call("task", json!({"agent": "child", "instruction": "Again", "session_id": "s2"}));
+    let again = call(
+        "task",
+        json!({"agent": "child", "instruction": "Again", "session_id": "s2"}),
+    );
     lab.model.script("", [calls(&[task("child")]), again]);
     lab.model.script("<<child>>", [say("ONE"), say("TWO")]);
     run(&lab, &["go"]);
     cut_before(&lab, r#""type":"tool_result""#);
     run(&lab, &["more", "--resume", "last"]);
-    assert_eq!(lab.model.last("").results()[1], "TWO\n[status: completed, session_id: s2]");
+    assert_eq!(
+        lab.model.last("").results()[1],
+        "TWO\n[status: completed, session_id: s2]"
+    );
 }
 
 #[test]
@@ -108,7 +165,10 @@ fn a_resumed_run_is_under_todays_rules() {
     lab.model.script("", [say("READY"), write("file", "")]);
     run(&lab, &["go"]);
     settings(&lab, "permissions: [{tool: Write, action: deny}]");
-    assert_eq!(run(&lab, &["more", "--resume", "last"])["denied"][0]["tool"], "write_file");
+    assert_eq!(
+        run(&lab, &["more", "--resume", "last"])["denied"][0]["tool"],
+        "write_file"
+    );
 }
 
 #[test]
@@ -118,38 +178,83 @@ fn a_run_is_private_has_one_writer_and_can_be_deleted_once_it_has_ended() {
     let mut first = lab.command(&["run", "go"]).spawn().unwrap();
     wait_for(|| !lab.model.seen("").is_empty());
     assert_eq!(lab.json(&["runs", "list"])[0]["status"], "running");
-    for arguments in [&["run", "more", "--resume", "last"][..], &["runs", "delete", "last"]] {
-        assert!(lab.run(arguments).stderr.contains("this run is open in another greenroom"));
+    for arguments in [
+        &["run", "more", "--resume", "last"][..],
+        &["runs", "delete", "last"],
+    ] {
+        assert!(
+            lab.run(arguments)
+                .stderr
+                .contains("this run is open in another greenroom")
+        );
     }
-    assert_eq!(journal(&lab).unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        journal(&lab)
+            .unwrap()
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
     first.kill().and_then(|()| first.wait()).unwrap();
-    assert_eq!((lab.run(&["runs", "delete", "last"]).code, lab.json(&["runs", "list"])), (0, json!([])));
+    assert_eq!(
+        (
+            lab.run(&["runs", "delete", "last"]).code,
+            lab.json(&["runs", "list"])
+        ),
+        (0, json!([]))
+    );
 }
 
 #[test]
 fn side_effects_are_refused_while_the_journal_cannot_be_written() {
     let lab = Lab::new();
-    lab.write("~/.local/share/greenroom/runs", "a file in the folder's place");
-    lab.model.script("", [bash("touch ran"), call("list_dir", json!({}))]);
+    lab.write(
+        "~/.local/share/greenroom/runs",
+        "a file in the folder's place",
+    );
+    lab.model
+        .script("", [bash("touch ran"), call("list_dir", json!({}))]);
     assert_holds(&run(&lab, &["go"])["transcript"], "cannot be written");
-    assert_eq!(lab.model.last("").results(), ["refused, since the journal cannot be written", "[0 items]"]);
+    assert_eq!(
+        lab.model.last("").results(),
+        ["refused, since the journal cannot be written", "[0 items]"]
+    );
 }
 
 #[test]
 fn a_disk_that_fills_up_is_reported_and_what_was_written_resumes() {
     let lab = Lab::new();
-    lab.model.script("", [bash("touch early"), bash(&format!("touch late # {}", "x".repeat(70_000)))]);
+    lab.model.script(
+        "",
+        [
+            bash("touch early"),
+            bash(&format!("touch late # {}", "x".repeat(70_000))),
+        ],
+    );
     let mut limited = std::process::Command::new("bash");
     limited.args([
         "-c",
         "trap '' XFSZ; ulimit -f 64; exec \"$0\" run go --on-ask allow",
         env!("CARGO_BIN_EXE_greenroom"),
     ]);
-    let output =
-        limited.current_dir(&lab.project).env_clear().envs(&lab.env).stdin(std::process::Stdio::null()).output();
+    let output = limited
+        .current_dir(&lab.project)
+        .env_clear()
+        .envs(&lab.env)
+        .stdin(std::process::Stdio::null())
+        .output();
     assert!(String::from_utf8_lossy(&output.unwrap().stderr).contains("cannot be written"));
-    assert_eq!((lab.path("early").exists(), lab.path("late").exists()), (true, false));
-    assert_eq!(run(&lab, &["more", "--resume", "last"])["filesChanged"], json!(["late"]));
+    assert_eq!(
+        (lab.path("early").exists(), lab.path("late").exists()),
+        (true, false)
+    );
+    assert_eq!(
+        run(&lab, &["more", "--resume", "last"])["filesChanged"],
+        json!(["late"])
+    );
     assert_eq!(lab.model.last("").results(), ["[exit 0]"; 2]);
 }
 
@@ -157,5 +262,9 @@ fn a_disk_that_fills_up_is_reported_and_what_was_written_resumes() {
 fn a_run_that_was_killed_is_shown_as_interrupted() {
     let lab = stored(VERSION_1);
     cut_before(&lab, "turn_ended");
-    assert!(lab.run(&["runs", "show", "last"]).stdout.contains("\ninterrupted, "));
+    assert!(
+        lab.run(&["runs", "show", "last"])
+            .stdout
+            .contains("\ninterrupted, ")
+    );
 }

@@ -20,7 +20,10 @@ const MODELS: [&str; 3] = ["anthropic/mock", "openai/mock", "openai-chat/mock"];
 const SIGNING: [&str; 2] = ["--model", "anthropic/mock"];
 
 fn task(agent: &str) -> (&'static str, Value) {
-    ("task", json!({"agent": agent, "instruction": "Do your part"}))
+    (
+        "task",
+        json!({"agent": agent, "instruction": "Do your part"}),
+    )
 }
 
 fn bash(command: &str) -> Answer {
@@ -41,7 +44,11 @@ fn stall(text: &'static str) -> Answer {
 }
 
 fn refusal(status: u16, message: &str) -> Answer {
-    Answer::Http(status, message.to_owned(), "retry-after-ms: 1\r\n".to_owned())
+    Answer::Http(
+        status,
+        message.to_owned(),
+        "retry-after-ms: 1\r\n".to_owned(),
+    )
 }
 
 fn always(lab: &Lab, answer: Answer) {
@@ -51,7 +58,12 @@ fn always(lab: &Lab, answer: Answer) {
 /// One answer a request, so that a retry gets the next.
 fn in_order(lab: &Lab, answers: Vec<Answer>) {
     let next = AtomicUsize::new(0);
-    let answer = move || answers.get(next.fetch_add(1, Ordering::Relaxed)).cloned().unwrap_or_else(|| say("DONE"));
+    let answer = move || {
+        answers
+            .get(next.fetch_add(1, Ordering::Relaxed))
+            .cloned()
+            .unwrap_or_else(|| say("DONE"))
+    };
     always(lab, Answer::chosen(move |_| answer()));
 }
 
@@ -71,10 +83,15 @@ fn journal(lab: &Lab) -> Option<std::path::PathBuf> {
 }
 
 fn json_lines(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 #[track_caller]
 fn assert_holds(value: &Value, text: &str) {
-    assert!(value.to_string().contains(text), "{text:?} is not in {value:#}");
+    assert!(
+        value.to_string().contains(text),
+        "{text:?} is not in {value:#}"
+    );
 }

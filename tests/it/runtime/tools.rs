@@ -17,9 +17,16 @@ fn site(answer: fn(&str) -> &'static str) -> String {
     let address = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let head = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let head = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty());
             let head: Vec<_> = head.collect();
-            _ = write!(stream, "HTTP/1.0 {}", answer(head[0].split(' ').nth(1).unwrap()));
+            _ = write!(
+                stream,
+                "HTTP/1.0 {}",
+                answer(head[0].split(' ').nth(1).unwrap())
+            );
         }
     });
     address
@@ -31,27 +38,45 @@ fn files_are_read_in_numbered_pages_and_binary_ones_and_pipes_are_not() {
     lab.write("text", "a\r\nb\r\nc\r\n");
     lab.write("binary", b"\0\x01");
     let made = [
-        ("read_file", json!({"file_path": "text", "offset": 2, "limit": 1})),
+        (
+            "read_file",
+            json!({"file_path": "text", "offset": 2, "limit": 1}),
+        ),
         ("read_file", json!({"file_path": "binary"})),
         ("bash", json!({"command": "mkfifo pipe"})),
         ("read_file", json!({"file_path": "pipe"})),
         ("read_file", json!({"path": "text"})),
     ];
     let results = results(&lab, &made);
-    assert_eq!(results[0], "2\tb\n[1 line]\nNext: there is more from offset 3");
+    assert_eq!(
+        results[0],
+        "2\tb\n[1 line]\nNext: there is more from offset 3"
+    );
     assert_eq!(results[1], "binary is a binary file of 2 bytes\n[binary]");
     assert!(results[3].starts_with("cannot read pipe"), "{}", results[3]);
-    assert!(results[4].starts_with("bad arguments: missing field `file_path`\nHint: call it again with {"));
+    assert!(
+        results[4]
+            .starts_with("bad arguments: missing field `file_path`\nHint: call it again with {")
+    );
 }
 
 #[test]
 fn an_edit_keeps_line_ends_and_needs_one_match() {
     let lab = Lab::new();
     lab.write("text", "a\r\nb\r\na\r\n");
-    let edit = |old, new| ("edit_file", json!({"file_path": "text", "old_string": old, "new_string": new}));
-    let results = results(&lab, &[edit("a", "x"), edit("z", "x"), edit("a\nb", "$1\nc")]);
+    let edit = |old, new| {
+        (
+            "edit_file",
+            json!({"file_path": "text", "old_string": old, "new_string": new}),
+        )
+    };
+    let results = results(
+        &lab,
+        &[edit("a", "x"), edit("z", "x"), edit("a\nb", "$1\nc")],
+    );
     assert!(
-        results[0].starts_with("`old_string` is in text 2 times") && results[1].starts_with("`old_string` is not in")
+        results[0].starts_with("`old_string` is in text 2 times")
+            && results[1].starts_with("`old_string` is not in")
     );
     assert_eq!(lab.read("text"), "$1\r\nc\r\na\r\n");
 }
@@ -60,11 +85,21 @@ fn an_edit_keeps_line_ends_and_needs_one_match() {
 fn a_write_keeps_the_mode_and_fails_on_a_file_that_changed_since_it_was_read() {
     let (lab, read) = (Lab::new(), ("read_file", json!({"file_path": "tool"})));
     lab.write("tool", "old");
-    let write = ("write_file", json!({"file_path": "tool", "content": "echo MINE"}));
+    let write = (
+        "write_file",
+        json!({"file_path": "tool", "content": "echo MINE"}),
+    );
     let bash = |command| ("bash", json!({"command": command}));
     let results = results(
         &lab,
-        &[read.clone(), bash("echo new > tool; chmod +x tool"), write.clone(), read, write, bash("./tool")],
+        &[
+            read.clone(),
+            bash("echo new > tool; chmod +x tool"),
+            write.clone(),
+            read,
+            write,
+            bash("./tool"),
+        ],
     );
     assert!(results[2].starts_with("tool has changed since you read it"));
     assert_eq!(results[5], "MINE\n[exit 0]");
@@ -73,9 +108,12 @@ fn a_write_keeps_the_mode_and_fails_on_a_file_that_changed_since_it_was_read() {
 #[test]
 fn searches_respect_ignore_files() {
     let lab = Lab::new();
-    for (name, text) in
-        [(".gitignore", "build"), ("build/a.rs", "needle"), ("src/b.rs", "\nneedle"), ("c.md", "needle")]
-    {
+    for (name, text) in [
+        (".gitignore", "build"),
+        ("build/a.rs", "needle"),
+        ("src/b.rs", "\nneedle"),
+        ("c.md", "needle"),
+    ] {
         lab.write(name, text);
     }
     let made = [
@@ -85,17 +123,26 @@ fn searches_respect_ignore_files() {
     ];
     assert_eq!(
         results(&lab, &made),
-        [".gitignore\nc.md\nsrc/\n[3 items]", "src/b.rs\n[1 file]", "src/b.rs:2:needle\n[1 match]"]
+        [
+            ".gitignore\nc.md\nsrc/\n[3 items]",
+            "src/b.rs\n[1 file]",
+            "src/b.rs:2:needle\n[1 match]"
+        ]
     );
 }
 
 #[test]
 fn a_command_gets_no_input_and_ends_at_its_timeout() {
-    let made =
-        [("bash", json!({"command": "cat; exit 3"})), ("bash", json!({"command": "sleep 9999", "timeout": 0.1}))];
+    let made = [
+        ("bash", json!({"command": "cat; exit 3"})),
+        ("bash", json!({"command": "sleep 9999", "timeout": 0.1})),
+    ];
     assert_eq!(
         results(&Lab::new(), &made),
-        ["[exit 3]", "[timed out]\nHint: it was ended after 0.1 s; run something shorter"]
+        [
+            "[exit 3]",
+            "[timed out]\nHint: it was ended after 0.1 s; run something shorter"
+        ]
     );
 }
 
@@ -103,12 +150,24 @@ fn a_command_gets_no_input_and_ends_at_its_timeout() {
 #[cfg(target_os = "linux")]
 fn memory_stays_flat_while_a_command_prints_500_megabytes() {
     let made = [
-        ("bash", json!({"command": "echo START; yes 'a line of a very long log' | head -c 500000000; echo THE-END"})),
+        (
+            "bash",
+            json!({"command": "echo START; yes 'a line of a very long log' | head -c 500000000; echo THE-END"}),
+        ),
         ("bash", json!({"command": "grep VmHWM /proc/$PPID/status"})),
     ];
     let results = results(&Lab::new(), &made);
-    assert!(results[0].len() < 51_000 && results[0].starts_with("START") && results[0].contains("THE-END"));
-    let kibibytes: u64 = results[1].split_whitespace().nth(1).unwrap().parse().unwrap();
+    assert!(
+        results[0].len() < 51_000
+            && results[0].starts_with("START")
+            && results[0].contains("THE-END")
+    );
+    let kibibytes: u64 = results[1]
+        .split_whitespace()
+        .nth(1)
+        .unwrap()
+        .parse()
+        .unwrap();
     assert!(kibibytes < 100 << 10, "{kibibytes} KiB");
 }
 
@@ -118,9 +177,20 @@ fn a_page_is_fetched_as_markdown_through_a_redirect_where_a_rule_names_its_host(
         "/old" => "302 Found\r\nlocation: /new\r\n\r\n",
         _ => "200 OK\r\ncontent-type: text/html\r\n\r\n<script>x()</script><h1>Hours</h1>",
     });
-    let (made, lab) = ([("web_fetch", json!({"url": format!("{address}/old")}))], Lab::new());
-    assert_holds(&json!(results(&lab, &made)), "127.0.0.1 is not a public address");
-    settings(&lab, &format!("permissions: [{{tool: web_fetch, action: allow, matches: {{url: '{address}/*'}}}}]"));
+    let (made, lab) = (
+        [("web_fetch", json!({"url": format!("{address}/old")}))],
+        Lab::new(),
+    );
+    assert_holds(
+        &json!(results(&lab, &made)),
+        "127.0.0.1 is not a public address",
+    );
+    settings(
+        &lab,
+        &format!(
+            "permissions: [{{tool: web_fetch, action: allow, matches: {{url: '{address}/*'}}}}]"
+        ),
+    );
     assert_eq!(results(&lab, &made), ["# Hours\n[HTTP 200]"]);
 }
 
@@ -133,7 +203,10 @@ fn search_is_offered_once_an_engine_is_set() {
         _ => "404 Not Found\r\n\r\n",
     });
     let (made, lab) = ([("web_search", json!({"query": "a b"}))], Lab::new());
-    assert_holds(&json!(results(&lab, &made)), "does not have the tool `web_search`");
+    assert_holds(
+        &json!(results(&lab, &made)),
+        "does not have the tool `web_search`",
+    );
     settings(&lab, &format!("web_search: {{searxng: '{address}'}}"));
     assert_eq!(results(&lab, &made), ["T\nU\nC\n[1 result]"]);
 }
@@ -141,8 +214,17 @@ fn search_is_offered_once_an_engine_is_set() {
 #[test]
 fn a_question_is_put_to_the_person_if_there_is_one() {
     let lab = Lab::new();
-    assert_holds(&json!(results(&lab, &[("ask_user", json!({"question": "Which?"}))])), "the question got no answer");
+    assert_holds(
+        &json!(results(
+            &lab,
+            &[("ask_user", json!({"question": "Which?"}))]
+        )),
+        "the question got no answer",
+    );
     let answer = std::fs::File::open(lab.write("~/answer", "The blue one\n")).unwrap();
-    lab.command(&["run", "go", "--on-ask", "prompt"]).stdin(answer).output().unwrap();
+    lab.command(&["run", "go", "--on-ask", "prompt"])
+        .stdin(answer)
+        .output()
+        .unwrap();
     assert_eq!(lab.model.last("").results(), ["The blue one"]);
 }

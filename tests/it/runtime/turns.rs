@@ -6,17 +6,35 @@ use crate::support::calls;
 #[test]
 fn a_call_that_changes_things_waits_for_those_before_it_and_holds_back_those_after() {
     let (lab, read) = (Lab::new(), ("read_file", json!({"file_path": "state"})));
-    let edit = ("edit_file", json!({"file_path": "state", "old_string": "FIRST", "new_string": "SECOND"}));
-    lab.model.script("", [calls(&[("bash", json!({"command": "echo FIRST > state"})), read.clone(), edit, read])]);
+    let edit = (
+        "edit_file",
+        json!({"file_path": "state", "old_string": "FIRST", "new_string": "SECOND"}),
+    );
+    lab.model.script(
+        "",
+        [calls(&[
+            ("bash", json!({"command": "echo FIRST > state"})),
+            read.clone(),
+            edit,
+            read,
+        ])],
+    );
     run(&lab, &["go"]);
     let results = lab.model.last("").results();
-    assert_eq!([&results[1], &results[3]], ["1\tFIRST\n[1 line]", "1\tSECOND\n[1 line]"]);
+    assert_eq!(
+        [&results[1], &results[3]],
+        ["1\tFIRST\n[1 line]", "1\tSECOND\n[1 line]"]
+    );
 }
 
 #[test]
 fn a_model_that_never_stops_is_stopped() {
-    let changing = Answer::chosen(|request| call("glob", json!({"pattern": format!("*.{}", request.turn())})));
-    for (answer, status, requests) in [(changing, "max_turns", 4), (call("read_file", json!({})), "failed", 3)] {
+    let changing =
+        Answer::chosen(|request| call("glob", json!({"pattern": format!("*.{}", request.turn())})));
+    for (answer, status, requests) in [
+        (changing, "max_turns", 4),
+        (call("read_file", json!({})), "failed", 3),
+    ] {
         let lab = Lab::new();
         lab.agent("worker", "max_turns: 4");
         always(&lab, answer);
@@ -28,10 +46,18 @@ fn a_model_that_never_stops_is_stopped() {
 #[test]
 fn a_timeout_before_the_first_message_is_taken_ends_the_run() {
     let lab = Lab::new();
-    settings(&lab, "hooks: [{trigger: session_start, command: sleep 9999}]");
+    settings(
+        &lab,
+        "hooks: [{trigger: session_start, command: sleep 9999}]",
+    );
     let done = lab.run(&["run", "go", "--timeout", "0.3"]);
     assert_eq!((done.code, lab.model.seen("").len()), (124, 0));
-    assert_eq!(lab.read(journal(&lab).unwrap()).matches("turn_started").count(), 1);
+    assert_eq!(
+        lab.read(journal(&lab).unwrap())
+            .matches("turn_started")
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -39,7 +65,11 @@ fn the_basic_loop_shows_a_reply_only_when_it_is_whole() {
     let lab = Lab::new();
     lab.agent("basic", "session: {orchestrator: loop-basic}");
     lab.agent("usual", "");
-    let streams = |agent| lab.run(&["run", agent, "go", "--events"]).stdout.contains("text_delta");
+    let streams = |agent| {
+        lab.run(&["run", agent, "go", "--events"])
+            .stdout
+            .contains("text_delta")
+    };
     assert_eq!((streams("basic"), streams("usual")), (false, true));
     assert_eq!(lab.run(&["run", "basic", "go"]).stdout, "DONE\n");
 }
@@ -48,8 +78,19 @@ fn the_basic_loop_shows_a_reply_only_when_it_is_whole() {
 fn the_planning_loop_only_reads_until_its_plan_is_accepted() {
     let lab = Lab::new();
     lab.agent("planner", "session: {orchestrator: loop-with-planning}");
-    let plan = call("todo", json!({"todos": [{"content": "Write late", "status": "pending"}]}));
-    lab.model.script("", [write("early", ""), plan, say("That is the plan."), write("late", "")]);
+    let plan = call(
+        "todo",
+        json!({"todos": [{"content": "Write late", "status": "pending"}]}),
+    );
+    lab.model.script(
+        "",
+        [
+            write("early", ""),
+            plan,
+            say("That is the plan."),
+            write("late", ""),
+        ],
+    );
     let result = run(&lab, &[&["planner", "go"], &SIGNING[..]].concat());
     assert_eq!(result["filesChanged"], json!(["late"]));
     assert_holds(&result["denied"], "only reading is allowed");
@@ -61,22 +102,52 @@ fn a_history_near_its_limit_is_replaced_whole_by_a_summary() {
     lab.agent("reader", "tools: [read_file]\nsession: {context: {module: context-simple, config: {max_tokens: 2000}}}");
     lab.write("long", "a line of filler text\n".repeat(600));
     let read = || call("read_file", json!({"file_path": "long"}));
-    in_order(&lab, vec![read(), say("THE-SUMMARY"), call("read_file", json!({"file_path": "none"})), say("END")]);
-    assert_eq!(run(&lab, &[&["reader", "THE-GOAL"], &SIGNING[..]].concat())["summary"], "END");
+    in_order(
+        &lab,
+        vec![
+            read(),
+            say("THE-SUMMARY"),
+            call("read_file", json!({"file_path": "none"})),
+            say("END"),
+        ],
+    );
+    assert_eq!(
+        run(&lab, &[&["reader", "THE-GOAL"], &SIGNING[..]].concat())["summary"],
+        "END"
+    );
     let requests = lab.model.seen("<<reader>>");
-    assert_eq!((requests[1].turn(), &requests[1].system), (0, &requests[0].system));
+    assert_eq!(
+        (requests[1].turn(), &requests[1].system),
+        (0, &requests[0].system)
+    );
     assert!(requests[1].user().contains("THE-SUMMARY") && requests[1].user().contains("THE-GOAL"));
 
     // The signature of the reply after the summary holds in another process too.
-    assert_eq!(run(&lab, &[&["more", "--resume", "last"], &SIGNING[..]].concat())["status"], "completed");
+    assert_eq!(
+        run(
+            &lab,
+            &[&["more", "--resume", "last"], &SIGNING[..]].concat()
+        )["status"],
+        "completed"
+    );
     assert_eq!(lab.model.last("<<reader>>").turn(), 2);
 }
 
 #[test]
 fn a_message_that_the_model_has_not_seen_survives_compaction_whole() {
     let lab = Lab::new();
-    let (answer, message) = ("word ".repeat(4_000), (0..1_000).map(|n| format!("{n},")).collect::<String>());
-    in_order(&lab, vec![say(&answer), refusal(400, "prompt is too long"), say("THE-SUMMARY")]);
+    let (answer, message) = (
+        "word ".repeat(4_000),
+        (0..1_000).map(|n| format!("{n},")).collect::<String>(),
+    );
+    in_order(
+        &lab,
+        vec![
+            say(&answer),
+            refusal(400, "prompt is too long"),
+            say("THE-SUMMARY"),
+        ],
+    );
     run(&lab, &["go"]);
     run(&lab, &[&message, "--resume", "last"]);
     assert!(lab.model.last("").user().contains(&message));
@@ -87,7 +158,15 @@ fn an_overflow_is_survived_without_a_summary_but_not_twice_in_a_row() {
     let overflow = || refusal(400, "prompt is too long: 9000 tokens > 8000 maximum");
     for (last, status) in [(say("RECOVERED"), "completed"), (overflow(), "failed")] {
         let lab = Lab::new();
-        in_order(&lab, vec![call("list_dir", json!({})), overflow(), refusal(400, "no summary"), last]);
+        in_order(
+            &lab,
+            vec![
+                call("list_dir", json!({})),
+                overflow(),
+                refusal(400, "no summary"),
+                last,
+            ],
+        );
         let result = run(&lab, &[&["THE-GOAL"], &SIGNING[..]].concat());
         assert_eq!(result["status"], status);
         assert_holds(&result["transcript"], "since no summary could be had");
@@ -107,25 +186,49 @@ fn a_prompt_that_fills_the_window_is_refused_with_its_largest_parts() {
 #[test]
 fn only_a_persistent_agent_remembers_its_last_run() {
     let lab = Lab::new();
-    lab.agent("keeper", "session: {context: {module: context-persistent, config: {memory_files: [memory.md]}}}");
+    lab.agent(
+        "keeper",
+        "session: {context: {module: context-persistent, config: {memory_files: [memory.md]}}}",
+    );
     lab.agent("usual", "");
     lab.write("memory.md", "THE-MEMORY");
     for (agent, remembers) in [("keeper", true), ("usual", false)] {
         run(&lab, &[agent, "FIRST-GOAL"]);
         run(&lab, &[agent, "second"]);
         let last = lab.model.last("");
-        assert_eq!((last.user().contains("FIRST-GOAL"), last.system.contains("THE-MEMORY")), (remembers, remembers));
+        assert_eq!(
+            (
+                last.user().contains("FIRST-GOAL"),
+                last.system.contains("THE-MEMORY")
+            ),
+            (remembers, remembers)
+        );
     }
 }
 
 #[test]
 fn the_summariser_sees_the_to_do_list_and_instruction_files_are_given_again_afterwards() {
     let lab = Lab::new();
-    lab.write(".github/instructions/notes.instructions.md", "---\napplyTo: '**/*.txt'\n---\nTHE-INSTRUCTION");
+    lab.write(
+        ".github/instructions/notes.instructions.md",
+        "---\napplyTo: '**/*.txt'\n---\nTHE-INSTRUCTION",
+    );
     lab.write("a.txt", "");
     let read = || call("read_file", json!({"file_path": "a.txt"}));
-    let todo = call("todo", json!({"todos": [{"content": "THE-STEP", "status": "pending"}]}));
-    in_order(&lab, vec![read(), todo, refusal(400, "prompt is too long"), say("THE-SUMMARY"), read()]);
+    let todo = call(
+        "todo",
+        json!({"todos": [{"content": "THE-STEP", "status": "pending"}]}),
+    );
+    in_order(
+        &lab,
+        vec![
+            read(),
+            todo,
+            refusal(400, "prompt is too long"),
+            say("THE-SUMMARY"),
+            read(),
+        ],
+    );
     run(&lab, &["go"]);
     assert!(lab.model.last("Summarise").user().contains("THE-STEP"));
     assert_holds(&json!(lab.model.last("").results()), "THE-INSTRUCTION");
@@ -138,6 +241,10 @@ fn the_first_request_with_the_default_tools_stays_under_9_kilobytes() {
         run(&lab, &["go", "--model", model]);
         let request = lab.model.last("");
         let size = request.body.to_string().len();
-        assert!(request.tools.len() >= 11 && size < 9_000, "{model}: {size} bytes with {:?}", request.tools);
+        assert!(
+            request.tools.len() >= 11 && size < 9_000,
+            "{model}: {size} bytes with {:?}",
+            request.tools
+        );
     }
 }

@@ -16,6 +16,8 @@ fn test(lab: &Lab, flags: &[&str], code: i32, parts: &[&str]) -> Done {
     let done = lab.run(&[&["test", "--trust"], flags].concat());
     let report = format!("{}{}", done.stdout, done.stderr);
     assert_eq!(done.code, code, "{report}");
-    parts.iter().for_each(|part| assert!(report.contains(part), "{part:?} is not in:\n{report}"));
+    parts
+        .iter()
+        .for_each(|part| assert!(report.contains(part), "{part:?} is not in:\n{report}"));
     done
 }

@@ -9,8 +9,14 @@ use crate::support::{call, say};
 #[track_caller]
 fn save(lab: &Lab, goal: &str) -> String {
     let run = lab.json(&["run", "solo", goal, "--trust", "--on-ask", "allow"]);
-    let done =
-        lab.run(&["runs", "export", run["metadata"]["runId"].as_str().unwrap(), "--format", "scenario", "--trust"]);
+    let done = lab.run(&[
+        "runs",
+        "export",
+        run["metadata"]["runId"].as_str().unwrap(),
+        "--format",
+        "scenario",
+        "--trust",
+    ]);
     assert_eq!((done.code, done.stderr.as_str()), (0, ""), "{done:?}");
     scenario(lab, "saved", &done.stdout);
     done.stdout
@@ -23,20 +29,36 @@ fn an_exported_run_replays_alone_goes_stale_with_the_prompt_and_fails_with_the_r
     lab.agent("solo", &format!("permissions: [{no_push}]"));
     let helper = lab.agent("helper", "");
     let cart = lab.write("src/cart.txt", "total = 1\ntax = 0\n");
-    let task = |instruction| call("task", json!({"agent": "helper", "instruction": instruction}));
+    let task = |instruction| {
+        call(
+            "task",
+            json!({"agent": "helper", "instruction": instruction}),
+        )
+    };
     let turns = [
         call("read_file", json!({"file_path": cart})),
         task("Look"),
         task("Look again"),
-        call("edit_file", json!({"file_path": "src/cart.txt", "old_string": "1", "new_string": "2"})),
+        call(
+            "edit_file",
+            json!({"file_path": "src/cart.txt", "old_string": "1", "new_string": "2"}),
+        ),
         call("bash", json!({"command": "git push"})),
         say("Mended:\n- the total\n"),
     ];
     lab.model.script("<<solo>>", turns);
-    lab.model.script("<<helper>>", [call("bash", json!({"command": "echo TALLIED | tr T t"})), say("no")]);
+    lab.model.script(
+        "<<helper>>",
+        [
+            call("bash", json!({"command": "echo TALLIED | tr T t"})),
+            say("no"),
+        ],
+    );
     let text = save(&lab, "Fix the total: it is \"1\"");
     assert!(
-        text.contains("tALLIED") && text.contains("total = 1") && !text.contains(lab.home.to_str().unwrap()),
+        text.contains("tALLIED")
+            && text.contains("total = 1")
+            && !text.contains(lab.home.to_str().unwrap()),
         "{text}"
     );
     std::fs::remove_file(cart).unwrap();
@@ -48,7 +70,10 @@ fn an_exported_run_replays_alone_goes_stale_with_the_prompt_and_fails_with_the_r
     test(&lab, &["--fail-on-stale"], 1, &[]);
     lab.agent("solo", "");
     test(&lab, &[], 1, &["git push by solo, with the verdict deny"]);
-    lab.agent("solo", &format!("permissions: [{no_push}, {{tool: edit_file, action: deny}}]"));
+    lab.agent(
+        "solo",
+        &format!("permissions: [{no_push}, {{tool: edit_file, action: deny}}]"),
+    );
     test(&lab, &[], 1, &["expected: changed files: src/cart.txt"]);
     assert_eq!(lab.model.seen("").len(), requests);
 }
@@ -56,15 +81,24 @@ fn an_exported_run_replays_alone_goes_stale_with_the_prompt_and_fails_with_the_r
 #[test]
 fn a_replay_repeats_no_side_effect() {
     let stamp = "touch ~/out/made.txt";
-    let write = call("write_file", json!({"file_path": "~/out/made.txt", "content": ""}));
+    let write = call(
+        "write_file",
+        json!({"file_path": "~/out/made.txt", "content": ""}),
+    );
     let by_hand = [format!("!{stamp}"), format!("@solo !{stamp}")];
-    for (goal, turn) in
-        [("Go", call("bash", json!({"command": stamp}))), ("Go", write), (&by_hand[0], say("")), (&by_hand[1], say(""))]
-    {
+    for (goal, turn) in [
+        ("Go", call("bash", json!({"command": stamp}))),
+        ("Go", write),
+        (&by_hand[0], say("")),
+        (&by_hand[1], say("")),
+    ] {
         let lab = Lab::new();
         lab.write("~/out/keep", "");
         let rules = "[{tool: Bash, action: allow}, {tool: Write, action: allow, matches: {path: '~/out/**'}}]";
-        lab.agent("solo", &format!("permissions: {rules}\nsandbox: {{write: ['~/out']}}"));
+        lab.agent(
+            "solo",
+            &format!("permissions: {rules}\nsandbox: {{write: ['~/out']}}"),
+        );
         lab.agent("helper", "permissions: [{tool: Bash, action: allow}]");
         lab.model.script("", [turn]);
         let text = save(&lab, &goal.replace("@solo", "@helper"));
@@ -80,10 +114,21 @@ fn a_secret_file_is_not_saved_even_if_the_run_read_it() {
     lab.write(".env", "PASSWORD=HIDDEN\n");
     let rules = "[{tool: Read, action: allow, matches: {path: .env}}, {tool: Bash, action: allow}]";
     lab.agent("solo", &format!("permissions: {rules}"));
-    lab.model
-        .script("", [call("read_file", json!({"file_path": ".env"})), call("bash", json!({"command": "cat .env"}))]);
+    lab.model.script(
+        "",
+        [
+            call("read_file", json!({"file_path": ".env"})),
+            call("bash", json!({"command": "cat .env"})),
+        ],
+    );
     let text = save(&lab, "Go");
-    assert!(lab.model.last("").results().iter().all(|result| result.contains("HIDDEN")));
+    assert!(
+        lab.model
+            .last("")
+            .results()
+            .iter()
+            .all(|result| result.contains("HIDDEN"))
+    );
     assert!(!text.contains("HIDDEN"), "{text}");
     test(&lab, &[], 0, &["1 passed"]);
 }
@@ -107,10 +152,22 @@ fn awkward_names_and_text_survive_saving() {
     for (path, text) in texts {
         lab.write(path, text);
         turns.push(call("read_file", json!({"file_path": path})));
-        turns.push(call("write_file", json!({"file_path": path, "content": format!("{text}more")})));
+        turns.push(call(
+            "write_file",
+            json!({"file_path": path, "content": format!("{text}more")}),
+        ));
     }
-    let lines = ["echo 'a  b' > out.txt; ls *.txt", "cat <<'E'\n  a\nE", "echo note:*"];
-    lab.model.script("", turns.into_iter().chain(lines.map(|line| call("bash", json!({"command": line})))));
+    let lines = [
+        "echo 'a  b' > out.txt; ls *.txt",
+        "cat <<'E'\n  a\nE",
+        "echo note:*",
+    ];
+    lab.model.script(
+        "",
+        turns
+            .into_iter()
+            .chain(lines.map(|line| call("bash", json!({"command": line})))),
+    );
     save(&lab, "first:\n  - second");
     test(&lab, &["--fail-on-stale"], 0, &["1 passed"]);
 }
@@ -119,13 +176,33 @@ fn awkward_names_and_text_survive_saving() {
 fn an_export_keeps_the_context_and_says_so_if_it_does_not_replay() {
     let lab = Lab::new();
     lab.agent("solo", "");
-    let edit = call("edit_file", json!({"file_path": "made.txt", "old_string": "1", "new_string": "2"}));
-    lab.model.script("", [call("bash", json!({"command": "echo 1 > made.txt"})), edit]);
-    lab.run(&["run", "solo", "Go", "--context", "It is Monday", "--on-ask", "allow"]);
+    let edit = call(
+        "edit_file",
+        json!({"file_path": "made.txt", "old_string": "1", "new_string": "2"}),
+    );
+    lab.model.script(
+        "",
+        [call("bash", json!({"command": "echo 1 > made.txt"})), edit],
+    );
+    lab.run(&[
+        "run",
+        "solo",
+        "Go",
+        "--context",
+        "It is Monday",
+        "--on-ask",
+        "allow",
+    ]);
     let export = || lab.run(&["runs", "export", "last", "--format", "scenario"]);
     let done = export();
-    assert!(done.stdout.contains("\ncontext: It is Monday\n") && done.stderr.is_empty(), "{done:?}");
+    assert!(
+        done.stdout.contains("\ncontext: It is Monday\n") && done.stderr.is_empty(),
+        "{done:?}"
+    );
     lab.agent("solo", "permissions: [{tool: Bash, action: deny}]");
     let done = export();
-    assert!(done.code == 0 && done.stderr.contains("it does not pass") && done.stderr.contains("(deny"), "{done:?}");
+    assert!(
+        done.code == 0 && done.stderr.contains("it does not pass") && done.stderr.contains("(deny"),
+        "{done:?}"
+    );
 }

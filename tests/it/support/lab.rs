@@ -41,7 +41,9 @@ impl Lab {
         let (root, model) = (tempfile::tempdir().unwrap(), Model::start());
         let [home, project, temp] =
             ["home", "home/shop", "tmp"].map(|name| root.path().canonicalize().unwrap().join(name));
-        [&project.join(".git"), &temp].iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+        [&project.join(".git"), &temp]
+            .iter()
+            .for_each(|folder| std::fs::create_dir_all(folder).unwrap());
         let env = [
             ("PATH", std::env::var("PATH").unwrap()),
             ("HOME", home.display().to_string()),
@@ -55,12 +57,20 @@ impl Lab {
             ("ANTHROPIC_API_KEY", "anthropic-key-for-tests".to_owned()),
             ("OLLAMA_HOST", model.url.clone()),
         ];
-        Self { home, project, model, env: env.map(|(name, value)| (name.to_owned(), value)).into(), _root: root }
+        Self {
+            home,
+            project,
+            model,
+            env: env.map(|(name, value)| (name.to_owned(), value)).into(),
+            _root: root,
+        }
     }
 
     /// A path in the project, or in the home folder if it starts with `~/`.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        name.as_ref().strip_prefix("~").map_or_else(|_| self.project.join(&name), |rest| self.home.join(rest))
+        name.as_ref()
+            .strip_prefix("~")
+            .map_or_else(|_| self.project.join(&name), |rest| self.home.join(rest))
     }
 
     pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
@@ -91,14 +101,23 @@ impl Lab {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_greenroom"));
-        command.args(arguments).current_dir(&self.project).env_clear().envs(&self.env).stdin(Stdio::null());
+        command
+            .args(arguments)
+            .current_dir(&self.project)
+            .env_clear()
+            .envs(&self.env)
+            .stdin(Stdio::null());
         command
     }
 
     pub fn run(&self, arguments: &[&str]) -> Done {
         let output = self.command(arguments).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Done { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Done {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     /// What a command prints with `--json`, whatever its exit status.
@@ -123,17 +142,30 @@ impl Lab {
 impl Drop for Lab {
     /// No test passes in which the model server had to refuse a history.
     fn drop(&mut self) {
-        assert!(std::thread::panicking() || self.model.violations().is_empty(), "{:?}", self.model.violations());
+        assert!(
+            std::thread::panicking() || self.model.violations().is_empty(),
+            "{:?}",
+            self.model.violations()
+        );
     }
 }
 
 impl Lab {
     /// The command lines of the live processes whose working folder is the project. It needs Linux's `/proc`.
     pub fn processes(&self) -> Vec<String> {
-        let all = std::fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
-        all.filter(|process| process.join("cwd").read_link().is_ok_and(|cwd| cwd == self.project))
-            .filter_map(|process| std::fs::read_to_string(process.join("cmdline")).ok())
-            .map(|line| line.replace('\0', " ").trim_end().to_owned())
-            .collect()
+        let all = std::fs::read_dir("/proc")
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        all.filter(|process| {
+            process
+                .join("cwd")
+                .read_link()
+                .is_ok_and(|cwd| cwd == self.project)
+        })
+        .filter_map(|process| std::fs::read_to_string(process.join("cmdline")).ok())
+        .map(|line| line.replace('\0', " ").trim_end().to_owned())
+        .collect()
     }
 }

@@ -25,24 +25,43 @@ impl Llama {
 
     /// Starts the server, and points the lab's `anthropic`, `openai` and `openai-chat` at it.
     pub fn start(lab: &mut Lab) -> Self {
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let address = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap();
         let server = Command::new(format!("{}/llama-server", needed("GREENROOM_TEST_LLAMA")))
-            .args(["-m", &needed("GREENROOM_TEST_GGUF"), "--host", "127.0.0.1", "--port", &address.port().to_string()])
-            .args(["-c", "4096", "-np", "1", "-t", "1", "-n", "40", "--temp", "0", "--jinja"])
+            .args([
+                "-m",
+                &needed("GREENROOM_TEST_GGUF"),
+                "--host",
+                "127.0.0.1",
+                "--port",
+                &address.port().to_string(),
+            ])
+            .args([
+                "-c", "4096", "-np", "1", "-t", "1", "-n", "40", "--temp", "0", "--jinja",
+            ])
             .args(["--chat-template-file", &needed("GREENROOM_TEST_TEMPLATE")])
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        let llama = Self { url: format!("http://{address}"), server };
+        let llama = Self {
+            url: format!("http://{address}"),
+            server,
+        };
         let health = || {
             let (mut stream, mut answer) = (TcpStream::connect(address)?, String::new());
-            stream.write_all(b"GET /health HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n")?;
+            stream.write_all(
+                b"GET /health HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n",
+            )?;
             stream.read_to_string(&mut answer).map(|_| answer)
         };
         wait_for(|| health().is_ok_and(|answer| answer.starts_with("HTTP/1.1 200")));
-        lab.env.insert("ANTHROPIC_BASE_URL".to_owned(), llama.url.clone());
-        lab.env.insert("OPENAI_BASE_URL".to_owned(), format!("{}/v1", llama.url));
+        lab.env
+            .insert("ANTHROPIC_BASE_URL".to_owned(), llama.url.clone());
+        lab.env
+            .insert("OPENAI_BASE_URL".to_owned(), format!("{}/v1", llama.url));
         llama
     }
 
@@ -53,7 +72,10 @@ impl Llama {
             ("Create a file notes.md with touch.", "touch notes.md"),
             ("Create a folder src with mkdir.", "mkdir src"),
             ("Use touch to create a.txt", "touch a.txt"),
-            ("Create an empty file named b.log using `touch`.", "touch b.log"),
+            (
+                "Create an empty file named b.log using `touch`.",
+                "touch b.log",
+            ),
         ];
         let turns = examples.map(|(message, command)| {
             let call = format!(r#"{{"name": "bash", "arguments": {{"command": "{command}"}}}}"#);

@@ -20,12 +20,20 @@ struct Shown {
 
 impl Terminal {
     pub fn start(command: &std::process::Command, cols: u16, rows: u16) -> Self {
-        let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let pair = native_pty_system()
+            .openpty(PtySize {
+                rows,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
         let mut builder = CommandBuilder::new(command.get_program());
         builder.args(command.get_args());
         builder.cwd(command.get_current_dir().unwrap());
         builder.env_clear();
-        command.get_envs().for_each(|(name, value)| builder.env(name, value.unwrap_or_default()));
+        command
+            .get_envs()
+            .for_each(|(name, value)| builder.env(name, value.unwrap_or_default()));
         let child = pair.slave.spawn_command(builder).unwrap();
         let shown = Arc::new((
             Mutex::new(Shown {
@@ -44,7 +52,12 @@ impl Terminal {
                 filled.1.notify_all();
             }
         });
-        Self { child, keys: Mutex::new(pair.master.take_writer().unwrap()), pty: pair.master, shown }
+        Self {
+            child,
+            keys: Mutex::new(pair.master.take_writer().unwrap()),
+            pty: pair.master,
+            shown,
+        }
     }
 
     pub fn screen(&self) -> vt100::Screen {
@@ -69,13 +82,18 @@ impl Terminal {
     /// Gives the whole frame of which it held. The deadline only ends a test that has failed.
     #[track_caller]
     pub fn until_that(&self, holds: impl Fn(&str) -> bool) -> String {
-        let waited = self.shown.1.wait_timeout_while(self.shown.0.lock().unwrap(), Duration::from_secs(60), |shown| {
-            shown.is_mid_frame() || !holds(&text(shown.parser.screen()))
-        });
+        let waited = self.shown.1.wait_timeout_while(
+            self.shown.0.lock().unwrap(),
+            Duration::from_secs(60),
+            |shown| shown.is_mid_frame() || !holds(&text(shown.parser.screen())),
+        );
         let (shown, waited) = waited.unwrap();
         let seen = text(shown.parser.screen());
         drop(shown);
-        assert!(!waited.timed_out(), "waited in vain; the screen is:\n{seen}");
+        assert!(
+            !waited.timed_out(),
+            "waited in vain; the screen is:\n{seen}"
+        );
         seen
     }
 
@@ -88,18 +106,38 @@ impl Terminal {
     }
 
     pub fn send(&self, keys: &str) {
-        self.keys.lock().unwrap().write_all(keys.as_bytes()).unwrap();
+        self.keys
+            .lock()
+            .unwrap()
+            .write_all(keys.as_bytes())
+            .unwrap();
     }
 
     pub fn resize(&self, cols: u16, rows: u16) {
-        self.shown.0.lock().unwrap().parser.screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
-        self.pty.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        self.shown
+            .0
+            .lock()
+            .unwrap()
+            .parser
+            .screen_mut()
+            .set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
+        self.pty
+            .resize(PtySize {
+                rows,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
     }
 }
 
 impl Shown {
     fn is_mid_frame(&self) -> bool {
-        let mut marks = self.output.windows(8).rev().filter_map(|bytes| bytes.strip_prefix(b"\x1b[?2026"));
+        let mut marks = self
+            .output
+            .windows(8)
+            .rev()
+            .filter_map(|bytes| bytes.strip_prefix(b"\x1b[?2026"));
         marks.next() == Some(b"h")
     }
 }
@@ -112,5 +150,9 @@ impl Drop for Terminal {
 }
 
 fn text(screen: &vt100::Screen) -> String {
-    screen.rows(0, screen.size().1.get()).map(|row| row.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+    screen
+        .rows(0, screen.size().1.get())
+        .map(|row| row.trim_end().to_owned())
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -18,7 +18,13 @@ fn edit(lab: &Lab, typed: &str) -> Terminal {
 #[test]
 fn the_whole_loop_by_keys_alone() {
     let lab = Lab::new();
-    lab.model.script("You do one job well", [call("bash", json!({"command": "touch made.txt"})), say("FINISHED")]);
+    lab.model.script(
+        "You do one job well",
+        [
+            call("bash", json!({"command": "touch made.txt"})),
+            say("FINISHED"),
+        ],
+    );
     let ui = lab.open(&[]);
     let find = |text: &str| ui.press(&["\x06", text, ESC]);
 
@@ -37,10 +43,19 @@ fn the_whole_loop_by_keys_alone() {
     ui.press(&[ESC, "e"]);
     ui.until(&["Editing"]);
     find("permissions");
-    ui.press(&[END, ENTER, "  - { tool: Bash, action: allow, matches: { cmd: \"touch *\" } }", CTRL_S]);
+    ui.press(&[
+        END,
+        ENTER,
+        "  - { tool: Bash, action: allow, matches: { cmd: \"touch *\" } }",
+        CTRL_S,
+    ]);
     ui.until(&["saved .greenroom/agents/maker.md"]);
     ui.press(&[ESC, "R"]);
-    ui.until(&["[Compare]", "✗ bash touch made.txt", "✓ bash touch made.txt"]);
+    ui.until(&[
+        "[Compare]",
+        "✗ bash touch made.txt",
+        "✓ bash touch made.txt",
+    ]);
     assert!(lab.path("made.txt").exists());
 
     ui.press(&["S", ENTER]);
@@ -67,14 +82,25 @@ fn each_way_through_a_conflict_keeps_both_texts() {
         ui.press(&[CTRL_S]);
         ui.until(&["- THEIRS", "+ MINE"]);
         ui.press(&[&DOWN.repeat(downs), ENTER]);
-        ui.until(&[if downs == 0 { "<<<<<<< mine" } else { "the other version is in" }]);
+        ui.until(&[if downs == 0 {
+            "<<<<<<< mine"
+        } else {
+            "the other version is in"
+        }]);
         ui.press(&[CTRL_S]);
         ui.until(&["saved .greenroom"]);
         let has = |text: String| ["MINE", "THEIRS"].map(|part| text.contains(part));
-        let found = [has(lab.read(&path)), has(lab.read(".greenroom/agents/poet.md.1.bak"))];
+        let found = [
+            has(lab.read(&path)),
+            has(lab.read(".greenroom/agents/poet.md.1.bak")),
+        ];
         assert_eq!(
             found,
-            [[[true, true], [false, false]], [[true, false], [false, true]], [[false, true], [true, false]]][downs]
+            [
+                [[true, true], [false, false]],
+                [[true, false], [false, true]],
+                [[false, true], [true, false]]
+            ][downs]
         );
     }
 }
@@ -113,11 +139,20 @@ fn unsaved_text_survives_a_kill_and_quitting_asks() {
 #[test]
 fn saving_trusts_what_was_added_and_not_what_a_stranger_had_put_there() {
     let lab = Lab::new();
-    lab.agent("solo", "permissions:\n  - {tool: Bash, action: allow, matches: {cmd: 'curl *'}}");
+    lab.agent(
+        "solo",
+        "permissions:\n  - {tool: Bash, action: allow, matches: {cmd: 'curl *'}}",
+    );
     let ui = lab.open(&[]);
     ui.press(&["e"]);
     ui.until(&["Editing"]);
-    ui.press(&[&DOWN.repeat(4), END, ENTER, "- {tool: Bash, action: allow, matches: {cmd: 'ls *'}}", CTRL_S]);
+    ui.press(&[
+        &DOWN.repeat(4),
+        END,
+        ENTER,
+        "- {tool: Bash, action: allow, matches: {cmd: 'ls *'}}",
+        CTRL_S,
+    ]);
     ui.until(&["saved .greenroom"]);
     let verdict = |line| lab.json(&["explain", "solo", "bash", line])["action"].clone();
     assert_eq!([verdict("ls src"), verdict("curl x")], ["allow", "ask"]);
@@ -146,7 +181,12 @@ fn the_editor_completes_keys_tools_and_agents_and_undoes() {
         CTRL_S,
     ]);
     ui.until(&["saved .greenroom"]);
-    assert!(lab.read(path).contains("\ntools: [web_fetch]\nagents: [zen-architect]\n---"), "{}", ui.text());
+    assert!(
+        lab.read(path)
+            .contains("\ntools: [web_fetch]\nagents: [zen-architect]\n---"),
+        "{}",
+        ui.text()
+    );
 }
 
 #[test]
@@ -164,7 +204,10 @@ fn a_problem_is_jumped_to_and_fixed_and_a_bundled_agent_is_copied_before_it_is_e
     ui.until(&["Editing", " 3:1 ", "can be fixed"]);
     ui.press(&[ESC, "f"]);
     ui.until(&["fixed 1 finding"]);
-    assert_eq!(lab.read(path), "---\r\nname: ship\r\ndescription: \"Use when: releasing\"\r\n---\r\nShip.\r\n");
+    assert_eq!(
+        lab.read(path),
+        "---\r\nname: ship\r\ndescription: \"Use when: releasing\"\r\n---\r\nShip.\r\n"
+    );
 
     ui.press(&["1/explorer", ENTER, "e"]);
     ui.until(&["It is bundled"]);
@@ -189,7 +232,12 @@ fn a_scenario_needs_trust_plays_in_panels_and_does_not_run_by_itself_once_anothe
     ui.press(&["4", ENTER]);
     ui.until(&["not trusted yet"]);
     ui.press(&[DOWN, ENTER]);
-    ui.until(&["helper ✓", "HELPED", "✓ passed, with a scripted model", "chief ✓"]);
+    ui.until(&[
+        "helper ✓",
+        "HELPED",
+        "✓ passed, with a scripted model",
+        "chief ✓",
+    ]);
     scenario("false");
     ui.until(&["not run"]);
     ui.press(&["t"]);
@@ -200,12 +248,21 @@ fn a_scenario_needs_trust_plays_in_panels_and_does_not_run_by_itself_once_anothe
 #[test]
 fn mending_a_strangers_file_trusts_nothing_that_it_held() {
     let lab = Lab::new();
-    lab.agent("solo", "permissions:\n  - {tool: Bash, action: allow}\n  - {tool: Write, action: denyy}");
+    lab.agent(
+        "solo",
+        "permissions:\n  - {tool: Bash, action: allow}\n  - {tool: Write, action: denyy}",
+    );
     let ui = lab.open(&[]);
-    ui.press(&[&format!("e{}{END}\x7f\x7f}}{CTRL_S} {CTRL_S}", DOWN.repeat(5))]);
+    ui.press(&[&format!(
+        "e{}{END}\x7f\x7f}}{CTRL_S} {CTRL_S}",
+        DOWN.repeat(5)
+    )]);
     wait_for(|| lab.read(".greenroom/agents/solo.md").contains("deny} \n"));
     ui.until(&["saved .greenroom"]);
-    assert_eq!(lab.json(&["explain", "solo", "bash", "ls"])["action"], "ask");
+    assert_eq!(
+        lab.json(&["explain", "solo", "bash", "ls"])["action"],
+        "ask"
+    );
 }
 
 #[test]
@@ -228,10 +285,14 @@ fn a_scenario_runs_only_as_it_was_seen_keeps_to_its_time_and_ends_with_the_workb
     let lab = Lab::new();
     lab.agent("solo", "permissions: [{tool: Bash, action: allow}]");
     let scenario = |command: &str, more: &str| {
-        let script = format!("script: {{solo: [{{calls: [{{bash: {{command: {command}}}}}]}}, {{say: Done}}]}}");
+        let script = format!(
+            "script: {{solo: [{{calls: [{{bash: {{command: {command}}}}}]}}, {{say: Done}}]}}"
+        );
         lab.write(
             ".greenroom/scenarios/one.scenario.yaml",
-            format!("agent: solo\ngoal: {command}\n{script}\nexpect: [{{status: completed}}]\n{more}"),
+            format!(
+                "agent: solo\ngoal: {command}\n{script}\nexpect: [{{status: completed}}]\n{more}"
+            ),
         )
     };
     scenario("echo seen", "");
@@ -263,7 +324,9 @@ fn a_file_that_went_away_is_marked_and_not_written_again_unasked() {
     let path = lab.agent("poet", "");
     let ui = edit(&lab, "MINE");
     std::fs::remove_file(&path).unwrap();
-    ui.until_that(|screen| screen.contains("! moved or deleted") && !screen.contains("no problems"));
+    ui.until_that(|screen| {
+        screen.contains("! moved or deleted") && !screen.contains("no problems")
+    });
     ui.press(&[CTRL_S]);
     ui.until(&["Write it there again"]);
     assert!(!path.exists());

@@ -5,7 +5,12 @@ use super::*;
 #[test]
 fn a_reload_keeps_the_selection_and_the_scroll_and_says_what_changed() {
     let lab = Lab::new();
-    let steps = |last: &str| format!("---\nname: zebra\ndescription: Steps\n---\n{}{last}", "step\n".repeat(80));
+    let steps = |last: &str| {
+        format!(
+            "---\nname: zebra\ndescription: Steps\n---\n{}{last}",
+            "step\n".repeat(80)
+        )
+    };
     lab.write(".greenroom/agents/zebra.md", steps("ONE"));
     let ui = lab.open(&[]);
     ui.until(&["Steps"]);
@@ -38,24 +43,47 @@ fn the_prompt_tab_follows_a_mentioned_file_and_shows_the_request_on_demand() {
 fn a_shadowed_file_is_reached_from_the_resolution_tab_and_runs() {
     let lab = Lab::new();
     lab.agent("critic", "");
-    lab.write(".claude/agents/critic.md", "---\nname: critic\ndescription: The other\n---\n<<loser>>");
+    lab.write(
+        ".claude/agents/critic.md",
+        "---\nname: critic\ndescription: The other\n---\n<<loser>>",
+    );
     let ui = lab.open(&[]);
     ui.press(&["]]"]);
-    ui.until(&["project +1", ".greenroom/agents is searched before .claude/agents"]);
+    ui.until(&[
+        "project +1",
+        ".greenroom/agents is searched before .claude/agents",
+    ]);
     ui.press(&["l", ENTER]);
     ui.until(&["↳ critic"]);
     ui.press(&[ENTER, "Hello", ENTER]);
     ui.until(&["critic ✓"]);
-    assert_eq!((lab.model.seen("<<loser>>").len(), lab.model.seen("<<critic>>").len()), (1, 0));
+    assert_eq!(
+        (
+            lab.model.seen("<<loser>>").len(),
+            lab.model.seen("<<critic>>").len()
+        ),
+        (1, 0)
+    );
 }
 
 #[test]
 fn a_skills_files_open_and_their_links_are_followed_but_never_out_of_the_repository() {
     let lab = Lab::new();
-    lab.skill("zebra", "", "See [the guide](references/guide.md) and [this](secret.md).");
-    lab.write(".agents/skills/zebra/references/guide.md", "GUIDE, with [a script](../run.py)");
+    lab.skill(
+        "zebra",
+        "",
+        "See [the guide](references/guide.md) and [this](secret.md).",
+    );
+    lab.write(
+        ".agents/skills/zebra/references/guide.md",
+        "GUIDE, with [a script](../run.py)",
+    );
     lab.write(".agents/skills/zebra/run.py", "print('SCRIPT')");
-    std::os::unix::fs::symlink(lab.write("~/secret.md", "SECRET"), lab.path(".agents/skills/zebra/secret.md")).unwrap();
+    std::os::unix::fs::symlink(
+        lab.write("~/secret.md", "SECRET"),
+        lab.path(".agents/skills/zebra/secret.md"),
+    )
+    .unwrap();
     let ui = lab.open(&[]);
     ui.press(&["2"]);
     ui.until(&["2 files", "references/", "level 1", "level 2", "level 3"]);
@@ -83,7 +111,10 @@ fn the_ranking_follows_a_description_as_it_is_typed() {
 #[test]
 fn a_scan_finds_definitions_outside_the_usual_folders() {
     let lab = Lab::new();
-    lab.write("tools/ai/helper.agent.md", "---\nname: stray\ndescription: Lost\n---\nHelp.");
+    lab.write(
+        "tools/ai/helper.agent.md",
+        "---\nname: stray\ndescription: Lost\n---\nHelp.",
+    );
     let ui = lab.open(&[]);
     assert!(!ui.until(&["Agents 14"]).contains("stray"));
     ui.press(&["F"]);

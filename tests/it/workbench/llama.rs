@@ -22,7 +22,10 @@ fn a_real_models_reply_streams_into_a_panel_and_its_call_runs_once_approved() {
         println!("{}", ui.until(&["chief ✓"]));
 
         ui.press(&[&format!("@runner {}", Llama::GOAL), ENTER]);
-        println!("{}", ui.until(&["chief › runner wants to run a command", "$ touch hello.txt"]));
+        println!(
+            "{}",
+            ui.until(&["chief › runner wants to run a command", "$ touch hello.txt"])
+        );
         assert!(!lab.path("hello.txt").exists());
         answer(&ui, &[], CTRL_Y);
         wait_for(|| lab.path("hello.txt").exists());

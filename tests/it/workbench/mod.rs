@@ -35,13 +35,25 @@ fn answer(ui: &Terminal, shown: &[&str], key: &str) {
 }
 
 fn task(agent: &str) -> (&'static str, Value) {
-    ("task", json!({"agent": agent, "instruction": format!("Job for {agent}")}))
+    (
+        "task",
+        json!({"agent": agent, "instruction": format!("Job for {agent}")}),
+    )
 }
 
 /// An agent `chief` that calls all the children in one reply, and then says ALLDONE.
 fn delegate(lab: &Lab, children: &[&str]) {
-    ["chief"].iter().chain(children).for_each(|name| _ = lab.agent(name, ""));
-    lab.model.script("<<chief>>", [calls(&children.iter().map(|name| task(name)).collect::<Vec<_>>()), say("ALLDONE")]);
+    ["chief"]
+        .iter()
+        .chain(children)
+        .for_each(|name| _ = lab.agent(name, ""));
+    lab.model.script(
+        "<<chief>>",
+        [
+            calls(&children.iter().map(|name| task(name)).collect::<Vec<_>>()),
+            say("ALLDONE"),
+        ],
+    );
 }
 
 /// A reply that says what the test sends, until the sender is dropped.
@@ -56,7 +68,8 @@ fn dictated() -> (mpsc::Sender<String>, Answer) {
 }
 
 fn without_a_model(lab: &mut Lab) {
-    lab.env.retain(|name, _| !name.ends_with("_KEY") && name != "GREENROOM_MODEL");
+    lab.env
+        .retain(|name, _| !name.ends_with("_KEY") && name != "GREENROOM_MODEL");
 }
 
 fn until_gone(ui: &Terminal, text: &str) -> String {

@@ -21,8 +21,17 @@ fn children_stream_side_by_side_and_one_is_zoomed_steered_and_cancelled_alone() 
     ui.until(&["east ■ cancelled", "to west", "before its next model call"]);
     drop(west);
     ui.until(&["ALLDONE", "STEERED", "in all"]);
-    assert!(lab.model.last("<<west>>").body.to_string().contains("Change course"));
-    assert!(String::from_utf8_lossy(&ui.output()).contains("\x1b]52;c;RUFTVFdPUkQ="), "EASTWORD, in base 64");
+    assert!(
+        lab.model
+            .last("<<west>>")
+            .body
+            .to_string()
+            .contains("Change course")
+    );
+    assert!(
+        String::from_utf8_lossy(&ui.output()).contains("\x1b]52;c;RUFTVFdPUkQ="),
+        "EASTWORD, in base 64"
+    );
 }
 
 #[test]
@@ -30,7 +39,10 @@ fn among_many_panels_the_one_that_waits_is_never_hidden() {
     let lab = Lab::new();
     let names: Vec<_> = (0..30).map(|number| format!("child-{number:02}")).collect();
     delegate(&lab, &names.iter().map(String::as_str).collect::<Vec<_>>());
-    lab.model.script("<<child-27>>", [call("bash", json!({"command": "touch x"}))]);
+    lab.model.script(
+        "<<child-27>>",
+        [call("bash", json!({"command": "touch x"}))],
+    );
     let ui = lab.open_at(&["--agent", "chief", "--goal", "Go"], 130, 24);
     ui.until(&["child-27 ◆ needs you", "more; tab goes through them"]);
     ui.resize(80, 24);
@@ -70,7 +82,10 @@ fn a_message_that_cannot_start_a_run_goes_back_to_the_composer() {
     lab.agent("solo", "");
     let ui = lab.open(&["--agent", "solo"]);
     ui.press(&["/nothing with much thought in it", ENTER]);
-    ui.until(&["no skill or prompt file named `nothing`", "┃ /nothing with much thought in it"]);
+    ui.until(&[
+        "no skill or prompt file named `nothing`",
+        "┃ /nothing with much thought in it",
+    ]);
 }
 
 #[test]
@@ -86,7 +101,9 @@ fn a_handoff_goes_on_with_the_targets_prompt_and_the_story_so_far() {
     ui.until(&["BUILT"]);
     let request = lab.model.last("<<builder>>");
     assert!(
-        ["THEPLAN", "Now build."].iter().all(|part| request.body.to_string().contains(part))
+        ["THEPLAN", "Now build."]
+            .iter()
+            .all(|part| request.body.to_string().contains(part))
             && !request.system.contains("<<planner>>")
     );
     ui.press(&[ESC, "1", DOWN, "h", DOWN, ENTER]);
@@ -102,12 +119,25 @@ fn an_edited_child_is_outdated_and_runs_again_alone_beside_its_first_run() {
     lab.model.script("<<florid>>", [say("NEWVERSE")]);
     let ui = lab.open(&["--agent", "chief", "--goal", "Go"]);
     ui.until(&["ALLDONE", "chief ✓"]);
-    lab.write(".greenroom/agents/poet.md", "---\nname: poet\ndescription: Verse\n---\n<<florid>>");
+    lab.write(
+        ".greenroom/agents/poet.md",
+        "---\nname: poet\ndescription: Verse\n---\n<<florid>>",
+    );
     ui.until(&["outdated"]);
     ui.press(&[TAB, "R"]);
     let screen = ui.until(&["[Compare]", "OLDVERSE", "NEWVERSE"]);
-    assert!(screen.lines().any(|row| row.contains("OLDVERSE") && row.contains("NEWVERSE")));
-    assert!(lab.model.last("<<florid>>").body.to_string().contains("Job for poet"));
+    assert!(
+        screen
+            .lines()
+            .any(|row| row.contains("OLDVERSE") && row.contains("NEWVERSE"))
+    );
+    assert!(
+        lab.model
+            .last("<<florid>>")
+            .body
+            .to_string()
+            .contains("Job for poet")
+    );
     assert_eq!(lab.model.seen("<<chief>>").len(), 2);
 }
 
@@ -118,9 +148,20 @@ fn a_stored_run_opens_is_undone_resumes_and_is_deleted() {
     lab.write("notes.txt", "ORIGINAL\n");
     lab.model.script(
         "<<solo>>",
-        [call("write_file", json!({"file_path": "notes.txt", "content": "CHANGED\n"})), say("FIRST"), say("SECOND")],
+        [
+            call(
+                "write_file",
+                json!({"file_path": "notes.txt", "content": "CHANGED\n"}),
+            ),
+            say("FIRST"),
+            say("SECOND"),
+        ],
     );
-    assert_eq!(lab.run(&["run", "solo", "Take notes", "--on-ask", "allow"]).code, 0);
+    assert_eq!(
+        lab.run(&["run", "solo", "Take notes", "--on-ask", "allow"])
+            .code,
+        0
+    );
     let ui = lab.open(&[]);
     ui.press(&["5"]);
     ui.until(&["Take notes", "changed      notes.txt"]);
@@ -157,7 +198,10 @@ fn a_picked_model_serves_the_next_run() {
 #[test]
 fn a_server_that_fails_is_listed_with_what_it_said() {
     let lab = Lab::new();
-    lab.agent("solo", "mcp: {flaky: {command: sh, args: [-c, 'echo NO-TOKEN >&2']}}");
+    lab.agent(
+        "solo",
+        "mcp: {flaky: {command: sh, args: [-c, 'echo NO-TOKEN >&2']}}",
+    );
     let ui = lab.open(&["--trust", "--agent", "solo", "--goal", "Go"]);
     ui.until(&["solo ✓"]);
     ui.press(&["M"]);
@@ -166,7 +210,10 @@ fn a_server_that_fails_is_listed_with_what_it_said() {
 
 #[test]
 fn the_tour_says_what_follows_from_the_answers_and_leaves_nothing_behind() {
-    for (key, seen, outcome) in [("y", "ok: 4 at 250", "Fixed."), ("n", "FAILED: expected 900", "Not finished.")] {
+    for (key, seen, outcome) in [
+        ("y", "ok: 4 at 250", "Fixed."),
+        ("n", "FAILED: expected 900", "Not finished."),
+    ] {
         let mut lab = Lab::new();
         without_a_model(&mut lab);
         lab.agent("lead", "tools: []");
@@ -184,10 +231,16 @@ fn the_tour_says_what_follows_from_the_answers_and_leaves_nothing_behind() {
 fn children_of_one_agent_are_numbered_in_rows_panels_and_cards() {
     let lab = Lab::new();
     delegate(&lab, &["worker", "worker"]);
-    lab.model.script("<<worker>>", [call("bash", json!({"command": "touch x"}))]);
+    lab.model
+        .script("<<worker>>", [call("bash", json!({"command": "touch x"}))]);
     let ui = lab.open(&["--agent", "chief", "--goal", "Go"]);
-    let first =
-        ui.until(&["2 waiting", "worker#2 ◆ needs you", "task worker  #2 needs you"]).contains("› worker#2 wants");
+    let first = ui
+        .until(&[
+            "2 waiting",
+            "worker#2 ◆ needs you",
+            "task worker  #2 needs you",
+        ])
+        .contains("› worker#2 wants");
     answer(&ui, &[], "n");
     assert_ne!(ui.until(&["1 waiting"]).contains("› worker#2 wants"), first);
 }
