@@ -45,6 +45,8 @@ mod tool;
 
 mod protocol;
 
+mod store;
+
 mod session;
 
 mod scenario;

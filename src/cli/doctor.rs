@@ -11,7 +11,8 @@ use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::process::Job;
 use crate::provider::offered_models;
-use crate::session::{journal, sandbox_caveat, trust_items};
+use crate::session::{sandbox_caveat, trust_items};
+use crate::store::journal;
 use crate::text::{compact_number, count};
 use crate::tool::mcp::{Hub, START_WAIT};
 

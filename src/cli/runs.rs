@@ -11,9 +11,9 @@ use crate::catalog::{Catalog, Library};
 use crate::error::{Error, Result};
 use crate::protocol::{Record, subject};
 use crate::scenario::{as_scenario, replay};
-use crate::session::journal::{self, Stored};
-use crate::session::undo::{Fate, Step, steps};
 use crate::session::{Engine, Summary, line};
+use crate::store::journal::{self, Stored};
+use crate::store::undo::{Fate, Step, steps};
 
 #[derive(Subcommand)]
 pub enum Runs {

@@ -18,7 +18,7 @@ use crate::plan::{Disk, Plan};
 use crate::protocol::*;
 use crate::provider::{Said, ToolCall};
 use crate::session::Engine;
-use crate::session::journal::kept;
+use crate::store::journal::kept;
 
 const LARGEST_FILE: u64 = 200_000;
 

@@ -2,11 +2,11 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::journal::{self, Stored};
 use super::{History, Session, opening};
 use crate::catalog::Mentions;
 use crate::protocol::{Activity, Level, News, Record};
 use crate::provider::{Item, Progress, Stop, ToolSpec};
+use crate::store::journal::{self, Stored};
 use crate::sync::Locked;
 use crate::text::{abridge, tagged};
 

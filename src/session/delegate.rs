@@ -10,12 +10,12 @@ use tokio_util::sync::CancellationToken;
 use super::gate::Caller;
 use super::hooks::Moment;
 use super::input::Input;
-use super::journal::Stored;
 use super::{History, Session};
 use crate::catalog::Catalog;
 use crate::definition::{Agent, Trigger};
 use crate::error::{Error, Result};
 use crate::protocol::{Record, SessionId, Status};
+use crate::store::journal::Stored;
 use crate::sync::Locked;
 use crate::tool::ToolResult;
 

@@ -8,12 +8,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::hooks::Moment;
 use super::opening::Offered;
-use super::{Session, journal, own_tools};
+use super::{Session, own_tools};
 use crate::definition::{Action, Builtin, PathPattern, ToolKind, Trigger, limits};
 use crate::plan::{Disk, Section};
 use crate::policy::{Call, Circumstances, Verdict};
 use crate::protocol::*;
 use crate::provider::ToolCall;
+use crate::store::journal;
 use crate::sync::Locked;
 use crate::text::{count, suggest};
 use crate::tool::{Context, FileChange, Reach, ToolResult, Work};

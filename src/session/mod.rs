@@ -1,4 +1,4 @@
-//! The agent loop and its gate, the delegation tree, hooks, compaction, the journal and undo.
+//! The agent loop and its gate, the delegation tree, hooks and compaction.
 
 mod approval;
 mod clock;
@@ -10,7 +10,6 @@ mod headless;
 mod history;
 mod hooks;
 mod input;
-pub mod journal;
 #[cfg(test)]
 #[path = "tests/live.rs"]
 mod live_tests;
@@ -23,7 +22,6 @@ mod snapshot;
 mod summary;
 mod trust;
 mod turn;
-pub mod undo;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;

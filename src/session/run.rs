@@ -13,7 +13,6 @@ use super::approval::{Grants, OnAsk, Pending};
 use super::delegate::{session_number, stored_result};
 use super::events::Events;
 use super::input::{Input, slash_command};
-use super::journal::{self, Journal, Stored};
 use super::sandbox::Jails;
 use super::snapshot::Snapshot;
 use super::{History, Session};
@@ -24,6 +23,7 @@ use crate::error::{Error, Result};
 use crate::plan::{Plan, with_prompt};
 use crate::protocol::*;
 use crate::provider::{Gateway, Scripted};
+use crate::store::journal::{self, Journal, Stored};
 use crate::sync::Locked;
 use crate::tool::{Tool, ToolResult, mcp};
 

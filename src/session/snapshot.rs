@@ -9,19 +9,18 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::{Session, journal};
+use super::Session;
 use crate::definition::secret_marker;
 use crate::disk;
 use crate::process::Job;
 use crate::protocol::{FileDelta, Level, Record};
 use crate::settings::Environment;
+use crate::store::{journal, undo::UNKNOWN};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const LARGEST_FILE: u64 = 4 << 20;
 const MOST_FILES: usize = 100_000;
 const MOST_KEPT_BYTES: u64 = 64 << 20;
-/// Stands for contents that were not kept.
-pub const UNKNOWN: &str = "unknown";
 
 /// Length, mode and time of change, by path within the project.
 type Files = BTreeMap<PathBuf, (u64, u32, i64, i64)>;

@@ -27,7 +27,8 @@ use super::theme::{self, Theme};
 use super::widget::Field;
 use crate::catalog::{Catalog, Library};
 use crate::error::{Error, Result};
-use crate::session::{Engine, journal};
+use crate::session::Engine;
+use crate::store::journal;
 
 /// How often spinners and clocks move, while anything works.
 const TICK: Duration = Duration::from_millis(100);

@@ -18,7 +18,8 @@ use crate::definition::{Diagnostic, Severity, Source, TrustItem};
 use crate::error::Result;
 use crate::lint::Report;
 use crate::plan::Plan;
-use crate::session::{journal, trust_items};
+use crate::session::trust_items;
+use crate::store::journal;
 use crate::text::count;
 
 /// Watching and linting read every file again. They wait until the first frames are out.

@@ -8,7 +8,7 @@ use crate::definition::{Agent, Severity, Skill};
 use crate::error::{Error, Result};
 use crate::scenario::Scenario;
 use crate::session::Summary;
-use crate::session::journal::Stored;
+use crate::store::journal::Stored;
 use crate::text::{compact_number, count, tokens};
 use crate::tui::library::{Pane, Subject};
 use crate::tui::rich::paint::*;

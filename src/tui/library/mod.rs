@@ -20,7 +20,7 @@ use super::widget::{Cursor, Field, Move, best_first};
 use crate::catalog::{Catalog, Health, Listing};
 use crate::definition::Kind;
 use crate::protocol::Status;
-use crate::session::journal::{Listed, Standing};
+use crate::store::journal::{Listed, Standing};
 use crate::text::one_line;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

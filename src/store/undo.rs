@@ -5,10 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::journal::kept;
-use super::snapshot::UNKNOWN;
 use crate::protocol::{Event, FileDelta, Record};
 use crate::tool::FileChange;
 use crate::{disk, text};
+
+/// Stands for contents that were not kept.
+pub const UNKNOWN: &str = "unknown";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Step {
