@@ -19,6 +19,8 @@ mod text;
 
 mod sync;
 
+mod timer;
+
 mod error;
 
 mod definition;

@@ -23,6 +23,11 @@ pub use sandbox::Jail;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
+use crate::timer;
+
+/// Linux refuses a single argument of 128 KiB or more.
+const LONGEST_ARGUMENT: usize = 100_000;
+
 #[derive(Clone)]
 pub struct Job {
     pub words: Vec<OsString>,
@@ -89,7 +94,7 @@ impl Job {
             !steers_bash.contains(&name.as_str()) && !name.starts_with("BASH_FUNC_")
         });
         variables.insert("PWD".to_owned(), cwd.to_string_lossy().into_owned());
-        Self::new(["bash", "--norc", "-c", "--", line], cwd, variables)
+        Self::new(bash_arguments(line), cwd, variables)
     }
 
     /// Runs to the end, and hands over stdout and stderr as one stream.
@@ -207,10 +212,10 @@ impl Job {
                 () = &mut talking => running.child.wait().await,
             }
         };
-        let status = tokio::time::timeout(self.timeout, waiting).await;
+        let status = timer::timeout(self.timeout, waiting).await;
         running.family.end();
         // What is still in the pipe. Only a process that could not be ended can hold it open.
-        _ = tokio::time::timeout(Duration::from_millis(500), talking).await;
+        _ = timer::timeout(Duration::from_secs(1), talking).await;
         Ok(match status {
             Ok(status) => status.map(|status| {
                 Ending::Exited(
@@ -244,6 +249,30 @@ impl std::fmt::Display for Ending {
             Self::TimedOut => f.write_str("timed out"),
         }
     }
+}
+
+/// The arguments with which bash runs `line`. A line that is too long for one argument is passed
+/// in pieces, which bash joins again.
+fn bash_arguments(line: &str) -> Vec<String> {
+    let mut arguments = ["bash", "--norc", "-c", "--"].map(str::to_owned).to_vec();
+    if line.len() <= LONGEST_ARGUMENT {
+        arguments.push(line.to_owned());
+        return arguments;
+    }
+    let mut pieces = Vec::new();
+    let mut joined = String::new();
+    let mut rest = line;
+    while !rest.is_empty() {
+        let (piece, after) = rest.split_at(rest.floor_char_boundary(LONGEST_ARGUMENT));
+        pieces.push(piece.to_owned());
+        joined.push_str(&format!("${{{}}}", pieces.len()));
+        rest = after;
+    }
+    // `set --` keeps the line from seeing the pieces as its own `$1` and `$2`.
+    arguments.push(format!("eval \"set --; {joined}\""));
+    arguments.push("bash".to_owned());
+    arguments.extend(pieces);
+    arguments
 }
 
 /// Waits for a job from code that is not asynchronous, on any thread.

@@ -1,7 +1,7 @@
 //! Starts `llama-server` for a model on this machine. It ends when greenroom does.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, sink as nowhere};
 use tokio::sync::Mutex;
@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::process::{Job, Running};
 use crate::settings::Environment;
 use crate::text::one_line;
+use crate::timer::Stopwatch;
 
 /// Small, and trained to call tools.
 const DEFAULT_MODEL: &str = "ggml-org/Qwen3-1.7B-GGUF";
@@ -78,7 +79,7 @@ async fn start(model: &str, env: &Environment, sink: Sink<'_>) -> Result<(String
     let health = format!("http://127.0.0.1:{port}/health");
     let client = http::client(&health).map_err(Error::new)?;
     let (mut out, mut err, mut log, mut last_word) =
-        (Vec::new(), Vec::new(), String::new(), Instant::now());
+        (Vec::new(), Vec::new(), String::new(), Stopwatch::start());
     let mut ticks = tokio::time::interval(Duration::from_millis(200));
     loop {
         tokio::select! {
@@ -86,7 +87,7 @@ async fn start(model: &str, env: &Environment, sink: Sink<'_>) -> Result<(String
             Ok(1..) = stderr.read_buf(&mut err) => {}
             _ = ticks.tick() => {
                 if !out.is_empty() || !err.is_empty() {
-                    (log, last_word) = (String::from_utf8_lossy(&[std::mem::take(&mut out), std::mem::take(&mut err)].concat()).into_owned(), Instant::now());
+                    (log, last_word) = (String::from_utf8_lossy(&[std::mem::take(&mut out), std::mem::take(&mut err)].concat()).into_owned(), Stopwatch::start());
                     let line = log.rsplit(['\r', '\n']).find(|line| !line.trim().is_empty()).unwrap_or_default();
                     sink(Progress::Waiting(format!("starting llama-server: {}", one_line(line, 100)), None));
                 }

@@ -1,16 +1,16 @@
 //! One attempt at a request: sending it, and feeding the events of the answer to an adapter.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use eventsource_stream::{EventStreamError, Eventsource};
 use futures_util::{Stream, StreamExt, stream};
 use reqwest::RequestBuilder;
 use serde_json::Value;
-use tokio::time::timeout;
 
 use super::retry::{Failure, Fit};
 use super::{Adapter, Reply, Request, Said, Sink, Stop, Wire, adapter, http};
 use crate::definition::model::{Protocol, Provider};
+use crate::timer::{Stopwatch, timeout};
 
 /// No reply is as long. A stream that is has lost its way.
 const LONGEST_STREAM: usize = 64 << 20;
@@ -123,15 +123,15 @@ pub async fn read<B: AsRef<[u8]> + Send + 'static>(
             .chain(blank())
             .eventsource(),
     );
-    let mut last_news = Instant::now();
+    let mut since_content = Stopwatch::start();
+    let longest_wait = patience.saturating_mul(PINGING_PATIENCE);
     let stop = loop {
-        let left = patience
-            .saturating_mul(PINGING_PATIENCE)
-            .saturating_sub(last_news.elapsed());
-        let event = match timeout(left, events.next())
-            .await
-            .map_err(|_| silence(last_news.elapsed()))?
-        {
+        let next = tokio::select! {
+            biased;
+            next = events.next() => next,
+            () = since_content.until(longest_wait) => return Err(silence(longest_wait)),
+        };
+        let event = match next {
             Some(Ok(event)) if event.data.trim() != "[DONE]" => event,
             Some(Err(EventStreamError::Transport(failure))) => return Err(failure),
             Some(Err(_)) => return Err(Failure::lasting("the reply is not a stream of events")),
@@ -156,7 +156,7 @@ pub async fn read<B: AsRef<[u8]> + Send + 'static>(
             Err(_) if event.event == "error" => return Err(Failure::of_event(&event.data.into())),
             Ok(data) if data["type"] == "ping" => {}
             Ok(data) => {
-                last_news = Instant::now();
+                since_content = Stopwatch::start();
                 if let Some(stop) = adapter.event(data, sink) {
                     break stop;
                 }

@@ -1,11 +1,12 @@
 //! A session's time, which stands still while it or a descendant waits for a person or a slot.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::watch;
 
 use super::Session;
 use crate::protocol::{Activity, News};
+use crate::timer::Stopwatch;
 
 /// The number of things that are waiting.
 #[derive(Default)]
@@ -18,16 +19,13 @@ impl Clock {
         let mut waiting = self.0.subscribe();
         loop {
             _ = waiting.wait_for(|count| *count == 0).await;
-            let since = Instant::now();
-            if tokio::time::timeout(left, async {
-                _ = waiting.wait_for(|count| *count > 0).await
-            })
-            .await
-            .is_err()
-            {
-                return;
+            let mut stopwatch = Stopwatch::start();
+            let paused = async { _ = waiting.wait_for(|count| *count > 0).await };
+            tokio::select! {
+                () = paused => {}
+                () = stopwatch.until(left) => return,
             }
-            left = left.saturating_sub(since.elapsed());
+            left = left.saturating_sub(stopwatch.elapsed());
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::protocol::*;
 pub type Asked<'a> = &'a (dyn Fn(Request) -> BoxFuture<'static, Answer> + Sync);
 
 impl Run {
-    /// Waits for the turn to end, and closes the run. `timeout` is wall time.
+    /// Waits for the turn to end, and closes the run. `timeout` includes waits for a person.
     pub async fn finish(
         &self,
         timeout: Option<Duration>,
@@ -27,7 +27,7 @@ impl Run {
             VecDeque::<Request>::new(),
             None::<(RequestId, BoxFuture<Answer>)>,
         );
-        let mut deadline = std::pin::pin!(tokio::time::sleep(timeout.unwrap_or_default()));
+        let mut deadline = std::pin::pin!(crate::timer::sleep(timeout.unwrap_or_default()));
         let (mut is_stopping, mut has_ended) = (false, false);
         while !has_ended {
             let answered = async {

@@ -7,6 +7,25 @@ use super::{Context, ToolResult, Work};
 use crate::definition::limits;
 use crate::process::{Ending, Job};
 
+/// How programs report a write that the sandbox refused, in lower case like the two lists below.
+const DENIED: &[&str] = &["permission denied", "eacces", "invalid cross-device link"];
+/// Words that make such a report one about a pseudo-terminal.
+const PSEUDO_TERMINAL: &[&str] = &[
+    "/dev/ptmx",
+    "/dev/pts",
+    "openpt",
+    "forkpty",
+    "pseudo-terminal",
+    "pseudo terminal",
+];
+/// How Python, expect, node-pty and Ruby report that case without naming the denial.
+const NO_PSEUDO_TERMINAL: &[&str] = &[
+    "out of pty devices",
+    "no more ptys",
+    "pty(3) failed",
+    "can't get master/slave device",
+];
+
 #[derive(Deserialize, JsonSchema)]
 pub struct Bash {
     command: String,
@@ -48,13 +67,12 @@ pub async fn run_line(job: &Job, context: &Context) -> ToolResult {
         Err(error) => return ToolResult::error(error),
     };
     let output = capture.finish();
-    let was_stopped = job.jail.is_some()
-        && ["ermission denied", "EACCES", "Invalid cross-device link"]
-            .iter()
-            .any(|sign| output.contains(sign));
     let recovery_hint = match ending {
-        Ending::TimedOut => Some(format!("it was ended after {} s; run something shorter", job.timeout.as_secs_f32())),
-        _ if was_stopped => Some("the sandbox may have stopped a write; if that write is needed, repeat the command with `unsandboxed: true`".to_owned()),
+        Ending::TimedOut => Some(format!(
+            "it was ended after {} s; run something shorter",
+            job.timeout.as_secs_f32()
+        )),
+        Ending::Exited(_) if job.jail.is_some() => sandbox_hint(&output).map(str::to_owned),
         Ending::Exited(_) => None,
     };
     ToolResult {
@@ -62,4 +80,24 @@ pub async fn run_line(job: &Job, context: &Context) -> ToolResult {
         recovery_hint,
         ..ToolResult::new(output).with_summary(ending.to_string())
     }
+}
+
+/// What to tell the model if a sandboxed command's output suggests that the sandbox stopped it.
+fn sandbox_hint(output: &str) -> Option<&'static str> {
+    let output = output.to_lowercase();
+    let mentions_any = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
+    let was_denied = mentions_any(DENIED);
+    if mentions_any(NO_PSEUDO_TERMINAL) || (was_denied && mentions_any(PSEUDO_TERMINAL)) {
+        return Some(
+            "the sandbox does not let commands open pseudo-terminals; repeat the command with \
+             `unsandboxed: true`, or ask the user to add /dev/ptmx and /dev/pts to `sandbox.write`",
+        );
+    }
+    if was_denied {
+        return Some(
+            "the sandbox may have stopped a write; if that write is needed, repeat the command \
+             with `unsandboxed: true`",
+        );
+    }
+    None
 }

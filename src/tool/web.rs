@@ -12,6 +12,7 @@ use super::{Context, ToolResult, Work};
 use crate::definition::Action;
 use crate::provider::http;
 use crate::settings::WebSearch;
+use crate::timer;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const LARGEST_PAGE: usize = 5 << 20;
@@ -31,7 +32,7 @@ pub fn fetch(arguments: Fetch, context: Context) -> Result<Work, ToolResult> {
     let first: Url = arguments.url.parse().map_err(|error| {
         ToolResult::error(format!("`{}` is no address: {error}", arguments.url))
     })?;
-    Ok(Work::run(async move {
+    Ok(with_deadline(async move {
         let mut url = first.clone();
         for _ in 0..=REDIRECTS {
             let reach = (context.reach)(&url);
@@ -66,7 +67,7 @@ pub fn fetch(arguments: Fetch, context: Context) -> Result<Work, ToolResult> {
 }
 
 pub fn search(arguments: Search, engine: WebSearch) -> Work {
-    Work::run(async move {
+    with_deadline(async move {
         let (address, key) = match &engine {
             WebSearch::Searxng(address) => (
                 format!("{}/search?format=json", address.trim_end_matches('/')),
@@ -82,7 +83,6 @@ pub fn search(arguments: Search, engine: WebSearch) -> Work {
         let request = http::client(&address)
             .map_err(ToolResult::error)?
             .get(url)
-            .timeout(DEADLINE)
             .header("accept", "application/json");
         let response = key
             .into_iter()
@@ -122,6 +122,16 @@ pub fn search(arguments: Search, engine: WebSearch) -> Work {
     })
 }
 
+fn with_deadline(
+    work: impl Future<Output = Result<ToolResult, ToolResult>> + Send + 'static,
+) -> Work {
+    Work::run(async {
+        timer::timeout(DEADLINE, work)
+            .await
+            .map_err(|_| ToolResult::error(format!("timed out after {} s", DEADLINE.as_secs())))?
+    })
+}
+
 /// Connects only to the addresses that were looked at, so that a second lookup cannot give another.
 async fn get(url: &Url, may_be_private: bool) -> Result<reqwest::Response, String> {
     let host = url
@@ -145,7 +155,6 @@ async fn get(url: &Url, may_be_private: bool) -> Result<reqwest::Response, Strin
     }
     let client = http::builder(url.as_str())
         .resolve_to_addrs(host, &addresses)
-        .timeout(DEADLINE)
         .build()
         .map_err(|error| http::describe(&error))?;
     client
@@ -184,10 +193,8 @@ async fn page(kind: String, response: reqwest::Response) -> Result<ToolResult, T
                 .stack_size(1 << 30)
                 .spawn(move || done.send(convert()))
                 .map_err(ToolResult::error)?;
-            let converted = tokio::time::timeout(DEADLINE, converted)
-                .await
-                .map_err(|_| ToolResult::error("the page takes too long to read"))?;
             converted
+                .await
                 .map_err(ToolResult::error)?
                 .map_err(ToolResult::error)?
         }

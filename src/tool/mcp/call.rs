@@ -112,7 +112,7 @@ impl Remote {
             *caller.token.locked() = Some(handle.progress_token.clone());
             let answer = tokio::select! {
                 answer = handle.await_response() => answer,
-                _ = tokio::time::timeout(LONGEST_CALL.max(patience), caller.silence(patience)) => {
+                _ = crate::timer::timeout(LONGEST_CALL.max(patience), caller.silence(patience)) => {
                     return Err("it did not answer the call in time (`limits.shell_timeout`)".to_owned());
                 }
             };
@@ -146,7 +146,7 @@ impl Caller {
         let mut questions = self.questions.subscribe();
         loop {
             _ = questions.wait_for(|open| *open == 0).await;
-            if tokio::time::timeout(patience, questions.changed())
+            if crate::timer::timeout(patience, questions.changed())
                 .await
                 .is_err()
             {

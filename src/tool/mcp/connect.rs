@@ -62,7 +62,7 @@ pub async fn connect(connection: &Arc<Connection>, settings: &Settings) -> Resul
         }
         link.map_err(|(cause, _)| cause)
     };
-    let link = tokio::time::timeout(START_DEADLINE, both)
+    let link = crate::timer::timeout(START_DEADLINE, both)
         .await
         .unwrap_or_else(|_| Err("it never answered".to_owned()));
     if link.is_err() {

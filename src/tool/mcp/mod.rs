@@ -12,13 +12,13 @@ use std::time::Duration;
 use call::{Caller, Remote};
 use connect::Link;
 use tokio::sync::watch;
-use tokio::time::Instant;
 
 use super::Tool;
 use crate::plan::Server;
 use crate::settings::Settings;
 use crate::sync::Locked;
 use crate::text::{one_line, short_digest};
+use crate::timer::Stopwatch;
 
 /// How long a session's first model call waits for its servers.
 pub const START_WAIT: Duration = Duration::from_secs(10);
@@ -30,7 +30,8 @@ pub struct Hub(Mutex<Vec<Arc<Connection>>>);
 
 pub struct Connection {
     pub server: Server,
-    started: Instant,
+    /// How long sessions have waited for it to start, all together.
+    waited: tokio::sync::Mutex<Stopwatch>,
     state: watch::Sender<State>,
     /// Its stderr, and what it printed that was not protocol.
     log: Mutex<VecDeque<String>>,
@@ -66,7 +67,7 @@ impl Hub {
         }
         let connection = Arc::new(Connection {
             server: server.clone(),
-            started: Instant::now(),
+            waited: tokio::sync::Mutex::new(Stopwatch::start()),
             state: watch::Sender::new(State::Starting),
             log: Mutex::default(),
             callers: Mutex::default(),
@@ -118,11 +119,10 @@ impl Connection {
         patience: Duration,
     ) -> Result<Vec<(String, Arc<dyn Tool>)>, String> {
         let mut state = self.state.subscribe();
-        _ = tokio::time::timeout_at(
-            self.started + patience,
-            state.wait_for(|state| !matches!(state, State::Starting)),
-        )
-        .await;
+        tokio::select! {
+            () = async { _ = state.wait_for(|state| !matches!(state, State::Starting)).await } => {}
+            () = async { self.waited.lock().await.until(patience).await } => {}
+        }
         let State::Ready(link) = self.state.borrow().clone() else {
             return Err(self.explain(
                 &self.failure().unwrap_or_else(|| {

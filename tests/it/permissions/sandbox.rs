@@ -200,3 +200,23 @@ fn test_runner_runs_npm_test_sandboxed_and_unasked() {
     );
     assert_eq!(lab.path("~/escaped").exists(), !has_sandbox(&lab));
 }
+
+#[test]
+fn a_command_that_cannot_open_a_pseudo_terminal_is_told_how_to() {
+    let lab = Lab::new();
+    if !has_sandbox(&lab) {
+        return;
+    }
+    lab.agent("solo", MAY_RUN);
+    let open = || [bash("bash open.sh")];
+    let flags = ["--trust", "--on-ask", "allow"];
+    lab.write("open.sh", "exec 3<>/dev/ptmx && echo OPENED");
+
+    let (results, _) = play(&lab, "solo", &flags, open());
+    assert_holds(&results[0], "add /dev/ptmx and /dev/pts to `sandbox.write`");
+
+    let settings = "sandbox: {write: [/dev/ptmx, /dev/pts]}";
+    lab.write("~/.config/greenroom/settings.yaml", settings);
+    let (results, _) = play(&lab, "solo", &flags, open());
+    assert_holds(&results[0], "OPENED");
+}

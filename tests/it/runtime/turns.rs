@@ -248,3 +248,26 @@ fn the_first_request_with_the_default_tools_stays_under_9_kilobytes() {
         );
     }
 }
+
+#[test]
+fn time_spent_suspended_counts_against_no_timeout() {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    let lab = Lab::new();
+    settings(&lab, "limits: {shell_timeout: 3}");
+    lab.agent("solo", "timeout: 3");
+    let command = "touch started; until test -e resumed; do sleep 0.05; done; echo fine";
+    lab.model.script("<<solo>>", [bash(command)]);
+    let arguments = ["run", "solo", "Go", "--on-ask", "allow", "--timeout", "3"];
+    let mut child = lab.command(&arguments).spawn().unwrap();
+    crate::support::wait_for(|| lab.path("started").exists());
+
+    let pid = Pid::from_child(&child);
+    kill_process(pid, Signal::STOP).unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(3_200));
+    kill_process(pid, Signal::CONT).unwrap();
+    lab.write("resumed", "");
+
+    assert!(child.wait().unwrap().success());
+    assert_eq!(lab.model.last("<<solo>>").results(), ["fine\n[exit 0]"]);
+}
