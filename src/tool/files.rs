@@ -7,14 +7,19 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, ToolResult, Work};
+use super::{Context, ToolResult, Work, line_endings};
 use crate::disk;
 use crate::error::Error;
 use crate::sync::Locked;
 use crate::text::{count, digest};
 
 const LINES: usize = 2_000;
+/// `read_file` cuts a line at a length between these two, by the size of the model's window.
+const SHORTEST_CUT: usize = 500;
 const LONGEST_LINE: usize = 20_000;
+/// The note at the end of a cut line is these two, with a number between them.
+const CUT_START: &str = " [… ";
+const CUT_END: &str = " more bytes]";
 /// The largest file that is changed, since its contents are kept for undo.
 const LARGEST: u64 = 16 << 20;
 
@@ -87,10 +92,18 @@ pub fn write(arguments: WriteFile, context: Context) -> Result<Work, ToolResult>
         ))
         .with_recovery_hint("read it again first"));
     }
+    let after = match &before {
+        Some(before) => {
+            let old = as_text(before, &arguments.file_path)?;
+            check_no_cut_lines(old, &arguments.content, &arguments.file_path)?;
+            line_endings::restore(old, &arguments.content)
+        }
+        None => arguments.content,
+    };
     Ok(Work::Change(FileChange {
         path,
         before,
-        after: arguments.content.into_bytes(),
+        after: after.into_bytes(),
     }))
 }
 
@@ -103,8 +116,7 @@ pub fn edit(arguments: EditFile, context: Context) -> Result<Work, ToolResult> {
             "`write_file` creates one",
         )
     })?;
-    let text = str::from_utf8(&before)
-        .map_err(|_| ToolResult::error(format!("{name} is not UTF-8 text")))?;
+    let text = as_text(&before, name)?;
     if arguments.old_string.is_empty() || arguments.old_string == arguments.new_string {
         return Err(refuse(
             "there is nothing to replace".to_owned(),
@@ -122,6 +134,7 @@ pub fn edit(arguments: EditFile, context: Context) -> Result<Work, ToolResult> {
         .size_limit(1 << 28)
         .build()
         .map_err(ToolResult::error)?;
+    check_no_cut_lines(text, &arguments.new_string, name)?;
     let after = match old.find_iter(text).count() {
         0 => {
             return Err(refuse(
@@ -189,6 +202,33 @@ impl FileChange {
     }
 }
 
+/// The contents of a file that is about to be changed. A file that `read_file` cannot show
+/// faithfully is refused, since what the model writes back would damage it.
+fn as_text<'a>(contents: &'a [u8], name: &str) -> Result<&'a str, ToolResult> {
+    match str::from_utf8(contents) {
+        Ok(text) if !text.contains('\0') => Ok(text),
+        _ => Err(ToolResult::error(format!(
+            "{name} is not UTF-8 text, so it was left unchanged"
+        ))
+        .with_recovery_hint(
+            "change it with a command that knows its encoding, or ask the user to convert it",
+        )),
+    }
+}
+
+/// Refuses text that holds the note which `read_file` puts in place of the rest of a long line.
+fn check_no_cut_lines(old: &str, new: &str, name: &str) -> Result<(), ToolResult> {
+    let is_cut = |line: &&str| line.ends_with(CUT_END) && line.contains(CUT_START);
+    let has_long_line = old.lines().any(|line| line.len() >= SHORTEST_CUT);
+    if has_long_line && new.lines().filter(is_cut).count() > old.lines().filter(is_cut).count() {
+        return Err(ToolResult::error(format!(
+            "{name} was left unchanged: the new text lacks the end of a long line"
+        ))
+        .with_recovery_hint("use `edit_file` to change only the part that you need"));
+    }
+    Ok(())
+}
+
 fn present(path: &Path, name: &str) -> Result<Option<Vec<u8>>, ToolResult> {
     match disk::read_bytes(path, LARGEST) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -214,7 +254,8 @@ fn numbered(
     while next < first && !context.cancel.is_cancelled() && file.skip_until(b'\n')? > 0 {
         next += 1;
     }
-    let (longest, mut has_more) = (LONGEST_LINE.min(context.limit / 4), false);
+    let (longest, mut has_more) = ((context.limit / 4).clamp(SHORTEST_CUT, LONGEST_LINE), false);
+    let mut is_lossy = false;
     while file
         .by_ref()
         .take(longest as u64)
@@ -227,7 +268,7 @@ fn numbered(
             file.skip_until(b'\n')?
         };
         let cut = if rest > 0 {
-            format!(" [… {rest} more bytes]")
+            format!("{CUT_START}{rest}{CUT_END}")
         } else {
             String::new()
         };
@@ -243,13 +284,19 @@ fn numbered(
             break;
         }
         output.push_str(&shown);
+        // A cut may fall within a character, which leaves an error without a length.
+        is_lossy |=
+            str::from_utf8(&line).is_err_and(|error| rest == 0 || error.error_len().is_some());
         line.clear();
         next += 1;
     }
-    let summary = match next.saturating_sub(first) {
+    let mut summary = match next.saturating_sub(first) {
         0 if !has_more => format!("the file has {}", count(next - 1, "line")),
         lines => count(lines, "line"),
     };
+    if is_lossy {
+        summary.push_str("; not UTF-8, so \u{fffd} stands for the bytes that cannot be shown");
+    }
     Ok(ToolResult {
         next_actions: has_more
             .then(|| format!("there is more from offset {next}"))

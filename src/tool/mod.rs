@@ -3,6 +3,7 @@
 mod check;
 mod custom;
 mod files;
+mod line_endings;
 pub mod mcp;
 mod schemas;
 mod search;

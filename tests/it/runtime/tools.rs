@@ -228,3 +228,77 @@ fn a_question_is_put_to_the_person_if_there_is_one() {
         .unwrap();
     assert_eq!(lab.model.last("").results(), ["The blue one"]);
 }
+
+#[test]
+fn rewriting_a_file_keeps_its_line_endings_and_byte_order_mark() {
+    let lab = Lab::new();
+    lab.write("build.bat", "\u{feff}echo 1\r\necho 2\r\n");
+    let rewrite = json!({"file_path": "build.bat", "content": "echo 1\necho 3\n"});
+
+    results(&lab, &[("write_file", rewrite)]);
+
+    assert_eq!(lab.read("build.bat"), "\u{feff}echo 1\r\necho 3\r\n");
+}
+
+#[test]
+fn a_file_that_cannot_be_read_faithfully_is_not_overwritten() {
+    let windows_1252 = &b"size=1\nname=cr\xe8me\n"[..];
+    let shift_jis = b"size=1\n\x93\xfa\x96\x7b\n";
+    let utf_16 = b"s\0i\0z\0e\0";
+    for contents in [windows_1252, shift_jis, utf_16] {
+        let lab = Lab::new();
+        let path = lab.write("menu.ini", contents);
+        let edit = json!({"file_path": "menu.ini", "old_string": "z", "new_string": "y"});
+        let made = [
+            ("read_file", json!({"file_path": "menu.ini"})),
+            (
+                "write_file",
+                json!({"file_path": "menu.ini", "content": "size=2\n"}),
+            ),
+            ("edit_file", edit),
+        ];
+
+        let results = results(&lab, &made);
+
+        assert!(results[0].contains("not UTF-8") || results[0].contains("binary"));
+        for refusal in &results[1..] {
+            assert!(
+                refusal.starts_with("menu.ini is not UTF-8 text"),
+                "{refusal}"
+            );
+        }
+        assert_eq!(std::fs::read(path).unwrap(), contents);
+    }
+}
+
+#[test]
+fn a_line_that_was_shown_cut_is_not_written_back() {
+    let lab = Lab::new();
+    let contents = format!("size=1\n{}\n", "x".repeat(30_000));
+    lab.write("data", &contents);
+    let write_back = Answer::chosen(|request| {
+        let shown = &request.results()[0];
+        let lines = shown.lines().filter_map(|line| line.split_once('\t'));
+        let text: String = lines.map(|(_, line)| format!("{line}\n")).collect();
+        write("data", &text.replace("=1", "=2"))
+    });
+    let read = call("read_file", json!({"file_path": "data"}));
+    lab.model.script("", [read, write_back]);
+
+    run(&lab, &["go"]);
+
+    assert!(lab.model.last("").results()[1].contains("lacks the end of a long line"));
+    assert_eq!(lab.read("data"), contents);
+}
+
+#[test]
+fn a_command_longer_than_the_systems_limit_on_an_argument_runs() {
+    let lab = Lab::new();
+    let text = "é \"$1\" \\ 'text'\n".repeat(10_000);
+    let command = format!("tee out >/dev/null <<'EOF'\n{text}EOF\necho arguments: $#");
+
+    let results = results(&lab, &[("bash", json!({"command": command}))]);
+
+    assert_eq!(results[0], "arguments: 0\n[exit 0]");
+    assert_eq!(lab.read("out"), text);
+}
