@@ -107,7 +107,7 @@ pub async fn run_subagent(
             context,
             ..Options::default()
         },
-        goal,
+        &protocol::UserMessage::typed(goal),
     )?;
     let hear = move |event: &protocol::Event| {
         on_event

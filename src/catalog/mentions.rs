@@ -1,25 +1,38 @@
-//! Gathers the files that a text mentions, and those that they mention.
+//! Gathers the files that a text mentions with `@path`, and the files that those mention in turn.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Catalog, Collection};
-use crate::definition::{Code, Diagnostic, Located, Origin, Owner, Source, limits};
+use crate::definition::{Code, Diagnostic, Located, Origin, Owner, Source, limits, secret_marker};
 use crate::dialect::{self, Mention};
 use crate::disk;
 use crate::settings::Vetter;
 use crate::text::suggest;
 
-/// For one session: a file is taken once, however often it is named.
+/// The result of following mentions. A file is taken once, however often it is named.
 #[derive(Default)]
 pub struct Mentions {
-    /// Taken and not handed on yet.
+    /// The files that were read and that the caller has not drained yet.
     pub files: Vec<Located<String>>,
+    /// The files that a [`Check`] refused, each with the reason.
+    pub refused: Vec<(PathBuf, String)>,
     pub diagnostics: Vec<Diagnostic>,
-    /// Every path that a mention may mean, there or not.
+    /// Every path that a mention may mean, whether or not it exists. The watcher follows these.
     pub sought: Vec<PathBuf>,
     seen: HashSet<PathBuf>,
     bytes: usize,
+}
+
+/// Decides whether a file may be read, and fails with the reason if not.
+type Check<'a> = &'a dyn Fn(&Path) -> Result<(), String>;
+
+/// One pass over a mention and all that it leads to.
+struct Walk<'a, 'v> {
+    found: &'a mut Mentions,
+    catalog: &'a Catalog,
+    vetter: &'a mut Vetter<'v>,
+    check: Check<'a>,
 }
 
 impl Mentions {
@@ -31,10 +44,12 @@ impl Mentions {
         catalog: &Catalog,
         vetter: &mut Vetter,
     ) {
-        self.follow(text, copilot, catalog, vetter, 1);
+        for mention in dialect::mentions(&text.value, copilot) {
+            self.gather_checked(&mention, &text.origin, &|_| Ok(()), catalog, vetter);
+        }
     }
 
-    /// Takes a file that is named outside any text.
+    /// Takes a file that a key names, outside any text.
     pub fn include(&mut self, named: &Located<String>, catalog: &Catalog, vetter: &mut Vetter) {
         let mention = Mention {
             target: named.value.trim_start_matches('@'),
@@ -42,187 +57,185 @@ impl Mentions {
             column: 1,
             surely_a_file: true,
         };
-        self.take(&mention, &named.origin, catalog, vetter, 1);
+        self.gather_checked(&mention, &named.origin, &|_| Ok(()), catalog, vetter);
     }
 
-    /// Says whether the file at `origin` is new, and makes it known.
+    /// Follows one mention of the text at `origin`. Every file that it leads to must pass `check`.
+    pub fn gather_checked(
+        &mut self,
+        mention: &Mention,
+        origin: &Origin,
+        check: Check,
+        catalog: &Catalog,
+        vetter: &mut Vetter,
+    ) {
+        let mut walk = Walk {
+            found: self,
+            catalog,
+            vetter,
+            check,
+        };
+        walk.take(mention, origin, 1);
+    }
+
+    /// Marks the file at `origin` as seen, and returns whether it was new.
     pub fn is_new(&mut self, origin: &Origin) -> bool {
         self.seen.insert(disk::resolve(&origin.path))
     }
+}
 
-    fn follow(
-        &mut self,
-        text: &Located<String>,
-        copilot: bool,
-        catalog: &Catalog,
-        vetter: &mut Vetter,
-        depth: usize,
-    ) {
-        for mention in dialect::mentions(&text.value, copilot) {
-            self.take(
-                &mention,
-                &text.origin.at(text.origin.line + mention.line),
-                catalog,
-                vetter,
-                depth,
-            );
+impl Walk<'_, '_> {
+    fn take(&mut self, mention: &Mention, text_origin: &Origin, depth: usize) {
+        let at = text_origin.at(text_origin.line + mention.line);
+        let (candidates, collection) = candidates(mention.target, &at, self.catalog);
+        let Some(path) = candidates.iter().find(|path| disk::is_file(path)) else {
+            if mention.surely_a_file {
+                self.report_missing(mention, &at, collection.as_ref());
+                self.found.sought.extend(candidates);
+            }
+            return;
+        };
+
+        let collection = collection.filter(|collection| {
+            disk::resolve(path).starts_with(disk::resolve(&collection.folder))
+        });
+        if let Some(collection) = &collection
+            && let Some(name) = mention.target.split(':').next()
+            && collection.source == Source::Bundled
+            && !collection.answers_to(name)
+        {
+            let message = format!("`{name}` is not installed, so bundled content stands in");
+            let hint = "`greenroom bundle add` installs it";
+            self.report(Code::NotInstalled, mention, &at, message, hint);
+        }
+
+        let Some(origin) = self.trusted_origin(path, &at, collection.as_ref()) else {
+            return;
+        };
+        if let Err(reason) = (self.check)(path) {
+            if !self.found.refused.iter().any(|(known, _)| known == path) {
+                self.found.refused.push((path.clone(), reason));
+            }
+            return;
+        }
+        if !self.found.is_new(&origin) {
+            return;
+        }
+        self.found.sought.push(path.clone());
+        if let Err(reason) = self.read(origin, depth) {
+            let message = format!("`{}` is left out: {reason}", mention.target);
+            let hint = "let the agent read it when it needs it";
+            self.report(Code::MentionLimit, mention, &at, message, hint);
         }
     }
 
-    fn take(
+    /// The origin of the file at `path`, or `None` if the text at `at` is not trusted to name it.
+    fn trusted_origin(
         &mut self,
-        mention: &Mention,
+        path: &Path,
         at: &Origin,
-        catalog: &Catalog,
-        vetter: &mut Vetter,
-        depth: usize,
-    ) {
-        let target = mention.target;
-        let report = |code, message: String, hint: &str| {
-            Diagnostic::new(code, at, message, hint).column(mention.column)
-        };
-        let (places, collection) = places(target, at, catalog);
-        let collection = collection.as_ref();
-        let Some(path) = places.iter().find(|path| disk::is_file(path)) else {
-            let namespace = target
-                .split_once(':')
-                .map(|(name, _)| name)
-                .filter(|name| !["project", "user"].contains(name));
-            let absent =
-                namespace.filter(|name| collection.is_none_or(|found| !found.answers_to(name)));
-            self.diagnostics
-                .extend(mention.surely_a_file.then(|| match absent {
-                    Some(name) => report(
-                        Code::NotInstalled,
-                        format!("`{target}` is left out, since `{name}` is not installed"),
-                        &suggest(
-                            name,
-                            catalog.collections.iter().map(|own| own.name()),
-                            "`greenroom bundle add` installs it",
-                        ),
-                    ),
-                    None => report(
-                        Code::MissingMention,
-                        format!("the mentioned file `{target}` does not exist"),
-                        "correct the path, or put it in backticks if it is no mention",
-                    ),
-                }));
-            return self
-                .sought
-                .extend(places.into_iter().filter(|_| mention.surely_a_file));
-        };
-        let in_collection =
-            collection.filter(|own| disk::resolve(path).starts_with(disk::resolve(&own.folder)));
-        if let Some(name) = target.split(':').next().filter(|name| {
-            in_collection.is_some_and(|own| own.source == Source::Bundled && !own.answers_to(name))
-        }) {
-            self.diagnostics.push(report(
-                Code::NotInstalled,
-                format!("`{name}` is not installed, so bundled content stands in"),
-                "`greenroom bundle add` installs it",
-            ));
+        collection: Option<&Collection>,
+    ) -> Option<Origin> {
+        // Any file may name what an installed collection offers, but no secret in it.
+        let is_offered = collection.is_some_and(|collection| !collection.is_project)
+            && secret_marker(&disk::resolve(path)).is_none();
+        if !is_offered && !self.vetter.admits_path(path, at) {
+            return None;
         }
-        // A file may name its own project or source, and what a collection offers, but no secret of theirs.
-        let is_offered = in_collection.is_some_and(|own| !own.is_project)
-            && crate::definition::secret_marker(&disk::resolve(path)).is_none();
-        if !is_offered && !vetter.admits_path(path, at) {
-            return;
-        }
-        let env = catalog.env();
-        let by_place = (at.owner == Owner::User
+
+        let env = self.catalog.env();
+        let enters_project = at.owner == Owner::User
             && path.starts_with(&env.project)
-            && !at.path.starts_with(&env.project))
-        .then(|| env.project_owner());
-        let origin = Origin::new(
-            path,
-            in_collection
-                .map(|own| own.owner.clone())
-                .or(by_place)
-                .unwrap_or_else(|| at.owner.clone()),
-        );
-        // The user's own text may name a file of the project, and that may be a stranger's link.
-        if (origin.owner != at.owner && path.is_symlink() && !vetter.admits_path(path, &origin))
-            || !self.is_new(&origin)
-        {
-            return;
-        }
-        self.sought.push(path.clone());
-        let left_out = |why: &str| {
-            report(
-                Code::MentionLimit,
-                format!("`{target}` is left out: {why}"),
-                "let the agent read it when it needs it",
-            )
+            && !at.path.starts_with(&env.project);
+        let owner = match collection {
+            Some(collection) => collection.owner.clone(),
+            None if enters_project => env.project_owner(),
+            None => at.owner.clone(),
         };
-        match disk::read_text(&origin) {
-            _ if depth > limits::DEPTH => self.diagnostics.push(left_out(&format!(
-                "mentions go more than {} deep",
-                limits::DEPTH
-            ))),
-            Ok(text) if self.bytes + text.len() > limits::MENTION_BYTES => self
-                .diagnostics
-                .push(left_out("the mentions together pass 4 MiB")),
-            Err(error) => self.diagnostics.push(left_out(&error.message)),
-            Ok(text) => {
-                self.bytes += text.len();
-                let text =
-                    origin.holding(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
-                // In source code an `@` is a decorator or a tag.
-                if path
-                    .extension()
-                    .is_none_or(|ending| ending == "md" || ending == "txt")
-                {
-                    let copilot = path
-                        .strip_prefix(&env.project)
-                        .is_ok_and(|rest| rest.starts_with(".github"));
-                    self.follow(&text, copilot, catalog, vetter, depth + 1);
-                }
-                self.files.push(text);
+        let origin = Origin::new(path, owner);
+        // The user's own text may name a file of the project, and that may be a stranger's link.
+        if origin.owner != at.owner && path.is_symlink() && !self.vetter.admits_path(path, &origin)
+        {
+            return None;
+        }
+        Some(origin)
+    }
+
+    /// Reads a file and the files that it mentions, or fails with the reason for leaving it out.
+    fn read(&mut self, origin: Origin, depth: usize) -> Result<(), String> {
+        if depth > limits::DEPTH {
+            return Err(format!("mentions go more than {} deep", limits::DEPTH));
+        }
+        let text = disk::read_text(&origin).map_err(|error| error.message)?;
+        if self.found.bytes + text.len() > limits::MENTION_BYTES {
+            return Err("the mentions together pass 4 MiB".to_owned());
+        }
+        self.found.bytes += text.len();
+        let file = origin.holding(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+
+        // In source code an `@` is a decorator or a tag.
+        let extension = origin.path.extension();
+        if extension.is_none_or(|extension| extension == "md" || extension == "txt") {
+            let github = self.catalog.env().project.join(".github");
+            for mention in dialect::mentions(&file.value, origin.path.starts_with(github)) {
+                self.take(&mention, &file.origin, depth + 1);
             }
         }
+        self.found.files.push(file);
+        Ok(())
+    }
+
+    fn report_missing(&mut self, mention: &Mention, at: &Origin, collection: Option<&Collection>) {
+        let target = mention.target;
+        if let Some((name, _)) = target.split_once(':')
+            && !["project", "user"].contains(&name)
+            && collection.is_none_or(|collection| !collection.answers_to(name))
+        {
+            let message = format!("`{target}` is left out, since `{name}` is not installed");
+            let installed = self.catalog.collections.iter().map(|each| each.name());
+            let hint = suggest(name, installed, "`greenroom bundle add` installs it");
+            self.report(Code::NotInstalled, mention, at, message, &hint);
+        } else {
+            let message = format!("the mentioned file `{target}` does not exist");
+            let hint = "correct the path, or put it in backticks if it is no mention";
+            self.report(Code::MissingMention, mention, at, message, hint);
+        }
+    }
+
+    fn report(&mut self, code: Code, mention: &Mention, at: &Origin, message: String, hint: &str) {
+        let diagnostic = Diagnostic::new(code, at, message, hint).column(mention.column);
+        self.found.diagnostics.push(diagnostic);
     }
 }
 
 /// The paths that a mention may mean, in order, and the collection that it names.
-fn places(target: &str, at: &Origin, catalog: &Catalog) -> (Vec<PathBuf>, Option<Collection>) {
+fn candidates(target: &str, at: &Origin, catalog: &Catalog) -> (Vec<PathBuf>, Option<Collection>) {
     let env = catalog.env();
-    let (bases, rest, collection) = match target.split_once(':') {
-        Some(("project", rest)) => (
-            vec![
-                env.project.join(".greenroom"),
-                env.project.join(".amplifier"),
-            ],
-            rest,
-            None,
-        ),
-        Some(("user", _)) if env.flags.isolated => (Vec::new(), "", None),
-        Some(("user", rest)) => (vec![env.config(), env.home.join(".amplifier")], rest, None),
+    let own_folder = at.folder().to_owned();
+    let mut collection = None;
+    let (bases, relative) = match target.split_once(':') {
+        Some(("project", rest)) => {
+            let folders = [".greenroom", ".amplifier"].map(|name| env.project.join(name));
+            (folders.to_vec(), rest)
+        }
+        Some(("user", rest)) if env.flags.isolated => (Vec::new(), rest),
+        Some(("user", rest)) => (vec![env.config(), env.home.join(".amplifier")], rest),
         Some((name, rest)) => {
-            let collection = Collection::named(&catalog.collections, name)
+            collection = Collection::named(&catalog.collections, name)
                 .cloned()
                 .or_else(|| Collection::own(at, name));
-            (
-                collection
-                    .iter()
-                    .map(|found| found.folder.clone())
-                    .collect(),
-                rest,
-                collection,
-            )
+            let folder = collection.iter().map(|found| found.folder.clone());
+            (folder.collect(), rest)
         }
         None if matches!(at.owner, Owner::Remote(_)) => (
-            vec![at.folder().to_owned(), env.cwd.clone(), env.project.clone()],
+            vec![own_folder, env.cwd.clone(), env.project.clone()],
             target,
-            None,
         ),
         None => (
-            vec![env.cwd.clone(), at.folder().to_owned(), env.project.clone()],
+            vec![env.cwd.clone(), own_folder, env.project.clone()],
             target,
-            None,
         ),
     };
-    (
-        bases.iter().map(|base| env.path(rest, base)).collect(),
-        collection,
-    )
+    let paths = bases.iter().map(|base| env.path(relative, base)).collect();
+    (paths, collection)
 }

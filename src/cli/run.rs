@@ -77,22 +77,13 @@ impl Run {
                     .hint(format!("greenroom run '{goal}' 'what it should do'")),
             );
         }
-        let goal = match goal.as_str() {
-            "-" => match cancel
-                .run_until_cancelled(tokio::task::spawn_blocking(|| {
-                    std::io::read_to_string(std::io::stdin())
-                }))
-                .await
-            {
-                Some(read) => read
-                    .map_err(Error::new)?
-                    .map_err(|error| Error::new(format!("cannot read the goal: {error}")))?
-                    .trim_start_matches('\u{feff}')
-                    .trim()
-                    .to_owned(),
+        let goal = if goal == "-" {
+            match cancel.run_until_cancelled(read_goal()).await {
+                Some(text) => UserMessage::pasted(text?),
                 None => return Ok(Exit::Cancelled),
-            },
-            _ => goal,
+            }
+        } else {
+            UserMessage::typed(goal)
         };
         // Only a profile that cannot do without its sources waits for them.
         if library.current().layers.is_err()
@@ -298,6 +289,16 @@ impl From<Asking> for OnAsk {
             Asking::Allow => Self::Allow,
         }
     }
+}
+
+/// Reads the goal from stdin.
+async fn read_goal() -> Result<String> {
+    let reading = tokio::task::spawn_blocking(|| std::io::read_to_string(std::io::stdin()));
+    let text = reading
+        .await
+        .map_err(Error::new)?
+        .map_err(|error| Error::new(format!("cannot read the goal: {error}")))?;
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
 }
 
 fn seconds(text: &str) -> Result<std::time::Duration, &'static str> {

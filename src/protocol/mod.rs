@@ -1,10 +1,12 @@
 //! What front ends send to a run, and what they hear from it. Types only.
 
 mod record;
+mod user_message;
 
 use std::time::Duration;
 
 pub use record::*;
+pub use user_message::UserMessage;
 
 /// Counted from 1 within a run.
 pub type SessionId = u32;
@@ -17,7 +19,7 @@ pub enum Command {
     /// What a person typed: a message, `/command`, `!line` or `@agent task`.
     Send {
         session: SessionId,
-        text: String,
+        message: UserMessage,
     },
     Answer {
         request: RequestId,

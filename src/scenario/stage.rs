@@ -103,7 +103,10 @@ impl Performance {
         };
         let engine = engine.beside(library);
         Ok(Self {
-            run: Arc::new(engine.start(options, &scenario.goal)?),
+            run: Arc::new(engine.start(
+                options,
+                &crate::protocol::UserMessage::pasted(&scenario.goal),
+            )?),
             engine,
             scenario: scenario.clone(),
             script,

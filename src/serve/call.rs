@@ -187,10 +187,10 @@ impl Server {
             by_model: true,
             ..Options::default()
         };
-        let run = elsewhere
-            .as_ref()
-            .unwrap_or(&self.engine)
-            .start(options, &delegation.goal)?;
+        let run = elsewhere.as_ref().unwrap_or(&self.engine).start(
+            options,
+            &crate::protocol::UserMessage::pasted(&delegation.goal),
+        )?;
         let ((tell, news), cancel) = (mpsc::unbounded_channel(), self.closing.child_token());
         let guard = cancel.clone().drop_guard();
         self.runs.spawn(async move {

@@ -55,7 +55,7 @@ impl Session {
         };
         // With `@agent !line`, an author plays the child's model too.
         let instruction = if caller == Caller::Person {
-            Input::Typed(task.instruction)
+            Input::Typed(self.state.locked().latest_message.excerpt(task.instruction))
         } else {
             Input::Task(task.instruction)
         };

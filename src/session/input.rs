@@ -6,14 +6,15 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::Session;
+use super::attachments::Author;
 use super::gate::Caller;
 use super::hooks::Moment;
 use crate::catalog::{Catalog, Entry, Matcher};
 use crate::definition::{Agent, Builtin, Origin, Prompt, Trigger};
 use crate::dialect::{Arguments, fill_inputs};
 use crate::error::{Error, Result};
-use crate::plan::{Plan, Section, with_prompt};
-use crate::protocol::{Level, Record};
+use crate::plan::{Plan, with_prompt};
+use crate::protocol::{Level, Record, UserMessage};
 use crate::provider::ToolCall;
 use crate::sync::Locked;
 use crate::text::{suggest, tagged};
@@ -21,7 +22,7 @@ use crate::text::{suggest, tagged};
 #[derive(Debug, Clone)]
 pub enum Input {
     /// A person's own words, in which commands and mentions count.
-    Typed(String),
+    Typed(UserMessage),
     /// A prompt file's command, for a session that already has its agent and tools.
     Prompt(String),
     /// A model's words, which are never searched for anything.
@@ -39,8 +40,10 @@ pub fn slash_command(text: &str) -> Option<(&str, &str)> {
 impl Input {
     /// Fails on an unknown command, and on a message for which there is no model.
     pub(super) fn check(&self, plan: &Plan, catalog: &Catalog, may_lack_model: bool) -> Result<()> {
-        let (Self::Typed(text) | Self::Prompt(text) | Self::Task(text) | Self::Context(text)) =
-            self;
+        let text = match self {
+            Self::Typed(message) => message.text(),
+            Self::Prompt(text) | Self::Task(text) | Self::Context(text) => text,
+        };
         match slash_command(text).filter(|_| matches!(self, Self::Typed(_) | Self::Prompt(_))) {
             _ if text.trim().is_empty() => {
                 return Err(Error::new("the goal is empty").hint("say what the agent should do"));
@@ -92,8 +95,11 @@ impl Session {
                     false
                 }
                 Input::Task(text) => self.say(text.clone(), text, cancel).await?,
-                Input::Prompt(typed) => self.take_typed(typed, true, cancel).await?,
-                Input::Typed(typed) => self.take_typed(typed, false, cancel).await?,
+                Input::Prompt(text) => {
+                    self.take_typed(UserMessage::pasted(text), true, cancel)
+                        .await?
+                }
+                Input::Typed(message) => self.take_typed(message, false, cancel).await?,
             };
         }
         Ok(wants_reply)
@@ -101,10 +107,12 @@ impl Session {
 
     async fn take_typed(
         self: &Arc<Self>,
-        typed: String,
+        message: UserMessage,
         is_set_up: bool,
         cancel: &CancellationToken,
     ) -> Result<bool> {
+        let typed = message.text().to_owned();
+        self.state.locked().latest_message = message.clone();
         let is_first = self.state.locked().history.items.is_empty();
         let library = &self.run.engine.library;
         let catalog = if is_first {
@@ -112,7 +120,7 @@ impl Session {
         } else {
             library.reload()
         };
-        Input::Typed(typed.clone()).check(&self.plan(), &catalog, true)?;
+        Input::Typed(message.clone()).check(&self.plan(), &catalog, true)?;
         let addressed = typed
             .strip_prefix('@')
             .and_then(|rest| rest.split_once(char::is_whitespace))
@@ -137,7 +145,8 @@ impl Session {
                 .await);
         }
         let Some((name, rest)) = slash_command(&typed) else {
-            let files = self.mentioned(&Origin::default().holding(typed.clone()), false, &catalog);
+            let text = Origin::default().holding(typed.clone());
+            let files = self.attachments(&text, &Author::User(&message), &catalog);
             let skill = self.matched_skill(&typed, &catalog, cancel).await;
             return self
                 .say(
@@ -270,7 +279,7 @@ impl Session {
                 ),
             }
         }
-        let files = self.mentioned(&overlay.instruction, true, catalog);
+        let files = self.attachments(&overlay.instruction, &Author::PromptFile, catalog);
         let text = files
             .into_iter()
             .chain([
@@ -326,29 +335,6 @@ impl Session {
             typed: None,
         });
         Ok(false)
-    }
-
-    /// The files that a text mentions and the session has not had yet.
-    pub(super) fn mentioned(
-        &self,
-        text: &crate::definition::Located<String>,
-        copilot: bool,
-        catalog: &Catalog,
-    ) -> Vec<String> {
-        let mut vetter = catalog.settings.vetter();
-        // A person who names a file again wants it as it is now.
-        let mut mentions = crate::catalog::Mentions::default();
-        mentions.gather(text, copilot, catalog, &mut vetter);
-        mentions
-            .diagnostics
-            .iter()
-            .for_each(|found| self.notice(Level::Warning, &found.message));
-        self.report_withheld(&vetter.seen);
-        mentions
-            .files
-            .iter()
-            .map(|file| Section::file(file, catalog).text)
-            .collect()
     }
 
     async fn matched_skill(

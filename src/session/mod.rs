@@ -1,6 +1,7 @@
 //! The agent loop and its gate, the delegation tree, hooks and compaction.
 
 mod approval;
+mod attachments;
 mod clock;
 mod compact;
 mod delegate;
@@ -44,7 +45,7 @@ use crate::catalog::{Catalog, Mentions};
 use crate::definition::{Agent, Hook, Rule};
 use crate::error::Result;
 use crate::plan::Plan;
-use crate::protocol::{Event, Level, News, Record, SessionId};
+use crate::protocol::{Event, Level, News, Record, SessionId, UserMessage};
 use crate::provider::{Role, ToolSpec};
 use crate::sync::Locked;
 
@@ -72,6 +73,8 @@ struct State {
     opening: Option<Arc<(String, Vec<ToolSpec>)>>,
     toolbox: Option<Arc<opening::Toolbox>>,
     inbox: VecDeque<Input>,
+    /// The user's latest message, from which the calls that the user makes by hand come.
+    latest_message: UserMessage,
     /// Set while a turn is under way.
     cancel: Option<CancellationToken>,
     /// Input came after the turn was cancelled, and so calls for another.

@@ -126,7 +126,8 @@ impl Engine {
     }
 
     /// Starts a run with its first message. Whatever keeps it from starting is an error here, before anything is stored.
-    pub fn start(self: &Arc<Self>, options: Options, first: &str) -> Result<Run> {
+    pub fn start(self: &Arc<Self>, options: Options, message: &UserMessage) -> Result<Run> {
+        let first = message.text();
         let (catalog, env) = (self.library.current(), &self.library.env);
         catalog.settings.sound()?;
         let resumed = options
@@ -139,7 +140,7 @@ impl Engine {
         let mut input = if options.by_model {
             Input::Task(first.to_owned())
         } else {
-            Input::Typed(first.to_owned())
+            Input::Typed(message.clone())
         };
         if let Some((prompt, _)) = slash_command(first)
             .and_then(|(name, rest)| Some((catalog.prompts.find(name)?, rest)))
@@ -262,9 +263,14 @@ impl Run {
     pub fn send(&self, command: Command) {
         let session = |id| self.shared.sessions.locked().get(&id).cloned();
         match command {
-            Command::Send { session: id, text } => session(id)
-                .into_iter()
-                .for_each(|session| session.deliver(Input::Typed(text.clone()))),
+            Command::Send {
+                session: id,
+                message,
+            } => {
+                if let Some(session) = session(id) {
+                    session.deliver(Input::Typed(message));
+                }
+            }
             Command::Answer { request, answer } => self.shared.answer(request, answer),
             Command::Cancel { session: id } => session(id)
                 .and_then(|session| session.state.locked().cancel.clone())

@@ -27,6 +27,7 @@ use super::theme::{self, Theme};
 use super::widget::Field;
 use crate::catalog::{Catalog, Library};
 use crate::error::{Error, Result};
+use crate::protocol::UserMessage;
 use crate::session::Engine;
 use crate::store::journal;
 
@@ -50,7 +51,7 @@ pub struct App {
     /// Whether an entry of a transcript is being given its colours.
     pub is_colouring: bool,
     /// What was sent from any composer, the oldest first.
-    pub sent: Vec<String>,
+    pub sent: Vec<UserMessage>,
     pub cards: Cards,
     pub tests: Tests,
     pub editor: Option<Editor>,
@@ -144,7 +145,9 @@ impl App {
         match (talk, opening.goal) {
             _ if opening.tour => app.start_tour(),
             (Some(talk), Some(goal)) => {
-                app.send(talk, goal);
+                let message = UserMessage::typed(goal);
+                app.sent.push(message.clone());
+                app.send(talk, message);
                 app.focus = Focus::Main;
             }
             (Some(_), None) => app.focus = Focus::Entry,

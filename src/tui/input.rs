@@ -60,10 +60,17 @@ impl App {
                     self.cards.guard_anew();
                 }
             }
-            Event::Paste(text) => self.type_with(|field| {
-                field.insert(&text);
-                true
-            }),
+            Event::Paste(text) => {
+                if self.focus == Focus::Entry
+                    && let Some(talk) = self.talk_mut()
+                {
+                    talk.composer.note_paste(&text);
+                }
+                self.type_with(|field| {
+                    field.insert(&text);
+                    true
+                });
+            }
             Event::Mouse(mouse) => self.take_mouse(mouse),
 
             _ => {}

@@ -90,7 +90,7 @@ impl Bench {
             ..Options::default()
         };
         let run = Engine::with_tools(Library::open(env), vec![Arc::new(Faulty)])
-            .start(options, "FIRST")
+            .start(options, &UserMessage::typed("FIRST"))
             .unwrap();
         Self {
             run,
@@ -141,7 +141,7 @@ impl Bench {
     fn type_in(&self, text: &str) {
         self.run.send(Command::Send {
             session: ROOT,
-            text: text.to_owned(),
+            message: UserMessage::typed(text),
         });
     }
 }

@@ -1,6 +1,7 @@
 //! The composer: a draft, the way back through what was sent, and completion of commands, agents and files.
 
 use crate::definition::Builtin;
+use crate::protocol::UserMessage;
 use crate::tui::actions::{Action, Context};
 use crate::tui::app::App;
 use crate::tui::widget::{Field, Move, Suggestions};
@@ -12,6 +13,8 @@ pub struct Composer {
     recalled: Option<(usize, String)>,
     /// It was not sent, since it may be meant as the answer to a question.
     is_held_back: bool,
+    /// All that was put into the draft in any other way than by typing.
+    pastes: Vec<String>,
 }
 
 impl Default for Composer {
@@ -21,11 +24,27 @@ impl Default for Composer {
             suggestions: Suggestions::default(),
             recalled: None,
             is_held_back: false,
+            pastes: Vec::new(),
         }
     }
 }
 
 impl Composer {
+    /// Remembers that `text` was pasted into the draft.
+    pub fn note_paste(&mut self, text: &str) {
+        self.pastes.push(text.to_owned());
+    }
+
+    /// Replaces the draft.
+    pub fn set_draft(&mut self, message: &UserMessage) {
+        self.field.set(message.text());
+        self.pastes.extend_from_slice(message.pastes());
+    }
+
+    pub fn draft(&self) -> UserMessage {
+        UserMessage::new(self.field.text(), self.pastes.clone())
+    }
+
     /// These two say whether there were suggestions.
     pub fn accept(&mut self) -> bool {
         let was_open = self.suggestions.is_open();
@@ -47,15 +66,17 @@ impl Composer {
         self.is_held_back.then(|| std::mem::take(self).field.text())
     }
 
-    fn recall(&mut self, step: isize, sent: &[String]) {
+    fn recall(&mut self, step: isize, sent: &[UserMessage]) {
         let (back, draft) = self
             .recalled
             .take()
             .unwrap_or_else(|| (0, self.field.text()));
         let wanted = back.saturating_add_signed(-step).min(sent.len());
         if wanted != back {
-            self.field
-                .set(sent.get(sent.len() - wanted).unwrap_or(&draft));
+            match sent.get(sent.len() - wanted) {
+                Some(message) => self.set_draft(message),
+                None => self.field.set(&draft),
+            }
         }
         self.recalled = (wanted > 0).then_some((wanted, draft));
     }
@@ -83,12 +104,15 @@ impl App {
             ));
         }
         let (_, waiting) = composer.recalled.take().unwrap_or_default();
+        let message = composer.draft();
         *composer = Composer::default();
-        composer.field.insert(&waiting);
-        self.sent.retain(|earlier| *earlier != text);
-        self.sent.push(text.clone());
+        if !waiting.is_empty() {
+            composer.set_draft(&UserMessage::new(waiting, message.pastes().to_vec()));
+        }
+        self.sent.retain(|earlier| earlier.text() != text);
+        self.sent.push(message.clone());
         self.inspector.tab = crate::tui::inspector::Tab::Conversation;
-        self.send(id, text);
+        self.send(id, message);
     }
 
     /// Through the suggestions, else the draft's rows, and past its edge through what was sent.

@@ -9,7 +9,7 @@ use super::{Conversation, Link, Role, TalkId};
 use crate::catalog::Catalog;
 use crate::definition::Kind;
 use crate::error::{Error, Result};
-use crate::protocol::{Command, Event, ROOT, Record};
+use crate::protocol::{Command, Event, ROOT, Record, UserMessage};
 use crate::scenario::{Mode, Performance, Scenario};
 use crate::session::{OnAsk, Options, Run, Target};
 use crate::store::journal::{self, Stored};
@@ -142,23 +142,23 @@ impl App {
             app.connect(
                 id,
                 started.map(|stage| Link::Staged(Arc::new(stage))),
-                String::new(),
+                UserMessage::default(),
             );
         });
     }
 
-    pub fn send(&mut self, id: TalkId, text: String) {
+    pub fn send(&mut self, id: TalkId, message: UserMessage) {
         let Some(talk) = self.talks.get_mut(&id) else {
             return;
         };
         talk.current = talk.addressee();
         let (session, is_running) = (talk.current, talk.panel().is_running());
-        talk.panel_mut().transcript.queue(&text);
+        talk.panel_mut().transcript.queue(message.text());
         talk.panel_mut().transcript.pager.scroll(Move::End);
         match &mut talk.link {
-            Link::Starting(later) => later.push(text),
+            Link::Starting(later) => later.push(message),
             Link::Live(_) | Link::Staged(_) => {
-                self.command(id, Command::Send { session, text });
+                self.command(id, Command::Send { session, message });
                 if is_running {
                     self.tell("it gets this before its next model call");
                 }
@@ -167,14 +167,14 @@ impl App {
                 talk.link = Link::Starting(Vec::new());
                 let (home, options, engine) =
                     (talk.home.clone(), talk.options.clone(), self.engine.clone());
-                let first = text.clone();
+                let first = message.clone();
                 let start = move || {
                     let target = target(&home, &engine.library.current())?;
                     engine
                         .start(Options { target, ..options }, &first)
                         .map(|run| Link::Live(Arc::new(run)))
                 };
-                self.work(start, move |app, link| app.connect(id, link, text));
+                self.work(start, move |app, link| app.connect(id, link, message));
             }
         }
     }
@@ -273,7 +273,7 @@ impl App {
         talk.deadline = Some(ended.clone().drop_guard());
         let wait = async move {
             ended
-                .run_until_cancelled(tokio::time::sleep(limit))
+                .run_until_cancelled(crate::timer::sleep(limit))
                 .await
                 .map(|()| run.time_out())
         };
@@ -289,7 +289,7 @@ impl App {
     }
 
     /// If the run did not start, what was written goes back into the composer.
-    fn connect(&mut self, id: TalkId, link: Result<Link>, first: String) {
+    fn connect(&mut self, id: TalkId, link: Result<Link>, first: UserMessage) {
         let Some(talk) = self.talks.get_mut(&id) else {
             return;
         };
@@ -301,29 +301,30 @@ impl App {
         talk.link = link.unwrap_or_else(|error| {
             talk.note(format!("✗ {}", error.in_full()), ERROR);
             talk.panel_or_root(ROOT).transcript.forget_queued();
-            let unsent = [first]
-                .into_iter()
-                .chain(later.clone())
-                .chain([talk.composer.field.text()]);
-            talk.composer.field.set(
-                &unsent
-                    .filter(|text| !text.is_empty())
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            );
+            let draft = talk.composer.draft();
+            let mut texts = Vec::new();
+            let mut pastes = Vec::new();
+            for unsent in [&first].into_iter().chain(&later).chain([&draft]) {
+                if !unsent.text().is_empty() {
+                    texts.push(unsent.text());
+                    pastes.extend_from_slice(unsent.pastes());
+                }
+            }
+            talk.composer
+                .set_draft(&UserMessage::new(texts.join("\n"), pastes));
             Link::Idle
         });
         if let Some(run) = talk.run().cloned() {
             (talk.run_id, talk.folder) = (Some(run.id.clone()), run.folder().to_owned());
-            later.into_iter().for_each(|text| {
+            for message in later {
                 self.command(
                     id,
                     Command::Send {
                         session: ROOT,
-                        text,
+                        message,
                     },
-                )
-            });
+                );
+            }
             self.listen(id);
         }
     }

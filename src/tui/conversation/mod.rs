@@ -63,7 +63,7 @@ enum Link {
     /// A run starts, or is resumed, with the first message.
     Idle,
     /// With the messages that came meanwhile.
-    Starting(Vec<String>),
+    Starting(Vec<crate::protocol::UserMessage>),
     Live(Arc<Run>),
     Staged(Arc<Performance>),
 }

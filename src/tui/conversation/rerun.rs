@@ -4,7 +4,7 @@ use super::compare::Comparison;
 use super::control::with_a_person;
 use super::{Conversation, Role, TalkId};
 use crate::definition::Handoff;
-use crate::protocol::{Event, ROOT, SessionId};
+use crate::protocol::{Event, ROOT, SessionId, UserMessage};
 use crate::session::{History, Options};
 use crate::text::one_line;
 use crate::tui::app::App;
@@ -140,11 +140,11 @@ impl App {
             .entry(next)
             .and_modify(|talk| talk.note(from, MUTED));
         self.focus = Focus::Entry;
+        let waits = !handoff.send || handoff.prompt.trim().is_empty();
+        let message = UserMessage::pasted(handoff.prompt);
         match self.talks.get_mut(&next) {
-            Some(talk) if !handoff.send || handoff.prompt.trim().is_empty() => {
-                talk.composer.field.set(&handoff.prompt)
-            }
-            _ => self.send(next, handoff.prompt),
+            Some(talk) if waits => talk.composer.set_draft(&message),
+            _ => self.send(next, message),
         }
     }
 
@@ -212,7 +212,10 @@ impl App {
         self.talks
             .entry(next)
             .and_modify(|talk| (talk.comparison, talk.composer) = (Some(comparison), composer));
-        self.send(next, goal);
+        // The journal does not say which parts were typed, so only this sitting's messages know.
+        let sent = self.sent.iter().find(|message| message.text() == goal);
+        let message = sent.cloned().unwrap_or_else(|| UserMessage::pasted(goal));
+        self.send(next, message);
         self.focus = Focus::Main;
     }
 }

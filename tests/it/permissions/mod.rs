@@ -2,6 +2,7 @@
 
 mod answers;
 mod hooks;
+mod mentions;
 mod reload;
 mod rules;
 mod sandbox;

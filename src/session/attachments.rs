@@ -1,0 +1,106 @@
+//! Attaches the files that a message mentions.
+//!
+//! Attaching a file sends it to the provider just as `read_file` does, so it is judged as that
+//! call. A file that the rules deny or ask about is left out.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::Session;
+use crate::catalog::{Catalog, Mentions};
+use crate::definition::{Action, Builtin, Located};
+use crate::dialect;
+use crate::disk;
+use crate::plan::Section;
+use crate::policy::{Call, Circumstances};
+use crate::protocol::{Level, UserMessage};
+
+/// Whose words a message is, which decides how far its mentions reach.
+pub enum Author<'a> {
+    User(&'a UserMessage),
+    /// Trust decides whether a prompt file may mention what lies outside its project.
+    PromptFile,
+}
+
+impl Session {
+    /// Returns the files that `text` mentions, labelled for the model, and tells the user what was
+    /// attached and what was left out.
+    pub(super) fn attachments(
+        &self,
+        text: &Located<String>,
+        author: &Author,
+        catalog: &Catalog,
+    ) -> Vec<String> {
+        let mut vetter = catalog.settings.vetter();
+        // A user who names a file again wants it as it is now, so earlier messages do not count.
+        let mut mentions = Mentions::default();
+        let copilot = matches!(author, Author::PromptFile);
+        for mention in dialect::mentions(&text.value, copilot) {
+            let may_leave_project = match author {
+                Author::User(message) => message.was_typed(&format!("@{}", mention.target)),
+                Author::PromptFile => true,
+            };
+            let check = |path: &Path| self.check_attachment(path, may_leave_project, catalog);
+            mentions.gather_checked(&mention, &text.origin, &check, catalog, &mut vetter);
+        }
+
+        for diagnostic in &mentions.diagnostics {
+            self.notice(Level::Warning, &diagnostic.message);
+        }
+        for (path, reason) in &mentions.refused {
+            let path = catalog.env().show(path);
+            self.notice(Level::Warning, format!("`{path}` is left out: {reason}"));
+        }
+        self.report_withheld(&vetter.seen);
+
+        let mut names = Vec::new();
+        let mut sections = Vec::new();
+        for file in &mentions.files {
+            names.push(catalog.env().show(&file.origin.path));
+            sections.push(Section::file(file, catalog).text);
+        }
+        if !names.is_empty() {
+            self.notice(Level::Info, format!("attached {}", names.join(", ")));
+        }
+        sections
+    }
+
+    /// Fails with the reason if the file at `path` must not be attached.
+    fn check_attachment(
+        &self,
+        path: &Path,
+        may_leave_project: bool,
+        catalog: &Catalog,
+    ) -> Result<(), String> {
+        if disk::is_bundled(path) {
+            return Ok(());
+        }
+        let env = catalog.env();
+        let resolved = disk::resolve(path);
+        let is_inside = resolved.starts_with(env.workspace()) || resolved.starts_with(&env.project);
+        if !is_inside && !may_leave_project {
+            return Err("it is outside the project, and you did not type the mention".to_owned());
+        }
+
+        let call = Call {
+            tool: Builtin::ReadFile.name().to_owned(),
+            kind: Builtin::ReadFile.kind(),
+            arguments: json!({"file_path": path.to_string_lossy()}),
+        };
+        // The mention stands in for the tool and for leave to look outside the project.
+        let verdict = self.with_circumstances(|plan, context| {
+            let context = Circumstances {
+                approved: true,
+                readable: std::slice::from_ref(&resolved),
+                ..*context
+            };
+            plan.policy.judge(&call, &context)
+        });
+        match verdict.action {
+            Action::Allow => Ok(()),
+            Action::Ask => Err(format!("reading it needs approval ({})", verdict.reason)),
+            _ => Err(format!("reading it is denied ({})", verdict.reason)),
+        }
+    }
+}
