@@ -41,11 +41,11 @@ mod plan;
 
 mod lint;
 
+mod protocol;
+
 mod provider;
 
 mod tool;
-
-mod protocol;
 
 mod store;
 

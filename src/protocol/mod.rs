@@ -1,11 +1,15 @@
 //! What front ends send to a run, and what they hear from it. Types only.
 
+mod message;
 mod record;
+mod tool_result;
 mod user_message;
 
 use std::time::Duration;
 
+pub use message::{AssistantMessage, Message, TokenUsage, ToolCall, ToolSpec, WireMessage};
 pub use record::*;
+pub use tool_result::ToolResult;
 pub use user_message::UserMessage;
 
 /// Counted from 1 within a run.

@@ -5,10 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::RequestId;
+use super::{AssistantMessage, RequestId, TokenUsage, ToolResult, ToolSpec};
 use crate::definition::{Action, Builtin};
-use crate::provider::{Said, Tokens, ToolSpec};
-use crate::tool::ToolResult;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -26,7 +24,7 @@ pub enum Record {
         text: String,
         typed: Option<String>,
     },
-    Assistant(Said),
+    Assistant(AssistantMessage),
     /// `by_hand` is a call that no model made, and that is no part of the history.
     ToolCall {
         call: String,
@@ -57,7 +55,7 @@ pub enum Record {
         items: Vec<Todo>,
     },
     Usage {
-        tokens: Tokens,
+        tokens: TokenUsage,
         cost: Option<f64>,
     },
     Notice {

@@ -287,7 +287,7 @@ fn texts_of(value: &Value) -> impl Iterator<Item = &str> {
 fn message(said: &Said) -> Value {
     let mut message = json!({"role": "assistant", "content": Some(&said.text).filter(|text| !text.is_empty() || said.calls.is_empty())});
     if !said.calls.is_empty() {
-        let call = |call: &ToolCall| json!({"id": call.id, "type": "function", "function": {"name": call.plain_name(), "arguments": call.input().to_string()}});
+        let call = |call: &ToolCall| json!({"id": call.id, "type": "function", "function": {"name": call.name_for_history(), "arguments": call.arguments_for_history().to_string()}});
         message["tool_calls"] = said.calls.iter().map(call).collect();
     }
     message

@@ -173,8 +173,9 @@ impl Adapter for Messages {
                     arguments,
                     stub: None,
                 };
-                (block["id"], block["input"]) = (call.id.clone().into(), call.input());
-                block["name"] = call.plain_name().into();
+                (block["id"], block["input"]) =
+                    (call.id.clone().into(), call.arguments_for_history());
+                block["name"] = call.name_for_history().into();
                 said.calls.push(call);
             }
             blocks.push(block);
@@ -197,7 +198,7 @@ impl Adapter for Messages {
 /// Another provider's reply as blocks.
 fn rebuilt(said: &Said) -> Vec<Value> {
     let calls = said.calls.iter().map(
-        |call| json!({"type": "tool_use", "id": plain_id(&call.id), "name": call.plain_name(), "input": call.input()}),
+        |call| json!({"type": "tool_use", "id": plain_id(&call.id), "name": call.name_for_history(), "input": call.arguments_for_history()}),
     );
     std::iter::once(json!({"type": "text", "text": said.text}))
         .chain(calls)

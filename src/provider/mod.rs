@@ -20,12 +20,15 @@ use std::time::Duration;
 pub use listing::{Offer, offered_models};
 use retry::Fit;
 pub use scripted::{Role, Scripted};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::definition::limits::MODEL_ATTEMPTS;
-use crate::definition::model::{ModelId, Price, Protocol};
+use crate::definition::model::{ModelId, Protocol};
 use crate::plan::Choice;
+pub use crate::protocol::{
+    AssistantMessage as Said, Message as Item, TokenUsage as Tokens, ToolCall, ToolSpec,
+    WireMessage as Wire,
+};
 use crate::settings::Environment;
 use crate::sync::Locked;
 
@@ -44,65 +47,6 @@ pub struct Request<'a> {
     pub history: &'a [Item],
     /// How long the server may say nothing.
     pub patience: Duration,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ToolSpec {
-    pub name: String,
-    pub description: String,
-    pub parameters: Value,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Item {
-    User(String),
-    Assistant(Said),
-    Result {
-        call: String,
-        text: String,
-        is_error: bool,
-    },
-}
-
-/// What the model said in one reply.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Said {
-    pub text: String,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub thinking: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub calls: Vec<ToolCall>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub wire: Option<Wire>,
-}
-
-/// A reply as it was received. It is sent back so, since signatures bind every byte, but only to the provider that made it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Wire {
-    pub provider: String,
-    pub protocol: Protocol,
-    pub blocks: Vec<Value>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct ToolCall {
-    pub id: String,
-    pub name: String,
-    /// As the model wrote them, which need not be JSON.
-    pub arguments: String,
-    /// A script's answer to the call.
-    #[serde(skip)]
-    pub stub: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Tokens {
-    /// All of the prompt, cached or not.
-    pub input: u64,
-    pub output: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -256,53 +200,6 @@ impl Reply {
             stop: Stop::Failed(cause),
             tokens: None,
         }
-    }
-}
-
-impl ToolCall {
-    /// No arguments at all are an empty object.
-    pub fn parsed(&self) -> Result<Value, serde_json::Error> {
-        serde_json::from_str::<serde_json::Map<_, _>>(
-            if ["", "null"].contains(&self.arguments.trim()) {
-                "{}"
-            } else {
-                &self.arguments
-            },
-        )
-        .map(Value::Object)
-    }
-
-    /// The arguments as a server accepts them in a history.
-    fn input(&self) -> Value {
-        self.parsed().unwrap_or_else(|_| serde_json::json!({}))
-    }
-
-    /// The name as a server accepts it in a history, whatever the model wrote.
-    fn plain_name(&self) -> &str {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-        if (1..=64).contains(&self.name.len()) && self.name.chars().all(is_plain) {
-            &self.name
-        } else {
-            "unknown"
-        }
-    }
-
-    /// For a server that gives no id, or the same one twice.
-    pub fn fresh_id() -> String {
-        format!("call_{}", crate::text::unique())
-    }
-}
-
-impl Tokens {
-    /// Reading the cache costs a tenth, and writing it a quarter more.
-    pub fn cost(&self, price: Price) -> f64 {
-        let fresh = self
-            .input
-            .saturating_sub(self.cache_read.saturating_add(self.cache_write))
-            as f64;
-        ((fresh + 0.1 * self.cache_read as f64 + 1.25 * self.cache_write as f64) * price.input
-            + self.output as f64 * price.output)
-            / 1e6
     }
 }
 

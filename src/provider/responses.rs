@@ -161,7 +161,7 @@ impl Adapter for Responses {
             if call.parsed().is_err() {
                 item["arguments"] = "{}".into();
             }
-            item["name"] = call.plain_name().into();
+            item["name"] = call.name_for_history().into();
             said.calls.push(call);
         }
         // Reasoning is refused without its content, and without the item that followed it.
@@ -186,7 +186,7 @@ impl Adapter for Responses {
 
 /// Another provider's reply as items.
 fn rebuilt(said: &Said) -> Vec<Value> {
-    let calls = said.calls.iter().map(|call| json!({"type": "function_call", "call_id": call.id, "name": call.plain_name(), "arguments": call.input().to_string()}));
+    let calls = said.calls.iter().map(|call| json!({"type": "function_call", "call_id": call.id, "name": call.name_for_history(), "arguments": call.arguments_for_history().to_string()}));
     let text = (!said.text.is_empty()).then(
         || json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": said.text}]}),
     );

@@ -21,7 +21,6 @@ use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 pub use schemas::{portable, schema};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use shell::run_line;
 use tokio_util::sync::CancellationToken;
@@ -29,30 +28,9 @@ use tokio_util::sync::CancellationToken;
 use crate::catalog::Library;
 use crate::definition::{Builtin, ToolKind};
 use crate::process::{Capture, Jail};
-use crate::provider::ToolSpec;
+pub use crate::protocol::ToolResult;
+use crate::protocol::ToolSpec;
 use crate::settings::WebSearch;
-
-/// How a call ended. The model is given the fields that are set.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct ToolResult {
-    /// What the tool has to say.
-    pub output: String,
-    /// A few words on it, which the screen shows while the call is folded.
-    pub summary: String,
-    /// Files or addresses that it made.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub artifacts: Vec<String>,
-    /// What could be done next.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub next_actions: Vec<String>,
-    /// How to get past a failure.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub recovery_hint: Option<String>,
-    /// Whether the call failed.
-    pub is_error: bool,
-}
 
 pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
@@ -228,75 +206,5 @@ impl Context {
 
     pub fn capture(&self) -> Capture {
         Capture::new(self.limit, Some(self.overflow.clone()))
-    }
-}
-
-impl ToolResult {
-    /// A success.
-    pub fn new(output: impl Into<String>) -> Self {
-        Self {
-            output: output.into(),
-            ..Self::default()
-        }
-    }
-
-    /// A failure, which the model is told of and can react to.
-    pub fn error(cause: impl std::fmt::Display) -> Self {
-        Self {
-            is_error: true,
-            ..Self::new(cause.to_string())
-        }
-    }
-
-    /// Sets [`summary`](Self::summary).
-    #[must_use]
-    pub fn with_summary(self, summary: impl Into<String>) -> Self {
-        Self {
-            summary: summary.into(),
-            ..self
-        }
-    }
-
-    /// Sets [`recovery_hint`](Self::recovery_hint).
-    #[must_use]
-    pub fn with_recovery_hint(self, hint: impl Into<String>) -> Self {
-        Self {
-            recovery_hint: Some(hint.into()),
-            ..self
-        }
-    }
-
-    pub(crate) fn for_model(&self) -> String {
-        let lists = [("Artifacts", &self.artifacts), ("Next", &self.next_actions)];
-        let lists = lists
-            .into_iter()
-            .filter(|(_, items)| !items.is_empty())
-            .map(|(label, items)| format!("{label}: {}", items.join("; ")));
-        let summary = (!self.summary.is_empty()).then(|| format!("[{}]", self.summary));
-        let output = Some(self.output.trim_end().to_owned()).filter(|output| !output.is_empty());
-        let lines: Vec<_> = output
-            .into_iter()
-            .chain(summary)
-            .chain(lists)
-            .chain(
-                self.recovery_hint
-                    .iter()
-                    .map(|hint| format!("Hint: {hint}")),
-            )
-            .collect();
-        if lines.is_empty() {
-            "[no output]".to_owned()
-        } else {
-            lines.join("\n")
-        }
-    }
-}
-
-impl From<crate::error::Error> for ToolResult {
-    fn from(error: crate::error::Error) -> Self {
-        Self {
-            recovery_hint: error.hint,
-            ..Self::error(error.message)
-        }
     }
 }
