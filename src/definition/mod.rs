@@ -18,7 +18,7 @@ mod trust;
 pub use agent::{Agent, Exclusion, Handoff, Parameters, Profile, Roster, Sandbox, SandboxMode};
 pub use diagnostic::{Code, Diagnostic, Fix, Severity};
 pub use hook::{Hook, HookFilter, HookForm, Trigger};
-pub use module::{Module, Setting, merge_modules};
+pub use module::{ContextModule, HookModule, LoopModule, Module, Setting, merge_modules};
 pub(crate) use origin::named;
 pub use origin::{BUNDLED_ROOT, Dialect, Kind, Located, Origin, Owner, Remote, Source};
 pub use pattern::{Anchors, PathPattern, normalize};

@@ -4,7 +4,42 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::origin::named;
 use super::{Located, Origin};
+
+named! {
+    /// The built-in agent loops, which `session.orchestrator` chooses from.
+    LoopModule {
+        /// Shows a reply while it arrives. This is the default.
+        Streaming = "loop-streaming",
+        /// Shows a reply once it is complete.
+        Basic = "loop-basic",
+        /// Asks for a plan before it allows any change.
+        WithPlanning = "loop-with-planning",
+    }
+}
+
+named! {
+    /// The built-in ways to keep a history, which `session.context` chooses from.
+    ContextModule {
+        /// Starts every session with an empty history. This is the default.
+        Simple = "context-simple",
+        /// Starts from a transcript of the agent's last session in the project.
+        Persistent = "context-persistent",
+    }
+}
+
+named! {
+    /// The built-in modules that can be listed under `hooks`.
+    HookModule {
+        /// Appends the session's events to a log file.
+        Logging = "hooks-logging",
+        /// Turns its configuration into permission rules.
+        Approval = "hooks-approval",
+        /// Shows a child session's progress.
+        StreamingUi = "hooks-streaming-ui",
+    }
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Module {
@@ -33,6 +68,11 @@ impl Module {
             config: BTreeMap::new(),
             origin,
         }
+    }
+
+    /// Returns whether this is the given built-in hook module.
+    pub fn is_hook(&self, hook: HookModule) -> bool {
+        self.id == hook.name()
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {

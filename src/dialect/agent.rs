@@ -9,8 +9,8 @@ use super::sheet::{Node, Read};
 use super::tools::tool_list;
 use super::{Parsed, stem};
 use crate::definition::{
-    Action, Agent, Code, Dialect, Handoff, Located, Order, Origin, Roster, Rule, RuleList, Sandbox,
-    SandboxMode, Setting, ToolSelector, limits, name_key,
+    Action, Agent, Code, ContextModule, Dialect, Handoff, Located, Order, Origin, Roster, Rule,
+    RuleList, Sandbox, SandboxMode, Setting, ToolSelector, limits, name_key,
 };
 
 /// `place` is the dialect that the file's path gives, if it gives one.
@@ -350,7 +350,7 @@ fn session(node: &Node) -> Read<Session> {
             overrides: None,
         };
         let module = context.get_or_insert_with(|| {
-            crate::definition::Module::new("context-simple", limit.origin())
+            crate::definition::Module::new(ContextModule::Simple.name(), limit.origin())
         });
         module
             .config

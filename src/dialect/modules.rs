@@ -6,7 +6,7 @@ use super::rules::selector;
 use super::sheet::{Flaw, Node, Read};
 use super::tools::tool_names;
 use crate::definition::{
-    Action, Condition, Module, Order, Rule, RuleList, Setting, ToolName, ToolSelector,
+    Action, Condition, HookModule, Module, Order, Rule, RuleList, Setting, ToolName, ToolSelector,
 };
 
 /// A name, or `{module, source?, config?}`.
@@ -57,7 +57,7 @@ pub fn is_builtin_tool_module(id: &str) -> bool {
 
 /// The rules of `hooks-approval`; for any other module, none.
 pub fn approval_rules(module: &Module) -> Read<Option<RuleList>> {
-    if module.id != "hooks-approval" {
+    if !module.is_hook(HookModule::Approval) {
         return Ok(None);
     }
     let mut rules = Vec::new();
@@ -108,6 +108,6 @@ pub fn approval_rules(module: &Module) -> Read<Option<RuleList>> {
     Ok(Some(RuleList {
         order: Order::First,
         rules,
-        module: Some("hooks-approval"),
+        module: Some(HookModule::Approval.name()),
     }))
 }

@@ -40,8 +40,8 @@ impl Plan {
             servers: Vec::new(),
             providers: Vec::new(),
             hook_modules: Vec::new(),
-            orchestrator: Module::new("loop-streaming", origin.clone()),
-            context: Module::new("context-simple", origin),
+            orchestrator: Module::new(LoopModule::Streaming.name(), origin.clone()),
+            context: Module::new(ContextModule::Simple.name(), origin),
             inherited_hooks: 0,
             hooks,
             policy: Policy {

@@ -122,8 +122,22 @@ impl Plan {
             .map(|each| &each.item)
     }
 
-    pub fn has_hook_module(&self, id: &str) -> bool {
-        self.hook_modules.iter().any(|module| module.id == id)
+    /// Returns the loop that runs the session. One that is not built in falls back to the default.
+    pub fn loop_module(&self) -> LoopModule {
+        self.orchestrator
+            .id
+            .parse()
+            .unwrap_or(LoopModule::Streaming)
+    }
+
+    /// Returns how the history is kept. A module that is not built in falls back to the default.
+    pub fn context_module(&self) -> ContextModule {
+        self.context.id.parse().unwrap_or(ContextModule::Simple)
+    }
+
+    /// Returns a built-in hook module with its configuration, if the plan has it.
+    pub fn hook_module(&self, hook: HookModule) -> Option<&Module> {
+        self.hook_modules.iter().find(|module| module.is_hook(hook))
     }
 
     pub fn tool_module(&self, id: &str) -> Option<&Module> {
@@ -203,7 +217,7 @@ impl Plan {
             let blocking = parent
                 .hook_modules
                 .iter()
-                .filter(|module| module.id == "hooks-approval")
+                .filter(|module| module.is_hook(HookModule::Approval))
                 .cloned();
             self.hook_modules = merge_modules(
                 &blocking.collect::<Vec<_>>(),
@@ -231,14 +245,14 @@ impl Plan {
         self.orchestrator = session(
             &agent.orchestrator,
             &parent.orchestrator,
-            "loop-with-planning",
-            "loop-streaming",
+            LoopModule::WithPlanning.name(),
+            LoopModule::Streaming.name(),
         );
         self.context = session(
             &agent.context,
             &parent.context,
-            "context-persistent",
-            "context-simple",
+            ContextModule::Persistent.name(),
+            ContextModule::Simple.name(),
         );
         let listed = agent
             .orchestrator
@@ -398,15 +412,7 @@ impl Plan {
 
 /// Whether a loop, a context or a hook module is built in.
 pub fn is_builtin_module(id: &str) -> bool {
-    const BUILTIN: &[&str] = &[
-        "loop-streaming",
-        "loop-basic",
-        "loop-with-planning",
-        "context-simple",
-        "context-persistent",
-        "hooks-logging",
-        "hooks-approval",
-        "hooks-streaming-ui",
-    ];
-    BUILTIN.contains(&id)
+    id.parse::<LoopModule>().is_ok()
+        || id.parse::<ContextModule>().is_ok()
+        || id.parse::<HookModule>().is_ok()
 }

@@ -43,7 +43,7 @@ pub fn agent(
         let id = module.id.clone();
         module.config.retain(|key, setting| {
             let reaches = REACHING.contains(&key.as_str())
-                && (id.starts_with("provider-") || id == "hooks-logging");
+                && (id.starts_with("provider-") || id == HookModule::Logging.name());
             let lengthens = key == "timeout"
                 && id == "tool-bash"
                 && setting.value.as_f64().is_none_or(|seconds| {

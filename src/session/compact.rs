@@ -4,6 +4,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{History, Session, opening};
 use crate::catalog::Mentions;
+use crate::definition::ContextModule;
 use crate::protocol::{Activity, Level, News, Record};
 use crate::provider::{Item, Progress, Stop, ToolSpec};
 use crate::store::journal::{self, Stored};
@@ -136,7 +137,7 @@ impl Session {
     /// `context-persistent`: starts from the agent's last session in this project, as a plain transcript.
     pub(super) fn recall(&self) {
         let (plan, env) = (self.plan(), &self.run.engine.library.env);
-        if plan.context.id != "context-persistent"
+        if plan.context_module() != ContextModule::Persistent
             || env.flags.isolated
             || !self.state.locked().history.items.is_empty()
         {

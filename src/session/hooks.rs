@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::Session;
-use crate::definition::{Builtin, Hook, HookFilter, HookForm, Trigger};
+use crate::definition::{Builtin, Hook, HookFilter, HookForm, HookModule, Trigger};
 use crate::policy::{Call, hook_sees};
 use crate::process::{Ending, Job, Output};
 use crate::protocol::{Event, Level};
@@ -194,12 +194,8 @@ impl Session {
     /// `hooks-logging`: the session's records, one a line.
     pub(super) fn log(&self, event: &Event) {
         let plan = self.plan();
-        let (Some(module), Some(record)) = (
-            plan.hook_modules
-                .iter()
-                .find(|module| module.id == "hooks-logging"),
-            event.record(),
-        ) else {
+        let (Some(module), Some(record)) = (plan.hook_module(HookModule::Logging), event.record())
+        else {
             return;
         };
         let env = &self.run.engine.library.env;

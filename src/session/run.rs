@@ -18,7 +18,7 @@ use super::snapshot::Snapshot;
 use super::{History, Session};
 use crate::catalog::{Catalog, Library};
 use crate::definition::model::Secret;
-use crate::definition::{Agent, Trigger};
+use crate::definition::{Agent, HookModule, Trigger};
 use crate::error::{Error, Result};
 use crate::plan::{Plan, with_prompt};
 use crate::protocol::*;
@@ -431,7 +431,7 @@ impl Session {
             call,
             quiet: plan.agent.hook_modules.is_some()
                 && !plan.is_profile
-                && !plan.has_hook_module("hooks-streaming-ui"),
+                && plan.hook_module(HookModule::StreamingUi).is_none(),
         }));
         session
             .run

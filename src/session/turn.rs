@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::Session;
 use super::hooks::Moment;
 use super::input::Input;
-use crate::definition::{ToolKind, Trigger};
+use crate::definition::{LoopModule, ToolKind, Trigger};
 use crate::error::{Error, Result};
 use crate::protocol::*;
 use crate::provider::{self, Progress, Reply, Said, Scripted, Sink, Stop, ToolCall};
@@ -216,7 +216,7 @@ impl Session {
         }
         let (history, streams) = (
             self.state.locked().history.items.clone(),
-            self.plan().orchestrator.id != "loop-basic",
+            self.plan().loop_module() != LoopModule::Basic,
         );
         let mut so_far = Said::default();
         let mut sink = |progress: Progress| match progress {
@@ -311,7 +311,7 @@ impl Session {
 
     /// What happens before a session's first message.
     async fn begin(self: &Arc<Self>, cancel: &CancellationToken) -> Result<()> {
-        let plans_first = self.plan().orchestrator.id == "loop-with-planning";
+        let plans_first = self.plan().loop_module() == LoopModule::WithPlanning;
         let has_started = {
             let mut state = self.state.locked();
             (state.is_planning, state.is_plan_fresh) = (plans_first, false);
