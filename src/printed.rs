@@ -25,13 +25,23 @@ pub fn entry(listing: &Listing, catalog: &Catalog) -> Value {
 /// The tools that the file itself allows, or `None` where it sets no limit.
 pub fn tools(listing: &Listing, catalog: &Catalog) -> Option<Vec<String>> {
     let set = match listing.kind {
-        Kind::Agent => catalog.agents.same_as(listing)?.value.own_tools(),
-        Kind::Prompt => catalog.prompts.same_as(listing)?.value.overlay.own_tools(),
-        Kind::Profile | Kind::Bundle => catalog.profiles.same_as(listing)?.value.agent.own_tools(),
+        Kind::Agent => catalog.agents.same_as(listing)?.parsed().own_tools(),
+        Kind::Prompt => catalog
+            .prompts
+            .same_as(listing)?
+            .parsed()
+            .overlay
+            .own_tools(),
+        Kind::Profile | Kind::Bundle => catalog
+            .profiles
+            .same_as(listing)?
+            .parsed()
+            .agent
+            .own_tools(),
         Kind::Skill => catalog
             .skills
             .same_as(listing)?
-            .value
+            .parsed()
             .allowed_tools
             .clone()
             .map(|with| ToolSet {

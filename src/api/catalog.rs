@@ -69,7 +69,7 @@ impl Catalog {
             .current()
             .agents
             .get(name)
-            .and_then(|entry| entry.sound().map(|()| definition(entry)))
+            .and_then(|entry| entry.ensure_valid().map(|()| definition(entry)))
     }
 
     /// The skills that have their name and can be loaded.
@@ -91,7 +91,7 @@ impl Catalog {
             .current()
             .skills
             .get(name)
-            .and_then(|entry| entry.sound().map(|()| definition(entry)))
+            .and_then(|entry| entry.ensure_valid().map(|()| definition(entry)))
     }
 
     /// The skills whose name or description fits the text, the best first.

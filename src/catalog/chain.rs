@@ -31,7 +31,7 @@ struct Walk<'a, 'v> {
 }
 
 impl Chain {
-    pub fn sound(&self) -> Result<()> {
+    pub fn ensure_valid(&self) -> Result<()> {
         self.gaps.first().map_or(Ok(()), |gap| Err(gap.into()))
     }
 }
@@ -232,7 +232,7 @@ impl Walk<'_, '_> {
                 .diagnostics
                 .iter()
                 .find(|found| found.is_error())
-                .map_or(Ok(Some(entry.value.clone())), |error| Err(error.clone()));
+                .map_or(Ok(Some(entry.parsed().clone())), |error| Err(error.clone()));
         }
         let spelled = name.trim_start_matches("file://");
         match [link.origin.folder(), &env.project]
@@ -266,7 +266,7 @@ impl Walk<'_, '_> {
             .iter()
             .find(|entry| entry.origin == origin);
         let (profile, diagnostics) = match listed {
-            Some(entry) => (entry.value.clone(), entry.diagnostics.clone()),
+            Some(entry) => (entry.parsed().clone(), entry.diagnostics.clone()),
             None => {
                 let parsed = dialect::profile(&disk::read_text(&origin)?, &origin);
                 (Arc::new(parsed.value), parsed.diagnostics)

@@ -96,7 +96,7 @@ pub fn load(settings: Arc<Settings>, memory: &mut Memory) -> Catalog {
         before_bundled..before_bundled,
         chain.collections.iter().cloned(),
     );
-    catalog.layers = chain.sound().map(|()| chain.layers.clone());
+    catalog.layers = chain.ensure_valid().map(|()| chain.layers.clone());
 
     let (mut roots, after) = loader.agent_roots(&chain.layers, &catalog.collections);
     let inline = memory.defined.iter().chain(
@@ -513,9 +513,7 @@ impl Loader<'_> {
                 self.env.show(boundary),
                 target.display()
             );
-            entry.listing.diagnostics =
-                vec![Diagnostic::new(Code::Escapes, &entry.origin, message, hint)];
-            (entry.listing.description, entry.value) = Default::default();
+            entry.reject(Diagnostic::new(Code::Escapes, &entry.origin, message, hint));
         }
     }
 }

@@ -70,7 +70,8 @@ impl<'a> Matcher<'a> {
             .map(|word| (stem(word), word))
             .collect();
         let count = |entry: &&Entry<Skill>| {
-            let names = format!("{} {}", entry.name, entry.value.aliases.join(" ")).to_lowercase();
+            let names =
+                format!("{} {}", entry.name, entry.parsed().aliases.join(" ")).to_lowercase();
             let (mut hits, mut length) = (HashMap::new(), 0.0);
             for (text, weight) in [
                 (&names, NAME_WEIGHT),
@@ -148,7 +149,7 @@ fn choose(ranking: &[Match]) -> Option<usize> {
         .iter()
         .position(|each| each.named)
         .or(ranking.first().filter(is_clear).map(|_| 0))?;
-    let skill = &ranking[chosen].entry.value;
+    let skill = ranking[chosen].entry.parsed();
     (!skill.fork && !skill.manual_only).then_some(chosen)
 }
 

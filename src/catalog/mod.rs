@@ -103,7 +103,7 @@ impl Catalog {
 
     /// A skill as it is on disk now, with its body.
     pub fn open_skill(&self, entry: &Entry<Skill>) -> Result<(Skill, Located<String>)> {
-        entry.sound()?;
+        entry.ensure_valid()?;
         if let Some(boundary) = entry
             .boundary
             .as_ref()

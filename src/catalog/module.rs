@@ -74,7 +74,7 @@ impl Catalog {
         let modules = self
             .agents
             .usable()
-            .map(|entry| &*entry.value)
+            .map(|entry| entry.parsed().as_ref())
             .chain(layers)
             .flat_map(|agent| &agent.tool_modules);
         let places = modules

@@ -301,5 +301,5 @@ pub fn entry<T: Loadable>(
         boundary: None,
         stamp: found.stamp,
     };
-    Entry { listing, value }
+    Entry::new(listing, value)
 }

@@ -42,7 +42,7 @@ pub struct Listing {
 #[derive(Debug)]
 pub struct Entry<T> {
     pub listing: Listing,
-    pub value: Arc<T>,
+    value: Arc<T>,
 }
 
 pub struct Shelf<T> {
@@ -58,6 +58,34 @@ pub enum Health {
     Ok,
     Warning,
     Broken,
+}
+
+impl<T> Entry<T> {
+    pub fn new(listing: Listing, value: Arc<T>) -> Self {
+        Self { listing, value }
+    }
+
+    /// Returns the definition for running it, or the file's first error if the file is broken.
+    pub fn value(&self) -> Result<&Arc<T>> {
+        self.ensure_valid()?;
+        Ok(&self.value)
+    }
+
+    /// Returns whatever could be parsed, even from a broken file, where a restriction may be
+    /// missing. This is for display and linting. Use [`Self::value`] for what will run.
+    pub fn parsed(&self) -> &Arc<T> {
+        &self.value
+    }
+
+    /// Marks the entry as broken, and forgets what was read from its file.
+    pub(super) fn reject(&mut self, error: Diagnostic)
+    where
+        T: Default,
+    {
+        self.listing.diagnostics = vec![error];
+        self.listing.description.clear();
+        self.value = Arc::default();
+    }
 }
 
 impl<T> std::ops::Deref for Entry<T> {
@@ -84,7 +112,7 @@ impl Listing {
     }
 
     /// Fails if the file is broken.
-    pub fn sound(&self) -> Result<()> {
+    pub fn ensure_valid(&self) -> Result<()> {
         self.diagnostics
             .iter()
             .find(|found| found.is_error())

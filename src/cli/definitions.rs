@@ -93,12 +93,10 @@ impl Agents {
             Self::List(format) => list(catalog.agents.listings(), &catalog, format.json),
             Self::Show(named) => {
                 let entry = catalog.agents.get(&named.name)?;
-                let plan = entry
-                    .sound()
-                    .and_then(|()| Plan::root(&entry.value, &catalog));
+                let plan = entry.value().and_then(|agent| Plan::root(agent, &catalog));
                 show(
                     entry,
-                    &entry.value.instruction.value,
+                    &entry.parsed().instruction.value,
                     Some(plan),
                     &catalog.agents,
                     &catalog,
@@ -150,7 +148,7 @@ impl Skills {
                     catalog
                         .skills
                         .usable()
-                        .filter(|skill| !skill.value.manual_only),
+                        .filter(|skill| !skill.parsed().manual_only),
                 )
                 .rank(&query.text.join(" "));
                 if query.format.json {
@@ -245,7 +243,7 @@ pub(super) fn list<'a>(
         );
     }
     let row = |listing: Listing| {
-        let (state, about) = match (listing.sound(), &listing.shadowed_by) {
+        let (state, about) = match (listing.ensure_valid(), &listing.shadowed_by) {
             (Err(error), _) => ("broken", error.message),
             (_, Some(winner)) => ("shadowed", format!("by {}", catalog.env().show(winner))),
             _ => (
@@ -306,7 +304,7 @@ pub(super) fn show<T>(
     let details = catalog
         .skills
         .same_as(&listing)
-        .map(|entry| details(&entry.value))
+        .map(|entry| details(entry.parsed()))
         .unwrap_or_default();
     if as_json {
         let mut entry = printed::entry(&listing, catalog);
@@ -375,7 +373,10 @@ pub(super) fn show<T>(
         output::line(format!("{instruction}\n"));
         output::styled(&lint::render(&listing.diagnostics, env, true));
     }
-    listing.sound().and(plan.transpose()).map(|_| Exit::Success)
+    listing
+        .ensure_valid()
+        .and(plan.transpose())
+        .map(|_| Exit::Success)
 }
 
 fn details(skill: &Skill) -> Vec<(&'static str, String)> {

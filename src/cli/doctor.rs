@@ -122,7 +122,7 @@ pub async fn doctor(library: Arc<Library>, as_json: bool) -> Result<Exit> {
     });
     let broken = catalog
         .listings()
-        .filter(|listing| listing.sound().is_err())
+        .filter(|listing| listing.ensure_valid().is_err())
         .count();
     let found = format!(
         "{}, {}",
@@ -199,8 +199,8 @@ pub async fn doctor(library: Arc<Library>, as_json: bool) -> Result<Exit> {
     let agents: Vec<_> = catalog
         .agents
         .usable()
-        .filter(|entry| !entry.value.mcp.is_empty())
-        .filter_map(|entry| Plan::root(&entry.value, &catalog).ok())
+        .filter(|entry| !entry.parsed().mcp.is_empty())
+        .filter_map(|entry| Plan::root(entry.parsed(), &catalog).ok())
         .collect();
     let mut connections: Vec<_> = plan
         .iter()

@@ -123,10 +123,10 @@ fn plan(chain: &[String], catalog: &Catalog) -> Result<Plan> {
             (Err(_), None) if name == catalog.profile_name() => Plan::profile(catalog)?,
             (entry, parent) => {
                 let entry = entry?;
-                entry.sound()?;
+                let agent = entry.value()?;
                 parent.map_or_else(
-                    || Plan::root(&entry.value, catalog),
-                    |parent: Plan| parent.child(&entry.value, catalog),
+                    || Plan::root(agent, catalog),
+                    |parent: Plan| parent.child(agent, catalog),
                 )?
             }
         });

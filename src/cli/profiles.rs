@@ -59,14 +59,14 @@ impl Profile {
             }
             Self::Show(named) => {
                 let entry = catalog.profiles.get(&named.name)?;
-                let chain = catalog.chain_of(&entry.value, &mut catalog.settings.vetter());
+                let chain = catalog.chain_of(entry.parsed(), &mut catalog.settings.vetter());
                 let plan = entry
-                    .sound()
-                    .and(chain.sound())
+                    .ensure_valid()
+                    .and(chain.ensure_valid())
                     .and_then(|()| Plan::of_layers(&chain.layers, &catalog));
                 let instruction = plan
                     .as_ref()
-                    .map_or(&entry.value.agent, |plan| &plan.agent)
+                    .map_or(&entry.parsed().agent, |plan| &plan.agent)
                     .instruction
                     .value
                     .clone();

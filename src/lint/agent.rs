@@ -115,7 +115,7 @@ impl Linter<'_> {
                 format!("`{text}` fits {} agents", several.len()),
                 "name one of them",
             ),
-            (_, found, _) => return found.map(|entry| entry.value.clone()),
+            (_, found, _) => return found.map(|entry| entry.parsed().clone()),
         }
         None
     }
@@ -266,7 +266,7 @@ impl Linter<'_> {
                 .profiles
                 .entries
                 .iter()
-                .map(|entry| &entry.value.agent)
+                .map(|entry| &entry.parsed().agent)
         };
         let has_source = |module: &Module| {
             let mut elsewhere = layers().flat_map(|layer| {
@@ -416,6 +416,6 @@ impl Linter<'_> {
         names
             .iter()
             .filter_map(|name| self.catalog.agents.find(&name.value))
-            .any(|next| next.origin == to.origin || self.leads_back(&next.value, to, seen))
+            .any(|next| next.origin == to.origin || self.leads_back(next.parsed(), to, seen))
     }
 }

@@ -43,7 +43,7 @@ pub fn findings(catalog: &Catalog, listing: &Listing, draft: Option<&str>) -> Ve
     let text = draft.map(str::to_owned).or_else(|| {
         disk::read_text(&listing.origin)
             .ok()
-            .filter(|_| listing.sound().is_ok())
+            .filter(|_| listing.ensure_valid().is_ok())
     });
     if let Some(text) = &text {
         match listing.kind {
@@ -269,7 +269,7 @@ impl Linter<'_> {
             return shelf
                 .same_as(listing)
                 .into_iter()
-                .for_each(|entry: &Entry<T>| check(self, &entry.value));
+                .for_each(|entry: &Entry<T>| check(self, entry.parsed()));
         };
         let by_ending = listing
             .origin

@@ -25,10 +25,10 @@ impl Plan {
         for skill in catalog
             .skills
             .usable()
-            .filter(|skill| skill.value.auto_load)
+            .filter(|skill| skill.parsed().auto_load)
         {
             vetter.admits(TrustKind::AutoLoad, &skill.name, &skill.origin);
-            hooks.extend(vet::hooks(&skill.value.hooks, vetter, &mut unwatched));
+            hooks.extend(vet::hooks(&skill.parsed().hooks, vetter, &mut unwatched));
         }
         let mut plan = Self {
             agent: Arc::default(),

@@ -83,11 +83,11 @@ impl Plan {
         for entry in catalog
             .instructions
             .usable()
-            .filter(|entry| entry.value.is_always_on())
+            .filter(|entry| entry.parsed().is_always_on())
         {
             if mentions.is_new(&entry.origin) {
                 mentions.gather(
-                    &entry.value.body,
+                    &entry.parsed().body,
                     entry.dialect == Dialect::Copilot,
                     catalog,
                     &mut vetter,
@@ -96,7 +96,7 @@ impl Plan {
                     mentions
                         .files
                         .drain(..)
-                        .chain([entry.value.body.clone()])
+                        .chain([entry.parsed().body.clone()])
                         .map(|file| Section::file(&file, catalog)),
                 );
             }
@@ -107,13 +107,11 @@ impl Plan {
             .skills
             .iter()
             .filter_map(|name| catalog.skills.find(&name.value))
-            .filter(|skill| skill.sound().is_ok());
+            .filter(|skill| skill.ensure_valid().is_ok());
         let mut preloaded: Vec<_> = named.collect();
-        for skill in catalog
-            .skills
-            .usable()
-            .filter(|skill| skill.value.auto_load && !skill.value.fork && !skill.value.manual_only)
-        {
+        for skill in catalog.skills.usable().filter(|skill| {
+            skill.parsed().auto_load && !skill.parsed().fork && !skill.parsed().manual_only
+        }) {
             if vetter.admits(TrustKind::AutoLoad, &skill.name, &skill.origin)
                 && !preloaded.iter().any(|known| known.is(skill))
             {
@@ -145,7 +143,9 @@ impl Plan {
         let mut skills: Vec<_> = catalog
             .skills
             .usable()
-            .filter(|skill| !skill.value.manual_only && self.policy.tools.has(Builtin::LoadSkill))
+            .filter(|skill| {
+                !skill.parsed().manual_only && self.policy.tools.has(Builtin::LoadSkill)
+            })
             .collect();
         skills.sort_by_key(|skill| match skill.source {
             _ if skill.origin.path.starts_with(&catalog.env().project) => 0,

@@ -27,7 +27,7 @@ impl Plan {
             Some(names) => names
                 .iter()
                 .filter_map(|name| catalog.agents.find(name))
-                .filter(|entry| entry.sound().is_ok())
+                .filter(|entry| entry.ensure_valid().is_ok())
                 .collect(),
             None => catalog.agents.usable().collect(),
         };
@@ -50,7 +50,7 @@ impl Plan {
             .any(|filter| matches!(filter, Filter::Only(_)));
         let entry = listed.filter(|_| is_narrowed).or(catalog.agents.find(name));
         if let Some(entry) = entry.filter(|entry| self.may_call(catalog)(entry)) {
-            return entry.sound().map(|()| entry);
+            return entry.ensure_valid().map(|()| entry);
         }
         let words: Vec<_> = name
             .split(|c: char| !c.is_alphanumeric())
@@ -152,8 +152,8 @@ impl Plan {
         };
         let filters: Vec<(bool, HashSet<_>)> = self.filters.iter().map(resolve).collect();
         move |entry| {
-            !entry.value.disabled
-                && (!entry.value.manual_only || named.contains(&id(entry)))
+            !entry.parsed().disabled
+                && (!entry.parsed().manual_only || named.contains(&id(entry)))
                 && filters
                     .iter()
                     .all(|(wanted, listed)| listed.contains(&id(entry)) == *wanted)

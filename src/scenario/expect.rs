@@ -400,7 +400,7 @@ pub fn is_added_tool(name: &str, catalog: &Catalog) -> bool {
     let mut modules = catalog
         .agents
         .usable()
-        .flat_map(|agent| &agent.value.tool_modules);
+        .flat_map(|agent| &agent.parsed().tool_modules);
     name.starts_with("mcp__")
         || catalog.tools.iter().any(|tool| tool.name == name)
         || modules.any(|module| module.id.ends_with(name))
@@ -411,7 +411,7 @@ fn is_agent(named: &str, agent: &str, catalog: &Catalog) -> bool {
         catalog
             .agents
             .find(named)
-            .map_or(named, |entry| &entry.value.name),
+            .map_or(named, |entry| &entry.parsed().name),
         agent,
     )
 }

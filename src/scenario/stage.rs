@@ -204,7 +204,7 @@ impl Scenario {
                 || catalog
                     .skills
                     .find(name)
-                    .is_some_and(|skill| skill.value.fork)
+                    .is_some_and(|skill| skill.parsed().fork)
                 || name == catalog.profile_name()
         };
         let no_agent = |name: &str, at: &Origin| {
@@ -246,10 +246,7 @@ impl Scenario {
         for Located { value, origin } in &self.expect {
             match (value, value.subject(), value.unknown_tool(catalog)) {
                 (Expectation::Skill { name, loaded }, ..) => {
-                    let skill = catalog
-                        .skills
-                        .get(name)
-                        .and_then(|skill| skill.sound().map(|()| &skill.value));
+                    let skill = catalog.skills.get(name).and_then(|skill| skill.value());
                     let skill = skill.map_err(|error| self.fault(origin, &error.in_full()))?;
                     if live
                         && *loaded
@@ -300,14 +297,19 @@ impl Scenario {
         let agents = catalog
             .agents
             .usable()
-            .map(|entry| &*entry.value)
+            .map(|entry| entry.parsed().as_ref())
             .chain(catalog.layers.iter().flatten().map(|layer| &layer.agent));
         let hooks = agents
             .flat_map(|agent| &agent.hooks)
             .chain(&settings.hooks)
             .chain(settings.foreign.values().flat_map(|foreign| &foreign.hooks));
         let hooks = hooks
-            .chain(catalog.skills.usable().flat_map(|skill| &skill.value.hooks))
+            .chain(
+                catalog
+                    .skills
+                    .usable()
+                    .flat_map(|skill| &skill.parsed().hooks),
+            )
             .map(|hook| (&hook.command, &hook.origin));
         for (file, _) in hooks
             .chain(

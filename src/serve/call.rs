@@ -175,7 +175,7 @@ impl Server {
             target: if elsewhere.is_some() {
                 Target::Named(entry.name.clone())
             } else {
-                Target::Given(entry.value.clone())
+                Target::Given(entry.value()?.clone())
             },
             on_ask: if self.on_ask == OnAsk::Prompt && !can_ask {
                 OnAsk::Deny

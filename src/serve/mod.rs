@@ -38,7 +38,7 @@ pub async fn serve(
     cancel: CancellationToken,
 ) -> Result<()> {
     only.iter()
-        .try_for_each(|name| library.current().agents.get(name)?.sound())?;
+        .try_for_each(|name| library.current().agents.get(name)?.ensure_valid())?;
     let (engine, runs, (reloaded, mut reloads)) = (
         Engine::new(library.clone()),
         TaskTracker::new(),
@@ -85,13 +85,16 @@ impl Server {
             .only
             .iter()
             .filter_map(|name| catalog.agents.find(name))
-            .filter(|entry| entry.sound().is_ok());
+            .filter(|entry| entry.ensure_valid().is_ok());
         let callable = catalog
             .agents
             .usable()
-            .filter(|entry| self.only.is_empty() && !entry.value.manual_only);
+            .filter(|entry| self.only.is_empty() && !entry.parsed().manual_only);
         let mut offered: Vec<(String, &Entry<Agent>)> = Vec::new();
-        for entry in named.chain(callable).filter(|entry| !entry.value.disabled) {
+        for entry in named
+            .chain(callable)
+            .filter(|entry| !entry.parsed().disabled)
+        {
             let name = format!(
                 "subagent_{}",
                 entry
@@ -158,8 +161,8 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
         let catalog = self.engine.library.current();
-        let prompts = catalog.skills.usable().filter(|skill| !skill.value.hidden).map(|skill| {
-            let arguments = json!([{"name": "arguments", "description": skill.value.argument_hint.as_deref().unwrap_or("What the skill should work on"), "required": false}]);
+        let prompts = catalog.skills.usable().filter(|skill| !skill.parsed().hidden).map(|skill| {
+            let arguments = json!([{"name": "arguments", "description": skill.parsed().argument_hint.as_deref().unwrap_or("What the skill should work on"), "required": false}]);
             typed(json!({"name": skill.name, "description": skill.description, "arguments": arguments}))
         });
         Ok(ListPromptsResult::with_all_items(
@@ -181,13 +184,13 @@ impl ServerHandler for Server {
         let text = catalog
             .skills
             .get(&request.name)
-            .and_then(|skill| match skill.value.hidden {
+            .and_then(|skill| match skill.parsed().hidden {
                 true => Err(Error::new(format!(
                     "the skill `{}` is for the model alone",
                     skill.name
                 ))),
                 false => skill
-                    .sound()
+                    .ensure_valid()
                     .and_then(|()| unrun(skill, arguments, &catalog)),
             })
             .map_err(|error| ErrorData::invalid_params(error.in_full(), None))?;

@@ -47,7 +47,7 @@ impl Session {
                 .callee(&task.agent, &catalog)
                 .or_else(|_| catalog.agents.get(&task.agent))?,
         };
-        entry.sound()?;
+        entry.ensure_valid()?;
         let agent = self.confirmed(entry, cancel).await;
         let child = match task.session_id.as_deref().filter(|id| !id.is_empty()) {
             Some(id) => self.finished_child(id, agent, catalog.clone(), call)?,

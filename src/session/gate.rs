@@ -507,19 +507,19 @@ impl Session {
         let path = env.path(named, &env.cwd);
         let mut texts = Vec::new();
         for entry in catalog.instructions.usable().filter(|entry| {
-            !entry.value.is_always_on()
-                && PathPattern::any_matches(&entry.value.apply_to, &path, &env.anchors())
+            !entry.parsed().is_always_on()
+                && PathPattern::any_matches(&entry.parsed().apply_to, &path, &env.anchors())
         }) {
             if state.mentions.is_new(&entry.origin) {
                 state
                     .mentions
-                    .gather(&entry.value.body, true, &catalog, &mut vetter);
+                    .gather(&entry.parsed().body, true, &catalog, &mut vetter);
                 texts.extend(
                     state
                         .mentions
                         .files
                         .drain(..)
-                        .chain([entry.value.body.clone()])
+                        .chain([entry.parsed().body.clone()])
                         .map(|file| Section::file(&file, &catalog).text),
                 );
             }

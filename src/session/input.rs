@@ -62,8 +62,7 @@ impl Input {
                     )
                 };
                 let skill = catalog.skills.find(name).ok_or_else(unknown)?;
-                skill.sound()?;
-                if skill.value.hidden {
+                if skill.value()?.hidden {
                     return Err(
                         Error::new(format!("the skill `{name}` is for the model alone"))
                             .hint("remove `user-invocable: false` to make it a command"),
@@ -172,7 +171,7 @@ impl Session {
                 .await;
         }
         let skill = catalog.skills.get(name)?;
-        if skill.value.fork {
+        if skill.parsed().fork {
             return Ok(self
                 .by_hand(
                     &typed,
@@ -258,8 +257,7 @@ impl Session {
         catalog: &Arc<Catalog>,
         cancel: &CancellationToken,
     ) -> Result<bool> {
-        prompt.sound()?;
-        let (overlay, mut arguments) = (&prompt.value.overlay, Arguments::parse(rest));
+        let (overlay, mut arguments) = (&prompt.value()?.overlay, Arguments::parse(rest));
         for key in fill_inputs(&overlay.instruction.value, &arguments).1 {
             match self
                 .ask_person(
@@ -289,7 +287,7 @@ impl Session {
             .collect::<Vec<_>>()
             .join("\n\n");
         if is_set_up
-            || (prompt.value.agent.is_none()
+            || (prompt.parsed().agent.is_none()
                 && overlay.tools.is_none()
                 && overlay.models.is_empty())
         {
@@ -299,14 +297,14 @@ impl Session {
         }
         // A session's prompt and tools are fixed, so a prompt file that sets its own gets a session of its own.
         let named = prompt
-            .value
+            .parsed()
             .agent
             .as_ref()
             .map(|name| {
                 catalog
                     .agents
                     .get(&name.value)
-                    .and_then(|entry| entry.sound().map(|()| entry.value.clone()))
+                    .and_then(|entry| entry.value().cloned())
             })
             .transpose()?;
         let base = named.map_or_else(
@@ -322,7 +320,7 @@ impl Session {
             typed: Some(typed.to_owned()),
         });
         let child = self.spawn_child(
-            with_prompt(&base, &prompt.value),
+            with_prompt(&base, prompt.value()?),
             catalog.clone(),
             None,
             false,

@@ -146,9 +146,8 @@ impl Engine {
             .and_then(|(name, rest)| Some((catalog.prompts.find(name)?, rest)))
             .filter(|_| stored.is_none() && !options.by_model)
         {
-            prompt.sound()?;
             let named = prompt
-                .value
+                .value()?
                 .agent
                 .as_ref()
                 .map(|name| target(&Target::Named(name.value.clone()), None, &catalog))
@@ -158,7 +157,7 @@ impl Engine {
                 Ok,
             )?;
             (agent, input) = (
-                Some(with_prompt(&base, &prompt.value)),
+                Some(with_prompt(&base, prompt.value()?)),
                 Input::Prompt(first.to_owned()),
             );
         }
@@ -166,7 +165,7 @@ impl Engine {
             .via
             .iter()
             .filter_map(|name| catalog.agents.find(name))
-            .map(|entry| entry.sound().map(|()| Agent::clone(&entry.value)))
+            .map(|entry| Ok(Agent::clone(entry.value()?)))
             .collect::<Result<Vec<_>>>()?;
         let plan = root_plan(agent.as_ref(), &via, &catalog)?;
         input.check(
@@ -532,21 +531,19 @@ fn target(target: &Target, stored: Option<&Stored>, catalog: &Catalog) -> Result
         }
         (Target::Default, None) => return Ok(None),
     };
-    entry.sound()?;
-    match was.filter(|was| was.agent != entry.value.name) {
-        _ if entry.value.disabled => {
-            Err(
-                Error::new(format!("the agent `{}` is disabled", entry.name)).hint(format!(
-                    "remove `disable` from {}",
-                    entry.origin.path.display()
-                )),
-            )
-        }
+    let agent = entry.value()?;
+    match was.filter(|was| was.agent != agent.name) {
+        _ if agent.disabled => Err(
+            Error::new(format!("the agent `{}` is disabled", entry.name)).hint(format!(
+                "remove `disable` from {}",
+                entry.origin.path.display()
+            )),
+        ),
         Some(was) => Err(Error::new(format!(
             "that run belongs to `{}`, not to `{}`",
             was.agent, entry.name
         ))
         .hint("leave the agent out to resume it")),
-        None => Ok(Some(Agent::clone(&entry.value))),
+        None => Ok(Some(Agent::clone(agent))),
     }
 }

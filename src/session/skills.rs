@@ -84,7 +84,7 @@ impl Session {
                 ))
             };
             match catalog.skills.find(name) {
-                Some(entry) if entry.value.manual_only && caller == Caller::Model => Err(
+                Some(entry) if entry.parsed().manual_only && caller == Caller::Model => Err(
                     Error::new(format!("only the user can start the skill `{name}`")),
                 ),
                 found => found.ok_or_else(unknown),
@@ -108,7 +108,7 @@ impl Session {
         ) {
             (Some(name), ..) => {
                 let (entry, arguments) = (find(&name)?, asked.arguments.unwrap_or_default());
-                match entry.value.fork {
+                match entry.parsed().fork {
                     true => self.fork(entry, &arguments, &catalog, call, cancel).await,
                     false => Ok(ToolResult::new(
                         self.load_skill(entry, &arguments, &catalog, cancel).await?,
@@ -118,7 +118,7 @@ impl Session {
             }
             (_, Some(name), _) => {
                 let entry = find(&name)?;
-                entry.sound()?;
+                entry.ensure_valid()?;
                 let text = disk::read_text(&entry.origin).map_err(|error| Error::from(&error))?;
                 Ok(ToolResult::new(format!(
                     "{}path: {}",
@@ -152,13 +152,13 @@ impl Session {
         let Some(entry) = catalog
             .skills
             .find(name)
-            .filter(|entry| entry.sound().is_ok())
+            .filter(|entry| entry.ensure_valid().is_ok())
         else {
             return;
         };
         self.take_on(
             &self.place_of(entry),
-            own_hooks(&entry.value, &mut catalog.settings.vetter()),
+            own_hooks(entry.parsed(), &mut catalog.settings.vetter()),
         );
     }
 
@@ -258,7 +258,12 @@ impl Session {
             .as_ref()
             .and_then(|name| catalog.agents.find(&name.value))
         {
-            Some(named) => Some(named.sound().map(|()| self.confirmed(named, cancel))?.await),
+            Some(named) => Some(
+                named
+                    .ensure_valid()
+                    .map(|()| self.confirmed(named, cancel))?
+                    .await,
+            ),
             None => None,
         };
         let task = self.load_skill(entry, arguments, catalog, cancel).await?;

@@ -23,9 +23,11 @@ pub fn trust_items(catalog: &Catalog) -> Vec<Vetted> {
         .agents
         .entries
         .iter()
-        .filter(|entry| entry.sound().is_ok())
-        .map(|entry| &*entry.value);
-    let prompts = catalog.prompts.usable().map(|entry| &entry.value.overlay);
+        .filter_map(|entry| Some(&**entry.value().ok()?));
+    let prompts = catalog
+        .prompts
+        .usable()
+        .map(|entry| &entry.parsed().overlay);
     let mut plans: Vec<_> = agents
         .chain(prompts)
         .filter_map(|agent| profile.as_ref().ok()?.child(agent, catalog).ok())
@@ -35,7 +37,10 @@ pub fn trust_items(catalog: &Catalog) -> Vec<Vetted> {
         .usable()
         .filter(|entry| is_foreign(&entry.origin))
     {
-        plans.extend(Plan::of_layers(std::slice::from_ref(&entry.value), catalog));
+        plans.extend(Plan::of_layers(
+            std::slice::from_ref(entry.parsed()),
+            catalog,
+        ));
     }
     for entry in catalog
         .skills
@@ -77,7 +82,7 @@ pub fn trust_items(catalog: &Catalog) -> Vec<Vetted> {
         );
     }
     catalog.instructions.usable().for_each(|entry| {
-        crate::catalog::Mentions::default().gather(&entry.value.body, true, catalog, &mut vetter)
+        crate::catalog::Mentions::default().gather(&entry.parsed().body, true, catalog, &mut vetter)
     });
     for plan in plans.into_iter().chain(profile) {
         all.extend(plan.preface(catalog).vetted.into_iter().chain(plan.vetted));
@@ -234,12 +239,11 @@ impl Session {
         entry: &Entry<Agent>,
         cancel: &CancellationToken,
     ) -> Agent {
-        let (now, first) = (&*entry.value, &self.run.first.agents);
+        let (now, first) = (entry.parsed().as_ref(), &self.run.first.agents);
         let before = first
             .same_as(entry)
             .or_else(|| first.find(&entry.name))
-            .filter(|before| before.sound().is_ok())
-            .map(|before| &*before.value);
+            .and_then(|before| Some(&**before.value().ok()?));
         if self
             .may_use(now, before, &format!("calls {}", entry.name), cancel)
             .await
@@ -284,7 +288,7 @@ impl Session {
         let before = first
             .same_as(entry)
             .or_else(|| first.find(&entry.name))
-            .map(|before| &*before.value);
+            .map(|before| before.parsed().as_ref());
         let [rights, earlier] =
             [Some(&now), before].map(|skill| skill.map(|skill| skill_rights(skill, &entry.origin)));
         let deed = format!("loads the skill {}", entry.name);

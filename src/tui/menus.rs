@@ -126,7 +126,7 @@ impl App {
             .catalog
             .agents
             .usable()
-            .flat_map(|agent| &agent.value.mcp);
+            .flat_map(|agent| &agent.parsed().mcp);
         for server in self
             .catalog
             .settings

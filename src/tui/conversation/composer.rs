@@ -146,7 +146,7 @@ impl App {
                 let skills = catalog
                     .skills
                     .usable()
-                    .filter(|skill| !skill.value.hidden)
+                    .filter(|skill| !skill.parsed().hidden)
                     .map(|skill| &skill.listing);
                 let commands = catalog
                     .prompts
@@ -162,7 +162,7 @@ impl App {
                 let agents = catalog
                     .agents
                     .usable()
-                    .filter(|agent| is_first && !agent.value.hidden && !agent.value.disabled);
+                    .filter(|agent| is_first && !agent.parsed().hidden && !agent.parsed().disabled);
 
                 candidates.extend(agents.map(|agent| {
                     (

@@ -38,7 +38,7 @@ impl App {
         let subject = self.subject.clone();
         let listing = subject
             .listing(&self.catalog)
-            .map(|listing| (listing.kind, listing.sound()));
+            .map(|listing| (listing.kind, listing.ensure_valid()));
         match (&subject, listing) {
             (Subject::Scenario(path), _) => self.play_scenario(path.clone()),
             (_, Some((.., Err(error)))) => self.complain(&error),
@@ -457,7 +457,7 @@ fn target(home: &Subject, catalog: &Catalog) -> Result<Target> {
     let listing = home
         .listing(catalog)
         .ok_or_else(|| Error::new(format!("the {kind} `{name}` is gone")))?;
-    listing.sound()?;
+    listing.ensure_valid()?;
     match (catalog.agents.same_as(listing), kind) {
         (Some(_), _)
             if catalog
@@ -467,7 +467,7 @@ fn target(home: &Subject, catalog: &Catalog) -> Result<Target> {
         {
             Ok(Target::Named(listing.name.clone()))
         }
-        (Some(entry), _) => Ok(Target::Given(entry.value.clone())),
+        (Some(entry), _) => Ok(Target::Given(entry.value()?.clone())),
         (_, Kind::Profile | Kind::Bundle) if listing.name != catalog.profile_name() => Err(
             Error::new(format!("`{name}` is not the active profile")).hint(format!(
                 "start with --profile {name}, or run `greenroom profile use {name}`"

@@ -46,7 +46,9 @@ impl App {
                 }
             }
             _ if talk.is_busy() => self.tell("it is still running; let it end or cancel it first"),
-            _ if let Some(Err(error)) = self.listing_at_hand().map(|listing| listing.sound()) => {
+            _ if let Some(Err(error)) =
+                self.listing_at_hand().map(|listing| listing.ensure_valid()) =>
+            {
                 self.complain(&error)
             }
             (_, []) => self.tell("there is no message to run again"),
@@ -100,7 +102,7 @@ impl App {
             .and_then(|talk| self.agent_of(talk, ROOT))
             .and_then(|home| self.catalog.agents.same_as(home.listing(&self.catalog)?));
         agent
-            .map(|entry| entry.value.handoffs.clone())
+            .map(|entry| entry.parsed().handoffs.clone())
             .unwrap_or_default()
     }
 
@@ -121,7 +123,7 @@ impl App {
             .catalog
             .agents
             .get(&handoff.agent.value)
-            .and_then(|entry| entry.sound().map(|()| Subject::of(entry)));
+            .and_then(|entry| entry.ensure_valid().map(|()| Subject::of(entry)));
         let Some((target, talk)) = self.unless_failed(target).zip(self.talks.get(&id)) else {
             return;
         };

@@ -147,12 +147,12 @@ impl App {
     fn invitation(&self, talk: &Conversation) -> Vec<Line> {
         let listing = talk.home.listing(&self.catalog);
         let hint = listing.and_then(|listing| match self.catalog.skills.same_as(listing) {
-            Some(skill) => skill.value.argument_hint.clone(),
+            Some(skill) => skill.parsed().argument_hint.clone(),
             None => self
                 .catalog
                 .agents
                 .same_as(listing)?
-                .value
+                .parsed()
                 .argument_hint
                 .clone(),
         });

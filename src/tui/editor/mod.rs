@@ -323,17 +323,15 @@ fn rank(path: &Path, text: &str, request: &str, catalog: &Catalog) -> Option<Str
         .same_as(catalog.listing_at(path)?)
         .filter(|_| !request.trim().is_empty())?;
     let skill = dialect::skill(text, &saved.origin).value;
-    let draft = Entry {
-        listing: Listing {
-            description: skill.description.clone(),
-            ..saved.listing.clone()
-        },
-        value: skill.into(),
+    let listing = Listing {
+        description: skill.description.clone(),
+        ..saved.listing.clone()
     };
+    let draft = Entry::new(listing, skill.into());
     let others = catalog
         .skills
         .usable()
-        .filter(|other| !other.is(saved) && !other.value.manual_only);
+        .filter(|other| !other.is(saved) && !other.parsed().manual_only);
     let ranked = Matcher::new(others.chain([&draft])).rank(request);
     let place = ranked
         .iter()

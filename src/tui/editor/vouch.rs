@@ -72,8 +72,8 @@ fn rights(path: &Path, catalog: &Catalog) -> Vec<Agent> {
         .iter()
         .filter(|entry| *entry.origin.path == *path);
     agents
-        .map(|entry| Agent::clone(&entry.value))
-        .chain(skills.map(|entry| skill_rights(&entry.value, &entry.origin)))
+        .map(|entry| Agent::clone(entry.parsed()))
+        .chain(skills.map(|entry| skill_rights(entry.parsed(), &entry.origin)))
         .collect()
 }
 

@@ -57,20 +57,20 @@ impl Maker<'_> {
         let mut others = 0;
         for caller in catalog.agents.usable().filter(|caller| !caller.is(listing)) {
             let may_call = || {
-                Plan::root(&caller.value, catalog).is_ok_and(|plan| {
+                Plan::root(caller.parsed(), catalog).is_ok_and(|plan| {
                     plan.policy.tools.has(Builtin::Task)
                         && plan.roster(catalog).iter().any(|entry| entry.is(listing))
                 })
             };
             if caller
-                .value
+                .parsed()
                 .handoffs
                 .iter()
                 .any(|handoff| means_it(&handoff.agent))
             {
                 self.node("← ", &caller.name, Some(caller), "hands off to it");
             }
-            match named(&caller.value) {
+            match named(caller.parsed()) {
                 [] => others += usize::from(may_call()),
                 _ if may_call() => {
                     self.node("← ", &caller.name, Some(caller), "names it in `agents`")
@@ -81,7 +81,7 @@ impl Maker<'_> {
         for prompt in catalog
             .prompts
             .usable()
-            .filter(|prompt| prompt.value.agent.iter().any(means_it))
+            .filter(|prompt| prompt.parsed().agent.iter().any(means_it))
         {
             self.node(
                 "← ",
@@ -93,7 +93,7 @@ impl Maker<'_> {
         for skill in catalog
             .skills
             .usable()
-            .filter(|skill| skill.value.agent.iter().any(means_it))
+            .filter(|skill| skill.parsed().agent.iter().any(means_it))
         {
             self.node(
                 "← ",
@@ -141,8 +141,8 @@ impl Maker<'_> {
                 &about,
             );
             let picks =
-                entry.filter(|entry| !named(&entry.value).is_empty() && !unfolded.contains(name));
-            if let Some(child) = picks.and_then(|entry| plan.child(&entry.value, catalog).ok()) {
+                entry.filter(|entry| !named(entry.parsed()).is_empty() && !unfolded.contains(name));
+            if let Some(child) = picks.and_then(|entry| plan.child(entry.parsed(), catalog).ok()) {
                 unfolded.push((*name).clone());
                 self.callees(&child, &format!("{stem}{below}"), unfolded);
             }

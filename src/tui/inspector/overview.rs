@@ -53,30 +53,33 @@ impl Maker<'_> {
             catalog.prompts.same_as(listing),
         );
         let profile = catalog.profiles.same_as(listing);
-        let agent = catalog.agents.same_as(listing).map(|agent| &*agent.value);
+        let agent = catalog
+            .agents
+            .same_as(listing)
+            .map(|agent| agent.parsed().as_ref());
         let agent = agent
-            .or(prompt.map(|prompt| &prompt.value.overlay))
-            .or(profile.map(|profile| &profile.value.agent));
+            .or(prompt.map(|prompt| &prompt.parsed().overlay))
+            .or(profile.map(|profile| &profile.parsed().agent));
         let instruction = catalog.instructions.same_as(listing);
         self.list(
             "runs as",
             prompt
                 .iter()
-                .flat_map(|prompt| &prompt.value.agent)
+                .flat_map(|prompt| &prompt.parsed().agent)
                 .map(|agent| &agent.value),
         );
         self.list(
             "builds on",
             profile
                 .iter()
-                .flat_map(|profile| &profile.value.parents)
+                .flat_map(|profile| &profile.parsed().parents)
                 .map(|parent| &parent.value),
         );
         self.list(
             "applies to",
             instruction
                 .iter()
-                .flat_map(|file| &file.value.apply_to)
+                .flat_map(|file| &file.parsed().apply_to)
                 .map(|pattern| pattern.text()),
         );
         if let Some(agent) = agent {
@@ -85,8 +88,8 @@ impl Maker<'_> {
 
         let own = agent
             .map(|agent| &agent.instruction)
-            .or(instruction.map(|file| &file.value.body));
-        let body = match own.filter(|_| listing.sound().is_ok()) {
+            .or(instruction.map(|file| &file.parsed().body));
+        let body = match own.filter(|_| listing.ensure_valid().is_ok()) {
             Some(body) => body.value.clone(),
             None => self
                 .read(&listing.origin.path)
@@ -104,7 +107,7 @@ impl Maker<'_> {
         if !problems.is_empty() {
             self.section(
                 "Problems",
-                if listing.sound().is_err() {
+                if listing.ensure_valid().is_err() {
                     "it does not run"
                 } else {
                     ""
@@ -132,7 +135,7 @@ impl Maker<'_> {
             catalog
                 .skills
                 .usable()
-                .filter(|skill| !skill.value.manual_only),
+                .filter(|skill| !skill.parsed().manual_only),
         )
         .rank(request);
         let verdict = match (ranked.iter().find(|each| each.selected), ranked.is_empty()) {
@@ -338,7 +341,7 @@ impl Maker<'_> {
     }
 
     fn skill_facts(&mut self, entry: &Entry<Skill>, body: &str) {
-        let skill = &entry.value;
+        let skill = entry.parsed();
         skill
             .details
             .iter()

@@ -169,18 +169,18 @@ impl Maker<'_> {
 
     /// As a root session, which is how `enter` runs it.
     pub fn plan(&self, listing: &Listing) -> Result<Plan> {
-        listing.sound()?;
+        listing.ensure_valid()?;
         match (
             self.catalog.agents.same_as(listing),
             self.catalog.profiles.same_as(listing),
         ) {
-            (Some(agent), _) => Plan::root(&agent.value, self.catalog),
+            (Some(agent), _) => Plan::root(agent.parsed(), self.catalog),
             (_, Some(profile)) => {
                 let chain = self
                     .catalog
-                    .chain_of(&profile.value, &mut self.catalog.settings.vetter());
+                    .chain_of(profile.parsed(), &mut self.catalog.settings.vetter());
                 chain
-                    .sound()
+                    .ensure_valid()
                     .and_then(|()| Plan::of_layers(&chain.layers, self.catalog))
             }
             _ => Plan::profile(self.catalog),
