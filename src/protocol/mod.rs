@@ -1,5 +1,6 @@
 //! What front ends send to a run, and what they hear from it. Types only.
 
+mod files;
 mod message;
 mod record;
 mod tool_result;
@@ -7,6 +8,7 @@ mod user_message;
 
 use std::time::Duration;
 
+pub use files::*;
 pub use message::{AssistantMessage, Message, TokenUsage, ToolCall, ToolSpec, WireMessage};
 pub use record::*;
 pub use tool_result::ToolResult;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AssistantMessage, RequestId, TokenUsage, ToolResult, ToolSpec};
+use super::{AssistantMessage, FileDelta, PathChange, RequestId, TokenUsage, ToolResult, ToolSpec};
 use crate::definition::{Action, Builtin};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,7 +44,14 @@ pub enum Record {
     ToolResult(Finished),
     /// A file tool is about to write.
     FileWritten(FileDelta),
-    /// What differs from the snapshot taken before the turn's first command.
+    /// The turn's first command is about to run.
+    SnapshotTaken,
+    /// What differs from the snapshot. It is `late` if the turn was killed, and compared afterwards.
+    SnapshotCompared {
+        changes: Vec<PathChange>,
+        late: bool,
+    },
+    /// Journal 1's form of `SnapshotCompared`, which is only read.
     ProjectChanged {
         files: Vec<FileDelta>,
     },
@@ -99,16 +106,6 @@ pub struct Finished {
     pub diff: Option<String>,
     /// Instruction files and hooks' context, which the model gets after the result.
     pub addition: Option<String>,
-}
-
-/// Contents are named by their digest; `None` is no file.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct FileDelta {
-    pub path: PathBuf,
-    pub before: Option<String>,
-    pub after: Option<String>,
-    /// The permissions that it had before.
-    pub mode: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use crate::plan::{Disk, Plan};
 use crate::protocol::*;
 use crate::provider::{Said, ToolCall};
 use crate::session::Engine;
-use crate::store::journal::kept;
+use crate::store::Contents;
 
 const LARGEST_FILE: u64 = 200_000;
 
@@ -206,7 +206,7 @@ fn files(trace: &Trace, folder: &Path, catalog: &Catalog) -> BTreeMap<String, St
             delta
                 .before
                 .as_ref()
-                .and_then(|digest| kept(folder, digest).ok()),
+                .and_then(|digest| Contents::of_run(folder).read(digest).ok()),
         );
     }
     let text = |(path, bytes): (std::path::PathBuf, Option<Vec<u8>>)| {

@@ -14,7 +14,7 @@ use crate::plan::{Disk, Section};
 use crate::policy::{Call, Circumstances, Verdict};
 use crate::protocol::*;
 use crate::provider::ToolCall;
-use crate::store::journal;
+use crate::store::Contents;
 use crate::sync::Locked;
 use crate::text::{count, suggest};
 use crate::tool::{Context, FileChange, Reach, ToolResult, Work};
@@ -360,20 +360,14 @@ impl Session {
             )
             .with_recovery_hint("read it again, and repeat the change"));
         }
-        let keep = |contents: &[u8]| {
-            journal::keep(&self.run.folder, contents).map_err(|error| {
+        let delta = Contents::of_run(&self.run.folder)
+            .keep_write(&change.path, change.before.as_deref(), &change.after)
+            .map_err(|error| {
                 ToolResult::error(format!(
                     "refused, since it could not be kept for undo: {error}"
                 ))
-            })
-        };
-        let path = change.path.to_string_lossy().into_owned().into();
-        let delta = FileDelta {
-            path,
-            before: change.before.as_deref().map(keep).transpose()?,
-            after: Some(keep(&change.after)?),
-            mode: None,
-        };
+            })?;
+        self.run.snapshot.note_write(&change.path);
         if !self.record(Record::FileWritten(delta)) {
             return Err(ToolResult::error(
                 "refused, since the journal cannot be written",

@@ -14,7 +14,7 @@ use super::delegate::{session_number, stored_result};
 use super::events::Events;
 use super::input::{Input, slash_command};
 use super::sandbox::Jails;
-use super::snapshot::Snapshot;
+use super::snapshot::TurnSnapshot;
 use super::{History, Session};
 use crate::catalog::{Catalog, Library};
 use crate::definition::model::Secret;
@@ -89,7 +89,7 @@ pub(super) struct Shared {
     /// What a person has refused to trust or confirm in this run.
     pub declined: Mutex<HashSet<String>>,
     pub jails: Jails,
-    pub snapshot: tokio::sync::Mutex<Option<Snapshot>>,
+    pub snapshot: TurnSnapshot,
     pub script: Mutex<Option<Arc<Scripted>>>,
     /// The run's own time is up, which is why it is being cancelled.
     pub has_timed_out: AtomicBool,
@@ -133,7 +133,7 @@ impl Engine {
         let resumed = options
             .resume
             .as_ref()
-            .map(|id| Journal::reopen(&journal::find(env, id)?))
+            .map(|id| Journal::reopen(env, id))
             .transpose()?;
         let (journal, stored) = resumed.unzip();
         let mut agent = target(&options.target, stored.as_ref(), &catalog)?;
@@ -219,7 +219,7 @@ impl Engine {
             warned: Mutex::default(),
             declined: Mutex::default(),
             jails: Jails::default(),
-            snapshot: tokio::sync::Mutex::default(),
+            snapshot: TurnSnapshot::default(),
             script: Mutex::new(options.script.clone()),
             has_timed_out: AtomicBool::new(false),
             closing: CancellationToken::new(),

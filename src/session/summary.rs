@@ -166,6 +166,10 @@ impl Summary {
             Record::FileWritten(delta) => {
                 _ = self.writing.insert(event.session, delta.path.clone())
             }
+            Record::SnapshotCompared { changes, .. } => {
+                let files = changes.iter().filter(|change| change.changes_a_file());
+                self.files.extend(files.map(|change| change.path.clone()));
+            }
             Record::ProjectChanged { files } => self
                 .files
                 .extend(files.iter().map(|delta| delta.path.clone())),

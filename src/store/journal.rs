@@ -1,22 +1,28 @@
 //! Stored runs. Each is a folder with an append-only journal, the contents that undo needs, and long results.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::cache::Cache;
+use super::{Snapshot, sync};
 use crate::error::{Error, Result};
 use crate::protocol::{Event, News, ROOT, Record, SessionId, Status};
 use crate::settings::Environment;
 use crate::{disk, text};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const FILE: &str = "journal.jsonl";
+/// How much of a journal's end is read to tell how the run ended.
+const TAIL_BYTES: u64 = 32 << 10;
 
-/// The first line.
+/// The first line of a journal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     pub version: u32,
@@ -27,6 +33,7 @@ pub struct Header {
     pub start_time: Timestamp,
 }
 
+/// Each line of a journal after the first.
 #[derive(Serialize, Deserialize)]
 struct Line<R> {
     session: SessionId,
@@ -36,18 +43,23 @@ struct Line<R> {
     record: R,
 }
 
+/// A journal that is open for writing. It holds the run's lock.
 pub struct Journal {
     file: File,
     /// What the disk has refused so far. It is offered again with the next line, so that the journal has no gap.
     unwritten: Vec<u8>,
+    /// The folder of a new run, until the journal's name has been synced.
+    unsynced_folder: Option<PathBuf>,
 }
 
+/// A run as read from its journal.
 pub struct Stored {
     pub header: Header,
     pub folder: PathBuf,
     pub events: Vec<Event>,
 }
 
+/// A run as shown in a list.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Listed {
     pub header: Header,
@@ -73,42 +85,65 @@ pub fn fresh_id() -> String {
     )
 }
 
-/// The project's runs, the newest first.
+/// Lists the project's runs, the newest first.
 pub fn list(env: &Environment) -> Vec<Listed> {
     let mut runs: Vec<_> = disk::children(&runs_folder(env))
         .iter()
-        .filter_map(|child| glance(&child.path.join(FILE)))
+        .filter_map(|child| read_ends(&child.path.join(FILE)))
         .collect();
     runs.sort_by_key(|run| std::cmp::Reverse(run.header.start_time));
     runs
 }
 
-/// The folder of the run with this id, or with an id that starts or ends so, or of the `last`.
+/// Finds the folder of the run with this id, or with an id that starts or ends so, or of the `last`.
 pub fn find(env: &Environment, id: &str) -> Result<PathBuf> {
     let ids: Vec<_> = list(env).into_iter().map(|run| run.header.run_id).collect();
-    let fitting: Vec<_> = ids
+    if id == "last"
+        && let Some(newest) = ids.first()
+    {
+        return Ok(runs_folder(env).join(newest));
+    }
+    let matching: Vec<_> = ids
         .iter()
         .filter(|known| !id.is_empty() && (known.starts_with(id) || known.ends_with(id)))
         .collect();
-    match (&fitting[..], ids.first().filter(|_| id == "last")) {
-        (&[only], _) | (_, Some(only)) => Ok(runs_folder(env).join(only)),
-        ([], _) => Err(
-            Error::new(format!("this project has no run `{id}`")).hint(text::suggest(
-                id,
-                ids.iter().map(String::as_str),
-                "`greenroom runs list` shows them",
-            )),
-        ),
-        (several, _) => {
-            Err(Error::new(format!("`{id}` fits {} runs", several.len()))
+    match matching[..] {
+        [only] => Ok(runs_folder(env).join(only)),
+        [] => {
+            let known = ids.iter().map(String::as_str);
+            let hint = text::suggest(id, known, "`greenroom runs list` shows them");
+            Err(Error::new(format!("this project has no run `{id}`")).hint(hint))
+        }
+        _ => {
+            Err(Error::new(format!("`{id}` fits {} runs", matching.len()))
                 .hint("give more of the id"))
         }
     }
 }
 
-pub fn delete(folder: &Path) -> Result<()> {
-    let _lock = Journal::lock(folder)?;
-    std::fs::remove_dir_all(folder).map_err(Error::io("delete", folder))
+/// Deletes a run, and the project's snapshot cache, which has copies from the time of that run.
+pub fn delete(env: &Environment, id: &str) -> Result<()> {
+    let folder = find(env, id)?;
+    let _lock = Journal::lock(&folder)?;
+    std::fs::remove_dir_all(&folder).map_err(Error::io("delete", &folder))?;
+    Cache::of_project(env)
+        .clear()
+        .map_err(Error::io("clear the snapshots in", &env.cache))
+}
+
+/// Reads a run in order to undo it, and refuses one that is still working.
+///
+/// The journal is returned to hold the lock. There is none if the run is open elsewhere, but idle.
+pub fn open_for_undo(env: &Environment, folder: &Path) -> Result<(Option<Journal>, Stored)> {
+    if let Some(file) = try_lock(folder)? {
+        let (journal, stored) = Journal::take_over(file, env, folder)?;
+        return Ok((Some(journal), stored));
+    }
+    let stored = Stored::read(folder)?;
+    if stored.has_open_turn() {
+        return Err(Error::new("this run is still working").hint("wait for it, or stop it first"));
+    }
+    Ok((None, stored))
 }
 
 impl Journal {
@@ -126,38 +161,30 @@ impl Journal {
             .mode(0o600)
             .open(folder.join(FILE))?;
         file.lock()?;
-        let (run_id, agent, goal) = (
-            run_id.to_owned(),
-            agent.to_owned(),
-            text::one_line(goal, 1_000),
-        );
         let header = Header {
             version: VERSION,
-            run_id,
+            run_id: run_id.to_owned(),
             project: project.to_string_lossy().into_owned().into(),
-            agent,
-            goal,
+            agent: agent.to_owned(),
+            goal: text::one_line(goal, 1_000),
             start_time: Timestamp::now(),
         };
         let mut unwritten = serde_json::to_vec(&header)?;
         unwritten.push(b'\n');
-        Ok(Self { file, unwritten })
+        Ok(Self {
+            file,
+            unwritten,
+            unsynced_folder: Some(folder.to_owned()),
+        })
     }
 
-    /// Takes over a stored run, and drops a torn last line.
-    pub fn reopen(folder: &Path) -> Result<(Self, Stored)> {
-        let file = Self::lock(folder)?;
-        let (stored, whole) = Stored::read_from(folder)?;
-        file.set_len(whole).map_err(Error::io("repair", folder))?;
-        Ok((
-            Self {
-                file,
-                unwritten: Vec::new(),
-            },
-            stored,
-        ))
+    /// Opens the run that [`find`] takes `id` to mean, in order to continue it.
+    pub fn reopen(env: &Environment, id: &str) -> Result<(Self, Stored)> {
+        let folder = find(env, id)?;
+        Self::take_over(Self::lock(&folder)?, env, &folder)
     }
 
+    /// Appends a record. One on which undo depends is on the disk when this returns.
     pub fn write(&mut self, event: &Event, record: &Record) -> io::Result<()> {
         let line = serde_json::to_vec(&Line {
             session: event.session,
@@ -165,102 +192,89 @@ impl Journal {
             at: event.at,
             record,
         })?;
-        self.unwritten.extend(line.iter().chain(b"\n"));
+        self.unwritten.extend(line);
+        self.unwritten.push(b'\n');
         while !self.unwritten.is_empty() {
-            match self.file.write(&self.unwritten)? {
-                0 => return Err(io::ErrorKind::WriteZero.into()),
-                length => _ = self.unwritten.drain(..length),
+            let length = self.file.write(&self.unwritten)?;
+            if length == 0 {
+                return Err(io::ErrorKind::WriteZero.into());
             }
+            self.unwritten.drain(..length);
+        }
+        match record {
+            Record::FileWritten(_) | Record::SnapshotTaken => self.sync(),
+            Record::SnapshotCompared { changes, .. } if !changes.is_empty() => self.sync(),
+            _ => Ok(()),
+        }
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        self.file.sync_data()?;
+        if let Some(folder) = self.unsynced_folder.take() {
+            sync(&folder)?;
+            sync(&folder.join(".."))?;
         }
         Ok(())
     }
 
+    /// Reads a locked journal, and repairs what a kill left: a torn line, a snapshot not compared.
+    fn take_over(file: File, env: &Environment, folder: &Path) -> Result<(Self, Stored)> {
+        let (mut stored, whole_length) = Stored::read_with_length(folder)?;
+        file.set_len(whole_length)
+            .map_err(Error::io("repair", folder))?;
+        let mut journal = Self {
+            file,
+            unwritten: Vec::new(),
+            unsynced_folder: None,
+        };
+        // If this fails the turn stays unrecorded, which undo reports.
+        _ = journal.compare_leftover_snapshot(&mut stored, env.workspace());
+        Ok((journal, stored))
+    }
+
+    fn compare_leftover_snapshot(&mut self, stored: &mut Stored, project: &Path) -> io::Result<()> {
+        let Some(written) = stored.written_since_open_snapshot() else {
+            return Ok(());
+        };
+        let Some(snapshot) = Snapshot::left_behind(project, &stored.folder) else {
+            return Ok(());
+        };
+        let record = Record::SnapshotCompared {
+            changes: snapshot.compare(&written)?,
+            late: true,
+        };
+        let event = Event {
+            session: ROOT,
+            parent: None,
+            // The run's duration ends where it was killed.
+            at: stored
+                .events
+                .last()
+                .map_or(stored.header.start_time, |last| last.at),
+            news: News::Record(record.clone()),
+        };
+        self.write(&event, &record)?;
+        stored.events.push(event);
+        snapshot.discard();
+        Ok(())
+    }
+
     fn lock(folder: &Path) -> Result<File> {
-        let path = folder.join(FILE);
-        let file = File::options()
-            .append(true)
-            .open(&path)
-            .map_err(Error::io("open", &path))?;
-        // A listing holds the lock for an instant, and so does a child between its fork and its exec.
-        for _ in 0..20 {
-            match file.try_lock() {
-                Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => {
-                    std::thread::sleep(std::time::Duration::from_millis(10))
-                }
-                Err(TryLockError::Error(error)) => return Err(Error::io("lock", &path)(error)),
-            }
-        }
-        Err(Error::new("this run is open in another greenroom")
-            .hint("wait for it, or quit that one"))
+        try_lock(folder)?.ok_or_else(|| {
+            Error::new("this run is open in another greenroom")
+                .hint("wait for it, or quit that one")
+        })
     }
 }
 
 impl Stored {
-    /// The run that [`find`] takes `id` to mean.
+    /// Reads the run that [`find`] takes `id` to mean.
     pub fn named(env: &Environment, id: &str) -> Result<Self> {
         Self::read(&find(env, id)?)
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
-        Self::read_from(folder).map(|(stored, _)| stored)
-    }
-
-    /// Also gives the length of the whole lines.
-    fn read_from(folder: &Path) -> Result<(Self, u64)> {
-        let path = folder.join(FILE);
-        let mut file = BufReader::new(File::open(&path).map_err(Error::io("open", &path))?);
-        let (mut line, mut length, mut header, mut events) = (Vec::new(), 0, None, Vec::new());
-        while file
-            .read_until(b'\n', &mut line)
-            .map_err(Error::io("read", &path))?
-            > 0
-            && line.ends_with(b"\n")
-        {
-            let damaged = |error| {
-                Error::new(format!(
-                    "{}:{}: the journal is damaged: {error}",
-                    path.display(),
-                    events.len() + 2
-                ))
-            };
-            match &header {
-                None if is_later(&line) => {
-                    return Err(Error::new("this run was stored by a later greenroom")
-                        .hint("update greenroom"));
-                }
-                None => {
-                    header = Some(
-                        serde_json::from_slice::<Header>(&line)
-                            .map_err(Error::io("read", &path))?,
-                    )
-                }
-                Some(_) => {
-                    let Line {
-                        session,
-                        parent,
-                        at,
-                        record,
-                    } = serde_json::from_slice(&line).map_err(damaged)?;
-                    events.push(Event {
-                        session,
-                        parent,
-                        at,
-                        news: News::Record(record),
-                    });
-                }
-            }
-            length += line.len() as u64;
-            line.clear();
-        }
-        Ok((
-            Self {
-                header: header.ok_or_else(|| Error::new(format!("{} is empty", path.display())))?,
-                folder: folder.to_owned(),
-                events,
-            },
-            length,
-        ))
+        Self::read_with_length(folder).map(|(stored, _)| stored)
     }
 
     pub fn records(&self, session: SessionId) -> impl Iterator<Item = &Record> {
@@ -269,49 +283,130 @@ impl Stored {
             .filter(move |event| event.session == session)
             .filter_map(Event::record)
     }
-}
 
-/// Keeps a file's contents with a run, and gives the name by which they are found.
-pub fn keep(folder: &Path, contents: &[u8]) -> io::Result<String> {
-    let digest = text::digest(contents);
-    let path = folder.join("contents").join(&digest);
-    if !path.exists() {
-        disk::make_private(folder)?;
-        disk::write(&path, contents)?;
+    /// Reads a run, and also returns the length of its journal without a torn last line.
+    fn read_with_length(folder: &Path) -> Result<(Self, u64)> {
+        let path = folder.join(FILE);
+        let mut file = BufReader::new(File::open(&path).map_err(Error::io("open", &path))?);
+        let mut length = 0;
+        let mut next_line = || -> Result<Option<Vec<u8>>> {
+            let mut line = Vec::new();
+            file.read_until(b'\n', &mut line)
+                .map_err(Error::io("read", &path))?;
+            if !line.ends_with(b"\n") {
+                return Ok(None);
+            }
+            length += line.len() as u64;
+            Ok(Some(line))
+        };
+
+        let Some(first) = next_line()? else {
+            return Err(Error::new(format!("{} is empty", path.display())));
+        };
+        if is_from_a_later_version(&first) {
+            return Err(
+                Error::new("this run was stored by a later greenroom").hint("update greenroom")
+            );
+        }
+        let header = serde_json::from_slice(&first).map_err(Error::io("read", &path))?;
+        let mut events = Vec::new();
+        while let Some(line) = next_line()? {
+            let line: Line<Record> = serde_json::from_slice(&line).map_err(|error| {
+                let place = format!("{}:{}", path.display(), events.len() + 2);
+                Error::new(format!("{place}: the journal is damaged: {error}"))
+            })?;
+            events.push(Event {
+                session: line.session,
+                parent: line.parent,
+                at: line.at,
+                news: News::Record(line.record),
+            });
+        }
+        let stored = Self {
+            header,
+            folder: folder.to_owned(),
+            events,
+        };
+        Ok((stored, length))
     }
-    Ok(digest)
+
+    /// Whether any session has begun a turn and not ended it, since the run was last resumed.
+    fn has_open_turn(&self) -> bool {
+        let mut working = HashSet::new();
+        for event in &self.events {
+            match event.record() {
+                Some(Record::SessionStarted(_)) if event.session == ROOT => {
+                    working = HashSet::from([ROOT]);
+                }
+                Some(Record::TurnStarted) => _ = working.insert(event.session),
+                Some(Record::TurnEnded { .. }) => _ = working.remove(&event.session),
+                _ => {}
+            }
+        }
+        !working.is_empty()
+    }
+
+    /// The paths that file tools wrote since the last snapshot, if that one was never compared.
+    fn written_since_open_snapshot(&self) -> Option<BTreeSet<PathBuf>> {
+        let mut written = BTreeSet::new();
+        for record in self.events.iter().rev().filter_map(Event::record) {
+            match record {
+                Record::FileWritten(delta) => _ = written.insert(delta.path.clone()),
+                Record::SnapshotTaken => return Some(written),
+                Record::SnapshotCompared { .. } => return None,
+                _ => {}
+            }
+        }
+        None
+    }
 }
 
-pub fn kept(folder: &Path, digest: &str) -> io::Result<Vec<u8>> {
-    std::fs::read(folder.join("contents").join(digest))
+/// Opens and locks a run's journal. `None` if another process has it.
+fn try_lock(folder: &Path) -> Result<Option<File>> {
+    let path = folder.join(FILE);
+    let file = File::options()
+        .append(true)
+        .open(&path)
+        .map_err(Error::io("open", &path))?;
+    // A listing holds the lock for an instant, and so does a child between its fork and its exec.
+    for _ in 0..20 {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+            Err(TryLockError::Error(error)) => return Err(Error::io("lock", &path)(error)),
+        }
+    }
+    Ok(None)
 }
 
-fn is_later(header: &[u8]) -> bool {
+fn is_from_a_later_version(header: &[u8]) -> bool {
     serde_json::from_slice::<serde_json::Value>(header)
         .is_ok_and(|header| header["version"].as_u64() > Some(VERSION.into()))
 }
 
 /// Reads only the two ends of a journal.
-fn glance(path: &Path) -> Option<Listed> {
+fn read_ends(path: &Path) -> Option<Listed> {
     let mut file = File::open(path).ok()?;
     let mut first = String::new();
     BufReader::new(&file).read_line(&mut first).ok()?;
-    let header = serde_json::from_str(&first)
-        .ok()
-        .filter(|_| first.ends_with('\n'))?;
+    let header = serde_json::from_str(first.strip_suffix('\n')?).ok()?;
+
+    let tail_start = file.metadata().ok()?.len().saturating_sub(TAIL_BYTES);
+    file.seek(SeekFrom::Start(tail_start)).ok()?;
     let mut tail = Vec::new();
-    file.seek(SeekFrom::Start(
-        file.metadata().ok()?.len().saturating_sub(32 << 10),
-    ))
-    .and_then(|_| file.read_to_end(&mut tail))
-    .ok()?;
-    let lines = tail
+    file.read_to_end(&mut tail).ok()?;
+    let last = tail
         .rsplit(|byte| *byte == b'\n')
-        .filter_map(|line| serde_json::from_slice::<Line<Record>>(line).ok());
-    let last = lines
+        .filter_map(|line| serde_json::from_slice::<Line<Record>>(line).ok())
         .filter(|line| line.session == ROOT)
-        .find(|line| !matches!(line.record, Record::Notice { .. }));
-    let standing = match last.map(|line| line.record) {
+        .map(|line| line.record)
+        .find(|record| {
+            !matches!(
+                record,
+                Record::Notice { .. } | Record::SnapshotCompared { .. }
+            )
+        });
+    let standing = match last {
         Some(Record::TurnEnded { status, .. }) => Standing::Ended(status),
         _ if file.try_lock_shared().is_err() => Standing::Running,
         _ => Standing::Interrupted,

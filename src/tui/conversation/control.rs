@@ -223,8 +223,7 @@ impl App {
             .and_then(|id| self.talks.get(&id))
             .is_none_or(Conversation::takes_messages);
         let remove = move |app: &mut App| {
-            let delete =
-                move |catalog: &Catalog| journal::delete(&journal::find(catalog.env(), &run)?);
+            let delete = move |catalog: &Catalog| journal::delete(catalog.env(), &run);
             if is_stored {
                 app.change_files(delete, |app, ()| app.tell("the run is deleted"));
             }

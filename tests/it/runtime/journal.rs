@@ -6,6 +6,7 @@ use super::*;
 use crate::support::{calls, wait_for};
 
 const VERSION_1: &str = include_str!("../../fixtures/formats/journal-1.jsonl");
+const VERSION_2: &str = include_str!("../../fixtures/formats/journal-2.jsonl");
 
 /// A lab whose one run has this journal.
 fn stored(text: &str) -> Lab {
@@ -31,7 +32,7 @@ fn cut_before(lab: &Lab, text: &str) {
 }
 
 #[test]
-fn the_fixture_of_version_1_has_every_type_of_record() {
+fn the_fixtures_have_every_type_of_record() {
     let source = include_str!("../../../src/protocol/record.rs");
     let variants = source
         .split("pub enum Record {")
@@ -42,7 +43,7 @@ fn the_fixture_of_version_1_has_every_type_of_record() {
         .unwrap();
     let (name, stored) = (
         regex::Regex::new(r"(?m)^    ([A-Z]\w+)").unwrap(),
-        VERSION_1.replace('_', ""),
+        [VERSION_1, VERSION_2].concat().replace('_', ""),
     );
     assert!(name.captures_iter(variants).count() >= 18);
     for found in name.captures_iter(variants) {
@@ -104,7 +105,7 @@ fn a_later_version_and_a_damaged_line_are_refused_by_name() {
     for (old, new, cause) in [
         (
             r#""version":1"#,
-            r#""version":2"#,
+            r#""version":3"#,
             "stored by a later greenroom",
         ),
         (

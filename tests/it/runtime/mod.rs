@@ -9,6 +9,7 @@ mod soak;
 mod tools;
 mod turns;
 mod undo;
+mod undo_random;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
