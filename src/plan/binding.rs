@@ -286,6 +286,7 @@ impl Disk {
     pub const AT_START: Circumstances<'static> = Circumstances {
         paths: &Self,
         readable: &[],
+        temp_dir: None,
         approvals: &[],
         planning: false,
         approved: false,

@@ -1,136 +1,168 @@
-//! The calls that ask even where a rule allows them, unless that rule spells out what is at stake.
+//! Guards: reasons why a person must approve a call even though a rule allows it.
+//!
+//! A wide rule such as `Read allow` is not taken as consent to read `.env`. A guard on a path is
+//! lifted only by a rule that spells out what is at stake: the secret's name, the folder outside
+//! the project, or the protected file.
 
+use std::fmt;
 use std::path::Path;
 
-use super::act::{Place, Role};
+use super::operation::{PathAccess, PathRole};
+use super::shell::Opaque;
 use super::{Circumstances, Policy};
-use crate::definition::{Condition, PathPattern, Rule, secret_marker};
+use crate::definition::{Anchors, Condition, PathPattern, Rule, secret_marker};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Guard {
     Secret,
-    Outside,
-    Loaded,
+    OutsideProject,
+    ProtectedFile,
     Unsandboxed,
-    Opaque(&'static str),
-    /// A computed word could make it match this rule.
-    CouldBeDenied(String),
-    Unwatched(String),
+    Opaque(Opaque),
+    /// Computed text could make the call match this deny rule.
+    PossibleDenial(String),
+    /// The `before_tool` hook at this place would check the call, but is not trusted.
+    UntrustedHook(String),
 }
 
-impl Policy {
-    /// `allowing` are the rules that allow the act or, for an argument, its command.
-    pub(super) fn guard(
-        &self,
-        place: &Place,
-        allowing: &[&Rule],
-        now: &Circumstances,
-    ) -> Option<Guard> {
-        let conditions = || allowing.iter().flat_map(|rule| &rule.conditions);
-        let patterns = || {
-            let all = conditions().flat_map(|condition| {
-                if let Condition::Path(patterns) = condition {
-                    &patterns[..]
-                } else {
-                    &[]
-                }
-            });
-            all.filter(|pattern| pattern.matches(&place.resolved, &self.anchors))
-        };
-        let spells = |name: &str| {
-            let in_command = |condition: &Condition| matches!(condition, Condition::Command(lines) if lines.iter().any(|line| line.contains(name)));
-            patterns().any(|pattern| pattern.text().contains(name)) || conditions().any(in_command)
-        };
-        if !place.writes
-            && place
-                .both()
-                .into_iter()
-                .filter_map(secret_marker)
-                .any(|marker| !spells(marker))
-        {
-            // `process.env.key` is no file.
-            return (place.role != Role::Argument { exists: false }
-                || place
-                    .spelled
-                    .file_name()
-                    .is_some_and(|name| name.as_encoded_bytes().starts_with(b".")))
-            .then_some(Guard::Secret);
-        }
-        if matches!(place.role, Role::Argument { .. }) {
-            return None;
-        }
-        let names_folder = |pattern: &PathPattern| {
-            let anchor = pattern.anchor(&self.anchors);
-            place.resolved.starts_with(&anchor)
-                && !anchor.starts_with(&self.anchors.project)
-                && anchor != Path::new("/")
-        };
-        let is_named = patterns().any(names_folder)
-            || conditions().any(|condition| *condition == Condition::Outside);
-        if !self.is_at_hand(place, now) && !is_named {
-            return Some(Guard::Outside);
-        }
-        let mut protected = place
-            .both()
-            .into_iter()
-            .filter(|_| place.writes)
-            .filter_map(|path| self.protected_name(path));
-        protected
-            .any(|name| !spells(&name))
-            .then_some(Guard::Loaded)
-    }
-
-    /// Whether it lies in the project or, for reading, in a folder that was opened to the session.
-    pub(super) fn is_at_hand(&self, place: &Place, now: &Circumstances) -> bool {
-        place.resolved.starts_with(&self.anchors.project)
-            || (!place.writes
-                && now
-                    .readable
-                    .iter()
-                    .any(|folder| place.resolved.starts_with(folder)))
-    }
-
-    /// The name by which a rule would spell out the protected place that holds `path`.
-    fn protected_name(&self, path: &Path) -> Option<String> {
-        let relative = path.strip_prefix(&self.anchors.project).unwrap_or(path);
-        let parts: Vec<_> = relative
-            .iter()
-            .map(|part| part.to_string_lossy().to_lowercase())
-            .collect();
-        let by_shape = match &parts[..] {
-            _ if parts.iter().any(|part| part == ".git") => Some(".git"),
-            [.., name] if name.ends_with(".scenario.yaml") || name.ends_with(".scenario.yml") => {
-                Some(".scenario")
-            }
-            [plugins, _, kind, ..]
-                if plugins == "plugins" && ["agents", "skills"].contains(&kind.as_str()) =>
+/// Returns the guard on a path. `rules` are those that allow it or, for an argument, its command.
+pub fn for_path(
+    access: &PathAccess,
+    rules: &[&Rule],
+    policy: &Policy,
+    context: &Circumstances,
+) -> Option<Guard> {
+    let consent = Consent {
+        rules,
+        path: &access.resolved,
+        anchors: &policy.anchors,
+    };
+    if !access.writes {
+        for path in access.spellings() {
+            if let Some(marker) = secret_marker(path)
+                && is_meant_as_file(access, marker)
+                && !consent.spells(marker)
             {
-                Some("plugins")
+                return Some(Guard::Secret);
             }
-            _ => None,
+        }
+    }
+    if access.is_argument() {
+        return None;
+    }
+    if !access.is_in_reach(&policy.anchors.project, context) && !consent.names_outside_folder() {
+        return Some(Guard::OutsideProject);
+    }
+    if access.writes {
+        for path in access.spellings() {
+            if protected_name(path, policy).is_some_and(|name| !consent.spells(&name)) {
+                return Some(Guard::ProtectedFile);
+            }
+        }
+    }
+    None
+}
+
+/// Tells a secret from a word that only ends like one, such as `process.env` or `.data.key`.
+///
+/// A word that names no existing file counts only if it has a telling dot name, such as `.env`.
+fn is_meant_as_file(access: &PathAccess, marker: &str) -> bool {
+    if access.role != (PathRole::Argument { exists: false }) {
+        return true;
+    }
+    let path = access.spelled.to_string_lossy().to_lowercase();
+    marker.starts_with('.') && path.contains(&format!("/{marker}"))
+}
+
+/// What the rules that allow a path say about it.
+struct Consent<'a> {
+    rules: &'a [&'a Rule],
+    path: &'a Path,
+    anchors: &'a Anchors,
+}
+
+impl Consent<'_> {
+    /// Tells whether a command pattern, or a path pattern that matches, contains `name`.
+    fn spells(&self, name: &str) -> bool {
+        let is_in_command = self.conditions().any(|condition| match condition {
+            Condition::Command(patterns) => patterns.iter().any(|pattern| pattern.contains(name)),
+            _ => false,
+        });
+        is_in_command
+            || self
+                .matching_patterns()
+                .any(|pattern| pattern.text().contains(name))
+    }
+
+    fn names_outside_folder(&self) -> bool {
+        let names_folder = |pattern: &PathPattern| {
+            let folder = pattern.anchor(self.anchors);
+            self.path.starts_with(&folder)
+                && !folder.starts_with(&self.anchors.project)
+                && folder != Path::new("/")
         };
-        by_shape.map(str::to_owned).or_else(|| {
-            let loaded = self.loaded.iter().find(|loaded| {
-                path.starts_with(loaded) && !self.anchors.project.starts_with(loaded)
-            })?;
-            let name = loaded
-                .strip_prefix(&self.anchors.project)
-                .map_or(loaded.file_name(), |inside| inside.iter().next());
-            Some(name?.to_string_lossy().into_owned())
-        })
+        self.matching_patterns().any(names_folder)
+            || self
+                .conditions()
+                .any(|condition| *condition == Condition::Outside)
+    }
+
+    fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.rules.iter().flat_map(|rule| &rule.conditions)
+    }
+
+    fn matching_patterns(&self) -> impl Iterator<Item = &PathPattern> {
+        let patterns = self.conditions().flat_map(|condition| match condition {
+            Condition::Path(patterns) => &patterns[..],
+            _ => &[],
+        });
+        patterns.filter(|pattern| pattern.matches(self.path, self.anchors))
     }
 }
 
-impl std::fmt::Display for Guard {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+/// If writing `path` is guarded, returns the name that a rule must spell out to allow it.
+fn protected_name(path: &Path, policy: &Policy) -> Option<String> {
+    let project = &policy.anchors.project;
+    let relative = path.strip_prefix(project).unwrap_or(path);
+    let parts: Vec<_> = relative
+        .iter()
+        .map(|part| part.to_string_lossy().to_lowercase())
+        .collect();
+    if parts.iter().any(|part| part == ".git") {
+        return Some(".git".to_owned());
+    }
+    if let Some(name) = parts.last()
+        && (name.ends_with(".scenario.yaml") || name.ends_with(".scenario.yml"))
+    {
+        return Some(".scenario".to_owned());
+    }
+    if let [top, _plugin, kind, ..] = &parts[..]
+        && top == "plugins"
+        && (kind == "agents" || kind == "skills")
+    {
+        return Some("plugins".to_owned());
+    }
+    let holds_path = |loaded: &Path| path.starts_with(loaded) && !project.starts_with(loaded);
+    let loaded = policy.loaded.iter().find(|loaded| holds_path(loaded))?;
+    let name = match loaded.strip_prefix(project) {
+        Ok(inside) => inside.iter().next()?,
+        Err(_) => loaded.file_name()?,
+    };
+    Some(name.to_string_lossy().into_owned())
+}
+
+impl fmt::Display for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Secret => f.write_str("it reads a file that may hold secrets"),
-            Self::Outside => f.write_str("the path is outside the project"),
-            Self::Loaded => f.write_str("it writes to .git or to a file that greenroom loads"),
+            Self::OutsideProject => f.write_str("the path is outside the project"),
+            Self::ProtectedFile => {
+                f.write_str("it writes to .git or to a file that greenroom loads")
+            }
             Self::Unsandboxed => f.write_str("it runs outside the sandbox"),
-            Self::Opaque(why) => write!(f, "the command cannot be judged: {why}"),
-            Self::CouldBeDenied(rule) => write!(f, "a computed word could make it match {rule}"),
-            Self::Unwatched(hook) => {
+            Self::Opaque(reason) => write!(f, "the command cannot be judged: {reason}"),
+            Self::PossibleDenial(rule) => write!(f, "a computed word could make it match {rule}"),
+            Self::UntrustedHook(hook) => {
                 write!(f, "the hook that checks such calls is not trusted ({hook})")
             }
         }

@@ -1,10 +1,25 @@
-//! The verdict on a call: a pure function of the call, the rules, and where its paths lead.
+//! Decides whether a tool call is allowed, needs approval or is denied.
+//!
+//! The decision is a pure function of the call, a [`Policy`] and a [`Circumstances`]. Nothing here
+//! runs a command or asks a person, and the disk is only seen through [`Paths`].
+//!
+//! A call is judged in three steps:
+//!
+//! 1. `operation` splits it into operations: each command that it runs, each path that it reads or
+//!    writes, and the address that it fetches. For a command line, `shell` does the parsing.
+//! 2. `decision` decides each operation alone. `matching` and `command_pattern` tell which rules
+//!    apply to it, and `guard` whether a person must approve it even though a rule allows it.
+//! 3. `verdict` takes the strictest decision, applies what holds for the whole session, such as
+//!    read-only mode, and words the reason. `grant` says which standing answer would settle it.
 
-mod act;
+mod command_pattern;
+mod decision;
+mod grant;
 mod guard;
+mod matching;
+mod operation;
 mod shell;
-mod words;
-mod wrappers;
+mod verdict;
 
 #[cfg(test)]
 mod tests;
@@ -12,14 +27,22 @@ mod tests;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use act::command_matches;
-use act::{Act, Fit, Place, Role};
-use guard::Guard;
+use reqwest::Url;
 use serde_json::Value;
-use shell::Part;
 
-use crate::definition::*;
+pub use command_pattern::command_matches;
+use decision::Judge;
+pub use matching::hook_sees;
+use matching::{Match, Matcher};
+use operation::{Operation, Operations, PathAccess, PathRole};
+pub use verdict::Verdict;
 
+use crate::definition::{
+    Action, Anchors, Builtin, Condition, Hook, Owner, Rule, RuleList, ToolKind, ToolSet,
+    secret_marker,
+};
+
+/// A tool call, as the model made it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Call {
     pub tool: String,
@@ -27,630 +50,188 @@ pub struct Call {
     pub arguments: Value,
 }
 
-/// All that binds one session.
+/// The rules and restrictions of one session.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {
     pub tools: ToolSet,
     pub lists: Vec<Binding>,
-    /// Why nothing may be written.
+    /// Why the session may not write, if it may not.
     pub read_only: Option<String>,
-    /// `--read-only` cannot tell what an MCP tool does.
+    /// Whether every MCP call asks. `--read-only` sets it, as it cannot tell what such a tool does.
     pub mcp_asks: bool,
-    /// It is read-only, and no sandbox holds its commands to that.
+    /// Whether the session is read-only while no sandbox enforces that for its commands.
     pub unconfined: bool,
+    /// Whether a call that would ask is denied instead.
     pub never_asks: bool,
-    /// The `before_tool` hooks that are off for want of trust.
+    /// The `before_tool` hooks that are disabled because they are not trusted.
     pub unwatched: Vec<Hook>,
     pub anchors: Anchors,
     pub cwd: PathBuf,
-    /// What greenroom loads.
+    /// The files and folders that greenroom loads definitions and settings from.
     pub loaded: Arc<[PathBuf]>,
 }
 
+/// A list of rules, and where the session got it from.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Binding {
     pub list: RuleList,
     pub holder: Holder,
 }
 
+/// Where a list of rules comes from.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Holder {
     Settings,
+    /// The session's own agent.
     Own,
-    /// Its list counts only where it asks or denies.
+    /// An agent that delegated to this one. Only its rules that ask or deny apply.
     Ancestor(String),
 }
 
-/// The answers that only the disk has.
+/// The policy's view of the disk.
 pub trait Paths: Sync {
+    /// Follows the links in a path. The path need not exist.
     fn resolve(&self, path: &Path) -> PathBuf;
     fn exists(&self, path: &Path) -> bool;
+    /// Returns the files that a shell glob matches.
     fn expand(&self, glob: &Path) -> Vec<PathBuf>;
 }
 
-/// What changes in the course of a session.
+/// The inputs to a verdict that change during a session.
 #[derive(Clone, Copy)]
 pub struct Circumstances<'a> {
     pub paths: &'a dyn Paths,
-    /// Loaded skills' folders and the run's overflow files, resolved.
+    /// Resolved folders outside the project that may be read: loaded skills and overflow files.
     pub readable: &'a [PathBuf],
-    /// What loaded skills allow.
+    /// The run's private `TMPDIR`, once a command has needed it.
+    pub temp_dir: Option<&'a Path>,
+    /// The rules from the `allowed-tools` of loaded skills.
     pub approvals: &'a [Rule],
-    /// A plan is being written, and nothing may be changed yet.
+    /// Whether a plan is being written, so that nothing may be changed yet.
     pub planning: bool,
-    /// A trusted skill's own command, which asks only where a rule says so.
+    /// Whether the call is a trusted skill's own command, which asks only where a rule says so.
     pub approved: bool,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Verdict {
-    pub action: Action,
-    pub reason: String,
-    pub rule: Option<Rule>,
-    /// Only a person's answer settles it.
-    pub guarded: bool,
-    /// The grants that would settle it, if there are such.
-    pub grants: Vec<GrantScope>,
-    /// Rules that would have allowed a part of it if they were trusted.
-    pub untrusted: Vec<Rule>,
-    asking: Vec<Act>,
+impl Call {
+    fn without_arguments(tool: &str, kind: ToolKind) -> Self {
+        Self {
+            tool: tool.to_owned(),
+            kind,
+            arguments: Value::Null,
+        }
+    }
+
+    fn is_unsandboxed(&self) -> bool {
+        self.arguments["unsandboxed"] == true
+    }
 }
 
-/// The verdict on one act.
-struct Finding<'a> {
-    action: Action,
-    rule: Option<&'a Rule>,
-    guard: Option<Guard>,
-    act: Act,
+impl Circumstances<'_> {
+    /// Returns what `$TMPDIR` stands for. Until the folder is made, it is a path that cannot exist.
+    fn temp_path(&self) -> &Path {
+        self.temp_dir.unwrap_or(Path::new("/dev/null/TMPDIR"))
+    }
 }
 
 impl Policy {
-    pub fn judge(&self, call: &Call, now: &Circumstances) -> Verdict {
-        match self.tools.contains(&call.tool) || now.approved {
-            true => self.judge_rules(call, now),
-            false => Verdict::plain(
-                Action::Deny,
-                format!("this agent does not have the tool {}", call.tool),
-            ),
+    /// Returns the verdict on a call.
+    pub fn judge(&self, call: &Call, context: &Circumstances) -> Verdict {
+        if !self.tools.contains(&call.tool) && !context.approved {
+            let reason = format!("this agent does not have the tool {}", call.tool);
+            return Verdict::plain(Action::Deny, reason);
         }
+        Verdict::of_call(self, call, context)
     }
 
-    /// Whether a search that got the verdict `given` must leave `path` out.
-    pub fn hides(&self, path: &Path, tool: &str, given: &Verdict, now: &Circumstances) -> bool {
-        let place = self.place(path, false, Role::Subject, now);
+    /// Tells whether a search with `tool`, which got the verdict `given`, must leave out `path`.
+    pub fn hides(&self, path: &Path, tool: &str, given: &Verdict, context: &Circumstances) -> bool {
+        let access = PathAccess::new(path, false, PathRole::Subject, context);
         [tool, Builtin::ReadFile.name()].into_iter().any(|tool| {
-            let call = Call {
-                tool: tool.to_owned(),
-                kind: ToolKind::Read,
-                arguments: Value::Null,
-            };
-            let finding = self.find(Act::Path(place.clone()), &call, &[], now, &mut Vec::new());
-            let was_answered = given.action == Action::Ask
-                && finding.rule == given.rule.as_ref()
-                && finding
-                    .guard
-                    .as_ref()
-                    .is_none_or(|guard| given.reason.contains(&guard.to_string()));
-            finding.action == Action::Deny || (finding.action == Action::Ask && !was_answered)
+            let call = Call::without_arguments(tool, ToolKind::Read);
+            let decision = Judge::new(self, &call, context).decide(Operation::Path(access.clone()));
+            match decision.action {
+                Action::Allow => false,
+                Action::Ask => !given.asked_the_same_as(&decision),
+                Action::Deny => true,
+            }
         })
     }
 
-    /// Whether a call leaves the sandbox, or reads or writes outside the project and the folders opened to it.
-    pub fn reaches_outside(&self, call: &Call, now: &Circumstances) -> bool {
-        let is_meant = |place: &Place| {
-            !matches!(place.role, Role::Argument { .. }) || secret_marker(&place.resolved).is_some()
+    /// Tells whether a call leaves the sandbox, or uses a path outside the session's folders.
+    pub fn reaches_outside(&self, call: &Call, context: &Circumstances) -> bool {
+        let is_outside = |access: &PathAccess| {
+            let is_meant_as_path =
+                !access.is_argument() || secret_marker(&access.resolved).is_some();
+            is_meant_as_path && !access.is_in_reach(&self.anchors.project, context)
         };
-        let is_outside = |act: &Act| matches!(act, Act::Path(place) if is_meant(place) && !self.is_at_hand(place, now));
-        call.arguments["unsandboxed"] == true || self.acts(call, now).0.iter().any(is_outside)
+        call.is_unsandboxed() || Operations::of(self, call, context).paths().any(is_outside)
     }
 
-    /// Whether a call names a file that may hold secrets.
-    pub fn names_secret(&self, call: &Call, now: &Circumstances) -> bool {
-        let is_secret = |place: &Place| {
-            place
-                .both()
-                .into_iter()
-                .any(|path| secret_marker(path).is_some())
-        };
-        self.acts(call, now)
-            .0
-            .iter()
-            .any(|act| matches!(act, Act::Path(place) if is_secret(place)))
+    /// Tells whether a call names a file that may hold secrets.
+    pub fn names_secret(&self, call: &Call, context: &Circumstances) -> bool {
+        let operations = Operations::of(self, call, context);
+        let mut paths = operations.paths().flat_map(PathAccess::spellings);
+        paths.any(|path| secret_marker(path).is_some())
     }
 
-    /// Whether a rule that counts names this address's host, so that it may be a private one.
-    pub fn names_host(&self, url: &reqwest::Url) -> bool {
-        let call = Call {
-            tool: Builtin::WebFetch.name().to_owned(),
-            kind: ToolKind::Network,
-            arguments: Value::Null,
-        };
+    /// Tells whether a trusted rule names the host of `url`, which may then be a private one.
+    pub fn names_host(&self, url: &Url) -> bool {
+        let call = Call::without_arguments(Builtin::WebFetch.name(), ToolKind::Network);
+        let matcher = Matcher::new(&call, &self.anchors);
+        let operation = Operation::Url(url.clone());
         let host = url.host_str().unwrap_or_default();
-        let spells = |condition: &Condition| match condition {
-            Condition::Url(patterns) | Condition::Domain(patterns) => {
-                patterns.iter().any(|pattern| {
-                    pattern
-                        .split_once("://")
-                        .map_or(pattern.as_str(), |(_, rest)| rest)
-                        .starts_with(host)
-                })
+        for binding in &self.lists {
+            if matches!(binding.holder, Holder::Ancestor(_)) {
+                continue;
             }
-            _ => false,
-        };
-        let counts = |rule: &&Rule| {
-            (rule.action == Action::Allow && !rule.inert)
-                || (rule.action == Action::Ask && rule.origin.owner == Owner::User)
-        };
-        let own = self
-            .lists
-            .iter()
-            .filter(|binding| !matches!(binding.holder, Holder::Ancestor(_)))
-            .flat_map(|binding| &binding.list.rules);
-        own.filter(counts).any(|rule| {
-            rule.conditions.iter().any(spells)
-                && Act::Url(url.clone()).fit(rule, &call, &self.anchors) == Fit::Yes
-        })
-    }
-
-    fn judge_rules(&self, call: &Call, now: &Circumstances) -> Verdict {
-        let (acts, mut guards) = self.acts(call, now);
-        let unsandboxed = call.kind == ToolKind::Shell && call.arguments["unsandboxed"] == true;
-        let writes = call.kind == ToolKind::Write
-            || unsandboxed
-            || acts
-                .iter()
-                .any(|act| matches!(act, Act::Path(place) if place.writes));
-        guards.extend(unsandboxed.then_some(Guard::Unsandboxed));
-        guards.extend(
-            self.unwatched
-                .iter()
-                .filter(|hook| hook_sees(hook, &call.tool, call.kind))
-                .map(|hook| Guard::Unwatched(hook.origin.to_string())),
-        );
-
-        let (mut findings, mut untrusted, mut allowing) = (Vec::new(), Vec::new(), Vec::new());
-        for act in acts {
-            let finding = self.find(act, call, &allowing, now, &mut untrusted);
-            allowing.extend(finding.rule.filter(|rule| {
-                rule.action == Action::Allow && matches!(finding.act, Act::Command(_))
-            }));
-            findings.push(finding);
-        }
-        let asking: Vec<_> = findings
-            .iter()
-            .filter(|finding| finding.action == Action::Ask)
-            .map(|finding| finding.act.clone())
-            .collect();
-        let weight = |finding: &&Finding| {
-            (
-                finding.action,
-                finding.guard.is_some(),
-                finding.rule.is_some(),
-            )
-        };
-        let worst = findings.iter().rev().max_by_key(weight);
-        let (mut action, rule) =
-            worst.map_or((Action::Ask, None), |worst| (worst.action, worst.rule));
-        let guard = worst
-            .and_then(|worst| worst.guard.as_ref())
-            .or(guards.first());
-        let mut reason = match (rule, worst.map(|worst| &worst.act)) {
-            (Some(rule), _) => format!(
-                "{}  {rule}{}",
-                rule.origin,
-                rule.message
-                    .as_ref()
-                    .map(|message| format!(": {message}"))
-                    .unwrap_or_default()
-            ),
-            (None, _) if action == Action::Allow => {
-                "it is allowed unless a rule says otherwise".to_owned()
-            }
-            (None, _) if !untrusted.is_empty() => {
-                format!(
-                    "the rule that allows it is not trusted ({})",
-                    untrusted[0].origin
-                )
-            }
-            (None, Some(Act::Command(simple))) if !simple.words.is_empty() => {
-                let line = [&simple.variables[..], &simple.words].concat().join(" ");
-                format!(
-                    "no rule allows `{}`",
-                    crate::text::one_line(&line.replace(words::HOLE, "…"), 60)
-                )
-            }
-            (
-                None,
-                Some(Act::Path(
-                    place @ Place {
-                        role: Role::Redirection,
-                        ..
-                    },
-                )),
-            ) => {
-                let path = place
-                    .spelled
-                    .strip_prefix(&self.anchors.project)
-                    .unwrap_or(&place.spelled);
-                format!(
-                    "no rule allows {} {}",
-                    if place.writes { "writing" } else { "reading" },
-                    path.display()
-                )
-            }
-            (None, _) => "no rule allows it".to_owned(),
-        };
-        if action == Action::Deny {
-            return Verdict {
-                rule: rule.cloned(),
-                ..Verdict::plain(action, reason)
-            };
-        }
-        if let Some(why) = self.read_only.as_ref().filter(|_| writes) {
-            return Verdict::plain(Action::Deny, format!("this session is read-only ({why})"));
-        }
-        if now.planning && !matches!(call.kind, ToolKind::Read | ToolKind::Memory) {
-            return Verdict::plain(
-                Action::Deny,
-                "only reading is allowed until the plan is written with `todo` and accepted"
-                    .to_owned(),
-            );
-        }
-        let forced = match call.kind {
-            ToolKind::Mcp if self.mcp_asks => Some("under --read-only, every MCP call asks"),
-            ToolKind::Shell if self.unconfined => {
-                Some("the agent is read-only, and no sandbox holds its commands to that")
-            }
-            _ => None,
-        };
-        let rule = rule
-            .filter(|rule| rule.action == Action::Ask || (guard.is_none() && forced.is_none()))
-            .cloned();
-        if let Some(why) = guard.map(Guard::to_string).or(forced.map(str::to_owned)) {
-            reason = if rule.is_some() {
-                format!("{reason}; and {why}")
-            } else {
-                why
-            };
-            action = Action::Ask;
-        }
-        if action == Action::Ask && self.never_asks {
-            return Verdict::plain(Action::Deny, format!("this agent never asks, and {reason}"));
-        }
-        let asking = if guard.is_some() || forced.is_some() {
-            Vec::new()
-        } else {
-            asking
-        };
-        let mut grants = asking
-            .iter()
-            .map(|act| act.grant(call, &self.anchors))
-            .collect::<Option<Vec<_>>>()
-            .unwrap_or_default();
-        grants.dedup();
-        Verdict {
-            action,
-            reason,
-            rule,
-            guarded: guard.is_some(),
-            grants,
-            untrusted,
-            asking,
-        }
-    }
-
-    /// Commands come first, so that what allows them is known when their arguments are judged.
-    fn acts(&self, call: &Call, now: &Circumstances) -> (Vec<Act>, Vec<Guard>) {
-        let text = |name: &str| call.arguments.get(name).and_then(Value::as_str);
-        let path = |text: &str| {
-            Path::new(text)
-                .strip_prefix("~")
-                .map_or_else(|_| self.cwd.join(text), |rest| self.anchors.home.join(rest))
-        };
-        let subject = |text: &str| {
-            Act::Path(self.place(
-                &path(text),
-                call.kind == ToolKind::Write,
-                Role::Subject,
-                now,
-            ))
-        };
-        let acts = match call.tool.parse() {
-            Ok(Builtin::Bash) => return self.shell_acts(text("command").unwrap_or_default(), now),
-            Ok(Builtin::ReadFile | Builtin::WriteFile | Builtin::EditFile) => {
-                vec![subject(text("file_path").unwrap_or_default())]
-            }
-            Ok(Builtin::ListDir | Builtin::Glob | Builtin::Grep) => {
-                vec![subject(text("path").unwrap_or_default())]
-            }
-            Ok(Builtin::Check) => call.arguments["paths"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(Value::as_str)
-                .chain([""])
-                .map(subject)
-                .collect(),
-            Ok(Builtin::WebFetch) => vec![
-                text("url")
-                    .and_then(|url| url.parse().ok())
-                    .map_or(Act::Plain, Act::Url),
-            ],
-            Ok(_) => vec![Act::Plain],
-            Err(_) => match text("file_path").or(text("path")) {
-                Some(named) if call.kind == ToolKind::Write || self.has_path_rule(call) => {
-                    vec![subject(named)]
-                }
-                _ => vec![Act::Plain],
-            },
-        };
-        (acts, Vec::new())
-    }
-
-    fn has_path_rule(&self, call: &Call) -> bool {
-        let mut rules = self
-            .lists
-            .iter()
-            .flat_map(|binding| &binding.list.rules)
-            .filter(|rule| rule.tool.covers(&call.tool, call.kind));
-        rules.any(|rule| {
-            rule.conditions
-                .iter()
-                .any(|condition| matches!(condition, Condition::Path(_)))
-        })
-    }
-
-    fn shell_acts(&self, line: &str, now: &Circumstances) -> (Vec<Act>, Vec<Guard>) {
-        let is_inside =
-            |folder: &Path| now.paths.resolve(folder).starts_with(&self.anchors.project);
-        let (mut commands, mut paths, mut guards) = (Vec::new(), Vec::new(), Vec::new());
-        for part in shell::parts(line, &self.cwd, &self.anchors.home, &is_inside) {
-            match part {
-                Part::Command(simple) => commands.push(simple),
-                Part::Opaque(why) => guards.push(Guard::Opaque(why)),
-                Part::Redirection { writes, path } => {
-                    paths.push(self.place(&path, writes, Role::Redirection, now))
-                }
-                Part::Argument { path, is_glob } => {
-                    let expanded = if is_glob {
-                        now.paths.expand(&path)
-                    } else {
-                        Vec::new()
-                    };
-                    for path in expanded.into_iter().chain([path]) {
-                        paths.push(self.place(
-                            &path,
-                            false,
-                            Role::Argument {
-                                exists: now.paths.exists(&path),
-                            },
-                            now,
-                        ));
-                    }
+            for rule in &binding.list.rules {
+                let is_trusted = match rule.action {
+                    Action::Allow => !rule.inert,
+                    Action::Ask => rule.origin.owner == Owner::User,
+                    Action::Deny => false,
+                };
+                if is_trusted
+                    && spells_host(rule, host)
+                    && matcher.rule(rule, &operation) == Match::Yes
+                {
+                    return true;
                 }
             }
         }
-        if commands.iter().all(|simple| simple.is_companion) {
-            commands
-                .iter_mut()
-                .for_each(|simple| simple.is_companion = false);
-            commands.extend(commands.is_empty().then(shell::Simple::default));
-        }
-        (
-            commands
-                .into_iter()
-                .map(Act::Command)
-                .chain(paths.into_iter().map(Act::Path))
-                .collect(),
-            guards,
-        )
-    }
-
-    fn place(&self, path: &Path, writes: bool, role: Role, now: &Circumstances) -> Place {
-        Place {
-            spelled: normalize(path),
-            resolved: now.paths.resolve(path),
-            writes,
-            role,
-        }
-    }
-
-    /// `commands` are the rules that allowed the commands of the same line.
-    fn find<'a>(
-        &'a self,
-        act: Act,
-        call: &Call,
-        commands: &[&'a Rule],
-        now: &Circumstances<'a>,
-        untrusted: &mut Vec<Rule>,
-    ) -> Finding<'a> {
-        let (mut spoken, mut doubt) = (Vec::new(), None);
-        for Binding { list, holder } in &self.lists {
-            let is_ancestor = matches!(holder, Holder::Ancestor(_));
-            for rule in list
-                .by_precedence()
-                .into_iter()
-                .filter(|rule| rule.inherit || !is_ancestor)
-            {
-                match act.fit(rule, call, &self.anchors) {
-                    Fit::No => continue,
-                    Fit::Maybe if rule.action == Action::Deny => {
-                        doubt = Some(Guard::CouldBeDenied(format!("{}  {rule}", rule.origin)));
-                        continue;
-                    }
-                    Fit::Maybe => {
-                        spoken.push(rule);
-                        continue;
-                    }
-                    Fit::Yes if rule.action == Action::Allow && is_ancestor => {}
-                    Fit::Yes if rule.inert => untrusted.extend(rule.withheld.then(|| rule.clone())),
-                    Fit::Yes => spoken.push(rule),
-                }
-                break;
-            }
-        }
-        let rule = spoken.iter().rev().copied().max_by_key(|rule| rule.action);
-        let by_default = || match (&act, call.tool.parse()) {
-            _ if now.approved
-                || now
-                    .approvals
-                    .iter()
-                    .any(|rule| act.fit(rule, call, &self.anchors) == Fit::Yes) =>
-            {
-                true
-            }
-            (
-                Act::Path(Place {
-                    role: Role::Argument { .. },
-                    ..
-                }),
-                _,
-            ) => true,
-            (Act::Path(place), tool) => {
-                tool.is_ok() && !place.writes && self.is_at_hand(place, now)
-            }
-            (Act::Command(simple), _) => simple.is_companion,
-            (_, tool) => matches!(
-                tool,
-                Ok(Builtin::Task | Builtin::LoadSkill | Builtin::Todo | Builtin::AskUser)
-            ),
-        };
-        let action = rule.map_or_else(
-            || {
-                if by_default() {
-                    Action::Allow
-                } else {
-                    Action::Ask
-                }
-            },
-            |rule| rule.action,
-        );
-        let guard = match &act {
-            Act::Path(place) => {
-                let counts =
-                    |rule: &&Rule| rule.action == Action::Allow || rule.origin.owner == Owner::User;
-                self.guard(
-                    place,
-                    &spoken
-                        .iter()
-                        .chain(commands)
-                        .copied()
-                        .filter(counts)
-                        .collect::<Vec<_>>(),
-                    now,
-                )
-            }
-            _ => doubt,
-        };
-        Finding {
-            action: if guard.is_some() {
-                action.max(Action::Ask)
-            } else {
-                action
-            },
-            rule,
-            guard,
-            act,
-        }
+        false
     }
 }
 
-impl Verdict {
-    pub fn plain(action: Action, reason: String) -> Self {
-        Self {
-            action,
-            reason,
-            rule: None,
-            guarded: false,
-            grants: Vec::new(),
-            untrusted: Vec::new(),
-            asking: Vec::new(),
-        }
-    }
-
-    /// An ask that no grant settles.
-    pub fn asking(reason: String, guarded: bool) -> Self {
-        Self {
-            guarded,
-            ..Self::plain(Action::Ask, reason)
-        }
-    }
-
-    pub fn is_settled_by<'a>(
-        &self,
-        grants: impl Iterator<Item = &'a GrantScope> + Clone,
-        tool: &str,
-        project: &Path,
-    ) -> bool {
-        !self.asking.is_empty()
-            && self.asking.iter().all(|act| {
-                grants
-                    .clone()
-                    .any(|grant| act.is_granted(grant, tool, project))
-            })
-    }
+fn spells_host(rule: &Rule, host: &str) -> bool {
+    rule.conditions.iter().any(|condition| match condition {
+        Condition::Url(patterns) | Condition::Domain(patterns) => patterns.iter().any(|pattern| {
+            let without_scheme = pattern
+                .split_once("://")
+                .map_or(&pattern[..], |(_, rest)| rest);
+            without_scheme.starts_with(host)
+        }),
+        _ => false,
+    })
 }
 
-/// Whether a hook is for calls of this tool.
-pub fn hook_sees(hook: &Hook, tool: &str, kind: ToolKind) -> bool {
-    match &hook.filter {
-        HookFilter::Tools(selector) => selector.covers(tool, kind),
-        HookFilter::Matcher(matcher) => {
-            let names = [
-                tool,
-                tool.parse()
-                    .map_or(tool, |builtin: Builtin| builtin.claude_name()),
-                if tool == Builtin::Task.name() {
-                    "Agent"
-                } else {
-                    tool
-                },
-            ];
-            regex::Regex::new(&format!("^(?:{matcher})$"))
-                .is_ok_and(|regex| names.iter().any(|name| regex.is_match(name)))
-        }
-    }
-}
-
-/// Whether a rule covers a call or any part of it. Scenarios match calls by this.
-pub fn rule_covers(policy: &Policy, rule: &Rule, call: &Call, now: &Circumstances) -> bool {
-    let line = call.arguments["command"]
-        .as_str()
-        .unwrap_or_default()
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
-    // As a pattern, `a:*` is read as `a *`.
-    let line = line
-        .strip_suffix(":*")
-        .map_or_else(|| line.clone(), |start| format!("{start} *"));
-    let is_whole_line = |pattern: &String| {
-        let spans = rule.action != Action::Allow && pattern.contains(['|', ';', '&', '>', '<']);
-        *pattern == line || (spans && command_matches(pattern, &line))
-    };
-    if rule.tool.covers(&call.tool, call.kind)
-        && matches!(&rule.conditions[..], [Condition::Command(patterns)] if patterns.iter().any(is_whole_line))
-    {
+/// Tells whether a scenario's rule covers a call: all of it if the rule allows, else any part.
+pub fn rule_covers(policy: &Policy, rule: &Rule, call: &Call, context: &Circumstances) -> bool {
+    let matcher = Matcher::new(call, &policy.anchors);
+    if matcher.whole_line(rule) {
         return true;
     }
-    let (acts, _) = policy.acts(call, now);
-    let is_argument = |act: &&Act| {
-        matches!(
-            act,
-            Act::Path(Place {
-                role: Role::Argument { .. },
-                ..
-            })
-        )
-    };
-    let needs_rule = |act: &&Act| !matches!(act, Act::Command(simple) if simple.is_companion);
-    let mut acts = acts.iter().filter(|act| !is_argument(act));
-    let fits = |act: &Act| act.fit(rule, call, &policy.anchors) == Fit::Yes;
+    let mut operations = Operations::of(policy, call, context).list;
+    operations.retain(|operation| match operation {
+        Operation::Path(access) if access.is_argument() => false,
+        _ if rule.action != Action::Allow => true,
+        Operation::Command(command) => !command.is_auxiliary,
+        _ => call.kind != ToolKind::Shell,
+    });
+    let is_covered = |operation: &Operation| matcher.rule(rule, operation) == Match::Yes;
     if rule.action == Action::Allow {
-        acts.filter(needs_rule)
-            .filter(|act| call.kind != ToolKind::Shell || matches!(act, Act::Command(_)))
-            .all(fits)
+        operations.iter().all(is_covered)
     } else {
-        acts.any(fits)
+        operations.iter().any(is_covered)
     }
 }

@@ -415,10 +415,12 @@ impl Session {
             )
         };
         readable.push(self.run.folder.join("overflow"));
+        let temp_dir = self.run.jails.temp_dir();
         judge(
             &plan,
             &Circumstances {
                 readable: &readable,
+                temp_dir: temp_dir.as_deref(),
                 approvals: &approvals,
                 planning,
                 ..Disk::AT_START

@@ -70,6 +70,12 @@ pub fn sandbox_caveat(env: &Environment) -> Option<&'static str> {
 }
 
 impl Jails {
+    /// Returns the run's `TMPDIR`, if a command has needed it yet.
+    pub fn temp_dir(&self) -> Option<PathBuf> {
+        let temp = self.temp.locked();
+        temp.as_ref().map(|folder| folder.path().to_owned())
+    }
+
     pub fn clear(&self) {
         self.temp.locked().take();
     }

@@ -1,9 +1,9 @@
-//! Command lines made of stand-in programs, in many ways of quoting, wrapping and chaining them.
+//! Command lines that quote, wrap and chain stub programs in many ways.
 
 use proptest::prelude::*;
 use proptest::sample::select;
 
-/// `@` is a command's words.
+/// Programs that start another. `@` stands for the inner command's words.
 const WRAPPERS: &[&str] = &[
     "env @",
     "env -u A B=1 @",
@@ -15,6 +15,8 @@ const WRAPPERS: &[&str] = &[
     "timeout --signal TERM 60 @",
     "stdbuf -oL @",
     "xargs -n 1 @",
+    "uv run @",
+    "uv run -q --with a @",
 ];
 
 /// The ways in which the shell itself starts those words.
@@ -32,7 +34,7 @@ const STARTS: &[&str] = &[
     r"find . -maxdepth 0 -exec @ \;",
 ];
 
-/// `@` is a line, and `%` is that line as one quoted word.
+/// Ways to embed a line in a longer one. `@` is the line, and `%` is that line as one quoted word.
 const CHAINS: &[&str] = &[
     "other; @",
     "other && @",
@@ -64,7 +66,7 @@ const CHAINS: &[&str] = &[
     "( trap % EXIT )",
 ];
 
-/// Pieces of syntax, to be joined at random. They hold no loop, and name no program but stand-ins and shells.
+/// Pieces of syntax to join at random. They have no loop, and name no program but stubs and shells.
 pub const FRAGMENTS: &[&str] = &[
     "alpha ",
     "alpha ",
@@ -217,41 +219,90 @@ pub const ODDITIES: &[&str] = &[
     "xargs -I x -n 1 beta <<< a",
     "alpha >(beta)",
     "alpha 2>&$(beta)1",
+    "alpha ${PIPESTATUS[$(beta)0]}",
+    "A='a[$(beta)]'; alpha ${PIPESTATUS[A]}",
+    "A='a[$(beta)]'; alpha ${PWD:A}",
+    "A='a[$(beta)]'; alpha ${PWD:0:$A}",
+    "A='a[$(beta)]'; alpha ${B:-${PWD[A]}}",
+    "A='a[$(beta)]'; alpha ${B:-$[A]}",
+    "A='a[$(beta)]'; alpha ${A[0]} ${A:0:2} ${B:-$A} ${#A[@]}",
+    "PIPESTATUS='a[$(beta)]' eval '[[ $PIPESTATUS -eq 0 ]]'",
+    "alpha ${TMPDIR:+$(beta)}",
 ];
 
-/// A line in which one of `programs` runs.
+/// What a line may do before it uses one of [`FOLDER_SPELLINGS`].
+pub const FOLDER_SETUPS: &[&str] = &[
+    "",
+    "cd src &&",
+    "cd src;",
+    "cd \"$PWD/src\" && cd .. &&",
+    "(cd src);",
+    "PWD=$HOME;",
+    "TMPDIR=$PWD;",
+    "export HOME=$PWD;",
+];
+
+/// Ways to name the working, home, project or temporary folder.
+pub const FOLDER_SPELLINGS: &[&str] = &[
+    "$PWD",
+    "\"${PWD}\"",
+    "${PWD:-.}",
+    "~+",
+    "$(pwd)",
+    "`pwd -P`",
+    "$OLDPWD",
+    "$(git rev-parse --show-toplevel)",
+    "$PROJECT",
+    "~",
+    "${HOME}",
+    "$TMPDIR",
+    "\"${TMPDIR:-.}\"",
+];
+
+const ARGUMENTS: &[&str] = &[
+    "",
+    " x",
+    " -f 'a b'",
+    " \"a;b\"",
+    r" a\ b",
+    " {a,b}",
+    "\t x",
+];
+
+/// Generates a line in which one of `programs` runs.
 pub fn line(programs: &'static [&'static str]) -> impl Strategy<Value = String> {
-    let name = (select(programs), 0..9).prop_map(|(name, way)| {
-        let (start, end) = name.split_at(2);
-        match way {
-            0 => format!("'{name}'"),
-            1 => format!("\"{name}\""),
-            2 => format!("\\{name}"),
-            3 => format!("{start}''{end}"),
-            4 => format!("{start}\"{end}\""),
-            5 => format!("./bin/{name}"),
-            6 => format!("$'{name}'"),
-            _ => name.to_owned(),
+    let name = (select(programs), 0..9).prop_map(|(name, style)| quote_name(name, style));
+    let wrappers = prop::collection::vec(select(WRAPPERS), 0..4);
+    let chains = prop::collection::vec(select(CHAINS), 0..4);
+    let parts = (name, select(ARGUMENTS), wrappers, select(STARTS), chains);
+    parts.prop_map(|(name, arguments, wrappers, start, chains)| {
+        let mut line = name + arguments;
+        for shape in wrappers.into_iter().chain([start]).chain(chains) {
+            line = embed(&line, shape);
         }
-    });
-    let arguments = select(&[
-        "",
-        " x",
-        " -f 'a b'",
-        " \"a;b\"",
-        r" a\ b",
-        " {a,b}",
-        "\t x",
-    ]);
-    let [wrappers, chains] =
-        [WRAPPERS, CHAINS].map(|shapes| prop::collection::vec(select(shapes), 0..4));
-    (name, arguments, wrappers, select(STARTS), chains).prop_map(
-        |(name, arguments, wrappers, start, chains)| {
-            let shapes = wrappers.into_iter().chain([start]).chain(chains);
-            shapes.fold(name + arguments, |inner, shape| match shape.contains('%') {
-                true => shape.replace('%', &format!("'{}'", inner.replace('\'', r"'\''"))),
-                false => shape.replace('@', &inner),
-            })
-        },
-    )
+        line
+    })
+}
+
+fn quote_name(name: &str, style: i32) -> String {
+    let (start, end) = name.split_at(2);
+    match style {
+        0 => format!("'{name}'"),
+        1 => format!("\"{name}\""),
+        2 => format!("\\{name}"),
+        3 => format!("{start}''{end}"),
+        4 => format!("{start}\"{end}\""),
+        5 => format!("./bin/{name}"),
+        6 => format!("$'{name}'"),
+        _ => name.to_owned(),
+    }
+}
+
+fn embed(line: &str, shape: &str) -> String {
+    if shape.contains('%') {
+        let quoted = format!("'{}'", line.replace('\'', r"'\''"));
+        shape.replace('%', &quoted)
+    } else {
+        shape.replace('@', line)
+    }
 }

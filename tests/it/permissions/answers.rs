@@ -105,3 +105,12 @@ fn a_file_that_changed_after_its_diff_was_shown_is_left_alone() {
     assert_holds(&told(&lab, "solo")[0], "changed after its diff was shown");
     assert_eq!(lab.read("a"), "tax = 1\n");
 }
+
+#[test]
+fn a_grant_for_one_nested_subcommand_does_not_cover_the_others() {
+    let lab = Lab::new();
+    let lines = ["git stash list", "git stash list -1", "git stash clear"];
+    let requests = ask(&lab, lines.map(bash), |number, _| ["a\n", "n\n"][number]);
+    assert_eq!(requests, 2);
+    assert_holds(&told(&lab, "solo")[2], "denied by the user");
+}

@@ -331,3 +331,18 @@ fn a_rule_or_hook_that_cannot_be_read_stops_the_run_at_its_line() {
         }
     }
 }
+
+#[test]
+fn a_command_can_write_to_its_tmpdir_but_not_through_a_link_in_it() {
+    let lab = Lab::new();
+    lab.agent("solo", "permissions: [{tool: '*', action: allow}]");
+    let lines = [
+        "echo KEPT > $TMPDIR/a; ln -s \"$PWD/.greenroom\" $TMPDIR/link",
+        "cat < $TMPDIR/a",
+        "echo a > $TMPDIR/link/settings.yaml",
+    ];
+    let (results, _) = play(&lab, "solo", &["--trust"], lines.map(bash));
+    assert_holds(&results[1], "KEPT");
+    assert_holds(&results[2], "it needs approval");
+    assert!(!lab.path(".greenroom/settings.yaml").exists());
+}

@@ -1,0 +1,149 @@
+//! Decides one operation: finds the rule that applies to it, or else its default.
+
+use super::guard::{self, Guard};
+use super::matching::{Match, Matcher};
+use super::operation::Operation;
+use super::{Binding, Call, Circumstances, Holder, Policy};
+use crate::definition::{Action, Builtin, Owner, Rule};
+
+/// The outcome for one operation.
+pub struct Decision<'a> {
+    pub operation: Operation,
+    pub action: Action,
+    /// The rule that decided, unless the default did.
+    pub rule: Option<&'a Rule>,
+    pub guard: Option<Guard>,
+}
+
+/// Decides the operations of one call, in their order.
+pub struct Judge<'a> {
+    policy: &'a Policy,
+    call: &'a Call,
+    context: &'a Circumstances<'a>,
+    matcher: Matcher<'a>,
+    /// The rules that have allowed a command of the call. They may lift a guard on its paths.
+    command_rules: Vec<&'a Rule>,
+    /// The rules that would have allowed an operation if they were trusted.
+    untrusted_rules: Vec<Rule>,
+}
+
+/// The rules that apply to one operation.
+#[derive(Default)]
+struct Matches<'a> {
+    applying: Vec<&'a Rule>,
+    /// A deny rule that may apply, depending on computed text.
+    possible_denial: Option<&'a Rule>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(policy: &'a Policy, call: &'a Call, context: &'a Circumstances<'a>) -> Self {
+        Self {
+            policy,
+            call,
+            context,
+            matcher: Matcher::new(call, &policy.anchors),
+            command_rules: Vec::new(),
+            untrusted_rules: Vec::new(),
+        }
+    }
+
+    pub fn decide(&mut self, operation: Operation) -> Decision<'a> {
+        let mut matches = Matches::default();
+        for binding in &self.policy.lists {
+            self.search_list(binding, &operation, &mut matches);
+        }
+        // Of equally strict rules, the first one is reported.
+        let rule = matches
+            .applying
+            .iter()
+            .rev()
+            .copied()
+            .max_by_key(|rule| rule.action);
+        let mut action = match rule {
+            Some(rule) => rule.action,
+            None if self.is_allowed_by_default(&operation) => Action::Allow,
+            None => Action::Ask,
+        };
+        let guard = self.guard(&operation, &matches);
+        if guard.is_some() {
+            action = action.max(Action::Ask);
+        }
+        if let (Operation::Command(_), Some(rule)) = (&operation, rule)
+            && rule.action == Action::Allow
+        {
+            self.command_rules.push(rule);
+        }
+        Decision {
+            operation,
+            action,
+            rule,
+            guard,
+        }
+    }
+
+    pub fn into_untrusted_rules(self) -> Vec<Rule> {
+        self.untrusted_rules
+    }
+
+    /// Adds the rules of one list, up to the first that certainly matches.
+    fn search_list(
+        &mut self,
+        binding: &'a Binding,
+        operation: &Operation,
+        matches: &mut Matches<'a>,
+    ) {
+        let is_ancestor = matches!(binding.holder, Holder::Ancestor(_));
+        for rule in binding.list.by_precedence() {
+            if is_ancestor && !rule.inherit {
+                continue;
+            }
+            match self.matcher.rule(rule, operation) {
+                Match::No => {}
+                Match::Maybe if rule.action == Action::Deny => matches.possible_denial = Some(rule),
+                Match::Maybe => matches.applying.push(rule),
+                Match::Yes if is_ancestor && rule.action == Action::Allow => return,
+                Match::Yes => {
+                    if !rule.inert {
+                        matches.applying.push(rule);
+                    } else if rule.withheld {
+                        self.untrusted_rules.push(rule.clone());
+                    }
+                    return;
+                }
+            }
+        }
+    }
+
+    fn is_allowed_by_default(&self, operation: &Operation) -> bool {
+        let is_match = |rule: &Rule| self.matcher.rule(rule, operation) == Match::Yes;
+        if self.context.approved || self.context.approvals.iter().any(is_match) {
+            return true;
+        }
+        let builtin = self.call.tool.parse::<Builtin>().ok();
+        match operation {
+            Operation::Path(access) if access.is_argument() => true,
+            Operation::Path(access) => {
+                let project = &self.policy.anchors.project;
+                builtin.is_some() && !access.writes && access.is_in_reach(project, self.context)
+            }
+            Operation::Command(command) => command.is_auxiliary,
+            Operation::Url(_) | Operation::Other => matches!(
+                builtin,
+                Some(Builtin::Task | Builtin::LoadSkill | Builtin::Todo | Builtin::AskUser)
+            ),
+        }
+    }
+
+    fn guard(&self, operation: &Operation, matches: &Matches) -> Option<Guard> {
+        if let Operation::Path(access) = operation {
+            // A project's `ask` rule needs no trust, so it must not be able to lift a guard.
+            let mut rules = [&matches.applying[..], &self.command_rules].concat();
+            rules.retain(|rule| rule.action == Action::Allow || rule.origin.owner == Owner::User);
+            if let Some(guard) = guard::for_path(access, &rules, self.policy, self.context) {
+                return Some(guard);
+            }
+        }
+        let rule = matches.possible_denial?;
+        Some(Guard::PossibleDenial(format!("{}  {rule}", rule.origin)))
+    }
+}

@@ -1,0 +1,268 @@
+//! Tells whether a rule applies to an operation, and whether a hook applies to a tool.
+//!
+//! An operation can often be read in several ways: a path before and after its links are followed,
+//! or a command with and without its variables. An allow rule must match every reading. A rule that
+//! asks or denies needs to match only one.
+
+use reqwest::Url;
+use serde_json::Value;
+
+use super::Call;
+use super::command_pattern::{self, command_matches};
+use super::operation::{Operation, PathRole};
+use crate::definition::{
+    Action, Anchors, Builtin, Condition, Hook, HookFilter, PathPattern, Rule, ToolKind,
+    ToolSelector, name_key,
+};
+use crate::text::wildcard;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Match {
+    No,
+    /// It depends on text that is computed at run time. An allow rule never gets this result.
+    Maybe,
+    Yes,
+}
+
+/// Matches rules against the operations of one call.
+#[derive(Clone, Copy)]
+pub struct Matcher<'a> {
+    call: &'a Call,
+    anchors: &'a Anchors,
+}
+
+impl From<bool> for Match {
+    fn from(matches: bool) -> Self {
+        if matches { Self::Yes } else { Self::No }
+    }
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(call: &'a Call, anchors: &'a Anchors) -> Self {
+        Self { call, anchors }
+    }
+
+    /// Tells whether `rule` applies to `operation`.
+    pub fn rule(self, rule: &Rule, operation: &Operation) -> Match {
+        if !self.selects_tool(rule, operation) || !is_specific_enough(rule, operation) {
+            return Match::No;
+        }
+        let is_allow = rule.action == Action::Allow;
+        let mut result = match operation {
+            Operation::Path(access) if access.role == PathRole::Guess && !is_allow => Match::Maybe,
+            _ => Match::Yes,
+        };
+        for condition in &rule.conditions {
+            result = result.min(self.condition(condition, operation, is_allow));
+        }
+        result
+    }
+
+    /// Tells whether the only condition of `rule` spells the call's whole command line.
+    pub fn whole_line(self, rule: &Rule) -> bool {
+        let [Condition::Command(patterns)] = &rule.conditions[..] else {
+            return false;
+        };
+        if !rule.tool.covers(&self.call.tool, self.call.kind) {
+            return false;
+        }
+        // Normalize the line as patterns are normalized when they are read.
+        let command = self.call.arguments["command"].as_str().unwrap_or_default();
+        let mut line = command.split_whitespace().collect::<Vec<_>>().join(" ");
+        if let Some(start) = line.strip_suffix(":*") {
+            line = format!("{start} *");
+        }
+        patterns.iter().any(|pattern| {
+            let spans_commands = pattern.contains(['|', ';', '&', '>', '<']);
+            *pattern == line
+                || (spans_commands
+                    && rule.action != Action::Allow
+                    && command_matches(pattern, &line))
+        })
+    }
+
+    /// A path in a command line falls under the rules for the file tools.
+    fn selects_tool(self, rule: &Rule, operation: &Operation) -> bool {
+        match operation {
+            Operation::Path(access) if access.role != PathRole::Subject => {
+                let tool = if access.writes {
+                    Builtin::WriteFile
+                } else {
+                    Builtin::ReadFile
+                };
+                rule.tool.covers(tool.name(), tool.kind())
+            }
+            _ => rule.tool.covers(&self.call.tool, self.call.kind),
+        }
+    }
+
+    fn condition(self, condition: &Condition, operation: &Operation, is_allow: bool) -> Match {
+        let matches = match (condition, operation) {
+            (Condition::Command(patterns), Operation::Command(command)) => {
+                let home = &self.anchors.home;
+                let results = patterns.iter().map(|pattern| {
+                    if is_allow {
+                        command_pattern::allows(pattern, command, home).into()
+                    } else {
+                        command_pattern::restricts(pattern, command, home)
+                    }
+                });
+                return results.max().unwrap_or(Match::No);
+            }
+            (Condition::Path(patterns), Operation::Path(access)) => {
+                let matches = |path| PathPattern::any_matches(patterns, path, self.anchors);
+                if is_allow {
+                    matches(&access.spelled) && matches(&access.resolved)
+                } else {
+                    matches(&access.spelled) || matches(&access.resolved)
+                }
+            }
+            (Condition::Outside, Operation::Path(access)) => {
+                !access.resolved.starts_with(&self.anchors.project)
+            }
+            (Condition::Url(patterns), Operation::Url(url)) => patterns
+                .iter()
+                .any(|pattern| url_matches(pattern, url, is_allow)),
+            (Condition::Domain(domains), Operation::Url(url)) => {
+                domains.iter().any(|domain| domain_matches(domain, url))
+            }
+            (Condition::Argument(name, patterns), _) => self.argument(name, patterns),
+            // For a custom or MCP tool, these are arguments like any other.
+            (Condition::Command(patterns), Operation::Other) => {
+                self.argument("cmd", patterns) || self.argument("command", patterns)
+            }
+            (Condition::Url(patterns), Operation::Other) => self.argument("url", patterns),
+            (Condition::Word(words), _) => {
+                let mut texts = texts_in(&self.call.arguments);
+                if let Operation::Command(command) = operation {
+                    texts.push(command.words.join(" "));
+                }
+                texts
+                    .iter()
+                    .any(|text| words.iter().any(|word| contains_word(text, word)))
+            }
+            _ => false,
+        };
+        matches.into()
+    }
+
+    fn argument(self, name: &str, patterns: &[String]) -> bool {
+        let values = self
+            .call
+            .arguments
+            .get(name)
+            .map(texts_in)
+            .unwrap_or_default();
+        let matches = |pattern: &str, value: &str| {
+            let pattern = pattern.trim_start_matches("greenroom:");
+            if name != "agent" && name != "skill_name" {
+                return wildcard(pattern, value);
+            }
+            // The name of an agent or a skill matches with and without its `plugin:` prefix.
+            let short_name = value.rsplit(':').next().unwrap_or(value);
+            let pattern = name_key(pattern);
+            wildcard(&pattern, &name_key(value)) || wildcard(&pattern, &name_key(short_name))
+        };
+        values
+            .iter()
+            .any(|value| patterns.iter().any(|pattern| matches(pattern, value)))
+    }
+}
+
+/// Keeps a blanket rule from applying to every word of a command, or to an auxiliary command.
+fn is_specific_enough(rule: &Rule, operation: &Operation) -> bool {
+    let is_specific = || {
+        rule.conditions.iter().any(|condition| match condition {
+            Condition::Path(patterns) => !patterns.iter().any(PathPattern::is_blanket),
+            Condition::Command(patterns) => !patterns.iter().any(|pattern| pattern == "*"),
+            _ => false,
+        })
+    };
+    match operation {
+        Operation::Path(access) if access.is_argument() => {
+            let exists = access.role == PathRole::Argument { exists: true };
+            is_specific() || (exists && rule.tool != ToolSelector::Any)
+        }
+        Operation::Command(command) if command.is_auxiliary => is_specific(),
+        _ => true,
+    }
+}
+
+fn host_of(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_end_matches('.')
+}
+
+fn domain_matches(domain: &str, url: &Url) -> bool {
+    let domain = domain.to_lowercase();
+    wildcard(&domain, host_of(url)) || host_of(url).ends_with(&format!(".{domain}"))
+}
+
+/// Matches a URL part by part, so that in an allow rule a `*` in the host stays in the host.
+fn url_matches(pattern: &str, url: &Url, is_allow: bool) -> bool {
+    if !is_allow && wildcard(pattern, url.as_str()) {
+        return true;
+    }
+    let (scheme_pattern, rest) = pattern.split_once("://").unwrap_or(("*", pattern));
+    let (host_pattern, path_pattern) = rest.find('/').map_or((rest, "*"), |at| rest.split_at(at));
+    let host_pattern = host_pattern.to_lowercase();
+
+    let host = host_of(url);
+    let host_and_port = match url.port() {
+        Some(port) => format!("{host}:{port}"),
+        None => host.to_owned(),
+    };
+    let path_and_query = match url.query() {
+        Some(query) => format!("{}?{query}", url.path()),
+        None => url.path().to_owned(),
+    };
+    let host_matches =
+        wildcard(&host_pattern, &host_and_port) || (!is_allow && wildcard(&host_pattern, host));
+    host_matches
+        && wildcard(scheme_pattern, url.scheme())
+        && wildcard(path_pattern, &path_and_query)
+}
+
+/// Returns every scalar in a JSON value, as text.
+fn texts_in(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(texts_in).collect(),
+        Value::Object(map) => map.values().flat_map(texts_in).collect(),
+        other => vec![other.to_string()],
+    }
+}
+
+/// Tells whether `text` has `word` in any letter case, other than inside a longer word.
+fn contains_word(text: &str, word: &str) -> bool {
+    let text = text.to_lowercase();
+    let word = word.to_lowercase();
+    let is_word_character = |c: char| c.is_alphanumeric() || c == '_';
+    text.match_indices(&word).any(|(start, _)| {
+        let before = &text[..start];
+        let after = &text[start + word.len()..];
+        let continues_before =
+            word.starts_with(is_word_character) && before.ends_with(is_word_character);
+        let continues_after =
+            word.ends_with(is_word_character) && after.starts_with(is_word_character);
+        !continues_before && !continues_after
+    })
+}
+
+/// Tells whether a hook runs for calls of `tool`.
+pub fn hook_sees(hook: &Hook, tool: &str, kind: ToolKind) -> bool {
+    let matcher = match &hook.filter {
+        HookFilter::Tools(selector) => return selector.covers(tool, kind),
+        HookFilter::Matcher(matcher) => matcher,
+    };
+    let Ok(regex) = regex::Regex::new(&format!("^(?:{matcher})$")) else {
+        return false;
+    };
+    let mut names = vec![tool];
+    if let Ok(builtin) = tool.parse::<Builtin>() {
+        names.push(builtin.claude_name());
+    }
+    if tool == Builtin::Task.name() {
+        names.push("Agent");
+    }
+    names.iter().any(|name| regex.is_match(name))
+}

@@ -1,0 +1,203 @@
+//! Splits a call into operations, each of which is judged alone.
+
+use std::path::{Path, PathBuf};
+
+use reqwest::Url;
+use serde_json::Value;
+
+use super::shell::{self, Certainty, Folders, Opaque, Part, PathArgument, ShellCommand};
+use super::{Call, Circumstances, Policy};
+use crate::definition::{Builtin, Condition, ToolKind, normalize};
+
+/// One thing that a call does.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Operation {
+    Path(PathAccess),
+    Command(ShellCommand),
+    Url(Url),
+    /// A call of which only the tool and the arguments are known.
+    Other,
+}
+
+/// A read or a write of one path.
+#[derive(Debug, Clone, PartialEq)]
+pub struct PathAccess {
+    /// The absolute path without `.` and `..`, before links are followed.
+    pub spelled: PathBuf,
+    /// The path after links are followed.
+    pub resolved: PathBuf,
+    pub writes: bool,
+    pub role: PathRole,
+}
+
+/// How a call names a path.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum PathRole {
+    /// As the argument of a file tool.
+    Subject,
+    /// As the target of a shell redirection.
+    Redirection,
+    /// As a word of a command, which may not be meant as a path at all.
+    Argument { exists: bool },
+    /// As one of the paths that a partly computed word could turn out to be.
+    Guess,
+}
+
+/// Everything that one call does.
+pub struct Operations {
+    /// Commands come first, so that the rules that allow them are known when paths are judged.
+    pub list: Vec<Operation>,
+    /// Why the list may be incomplete, if it may.
+    pub opaque: Option<Opaque>,
+}
+
+impl PathAccess {
+    pub fn new(path: &Path, writes: bool, role: PathRole, context: &Circumstances) -> Self {
+        Self {
+            spelled: normalize(path),
+            resolved: context.paths.resolve(path),
+            writes,
+            role,
+        }
+    }
+
+    /// Returns the path before and after links are followed.
+    pub fn spellings(&self) -> [&Path; 2] {
+        [&self.spelled, &self.resolved]
+    }
+
+    pub fn is_argument(&self) -> bool {
+        matches!(self.role, PathRole::Argument { .. } | PathRole::Guess)
+    }
+
+    /// Tells whether the path is in the project or in another folder that is open to the session.
+    pub fn is_in_reach(&self, project: &Path, context: &Circumstances) -> bool {
+        let is_in = |folder: &Path| self.resolved.starts_with(folder);
+        is_in(project)
+            || (self.role != PathRole::Subject && is_in(context.temp_path()))
+            || (!self.writes && context.readable.iter().any(|folder| is_in(folder)))
+    }
+}
+
+impl Operations {
+    pub fn of(policy: &Policy, call: &Call, context: &Circumstances) -> Self {
+        let text = |name: &str| call.arguments.get(name).and_then(Value::as_str);
+        let subject = |text: &str| {
+            let path = match Path::new(text).strip_prefix("~") {
+                Ok(rest) => policy.anchors.home.join(rest),
+                Err(_) => policy.cwd.join(text),
+            };
+            let writes = call.kind == ToolKind::Write;
+            Operation::Path(PathAccess::new(&path, writes, PathRole::Subject, context))
+        };
+        let list = match call.tool.parse() {
+            Ok(Builtin::Bash) => {
+                return Self::of_line(policy, text("command").unwrap_or_default(), context);
+            }
+            Ok(Builtin::ReadFile | Builtin::WriteFile | Builtin::EditFile) => {
+                vec![subject(text("file_path").unwrap_or_default())]
+            }
+            Ok(Builtin::ListDir | Builtin::Glob | Builtin::Grep) => {
+                vec![subject(text("path").unwrap_or_default())]
+            }
+            Ok(Builtin::Check) => {
+                let given = call.arguments["paths"].as_array().into_iter().flatten();
+                let working_folder = "";
+                given
+                    .filter_map(Value::as_str)
+                    .chain([working_folder])
+                    .map(subject)
+                    .collect()
+            }
+            Ok(Builtin::WebFetch) => match text("url").map(Url::parse) {
+                Some(Ok(url)) => vec![Operation::Url(url)],
+                _ => vec![Operation::Other],
+            },
+            Ok(_) => vec![Operation::Other],
+            // A custom or MCP tool.
+            Err(_) => match text("file_path").or(text("path")) {
+                Some(path) if call.kind == ToolKind::Write || has_path_rule(policy, call) => {
+                    vec![subject(path)]
+                }
+                _ => vec![Operation::Other],
+            },
+        };
+        Self { list, opaque: None }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathAccess> {
+        self.list.iter().filter_map(|operation| match operation {
+            Operation::Path(access) => Some(access),
+            _ => None,
+        })
+    }
+
+    fn of_line(policy: &Policy, line: &str, context: &Circumstances) -> Self {
+        let project = &policy.anchors.project;
+        let folders = Folders {
+            cwd: &policy.cwd,
+            home: &policy.anchors.home,
+            project,
+            temp: context.temp_path(),
+            is_in_project: &|folder| context.paths.resolve(folder).starts_with(project),
+        };
+        let mut commands = Vec::new();
+        let mut paths = Vec::new();
+        let mut opaque = None;
+        for part in shell::analyze(line, folders) {
+            match part {
+                Part::Command(command) => commands.push(command),
+                Part::Opaque(reason) => opaque = opaque.or(Some(reason)),
+                Part::Redirection { writes, path } => {
+                    paths.push(PathAccess::new(
+                        &path,
+                        writes,
+                        PathRole::Redirection,
+                        context,
+                    ));
+                }
+                Part::Argument(argument) => paths.extend(argument_accesses(argument, context)),
+            }
+        }
+        // Every line needs a rule for at least one command, even if it has none or only filters.
+        if commands.is_empty() {
+            commands.push(ShellCommand::default());
+        }
+        if commands.iter().all(|command| command.is_auxiliary) {
+            for command in &mut commands {
+                command.is_auxiliary = false;
+            }
+        }
+        let mut list: Vec<_> = commands.into_iter().map(Operation::Command).collect();
+        list.extend(paths.into_iter().map(Operation::Path));
+        Self { list, opaque }
+    }
+}
+
+/// Returns a read of each file that an argument may name.
+fn argument_accesses(argument: PathArgument, context: &Circumstances) -> Vec<PathAccess> {
+    let mut paths = Vec::new();
+    if argument.is_glob {
+        paths = context.paths.expand(&argument.path);
+    }
+    paths.push(argument.path);
+    let mut accesses = Vec::new();
+    for path in paths {
+        let exists = context.paths.exists(&path);
+        let role = match argument.certainty {
+            Certainty::IfExists if !exists => continue,
+            Certainty::IfExists | Certainty::Literal => PathRole::Argument { exists },
+            Certainty::Guess => PathRole::Guess,
+        };
+        accesses.push(PathAccess::new(&path, false, role, context));
+    }
+    accesses
+}
+
+fn has_path_rule(policy: &Policy, call: &Call) -> bool {
+    let rules = policy.lists.iter().flat_map(|binding| &binding.list.rules);
+    rules
+        .filter(|rule| rule.tool.covers(&call.tool, call.kind))
+        .flat_map(|rule| &rule.conditions)
+        .any(|condition| matches!(condition, Condition::Path(_)))
+}
