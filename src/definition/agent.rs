@@ -191,21 +191,12 @@ impl Agent {
                     if rule.inherit { "" } else { " (not inherited)" }
                 )
             }))
-            .chain(self.hooks.iter().map(|hook| {
-                format!(
-                    "hook: {hook}{}",
-                    if hook.fail_closed {
-                        " (fails closed)"
-                    } else {
-                        ""
-                    }
-                )
-            }))
             .chain(
-                self.mcp
+                self.hooks
                     .iter()
-                    .map(|server| format!("MCP server {}: {}", server.name, server.transport)),
+                    .map(|hook| format!("hook: {}", hook.with_options())),
             )
+            .chain(self.mcp.iter().map(|server| format!("MCP server {server}")))
             .chain(
                 self.sandbox
                     .mode

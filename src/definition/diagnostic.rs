@@ -85,6 +85,21 @@ impl From<&Diagnostic> for Error {
     }
 }
 
+impl Code {
+    /// Whether a run that uses the file also shows the finding, since something written has no effect.
+    pub fn warns_in_runs(self) -> bool {
+        matches!(
+            self,
+            Self::Unsupported
+                | Self::DisabledGuard
+                | Self::Misplaced
+                | Self::MisspeltKey
+                | Self::UnknownSetting
+                | Self::DroppedKey
+        )
+    }
+}
+
 macro_rules! codes {
     ($($variant:ident $name:literal $severity:ident $meaning:literal)*) => {
         named! { Code { $($variant = $name),* } }
@@ -122,6 +137,10 @@ codes! {
     NameMismatch "name-mismatch" Warning "The declared name differs from the file's or folder's"
     HostRefuses "host-refuses" Warning "The file's own tool would refuse or skip it"
     MisspeltKey "misspelt-key" Warning "An unknown key is close to a known one"
+    Unsupported "unsupported-key" Warning "A key that restricts, or changes what runs, is not honoured"
+    Refused "refused" Warning "A hook or an MCP server cannot run as it is written, so it does not run"
+    DisabledGuard "disabled-guard" Warning "`disableAllHooks` turns off a hook that checks tool calls"
+    Misplaced "misplaced-frontmatter" Warning "Text above the frontmatter is ignored, or a key that restricts is outside it"
     UnknownSetting "unknown-setting" Warning "A settings file has an unknown key"
     UnknownModule "unknown-module" Warning "A module is neither built in nor has a source"
     MisspeltTool "misspelt-tool" Warning "An unknown tool name is close to a known one"

@@ -1,19 +1,45 @@
 //! Commands that run at moments of a session.
 
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::origin::named;
-use super::{Origin, ToolSelector};
+use super::{Origin, Rule, ToolSelector};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Hook {
     pub trigger: Trigger,
     pub filter: HookFilter,
-    pub command: String,
+    /// `if`: it runs only for the calls that this rule may match.
+    pub condition: Option<Rule>,
+    pub command: HookCommand,
     pub timeout: Option<Duration>,
     pub fail_closed: bool,
+    /// It does not run again in a session in which it has passed.
+    pub once: bool,
+    /// Its answer decides nothing.
+    pub is_async: bool,
+    /// Why it cannot run as it was written, and so does not run.
+    pub refusal: Option<String>,
+    /// For the hook of another folder of a monorepo: that folder, which it takes as the project.
+    pub project: Option<PathBuf>,
     pub form: HookForm,
     pub origin: Origin,
+}
+
+/// What a hook runs. All of it is part of what a person trusts.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct HookCommand {
+    /// A shell line or, with `args`, a program.
+    pub line: String,
+    /// With a list, even an empty one, no shell is involved.
+    pub args: Option<Vec<String>>,
+    pub cwd: Option<String>,
+    pub env: BTreeMap<String, String>,
 }
 
 named! {
@@ -62,14 +88,78 @@ impl Trigger {
     }
 }
 
-impl std::fmt::Display for Hook {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match &self.filter {
-            HookFilter::Tools(ToolSelector::Any) => write!(f, "{}: {}", self.trigger, self.command),
-            HookFilter::Tools(tools) => write!(f, "{} {tools}: {}", self.trigger, self.command),
-            HookFilter::Matcher(matcher) => {
-                write!(f, "{} {matcher}: {}", self.trigger, self.command)
+impl Hook {
+    /// A hook that has no command yet.
+    pub fn new(trigger: Trigger, filter: HookFilter, form: HookForm, origin: Origin) -> Self {
+        Self {
+            trigger,
+            filter,
+            condition: None,
+            command: HookCommand::default(),
+            timeout: None,
+            fail_closed: false,
+            once: false,
+            is_async: false,
+            refusal: None,
+            project: None,
+            form,
+            origin,
+        }
+    }
+
+    /// The hook, with the options that decide when it runs and what it can stop.
+    pub fn with_options(&self) -> String {
+        let mut text = self.to_string();
+        if let Some(rule) = &self.condition {
+            text += &format!(" (if {})", rule.tool);
+            for condition in &rule.conditions {
+                text += &format!(" ({condition})");
             }
         }
+        for (is_set, option) in [
+            (self.fail_closed, "fails closed"),
+            (self.once, "once"),
+            (self.is_async, "async"),
+            (self.refusal.is_some(), "does not run"),
+        ] {
+            if is_set {
+                text += &format!(" ({option})");
+            }
+        }
+        text
+    }
+}
+
+/// Stored trust is a digest of this text, so that of a plain shell hook must never change.
+/// `args`, `cwd` and `env` are marked ahead of the trigger, where no command can imitate them.
+impl fmt::Display for Hook {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let command = &self.command;
+        if command.args.is_some() {
+            f.write_str("[no shell] ")?;
+        }
+        if let Some(cwd) = &command.cwd {
+            write!(f, "[cwd {}] ", json!(cwd))?;
+        }
+        if !command.env.is_empty() {
+            write!(f, "[env {}] ", json!(command.env))?;
+        }
+        match &self.filter {
+            HookFilter::Tools(ToolSelector::Any) => write!(f, "{}: {command}", self.trigger),
+            HookFilter::Tools(tools) => write!(f, "{} {tools}: {command}", self.trigger),
+            HookFilter::Matcher(matcher) => write!(f, "{} {matcher}: {command}", self.trigger),
+        }
+    }
+}
+
+/// The command as it would be typed in a shell.
+impl fmt::Display for HookCommand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(args) = &self.args else {
+            return f.write_str(&self.line);
+        };
+        let words = std::iter::once(&self.line).chain(args).map(String::as_str);
+        let line = shlex::Quoter::new().allow_nul(true).join(words);
+        f.write_str(&line.unwrap_or_default())
     }
 }

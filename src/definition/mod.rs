@@ -18,7 +18,7 @@ mod trust;
 
 pub use agent::{Agent, Exclusion, Handoff, Parameters, Profile, Roster, Sandbox, SandboxMode};
 pub use diagnostic::{Code, Diagnostic, Fix, Severity};
-pub use hook::{Hook, HookFilter, HookForm, Trigger};
+pub use hook::{Hook, HookCommand, HookFilter, HookForm, Trigger};
 pub use module::{ContextModule, HookModule, LoopModule, Module, Setting, merge_modules};
 pub(crate) use origin::named;
 pub use origin::{BUNDLED_ROOT, Dialect, Kind, Located, Origin, Owner, Remote, Source};
@@ -28,7 +28,10 @@ pub use rule::{Action, Condition, Grant, GrantScope, Order, Rule, RuleList, Tool
 pub use script::{Script, ScriptedCall, Turn};
 pub use secret::secret_marker;
 pub use skill::Skill;
-pub use tool::{Builtin, CustomTool, McpServer, McpTransport, ToolKind, ToolName, ToolSet};
+pub use tool::{
+    Builtin, CustomTool, McpServer, McpTransport, ServerState, ServerTools, ToolKind, ToolName,
+    ToolSet,
+};
 pub use trust::{TrustItem, TrustKind};
 
 /// The form in which names are compared: letter case, and whether words are joined by `-`, `_` or a space, do not count.

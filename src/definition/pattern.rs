@@ -18,6 +18,15 @@ pub struct PathPattern {
     text: String,
     /// Compiled on first use: most patterns are never matched in a given run.
     matcher: Arc<OnceLock<Option<GlobMatcher>>>,
+    base: Option<Arc<Base>>,
+}
+
+/// The folder of a monorepo in which a pattern was written, where that is not the project.
+#[derive(Debug, PartialEq)]
+struct Base {
+    folder: PathBuf,
+    /// Where the project really is. A scenario's tools work in a copy of it.
+    project: PathBuf,
 }
 
 /// Where a pattern starts.
@@ -41,6 +50,7 @@ impl PathPattern {
         let pattern = Self {
             text: text.trim().to_owned(),
             matcher: Arc::default(),
+            base: None,
         };
         pattern
             .glob()
@@ -60,7 +70,30 @@ impl PathPattern {
             .is_some_and(|last| !last.text.starts_with('!'))
     }
 
+    /// Makes the pattern start at `folder`, in place of `project`.
+    pub fn start_at(&mut self, folder: &Path, project: &Path) {
+        self.base = Some(Arc::new(Base {
+            folder: folder.to_owned(),
+            project: project.to_owned(),
+        }));
+    }
+
     pub fn matches(&self, path: &Path, anchors: &Anchors) -> bool {
+        let Some(base) = &self.base else {
+            return self.matches_from(path, anchors);
+        };
+        let real = match path.strip_prefix(&anchors.project) {
+            Ok(inside) => base.project.join(inside),
+            Err(_) => path.to_owned(),
+        };
+        let anchors = Anchors {
+            project: base.folder.clone(),
+            ..anchors.clone()
+        };
+        self.matches_from(&real, &anchors)
+    }
+
+    fn matches_from(&self, path: &Path, anchors: &Anchors) -> bool {
         let matcher = self
             .matcher
             .get_or_init(|| self.glob().ok().map(|glob| glob.compile_matcher()));
@@ -154,7 +187,7 @@ impl PathPattern {
 
 impl PartialEq for PathPattern {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text
+        self.text == other.text && self.base == other.base
     }
 }
 

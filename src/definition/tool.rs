@@ -195,7 +195,50 @@ impl ToolSet {
 pub struct McpServer {
     pub name: String,
     pub transport: McpTransport,
+    pub tools: ServerTools,
+    pub state: ServerState,
     pub origin: Origin,
+}
+
+/// A server that does not start still replaces an earlier one of its name.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ServerState {
+    Enabled,
+    Disabled,
+    /// It cannot start as it was written, for this reason.
+    Refused(String),
+}
+
+/// A server entry's own limits on the server's tools. Names may hold `*`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ServerTools {
+    /// A tool must be in each of these lists.
+    pub allowed: Vec<Vec<String>>,
+    pub denied: Vec<String>,
+}
+
+impl ServerTools {
+    /// `tool` is the server's own name for it.
+    pub fn contains(&self, tool: &str) -> bool {
+        let lists = |names: &Vec<String>| names.iter().any(|name| wildcard(name, tool));
+        self.allowed.iter().all(lists) && !lists(&self.denied)
+    }
+}
+
+impl fmt::Display for McpServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.state != ServerState::Enabled {
+            return write!(f, "{}: off", self.name);
+        }
+        write!(f, "{}: {}", self.name, self.transport)?;
+        for names in &self.tools.allowed {
+            write!(f, " (only {})", names.join(", "))?;
+        }
+        if !self.tools.denied.is_empty() {
+            write!(f, " (without {})", self.tools.denied.join(", "))?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -204,6 +247,7 @@ pub enum McpTransport {
         command: String,
         args: Vec<String>,
         env: BTreeMap<String, String>,
+        cwd: Option<String>,
     },
     Http {
         url: String,
@@ -212,17 +256,30 @@ pub enum McpTransport {
 }
 
 impl McpTransport {
+    pub fn cwd(&self) -> Option<&str> {
+        match self {
+            Self::Stdio { cwd, .. } => cwd.as_deref(),
+            Self::Http { .. } => None,
+        }
+    }
+
     pub fn map_text(&self, mut change: impl FnMut(&str) -> String) -> Self {
         let mut values = |map: &BTreeMap<String, String>| {
             map.iter().map(|(k, v)| (k.clone(), change(v))).collect()
         };
         match self {
-            Self::Stdio { command, args, env } => {
+            Self::Stdio {
+                command,
+                args,
+                env,
+                cwd,
+            } => {
                 let env = values(env);
                 Self::Stdio {
                     command: change(command),
                     args: args.iter().map(|arg| change(arg)).collect(),
                     env,
+                    cwd: cwd.as_deref().map(change),
                 }
             }
             Self::Http { url, headers } => Self::Http {
@@ -237,7 +294,15 @@ impl McpTransport {
 impl fmt::Display for McpTransport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Stdio { command, args, env } => {
+            Self::Stdio {
+                command,
+                args,
+                env,
+                cwd,
+            } => {
+                if let Some(cwd) = cwd {
+                    write!(f, "[cwd {}] ", serde_json::json!(cwd))?;
+                }
                 env.iter()
                     .try_for_each(|(name, value)| write!(f, "{name}={value} "))?;
                 f.write_str(command)?;

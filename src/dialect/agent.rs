@@ -1,8 +1,8 @@
 //! Agents in Markdown. One reader knows every dialect's keys; the dialect decides only where meanings differ.
 
 use super::hooks::hooks;
-use super::mcp::servers;
-use super::modules::{module, module_list};
+use super::mcp::{refusals, servers};
+use super::modules::{module, module_list, unsupported_keys};
 use super::reader::{Document, Reader};
 use super::rules::{rule_lists, selector};
 use super::sheet::{Node, Read};
@@ -133,6 +133,7 @@ pub fn read_agent(reader: &mut Reader, dialect: Dialect, body: Located<String>) 
             .mcp
             .extend(reader.take(key, servers).unwrap_or_default());
     }
+    reader.found.extend(refusals(&agent.mcp));
     agent.models = reader.wishes();
     agent.parameters.temperature = reader.take("temperature", Node::number);
     agent.parameters.effort = reader.text("effort").or(reader.text("reasoningEffort"));
@@ -230,6 +231,9 @@ pub fn read_tools(reader: &mut Reader, agent: &mut Agent) {
         if !list.agents.is_empty() {
             agent.roster = Roster::Only(list.agents);
         }
+        reader
+            .found
+            .extend(node.items().iter().flat_map(unsupported_keys));
         let mcp = node
             .items()
             .into_iter()

@@ -1,4 +1,4 @@
-//! Finds a Markdown file's frontmatter and reads it: strictly if it can, else part by part.
+//! Reads a Markdown file's frontmatter: strictly if it can, else part by part.
 
 use serde_json::{Map, Value};
 
@@ -9,87 +9,6 @@ use crate::definition::{Code, Diagnostic, Origin, limits};
 
 /// What starts the lines of the examples in a description.
 const DIALOGUE: &[&str] = &["user", "assistant", "commentary", "example", "note"];
-
-/// A file cut at its fences.
-#[derive(Debug, Default)]
-pub struct Split<'t> {
-    pub head: Option<&'t str>,
-    pub head_line: u32,
-    pub closed: bool,
-    /// A heading or a code fence stands above the frontmatter.
-    pub displaced: bool,
-    pub body: &'t str,
-    pub body_line: u32,
-}
-
-pub fn split(text: &str) -> Split<'_> {
-    let text = text.trim_start_matches('\u{feff}');
-    let line_of = |rest: &str| {
-        text[..text.len() - rest.len()]
-            .bytes()
-            .filter(|byte| *byte == b'\n')
-            .count() as u32
-            + 1
-    };
-    let is_fence =
-        |line: &str| line.starts_with("---") && line.trim_end().bytes().all(|byte| byte == b'-');
-    let mut rest = text.trim_start();
-    while let Some((_, after)) = rest
-        .strip_prefix("<!--")
-        .and_then(|comment| comment.split_once("-->"))
-    {
-        rest = after.trim_start();
-    }
-    // Other tools then see no frontmatter. Here that would drop its restrictions.
-    let below = rest
-        .split_once('\n')
-        .filter(|(first, _)| first.starts_with(['#', '`']))
-        .map(|(_, below)| below.trim_start());
-    let below = below.filter(|below| {
-        let mut lines = below.lines();
-        lines.next().is_some_and(is_fence)
-            && lines
-                .next()
-                .and_then(key_of)
-                .is_some_and(|key| key.starts_with(char::is_lowercase) && class(key).is_some())
-            && lines.any(is_fence)
-    });
-    let displaced = below.is_some();
-    let Some((_, inside)) = below
-        .unwrap_or(rest)
-        .split_once('\n')
-        .filter(|(first, _)| is_fence(first))
-    else {
-        return Split {
-            body: text,
-            body_line: 1,
-            ..Split::default()
-        };
-    };
-    let (mut length, head_line) = (0, line_of(inside));
-    for line in inside.split_inclusive('\n') {
-        if is_fence(line) {
-            let body = &inside[length + line.len()..];
-            return Split {
-                head: Some(&inside[..length]),
-                head_line,
-                closed: true,
-                displaced,
-                body,
-                body_line: line_of(body),
-            };
-        }
-        length += line.len();
-    }
-    Split {
-        head: Some(inside),
-        head_line,
-        closed: false,
-        displaced,
-        body: "",
-        body_line: head_line,
-    }
-}
 
 /// The keys of `head`, whose first line is that of `origin`.
 pub fn read(head: &str, origin: &Origin, found: &mut Vec<Diagnostic>) -> Map<String, Value> {
@@ -431,7 +350,7 @@ fn parts<'a>(lines: &'a [&'a str], depth: usize, lenient: bool) -> Vec<Part<'a>>
     starts.iter().zip(ends).map(part).collect()
 }
 
-fn key_of(line: &str) -> Option<&str> {
+pub fn key_of(line: &str) -> Option<&str> {
     let (key, rest) = line.trim_start().split_once(':')?;
     let key = key.trim_end().trim_matches(['"', '\'']);
     let is_word = key.starts_with(char::is_alphabetic)

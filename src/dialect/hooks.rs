@@ -1,13 +1,17 @@
 //! Hooks in greenroom's, Claude Code's and AgentForge's forms.
 
+use super::handler::{self, FOREIGN_KEYS, KEYS, is_disabled, unknown_key};
 use super::keys::same_key;
-use super::modules::module;
+use super::modules::{module, unsupported_keys};
 use super::rules::selector;
-use super::sheet::{Node, Read};
+use super::sheet::{Flaw, Node, Read};
 use crate::definition::{
     Code, Diagnostic, Hook, HookFilter, HookForm, Module, ToolSelector, Trigger,
 };
 use crate::text::nearest;
+
+/// Hooks always run one after another, as `sequential` asks.
+const GROUP_KEYS: &[&str] = &["matcher", "hooks", "enabled", "disabled", "sequential"];
 
 #[derive(Default)]
 pub struct HookList {
@@ -25,65 +29,102 @@ pub fn hooks(node: &Node) -> Read<HookList> {
             .try_for_each(|event| claude_event(event, &mut list))?;
         return Ok(list);
     }
+    let mut has_commands = false;
     for item in node.items() {
         if item.value.is_string() || item.get("module").is_some() {
             list.modules.get_or_insert_default().push(module(&item)?);
+            list.notes.extend(unsupported_keys(&item));
         } else {
-            item.only(&[
-                "trigger",
-                "tool",
-                "command",
-                "timeout",
-                "fail_closed",
-                "name",
-                "description",
-            ])?;
-            list.commands.push(listed(&item, HookForm::Greenroom)?);
+            item.only(&[&["trigger", "tool", "name", "description"], KEYS].concat())?;
+            list.add_listed(&item, HookForm::Greenroom)?;
+            has_commands = true;
         }
     }
-    if list.commands.is_empty() {
+    if !has_commands {
         list.modules.get_or_insert_default();
     }
     Ok(list)
 }
 
-pub fn agentforge_hooks(node: &Node) -> Read<Vec<Hook>> {
-    let mut hooks = Vec::new();
+pub fn agentforge_hooks(node: &Node) -> Read<HookList> {
+    let mut list = HookList::default();
     for item in node.items() {
-        if item.maybe("enabled", Node::flag)? != Some(false) {
-            hooks.push(listed(&item, HookForm::AgentForge)?);
-        }
+        list.add_listed(&item, HookForm::AgentForge)?;
     }
-    Ok(hooks)
+    Ok(list)
 }
 
-fn listed(item: &Node, form: HookForm) -> Read<Hook> {
-    let named = item.need("trigger")?;
-    let trigger = trigger(&named.text()?).map_or_else(|| named.parse(), Ok)?;
-    let filter = HookFilter::Tools(
-        item.maybe("tool", Node::text)?
-            .map_or(ToolSelector::Any, |tool| selector(&tool)),
-    );
-    command_hook(item, trigger, filter, form)
+impl HookList {
+    /// Adds a hook that names its own trigger.
+    fn add_listed(&mut self, item: &Node, form: HookForm) -> Read<()> {
+        if is_disabled(item)? {
+            return Ok(());
+        }
+        let named = item.need("trigger")?;
+        let trigger = trigger(&named.text()?).map_or_else(|| named.parse(), Ok)?;
+        let tools = item.maybe("tool", Node::text)?;
+        let filter = HookFilter::Tools(tools.map_or(ToolSelector::Any, |tool| selector(&tool)));
+        let refusal = other_type(item)?
+            .or_else(|| unknown_key(item, &[&["trigger", "tool"], KEYS, FOREIGN_KEYS]));
+        self.add(item, handler::hook(item, trigger, filter, form, refusal)?);
+        Ok(())
+    }
+
+    /// Adds a `matcher` with its hooks, or a hook that stands in place of such a group.
+    fn add_group(&mut self, group: &Node, trigger: Trigger) -> Read<()> {
+        if is_disabled(group)? {
+            return Ok(());
+        }
+        let matcher = group.maybe("matcher", Node::text)?;
+        let filter = match matcher.filter(|matcher| !["", "*"].contains(&matcher.as_str())) {
+            Some(matcher) if regex::Regex::new(&matcher).is_err() => {
+                return Err(group.need("matcher")?.wants("a regular expression"));
+            }
+            Some(matcher) => HookFilter::Matcher(matcher),
+            None => HookFilter::Tools(ToolSelector::Any),
+        };
+        let nested = group.get("hooks");
+        for item in nested.as_ref().unwrap_or(group).items() {
+            if is_disabled(&item)? {
+                continue;
+            }
+            let refusal = match other_type(&item)? {
+                Some(flaw) if trigger == Trigger::BeforeTool => return Err(flaw),
+                Some(flaw) => Some(flaw),
+                None if nested.is_some() => unknown_key(group, &[GROUP_KEYS])
+                    .or_else(|| unknown_key(&item, &[KEYS, FOREIGN_KEYS])),
+                None => unknown_key(&item, &[&["matcher"], KEYS, FOREIGN_KEYS]),
+            };
+            let read = handler::hook(&item, trigger, filter.clone(), HookForm::Claude, refusal)?;
+            self.add(&item, read);
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, item: &Node, (hook, refusal): (Hook, Option<Flaw>)) {
+        if let Some(mut flaw) = refusal {
+            flaw.message = format!("this hook does not run: {}", flaw.message);
+            self.notes.push(flaw.diagnostic(Code::Refused));
+        } else {
+            let flags = ["async", "asyncRewake"].map(|key| item.get(key));
+            for flag in flags.iter().flatten().filter(|flag| flag.value != false) {
+                let message = format!("greenroom waits for this hook, despite `{}`", flag.key);
+                let flaw = flag.flaw(message, "keep the hook short");
+                self.notes.push(flaw.diagnostic(Code::Unsupported));
+            }
+        }
+        self.commands.push(hook);
+    }
 }
 
-fn command_hook(item: &Node, trigger: Trigger, filter: HookFilter, form: HookForm) -> Read<Hook> {
-    Ok(Hook {
-        trigger,
-        filter,
-        form,
-        command: item
-            .get_any(&["script", "bash"])
-            .map_or_else(|| item.need("command"), Ok)?
-            .text()?,
-        timeout: item
-            .get_any(&["timeout", "timeout_sec"])
-            .as_ref()
-            .map(Node::seconds)
-            .transpose()?,
-        fail_closed: item.maybe("fail_closed", Node::flag)?.unwrap_or(false),
-        origin: item.origin(),
-    })
+fn other_type(item: &Node) -> Read<Option<Flaw>> {
+    let kind = item.maybe("type", Node::text)?;
+    Ok(kind.filter(|kind| kind != "command").map(|kind| {
+        item.flaw(
+            format!("hooks of type `{kind}` do not run in greenroom"),
+            "use a hook of type `command`",
+        )
+    }))
 }
 
 fn claude_event(event: &Node, list: &mut HookList) -> Read<()> {
@@ -103,8 +144,18 @@ fn claude_event(event: &Node, list: &mut HookList) -> Read<()> {
             ));
         }
         let message = format!("greenroom does not run these `{}` hooks", event.key);
+        let can_deny = [
+            "PermissionRequest",
+            "UserPromptExpansion",
+            "BeforeToolSelection",
+        ];
+        let code = if can_deny.iter().any(|name| same_key(name, event.key)) {
+            Code::Unsupported
+        } else {
+            Code::UnknownKey
+        };
         list.notes.push(Diagnostic::new(
-            Code::UnknownKey,
+            code,
             &event.origin(),
             message,
             "nothing to do if another tool runs them",
@@ -112,39 +163,7 @@ fn claude_event(event: &Node, list: &mut HookList) -> Read<()> {
         return Ok(());
     };
     for group in event.items() {
-        let filter = match group
-            .maybe("matcher", Node::text)?
-            .filter(|matcher| !["", "*"].contains(&matcher.as_str()))
-        {
-            Some(matcher) if regex::Regex::new(&matcher).is_err() => {
-                return Err(group.need("matcher")?.wants("a regular expression"));
-            }
-            Some(matcher) => HookFilter::Matcher(matcher),
-            None => HookFilter::Tools(ToolSelector::Any),
-        };
-        for item in group.get("hooks").unwrap_or(group).items() {
-            match item
-                .maybe("type", Node::text)?
-                .filter(|kind| kind != "command")
-            {
-                None => list.commands.push(command_hook(
-                    &item,
-                    trigger,
-                    filter.clone(),
-                    HookForm::Claude,
-                )?),
-                Some(kind) => {
-                    let flaw = item.flaw(
-                        format!("hooks of type `{kind}` do not run in greenroom"),
-                        "use a hook of type `command`",
-                    );
-                    if trigger == Trigger::BeforeTool {
-                        return Err(flaw);
-                    }
-                    list.notes.push(flaw.diagnostic(Code::UnknownKey));
-                }
-            }
-        }
+        list.add_group(&group, trigger)?;
     }
     Ok(())
 }

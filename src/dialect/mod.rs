@@ -2,6 +2,7 @@
 
 mod agent;
 mod frontmatter;
+mod handler;
 mod hooks;
 mod keys;
 mod mcp;
@@ -16,6 +17,7 @@ mod schema;
 mod script;
 mod sheet;
 mod skill;
+mod split;
 mod syntax;
 mod template;
 mod toml_agents;
@@ -25,10 +27,9 @@ mod tools;
 mod tests;
 
 pub use agent::{markdown_agent, sandbox};
-pub use frontmatter::split;
 pub use hooks::{agentforge_hooks, hooks};
 pub use keys::offered_keys;
-pub use mcp::servers;
+pub use mcp::{refusals, servers};
 pub use mentions::{Mention, code_ranges, fence_ranges, links, mentions};
 pub use modules::{approval_rules, is_builtin_tool_module};
 pub use place::{classify, dialect_of_folder, is_documentation, is_skill_file, stem};
@@ -40,6 +41,7 @@ pub use schema::Schema;
 pub use script::{custom_tool, script};
 pub use sheet::{Node, Read, Sheet};
 pub use skill::skill;
+pub use split::split;
 pub use template::{Arguments, Piece, fill_inputs, skill_pieces};
 pub use toml_agents::toml_agents;
 pub use tools::{known_tool_names, tool_names};

@@ -2,12 +2,15 @@
 
 use serde_json::Value;
 
+use super::handler::unknown_key;
 use super::rules::selector;
 use super::sheet::{Flaw, Node, Read};
 use super::tools::tool_names;
 use crate::definition::{
-    Action, Condition, HookModule, Module, Order, Rule, RuleList, Setting, ToolName, ToolSelector,
+    Action, Code, Condition, Diagnostic, HookModule, Module, Order, Rule, RuleList, Setting,
+    ToolName, ToolSelector,
 };
+use crate::text::{nearest, suggest};
 
 /// A name, or `{module, source?, config?}`.
 pub fn module(node: &Node) -> Read<Module> {
@@ -28,6 +31,7 @@ pub fn module(node: &Node) -> Read<Module> {
         module.config.insert(entry.key.to_owned(), setting);
     }
     let lists = [
+        "allowed_read_paths",
         "allowed_write_paths",
         "denied_write_paths",
         "allowed_domains",
@@ -44,6 +48,68 @@ pub fn module(node: &Node) -> Read<Module> {
     }
     approval_rules(&module)?;
     Ok(module)
+}
+
+/// Warns of the keys that have no effect in the entry of a built-in module that can restrict.
+pub fn unsupported_keys(node: &Node) -> Vec<Diagnostic> {
+    let id = node.value["module"].as_str().unwrap_or_default();
+    let honoured: &[&str] = match id {
+        "tool-filesystem" => &[
+            "allowed_read_paths",
+            "allowed_write_paths",
+            "denied_write_paths",
+        ],
+        "tool-bash" => &["allowed_commands", "denied_commands", "timeout"],
+        "tool-web" => &["allowed_domains", "blocked_domains"],
+        "tool-mcp" => &["servers"],
+        "hooks-approval" => &["rules", "patterns", "require_approval"],
+        _ if is_builtin_tool_module(id) => &[],
+        _ => return Vec::new(),
+    };
+    let mut flaws = Vec::from_iter(unknown_key(node, &[&["module", "source", "config"]]));
+    let config = node.get("config").and_then(|config| config.entries().ok());
+    for entry in config.unwrap_or_default() {
+        if !honoured.contains(&entry.key) && may_restrict(&entry, honoured) {
+            let message = format!("`{}` is not supported", entry.key);
+            let hint = suggest(entry.key, honoured.iter().copied(), "use `permissions`");
+            flaws.push(entry.flaw(message, hint));
+        } else if id == "hooks-approval" && entry.key == "rules" {
+            for rule in entry.items() {
+                flaws.extend(unknown_key(&rule, &[&["pattern", "action"]]));
+            }
+        }
+    }
+    let diagnostic = |mut flaw: Flaw| {
+        flaw.message += &format!(" in `{id}`, and has no effect");
+        flaw.diagnostic(Code::Unsupported)
+    };
+    flaws.into_iter().map(diagnostic).collect()
+}
+
+/// Whether a key of a module's configuration reads like a limit, or like one of `honoured`.
+fn may_restrict(entry: &Node, honoured: &[&str]) -> bool {
+    const PARTS: &[&str] = &[
+        "allow",
+        "deny",
+        "denied",
+        "block",
+        "exclude",
+        "approval",
+        "safe",
+        "sandbox",
+        "restrict",
+        "read_only",
+        "readonly",
+        "working_dir",
+        "cwd",
+        "enabled",
+        "disabled",
+    ];
+    let key = entry.key.to_lowercase();
+    if key == "default_action" {
+        return entry.value == "deny";
+    }
+    PARTS.iter().any(|part| key.contains(part)) || nearest(&key, honoured.iter().copied()).is_some()
 }
 
 pub fn module_list(node: &Node) -> Read<Vec<Module>> {

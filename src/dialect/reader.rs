@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::frontmatter::{self, Split};
+use super::frontmatter;
 use super::keys::{Class, class, near_miss, same_key};
 use super::sheet::{Node, Read, Sheet};
+use super::split::Split;
 use super::{Parsed, split};
 use crate::definition::model::Wish;
 use crate::definition::{Code, Diagnostic, Located, Origin};
@@ -69,12 +70,8 @@ impl<'t> Document<'t> {
                 "save the file with LF or CRLF line ends",
             ));
         }
-        if split.displaced && !is_yaml(&origin.path) {
-            let (message, hint) = (
-                "text stands above the frontmatter, so other tools miss it",
-                "start the file with `---`",
-            );
-            found.push(Diagnostic::new(Code::HostRefuses, origin, message, hint));
+        if !is_yaml(&origin.path) {
+            found.extend(split.diagnostics(origin));
         }
         let (head, at) = (
             split.head.unwrap_or_default(),

@@ -270,3 +270,62 @@ fn the_manual_lists_every_code_with_its_severity_and_meaning() {
         .collect();
     assert_eq!(rows, Code::ALL.iter().map(row).collect::<Vec<_>>());
 }
+
+#[test]
+fn nothing_above_the_frontmatter_drops_a_restriction() {
+    let long = "A line of prose.\n".repeat(30);
+    let head = "---\nname: a\ndescription: A\nallowed-tools: Read\n---\nBody";
+    for above in [
+        "Here is your agent:\n\n",
+        "Sure!\r\n\r\n```markdown\r\n",
+        "<<<<<<< HEAD\n",
+        "\u{200b}",
+        "\u{2060}\n\n",
+        "# Title\n## More\n",
+        "<!-- never closed\n",
+        "// Copyright\n",
+        "Intro\n\n---\n\nMore\n\n",
+        &long,
+    ] {
+        let text = format!("{above}{head}");
+        let agent = read(&text);
+        assert_eq!(agent.value.rights(), read(head).value.rights(), "{above:?}");
+        assert_eq!(agent.value.instruction.value, "Body");
+        assert!(
+            agent
+                .diagnostics
+                .iter()
+                .any(|each| each.code == Code::HostRefuses)
+        );
+        let at = origin("a.md");
+        assert!(skill(&text, &at).value.allowed_tools.is_some());
+        assert!(prompt(&text, &at).value.overlay.tools.is_some());
+        assert!(profile(&text, &at).value.agent.tools.is_some());
+    }
+}
+
+#[test]
+fn a_restriction_that_is_not_in_the_frontmatter_is_reported() {
+    let codes = |text: &str| -> Vec<_> {
+        read(text)
+            .diagnostics
+            .iter()
+            .map(|each| each.code)
+            .collect()
+    };
+    for text in [
+        "name: a\ntools: Read\n---\nBody",
+        "Here it is: ---\ntools: Read\n---\nBody",
+        "Prose\n---\nname: a\ntools: Read\nBody",
+        "---\n---\nname: a\ntools: Read\n---\nBody",
+        "---\ntitle: A\n---\n\n---\ntools: Read\n---\nBody",
+    ] {
+        assert!(codes(text).contains(&Code::Misplaced), "{text:?}");
+    }
+    let conflict = "<<<<<<< HEAD\n---\nname: a\n---\n=======\n---\ntools: Read\n---\n>>>>>>> b\n";
+    assert!(codes(conflict).contains(&Code::Restriction));
+    assert_eq!(
+        codes("Review.\n\n---\n\nTools: any\n\n---\n"),
+        [Code::NoFrontmatter]
+    );
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::agent::{read_rules, read_tools};
-use super::mcp::servers;
+use super::mcp::{refusals, servers};
 use super::reader::Reader;
 use super::sheet::{Node, Sheet};
 use super::{Parsed, stem};
@@ -121,5 +121,6 @@ fn table(node: Node, dialect: Dialect) -> Parsed<Agent> {
     agent.models = reader.wishes();
     agent.parameters.effort = reader.text("model_reasoning_effort");
     agent.mcp = reader.take("mcp_servers", servers).unwrap_or_default();
+    reader.found.extend(refusals(&agent.mcp));
     reader.finish(agent)
 }

@@ -11,7 +11,7 @@ use crate::disk;
 use crate::error::{Error, Result};
 use crate::policy::{Binding, Circumstances, Holder, Paths, Policy};
 use crate::process::Jail;
-use crate::settings::{Vetter, scripts};
+use crate::settings::{Vetter, hook_scripts};
 
 /// The real disk, as the policy asks about it.
 pub struct Disk;
@@ -142,6 +142,14 @@ impl Plan {
                     None => self.policy.lists.push(Binding { list, holder }),
                 }
             }
+            for list in foreign.enclosing_rules.iter().cloned() {
+                if agent.dialect == Dialect::OpenCode {
+                    own.push(list);
+                } else {
+                    let holder = Holder::Settings;
+                    self.policy.lists.push(Binding { list, holder });
+                }
+            }
         }
         self.hooks.extend(agent.hooks.iter().cloned());
         own.extend(module_rules(
@@ -217,10 +225,7 @@ impl Plan {
     /// Hooks run outside the sandbox, so writing to a script that one names is guarded.
     fn protect_hook_scripts(&mut self, catalog: &Catalog) {
         let env = catalog.env();
-        let named = self
-            .hooks
-            .iter()
-            .flat_map(|hook| scripts(&hook.command, &hook.origin, env));
+        let named = self.hooks.iter().flat_map(|hook| hook_scripts(hook, env));
         let paths = named.map(|(script, _)| env.workspace().join(script));
         let fresh: Vec<_> = paths
             .filter(|path| !self.policy.loaded.contains(path))

@@ -50,6 +50,13 @@ impl Plan {
             }),
         };
         let mut verdict = self.policy.judge(&call, &Disk::AT_START);
+        for server in &self.servers {
+            let own_name = call.tool.strip_prefix(&format!("mcp__{}__", server.name));
+            if own_name.is_some_and(|name| !server.shown.tools.contains(name)) {
+                let reason = format!("{} leaves this tool out", server.shown.origin);
+                return Ok(Verdict::plain(Action::Deny, reason));
+            }
+        }
         let refusal = (call.tool == Builtin::Task.name())
             .then(|| {
                 self.callee(

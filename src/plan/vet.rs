@@ -132,13 +132,12 @@ pub fn servers<'a>(
             .iter()
             .any(|name| name.reaches_server(&server.name))
     }) {
-        let line = server.transport.to_string();
-        if vetter.admits_command(
-            TrustKind::McpServer,
-            format!("{}: {line}", server.name),
-            &line,
-            &server.origin,
-        ) {
+        if server.state != ServerState::Enabled {
+            servers.retain(|known| known.name != server.name);
+            if let ServerState::Refused(reason) = &server.state {
+                notes.push(format!("{}: {reason}", server.origin));
+            }
+        } else if vetter.admits_server(server) {
             let transport = server.transport.map_text(|text| {
                 let (expanded, unset) = expand_variables(text, catalog.env());
                 notes.extend(unset.iter().map(|name| {

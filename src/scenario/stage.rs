@@ -310,15 +310,11 @@ impl Scenario {
                     .usable()
                     .flat_map(|skill| &skill.parsed().hooks),
             )
-            .map(|hook| (&hook.command, &hook.origin));
+            .filter(|hook| hook.project.is_none());
+        let tools = catalog.tools.iter();
         for (file, _) in hooks
-            .chain(
-                catalog
-                    .tools
-                    .iter()
-                    .map(|tool| (&tool.command, &tool.origin)),
-            )
-            .flat_map(|(command, origin)| scripts(command, origin, env))
+            .flat_map(|hook| crate::settings::hook_scripts(hook, env))
+            .chain(tools.flat_map(|tool| scripts(&tool.command, &tool.origin, env)))
         {
             copy_file(&env.project.join(&file), &stage.join(file))?;
         }

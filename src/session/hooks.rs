@@ -1,13 +1,19 @@
 //! Running hooks. A hook can block, ask or add context; it can never lift a rule.
 
+use std::collections::BTreeMap;
 use std::io::Write;
+use std::path::Path;
 
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::Session;
-use crate::definition::{Builtin, Hook, HookFilter, HookForm, HookModule, Trigger};
-use crate::policy::{Call, hook_sees};
+use super::hook_answer::HookAnswer;
+use crate::definition::{
+    Action, Builtin, Hook, HookCommand, HookFilter, HookForm, HookModule, Order, Rule, RuleList,
+    ToolName, ToolSet, Trigger,
+};
+use crate::policy::{Binding, Call, Holder, Policy, hook_sees};
 use crate::process::{Ending, Job, Output};
 use crate::protocol::{Event, Level};
 use crate::sync::Locked;
@@ -58,6 +64,18 @@ impl Session {
             .filter(|hook| hook.trigger == trigger && is_for(hook, &moment))
             .collect::<Vec<_>>()
         {
+            if !self.is_due(hook, &moment) {
+                continue;
+            }
+            if let Some(reason) = &hook.refusal {
+                let message = format!("the hook at {} does not run: {reason}", hook.origin);
+                if hook.fail_closed {
+                    said.block = Some(message.clone());
+                }
+                said.ask = Some((message.clone(), true));
+                self.warn_once(message);
+                continue;
+            }
             // Its script may have been changed since the session began.
             if !self.catalog().settings.vetter().admits_hook(hook) {
                 said.ask = Some((
@@ -73,23 +91,7 @@ impl Session {
                 ));
                 continue;
             }
-            let failure = match cancel
-                .run_until_cancelled(self.hook_job(hook, &moment).output(1 << 20))
-                .await
-            {
-                None => Some("cancelled".to_owned()),
-                Some(Err(error)) => Some(error.to_string()),
-                Some(Ok(output)) => said.take(output, trigger),
-            };
-            if let Some(failure) = failure.filter(|_| !cancel.is_cancelled()) {
-                self.notice(
-                    Level::Warning,
-                    format!("the hook at {} failed: {failure}", hook.origin),
-                );
-                said.block = said.block.or(hook
-                    .fail_closed
-                    .then(|| format!("it failed ({failure}), and fails closed")));
-            }
+            self.run_hook(hook, &moment, &mut said, cancel).await;
             if said.block.is_some() {
                 break;
             }
@@ -97,10 +99,88 @@ impl Session {
         said
     }
 
-    fn hook_job(&self, hook: &Hook, moment: &Moment) -> Job {
+    /// Whether a hook's `once` and `if` let it run now.
+    fn is_due(&self, hook: &Hook, moment: &Moment) -> bool {
+        if self.state.locked().spent_hooks.contains(hook) {
+            return false;
+        }
+        match (&hook.condition, &moment.call) {
+            (Some(rule), Some(call)) => self.may_match(rule, call),
+            _ => true,
+        }
+    }
+
+    /// Whether `denial` matches a call, or the call is too opaque to tell.
+    fn may_match(&self, denial: &Rule, call: &Call) -> bool {
+        self.with_circumstances(|plan, now| {
+            let policy = Policy {
+                tools: ToolSet {
+                    with: vec![ToolName::Other(call.tool.clone())],
+                    without: Vec::new(),
+                },
+                lists: vec![Binding {
+                    list: RuleList::new(Order::First, vec![denial.clone()]),
+                    holder: Holder::Settings,
+                }],
+                read_only: None,
+                never_asks: false,
+                unwatched: Vec::new(),
+                ..plan.policy.clone()
+            };
+            let verdict = policy.judge(call, now);
+            let is_command = call.tool == Builtin::Bash.name();
+            verdict.action == Action::Deny
+                || verdict.guarded && is_command && denial.tool.covers(&call.tool, call.kind)
+        })
+    }
+
+    async fn run_hook(
+        &self,
+        hook: &Hook,
+        moment: &Moment,
+        said: &mut Said,
+        cancel: &CancellationToken,
+    ) {
+        let run = async {
+            let job = self.hook_job(hook, moment)?;
+            let output = job
+                .output(1 << 20)
+                .await
+                .map_err(|error| error.to_string())?;
+            answer_of(output, hook.trigger)
+        };
+        let Some(result) = cancel.run_until_cancelled(run).await else {
+            return;
+        };
+        let failure = match &result {
+            Ok(answer) => answer.fault.clone(),
+            Err(failure) => Some(failure.clone()),
+        };
+        let mut answer = result.unwrap_or_default();
+        if hook.once && failure.is_none() && answer.decision.is_none() {
+            self.state.locked().spent_hooks.push(hook.clone());
+        }
+        if hook.is_async {
+            answer.decision = None;
+            answer.fault = None;
+        }
+        said.add(answer);
+        if let Some(failure) = failure {
+            self.notice(
+                Level::Warning,
+                format!("the hook at {} failed: {failure}", hook.origin),
+            );
+            if hook.fail_closed && said.block.is_none() {
+                said.block = Some(format!("it failed ({failure}), and fails closed"));
+            }
+        }
+    }
+
+    fn hook_job(&self, hook: &Hook, moment: &Moment) -> Result<Job, String> {
         let (catalog, is_claude) = (self.catalog(), hook.form == HookForm::Claude);
         let (env, call) = (catalog.env(), moment.call.as_ref());
-        let project = env.workspace().display().to_string();
+        let folder = hook.project.as_deref().unwrap_or(env.workspace());
+        let project = folder.display().to_string();
         let tool = call.map(|call| {
             call.tool
                 .parse()
@@ -109,11 +189,11 @@ impl Session {
                 .map_or(call.tool.as_str(), |builtin: Builtin| builtin.claude_name())
         });
         let mut arguments = call.map(|call| call.arguments.clone());
-        // Claude Code's hooks count on absolute paths.
+        // Claude Code's hooks count on absolute paths, and so must one that runs in another folder.
         if let Some(Value::String(path)) = arguments
             .as_mut()
             .and_then(|arguments| arguments.get_mut("file_path"))
-            .filter(|_| is_claude)
+            .filter(|_| is_claude || hook.project.is_some())
         {
             *path = env.path(path, &env.cwd).display().to_string();
         }
@@ -143,12 +223,18 @@ impl Session {
             .iter()
             .filter(|collection| hook.origin.path.starts_with(&collection.folder));
         let plugin = around.max_by_key(|collection| collection.folder.as_os_str().len());
-        variables.extend(plugin.map(|plugin| {
-            (
-                "CLAUDE_PLUGIN_ROOT".to_owned(),
-                plugin.folder.display().to_string(),
-            )
-        }));
+        if let Some(plugin) = plugin {
+            let root = plugin.folder.display().to_string();
+            let data = env
+                .data
+                .join("plugins")
+                .join(crate::text::short_digest(&root));
+            if hook.to_string().contains("CLAUDE_PLUGIN_DATA") {
+                crate::disk::make_private(&data).map_err(|error| error.to_string())?;
+            }
+            variables.insert("CLAUDE_PLUGIN_ROOT".to_owned(), root);
+            variables.insert("CLAUDE_PLUGIN_DATA".to_owned(), data.display().to_string());
+        }
         if hook.form == HookForm::AgentForge {
             let fields = [
                 ("TRIGGER", "hook_event_name"),
@@ -184,11 +270,11 @@ impl Session {
             }));
         }
         let timeout = hook.timeout.unwrap_or(catalog.settings.limits.hook_timeout);
-        Job {
+        Ok(Job {
             input: format!("{input}\n").into_bytes(),
             timeout,
-            ..Job::shell(&hook.command, env.workspace(), variables)
-        }
+            ..command_job(&hook.command, folder, variables)?
+        })
     }
 
     /// `hooks-logging`: the session's records, one a line.
@@ -234,63 +320,92 @@ impl Session {
 }
 
 impl Said {
-    /// Takes in what a hook did, and returns its failure if it failed.
-    fn take(&mut self, output: Output, trigger: Trigger) -> Option<String> {
-        let stdout = String::from_utf8_lossy(&output.stdout);
-        let answer: Value = match output.ending {
-            Ending::Exited(2) => json!({"decision": "block", "reason": output.stderr}),
-            Ending::Exited(0) if stdout.trim_start().starts_with('{') => {
-                match serde_json::from_str(&stdout) {
-                    Ok(answer) => answer,
-                    Err(error) => return Some(format!("its output is not JSON: {error}")),
-                }
-            }
-            Ending::Exited(0)
-                if matches!(trigger, Trigger::SessionStart | Trigger::BeforeAgent) =>
-            {
-                json!({"context": stdout.trim()})
-            }
-            Ending::Exited(0) => Value::Null,
-            other => return Some(format!("{other} {}", output.stderr).trim_end().to_owned()),
-        };
-        let field = |keys: &[&str]| {
-            keys.iter()
-                .find_map(|key| {
-                    answer["hookSpecificOutput"][key]
-                        .as_str()
-                        .or(answer[key].as_str())
-                })
-                .filter(|text| !text.is_empty())
-        };
-        let reason = field(&["permissionDecisionReason", "reason", "stopReason"])
-            .unwrap_or("it gave no reason")
-            .to_owned();
-        match field(&["permissionDecision", "decision"])
-            .map(str::to_lowercase)
-            .as_deref()
-        {
-            Some("block" | "deny" | "reject") => self.block = Some(reason),
-            _ if answer["continue"] == false => self.block = Some(reason),
-            Some("ask") if self.ask.is_none() => {
-                self.ask = Some((format!("a hook asks: {reason}"), false))
-            }
-            None | Some("ask" | "allow" | "approve") => {}
-            Some(other) => {
-                return Some(format!("its decision `{other}` is not allow, ask or deny"));
-            }
+    fn add(&mut self, answer: HookAnswer) {
+        let reason = answer
+            .reason
+            .unwrap_or_else(|| "it gave no reason".to_owned());
+        if answer.decision == Some(Action::Deny) {
+            self.block = Some(reason);
+        } else if answer.decision == Some(Action::Ask) {
+            self.ask
+                .get_or_insert((format!("a hook asks: {reason}"), false));
+        } else if let Some(fault) = answer.fault {
+            self.ask
+                .get_or_insert((format!("a hook gave no usable answer: {fault}"), false));
         }
-        if let Some(more) = field(&["additionalContext", "context"]) {
-            self.context = Some(
-                self.context
-                    .take()
-                    .into_iter()
-                    .chain([abridge(more, 20_000).into_owned()])
-                    .collect::<Vec<_>>()
-                    .join("\n\n"),
-            );
+        if let Some(more) = answer.context {
+            let context = self.context.get_or_insert_default();
+            if !context.is_empty() {
+                context.push_str("\n\n");
+            }
+            context.push_str(&abridge(&more, 20_000));
         }
-        None
     }
+}
+
+fn answer_of(output: Output, trigger: Trigger) -> Result<HookAnswer, String> {
+    match output.ending {
+        Ending::Exited(0) => Ok(HookAnswer::parse(&output.stdout, trigger)),
+        Ending::Exited(2) => Ok(HookAnswer {
+            decision: Some(Action::Deny),
+            reason: Some(output.stderr).filter(|reason| !reason.is_empty()),
+            ..HookAnswer::default()
+        }),
+        other => Err(format!("{other} {}", output.stderr).trim_end().to_owned()),
+    }
+}
+
+/// The process for a hook's command: a shell for a line, and the program itself with `args`.
+fn command_job(
+    command: &HookCommand,
+    project: &Path,
+    mut variables: BTreeMap<String, String>,
+) -> Result<Job, String> {
+    let mut cwd = project.to_owned();
+    if let Some(folder) = &command.cwd {
+        cwd.push(fill_placeholders(folder, &variables)?);
+        if !cwd.is_dir() {
+            return Err(format!("its `cwd`, {}, is not a folder", cwd.display()));
+        }
+    }
+    for (name, value) in &command.env {
+        variables.insert(name.clone(), fill_placeholders(value, &variables)?);
+    }
+    let Some(args) = &command.args else {
+        return Ok(Job::shell(&command.line, &cwd, variables));
+    };
+    let mut words = vec![fill_placeholders(&command.line, &variables)?];
+    for argument in args {
+        words.push(fill_placeholders(argument, &variables)?);
+    }
+    variables.insert("PWD".to_owned(), cwd.display().to_string());
+    Ok(Job::new(words, &cwd, variables))
+}
+
+/// Replaces the placeholders for folders with plain text. Any other `${…}` stays as it is.
+fn fill_placeholders(text: &str, variables: &BTreeMap<String, String>) -> Result<String, String> {
+    const NAMES: &[&str] = &[
+        "CLAUDE_PROJECT_DIR",
+        "CLAUDE_PLUGIN_ROOT",
+        "CLAUDE_PLUGIN_DATA",
+        "GREENROOM_PROJECT_DIR",
+    ];
+    let mut pieces = text.split("${");
+    let mut filled = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.split_once('}') {
+            Some((name, rest)) if NAMES.contains(&name) || name.starts_with("user_config.") => {
+                let value = variables.get(name);
+                filled += value.ok_or_else(|| format!("`${{{name}}}` has no value here"))?;
+                filled += rest;
+            }
+            _ => {
+                filled += "${";
+                filled += piece;
+            }
+        }
+    }
+    Ok(filled)
 }
 
 fn is_for(hook: &Hook, moment: &Moment) -> bool {

@@ -286,6 +286,7 @@ impl Session {
             ])
             .collect::<Vec<_>>()
             .join("\n\n");
+        self.warn_of_findings(&prompt.diagnostics);
         if is_set_up
             || (prompt.parsed().agent.is_none()
                 && overlay.tools.is_none()

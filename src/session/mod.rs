@@ -9,6 +9,7 @@ mod events;
 mod gate;
 mod headless;
 mod history;
+mod hook_answer;
 mod hooks;
 mod input;
 #[cfg(test)]
@@ -23,6 +24,7 @@ mod snapshot;
 mod summary;
 mod trust;
 mod turn;
+mod warnings;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
@@ -87,6 +89,8 @@ struct State {
     /// What loaded skills allow, until the turn ends, and the hooks that they brought.
     approvals: Vec<Rule>,
     skill_hooks: Vec<Hook>,
+    /// The hooks with `once` that have passed.
+    spent_hooks: Vec<Hook>,
     is_planning: bool,
     /// A plan has been accepted, and no call made since.
     is_plan_fresh: bool,

@@ -181,6 +181,7 @@ impl Session {
         cancel: &CancellationToken,
     ) -> Result<String> {
         let (skill, body) = catalog.open_skill(entry)?;
+        self.warn_of_findings(&entry.diagnostics);
         let skill = self.confirmed_skill(entry, skill, cancel).await;
         let folder = self.folder_of(entry)?;
         let shown = folder.display().to_string();

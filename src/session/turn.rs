@@ -324,6 +324,7 @@ impl Session {
                 .iter()
                 .filter(|note| *note != crate::plan::Plan::EXACT_TOOLS)
                 .for_each(|note| self.warn_once(note.clone()));
+            self.warn_of_dropped_keys();
             self.recall();
             let said = self
                 .run_hooks(Trigger::SessionStart, Moment::default(), cancel)

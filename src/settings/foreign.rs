@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::enclosing::Enclosing;
 use super::{Settings, Vetter, layers};
 use crate::definition::{
     Diagnostic, Dialect, Hook, McpServer, McpTransport, Origin, Owner, RuleList,
@@ -13,21 +14,27 @@ use crate::dialect::{self, Node, Read};
 pub struct Foreign {
     pub files: Vec<PathBuf>,
     pub rules: Vec<RuleList>,
+    /// Those of a monorepo's other folders, which no rule of the project or an agent overrides.
+    pub enclosing_rules: Vec<RuleList>,
     pub hooks: Vec<Hook>,
     pub mcp: Vec<McpServer>,
     pub unreadable: Option<Diagnostic>,
 }
 
 impl Settings {
-    pub(super) fn read_foreign(&mut self, vetter: &mut Vetter) {
+    pub(super) fn read_foreign(&mut self, enclosing: &[Enclosing], vetter: &mut Vetter) {
         let env = self.env.clone();
         let project = |name: &str| Origin::new(env.project.join(name), env.project_owner());
         let user = |path: PathBuf| (!env.flags.isolated).then(|| Origin::new(path, Owner::User));
 
-        for origin in layers(&env, env.home.join(".amplifier"), ".amplifier", "yaml") {
-            if let Err(error) = self.read_file(&origin, |settings, root| {
-                settings.apply_amplifier(root, vetter)
-            }) {
+        let amplifier = env.home.join(".amplifier");
+        for (origin, folder) in layers(&env, enclosing, amplifier, ".amplifier", "yaml") {
+            let read = self.read_file(&origin, |settings, root| match folder {
+                Some(_) => active_profiles(root)
+                    .try_for_each(|node| settings.report_enclosing_profile(&node)),
+                None => settings.apply_amplifier(root, vetter),
+            });
+            if let Err(error) = read {
                 self.unreadable.get_or_insert(error);
             }
         }
@@ -46,18 +53,9 @@ impl Settings {
                 Ok(())
             });
         }
-        for origin in layers(&env, env.home.join(".claude"), ".claude", "json") {
-            self.read_for(Dialect::Claude, &origin, |settings, root, foreign| {
-                foreign.rules.extend(
-                    root.maybe("permissions", dialect::rule_lists)?
-                        .unwrap_or_default(),
-                );
-                if let Some(list) = root.maybe("hooks", dialect::hooks)? {
-                    foreign.hooks.extend(list.commands);
-                    settings.diagnostics.extend(list.notes);
-                }
-                Ok(())
-            });
+        self.read_claude(enclosing, vetter);
+        for folder in enclosing {
+            self.read_enclosing_foreign(folder);
         }
         for origin in ["opencode.json", "opencode.jsonc"].map(project) {
             self.read_for(Dialect::OpenCode, &origin, |_, root, foreign| {
@@ -78,22 +76,46 @@ impl Settings {
                     root.maybe("skill_roots", Node::located_texts)?
                         .unwrap_or_default(),
                 );
-                if root.maybe("hooks_enabled", Node::flag)? == Some(true) {
-                    foreign.hooks.extend(
-                        root.maybe("hooks", dialect::agentforge_hooks)?
-                            .unwrap_or_default(),
-                    );
-                }
-                foreign.mcp.extend(
-                    root.maybe("mcp_servers", dialect::servers)?
-                        .unwrap_or_default(),
-                );
+                foreign.hooks.extend(settings.agentforge_hooks(root)?);
+                let servers = root
+                    .maybe("mcp_servers", dialect::servers)?
+                    .unwrap_or_default();
+                settings.diagnostics.extend(dialect::refusals(&servers));
+                foreign.mcp.extend(servers);
                 Ok(())
             });
         }
     }
 
-    fn read_for(
+    fn read_enclosing_foreign(&mut self, folder: &Enclosing) {
+        for name in ["opencode.json", "opencode.jsonc"] {
+            self.read_for(Dialect::OpenCode, &folder.file(name), |_, root, foreign| {
+                let lists = root.maybe("permission", |node| folder.rules(node))?;
+                foreign.enclosing_rules.extend(lists.unwrap_or_default());
+                Ok(())
+            });
+        }
+        let origin = folder.file(".agentforge/config.toml");
+        self.read_for(Dialect::AgentForge, &origin, |settings, root, foreign| {
+            foreign
+                .hooks
+                .extend(folder.guards(settings.agentforge_hooks(root)?));
+            Ok(())
+        });
+    }
+
+    fn agentforge_hooks(&mut self, root: &Node) -> Read<Vec<Hook>> {
+        if root.maybe("hooks_enabled", Node::flag)? != Some(true) {
+            return Ok(Vec::new());
+        }
+        let list = root
+            .maybe("hooks", dialect::agentforge_hooks)?
+            .unwrap_or_default();
+        self.diagnostics.extend(list.notes);
+        Ok(list.commands)
+    }
+
+    pub(super) fn read_for(
         &mut self,
         tool: Dialect,
         origin: &Origin,
@@ -114,14 +136,18 @@ impl Settings {
             self.skill_dirs.splice(..0, dirs.located_texts()?);
         }
         root.maybe("sources", |node| self.apply_sources(node))?;
-        for active in ["profile", "bundle"]
-            .iter()
-            .filter_map(|key| root.get(key)?.get("active"))
-        {
+        for active in active_profiles(root) {
             self.apply_profile(&active, vetter)?;
         }
         Ok(())
     }
+}
+
+/// The profile and the bundle that Amplifier's settings choose.
+fn active_profiles<'a>(root: &Node<'a>) -> impl Iterator<Item = Node<'a>> {
+    ["profile", "bundle"]
+        .into_iter()
+        .filter_map(|key| root.get(key)?.get("active"))
 }
 
 /// A project that serves its agents to other hosts lists greenroom among its servers.

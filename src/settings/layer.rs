@@ -6,7 +6,7 @@ use crate::definition::{Code, Diagnostic, Owner, TrustKind};
 use crate::dialect::{self, Node, Read};
 use crate::text::suggest;
 
-const KEYS: &[&str] = &[
+pub(super) const KEYS: &[&str] = &[
     "model",
     "providers",
     "roles",
@@ -65,7 +65,7 @@ impl Settings {
                     self.diagnostics.extend(list.notes);
                 }
                 "mcp" => self.mcp.extend(dialect::servers(&node)?),
-                "delegation" | "limits" => self.apply_limits(&node, vetter)?,
+                "delegation" | "limits" => self.apply_limits(&node, Some(vetter))?,
                 "sources" => self.apply_sources(&node)?,
                 "amplifier" => {
                     for tools in self.known(&node, &["tools"])? {
@@ -234,7 +234,12 @@ impl Settings {
         Ok(())
     }
 
-    fn apply_limits(&mut self, node: &Node, vetter: &mut Vetter) -> Read<()> {
+    /// Without a `vetter`, a limit can only be tightened.
+    pub(super) fn apply_limits(
+        &mut self,
+        node: &Node,
+        mut vetter: Option<&mut Vetter>,
+    ) -> Read<()> {
         let keys = match node.key {
             "limits" => [
                 "max_turns",
@@ -251,11 +256,10 @@ impl Settings {
                 }
             }
             let mut trusted = || {
-                vetter.admits(
-                    TrustKind::Setting,
-                    format!("{}.{}: {}", node.key, entry.key, entry.value),
-                    &entry.origin(),
-                )
+                let text = format!("{}.{}: {}", node.key, entry.key, entry.value);
+                vetter
+                    .as_mut()
+                    .is_some_and(|vetter| vetter.admits(TrustKind::Setting, text, &entry.origin()))
             };
             let positive = || {
                 entry
@@ -305,7 +309,11 @@ impl Settings {
     }
 
     /// The entries that have a value and one of these keys. Any other key gets a warning.
-    fn known<'a>(&mut self, node: &Node<'a>, keys: &[&'static str]) -> Read<Vec<Node<'a>>> {
+    pub(super) fn known<'a>(
+        &mut self,
+        node: &Node<'a>,
+        keys: &[&'static str],
+    ) -> Read<Vec<Node<'a>>> {
         let mut known = Vec::new();
         for mut entry in node.entries()? {
             match keys.iter().find(|key| **key == entry.key.replace('-', "_")) {

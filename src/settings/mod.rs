@@ -1,6 +1,8 @@
 //! The environment and the layered settings, read once into one value.
 
+mod claude;
 mod edit;
+mod enclosing;
 mod environment;
 mod foreign;
 mod layer;
@@ -12,9 +14,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use edit::set_key;
+use enclosing::Enclosing;
 pub use environment::{Environment, Flags, Stage, looks_secret};
 pub use foreign::Foreign;
-pub use trust::{Trust, Vetted, Vetter, scripts};
+pub use trust::{Trust, Vetted, Vetter, hook_scripts, scripts};
 
 use crate::definition::limits::Limits;
 use crate::definition::model::{self, Facts, ModelId, Provider, Secret};
@@ -100,14 +103,21 @@ impl Settings {
         settings.files.extend(Trust::files(&env));
         let trust = settings.trust.clone();
         let mut vetter = Vetter::new(&env, &trust);
-        settings.read_foreign(&mut vetter);
-        for origin in layers(&env, env.config(), ".greenroom", "yaml") {
-            if let Err(error) =
-                settings.read_file(&origin, |settings, root| settings.apply(root, &mut vetter))
-            {
+        let enclosing = Enclosing::all(&env);
+        settings.read_foreign(&enclosing, &mut vetter);
+        let files = layers(&env, &enclosing, env.config(), ".greenroom", "yaml");
+        for (origin, folder) in files {
+            let read = settings.read_file(&origin, |settings, root| match folder {
+                Some(folder) => settings.apply_enclosing(root, folder),
+                None => settings.apply(root, &mut vetter),
+            });
+            if let Err(error) = read {
                 settings.unreadable.get_or_insert(error);
             }
         }
+        settings
+            .diagnostics
+            .extend(crate::dialect::refusals(&settings.mcp));
         if let Some(model) = env.get("GREENROOM_MODEL") {
             settings.models.default =
                 Some(Origin::new("GREENROOM_MODEL", Owner::User).holding(ModelId::parse(model)));
@@ -267,27 +277,30 @@ impl Models {
     }
 }
 
-/// A tool's settings files, the farthest first: the user's, the project's, and the project's local one.
-fn layers(
+/// A tool's settings files, the farthest first: the user's, those of the enclosing folders (each
+/// with its folder), the project's, and the project's local one.
+fn layers<'a>(
     env: &Environment,
+    enclosing: &'a [Enclosing],
     user_folder: PathBuf,
-    project_folder: &str,
+    tool_folder: &str,
     ending: &str,
-) -> Vec<Origin> {
-    let project = |name| {
-        Origin::new(
-            env.project
-                .join(project_folder)
-                .join(format!("{name}.{ending}")),
-            env.project_owner(),
-        )
-    };
-    match env.flags.isolated {
-        true => vec![project("settings")],
-        false => vec![
-            Origin::new(user_folder.join(format!("settings.{ending}")), Owner::User),
-            project("settings"),
-            project("settings.local"),
-        ],
+) -> Vec<(Origin, Option<&'a Enclosing>)> {
+    let mut names = vec![format!("{tool_folder}/settings.{ending}")];
+    let mut layers = Vec::new();
+    if !env.flags.isolated {
+        names.push(format!("{tool_folder}/settings.local.{ending}"));
+        let path = user_folder.join(format!("settings.{ending}"));
+        layers.push((Origin::new(path, Owner::User), None));
     }
+    for folder in enclosing {
+        layers.extend(names.iter().map(|name| (folder.file(name), Some(folder))));
+    }
+    for name in &names {
+        layers.push((
+            Origin::new(env.project.join(name), env.project_owner()),
+            None,
+        ));
+    }
+    layers
 }

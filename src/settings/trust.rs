@@ -8,7 +8,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Environment;
-use crate::definition::{CustomTool, Grant, Hook, Origin, Owner, TrustItem, TrustKind, limits};
+use crate::definition::{
+    CustomTool, Grant, Hook, McpServer, Origin, Owner, TrustItem, TrustKind, limits,
+};
 use crate::error::{Error, Result};
 use crate::{disk, text};
 
@@ -169,8 +171,27 @@ impl<'a> Vetter<'a> {
             })
     }
 
+    /// A refused hook needs no trust: it runs nothing, and only makes calls ask.
     pub fn admits_hook(&mut self, hook: &Hook) -> bool {
-        self.admits_command(TrustKind::Hook, hook, &hook.command, &hook.origin)
+        hook.origin.owner == Owner::User
+            || hook.refusal.is_some()
+            || self.admits_item(TrustItem {
+                files: hook_scripts(hook, self.env),
+                ..TrustItem::new(TrustKind::Hook, hook, &hook.origin)
+            })
+    }
+
+    pub fn admits_server(&mut self, server: &McpServer) -> bool {
+        if server.origin.owner == Owner::User {
+            return true;
+        }
+        let line = server.transport.to_string();
+        let words = path_words(&line, server.transport.cwd());
+        let text = format!("{}: {line}", server.name);
+        self.admits_item(TrustItem {
+            files: named_files(&words, &self.env.project, &server.origin, self.env),
+            ..TrustItem::new(TrustKind::McpServer, text, &server.origin)
+        })
     }
 
     pub fn admits_tool(&mut self, tool: &CustomTool) -> bool {
@@ -219,24 +240,57 @@ impl<'a> Vetter<'a> {
 
 /// The files of the project that a command line names, each with its digest.
 pub fn scripts(command: &str, origin: &Origin, env: &Environment) -> Vec<(PathBuf, String)> {
-    let words = command
+    named_files(&path_words(command, None), &env.project, origin, env)
+}
+
+/// The same for a hook. Those of another folder of a monorepo have absolute paths.
+pub fn hook_scripts(hook: &Hook, env: &Environment) -> Vec<(PathBuf, String)> {
+    let command = &hook.command;
+    let mut words = path_words(&command.to_string(), command.cwd.as_deref());
+    // An argument or a variable may itself be a command line, as after `sh -c`.
+    for text in command.args.iter().flatten().chain(command.env.values()) {
+        words.extend(path_words(text, command.cwd.as_deref()));
+    }
+    let Some(folder) = &hook.project else {
+        return named_files(&words, &env.project, &hook.origin, env);
+    };
+    let files = named_files(&words, folder, &hook.origin, env).into_iter();
+    files
+        .map(|(path, digest)| (folder.join(path), digest))
+        .collect()
+}
+
+/// Whatever in a command line may be a path, also as seen from `cwd`.
+fn path_words(command: &str, cwd: Option<&str>) -> Vec<String> {
+    let mut words: Vec<_> = command
         .split(|c: char| c.is_whitespace() || ";&|<>()=".contains(c))
-        .map(|word| word.replace(['"', '\''], ""));
+        .map(|word| word.replace(['"', '\''], ""))
+        .collect();
+    words.extend(shlex::split(command).unwrap_or_default());
+    if let Some(cwd) = cwd {
+        let below: Vec<_> = words.iter().map(|word| format!("{cwd}/{word}")).collect();
+        words.extend(below);
+    }
+    words
+}
+
+/// The programs in `project` that `words` name, each with its relative path and its digest.
+fn named_files(
+    words: &[String],
+    project: &Path,
+    origin: &Origin,
+    env: &Environment,
+) -> Vec<(PathBuf, String)> {
     let mut files = BTreeMap::new();
-    for word in words.chain(shlex::split(command).unwrap_or_default()) {
+    for word in words {
         // After a variable such as `$CLAUDE_PROJECT_DIR` or `$TOOL_DIR`, the rest is looked for in every likely folder.
         let (rest, reach) = word
             .split_once('/')
             .filter(|_| word.starts_with('$'))
             .map_or((word.as_str(), 0), |(_, rest)| (rest, limits::DEPTH));
-        for base in origin
-            .folder()
-            .ancestors()
-            .take(reach)
-            .chain([env.project.as_path()])
-        {
+        for base in origin.folder().ancestors().take(reach).chain([project]) {
             let path = env.path(rest, base);
-            let Ok(relative) = path.strip_prefix(&env.project) else {
+            let Ok(relative) = path.strip_prefix(project) else {
                 continue;
             };
             if is_program(&path) {

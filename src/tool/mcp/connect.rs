@@ -81,19 +81,29 @@ async fn open(
     let handler = Handler(Arc::downgrade(connection));
     let fatal = |error: &dyn std::fmt::Display| (error.to_string(), false);
     let (service, process) = match &connection.server.transport {
-        McpTransport::Stdio { command, args, env } => {
+        McpTransport::Stdio {
+            command,
+            args,
+            env,
+            cwd,
+        } => {
+            let cwd = settings
+                .env
+                .path(cwd.as_deref().unwrap_or("."), &settings.env.project);
+            if !cwd.is_dir() {
+                return Err(fatal(&format!(
+                    "its `cwd`, {}, is not a folder",
+                    cwd.display()
+                )));
+            }
             let variables = settings
                 .child_variables()
                 .into_iter()
                 .chain(env.clone())
                 .collect();
-            let mut running = Job::new(
-                std::iter::once(command).chain(args),
-                &settings.env.project,
-                variables,
-            )
-            .start()
-            .map_err(|error| fatal(&error))?;
+            let mut running = Job::new(std::iter::once(command).chain(args), &cwd, variables)
+                .start()
+                .map_err(|error| fatal(&error))?;
             let child = &mut running.child;
             let (Some(stdin), Some(stdout), Some(stderr)) =
                 (child.stdin.take(), child.stdout.take(), child.stderr.take())

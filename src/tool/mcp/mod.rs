@@ -59,7 +59,9 @@ impl Hub {
     pub fn connect(&self, server: &Server, settings: &Arc<Settings>) -> Arc<Connection> {
         let mut connections = self.0.locked();
         let is_same = |known: &Connection| {
-            known.server.name == server.name && known.server.transport == server.transport
+            known.server.name == server.name
+                && known.server.transport == server.transport
+                && known.server.shown.tools == server.shown.tools
         };
         connections.retain(|known| !is_same(known) || known.failure().is_none());
         if let Some(known) = connections.iter().find(|known| is_same(known)) {
@@ -142,7 +144,8 @@ impl Connection {
                 }) as Arc<dyn Tool>,
             )
         };
-        Ok(link.tools.iter().map(tool).collect())
+        let is_offered = |tool: &&rmcp::model::Tool| self.server.shown.tools.contains(&tool.name);
+        Ok(link.tools.iter().filter(is_offered).map(tool).collect())
     }
 
     /// A warning, if it prints lines that are not protocol where only protocol belongs.

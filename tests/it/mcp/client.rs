@@ -252,3 +252,50 @@ fn a_projects_server_starts_only_with_trust() {
     lab.run(&["run", "go", "--trust"]);
     assert_eq!(offered(&lab), ["mcp__notes__add"]);
 }
+
+#[test]
+fn a_servers_keys_are_honoured_or_it_is_refused_by_name() {
+    let both = ["mcp__notes__add", "mcp__notes__find"];
+    for (key, value, expected, is_refused) in [
+        ("enabled_tools", json!(["add"]), &both[..1], false),
+        ("excludeTools", json!(["add"]), &both[1..], false),
+        ("tools", json!(["*"]), &both[..], false),
+        ("disabled", json!(true), &[], false),
+        ("cwd", json!("missing"), &[], true),
+        ("envFile", json!("vars"), &[], true),
+        ("arg", json!(["x"]), &[], true),
+        ("type", json!("ws"), &[], true),
+    ] {
+        let lab = Lab::new();
+        let mut notes = server(&lab, "classic", &["add", "find"]);
+        // The later entry replaces this one, even if it does not start.
+        lab.write(
+            "~/.amplifier/mcp.json",
+            json!({"mcpServers": {"notes": notes}}).to_string(),
+        );
+        notes[key] = value;
+        serve(&lab, json!({"notes": notes}));
+        let done = lab.run(&["run", "go"]);
+        assert_eq!(offered(&lab), expected, "{key}");
+        assert_eq!(
+            done.stderr.contains(&format!("`{key}`")),
+            is_refused,
+            "{done:?}"
+        );
+    }
+}
+
+#[test]
+fn a_server_starts_in_its_cwd() {
+    let lab = Lab::new();
+    lab.write(
+        "tools/serve.sh",
+        std::fs::read(format!("{FIXTURES}/server.sh")).unwrap(),
+    );
+    let mut notes = server(&lab, "classic", &["add"]);
+    notes["args"][0] = json!("serve.sh");
+    notes["cwd"] = json!("${workspaceFolder}/tools");
+    serve(&lab, json!({"notes": notes}));
+    lab.run(&["run", "go"]);
+    assert_eq!(offered(&lab), ["mcp__notes__add"]);
+}

@@ -1,8 +1,10 @@
 //! Rules, trust, the sandbox and hooks, through the real program.
 
 mod answers;
+mod hook_keys;
 mod hooks;
 mod mentions;
+mod monorepo;
 mod reload;
 mod rules;
 mod sandbox;

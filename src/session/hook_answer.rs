@@ -1,0 +1,208 @@
+//! What a hook printed, read as its answer.
+//!
+//! Output that was meant as JSON and cannot be read is a fault, and never counts as "allow".
+//! A denial that can still be found in it holds.
+
+use serde_json::{Map, Value};
+
+use crate::definition::{Action, Trigger};
+use crate::text::{nearest, one_line};
+
+/// The keys that can stop a call.
+const DECIDING_KEYS: &[&str] = &[
+    "decision",
+    "permissionDecision",
+    "continue",
+    "hookSpecificOutput",
+];
+const DENIALS: &[&str] = &["block", "deny", "reject"];
+/// How many opening braces are tried in output that is not one JSON object.
+const MOST_FRAGMENTS: usize = 100;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct HookAnswer {
+    pub decision: Option<Action>,
+    pub reason: Option<String>,
+    pub context: Option<String>,
+    /// Why the answer could not be read or followed in full.
+    pub fault: Option<String>,
+}
+
+impl HookAnswer {
+    /// Reads the standard output of a hook that exited with 0.
+    pub fn parse(stdout: &[u8], trigger: Trigger) -> Self {
+        let (text, ..) = encoding_rs::UTF_8.decode(stdout);
+        let text = text.trim();
+        let error = match serde_json::from_str(text) {
+            Ok(object) => return Self::from_object(&object),
+            Err(error) => error,
+        };
+        let takes_text = matches!(trigger, Trigger::SessionStart | Trigger::BeforeAgent);
+        if !is_meant_as_json(text, trigger) {
+            return Self {
+                context: (takes_text && !text.is_empty()).then(|| text.to_owned()),
+                ..Self::default()
+            };
+        }
+        Self {
+            fault: Some(format!("its output is not JSON: {error}")),
+            ..Self::embedded_denial(text).unwrap_or_default()
+        }
+    }
+
+    fn embedded_denial(text: &str) -> Option<Self> {
+        for (start, _) in text.match_indices('{').take(MOST_FRAGMENTS) {
+            let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter();
+            if let Some(Ok(object)) = values.next() {
+                let answer = Self::from_object(&object);
+                if answer.decision == Some(Action::Deny) {
+                    return Some(answer);
+                }
+            }
+        }
+        None
+    }
+
+    fn from_object(object: &Map<String, Value>) -> Self {
+        let mut answer = Self::default();
+        let specific = object.get("hookSpecificOutput").and_then(Value::as_object);
+        let fields = || specific.into_iter().flatten().chain(object);
+        for (key, value) in fields() {
+            if let Err(fault) = answer.read_field(key, value) {
+                answer.fault.get_or_insert(fault);
+            }
+        }
+        let text = |keys: &[&str]| {
+            keys.iter().find_map(|wanted| {
+                let texts = fields().filter(|(key, _)| key == wanted);
+                let mut texts = texts.filter_map(|(_, value)| value.as_str());
+                texts.find(|text| !text.is_empty()).map(str::to_owned)
+            })
+        };
+        answer.reason = text(&["permissionDecisionReason", "reason", "stopReason"]);
+        answer.context = text(&["additionalContext", "context"]);
+        answer
+    }
+
+    /// Of several decisions, the strictest holds.
+    fn read_field(&mut self, key: &str, value: &Value) -> Result<(), String> {
+        let shown = || one_line(&value.to_string(), 60);
+        let word = value.as_str().map(|word| word.trim().to_lowercase());
+        let is_denial = word.as_deref().is_some_and(|word| DENIALS.contains(&word));
+        let decision = match (key, value) {
+            (_, Value::Null) | ("hookSpecificOutput", Value::Object(_)) => None,
+            ("decision" | "permissionDecision", _) => match word.as_deref() {
+                _ if is_denial => Some(Action::Deny),
+                Some("ask") => Some(Action::Ask),
+                Some("allow" | "approve" | "") => None,
+                _ => {
+                    return Err(format!(
+                        "its decision {} is not allow, ask or deny",
+                        shown()
+                    ));
+                }
+            },
+            ("continue", Value::Bool(goes_on)) => (!goes_on).then_some(Action::Deny),
+            ("continue" | "hookSpecificOutput", _) => {
+                return Err(format!("its `{key}` cannot be {}", shown()));
+            }
+            ("updatedInput" | "modifiedArgs", _) => {
+                return Err(format!(
+                    "`{key}` is not supported: a hook cannot change a call"
+                ));
+            }
+            ("reason" | "permissionDecisionReason" | "stopReason" | "prompt", _) => None,
+            _ if is_denial || nearest(key, DECIDING_KEYS.iter().copied()).is_some() => {
+                let key = one_line(key, 60);
+                return Err(format!("its answer has the unknown key `{key}`"));
+            }
+            _ => None,
+        };
+        self.decision = self.decision.max(decision);
+        Ok(())
+    }
+}
+
+fn is_meant_as_json(text: &str, trigger: Trigger) -> bool {
+    let has_quoted =
+        |word: &&str| text.contains(&format!("\"{word}\"")) || text.contains(&format!("'{word}':"));
+    // A guard has no other reason to print an object. Context for the model may well quote one.
+    let guards = trigger == Trigger::BeforeTool;
+    let has_object = text.contains("{\"") || text.lines().any(|line| line.starts_with('{'));
+    text.starts_with('{')
+        || DECIDING_KEYS.iter().any(has_quoted)
+        || guards && (has_object || DENIALS.contains(&text.trim_matches('"')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DENIAL: &str = r#"{"decision": "deny", "reason": "no"}"#;
+
+    fn parse(text: &str) -> HookAnswer {
+        HookAnswer::parse(text.as_bytes(), Trigger::BeforeTool)
+    }
+
+    #[test]
+    fn a_denial_holds_whatever_surrounds_it() {
+        for (before, after, is_faulty) in [
+            ("", "\r\n", false),
+            ("\u{feff}", "", false),
+            ("Now using node 22\n", "", true),
+            ("", "\nbye", true),
+            ("\u{1b}[0m", "", true),
+            ("{\"level\": \"info\"}\n", "", true),
+            ("[", "]", true),
+        ] {
+            let answer = parse(&format!("{before}{DENIAL}{after}"));
+            assert_eq!(answer.decision, Some(Action::Deny), "{before:?} {after:?}");
+            assert_eq!(answer.reason.as_deref(), Some("no"));
+            assert_eq!(answer.fault.is_some(), is_faulty, "{before:?} {after:?}");
+        }
+    }
+
+    #[test]
+    fn the_strictest_decision_holds() {
+        let both =
+            r#"{"decision": "block", "hookSpecificOutput": {"permissionDecision": "allow"}}"#;
+        assert_eq!(parse(both).decision, Some(Action::Deny));
+    }
+
+    #[test]
+    fn an_answer_that_cannot_be_read_is_a_fault() {
+        for text in [
+            "{\"decision\": \"de",
+            "banner\n{\"deci",
+            "banner\n{\"decision\": \"allow\"}",
+            "{'decision': 'deny'}",
+            "\"deny\"",
+            r#"{"decision": false}"#,
+            r#"{"decision": "denied"}"#,
+            r#"{"decision": {"behavior": "deny"}}"#,
+            r#"{"continue": "false"}"#,
+            r#"{"hookSpecificOutput": "deny"}"#,
+            r#"{"permission_decision": "ask"}"#,
+            r#"{"action": "block"}"#,
+            r#"{"hookSpecificOutput": {"updatedInput": {"command": "ls"}}}"#,
+        ] {
+            assert!(parse(text).fault.is_some(), "{text}");
+        }
+    }
+
+    #[test]
+    fn other_output_is_no_answer() {
+        for text in [
+            "",
+            "checked 3 files",
+            "[info] fine",
+            "{}",
+            r#"{"tool_name": "bash"}"#,
+        ] {
+            assert_eq!(parse(text), HookAnswer::default(), "{text}");
+        }
+        let notes = "The manifest is:\n{\"name\": \"shop\"}";
+        let answer = HookAnswer::parse(notes.as_bytes(), Trigger::SessionStart);
+        assert_eq!(answer.context.as_deref(), Some(notes));
+    }
+}
