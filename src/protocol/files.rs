@@ -1,7 +1,5 @@
 //! What the journal records about files.
 
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -126,16 +124,6 @@ impl FileState {
 }
 
 impl Inode {
-    pub fn of(metadata: &Metadata) -> Self {
-        let created = metadata.created().ok();
-        let changed = Timestamp::new(metadata.ctime(), metadata.ctime_nsec() as i32);
-        Self {
-            number: metadata.ino(),
-            created: created.and_then(|time| time.try_into().ok()),
-            changed: changed.unwrap_or_default(),
-        }
-    }
-
     /// What stays the same when the file is moved. The number alone does not do, as it is reused.
     pub fn identity(&self) -> (u64, Option<Timestamp>) {
         (self.number, self.created)

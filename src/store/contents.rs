@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::sync;
-use crate::protocol::{FileDelta, Inode};
+use super::{listing, sync};
+use crate::protocol::FileDelta;
 use crate::{disk, text};
 
 /// The largest copy that is read. It is more than a file tool or a snapshot ever keeps.
@@ -50,7 +50,7 @@ impl Contents {
             before,
             after: Some(self.keep(after)?),
             mode: metadata.as_ref().map(|found| found.mode() & 0o7777),
-            inode: metadata.as_ref().map(Inode::of),
+            inode: metadata.as_ref().map(listing::inode),
         })
     }
 

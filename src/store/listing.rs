@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::disk;
@@ -61,8 +62,19 @@ impl Entry {
             kind,
             length: metadata.len(),
             mode: metadata.mode() & 0o7777,
-            inode: Inode::of(metadata),
+            inode: inode(metadata),
         })
+    }
+}
+
+/// Reads a file's identity and times from its metadata.
+pub fn inode(metadata: &Metadata) -> Inode {
+    let created = metadata.created().ok();
+    let changed = Timestamp::new(metadata.ctime(), metadata.ctime_nsec() as i32);
+    Inode {
+        number: metadata.ino(),
+        created: created.and_then(|time| time.try_into().ok()),
+        changed: changed.unwrap_or_default(),
     }
 }
 
