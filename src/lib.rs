@@ -53,7 +53,7 @@ mod session;
 
 mod scenario;
 
-mod printed;
+mod json;
 
 mod tui;
 

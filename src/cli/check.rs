@@ -9,8 +9,8 @@ use super::{Exit, output};
 use crate::catalog::Library;
 use crate::definition::{Diagnostic, Kind, Severity, normalize};
 use crate::error::{Error, Result};
+use crate::json;
 use crate::lint::{self, Report};
-use crate::printed;
 use crate::scenario::Scenario;
 use crate::text::count;
 
@@ -99,10 +99,10 @@ impl Check {
                 let files: Vec<_> = found
                     .files
                     .iter()
-                    .map(|file| printed::entry(file, &found.catalog))
+                    .map(|file| json::entry(file, &found.catalog))
                     .collect();
                 output::json(
-                    &json!({"files": files, "diagnostics": found.diagnostics.iter().map(printed::diagnostic).collect::<Vec<_>>()}),
+                    &json!({"files": files, "diagnostics": found.diagnostics.iter().map(json::diagnostic).collect::<Vec<_>>()}),
                 )?;
             }
         }

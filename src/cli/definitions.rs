@@ -13,7 +13,7 @@ use crate::catalog::{Catalog, Health, Library, Listing, Matcher, Shelf};
 use crate::definition::{Code, Dialect, Kind, Skill, Source};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
-use crate::{dialect, disk, lint, printed};
+use crate::{dialect, disk, json, lint};
 
 #[derive(Subcommand)]
 pub enum Agents {
@@ -238,7 +238,7 @@ pub(super) fn list<'a>(
     if as_json {
         return output::json(
             &listings
-                .map(|listing| printed::entry(&listing, catalog))
+                .map(|listing| json::entry(&listing, catalog))
                 .collect::<Vec<_>>(),
         );
     }
@@ -286,7 +286,7 @@ pub(super) fn show<T>(
     let merged = plan
         .as_ref()
         .and_then(|plan| plan.as_ref().ok())
-        .map(|plan| printed::plan(plan, catalog));
+        .map(|plan| json::plan(plan, catalog));
     let target = listing
         .target
         .as_ref()
@@ -307,7 +307,7 @@ pub(super) fn show<T>(
         .map(|entry| details(entry.parsed()))
         .unwrap_or_default();
     if as_json {
-        let mut entry = printed::entry(&listing, catalog);
+        let mut entry = json::entry(&listing, catalog);
         entry["instruction"] = instruction.into();
         entry[if plan.is_some() { "plan" } else { "files" }] = if plan.is_some() {
             json!(merged)
@@ -327,7 +327,7 @@ pub(super) fn show<T>(
         );
     } else {
         output::heading(&listing.name);
-        let tools = printed::tools(&listing, catalog)
+        let tools = json::tools(&listing, catalog)
             .map_or("no limit of its own".to_owned(), |tools| tools.join(", "));
         output::line(format!(
             "{}\n\n{resolved}\nDialect: {}\nTools: {tools}",

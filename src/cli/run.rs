@@ -12,7 +12,7 @@ use super::{Exit, output, sources};
 use crate::catalog::Library;
 use crate::definition::limits;
 use crate::error::{Error, Result};
-use crate::printed;
+use crate::json;
 use crate::protocol::*;
 use crate::session::{self, Engine, OnAsk, Options, Target};
 
@@ -137,7 +137,7 @@ impl Run {
             ..Printer::default()
         };
         let hear = |event: &Event| match self.events {
-            true => printed::event(event)
+            true => json::event(event)
                 .into_iter()
                 .for_each(|line| output::content(&format!("{line}\n"))),
             false => printer.hear(event),

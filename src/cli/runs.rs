@@ -143,7 +143,7 @@ fn export(library: &Arc<Library>, id: &str, format: Format) -> Result<Exit> {
             whole["events"] = stored
                 .events
                 .iter()
-                .filter_map(crate::printed::event)
+                .filter_map(crate::json::event)
                 .collect();
             output::json(&whole)?;
         }
