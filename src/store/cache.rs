@@ -197,6 +197,12 @@ impl Copies {
         self.locations.get(path).is_some_and(|copy| copy.is_recent)
     }
 
+    /// The files for which [`Self::is_recent`] holds.
+    pub fn recent_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        let recent = self.locations.iter().filter(|(_, copy)| copy.is_recent);
+        recent.map(|(path, _)| path)
+    }
+
     /// Reads a file's copy. `None` if there is none, or it is damaged.
     pub fn read(&self, path: &Path) -> Option<Vec<u8>> {
         let copy = self.locations.get(path)?;

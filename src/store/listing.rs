@@ -93,6 +93,24 @@ pub fn list(project: &Path) -> io::Result<Listing> {
     Ok(walk.entries.into_iter().collect())
 }
 
+/// The entries of `listing` that `other` lacks or has differently, found in one pass over both.
+pub fn difference<'a>(listing: &'a Listing, other: &Listing) -> Vec<(&'a PathBuf, &'a Entry)> {
+    let mut others = other.iter().peekable();
+    let mut different = Vec::new();
+    for (path, entry) in listing {
+        let is_this_path = |other: &PathBuf| other.as_os_str() == path.as_os_str();
+        while others
+            .next_if(|(other, _)| !is_this_path(other) && *other < path)
+            .is_some()
+        {}
+        let same_path = others.next_if(|(other, _)| is_this_path(other));
+        if same_path.is_none_or(|(_, other)| other != entry) {
+            different.push((path, entry));
+        }
+    }
+    different
+}
+
 struct Walk<'a> {
     project: &'a Path,
     started: Instant,

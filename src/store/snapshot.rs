@@ -86,7 +86,7 @@ impl Snapshot {
     fn list_again(&self) -> io::Result<Listing> {
         let mut now = listing::list(&self.project)?;
         // Parents come first, so nothing is looked up through a folder that became a link.
-        for (path, old) in &self.listing {
+        for (path, old) in listing::difference(&self.listing, &now) {
             let was_ignored = old.kind == Kind::Ignored;
             if now
                 .get(path)
@@ -158,12 +158,14 @@ impl<'a> Comparison<'a> {
 
     fn changes(&mut self) -> Vec<PathChange> {
         let mut paths = BTreeSet::new();
-        for path in self.snapshot.listing.keys() {
+        let touched = listing::difference(&self.snapshot.listing, &self.now);
+        let touched = touched.into_iter().map(|(path, _)| path);
+        for path in touched.chain(self.snapshot.copies.recent_paths()) {
             if self.has_changed(path) {
                 paths.insert(path.clone());
             }
         }
-        for (path, entry) in &self.now {
+        for (path, entry) in listing::difference(&self.now, &self.snapshot.listing) {
             let is_new = !self.snapshot.listing.contains_key(path);
             if is_new && self.is_worth_reporting(path, entry) {
                 paths.insert(path.clone());
@@ -211,7 +213,7 @@ impl<'a> Comparison<'a> {
     /// The old lengths of the files that were changed in place, and of which there is no copy.
     fn overwritten_lengths(&self) -> HashSet<u64> {
         let mut lengths = HashSet::new();
-        for (path, old) in &self.snapshot.listing {
+        for (path, old) in listing::difference(&self.snapshot.listing, &self.now) {
             if matches!(old.kind, Kind::File | Kind::Ignored)
                 && old.length > 0
                 && self.now.get(path).is_some_and(|new| new.inode != old.inode)
