@@ -39,6 +39,7 @@ pub fn prompt(text: &str, origin: &Origin) -> Parsed<Prompt> {
                 .holding(sets.iter().flat_map(|set| super::tool_names(set)).collect()),
         );
     }
+    reader.unsupported(&["hooks", "sandbox", "sandbox_mode"], "a prompt file");
     reader.pass(&["name"]);
     reader.finish(Prompt { agent, overlay })
 }

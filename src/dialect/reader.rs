@@ -231,6 +231,21 @@ impl<'a> Reader<'a> {
         wishes
     }
 
+    /// Warns of those of these restricting keys that are set, since this kind of file ignores them.
+    pub fn unsupported(&mut self, keys: &[&'static str], kind: &str) {
+        for key in keys {
+            if let Some(node) = self.entry(key) {
+                let message = format!("`{}` has no effect in {kind}", node.key);
+                self.report(
+                    Code::Unsupported,
+                    &node.origin(),
+                    message,
+                    "set it in the agent",
+                );
+            }
+        }
+    }
+
     /// Accepts keys that need no action.
     pub fn pass(&mut self, keys: &[&'static str]) {
         self.taken.extend(keys);

@@ -128,6 +128,7 @@ pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
             .collect();
         skill.allowed_tools = Some(list.names);
     }
+    reader.unsupported(&["disallowedTools", "permissions", "sandbox"], "a skill");
     reader.finish(skill)
 }
 

@@ -290,6 +290,8 @@ impl Session {
         if is_set_up
             || (prompt.parsed().agent.is_none()
                 && overlay.tools.is_none()
+                && overlay.removed_tools.is_empty()
+                && overlay.rules.is_empty()
                 && overlay.models.is_empty())
         {
             return self

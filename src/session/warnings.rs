@@ -17,9 +17,9 @@ impl Session {
         };
         for found in &catalog.problems {
             let name = found.path.file_name().unwrap_or_default().to_string_lossy();
-            if found.is_error() && (name == "tool.yaml" || name.ends_with("mcp.json")) {
-                self.warn_of(found);
-            } else if found.code.warns_in_runs() && !is_for_another_tool(found) {
+            let drops_tools =
+                found.is_error() && (name == "tool.yaml" || name.ends_with("mcp.json"));
+            if drops_tools || found.code.warns_in_runs() && !is_for_another_tool(found) {
                 self.warn_of(found);
             }
         }

@@ -200,3 +200,15 @@ fn a_run_names_the_restricting_keys_that_have_no_effect() {
         assert_holds(&done.stderr, named);
     }
 }
+
+#[test]
+fn skills_and_prompt_files_report_the_restrictions_that_they_ignore() {
+    let lab = Lab::new();
+    lab.skill("tidy", "disallowed-tools: Bash", "Tidy up");
+    lab.write(
+        ".github/prompts/look.prompt.md",
+        "---\nsandbox: read-only\n---\nLook",
+    );
+    assert_holds(&lab.run(&["run", "/tidy"]).stderr, "`disallowed-tools`");
+    assert_holds(&lab.run(&["run", "/look"]).stderr, "`sandbox`");
+}
