@@ -1,14 +1,17 @@
-//! Making definitions: a new one from a template, or a copy that overrides another.
+//! Creates definition files: a new one from a template, or a copy that overrides another.
+//!
+//! Neither ever replaces a file that exists.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Listing;
+use super::{Listing, template};
 use crate::definition::{Dialect, Kind, limits};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::settings::Environment;
 
-/// The dialects that have a template.
+/// The dialects that have a template, in the order in which they are offered.
 pub const DIALECTS: &[Dialect] = &[
     Dialect::Greenroom,
     Dialect::Claude,
@@ -20,12 +23,18 @@ pub const DIALECTS: &[Dialect] = &[
     Dialect::AgentForge,
 ];
 
+const MAX_NAME_LENGTH: usize = 64;
+/// The most files that are copied with a skill.
+const MAX_SKILL_FILES: usize = 10_000;
+
+/// Whose folders a new file goes into.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Scope {
     Project,
     User,
 }
 
+/// Writes a new skill or agent from a template, and returns its path.
 pub fn create(
     kind: Kind,
     name: &str,
@@ -33,75 +42,99 @@ pub fn create(
     scope: Scope,
     env: &Environment,
 ) -> Result<PathBuf> {
+    if !is_portable_name(name) {
+        let message = format!("`{name}` is not a name that every tool accepts");
+        return Err(Error::new(message).hint("use lower-case letters, digits and single hyphens"));
+    }
+    let mut path = config_dir(dialect, scope, env);
+    let text = if kind == Kind::Skill {
+        path.extend(["skills", name, "SKILL.md"]);
+        template::skill(name)
+    } else {
+        path.push(agents_dir_name(dialect));
+        path.push(format!("{name}.{}", agent_extension(dialect)));
+        template::agent(name, dialect)
+    };
+    write_new(&path, text.as_bytes())?;
+    Ok(path)
+}
+
+/// Copies a definition to a folder where it shadows the original, and returns the copy's path.
+pub fn copy(listing: &Listing, scope: Scope, env: &Environment) -> Result<PathBuf> {
+    let greenroom_dir = config_dir(Dialect::Greenroom, scope, env);
+    let target_dir = match listing.kind {
+        Kind::Skill => return copy_skill(listing, &greenroom_dir.join("skills")),
+        Kind::Agent => {
+            config_dir(listing.dialect, scope, env).join(agents_dir_name(listing.dialect))
+        }
+        Kind::Profile | Kind::Bundle => greenroom_dir.join("profiles"),
+        Kind::Prompt | Kind::Instructions => {
+            return Err(Error::new("this file already belongs to the project").hint("edit it"));
+        }
+    };
+    copy_into(&listing.origin.path, &target_dir)
+}
+
+/// Copies a skill's whole folder into `skills_dir`, and returns the path of the new `SKILL.md`.
+fn copy_skill(skill: &Listing, skills_dir: &Path) -> Result<PathBuf> {
+    let source_dir = skill.origin.folder();
+    let target_dir = skills_dir.join(source_dir.file_name().unwrap_or_default());
+    let files = disk::files_under(source_dir, MAX_SKILL_FILES);
+
+    // `SKILL.md` goes first, so that nothing is copied over a skill that exists.
+    let skill_file = copy_into(&skill.origin.path, &target_dir)?;
+    for file in files {
+        let links_outside = match &skill.boundary {
+            Some(boundary) => !disk::resolve(&file).starts_with(boundary),
+            None => false,
+        };
+        if *file != *skill.origin.path
+            && !links_outside
+            && let Ok(relative) = file.strip_prefix(source_dir)
+        {
+            copy_file(&file, &target_dir.join(relative))?;
+        }
+    }
+    Ok(skill_file)
+}
+
+fn copy_into(file: &Path, dir: &Path) -> Result<PathBuf> {
+    let target = dir.join(file.file_name().unwrap_or_default());
+    copy_file(file, &target)?;
+    Ok(target)
+}
+
+fn copy_file(source: &Path, target: &Path) -> Result<()> {
+    let contents = disk::read_bytes(source, limits::OVERFLOW_BYTES);
+    write_new(target, &contents.map_err(Error::io("read", source))?)?;
+    // This keeps scripts executable. A bundled file has no metadata, and gets the default mode.
+    if let Ok(metadata) = source.metadata() {
+        _ = fs::set_permissions(target, metadata.permissions());
+    }
+    Ok(())
+}
+
+fn write_new(path: &Path, contents: &[u8]) -> Result<()> {
+    if path.symlink_metadata().is_ok() {
+        let message = format!("{} already exists", path.display());
+        return Err(Error::new(message).hint("edit it, or choose another name"));
+    }
+    disk::write(path, contents).map_err(Error::io("write", path))
+}
+
+/// Returns whether `name` is lower-case words joined by single hyphens, which every tool accepts.
+fn is_portable_name(name: &str) -> bool {
     let is_word = |word: &str| {
         !word.is_empty()
             && word
                 .chars()
                 .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
     };
-    if name.len() > 64 || !name.split('-').all(is_word) {
-        return Err(
-            Error::new(format!("`{name}` is not a name that every tool accepts"))
-                .hint("use lower-case letters, digits and single hyphens"),
-        );
-    }
-    let (file, text) = if kind == Kind::Skill {
-        (format!("skills/{name}/SKILL.md"), skill(name))
-    } else {
-        agent(name, dialect)
-    };
-    let path = folder(dialect, scope, env).join(file);
-    write_new(&path, text.as_bytes()).map(|()| path)
+    name.len() <= MAX_NAME_LENGTH && name.split('-').all(is_word)
 }
 
-/// Copies a definition to where it takes the name from the original.
-pub fn copy(listing: &Listing, scope: Scope, env: &Environment) -> Result<PathBuf> {
-    let source = &listing.origin.path;
-    let (tool, place, from) = match listing.kind {
-        Kind::Skill => (Dialect::Greenroom, "skills", listing.origin.folder()),
-        Kind::Agent if listing.dialect == Dialect::AgentForge => {
-            (listing.dialect, "subagents", &**source)
-        }
-        Kind::Agent => (listing.dialect, "agents", &**source),
-        Kind::Profile | Kind::Bundle => (Dialect::Greenroom, "profiles", &**source),
-        Kind::Prompt | Kind::Instructions => {
-            return Err(Error::new("this file is the project's own").hint("edit it"));
-        }
-    };
-    let target = folder(tool, scope, env)
-        .join(place)
-        .join(from.file_name().unwrap_or_default());
-    let files = if listing.kind == Kind::Skill {
-        disk::files_under(from, 10_000)
-    } else {
-        Vec::new()
-    };
-    let within = |file: &Path| {
-        file.strip_prefix(from)
-            .ok()
-            .filter(|rest| *rest != Path::new(""))
-            .map_or_else(|| target.clone(), |rest| target.join(rest))
-    };
-    let stays = |file: &&PathBuf| {
-        ***file != **source
-            && listing
-                .boundary
-                .as_ref()
-                .is_none_or(|boundary| disk::resolve(file).starts_with(boundary))
-    };
-    for file in std::iter::once(&source.to_path_buf()).chain(files.iter().filter(stays)) {
-        write_new(
-            &within(file),
-            &disk::read_bytes(file, limits::OVERFLOW_BYTES).map_err(Error::io("read", file))?,
-        )?;
-        _ = file
-            .metadata()
-            .and_then(|found| std::fs::set_permissions(within(file), found.permissions()));
-    }
-    Ok(within(source))
-}
-
-fn folder(dialect: Dialect, scope: Scope, env: &Environment) -> PathBuf {
+/// Returns the folder in which a tool keeps its definitions, such as `.claude`.
+fn config_dir(dialect: Dialect, scope: Scope, env: &Environment) -> PathBuf {
     match (scope, dialect) {
         (Scope::Project, Dialect::Copilot) => env.project.join(".github"),
         (Scope::Project, _) => env.project.join(format!(".{dialect}")),
@@ -112,69 +145,17 @@ fn folder(dialect: Dialect, scope: Scope, env: &Environment) -> PathBuf {
     }
 }
 
-fn write_new(path: &Path, contents: &[u8]) -> Result<()> {
-    if path.symlink_metadata().is_ok() {
-        return Err(Error::new(format!("{} already exists", path.display()))
-            .hint("edit it, or choose another name"));
+fn agents_dir_name(dialect: Dialect) -> &'static str {
+    match dialect {
+        Dialect::AgentForge => "subagents",
+        _ => "agents",
     }
-    disk::write(path, contents).map_err(Error::io("write", path))
 }
 
-const DESCRIPTION: &str = "Say what this agent does, and when to call it";
-const INSTRUCTION: &str = "You do one job well. Say here what it is.\n\n1. Read what you need before you decide.\n2. Do the work.\n3. Answer with what you found or changed, and what you could not check.\n";
-
-fn agent(name: &str, dialect: Dialect) -> (String, String) {
-    let markdown = |keys: String| format!("---\n{keys}\n---\n\n{INSTRUCTION}");
-    let named = |tools: &str| {
-        markdown(format!(
-            "name: {name}\ndescription: {DESCRIPTION}\ntools: {tools}"
-        ))
-    };
-    let toml = |key: &str| {
-        format!(
-            "name = \"{name}\"\ndescription = \"{DESCRIPTION}\"\n{key} = \"\"\"\n{INSTRUCTION}\"\"\"\n"
-        )
-    };
-    let (ending, text) = match dialect {
-        Dialect::Greenroom => (
-            "md",
-            named(
-                "[read_file, list_dir, glob, grep, edit_file, write_file, bash]\npermissions:\n  - { tool: Bash, action: deny, matches: { cmd: \"git push *\" } }",
-            ),
-        ),
-        Dialect::Claude => ("md", named("Read, Grep, Glob")),
-        Dialect::Copilot => ("agent.md", named("[read, search]")),
-        Dialect::Gemini => ("md", named("[read_file, grep_search, glob]")),
-        Dialect::Amplifier => (
-            "md",
-            markdown(format!(
-                "meta:\n  name: {name}\n  description: {DESCRIPTION}\ntools:\n  - module: tool-filesystem\n  - module: tool-search"
-            )),
-        ),
-        Dialect::OpenCode => (
-            "md",
-            markdown(format!(
-                "description: {DESCRIPTION}\nmode: subagent\npermission:\n  edit: ask\n  bash: ask"
-            )),
-        ),
-        Dialect::Codex => ("toml", toml("developer_instructions")),
-        Dialect::AgentForge => ("toml", toml("goal_prompt")),
-    };
-    (
-        format!(
-            "{}/{name}.{ending}",
-            if dialect == Dialect::AgentForge {
-                "subagents"
-            } else {
-                "agents"
-            }
-        ),
-        text,
-    )
-}
-
-fn skill(name: &str) -> String {
-    format!(
-        "---\nname: {name}\ndescription: Say what this skill does and when to use it, in the words of those who will ask\n---\n\n# {name}\n\n1. Give the steps, in order.\n2. Put long reference material in other files of this folder, and link to them.\n"
-    )
+fn agent_extension(dialect: Dialect) -> &'static str {
+    match dialect {
+        Dialect::Copilot => "agent.md",
+        Dialect::Codex | Dialect::AgentForge => "toml",
+        _ => "md",
+    }
 }

@@ -1,8 +1,14 @@
-//! Follows `extends` and `includes` to the layers of a profile.
+//! Follows a profile's `extends` and `includes` to the list of layers that it is made of.
+//!
+//! Each value of those keys is a *link*, in one of four forms: a git address, `collection:name`,
+//! the name of a listed profile, or a path. The links are walked depth first, so every layer comes
+//! after its parents, and a layer that is reached twice is taken once.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::collection::BUNDLED_NAME;
+use super::entry::first_error;
 use super::{Catalog, Collection, GitSource};
 use crate::definition::{
     Code, Diagnostic, Located, Origin, Owner, Profile, Source, TrustKind, limits,
@@ -11,295 +17,320 @@ use crate::error::Result;
 use crate::settings::Vetter;
 use crate::{dialect, disk};
 
+/// The bundled profile that is active when none is selected.
+pub const DEFAULT_PROFILE: &str = "dev";
+const INSTALL_HINT: &str = "`greenroom bundle add` installs it";
+
+/// A profile with everything that it extends or includes.
 #[derive(Default)]
 pub struct Chain {
-    /// In the order in which they fold.
+    /// The layers in the order in which they are merged. The profile itself is last.
     pub layers: Vec<Arc<Profile>>,
-    /// Those that the layers bring with them.
+    /// The collections that the layers belong to, and that the catalog does not have yet.
     pub collections: Vec<Arc<Collection>>,
+    /// The trusted git sources that links name.
     pub sources: Vec<GitSource>,
-    /// The links that could not be followed. With any, the profile does not run.
+    /// An error for each link that could not be followed. With any, the profile does not run.
     pub gaps: Vec<Diagnostic>,
+    /// A note for each link where bundled content substitutes for a missing collection.
     pub notes: Vec<Diagnostic>,
 }
 
-struct Walk<'a, 'v> {
-    catalog: &'a Catalog,
-    vetter: &'a mut Vetter<'v>,
-    chain: Chain,
-    path: Vec<Arc<Profile>>,
-}
-
 impl Chain {
+    /// Fails if any link could not be followed.
     pub fn ensure_valid(&self) -> Result<()> {
-        self.gaps.first().map_or(Ok(()), |gap| Err(gap.into()))
-    }
-}
-
-impl Catalog {
-    pub(super) fn active_chain(&self, vetter: &mut Vetter) -> Chain {
-        let default = Origin::default().holding("greenroom:dev".to_owned());
-        let chosen = self
-            .settings
-            .profile
-            .as_ref()
-            .map(|name| self.chain(name, vetter));
-        chosen
-            .filter(|chain| !chain.layers.is_empty() || !chain.gaps.is_empty())
-            .unwrap_or_else(|| self.chain(&default, vetter))
+        match self.gaps.first() {
+            Some(error) => Err(error.into()),
+            None => Ok(()),
+        }
     }
 
-    pub fn chain(&self, name: &Located<String>, vetter: &mut Vetter) -> Chain {
-        let mut walk = Walk {
-            catalog: self,
-            vetter,
-            chain: Chain::default(),
-            path: Vec::new(),
-        };
+    /// Returns the chain of the selected profile, or of the default one if no profile is selected
+    /// or the selection is not trusted.
+    pub(super) fn active(catalog: &Catalog, checker: &mut Vetter) -> Self {
+        if let Some(name) = &catalog.settings.profile {
+            let chain = Self::from_name(name, catalog, checker);
+            if !chain.layers.is_empty() || !chain.gaps.is_empty() {
+                return chain;
+            }
+        }
+        let default = Origin::default().holding(format!("{BUNDLED_NAME}:{DEFAULT_PROFILE}"));
+        Self::from_name(&default, catalog, checker)
+    }
+
+    pub(super) fn from_name(name: &Link, catalog: &Catalog, checker: &mut Vetter) -> Self {
+        let mut walk = Walk::new(catalog, checker);
         walk.follow(name);
         walk.chain
     }
 
-    pub fn chain_of(&self, profile: &Arc<Profile>, vetter: &mut Vetter) -> Chain {
-        let mut walk = Walk {
-            catalog: self,
-            vetter,
-            chain: Chain::default(),
-            path: Vec::new(),
-        };
+    pub(super) fn from_profile(
+        profile: &Arc<Profile>,
+        catalog: &Catalog,
+        checker: &mut Vetter,
+    ) -> Self {
+        let mut walk = Walk::new(catalog, checker);
         walk.visit(profile.clone());
         walk.chain
     }
 }
 
-impl Walk<'_, '_> {
-    fn follow(&mut self, link: &Located<String>) {
-        let profile = match self.resolve(link) {
-            Ok(Some(profile)) => profile,
-            Ok(None) => return,
-            Err(gap) => return self.chain.gaps.push(gap),
+type Link = Located<String>;
+
+/// The profile that a link refers to. `None` means that the link is not trusted, and is skipped.
+type Resolved = Result<Option<Arc<Profile>>, Diagnostic>;
+
+/// One depth-first walk over the links.
+struct Walk<'a, 'c> {
+    catalog: &'a Catalog,
+    checker: &'a mut Vetter<'c>,
+    chain: Chain,
+    /// The profiles whose links are being followed, the outermost first.
+    stack: Vec<Arc<Profile>>,
+}
+
+impl<'a, 'c> Walk<'a, 'c> {
+    fn new(catalog: &'a Catalog, checker: &'a mut Vetter<'c>) -> Self {
+        Self {
+            catalog,
+            checker,
+            chain: Chain::default(),
+            stack: Vec::new(),
+        }
+    }
+
+    fn follow(&mut self, link: &Link) {
+        if let Err(error) = self.try_follow(link) {
+            self.chain.gaps.push(error);
+        }
+    }
+
+    fn try_follow(&mut self, link: &Link) -> Result<(), Diagnostic> {
+        let Some(profile) = self.resolve(link)? else {
+            return Ok(());
         };
-        let is = |other: &Arc<Profile>| other.agent.origin.path == profile.agent.origin.path;
-        // A stranger's file may not pick whichever of the user's own profiles allows the most.
-        let borrows = profile.agent.origin.owner == Owner::User && profile.agent.loosens();
-        if self.path.iter().any(is) {
-            self.chain.gaps.push(self.gap(
+        if contains_file(&self.stack, &profile) {
+            return Err(self.error(
                 Code::BadChain,
                 link,
                 "is a cycle",
                 "remove one of the links",
             ));
-        } else if self.path.len() > limits::DEPTH {
-            self.chain.gaps.push(self.gap(
-                Code::BadChain,
-                link,
-                &format!("is more than {} deep", limits::DEPTH),
-                "flatten it",
-            ));
-        } else if !self.chain.layers.iter().any(is)
-            && (!borrows
-                || self.vetter.admits(
-                    TrustKind::Setting,
-                    format!("profile {}", link.value),
-                    &link.origin,
-                ))
-        {
+        }
+        if self.stack.len() > limits::DEPTH {
+            let problem = format!("is more than {} deep", limits::DEPTH);
+            return Err(self.error(Code::BadChain, link, &problem, "flatten it"));
+        }
+        if !contains_file(&self.chain.layers, &profile) && self.may_use(&profile, link) {
             self.visit(profile);
         }
+        Ok(())
     }
 
-    fn visit(&mut self, profile: Arc<Profile>) {
-        let origin = &profile.agent.origin;
-        let limit = if let Owner::Remote(remote) = &origin.owner {
-            &remote.checkout
-        } else {
-            origin.folder().parent().unwrap_or(origin.folder())
-        };
-        let brought = profile.is_bundle.then(|| {
-            [
-                Collection::around(origin, limit),
-                Collection::beside(origin),
-            ]
-        });
-        for own in brought.into_iter().flatten().flatten() {
-            if self
-                .catalog
-                .collections
-                .iter()
-                .chain(&self.chain.collections)
-                .all(|known| known.folder != own.folder)
-            {
-                self.chain.collections.push(Arc::new(own));
-            }
+    /// Returns whether `link` may bring in `profile`. Without this check, an untrusted file could
+    /// pick whichever of the user's own profiles allows the most.
+    fn may_use(&mut self, profile: &Profile, link: &Link) -> bool {
+        if profile.agent.origin.owner != Owner::User || !profile.agent.loosens() {
+            return true;
         }
-        self.path.push(profile.clone());
-        profile
-            .parents
-            .iter()
-            .for_each(|parent| self.follow(parent));
-        self.path.pop();
+        let item = format!("profile {}", link.value);
+        self.checker.admits(TrustKind::Setting, item, &link.origin)
+    }
+
+    /// Adds the parents of `profile` to the chain, and then the profile itself.
+    fn visit(&mut self, profile: Arc<Profile>) {
+        if profile.is_bundle {
+            self.add_collections_of(&profile.agent.origin);
+        }
+        self.stack.push(profile.clone());
+        for parent in &profile.parents {
+            self.follow(parent);
+        }
+        self.stack.pop();
         self.chain.layers.push(profile);
     }
 
-    /// `None` is a link that stays off for want of trust.
-    fn resolve(&mut self, link: &Located<String>) -> Result<Option<Arc<Profile>>, Diagnostic> {
-        let (catalog, env, name) = (self.catalog, self.catalog.env(), link.value.trim());
-        if GitSource::is_meant(name) {
-            let Some(source) = GitSource::vetted(link, self.vetter)? else {
-                return Ok(None);
-            };
-            self.chain.sources.push(source.clone());
-            let unfetched = || {
-                self.gap(
-                    Code::NotInstalled,
-                    link,
-                    "ends at a source that is not fetched",
-                    "run `greenroom skills update`",
-                )
-            };
-            let (path, owner) = source.fetched(env).ok_or_else(unfetched)?;
-            return self.read(file_at(&path), owner, link);
+    fn add_collections_of(&mut self, bundle: &Origin) {
+        let limit = match &bundle.owner {
+            Owner::Remote(remote) => &remote.checkout,
+            Owner::User | Owner::Project => bundle.folder().parent().unwrap_or(bundle.folder()),
+        };
+        let candidates = [
+            Collection::enclosing(bundle, limit),
+            Collection::beside(bundle),
+        ];
+        for candidate in candidates.into_iter().flatten() {
+            let mut known = self
+                .catalog
+                .collections
+                .iter()
+                .chain(&self.chain.collections);
+            if !known.any(|collection| collection.folder == candidate.folder) {
+                self.chain.collections.push(Arc::new(candidate));
+            }
         }
-        if let Some((namespace, rest)) = name
-            .split_once(':')
-            .filter(|_| !name.starts_with("file://"))
+    }
+
+    fn resolve(&mut self, link: &Link) -> Resolved {
+        let target = link.value.trim();
+        if GitSource::is_meant(target) {
+            return self.resolve_git_source(link);
+        }
+        if !target.starts_with("file://")
+            && let Some((namespace, name)) = target.split_once(':')
         {
-            let known = [self.chain.collections.as_slice(), &catalog.collections].concat();
-            let by_own_name = self
-                .path
+            return self.resolve_in_namespace(namespace, name, link);
+        }
+        if is_plain_name(target) {
+            // A profile that extends its own name means the one that it shadows.
+            for entry in self.catalog.profiles.candidates(target) {
+                if entry.origin.path != link.origin.path {
+                    return unless_broken(entry.parsed().clone(), &entry.diagnostics);
+                }
+            }
+        }
+        self.resolve_path(target.trim_start_matches("file://"), link)
+    }
+
+    fn resolve_git_source(&mut self, link: &Link) -> Resolved {
+        let Some(source) = GitSource::if_trusted(link, self.checker)? else {
+            return Ok(None);
+        };
+        self.chain.sources.push(source.clone());
+        let Some((path, owner)) = source.fetched(self.catalog.env()) else {
+            let problem = "ends at a source that is not fetched";
+            let hint = "run `greenroom skills update`";
+            return Err(self.error(Code::NotInstalled, link, problem, hint));
+        };
+        self.read(profile_file(&path), owner, link)
+    }
+
+    /// Resolves `namespace:name`.
+    fn resolve_in_namespace(&mut self, namespace: &str, name: &str, link: &Link) -> Resolved {
+        let Some((dir, owner)) = self.locate_namespace(namespace, link) else {
+            return Err(self.not_installed(namespace, link));
+        };
+        let env = self.catalog.env();
+        let mut file = PROFILE_SUBDIRS
+            .iter()
+            .map(|subdir| env.path(name, &dir.join(subdir)))
+            .filter(|path| path.starts_with(&dir))
+            .find_map(|path| profile_file(&path));
+        if file.is_none()
+            && let Some(entry) = self.catalog.profiles.find(link.value.trim())
+        {
+            file = Some(entry.origin.path.to_path_buf());
+        }
+        if file.is_none() && disk::is_bundled(&dir) && namespace != BUNDLED_NAME {
+            // The bundled collection has no substitute after all, so take back the note.
+            self.chain.notes.pop();
+            return Err(self.not_installed(namespace, link));
+        }
+        self.read(file, owner, link)
+    }
+
+    /// Returns the folder and owner of a namespace. That is the collection of that name, or else
+    /// a profile of that name on the stack, or else the bundled substitute.
+    fn locate_namespace(&mut self, namespace: &str, link: &Link) -> Option<(PathBuf, Owner)> {
+        let collections = [self.chain.collections.as_slice(), &self.catalog.collections].concat();
+        let collection = Collection::named(&collections, namespace);
+        let is_installed = collection.is_some_and(|collection| collection.answers_to(namespace));
+        if !is_installed
+            && let Some(layer) = self
+                .stack
                 .iter()
                 .find(|layer| layer.agent.name == namespace)
-                .map(|layer| &layer.agent.origin);
-            let (folder, owner) = match (Collection::named(&known, namespace), by_own_name) {
-                (Some(collection), own) if own.is_none() || collection.answers_to(namespace) => {
-                    if collection.source == Source::Bundled && !collection.answers_to(namespace) {
-                        let message = format!(
-                            "`{namespace}` is not installed, so bundled content stands in for `{name}`"
-                        );
-                        self.chain.notes.push(Diagnostic::new(
-                            Code::NotInstalled,
-                            &link.origin,
-                            message,
-                            "`greenroom bundle add` installs it",
-                        ));
-                    }
-                    (collection.folder.clone(), collection.owner.clone())
-                }
-                (_, Some(own)) => (own.folder().to_owned(), own.owner.clone()),
-                _ => {
-                    return Err(self.gap(
-                        Code::NotInstalled,
-                        link,
-                        &format!("needs `{namespace}`, which is not installed"),
-                        "`greenroom bundle add` installs it",
-                    ));
-                }
-            };
-            let places = ["", "profiles", "bundles", "behaviors"]
-                .map(|place| env.path(rest, &folder.join(place)));
-            let file = places
-                .iter()
-                .filter(|path| path.starts_with(&folder))
-                .find_map(|path| file_at(path));
-            let file = file.or_else(|| {
-                catalog
-                    .profiles
-                    .find(name)
-                    .map(|listed| listed.origin.path.to_path_buf())
-            });
-            if file.is_none() && disk::is_bundled(&folder) && namespace != "greenroom" {
-                self.chain.notes.pop();
-                return Err(self.gap(
-                    Code::NotInstalled,
-                    link,
-                    &format!("needs `{namespace}`, which is not installed"),
-                    "`greenroom bundle add` installs it",
-                ));
-            }
-            return self.read(file, owner, link);
-        }
-        let is_bare = !name.contains('/')
-            && Path::new(name)
-                .extension()
-                .is_none_or(|ending| ending != "md" && ending != "yaml");
-        let mut named = catalog
-            .profiles
-            .candidates(name)
-            .into_iter()
-            .filter(|entry| is_bare && entry.origin.path != link.origin.path);
-        if let Some(entry) = named.next() {
-            return entry
-                .diagnostics
-                .iter()
-                .find(|found| found.is_error())
-                .map_or(Ok(Some(entry.parsed().clone())), |error| Err(error.clone()));
-        }
-        let spelled = name.trim_start_matches("file://");
-        match [link.origin.folder(), &env.project]
-            .iter()
-            .find_map(|base| file_at(&env.path(spelled, base)))
         {
-            Some(file) if !self.vetter.admits_path(&file, &link.origin) => Ok(None),
-            file => self.read(file, link.origin.owner.clone(), link),
+            let origin = &layer.agent.origin;
+            return Some((origin.folder().to_owned(), origin.owner.clone()));
         }
+
+        let collection = collection?;
+        if !is_installed && collection.source == Source::Bundled {
+            let target = link.value.trim();
+            let message = format!(
+                "`{namespace}` is not installed, so bundled content is used for `{target}`"
+            );
+            let note = Diagnostic::new(Code::NotInstalled, &link.origin, message, INSTALL_HINT);
+            self.chain.notes.push(note);
+        }
+        Some((collection.folder.clone(), collection.owner.clone()))
     }
 
-    fn read(
-        &self,
-        file: Option<PathBuf>,
-        owner: Owner,
-        link: &Located<String>,
-    ) -> Result<Option<Arc<Profile>>, Diagnostic> {
-        let missing = || {
-            self.gap(
-                Code::BadChain,
-                link,
-                "ends at a profile that does not exist",
-                &self.catalog.profiles.suggestion(&link.value),
-            )
-        };
-        let origin = Origin::new(file.ok_or_else(missing)?, owner);
-        let listed = self
-            .catalog
-            .profiles
-            .entries
+    /// Resolves a path, beside the file that has the link or else in the project.
+    fn resolve_path(&mut self, path: &str, link: &Link) -> Resolved {
+        let env = self.catalog.env();
+        let bases = [link.origin.folder(), &env.project];
+        let file = bases
             .iter()
-            .find(|entry| entry.origin == origin);
-        let (profile, diagnostics) = match listed {
-            Some(entry) => (entry.parsed().clone(), entry.diagnostics.clone()),
-            None => {
-                let parsed = dialect::profile(&disk::read_text(&origin)?, &origin);
-                (Arc::new(parsed.value), parsed.diagnostics)
-            }
-        };
-        diagnostics
-            .into_iter()
-            .find(Diagnostic::is_error)
-            .map_or(Ok(Some(profile)), Err)
+            .find_map(|base| profile_file(&env.path(path, base)));
+        if let Some(file) = &file
+            && !self.checker.admits_path(file, &link.origin)
+        {
+            return Ok(None);
+        }
+        self.read(file, link.origin.owner.clone(), link)
     }
 
-    fn gap(&self, code: Code, link: &Located<String>, fault: &str, hint: &str) -> Diagnostic {
-        let names: Vec<_> = self
-            .path
-            .iter()
-            .map(|layer| layer.agent.name.as_str())
-            .chain([link.value.as_str()])
-            .collect();
-        let message = match names[..] {
-            [name] if code == Code::BadChain => {
-                format!("there is no profile or bundle named `{name}`")
-            }
-            _ => format!("the chain {} {fault}", names.join(" → ")),
+    /// Returns the profile in `file`, which is parsed only if the catalog does not have it.
+    fn read(&self, file: Option<PathBuf>, owner: Owner, link: &Link) -> Resolved {
+        let profiles = &self.catalog.profiles;
+        let Some(file) = file else {
+            let problem = "ends at a profile that does not exist";
+            let hint = profiles.suggestion(&link.value);
+            return Err(self.error(Code::BadChain, link, problem, &hint));
+        };
+        let origin = Origin::new(file, owner);
+        if let Some(entry) = profiles.entries.iter().find(|entry| entry.origin == origin) {
+            return unless_broken(entry.parsed().clone(), &entry.diagnostics);
+        }
+        let parsed = dialect::profile(&disk::read_text(&origin)?, &origin);
+        unless_broken(Arc::new(parsed.value), &parsed.diagnostics)
+    }
+
+    fn not_installed(&self, namespace: &str, link: &Link) -> Diagnostic {
+        let problem = format!("needs `{namespace}`, which is not installed");
+        self.error(Code::NotInstalled, link, &problem, INSTALL_HINT)
+    }
+
+    /// Returns an error of the form "the chain a → b → link `problem`".
+    fn error(&self, code: Code, link: &Link, problem: &str, hint: &str) -> Diagnostic {
+        let message = if self.stack.is_empty() && code == Code::BadChain {
+            format!("there is no profile or bundle named `{}`", link.value)
+        } else {
+            let mut names: Vec<_> = self.stack.iter().map(|layer| &*layer.agent.name).collect();
+            names.push(&link.value);
+            format!("the chain {} {problem}", names.join(" → "))
         };
         Diagnostic::new(code, &link.origin, message, hint)
     }
 }
 
-/// The file that a path means, where its ending, or `bundle.md` after a folder, is left out.
-fn file_at(path: &Path) -> Option<PathBuf> {
-    let with = |ending: &str| PathBuf::from(format!("{}{ending}", path.display()));
-    ["", ".md", ".yaml", ".yml", "/bundle.md", "/bundle.yaml"]
-        .into_iter()
-        .map(with)
+/// The places in a collection's folder where `collection:name` is looked for.
+const PROFILE_SUBDIRS: &[&str] = &["", "profiles", "bundles", "behaviors"];
+
+/// Returns the file that `path` refers to. The extension, or a folder's `bundle.md`, may be omitted.
+fn profile_file(path: &Path) -> Option<PathBuf> {
+    const SUFFIXES: &[&str] = &["", ".md", ".yaml", ".yml", "/bundle.md", "/bundle.yaml"];
+    SUFFIXES
+        .iter()
+        .map(|suffix| PathBuf::from(format!("{}{suffix}", path.display())))
         .find(|file| disk::is_file(file))
+}
+
+fn is_plain_name(target: &str) -> bool {
+    let extension = Path::new(target).extension().unwrap_or_default();
+    !target.contains('/') && extension != "md" && extension != "yaml"
+}
+
+fn contains_file(layers: &[Arc<Profile>], profile: &Profile) -> bool {
+    let path = &profile.agent.origin.path;
+    layers.iter().any(|layer| layer.agent.origin.path == *path)
+}
+
+fn unless_broken(profile: Arc<Profile>, diagnostics: &[Diagnostic]) -> Resolved {
+    match first_error(diagnostics) {
+        Some(error) => Err(error.clone()),
+        None => Ok(Some(profile)),
+    }
 }

@@ -1,165 +1,241 @@
-//! Collections, plugins and bundles: folders whose content answers to `name:…`.
+//! Collections: folders of definitions that have a name, so that `name:item` can refer into them.
+//!
+//! Amplifier's collections and bundles and Claude Code's plugins are all collections here. So is
+//! the content compiled into greenroom, and so is the project itself if it has a manifest.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::definition::{BUNDLED_ROOT, Dialect, Origin, Owner, Source, name_key};
-use crate::{dialect, disk};
+use crate::dialect::{self, Sheet};
+use crate::disk;
+use crate::settings::Environment;
 
-/// Amplifier's own collections, for which the bundled one stands in where they are not installed.
-pub const STOOD_IN_FOR: &[&str] = &["foundation", "developer-expertise"];
-pub const MANIFESTS: &[&str] = &["bundle.md", "bundle.yaml", "pyproject.toml"];
-pub const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
+/// The name of the collection that is compiled into greenroom.
+pub const BUNDLED_NAME: &str = "greenroom";
+/// The files in which an Amplifier collection or bundle declares its name.
+const BUNDLE_MANIFESTS: &[&str] = &["bundle.md", "bundle.yaml", "pyproject.toml"];
+/// The file in which a Claude Code plugin declares its name.
+const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 
+/// A named folder of definitions.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Collection {
-    /// The first is the one under which it is listed.
+    /// The names that refer to the collection. Lists show the first.
     names: Vec<String>,
     pub folder: PathBuf,
     pub source: Source,
     pub owner: Owner,
+    /// The dialect of its files, where the kind of collection implies one.
     pub dialect: Option<Dialect>,
-    /// The project itself, whose agents are listed by their bare names.
+    /// Whether this is the project itself, whose agents are listed without a prefix.
     pub is_project: bool,
 }
 
+/// A folder in which every subfolder is an installed collection.
+pub struct InstallDir {
+    pub path: PathBuf,
+    source: Source,
+    owner: Owner,
+    dialect: Dialect,
+}
+
 impl Collection {
-    pub fn at(folder: &Path, source: Source, owner: Owner, dialect: Option<Dialect>) -> Self {
-        let own = folder
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        let spelled = declared_name(folder).into_iter().chain([own]);
-        let names = spelled.map(|name| unprefixed(&name).to_owned()).collect();
-        Self {
-            names,
-            folder: folder.to_owned(),
-            source,
-            owner,
-            dialect,
-            is_project: false,
-        }
-    }
-
-    pub fn project(folder: &Path, owner: Owner) -> Option<Self> {
-        let own = |dialect| Self {
-            is_project: true,
-            ..Self::at(folder, Source::Project, owner.clone(), dialect)
-        };
-        let plugin = || {
-            plugin_name(folder).map(|name| Self {
-                names: vec![name],
-                ..own(Some(Dialect::Claude))
-            })
-        };
-        declared_name(folder).map(|_| own(None)).or_else(plugin)
-    }
-
+    /// Returns the collection that is compiled into greenroom.
     pub fn bundled() -> Self {
-        let (names, dialect) = (vec!["greenroom".to_owned()], Some(Dialect::Greenroom));
         Self {
-            names,
+            names: vec![BUNDLED_NAME.to_owned()],
             folder: BUNDLED_ROOT.into(),
             source: Source::Bundled,
             owner: Owner::User,
-            dialect,
+            dialect: Some(Dialect::Greenroom),
             is_project: false,
         }
     }
 
-    /// The one that a bundle file belongs to: the nearest folder above it with a manifest, within `limit`.
-    pub fn around(file: &Origin, limit: &Path) -> Option<Self> {
-        let folder = file
+    /// Returns the project in `dir` as a collection, if it has a bundle's or a plugin's manifest.
+    pub fn project(dir: &Path, owner: Owner) -> Option<Self> {
+        let mut collection = if bundle_name(dir).is_some() {
+            Self::new(dir, Source::Project, owner, None)
+        } else {
+            Self {
+                names: vec![plugin_name(dir)?],
+                ..Self::new(dir, Source::Project, owner, Some(Dialect::Claude))
+            }
+        };
+        collection.is_project = true;
+        Some(collection)
+    }
+
+    /// Returns the Amplifier bundle in `dir`.
+    pub fn bundle_at(dir: &Path, owner: Owner) -> Self {
+        let source = match owner {
+            Owner::Project => Source::ProjectCollection,
+            Owner::User | Owner::Remote(_) => Source::UserCollection,
+        };
+        Self::new(dir, source, owner, Some(Dialect::Amplifier))
+    }
+
+    /// Returns the nearest folder above `file` that has a manifest, looking no higher than `limit`.
+    pub fn enclosing(file: &Origin, limit: &Path) -> Option<Self> {
+        let dir = file
             .path
             .ancestors()
             .skip(1)
-            .take_while(|folder| folder.starts_with(limit))
-            .find(|folder| declared_name(folder).is_some())?;
-        Some(Self::holding(file, folder))
+            .take_while(|dir| dir.starts_with(limit))
+            .find(|dir| bundle_name(dir).is_some())?;
+        Some(Self::bundle_at(dir, file.owner.clone()))
     }
 
-    /// The one that a bundle file of another name than `bundle.md` makes of its folder, by the content beside it.
+    /// Returns the folder of a bundle file as a collection, if it has content beside that file.
+    /// This covers a bundle whose file is not called `bundle.md`.
     pub fn beside(file: &Origin) -> Option<Self> {
-        ["agents", "context"]
-            .iter()
-            .find(|content| disk::is_folder(&file.folder().join(content)))?;
-        let bundle = dialect::profile(&disk::read_text(file).ok()?, file).value;
-        let name = bundle.agent.declared_name.filter(|_| bundle.is_bundle)?;
+        let dir = file.folder();
+        if !has_bundle_content(dir) {
+            return None;
+        }
+        let text = disk::read_text(file).ok()?;
+        let profile = dialect::profile(&text, file).value;
+        if !profile.is_bundle {
+            return None;
+        }
         Some(Self {
-            names: vec![name],
-            ..Self::holding(file, file.folder())
+            names: vec![profile.agent.declared_name?],
+            ..Self::bundle_at(dir, file.owner.clone())
         })
     }
 
-    fn holding(file: &Origin, folder: &Path) -> Self {
-        let source = if file.owner == Owner::Project {
-            Source::ProjectCollection
-        } else {
-            Source::UserCollection
-        };
-        Self::at(folder, source, file.owner.clone(), Some(Dialect::Amplifier))
-    }
-
-    /// The bundle that `file` lies in, if `name` is its name. It need not be installed or active.
+    /// Returns the bundle that contains `file`, if it is called `name`. This lets a file refer to
+    /// its own bundle when that is neither installed nor active.
     pub fn own(file: &Origin, name: &str) -> Option<Self> {
         let limit = file.path.ancestors().take(4).last()?;
-        let own = [Self::around(file, limit), Self::beside(file)]
+        let candidates = [Self::enclosing(file, limit), Self::beside(file)];
+        let mut bundle = candidates
             .into_iter()
             .flatten()
-            .find(|own| own.answers_to(name))?;
-        Some(Self {
-            is_project: true,
-            ..own
-        })
+            .find(|bundle| bundle.answers_to(name))?;
+        bundle.is_project = true;
+        Some(bundle)
     }
 
-    pub fn name(&self) -> &str {
-        self.names.first().map_or("", String::as_str)
-    }
-
-    pub fn answers_to(&self, name: &str) -> bool {
-        self.names
-            .iter()
-            .any(|own| unprefixed(&name_key(own)) == unprefixed(&name_key(name)))
-    }
-
-    /// The collection of that name, or the bundled one where that stands in.
+    /// Finds the collection called `name`, or the bundled one if that substitutes for it.
     pub fn named<'a>(collections: &'a [Arc<Self>], name: &str) -> Option<&'a Self> {
         let find = |name: &str| {
             collections
                 .iter()
                 .find(|collection| collection.answers_to(name))
         };
-        find(name)
-            .or_else(|| find("greenroom").filter(|_| STOOD_IN_FOR.contains(&name)))
-            .map(Arc::as_ref)
+        match find(name) {
+            Some(collection) => Some(collection),
+            None if has_bundled_substitute(name) => find(BUNDLED_NAME).map(Arc::as_ref),
+            None => None,
+        }
     }
 
-    /// Whether its agents and profiles are listed as `collection:name`.
+    /// Returns the name that lists show.
+    pub fn name(&self) -> &str {
+        self.names.first().map_or("", String::as_str)
+    }
+
+    /// Returns whether `name` refers to this collection.
+    pub fn answers_to(&self, name: &str) -> bool {
+        let key = name_key(name);
+        let wanted = strip_package_prefix(&key);
+        self.names
+            .iter()
+            .any(|name| strip_package_prefix(&name_key(name)) == wanted)
+    }
+
+    /// Returns whether its agents and profiles are listed as `collection:name`.
     pub fn qualifies(&self) -> bool {
         !self.is_project && self.source != Source::Bundled
     }
+
+    /// Creates a collection that is named by its manifest, if it has one, and by its folder.
+    fn new(dir: &Path, source: Source, owner: Owner, dialect: Option<Dialect>) -> Self {
+        let mut names = Vec::new();
+        if let Some(declared) = bundle_name(dir) {
+            names.push(strip_package_prefix(&declared).to_owned());
+        }
+        let dir_name = dir.file_name().unwrap_or_default().to_string_lossy();
+        names.push(strip_package_prefix(&dir_name).to_owned());
+        Self {
+            names,
+            folder: dir.to_owned(),
+            source,
+            owner,
+            dialect,
+            is_project: false,
+        }
+    }
 }
 
-fn unprefixed(name: &str) -> &str {
+impl InstallDir {
+    /// Returns the collection that is installed in the subfolder `dir`.
+    pub fn collection_at(&self, dir: &Path) -> Collection {
+        Collection::new(dir, self.source, self.owner.clone(), Some(self.dialect))
+    }
+}
+
+/// Returns the folders in which collections are installed, in order of precedence.
+pub fn install_dirs(env: &Environment) -> Vec<InstallDir> {
+    let in_project = |path: &str, dialect| InstallDir {
+        path: env.project.join(path),
+        source: Source::ProjectCollection,
+        owner: env.project_owner(),
+        dialect,
+    };
+    let mut dirs = vec![
+        in_project(".amplifier/collections", Dialect::Amplifier),
+        in_project("plugins", Dialect::Claude),
+    ];
+    if !env.flags.isolated {
+        dirs.push(InstallDir {
+            path: env.home.join(".amplifier/collections"),
+            source: Source::UserCollection,
+            owner: Owner::User,
+            dialect: Dialect::Amplifier,
+        });
+    }
+    dirs
+}
+
+/// Returns the paths of the files that would make `dir` a collection.
+pub fn manifest_paths(dir: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = BUNDLE_MANIFESTS.iter().map(|name| dir.join(name)).collect();
+    paths.push(dir.join(PLUGIN_MANIFEST));
+    paths
+}
+
+/// Returns whether `name` is one of Amplifier's standard collections, for which the bundled one
+/// substitutes when it is not installed.
+pub fn has_bundled_substitute(name: &str) -> bool {
+    matches!(name, "foundation" | "developer-expertise")
+}
+
+/// Removes the prefix that Amplifier's repositories and packages put before a collection's name.
+fn strip_package_prefix(name: &str) -> &str {
     name.trim_start_matches("amplifier-collection-")
         .trim_start_matches("amplifier-bundle-")
 }
 
-fn declared_name(folder: &Path) -> Option<String> {
-    MANIFESTS.iter().find_map(|manifest| {
-        let origin = Origin::new(folder.join(manifest), Owner::Project);
-        dialect::collection_name(&disk::read_text(&origin).ok()?, &origin)
+fn has_bundle_content(dir: &Path) -> bool {
+    disk::is_folder(&dir.join("agents")) || disk::is_folder(&dir.join("context"))
+}
+
+/// Returns the name that an Amplifier manifest in `dir` declares.
+fn bundle_name(dir: &Path) -> Option<String> {
+    BUNDLE_MANIFESTS.iter().find_map(|manifest| {
+        let origin = Origin::new(dir.join(manifest), Owner::Project);
+        let text = disk::read_text(&origin).ok()?;
+        dialect::collection_name(&text, &origin)
     })
 }
 
-fn plugin_name(folder: &Path) -> Option<String> {
-    let origin = Origin::new(folder.join(PLUGIN_MANIFEST), Owner::Project);
-    dialect::Sheet::parse(&disk::read_text(&origin).ok()?, &origin)
-        .ok()?
-        .root()
-        .get("name")?
-        .text()
-        .ok()
+/// Returns the name that a Claude Code plugin manifest in `dir` declares.
+fn plugin_name(dir: &Path) -> Option<String> {
+    let origin = Origin::new(dir.join(PLUGIN_MANIFEST), Owner::Project);
+    let text = disk::read_text(&origin).ok()?;
+    let manifest = Sheet::parse(&text, &origin).ok()?;
+    manifest.root().get("name")?.text().ok()
 }

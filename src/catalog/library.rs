@@ -1,154 +1,186 @@
-//! The handle that yields snapshots.
+//! The shared handle that holds the current [`Catalog`] and builds the next one.
+//!
+//! Readers never wait for the disk. A reload builds its snapshot aside and swaps it in at the end,
+//! and the only lock that it holds meanwhile is one that nothing but another reload takes.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::{mem, panic};
 
-use super::load::{Memory, load};
-use super::{Catalog, Listing};
+use super::Catalog;
+use super::cache::ParseCache;
+use super::load::{Additions, load};
 use crate::definition::{Agent, Kind};
-use crate::settings::{Environment, Flags, Models, Settings};
+use crate::settings::{Environment, Models, Settings};
 use crate::sync::Locked;
 
+/// The source of catalog snapshots for one project.
 pub struct Library {
     pub env: Arc<Environment>,
-    /// For live scenarios: the user's models, in a library that has nothing else of theirs.
+    /// Models that replace those of the settings. A live scenario uses this to get the user's
+    /// models into a library that has nothing else of theirs.
     models: Option<Models>,
-    /// A model that was picked since the start, which counts as `--model` does.
-    pinned: Mutex<Option<String>>,
-    memory: Mutex<Memory>,
+    /// A model that the user picked after the start. It counts as `--model` does.
+    pinned_model: Mutex<Option<String>>,
+    additions: Mutex<Additions>,
+    /// Locked for the whole of a reload, so that snapshots are published in order.
+    cache: Mutex<ParseCache>,
     current: Mutex<Arc<Catalog>>,
-    /// The rights of each agent as the workbench's editor last saved it, or a person confirmed it.
+    /// The rights of each agent file as a person last confirmed them, or saved them in the editor.
     confirmed: Mutex<HashMap<Arc<Path>, Vec<String>>>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Change {
-    pub path: Arc<Path>,
-    pub name: String,
-    pub verb: &'static str,
-}
-
 impl Library {
+    /// Creates a library and loads its first snapshot.
     pub fn open(env: Environment) -> Arc<Self> {
         Self::with_models(env, None)
     }
 
+    /// Like [`Self::open`], but `models` replace those that the settings give.
     pub fn with_models(env: Environment, models: Option<Models>) -> Arc<Self> {
-        let (env, mut memory) = (Arc::new(env), Memory::default());
-        let current = Mutex::new(snapshot(&env, models.as_ref(), &mut memory));
-        Arc::new(Self {
-            env,
-            models,
-            pinned: Mutex::default(),
-            memory: Mutex::new(memory),
-            current,
-            confirmed: Mutex::default(),
-        })
+        Self::new(env, models, Additions::default())
     }
 
-    /// A library for another working folder or model, with the same agents defined in code.
+    /// Creates a library for another working folder or model, with the same agents defined in code.
     pub fn sibling(&self, env: Environment) -> Arc<Self> {
-        let sibling = Self::open(env);
-        self.memory
-            .locked()
-            .defined
-            .iter()
-            .rev()
-            .for_each(|agent| sibling.define(Agent::clone(agent)));
-        sibling
+        let additions = Additions {
+            agents: self.additions.locked().agents.clone(),
+            files: Vec::new(),
+        };
+        Self::new(env, None, additions)
     }
 
+    /// Returns the latest snapshot, without waiting for a reload that is in progress.
     pub fn current(&self) -> Arc<Catalog> {
         self.current.locked().clone()
     }
 
-    /// Looks at the disk again.
+    /// Reads the disk again, and returns the new snapshot. This blocks, so async code calls
+    /// [`Self::reload_async`].
     pub fn reload(&self) -> Arc<Catalog> {
-        let mut memory = self.memory.locked();
-        let pinned = self.pinned.locked().clone().map(|model| {
-            let flags = Flags {
-                model: Some(model),
-                ..self.env.flags.clone()
-            };
-            Arc::new(Environment {
-                flags,
-                ..Environment::clone(&self.env)
-            })
-        });
-        let catalog = snapshot(
-            pinned.as_ref().unwrap_or(&self.env),
-            self.models.as_ref(),
-            &mut memory,
-        );
-        *self.current.locked() = catalog.clone();
+        let mut cache = self.cache.locked();
+        let additions = self.additions.locked().clone();
+        let settings = read_settings(self.env_with_pinned_model(), self.models.as_ref());
+        let catalog = Arc::new(load(settings, &additions, &mut cache));
+        // Freeing a large snapshot takes time, so it happens after the lock is released.
+        let previous = mem::replace(&mut *self.current.locked(), catalog.clone());
+        drop(previous);
         catalog
     }
 
-    /// From the next reload on.
-    pub fn pin_model(&self, model: Option<String>) {
-        *self.pinned.locked() = model;
+    /// Runs [`Self::reload`] on the blocking pool, which leaves the async worker free.
+    pub async fn reload_async(self: &Arc<Self>) -> Arc<Catalog> {
+        let library = self.clone();
+        match tokio::task::spawn_blocking(move || library.reload()).await {
+            Ok(catalog) => catalog,
+            Err(error) if error.is_panic() => panic::resume_unwind(error.into_panic()),
+            // The runtime is shutting down.
+            Err(_) => self.current(),
+        }
     }
 
-    /// Takes in files from outside the usual folders.
+    /// Sets or clears the model that overrides all others, from the next reload on.
+    pub fn pin_model(&self, model: Option<String>) {
+        *self.pinned_model.locked() = model;
+    }
+
+    /// Adds files from outside the usual folders, and reloads.
     pub fn adopt(&self, files: Vec<(Kind, PathBuf)>) -> Arc<Catalog> {
-        self.memory.locked().strays.extend(files);
+        self.additions.locked().files.extend(files);
         self.reload()
     }
 
-    /// Adds an agent that has no file.
+    /// Adds an agent that has no file, and reloads. It shadows an earlier one of the same name.
     pub fn define(&self, agent: Agent) {
-        self.memory.locked().defined.insert(0, Arc::new(agent));
+        self.additions.locked().agents.insert(0, Arc::new(agent));
         self.reload();
     }
 
+    /// Records that a person has agreed to the rights that `agent` has now.
     pub fn confirm(&self, agent: &Agent) {
-        self.confirmed
-            .locked()
-            .insert(agent.origin.path.clone(), agent.rights());
+        let path = agent.origin.path.clone();
+        self.confirmed.locked().insert(path, agent.rights());
     }
 
+    /// Returns whether `agent` has exactly the rights that were last confirmed for its file.
     pub fn is_confirmed(&self, agent: &Agent) -> bool {
         self.confirmed.locked().get(&agent.origin.path) == Some(&agent.rights())
     }
+
+    fn new(env: Environment, models: Option<Models>, additions: Additions) -> Arc<Self> {
+        let env = Arc::new(env);
+        let mut cache = ParseCache::default();
+        let settings = read_settings(env.clone(), models.as_ref());
+        let catalog = load(settings, &additions, &mut cache);
+        Arc::new(Self {
+            env,
+            models,
+            pinned_model: Mutex::default(),
+            additions: Mutex::new(additions),
+            cache: Mutex::new(cache),
+            current: Mutex::new(Arc::new(catalog)),
+            confirmed: Mutex::default(),
+        })
+    }
+
+    fn env_with_pinned_model(&self) -> Arc<Environment> {
+        let Some(model) = self.pinned_model.locked().clone() else {
+            return self.env.clone();
+        };
+        let mut env = Environment::clone(&self.env);
+        env.flags.model = Some(model);
+        Arc::new(env)
+    }
 }
 
-fn snapshot(env: &Arc<Environment>, models: Option<&Models>, memory: &mut Memory) -> Arc<Catalog> {
-    let mut settings = Settings::read(env.clone());
-    settings.models = models.cloned().unwrap_or(settings.models);
-    Arc::new(load(Arc::new(settings), memory))
+fn read_settings(env: Arc<Environment>, models: Option<&Models>) -> Arc<Settings> {
+    let mut settings = Settings::read(env);
+    if let Some(models) = models {
+        settings.models = models.clone();
+    }
+    Arc::new(settings)
 }
 
-impl Catalog {
-    pub fn changes_since(&self, old: &Self) -> Vec<Change> {
-        let index = |catalog: &'_ Self| -> HashMap<_, _> {
-            catalog
-                .listings()
-                .map(|each| ((each.origin.path.clone(), each.name.clone()), each.stamp))
-                .collect()
-        };
-        let (before, after) = (index(old), index(self));
-        let change = |listing: &Listing, verb| Change {
-            path: listing.origin.path.clone(),
-            name: listing.name.clone(),
-            verb,
-        };
-        let key = |listing: &Listing| (listing.origin.path.clone(), listing.name.clone());
-        let present = self
-            .listings()
-            .filter_map(|listing| match before.get(&key(listing)) {
-                None => Some(change(listing, "added")),
-                Some(stamp) => (*stamp != listing.stamp).then(|| change(listing, "changed")),
-            });
-        let removed = old
-            .listings()
-            .filter(|listing| !after.contains_key(&key(listing)))
-            .map(|listing| change(listing, "removed"));
-        let settings = (self.settings != old.settings).then(|| Change {
-            path: Path::new("").into(),
-            name: "settings".to_owned(),
-            verb: "changed",
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::catalog::testing::TestProject;
+
+    #[test]
+    fn readers_do_not_wait_for_a_reload() {
+        let project = TestProject::new();
+        let library = project.library();
+        let (done, finished) = mpsc::channel();
+
+        let _reload_in_progress = library.cache.locked();
+        let reader = library.clone();
+        thread::spawn(move || {
+            reader.current();
+            reader.pin_model(None);
+            reader.confirm(&Agent::default());
+            reader.sibling(Environment::clone(&reader.env));
+            done.send(()).unwrap();
         });
-        present.chain(removed).chain(settings).collect()
+
+        assert_eq!(finished.recv_timeout(Duration::from_secs(60)), Ok(()));
+    }
+
+    #[tokio::test]
+    async fn an_async_reload_publishes_a_new_snapshot() {
+        let project = TestProject::new();
+        let library = project.library();
+        let before = library.current();
+        project.agent("newcomer", "");
+
+        let after = library.reload_async().await;
+
+        assert!(before.agents.find("newcomer").is_none());
+        assert!(after.agents.find("newcomer").is_some());
+        assert!(Arc::ptr_eq(&after, &library.current()));
     }
 }

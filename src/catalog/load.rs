@@ -1,519 +1,434 @@
-//! Builds a snapshot: roots to files, files to entries. Only a file whose stamp has changed is read again.
+//! Builds a snapshot of the catalog.
+//!
+//! The order of the steps matters. Collections come first, since they hold profiles. Profiles come
+//! next, since the active one can add collections, agent folders and skill folders. Then each other
+//! kind is indexed: its roots are scanned for files, and those that changed are parsed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::collection::{MANIFESTS, PLUGIN_MANIFEST};
-use super::read::{Loadable, Read, entry, read_custom_tool, read_missing};
+use super::cache::{FileCache, ParseCache};
+use super::chain::Chain;
+use super::links::LinkChecker;
+use super::read::{Loadable, entry, read_custom_tool, read_missing};
 use super::roots::Root;
 use super::scan::{Found, Scanner};
-use super::{Catalog, Collection, Entry, GitSource, Shelf};
-use crate::definition::*;
+use super::{Catalog, Collection, Entry, GitSource, Shelf, collection, mount};
+use crate::definition::{
+    Agent, Code, CustomTool, Diagnostic, Kind, Located, Origin, Owner, Profile, Source,
+};
 use crate::dialect::Parsed;
-use crate::disk::{self, Stamp};
+use crate::disk;
 use crate::settings::{Environment, Settings, Vetter};
 
-/// What the last snapshot read, and what a caller has added to those found.
-#[derive(Default)]
-pub struct Memory {
-    agents: Cache<Agent>,
-    skills: Cache<Skill>,
-    prompts: Cache<Prompt>,
-    instructions: Cache<Instruction>,
-    profiles: Cache<Profile>,
-    pub strays: Vec<(Kind, PathBuf)>,
-    pub defined: Vec<Arc<Agent>>,
+/// What a caller has added to the definitions that the usual folders hold.
+#[derive(Clone, Default)]
+pub struct Additions {
+    /// The adopted files: those outside the usual folders that were asked for by path.
+    pub files: Vec<(Kind, PathBuf)>,
+    /// The agents that were defined in code, the newest first.
+    pub agents: Vec<Arc<Agent>>,
 }
 
-type Cache<T> = HashMap<PathBuf, (Option<Stamp>, Owner, Read<T>)>;
-
+/// The state of one load.
 pub struct Loader<'a> {
     pub env: &'a Environment,
     pub settings: &'a Settings,
-    vetter: Vetter<'a>,
+    additions: &'a Additions,
+    checker: Vetter<'a>,
+    /// Finds files. Its list of problems takes those of the loader too, to keep them in order.
     scanner: Scanner,
-    sought: BTreeSet<PathBuf>,
-    sources: Vec<GitSource>,
-    /// The collections in which strays lie, the innermost first.
-    around_strays: Vec<Arc<Collection>>,
+    /// The paths that were looked for, whether or not they exist.
+    probed_paths: BTreeSet<PathBuf>,
+    /// The trusted git sources that were met, with duplicates.
+    git_sources: Vec<GitSource>,
+    /// The collections that contain adopted files, the innermost first.
+    adopted_collections: Vec<Arc<Collection>>,
 }
 
-pub fn load(settings: Arc<Settings>, memory: &mut Memory) -> Catalog {
-    let mut loader = Loader {
-        env: &settings.env,
-        settings: &settings,
-        vetter: settings.vetter(),
-        scanner: Scanner::default(),
-        sought: settings.files.iter().cloned().collect(),
-        sources: Vec::new(),
-        around_strays: Vec::new(),
-    };
-    let collections = loader.collections(&memory.strays);
-    let roots = loader.with_strays(
-        loader.profile_roots(&collections),
-        &memory.strays,
-        &[Kind::Profile, Kind::Bundle],
-    );
+/// Builds a snapshot, and leaves in `cache` the files that it used.
+pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCache) -> Catalog {
+    let mut loader = Loader::new(&settings, additions);
+    let collections = loader.find_collections();
+    let roots = loader.profile_roots(&collections);
     let mut catalog = Catalog {
         settings: settings.clone(),
         agents: Shelf::empty(Kind::Agent),
         skills: Shelf::empty(Kind::Skill),
         prompts: Shelf::empty(Kind::Prompt),
         instructions: Shelf::empty(Kind::Instructions),
-        profiles: loader.shelf(roots, Vec::new(), &mut memory.profiles),
-        tools: loader.custom_tools(),
+        profiles: loader.index(roots, &[], &mut cache.profiles),
+        tools: loader.read_custom_tools(),
         collections,
         layers: Ok(Vec::new()),
         sources: Vec::new(),
         problems: Vec::new(),
         vetted: Vec::new(),
-        scanned: BTreeSet::new(),
-        sought: BTreeSet::new(),
+        scanned_dirs: BTreeSet::new(),
+        probed_paths: BTreeSet::new(),
     };
 
-    let chain = catalog.active_chain(&mut loader.vetter);
-    loader.sources.extend(chain.sources.iter().cloned());
-    loader.sought.extend(
-        chain
-            .layers
-            .iter()
-            .map(|layer| layer.agent.origin.path.to_path_buf()),
-    );
-    // The other gaps are findings of the profiles in which they stand.
-    let is_choice = |gap: &&Diagnostic| {
-        settings
-            .profile
-            .as_ref()
-            .is_some_and(|name| name.origin.path == gap.path)
-    };
-    loader
-        .scanner
-        .problems
-        .extend(chain.gaps.iter().filter(is_choice).cloned());
-    let before_bundled = catalog.collections.len() - 1;
-    catalog.collections.splice(
-        before_bundled..before_bundled,
-        chain.collections.iter().cloned(),
-    );
-    catalog.layers = chain.ensure_valid().map(|()| chain.layers.clone());
+    let layers = loader.activate_profile(&mut catalog);
+    catalog.agents = loader.index_agents(&layers, &catalog.collections, &mut cache.agents);
+    let roots = loader.skill_roots(&layers, &catalog.collections);
+    catalog.skills = loader.index(roots, &[], &mut cache.skills);
+    let roots = loader.prompt_roots();
+    catalog.prompts = loader.index(roots, &[], &mut cache.prompts);
+    let roots = loader.instruction_roots();
+    catalog.instructions = loader.index(roots, &[], &mut cache.instructions);
 
-    let (mut roots, after) = loader.agent_roots(&chain.layers, &catalog.collections);
-    let inline = memory.defined.iter().chain(
-        chain
-            .layers
-            .iter()
-            .rev()
-            .flat_map(|layer| &layer.inline_agents),
-    );
-    let inline = inline
-        .map(|agent| (roots.len(), agent.clone()))
-        .collect::<Vec<_>>();
-    roots.push(Root::new(PathBuf::new(), Source::Inline, Owner::User, None));
-    roots.extend(after);
-    catalog.agents = loader.shelf(
-        loader.with_strays(roots, &memory.strays, &[Kind::Agent]),
-        inline,
-        &mut memory.agents,
-    );
-    let roots = loader.skill_roots(&chain.layers, &catalog.collections);
-    catalog.skills = loader.shelf(
-        loader.with_strays(roots, &memory.strays, &[Kind::Skill]),
-        Vec::new(),
-        &mut memory.skills,
-    );
-    let roots = loader.with_strays(loader.prompt_roots(), &memory.strays, &[Kind::Prompt]);
-    catalog.prompts = loader.shelf(roots, Vec::new(), &mut memory.prompts);
-    let roots = loader.with_strays(
-        loader.instruction_roots(),
-        &memory.strays,
-        &[Kind::Instructions],
-    );
-    catalog.instructions = loader.shelf(roots, Vec::new(), &mut memory.instructions);
-
-    loader.report_missing_folders();
-    // These concern only the plans that have the module, and each of those vets its own.
-    loader
-        .sources
-        .extend(catalog.module_sources(&mut settings.vetter()));
-    for source in loader.sources {
-        if !catalog
-            .sources
-            .iter()
-            .any(|known| known.is_same_checkout(&source))
-        {
-            catalog.sources.push(source);
-        }
-    }
-    catalog.problems = settings
-        .diagnostics
-        .iter()
-        .cloned()
-        .chain(loader.scanner.problems)
-        .collect();
-    catalog
-        .problems
-        .retain(|found| found.is_error() || !settings.ignored_codes.contains(&found.code));
-    catalog.vetted = settings
-        .vetted
-        .iter()
-        .cloned()
-        .chain(loader.vetter.seen)
-        .collect();
-    (catalog.scanned, catalog.sought) = (loader.scanner.scanned, loader.sought);
-    catalog
+    loader.report_missing_dirs();
+    loader.finish(catalog)
 }
 
-impl Loader<'_> {
-    /// Where a folder or a git source that a file names is, if it may be used and is there.
-    pub(super) fn locate(&mut self, named: &Located<String>) -> Option<(PathBuf, Owner)> {
-        if !GitSource::is_meant(&named.value) {
-            let path = self.path_of(named);
-            return self
-                .vetter
-                .admits_path(&path, &named.origin)
-                .then(|| (path, named.origin.owner.clone()));
+impl<'a> Loader<'a> {
+    fn new(settings: &'a Settings, additions: &'a Additions) -> Self {
+        Self {
+            env: &settings.env,
+            settings,
+            additions,
+            checker: settings.vetter(),
+            scanner: Scanner::default(),
+            probed_paths: settings.files.iter().cloned().collect(),
+            git_sources: Vec::new(),
+            adopted_collections: Vec::new(),
         }
-        let source = GitSource::vetted(named, &mut self.vetter)
-            .map_err(|problem| self.scanner.problems.push(problem))
-            .ok()??;
-        self.sought.insert(source.cache(self.env));
-        self.sources.push(source.clone());
-        let fetched = source.fetched(self.env);
-        if let Some((folder, _)) = fetched.as_ref().filter(|(folder, _)| !folder.exists()) {
-            let message = format!(
-                "{source} has no `{}`",
-                folder
-                    .strip_prefix(source.cache(self.env))
-                    .unwrap_or(folder)
-                    .display()
-            );
-            self.scanner.problems.push(Diagnostic::new(
-                Code::SourceRefused,
-                &named.origin,
-                message,
-                "correct `#subdirectory=`",
-            ));
-        } else if fetched.is_none() {
+    }
+
+    /// Returns the path and owner of a folder or git source that a file names. Returns `None` if
+    /// it is not trusted, or is a source that has not been fetched.
+    pub(super) fn locate(&mut self, location: &Located<String>) -> Option<(PathBuf, Owner)> {
+        if GitSource::is_meant(&location.value) {
+            return self.locate_git_source(location);
+        }
+        let path = self.local_path(location);
+        if !self.checker.admits_path(&path, &location.origin) {
+            return None;
+        }
+        Some((path, location.origin.owner.clone()))
+    }
+
+    fn locate_git_source(&mut self, location: &Located<String>) -> Option<(PathBuf, Owner)> {
+        let source = match GitSource::if_trusted(location, &mut self.checker) {
+            Ok(source) => source?,
+            Err(problem) => {
+                self.scanner.problems.push(problem);
+                return None;
+            }
+        };
+        let checkout = source.cache(self.env);
+        self.probed_paths.insert(checkout.clone());
+        self.git_sources.push(source.clone());
+
+        let Some((dir, owner)) = source.fetched(self.env) else {
             let message = format!("{source} is not fetched yet");
-            self.scanner.problems.push(Diagnostic::new(
-                Code::NotInstalled,
-                &named.origin,
-                message,
-                "run `greenroom skills update`",
-            ));
+            let hint = "run `greenroom skills update`";
+            self.report(Code::NotInstalled, &location.origin, message, hint);
+            return None;
+        };
+        if !dir.exists() {
+            let subdirectory = dir.strip_prefix(&checkout).unwrap_or(&dir);
+            let message = format!("{source} has no `{}`", subdirectory.display());
+            let hint = "correct `#subdirectory=`";
+            self.report(Code::SourceRefused, &location.origin, message, hint);
         }
-        fetched
+        Some((dir, owner))
     }
 
-    fn collections(&mut self, strays: &[(Kind, PathBuf)]) -> Vec<Arc<Collection>> {
-        let (env, owner) = (self.env, self.env.project_owner());
-        let mut found: Vec<_> = Collection::project(&env.project, owner.clone())
-            .into_iter()
-            .collect();
-        self.sought.extend(
-            MANIFESTS
-                .iter()
-                .chain([&PLUGIN_MANIFEST])
-                .map(|name| env.project.join(name)),
-        );
-        let places = [
-            (
-                env.project.join(".amplifier/collections"),
-                Source::ProjectCollection,
-                owner.clone(),
-                Dialect::Amplifier,
-            ),
-            (
-                env.project.join("plugins"),
-                Source::ProjectCollection,
-                owner,
-                Dialect::Claude,
-            ),
-            (
-                env.home.join(".amplifier/collections"),
-                Source::UserCollection,
-                Owner::User,
-                Dialect::Amplifier,
-            ),
-        ];
-        for (place, source, owner, dialect) in
-            places
-                .into_iter()
-                .take(if env.flags.isolated { 2 } else { 3 })
-        {
-            let folders = disk::children(&place)
-                .into_iter()
-                .filter(|child| child.is_folder);
-            found
-                .extend(folders.map(|child| {
-                    Collection::at(&child.path, source, owner.clone(), Some(dialect))
-                }));
-            self.sought.insert(place.clone());
-            self.scanner
-                .scanned
-                .extend(disk::is_folder(&place).then_some(place));
-        }
-        for (path, owner) in self
-            .settings
-            .bundles
-            .iter()
-            .filter_map(|named| self.locate(named))
-            .collect::<Vec<_>>()
-        {
-            let folder = if disk::is_folder(&path) {
-                &path
-            } else {
-                path.parent().unwrap_or(&path)
-            };
-            let source = if owner == Owner::Project {
-                Source::ProjectCollection
-            } else {
-                Source::UserCollection
-            };
-            found.push(Collection::at(
-                folder,
-                source,
-                owner,
-                Some(Dialect::Amplifier),
-            ));
-        }
-        let above: BTreeSet<_> = strays
-            .iter()
-            .flat_map(|(_, path)| path.ancestors().skip(1).take(4))
-            .collect();
-        let unknown = above
-            .into_iter()
-            .rev()
-            .filter(|folder| found.iter().all(|known| known.folder != *folder));
-        self.around_strays = unknown
-            .filter_map(|folder| Collection::project(folder, self.stray(folder).owner))
-            .map(Arc::new)
-            .collect();
-        let found = found
-            .into_iter()
-            .map(Arc::new)
-            .chain(self.around_strays.iter().cloned());
-        found.chain([Arc::new(Collection::bundled())]).collect()
+    fn local_path(&self, location: &Located<String>) -> PathBuf {
+        let path = location.value.trim_start_matches("file://").to_owned();
+        self.settings.path_of(&location.origin.holding(path))
     }
 
-    /// A slip in a flag or a setting would otherwise swap in another definition of the same name, unannounced.
-    fn report_missing_folders(&mut self) {
-        let (env, settings) = (self.env, self.settings);
-        let flags = [
-            ("--agents-dir", &env.flags.agent_dirs),
-            ("--skills-dir", &env.flags.skill_dirs),
-        ];
-        let flagged: Vec<_> = flags
-            .into_iter()
-            .flat_map(|(flag, dirs)| dirs.iter().map(move |dir| env.flag(flag, dir)))
-            .collect();
-        let named = flagged
-            .iter()
-            .chain(&settings.agent_dirs)
-            .chain(&settings.skill_dirs)
-            .chain(&settings.bundles);
-        for named in named.filter(|named| !GitSource::is_meant(&named.value)) {
-            if disk::stamp(&self.path_of(named)).is_none() {
-                let (message, hint) = (
-                    format!("the folder {} does not exist", named.value),
-                    "create it, or correct the path",
-                );
-                self.scanner.problems.push(Diagnostic::new(
-                    Code::MissingFolder,
-                    &named.origin,
-                    message,
-                    hint,
-                ));
+    /// Returns all collections in order of precedence: the project itself, those that are
+    /// installed, those that settings name, those around adopted files, and the bundled one.
+    fn find_collections(&mut self) -> Vec<Arc<Collection>> {
+        let env = self.env;
+        let mut collections = Vec::new();
+        self.probed_paths
+            .extend(collection::manifest_paths(&env.project));
+        if let Some(project) = Collection::project(&env.project, env.project_owner()) {
+            collections.push(Arc::new(project));
+        }
+        for install_dir in collection::install_dirs(env) {
+            for dir in self.subdirs(&install_dir.path) {
+                collections.push(Arc::new(install_dir.collection_at(&dir)));
             }
         }
+        for location in &self.settings.bundles {
+            let Some((path, owner)) = self.locate(location) else {
+                continue;
+            };
+            let dir = match path.parent() {
+                Some(parent) if !disk::is_folder(&path) => parent,
+                _ => &path,
+            };
+            collections.push(Arc::new(Collection::bundle_at(dir, owner)));
+        }
+        self.adopted_collections = self.find_adopted_collections(&collections);
+        collections.extend(self.adopted_collections.iter().cloned());
+        collections.push(Arc::new(Collection::bundled()));
+        collections
     }
 
-    fn path_of(&self, named: &Located<String>) -> PathBuf {
-        self.settings.path_of(
-            &named
-                .origin
-                .holding(named.value.trim_start_matches("file://").to_owned()),
-        )
+    fn find_adopted_collections(&self, known: &[Arc<Collection>]) -> Vec<Arc<Collection>> {
+        /// How many folders above an adopted file are searched for a manifest.
+        const LEVELS: usize = 4;
+
+        let mut dirs = BTreeSet::new();
+        for (_, path) in &self.additions.files {
+            dirs.extend(path.ancestors().skip(1).take(LEVELS));
+        }
+        let mut collections = Vec::new();
+        for dir in dirs.into_iter().rev() {
+            let is_known = known.iter().any(|collection| collection.folder == dir);
+            if !is_known && let Some(collection) = Collection::project(dir, self.stray(dir).owner) {
+                collections.push(Arc::new(collection));
+            }
+        }
+        collections
     }
 
-    fn custom_tools(&mut self) -> Vec<CustomTool> {
+    /// Reads every `tool.yaml`. Of two tools with the same name, the first is kept.
+    fn read_custom_tools(&mut self) -> Vec<CustomTool> {
         let mut tools: Vec<CustomTool> = Vec::new();
         for root in self.tool_roots() {
-            for child in disk::children(&root.path)
-                .into_iter()
-                .filter(|child| child.is_folder)
-            {
-                let origin = Origin::new(child.path.join("tool.yaml"), root.owner.clone());
-                self.sought.insert(origin.path.to_path_buf());
-                match disk::is_file(&origin.path).then(|| read_custom_tool(&origin)) {
-                    Some(Ok(tool)) if tools.iter().all(|known| known.name != tool.name) => {
-                        tools.push(tool)
-                    }
-                    Some(Err(problem)) => self.scanner.problems.push(problem),
-                    _ => {}
+            for dir in self.subdirs(&root.path) {
+                let origin = Origin::new(dir.join("tool.yaml"), root.owner.clone());
+                self.probed_paths.insert(origin.path.to_path_buf());
+                if !disk::is_file(&origin.path) {
+                    continue;
+                }
+                match read_custom_tool(&origin) {
+                    Ok(tool) if tools.iter().any(|earlier| earlier.name == tool.name) => {}
+                    Ok(tool) => tools.push(tool),
+                    Err(problem) => self.scanner.problems.push(problem),
                 }
             }
-            self.scanner
-                .scanned
-                .extend(disk::is_folder(&root.path).then(|| root.path.clone()));
-            self.sought.insert(root.path);
         }
         tools
     }
 
-    fn with_strays(
-        &self,
-        mut roots: Vec<Root>,
-        strays: &[(Kind, PathBuf)],
-        kinds: &[Kind],
-    ) -> Vec<Root> {
-        let at = roots
-            .iter()
-            .position(|root| root.source == Source::Bundled)
-            .unwrap_or(roots.len());
-        let root = |(_, path): &(Kind, PathBuf)| Root {
-            collection: self
-                .around_strays
-                .iter()
-                .find(|own| path.starts_with(&own.folder))
-                .cloned(),
-            ..self.stray(path)
-        };
-        roots.splice(
-            at..at,
-            strays
-                .iter()
-                .filter(|(kind, _)| kinds.contains(kind))
-                .map(root),
-        );
-        roots
+    /// Lists the folders in `dir`, and records `dir` for the watcher.
+    fn subdirs(&mut self, dir: &Path) -> Vec<PathBuf> {
+        self.probed_paths.insert(dir.to_owned());
+        if disk::is_folder(dir) {
+            self.scanner.scanned.insert(dir.to_owned());
+        }
+        let children = disk::children(dir).into_iter();
+        children
+            .filter(|child| child.is_folder)
+            .map(|child| child.path)
+            .collect()
     }
 
-    /// `inline` holds definitions that have no file of their own, each with the index of its root.
-    fn shelf<T: Loadable>(
-        &mut self,
-        roots: Vec<Root>,
-        inline: Vec<(usize, Arc<T>)>,
-        cache: &mut Cache<T>,
-    ) -> Shelf<T> {
-        let (mut old, mut entries) = (std::mem::take(cache), Vec::new());
-        for (index, root) in roots.iter().enumerate() {
-            for (_, value) in inline.iter().filter(|(at, _)| *at == index) {
-                let found = Found {
-                    path: PathBuf::new(),
-                    stamp: None,
-                    link: None,
-                };
-                entries.push(entry(
-                    Parsed {
-                        value: value.clone(),
-                        diagnostics: Vec::new(),
-                    },
-                    &found,
-                    root,
-                    index,
-                ));
-            }
-            if root.source == Source::Inline {
-                continue;
-            }
-            self.sought.insert(root.path.clone());
-            let mut files = self.scanner.files(&root.path, T::KIND);
-            if root.overrides.is_some() {
-                files = vec![Found {
-                    path: root.path.clone(),
-                    stamp: disk::stamp(&root.path),
-                    link: None,
-                }];
-            }
-            if files.is_empty() {
-                continue;
-            }
-            let mut known = |found: &Found| {
-                old.remove(&found.path)
-                    .filter(|(stamp, owner, _)| *stamp == found.stamp && *owner == root.owner)
-            };
-            let mut work: Vec<_> = files
-                .iter()
-                .map(|found| (found, known(found).map(|(.., read)| read)))
-                .collect();
-            read_missing(&mut work, root);
-            let (real_root, boundary) = (disk::resolve(&root.path), self.boundary(root));
-            for (found, read) in work {
-                let read = read.unwrap_or_default();
-                for parsed in &read {
-                    let mut entry = entry(parsed.clone(), found, root, index);
-                    entry.listing.target = (found.link.is_some() || real_root != root.path)
-                        .then(|| disk::resolve(&found.path));
-                    self.confine(&mut entry, found, root, &boundary);
-                    entries.push(entry);
+    /// Resolves the active profile, and gives `catalog` its layers and the collections that they
+    /// bring. Returns the layers that could be loaded, even if others could not.
+    fn activate_profile(&mut self, catalog: &mut Catalog) -> Vec<Arc<Profile>> {
+        let chain = Chain::active(catalog, &mut self.checker);
+        catalog.layers = chain.ensure_valid().map(|()| chain.layers.clone());
+
+        // An error in a profile's own file is reported with that profile. Only one in the setting
+        // that selects the profile has no other place.
+        if let Some(selected) = &self.settings.profile {
+            for error in chain.gaps {
+                if error.path == selected.origin.path {
+                    self.scanner.problems.push(error);
                 }
-                cache.insert(found.path.clone(), (found.stamp, root.owner.clone(), read));
+            }
+        }
+        for layer in &chain.layers {
+            self.probed_paths
+                .insert(layer.agent.origin.path.to_path_buf());
+        }
+        self.git_sources.extend(chain.sources);
+        let bundled = catalog.collections.len() - 1;
+        catalog
+            .collections
+            .splice(bundled..bundled, chain.collections);
+        chain.layers
+    }
+
+    fn index_agents(
+        &mut self,
+        layers: &[Arc<Profile>],
+        collections: &[Arc<Collection>],
+        cache: &mut FileCache<Agent>,
+    ) -> Shelf<Agent> {
+        let mut inline_agents = self.additions.agents.clone();
+        for layer in layers.iter().rev() {
+            inline_agents.extend(layer.inline_agents.iter().cloned());
+        }
+        let (mut roots, lower_roots) = self.agent_roots(layers, collections);
+        roots.push(Root::new(PathBuf::new(), Source::Inline, Owner::User, None));
+        roots.extend(lower_roots);
+        self.index(roots, &inline_agents, cache)
+    }
+
+    /// Indexes the files under `roots`, and the adopted files of the same kind. The `inline`
+    /// definitions have no file of their own, and rank where `roots` has a [`Source::Inline`].
+    fn index<T: Loadable>(
+        &mut self,
+        mut roots: Vec<Root>,
+        inline: &[Arc<T>],
+        cache: &mut FileCache<T>,
+    ) -> Shelf<T> {
+        self.insert_adopted_roots(&mut roots, T::KIND);
+        // Starting an empty cache drops the files that are gone.
+        let mut old_cache = mem::take(cache);
+        let mut entries = Vec::new();
+        for (position, root) in roots.iter().enumerate() {
+            if root.source == Source::Inline {
+                entries.extend(
+                    inline
+                        .iter()
+                        .map(|value| inline_entry(value, root, position)),
+                );
+            } else {
+                entries.extend(self.read_root(root, position, &mut old_cache, cache));
             }
         }
         Shelf::new(T::KIND, roots, entries, &self.settings.ignored_codes)
     }
 
-    /// The root's repository, or the root itself where there is none.
-    fn boundary(&self, root: &Root) -> Arc<Path> {
-        let real = disk::resolve(&root.path);
-        match &root.owner {
-            Owner::Remote(remote) => remote.checkout.as_path().into(),
-            Owner::Project if root.path.starts_with(&self.env.project) => {
-                let mut above = self
-                    .env
-                    .project
-                    .ancestors()
-                    .take_while(|folder| !self.env.home.starts_with(folder));
-                above
-                    .find(|folder| folder.join(".git").exists())
-                    .unwrap_or(&self.env.project)
-                    .into()
+    /// Adds a root for each adopted file of `kind`. These rank just above the bundled roots.
+    fn insert_adopted_roots(&self, roots: &mut Vec<Root>, kind: Kind) {
+        let mut adopted = Vec::new();
+        for (file_kind, path) in &self.additions.files {
+            // Bundles are indexed with the profiles.
+            if *file_kind == kind || (*file_kind == Kind::Bundle && kind == Kind::Profile) {
+                let mut root = self.stray(path);
+                let mut collections = self.adopted_collections.iter();
+                root.collection = collections
+                    .find(|outer| path.starts_with(&outer.folder))
+                    .cloned();
+                adopted.push(root);
             }
-            _ => real
-                .ancestors()
-                .find(|folder| folder.join(".git").exists())
-                .unwrap_or(&real)
-                .into(),
+        }
+        let first_bundled = roots.iter().position(|root| root.source == Source::Bundled);
+        let position = first_bundled.unwrap_or(roots.len());
+        roots.splice(position..position, adopted);
+    }
+
+    /// Returns the entries under one root, and moves their files from `old_cache` to `new_cache`.
+    fn read_root<T: Loadable>(
+        &mut self,
+        root: &Root,
+        root_position: usize,
+        old_cache: &mut FileCache<T>,
+        new_cache: &mut FileCache<T>,
+    ) -> Vec<Entry<T>> {
+        let files = self.scan(root, T::KIND);
+        if files.is_empty() {
+            return Vec::new();
+        }
+        let mut parsed_files: Vec<_> = files
+            .iter()
+            .map(|file| (file, old_cache.take(file, &root.owner)))
+            .collect();
+        read_missing(&mut parsed_files, root);
+
+        let links = LinkChecker::new(root, self.env);
+        let mut entries = Vec::with_capacity(files.len());
+        for (file, definitions) in parsed_files {
+            let definitions = definitions.unwrap_or_default();
+            for definition in &definitions {
+                let mut entry = entry(definition.clone(), file, root, root_position);
+                links.check(&mut entry, file, &mut self.checker);
+                entries.push(entry);
+            }
+            new_cache.insert(file, &root.owner, definitions);
+        }
+        entries
+    }
+
+    fn scan(&mut self, root: &Root, kind: Kind) -> Vec<Found> {
+        self.probed_paths.insert(root.path.clone());
+        let files = self.scanner.files(&root.path, kind);
+        if root.overrides.is_none() {
+            return files;
+        }
+        // A file that a variable names is listed even if it is missing, so that the name fails
+        // instead of falling back to the definition that it was meant to override.
+        vec![Found {
+            path: root.path.clone(),
+            stamp: disk::stamp(&root.path),
+            link: None,
+        }]
+    }
+
+    /// Reports the folders that flags or settings name and that do not exist. Such a typo would
+    /// otherwise silently select another definition of the same name.
+    fn report_missing_dirs(&mut self) {
+        let mut dirs = Vec::new();
+        for dir in &self.env.flags.agent_dirs {
+            dirs.push(self.env.flag("--agents-dir", dir));
+        }
+        for dir in &self.env.flags.skill_dirs {
+            dirs.push(self.env.flag("--skills-dir", dir));
+        }
+        dirs.extend_from_slice(&self.settings.agent_dirs);
+        dirs.extend_from_slice(&self.settings.skill_dirs);
+        dirs.extend_from_slice(&self.settings.bundles);
+
+        for dir in dirs {
+            if !GitSource::is_meant(&dir.value) && disk::stamp(&self.local_path(&dir)).is_none() {
+                let message = format!("the folder {} does not exist", dir.value);
+                let hint = "create it, or correct the path";
+                self.report(Code::MissingFolder, &dir.origin, message, hint);
+            }
         }
     }
 
-    /// Breaks an entry that a link has led to where its owner has no say.
-    fn confine<T: Loadable>(
-        &mut self,
-        entry: &mut Entry<T>,
-        found: &Found,
-        root: &Root,
-        boundary: &Arc<Path>,
-    ) {
-        let users_own_link = root.owner == Owner::User
-            && (root.is_stray
-                || found
-                    .link
-                    .as_ref()
-                    .is_some_and(|link| link.parent() == Some(&root.path)));
-        let is_skill = T::KIND == Kind::Skill && root.source != Source::Bundled;
-        entry.listing.boundary = (is_skill && !users_own_link).then(|| boundary.clone());
-        let Some(target) = &entry.target else { return };
-        let stays = match is_skill {
-            true => {
-                users_own_link || (target.starts_with(boundary) && secret_marker(target).is_none())
-            }
-            false => self.vetter.admits_path(&found.path, &entry.origin),
-        };
-        if !stays {
-            let hint = if is_skill {
-                "copy the skill in, or add its folder to `skills.dirs`"
-            } else {
-                "run `greenroom trust` to allow it"
-            };
-            let message = format!(
-                "a link leads out of {} to {}",
-                self.env.show(boundary),
-                target.display()
-            );
-            entry.reject(Diagnostic::new(Code::Escapes, &entry.origin, message, hint));
-        }
+    fn report(&mut self, code: Code, origin: &Origin, message: String, hint: &str) {
+        self.scanner
+            .problems
+            .push(Diagnostic::new(code, origin, message, hint));
     }
+
+    /// Moves into `catalog` what was recorded along the way.
+    fn finish(mut self, mut catalog: Catalog) -> Catalog {
+        let settings = self.settings;
+        // The trust checks of a module's source concern only the plans that use the module. Each
+        // of those repeats them, so this checker's record is discarded.
+        self.git_sources
+            .extend(mount::git_sources(&catalog, &mut settings.vetter()));
+        for source in self.git_sources {
+            if !catalog
+                .sources
+                .iter()
+                .any(|earlier| earlier.is_same_checkout(&source))
+            {
+                catalog.sources.push(source);
+            }
+        }
+
+        let ignored = &settings.ignored_codes;
+        catalog.problems = settings.diagnostics.clone();
+        catalog.problems.extend(self.scanner.problems);
+        catalog
+            .problems
+            .retain(|problem| problem.is_error() || !ignored.contains(&problem.code));
+        catalog.vetted = settings.vetted.clone();
+        catalog.vetted.extend(self.checker.seen);
+        catalog.scanned_dirs = self.scanner.scanned;
+        catalog.probed_paths = self.probed_paths;
+        catalog
+    }
+}
+
+/// Returns the entry of a definition that has no file of its own.
+fn inline_entry<T: Loadable>(value: &Arc<T>, root: &Root, root_position: usize) -> Entry<T> {
+    let parsed = Parsed {
+        value: value.clone(),
+        diagnostics: Vec::new(),
+    };
+    let no_file = Found {
+        path: PathBuf::new(),
+        stamp: None,
+        link: None,
+    };
+    entry(parsed, &no_file, root, root_position)
 }

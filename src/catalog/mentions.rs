@@ -1,4 +1,8 @@
 //! Gathers the files that a text mentions with `@path`, and the files that those mention in turn.
+//!
+//! A mention is a path, `project:path`, `user:path` or `collection:path`. A mentioned file goes to
+//! a model, so one outside its author's project needs trust. A file that is missing, too deep or
+//! over the size limit is left out with a diagnostic.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -7,7 +11,7 @@ use super::{Catalog, Collection};
 use crate::definition::{Code, Diagnostic, Located, Origin, Owner, Source, limits, secret_marker};
 use crate::dialect::{self, Mention};
 use crate::disk;
-use crate::settings::Vetter;
+use crate::settings::{Environment, Vetter};
 use crate::text::suggest;
 
 /// The result of following mentions. A file is taken once, however often it is named.
@@ -20,7 +24,9 @@ pub struct Mentions {
     pub diagnostics: Vec<Diagnostic>,
     /// Every path that a mention may mean, whether or not it exists. The watcher follows these.
     pub sought: Vec<PathBuf>,
+    /// The real paths of the files that were taken.
     seen: HashSet<PathBuf>,
+    /// The total size of the files that were taken.
     bytes: usize,
 }
 
@@ -29,35 +35,36 @@ type Check<'a> = &'a dyn Fn(&Path) -> Result<(), String>;
 
 /// One pass over a mention and all that it leads to.
 struct Walk<'a, 'v> {
-    found: &'a mut Mentions,
+    mentions: &'a mut Mentions,
     catalog: &'a Catalog,
-    vetter: &'a mut Vetter<'v>,
+    checker: &'a mut Vetter<'v>,
     check: Check<'a>,
 }
 
 impl Mentions {
-    /// Follows the mentions in `text`, whose origin is that of its first line.
+    /// Follows the mentions in `text`, whose origin is that of its first line. With `copilot`,
+    /// Copilot's ways of naming a file count as mentions too.
     pub fn gather(
         &mut self,
         text: &Located<String>,
         copilot: bool,
         catalog: &Catalog,
-        vetter: &mut Vetter,
+        checker: &mut Vetter,
     ) {
         for mention in dialect::mentions(&text.value, copilot) {
-            self.gather_checked(&mention, &text.origin, &|_| Ok(()), catalog, vetter);
+            self.gather_checked(&mention, &text.origin, &|_| Ok(()), catalog, checker);
         }
     }
 
     /// Takes a file that a key names, outside any text.
-    pub fn include(&mut self, named: &Located<String>, catalog: &Catalog, vetter: &mut Vetter) {
+    pub fn include(&mut self, named: &Located<String>, catalog: &Catalog, checker: &mut Vetter) {
         let mention = Mention {
             target: named.value.trim_start_matches('@'),
             line: 0,
             column: 1,
             surely_a_file: true,
         };
-        self.gather_checked(&mention, &named.origin, &|_| Ok(()), catalog, vetter);
+        self.gather_checked(&mention, &named.origin, &|_| Ok(()), catalog, checker);
     }
 
     /// Follows one mention of the text at `origin`. Every file that it leads to must pass `check`.
@@ -67,15 +74,15 @@ impl Mentions {
         origin: &Origin,
         check: Check,
         catalog: &Catalog,
-        vetter: &mut Vetter,
+        checker: &mut Vetter,
     ) {
         let mut walk = Walk {
-            found: self,
+            mentions: self,
             catalog,
-            vetter,
+            checker,
             check,
         };
-        walk.take(mention, origin, 1);
+        walk.follow(mention, origin, 1);
     }
 
     /// Marks the file at `origin` as seen, and returns whether it was new.
@@ -85,13 +92,13 @@ impl Mentions {
 }
 
 impl Walk<'_, '_> {
-    fn take(&mut self, mention: &Mention, text_origin: &Origin, depth: usize) {
-        let at = text_origin.at(text_origin.line + mention.line);
-        let (candidates, collection) = candidates(mention.target, &at, self.catalog);
+    fn follow(&mut self, mention: &Mention, text_origin: &Origin, depth: usize) {
+        let mention_origin = text_origin.at(text_origin.line + mention.line);
+        let (candidates, collection) = candidates(mention.target, &mention_origin, self.catalog);
         let Some(path) = candidates.iter().find(|path| disk::is_file(path)) else {
             if mention.surely_a_file {
-                self.report_missing(mention, &at, collection.as_ref());
-                self.found.sought.extend(candidates);
+                self.report_missing(mention, &mention_origin, collection.as_ref());
+                self.mentions.sought.extend(candidates);
             }
             return;
         };
@@ -104,57 +111,59 @@ impl Walk<'_, '_> {
             && collection.source == Source::Bundled
             && !collection.answers_to(name)
         {
-            let message = format!("`{name}` is not installed, so bundled content stands in");
+            let message = format!("`{name}` is not installed, so bundled content is used");
             let hint = "`greenroom bundle add` installs it";
-            self.report(Code::NotInstalled, mention, &at, message, hint);
+            self.report(Code::NotInstalled, mention, &mention_origin, message, hint);
         }
 
-        let Some(origin) = self.trusted_origin(path, &at, collection.as_ref()) else {
+        let Some(origin) = self.trusted_origin(path, &mention_origin, collection.as_ref()) else {
             return;
         };
         if let Err(reason) = (self.check)(path) {
-            if !self.found.refused.iter().any(|(known, _)| known == path) {
-                self.found.refused.push((path.clone(), reason));
+            if !self.mentions.refused.iter().any(|(known, _)| known == path) {
+                self.mentions.refused.push((path.clone(), reason));
             }
             return;
         }
-        if !self.found.is_new(&origin) {
+        if !self.mentions.is_new(&origin) {
             return;
         }
-        self.found.sought.push(path.clone());
+        self.mentions.sought.push(path.clone());
         if let Err(reason) = self.read(origin, depth) {
             let message = format!("`{}` is left out: {reason}", mention.target);
             let hint = "let the agent read it when it needs it";
-            self.report(Code::MentionLimit, mention, &at, message, hint);
+            self.report(Code::MentionLimit, mention, &mention_origin, message, hint);
         }
     }
 
-    /// The origin of the file at `path`, or `None` if the text at `at` is not trusted to name it.
+    /// Returns the origin of the file at `path`, or `None` if the mention is not trusted to name it.
     fn trusted_origin(
         &mut self,
         path: &Path,
-        at: &Origin,
+        mention_origin: &Origin,
         collection: Option<&Collection>,
     ) -> Option<Origin> {
         // Any file may name what an installed collection offers, but no secret in it.
         let is_offered = collection.is_some_and(|collection| !collection.is_project)
             && secret_marker(&disk::resolve(path)).is_none();
-        if !is_offered && !self.vetter.admits_path(path, at) {
+        if !is_offered && !self.checker.admits_path(path, mention_origin) {
             return None;
         }
 
         let env = self.catalog.env();
-        let enters_project = at.owner == Owner::User
+        let enters_project = mention_origin.owner == Owner::User
             && path.starts_with(&env.project)
-            && !at.path.starts_with(&env.project);
+            && !mention_origin.path.starts_with(&env.project);
         let owner = match collection {
             Some(collection) => collection.owner.clone(),
             None if enters_project => env.project_owner(),
-            None => at.owner.clone(),
+            None => mention_origin.owner.clone(),
         };
         let origin = Origin::new(path, owner);
-        // The user's own text may name a file of the project, and that may be a stranger's link.
-        if origin.owner != at.owner && path.is_symlink() && !self.vetter.admits_path(path, &origin)
+        // The user's own text may name a file of the project, which may be an untrusted link.
+        if origin.owner != mention_origin.owner
+            && path.is_symlink()
+            && !self.checker.admits_path(path, &origin)
         {
             return None;
         }
@@ -167,75 +176,111 @@ impl Walk<'_, '_> {
             return Err(format!("mentions go more than {} deep", limits::DEPTH));
         }
         let text = disk::read_text(&origin).map_err(|error| error.message)?;
-        if self.found.bytes + text.len() > limits::MENTION_BYTES {
-            return Err("the mentions together pass 4 MiB".to_owned());
+        if self.mentions.bytes + text.len() > limits::MENTION_BYTES {
+            return Err("the mentioned files exceed 4 MiB in total".to_owned());
         }
-        self.found.bytes += text.len();
+        self.mentions.bytes += text.len();
         let file = origin.holding(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
 
         // In source code an `@` is a decorator or a tag.
         let extension = origin.path.extension();
         if extension.is_none_or(|extension| extension == "md" || extension == "txt") {
-            let github = self.catalog.env().project.join(".github");
-            for mention in dialect::mentions(&file.value, origin.path.starts_with(github)) {
-                self.take(&mention, &file.origin, depth + 1);
+            let copilot = is_copilot_file(&origin.path, self.catalog.env());
+            for mention in dialect::mentions(&file.value, copilot) {
+                self.follow(&mention, &file.origin, depth + 1);
             }
         }
-        self.found.files.push(file);
+        self.mentions.files.push(file);
         Ok(())
     }
 
-    fn report_missing(&mut self, mention: &Mention, at: &Origin, collection: Option<&Collection>) {
+    fn report_missing(
+        &mut self,
+        mention: &Mention,
+        mention_origin: &Origin,
+        collection: Option<&Collection>,
+    ) {
         let target = mention.target;
         if let Some((name, _)) = target.split_once(':')
             && !["project", "user"].contains(&name)
             && collection.is_none_or(|collection| !collection.answers_to(name))
         {
             let message = format!("`{target}` is left out, since `{name}` is not installed");
-            let installed = self.catalog.collections.iter().map(|each| each.name());
+            let installed = self
+                .catalog
+                .collections
+                .iter()
+                .map(|installed| installed.name());
             let hint = suggest(name, installed, "`greenroom bundle add` installs it");
-            self.report(Code::NotInstalled, mention, at, message, &hint);
+            self.report(Code::NotInstalled, mention, mention_origin, message, &hint);
         } else {
             let message = format!("the mentioned file `{target}` does not exist");
-            let hint = "correct the path, or put it in backticks if it is no mention";
-            self.report(Code::MissingMention, mention, at, message, hint);
+            let hint = "correct the path, or put it in backticks if it is not a mention";
+            self.report(Code::MissingMention, mention, mention_origin, message, hint);
         }
     }
 
-    fn report(&mut self, code: Code, mention: &Mention, at: &Origin, message: String, hint: &str) {
-        let diagnostic = Diagnostic::new(code, at, message, hint).column(mention.column);
-        self.found.diagnostics.push(diagnostic);
+    fn report(
+        &mut self,
+        code: Code,
+        mention: &Mention,
+        mention_origin: &Origin,
+        message: String,
+        hint: &str,
+    ) {
+        let diagnostic =
+            Diagnostic::new(code, mention_origin, message, hint).column(mention.column);
+        self.mentions.diagnostics.push(diagnostic);
     }
 }
 
-/// The paths that a mention may mean, in order, and the collection that it names.
-fn candidates(target: &str, at: &Origin, catalog: &Catalog) -> (Vec<PathBuf>, Option<Collection>) {
+/// Returns the paths that a mention may refer to, in order, and the collection that it names.
+fn candidates(
+    target: &str,
+    mention_origin: &Origin,
+    catalog: &Catalog,
+) -> (Vec<PathBuf>, Option<Collection>) {
     let env = catalog.env();
-    let own_folder = at.folder().to_owned();
+    let file_dir = mention_origin.folder().to_owned();
     let mut collection = None;
     let (bases, relative) = match target.split_once(':') {
-        Some(("project", rest)) => {
-            let folders = [".greenroom", ".amplifier"].map(|name| env.project.join(name));
-            (folders.to_vec(), rest)
-        }
-        Some(("user", rest)) if env.flags.isolated => (Vec::new(), rest),
-        Some(("user", rest)) => (vec![env.config(), env.home.join(".amplifier")], rest),
+        Some(("project", rest)) => (project_dirs(env), rest),
+        Some(("user", rest)) => (user_dirs(env), rest),
         Some((name, rest)) => {
             collection = Collection::named(&catalog.collections, name)
                 .cloned()
-                .or_else(|| Collection::own(at, name));
-            let folder = collection.iter().map(|found| found.folder.clone());
+                .or_else(|| Collection::own(mention_origin, name));
+            let folder = collection
+                .iter()
+                .map(|collection| collection.folder.clone());
             (folder.collect(), rest)
         }
-        None if matches!(at.owner, Owner::Remote(_)) => (
-            vec![own_folder, env.cwd.clone(), env.project.clone()],
-            target,
-        ),
-        None => (
-            vec![env.cwd.clone(), own_folder, env.project.clone()],
-            target,
-        ),
+        None if matches!(mention_origin.owner, Owner::Remote(_)) => {
+            (vec![file_dir, env.cwd.clone(), env.project.clone()], target)
+        }
+        None => (vec![env.cwd.clone(), file_dir, env.project.clone()], target),
     };
     let paths = bases.iter().map(|base| env.path(relative, base)).collect();
     (paths, collection)
+}
+
+/// Returns the folders in which `@project:path` is looked for.
+fn project_dirs(env: &Environment) -> Vec<PathBuf> {
+    vec![
+        env.project.join(".greenroom"),
+        env.project.join(".amplifier"),
+    ]
+}
+
+/// Returns the folders in which `@user:path` is looked for.
+fn user_dirs(env: &Environment) -> Vec<PathBuf> {
+    if env.flags.isolated {
+        return Vec::new();
+    }
+    vec![env.config(), env.home.join(".amplifier")]
+}
+
+/// Returns whether a mentioned file is Copilot's, so that its mentions are in Copilot's syntax.
+fn is_copilot_file(path: &Path, env: &Environment) -> bool {
+    path.starts_with(env.project.join(".github"))
 }

@@ -1,43 +1,67 @@
-//! Finds the files, decides which one wins a name, fetches git sources and watches. Yields immutable snapshots.
+//! Finds definitions on disk, and decides which file a name refers to.
+//!
+//! A [`Catalog`] is an immutable snapshot of every agent, skill, prompt, instruction file and
+//! profile. The [`Library`] holds the current snapshot and builds the next one, and a [`Watcher`]
+//! asks it to when files change.
+//!
+//! `load` builds a snapshot in steps: `roots` lists the folders to search, `scan` finds their
+//! files, `read` parses each into an [`Entry`], and `index` decides which entry wins each name. A
+//! broken file stays in the snapshot with its diagnostics, so that it can be shown and fixed.
 
 pub mod author;
+mod cache;
 mod chain;
+mod change;
 mod collection;
+mod entry;
 mod git;
+mod index;
 mod library;
+mod links;
 mod load;
 mod matcher;
 mod mentions;
-mod module;
+mod mount;
 mod read;
 mod roots;
 mod scan;
-mod shelf;
+mod template;
+#[cfg(test)]
+pub mod testing;
 mod watch;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use chain::Chain;
+use change::Change;
 pub use collection::Collection;
+pub use entry::{Entry, Health, Listing};
 pub use git::GitSource;
+pub use index::Shelf;
 pub use library::Library;
 pub use matcher::{Match, Matcher};
 pub use mentions::Mentions;
-pub use module::Mount;
+pub use mount::Mount;
 pub use read::Loadable;
 pub use roots::Root;
 pub use scan::definitions_under;
-pub use shelf::{Entry, Health, Listing, Shelf};
 pub use watch::{Watch, Watcher};
 
 use crate::definition::{
-    Agent, CustomTool, Diagnostic, Instruction, Located, Owner, Profile, Prompt, Skill,
+    Agent, CustomTool, Diagnostic, Instruction, Located, Module, Owner, Profile, Prompt, Skill,
 };
 use crate::error::{Error, Result};
-use crate::settings::{Environment, Settings, Vetted};
+use crate::settings::{Environment, Settings, Vetted, Vetter};
 use crate::{dialect, disk};
 
+/// The folder of a project that holds its scenario files.
+const SCENARIOS_DIR: &str = ".greenroom/scenarios";
+/// The most files that are looked at in [`SCENARIOS_DIR`].
+const MAX_SCENARIO_FILES: usize = 100_000;
+
+/// An immutable snapshot of the settings and of every definition that was found.
 pub struct Catalog {
     pub settings: Arc<Settings>,
     pub agents: Shelf<Agent>,
@@ -47,17 +71,20 @@ pub struct Catalog {
     /// Profiles and bundles.
     pub profiles: Shelf<Profile>,
     pub tools: Vec<CustomTool>,
+    /// The collections in order of precedence. The bundled one is last.
     pub collections: Vec<Arc<Collection>>,
-    /// The layers of the active profile, the farthest first.
+    /// The active profile, preceded by all that it extends or includes.
     pub layers: Result<Vec<Arc<Profile>>>,
-    /// The git sources that may be fetched.
+    /// The git sources that are trusted, and so may be fetched.
     pub sources: Vec<GitSource>,
-    /// What is wrong outside any definition.
+    /// The diagnostics that belong to no definition, such as those of settings.
     pub problems: Vec<Diagnostic>,
+    /// The trust checks that were made while loading, each with its result.
     pub vetted: Vec<Vetted>,
-    /// The folders that were listed, and the other paths that were looked for.
-    scanned: BTreeSet<PathBuf>,
-    sought: BTreeSet<PathBuf>,
+    /// The folders whose contents were listed. The watcher follows everything in them.
+    scanned_dirs: BTreeSet<PathBuf>,
+    /// The other paths that were looked for, whether or not they exist.
+    probed_paths: BTreeSet<PathBuf>,
 }
 
 impl Catalog {
@@ -65,34 +92,56 @@ impl Catalog {
         &self.settings.env
     }
 
+    /// Returns the listings of all kinds of definition.
     pub fn listings(&self) -> impl Iterator<Item = &Listing> {
-        (self
-            .agents
+        self.agents
             .listings()
             .chain(self.skills.listings())
-            .chain(self.prompts.listings()))
-        .chain(self.instructions.listings())
-        .chain(self.profiles.listings())
+            .chain(self.prompts.listings())
+            .chain(self.instructions.listings())
+            .chain(self.profiles.listings())
     }
 
-    /// The first definition in a file.
+    /// Returns the first definition in the file at `path`.
     pub fn listing_at(&self, path: &Path) -> Option<&Listing> {
         self.listings()
             .find(|listing| *listing.origin.path == *path)
     }
 
+    /// Returns the name of the active profile, even if that profile could not be loaded.
     pub fn profile_name(&self) -> &str {
-        let last = self.layers.as_ref().ok().and_then(|layers| layers.last());
-        last.map(|layer| layer.agent.name.as_str())
-            .or(self
-                .settings
-                .profile
-                .as_ref()
-                .map(|name| name.value.as_str()))
-            .unwrap_or("dev")
+        if let Ok(layers) = &self.layers
+            && let Some(active) = layers.last()
+        {
+            return &active.agent.name;
+        }
+        match &self.settings.profile {
+            Some(name) => &name.value,
+            None => chain::DEFAULT_PROFILE,
+        }
     }
 
-    /// The git sources that are not in the cache yet.
+    /// Returns the layers of the profile that `name` refers to.
+    pub fn chain(&self, name: &Located<String>, checker: &mut Vetter) -> Chain {
+        Chain::from_name(name, self, checker)
+    }
+
+    /// Returns the layers of a profile that is already loaded.
+    pub fn chain_of(&self, profile: &Arc<Profile>, checker: &mut Vetter) -> Chain {
+        Chain::from_profile(profile, self, checker)
+    }
+
+    /// Returns what a tool module provides.
+    pub fn mount(&self, module: &Module, checker: &mut Vetter) -> Mount {
+        Mount::resolve(module, self, checker)
+    }
+
+    /// Returns what differs between the snapshot `old` and this one.
+    pub fn changes_since(&self, old: &Self) -> Vec<Change> {
+        change::between(old, self)
+    }
+
+    /// Returns the git sources that are not in the cache yet.
     pub fn unfetched(&self) -> Vec<GitSource> {
         self.sources
             .iter()
@@ -101,97 +150,90 @@ impl Catalog {
             .collect()
     }
 
-    /// A skill as it is on disk now, with its body.
+    /// Reads a skill as it is on disk now, and returns it with its body.
     pub fn open_skill(&self, entry: &Entry<Skill>) -> Result<(Skill, Located<String>)> {
         entry.ensure_valid()?;
-        if let Some(boundary) = entry
-            .boundary
-            .as_ref()
-            .filter(|boundary| !disk::resolve(&entry.origin.path).starts_with(boundary))
+        let origin = &entry.origin;
+        // The file may have been replaced by a link since the snapshot was made.
+        if let Some(boundary) = &entry.boundary
+            && !disk::resolve(&origin.path).starts_with(boundary)
         {
-            return Err(Error::new(format!(
+            let message = format!(
                 "{} leads out of {}",
-                entry.origin.path.display(),
+                origin.path.display(),
                 boundary.display()
-            )));
+            );
+            return Err(Error::new(message));
         }
-        let text = disk::read_text(&entry.origin).map_err(|error| Error::from(&error))?;
-        let parsed = dialect::skill(&text, &entry.origin);
-        if let Some(error) = parsed.diagnostics.iter().find(|found| found.is_error()) {
+        let text = disk::read_text(origin).map_err(|error| Error::from(&error))?;
+        let parsed = dialect::skill(&text, origin);
+        if let Some(error) = entry::first_error(&parsed.diagnostics) {
             return Err(error.into());
         }
-        Ok((parsed.value, dialect::body(&text, &entry.origin)))
+        Ok((parsed.value, dialect::body(&text, origin)))
     }
 
-    /// The project's scenario files: in `.greenroom/scenarios`, and beside its agents and skills.
+    /// Returns the project's scenario files, sorted: those in `.greenroom/scenarios`, and those
+    /// beside its agents and skills.
     pub fn scenarios(&self) -> Vec<PathBuf> {
-        let is_own = |listing: &&Listing| {
-            listing.origin.path.starts_with(&self.env().project)
-                && !matches!(listing.origin.owner, Owner::Remote(_))
-        };
-        let beside: BTreeSet<_> = self
-            .agents
-            .listings()
-            .chain(self.skills.listings())
-            .filter(is_own)
-            .map(|listing| listing.origin.folder())
-            .collect();
-        let beside = beside
-            .into_iter()
-            .flat_map(disk::children)
-            .map(|child| child.path);
-        let files = disk::files_under(&self.env().project.join(".greenroom/scenarios"), 100_000)
-            .into_iter()
-            .chain(beside);
+        let project = &self.env().project;
+        let mut definition_dirs = BTreeSet::new();
+        for listing in self.agents.listings().chain(self.skills.listings()) {
+            let origin = &listing.origin;
+            if origin.path.starts_with(project) && !matches!(origin.owner, Owner::Remote(_)) {
+                definition_dirs.insert(origin.folder());
+            }
+        }
+
+        let mut files = disk::files_under(&project.join(SCENARIOS_DIR), MAX_SCENARIO_FILES);
+        for dir in definition_dirs {
+            files.extend(disk::children(dir).into_iter().map(|child| child.path));
+        }
+        files.retain(|path| is_scenario(path));
+        files.sort();
+        files.dedup();
         files
-            .filter(|path| is_scenario(path))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect()
     }
 
-    /// The files and folders from which greenroom loads anything, whether or not they exist.
+    /// Returns the files and folders from which greenroom loads anything, whether or not they
+    /// exist. The policy guards writes to them.
     pub fn loaded_paths(&self) -> Vec<PathBuf> {
         let env = self.env();
-        let roots = [
+        let mut paths = BTreeSet::from([env.config(), env.data.clone(), env.cache.clone()]);
+        paths.extend(project_config_paths(env));
+        paths.extend(self.settings.files.iter().cloned());
+        for roots in [
             &self.agents.roots,
             &self.skills.roots,
             &self.prompts.roots,
             &self.instructions.roots,
             &self.profiles.roots,
-        ];
-        let own = [".greenroom", ".amplifier", "bundle.md", "bundle.yaml"]
-            .map(|name| env.project.join(name));
-        let layers = self
-            .layers
-            .iter()
-            .flatten()
-            .map(|layer| layer.agent.origin.path.to_path_buf());
-        let mut paths: BTreeSet<_> = roots
-            .into_iter()
-            .flatten()
-            .map(|root| root.path.clone())
-            .chain(own)
-            .chain(layers)
-            .collect();
-        paths.extend(self.settings.files.iter().cloned().chain([
-            env.config(),
-            env.data.clone(),
-            env.cache.clone(),
-        ]));
+        ] {
+            paths.extend(roots.iter().map(|root| root.path.clone()));
+        }
+        for layer in self.layers.iter().flatten() {
+            paths.insert(layer.agent.origin.path.to_path_buf());
+        }
         paths.extend(self.listings().filter_map(|listing| listing.target.clone()));
-        let staged = |path: PathBuf| {
-            path.strip_prefix(&env.project)
-                .map_or_else(|_| path.clone(), |inside| env.workspace().join(inside))
-        };
-        paths.into_iter().map(staged).collect()
+
+        // A scenario's tools work in a copy of the project, so that is where to guard.
+        paths
+            .into_iter()
+            .map(|path| match path.strip_prefix(&env.project) {
+                Ok(relative) => env.workspace().join(relative),
+                Err(_) => path,
+            })
+            .collect()
     }
 }
 
+/// Returns whether a file's name marks it as a scenario.
 pub fn is_scenario(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| {
-        [".scenario.yaml", ".scenario.yml"]
-            .iter()
-            .any(|end| name.to_string_lossy().ends_with(end))
-    })
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with(".scenario.yaml") || name.ends_with(".scenario.yml")
+}
+
+/// Returns the paths in a project that configure greenroom as a whole.
+fn project_config_paths(env: &Environment) -> [PathBuf; 4] {
+    [".greenroom", ".amplifier", "bundle.md", "bundle.yaml"].map(|name| env.project.join(name))
 }

@@ -1,259 +1,361 @@
-//! Reloads the library when anything that it read, or looked for, changes. An event only means "look again".
+//! Reloads the library when anything that it read, or looked for, changes.
+//!
+//! A background thread watches, without recursion, the folders that the current snapshot depends
+//! on. An event is never interpreted: it only triggers a reload, after which the set of watched
+//! folders is updated. If native watching fails, the thread falls back to polling.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
-use notify::{Config, EventKindMask, PollWatcher, RecommendedWatcher, RecursiveMode, Watcher as _};
+use notify::{
+    Config, ErrorKind, Event, EventKindMask, PollWatcher, RecommendedWatcher, RecursiveMode,
+    Watcher as _,
+};
 
-use super::{Catalog, Library};
+use super::{Catalog, Library, SCENARIOS_DIR};
 use crate::disk;
 
-/// An editor's save is several events. They are taken together when this long has passed without one.
-const QUIET: Duration = Duration::from_millis(15);
-const JUST_NOW: Duration = Duration::from_secs(5);
-const LONGEST_WAIT: Duration = Duration::from_millis(80);
+/// An editor's save is several events. They make one reload, once none has come for this long.
+const DEBOUNCE: Duration = Duration::from_millis(15);
+/// The longest that a steady stream of events can delay a reload.
+const MAX_DEBOUNCE: Duration = Duration::from_millis(80);
+/// A newly followed file that is younger than this may have changed after it was read.
+const RECENTLY_MODIFIED: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Watching ends when this is dropped.
-pub struct Watcher(mpsc::Sender<Message>);
+/// The handle of the watching thread, which stops when this is dropped.
+pub struct Watcher {
+    sender: Sender<Message>,
+}
 
+/// What a [`Watcher`] reports.
 pub enum Watch {
-    /// With the files that were touched, as far as they are known.
+    /// The library was reloaded. The paths are those that changed, as far as they are known.
     Reloaded(Vec<PathBuf>),
-    /// Native watching failed, for this reason.
+    /// Native watching failed for this reason, so folders are polled from now on.
     Polling(String),
 }
 
-enum Message {
-    Event(notify::Result<notify::Event>),
-    Follow(Vec<PathBuf>),
-    Stop,
-}
-
-struct Watching {
-    backend: Option<Box<dyn notify::Watcher + Send>>,
-    is_polling: bool,
-    sender: mpsc::Sender<Message>,
-    /// Each watched folder with its identity, by which one that was replaced is told.
-    armed: HashMap<PathBuf, Option<(u64, u64)>>,
-    /// Anything in these matters.
-    folders: HashSet<PathBuf>,
-    /// These matter themselves: what was looked for, and the folders above it.
-    paths: HashSet<PathBuf>,
-    followed: BTreeSet<PathBuf>,
-    newly_followed: Vec<PathBuf>,
-}
-
 impl Watcher {
-    pub fn start(library: Arc<Library>, tell: impl Fn(Watch) + Send + 'static) -> Self {
+    /// Starts watching. `on_event` is called on the watching thread.
+    pub fn start(library: Arc<Library>, on_event: impl Fn(Watch) + Send + 'static) -> Self {
         let (sender, messages) = mpsc::channel();
-        let (armed, folders, paths, followed, newly_followed) = Default::default();
-        let watching = Watching {
-            backend: None,
-            is_polling: false,
-            sender: sender.clone(),
-            armed,
-            folders,
-            paths,
-            followed,
-            newly_followed,
+        let worker = Worker {
+            library,
+            on_event: Box::new(on_event),
+            messages,
+            watches: DirWatches::new(sender.clone()),
+            interest: Interest::default(),
+            followed: BTreeSet::new(),
+            newly_followed: Vec::new(),
         };
-        std::thread::spawn(move || watching.run(&library, &messages, tell));
-        Self(sender)
+        thread::spawn(move || worker.run());
+        Self { sender }
     }
 
     /// Also watches these files and folders, such as those that a prompt mentions.
     pub fn follow(&self, paths: Vec<PathBuf>) {
-        _ = self.0.send(Message::Follow(paths));
+        _ = self.sender.send(Message::Follow(paths));
     }
 }
 
 impl Drop for Watcher {
     fn drop(&mut self) {
-        _ = self.0.send(Message::Stop);
+        _ = self.sender.send(Message::Stop);
     }
 }
 
-impl Watching {
-    fn run(mut self, library: &Library, messages: &mpsc::Receiver<Message>, tell: impl Fn(Watch)) {
-        let mut catalog = library.current();
+/// What the watching thread receives, from the file system and from its handle.
+enum Message {
+    Event(notify::Result<Event>),
+    Follow(Vec<PathBuf>),
+    Stop,
+}
+
+/// Why the watching thread stopped waiting.
+enum Wakeup {
+    Changed(Vec<PathBuf>),
+    MoreToWatch,
+    Stop,
+}
+
+/// The state of the watching thread.
+struct Worker {
+    library: Arc<Library>,
+    on_event: Box<dyn Fn(Watch) + Send>,
+    messages: Receiver<Message>,
+    watches: DirWatches,
+    interest: Interest,
+    /// The paths that were passed to [`Watcher::follow`].
+    followed: BTreeSet<PathBuf>,
+    /// The followed paths that are not watched yet.
+    newly_followed: Vec<PathBuf>,
+}
+
+impl Worker {
+    fn run(mut self) {
+        let mut catalog = self.library.current();
         loop {
-            // What was made between a scan and the watching of its folder shows only in another scan.
-            while self.arm(&catalog, &tell) {
-                let before = std::mem::replace(&mut catalog, library.reload());
-                if !catalog.changes_since(&before).is_empty() {
-                    tell(Watch::Reloaded(Vec::new()));
+            // A file that was made after its folder was scanned, and before that was watched,
+            // sent no event. Only another scan finds it.
+            while self.update_watches(&catalog) {
+                let previous = mem::replace(&mut catalog, self.library.reload());
+                if !catalog.changes_since(&previous).is_empty() {
+                    (self.on_event)(Watch::Reloaded(Vec::new()));
                 }
             }
-            // A page may have read such a file just before it changed, and before it was watched.
-            let is_fresh = |path: PathBuf| {
-                path.metadata()
-                    .and_then(|found| found.modified())
-                    .is_ok_and(|at| at.elapsed().is_ok_and(|age| age < JUST_NOW))
-            };
-            if std::mem::take(&mut self.newly_followed)
-                .into_iter()
-                .any(is_fresh)
-            {
-                tell(Watch::Reloaded(Vec::new()));
+            // Likewise, a followed file may have changed after it was read for the screen.
+            let newly_followed = mem::take(&mut self.newly_followed);
+            if newly_followed.iter().any(|path| is_recently_modified(path)) {
+                (self.on_event)(Watch::Reloaded(Vec::new()));
             }
-            let Some(touched) = self.wait(messages) else {
-                return;
-            };
-            if let Some(touched) = touched {
-                catalog = library.reload();
-                tell(Watch::Reloaded(touched));
+            match self.wait() {
+                Wakeup::Changed(paths) => {
+                    catalog = self.library.reload();
+                    (self.on_event)(Watch::Reloaded(paths));
+                }
+                Wakeup::MoreToWatch => {}
+                Wakeup::Stop => return,
             }
         }
     }
 
-    /// `None` to stop; `Some(None)` when there is only more to watch.
-    fn wait(&mut self, messages: &mpsc::Receiver<Message>) -> Option<Option<Vec<PathBuf>>> {
-        let (mut touched, mut since) = (BTreeSet::new(), None::<Instant>);
-        while since.is_none_or(|since| since.elapsed() < LONGEST_WAIT) {
-            let next = if since.is_some() {
-                messages.recv_timeout(QUIET).ok()
-            } else {
-                Some(messages.recv().ok()?)
-            };
-            match next {
-                None => break,
-                Some(Message::Stop) => return None,
-                Some(Message::Follow(paths)) => {
-                    let new = paths.into_iter().filter(|path| {
-                        !disk::is_bundled(path) && self.followed.insert(path.clone())
-                    });
-                    self.newly_followed.extend(new);
-                    if since.is_none() && !self.newly_followed.is_empty() {
-                        return Some(None);
+    /// Blocks until there is something to do.
+    fn wait(&mut self) -> Wakeup {
+        let mut changed = BTreeSet::new();
+        loop {
+            match self.messages.recv() {
+                Ok(Message::Event(event)) => {
+                    if self.record(event, &mut changed) {
+                        return self.debounce(changed);
                     }
                 }
-                Some(Message::Event(event)) => {
-                    let matters = |path: &&PathBuf| {
-                        self.paths.contains(*path)
-                            || path
-                                .parent()
-                                .is_some_and(|parent| self.folders.contains(parent))
-                    };
-                    let paths: Vec<_> = event
-                        .iter()
-                        .flat_map(|event| &event.paths)
-                        .filter(matters)
-                        .cloned()
-                        .collect();
-                    if !paths.is_empty() || event.is_ok_and(|event| event.need_rescan()) {
-                        // A folder that is made again may get its old identity back, without its watch.
-                        paths
-                            .iter()
-                            .for_each(|path| _ = self.armed.get_mut(path).map(Option::take));
-                        touched.extend(paths);
-                        since.get_or_insert_with(Instant::now);
+                Ok(Message::Follow(paths)) => {
+                    self.follow(paths);
+                    if !self.newly_followed.is_empty() {
+                        return Wakeup::MoreToWatch;
                     }
                 }
+                Ok(Message::Stop) | Err(_) => return Wakeup::Stop,
             }
-        }
-        Some(Some(touched.into_iter().collect()))
-    }
-
-    /// Watches what the snapshot depends on. Says whether any folder is new to it.
-    fn arm(&mut self, catalog: &Catalog, tell: &impl Fn(Watch)) -> bool {
-        let env = catalog.env();
-        let others = [
-            env.config().join("themes"),
-            env.project.join(".greenroom/scenarios"),
-        ];
-        let skills = catalog.skills.listings().map(|skill| skill.origin.folder());
-        let whole = others
-            .iter()
-            .chain(&self.followed)
-            .map(PathBuf::as_path)
-            .filter(|path| path.is_dir());
-        self.folders = catalog
-            .scanned
-            .iter()
-            .map(PathBuf::as_path)
-            .chain(skills)
-            .chain(whole)
-            .filter(|path| !disk::is_bundled(path))
-            .map(Path::to_owned)
-            .collect();
-        let targets = catalog
-            .listings()
-            .filter_map(|listing| listing.target.as_ref());
-        let sought = catalog
-            .sought
-            .iter()
-            .chain(&self.followed)
-            .chain(&others)
-            .chain(targets)
-            .filter(|path| !disk::is_bundled(path));
-        let sought: Vec<_> = sought
-            .flat_map(|path| [path.clone(), disk::resolve(path)])
-            .collect();
-        self.paths = sought
-            .iter()
-            .flat_map(|path| path.ancestors())
-            .map(Path::to_owned)
-            .collect();
-        let nearest = sought
-            .iter()
-            .filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir()));
-        let wanted: BTreeSet<_> = self
-            .folders
-            .iter()
-            .map(PathBuf::as_path)
-            .chain(nearest)
-            .map(Path::to_owned)
-            .collect();
-        match self.watch_only(&wanted) {
-            Err(error) if !self.is_polling => {
-                tell(Watch::Polling(error.to_string()));
-                (self.is_polling, self.backend) = (true, None);
-                self.armed.clear();
-                self.watch_only(&wanted).unwrap_or(false)
-            }
-            other => other.unwrap_or(false),
         }
     }
 
-    fn watch_only(&mut self, wanted: &BTreeSet<PathBuf>) -> notify::Result<bool> {
-        let backend = match &mut self.backend {
-            Some(backend) => backend,
-            empty => {
-                let sender = self.sender.clone();
-                let handler = move |event| _ = sender.send(Message::Event(event));
-                let config = Config::default()
-                    .with_event_kinds(EventKindMask::CORE)
-                    .with_poll_interval(Duration::from_millis(500));
-                empty.insert(if self.is_polling {
-                    Box::new(PollWatcher::new(handler, config)?)
-                } else {
-                    Box::new(RecommendedWatcher::new(handler, config)?)
-                })
+    /// Adds to `changed` the events that follow closely on a first one.
+    fn debounce(&mut self, mut changed: BTreeSet<PathBuf>) -> Wakeup {
+        let start = Instant::now();
+        while start.elapsed() < MAX_DEBOUNCE {
+            match self.messages.recv_timeout(DEBOUNCE) {
+                Ok(Message::Event(event)) => {
+                    self.record(event, &mut changed);
+                }
+                Ok(Message::Follow(paths)) => self.follow(paths),
+                Ok(Message::Stop) => return Wakeup::Stop,
+                Err(_) => break,
             }
+        }
+        Wakeup::Changed(changed.into_iter().collect())
+    }
+
+    /// Adds an event's relevant paths to `changed`, and returns whether it calls for a reload.
+    fn record(&mut self, event: notify::Result<Event>, changed: &mut BTreeSet<PathBuf>) -> bool {
+        let Ok(event) = event else {
+            return false;
         };
-        for (gone, _) in self.armed.extract_if(|folder, _| !wanted.contains(folder)) {
-            _ = backend.unwatch(&gone);
+        let mut needs_reload = event.need_rescan();
+        for path in event.paths {
+            if self.interest.includes(&path) {
+                self.watches.invalidate(&path);
+                changed.insert(path);
+                needs_reload = true;
+            }
         }
+        needs_reload
+    }
+
+    fn follow(&mut self, paths: Vec<PathBuf>) {
+        for path in paths {
+            if !disk::is_bundled(&path) && self.followed.insert(path.clone()) {
+                self.newly_followed.push(path);
+            }
+        }
+    }
+
+    /// Watches what `catalog` depends on, and returns whether any folder is newly watched.
+    fn update_watches(&mut self, catalog: &Catalog) -> bool {
+        self.interest = Interest::new(catalog, &self.followed);
+        let dirs = &self.interest.dirs_to_watch;
+        let mut result = self.watches.set(dirs);
+        if let Err(error) = &result
+            && !self.watches.is_polling
+        {
+            (self.on_event)(Watch::Polling(error.to_string()));
+            self.watches.switch_to_polling();
+            result = self.watches.set(dirs);
+        }
+        result.unwrap_or(false)
+    }
+}
+
+/// The paths whose changes can affect a snapshot.
+#[derive(Default)]
+struct Interest {
+    /// The folders in which any change matters.
+    dirs: HashSet<PathBuf>,
+    /// The single paths that matter: those that were looked for, and the folders above them.
+    paths: HashSet<PathBuf>,
+    /// The existing folders that must be watched to see all of those changes.
+    dirs_to_watch: BTreeSet<PathBuf>,
+}
+
+impl Interest {
+    fn new(catalog: &Catalog, followed: &BTreeSet<PathBuf>) -> Self {
+        let env = catalog.env();
+        let mut extra_paths = vec![env.config().join("themes"), env.project.join(SCENARIOS_DIR)];
+        extra_paths.extend(followed.iter().cloned());
+
+        let mut interest = Self::default();
+        for dir in &catalog.scanned_dirs {
+            interest.add_dir(dir);
+        }
+        for skill in catalog.skills.listings() {
+            interest.add_dir(skill.origin.folder());
+        }
+        for path in &catalog.probed_paths {
+            interest.add_path(path);
+        }
+        for link_target in catalog
+            .listings()
+            .filter_map(|listing| listing.target.as_ref())
+        {
+            interest.add_path(link_target);
+        }
+        for path in &extra_paths {
+            interest.add_path(path);
+            if path.is_dir() {
+                interest.add_dir(path);
+            }
+        }
+        interest
+    }
+
+    fn includes(&self, path: &Path) -> bool {
+        self.paths.contains(path) || path.parent().is_some_and(|dir| self.dirs.contains(dir))
+    }
+
+    fn add_dir(&mut self, dir: &Path) {
+        if !disk::is_bundled(dir) {
+            self.dirs.insert(dir.to_owned());
+            self.dirs_to_watch.insert(dir.to_owned());
+        }
+    }
+
+    /// Adds a path that need not exist, both as it is written and with its links resolved.
+    fn add_path(&mut self, path: &Path) {
+        if disk::is_bundled(path) {
+            return;
+        }
+        for path in [path, &disk::resolve(path)] {
+            self.paths.extend(path.ancestors().map(Path::to_owned));
+            if let Some(nearest_dir) = path.ancestors().skip(1).find(|dir| dir.is_dir()) {
+                self.dirs_to_watch.insert(nearest_dir.to_owned());
+            }
+        }
+    }
+}
+
+type Backend = Box<dyn notify::Watcher + Send>;
+
+/// The device and inode of a folder, which change when the folder is replaced.
+type FileId = (u64, u64);
+
+/// The folders that are registered with the operating system, or with the poller.
+struct DirWatches {
+    /// Started on first use, so that a failure to start is handled like any other.
+    backend: Option<Backend>,
+    is_polling: bool,
+    sender: Sender<Message>,
+    /// Each watched folder with its id. `None` means that its watch must be renewed.
+    watched: HashMap<PathBuf, Option<FileId>>,
+}
+
+impl DirWatches {
+    fn new(sender: Sender<Message>) -> Self {
+        Self {
+            backend: None,
+            is_polling: false,
+            sender,
+            watched: HashMap::new(),
+        }
+    }
+
+    /// Watches exactly those of `dirs` that exist, and returns whether any is newly watched.
+    fn set(&mut self, dirs: &BTreeSet<PathBuf>) -> notify::Result<bool> {
+        let backend = match self.backend.take() {
+            Some(backend) => backend,
+            None => self.start_backend()?,
+        };
+        let backend = self.backend.insert(backend);
+        for (dir, _) in self.watched.extract_if(|dir, _| !dirs.contains(dir)) {
+            _ = backend.unwatch(&dir);
+        }
+
         let mut any_new = false;
-        for folder in wanted {
-            let Some(identity) = disk::stamp(folder)
-                .map(|stamp| stamp.identity)
-                .filter(|identity| self.armed.get(folder) != Some(identity))
-            else {
+        for dir in dirs {
+            let Some(stamp) = disk::stamp(dir) else {
                 continue;
             };
-            if self.armed.insert(folder.clone(), identity).is_some() {
-                _ = backend.unwatch(folder);
+            if self.watched.get(dir) == Some(&stamp.identity) {
+                continue;
             }
-            match backend.watch(folder, RecursiveMode::NonRecursive) {
-                Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => {
-                    return Err(error);
-                }
-                watched => any_new |= watched.is_ok(),
+            if self.watched.insert(dir.clone(), stamp.identity).is_some() {
+                _ = backend.unwatch(dir);
+            }
+            match backend.watch(dir, RecursiveMode::NonRecursive) {
+                Ok(()) => any_new = true,
+                Err(error) if matches!(error.kind, ErrorKind::MaxFilesWatch) => return Err(error),
+                // The folder is unreadable or has just gone, which polling would not help with.
+                Err(_) => {}
             }
         }
         Ok(any_new)
     }
+
+    /// Makes the next [`Self::set`] renew the watch on `path`, if there is one. A folder that is
+    /// deleted and made again has lost its watch, but may get its old id back.
+    fn invalidate(&mut self, path: &Path) {
+        if let Some(id) = self.watched.get_mut(path) {
+            *id = None;
+        }
+    }
+
+    fn switch_to_polling(&mut self) {
+        self.is_polling = true;
+        self.backend = None;
+        self.watched.clear();
+    }
+
+    fn start_backend(&self) -> notify::Result<Backend> {
+        let sender = self.sender.clone();
+        let handler = move |event| _ = sender.send(Message::Event(event));
+        let config = Config::default()
+            .with_event_kinds(EventKindMask::CORE)
+            .with_poll_interval(POLL_INTERVAL);
+        if self.is_polling {
+            Ok(Box::new(PollWatcher::new(handler, config)?))
+        } else {
+            Ok(Box::new(RecommendedWatcher::new(handler, config)?))
+        }
+    }
+}
+
+fn is_recently_modified(path: &Path) -> bool {
+    let Ok(modified) = path.metadata().and_then(|metadata| metadata.modified()) else {
+        return false;
+    };
+    modified.elapsed().is_ok_and(|age| age < RECENTLY_MODIFIED)
 }

@@ -117,7 +117,7 @@ impl Session {
         let catalog = if is_first {
             library.current()
         } else {
-            library.reload()
+            library.reload_async().await
         };
         Input::Typed(message.clone()).check(&self.plan(), &catalog, true)?;
         let addressed = typed

@@ -137,7 +137,7 @@ fn a_source_that_cannot_be_had_names_the_cause_and_leaves_no_cache() {
     fails(
         &lab,
         &format!("{origin}@--upload-pack=x"),
-        "no branch, tag or commit",
+        "not a branch, tag or commit",
     );
     fails(
         &lab,

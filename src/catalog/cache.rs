@@ -1,0 +1,50 @@
+//! Keeps parsed files between snapshots, so that a reload reads only the files that changed.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use super::read::Read;
+use super::scan::Found;
+use crate::definition::{Agent, Instruction, Owner, Profile, Prompt, Skill};
+use crate::disk::Stamp;
+
+/// The files that the last snapshot parsed, by kind.
+#[derive(Default)]
+pub struct ParseCache {
+    pub agents: FileCache<Agent>,
+    pub skills: FileCache<Skill>,
+    pub prompts: FileCache<Prompt>,
+    pub instructions: FileCache<Instruction>,
+    pub profiles: FileCache<Profile>,
+}
+
+/// The parsed files of one kind, by path.
+#[derive(Default)]
+pub struct FileCache<T> {
+    files: HashMap<PathBuf, CachedFile<T>>,
+}
+
+struct CachedFile<T> {
+    stamp: Option<Stamp>,
+    /// The owner is part of every parsed value's origin, so a new owner needs a new parse.
+    owner: Owner,
+    definitions: Read<T>,
+}
+
+impl<T> FileCache<T> {
+    /// Removes a file from the cache, and returns its definitions if they are still up to date.
+    pub fn take(&mut self, file: &Found, owner: &Owner) -> Option<Read<T>> {
+        let cached = self.files.remove(&file.path)?;
+        let is_fresh = cached.stamp == file.stamp && cached.owner == *owner;
+        is_fresh.then_some(cached.definitions)
+    }
+
+    pub fn insert(&mut self, file: &Found, owner: &Owner, definitions: Read<T>) {
+        let cached = CachedFile {
+            stamp: file.stamp,
+            owner: owner.clone(),
+            definitions,
+        };
+        self.files.insert(file.path.clone(), cached);
+    }
+}
