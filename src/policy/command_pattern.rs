@@ -112,6 +112,9 @@ fn restricts_words(pattern: &str, command: &ShellCommand) -> Match {
             result = result.max(Match::Maybe);
         }
         for reading in next.iter().filter(|reading| !reading.options.is_empty()) {
+            if result == Match::Yes {
+                return result;
+            }
             let Reading {
                 subcommands,
                 options,
@@ -128,7 +131,7 @@ fn restricts_words(pattern: &str, command: &ShellCommand) -> Match {
     result
 }
 
-/// One way of dividing a command's arguments into subcommands, the options around them, and the rest.
+/// One way to divide a command's arguments into subcommands, their options, and the rest.
 #[derive(Default)]
 struct Reading<'a> {
     subcommands: Vec<String>,

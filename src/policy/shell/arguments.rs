@@ -51,6 +51,9 @@ pub fn classify(words: &[String], output_is_used: bool) -> Vec<Usage> {
             .is_some_and(|(name, _)| is_listed(EXCLUDE_OPTIONS, name))
         {
             *usage = Usage::Text;
+        } else if word.starts_with('!') || word.starts_with("--glob=!") {
+            // A negated glob, as in `rg -g '!**/.env'`.
+            *usage = Usage::ProbablyText;
         }
     }
     let start = innermost_command(words);
@@ -118,14 +121,14 @@ fn classify_find(arguments: &[String], output_is_used: bool, usages: &mut [Usage
         .iter()
         .any(|word| is_listed("-exec -execdir -ok -okdir", word));
     let word_at = |index: usize| arguments.get(index).map_or("", String::as_str);
-    for index in 1..arguments.len() {
+    for (index, usage) in usages.iter_mut().enumerate().skip(1) {
         if !is_listed("-name -iname -path -ipath", word_at(index - 1)) {
             continue;
         }
         let is_negated = index >= 2 && is_listed("! -not", word_at(index - 2));
         let is_pruned = word_at(index + 1) == "-prune" && word_at(index + 2) == "-o";
         if is_negated || is_pruned || !(has_action || output_is_used) {
-            usages[index] = Usage::Text;
+            *usage = Usage::Text;
         }
     }
 }

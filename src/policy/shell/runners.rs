@@ -116,7 +116,7 @@ pub fn command_positions(program: &str, arguments: &[String]) -> Vec<usize> {
             continue;
         }
         for start in after_subcommand(program, subcommand, arguments) {
-            let operands = RUNNER_OPTIONS.operand_positions(arguments, start);
+            let operands = runner_options(program).operand_positions(arguments, start);
             match position {
                 Position::First => positions.extend(operands),
                 Position::Second => {
@@ -138,6 +138,22 @@ pub fn command_positions(program: &str, arguments: &[String]) -> Vec<usize> {
     positions.sort_unstable();
     positions.dedup();
     positions
+}
+
+fn runner_options(program: &str) -> Options {
+    match program {
+        "conda" | "mamba" | "micromamba" => Options::new(
+            "-n --name -p --prefix --cwd",
+            "--no-capture-output --live-stream",
+        ),
+        "uv" => Options::new(
+            "--with --with-requirements --from -p --python --group --extra --package --env-file \
+             --directory --project",
+            "-m --module -q --quiet --frozen --locked --no-sync --isolated --no-project \
+             --all-extras --offline",
+        ),
+        _ => RUNNER_OPTIONS,
+    }
 }
 
 /// Returns the indexes just past each way in which `arguments` start with `subcommand`.

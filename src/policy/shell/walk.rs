@@ -24,7 +24,8 @@ const MAX_LINE_BYTES: usize = 200_000;
 const MAX_DEPTH: usize = 12;
 const MAX_BLOCKS: usize = 100;
 const MAX_FOLDERS: usize = 16;
-const MAX_RUNNER_COMMANDS: usize = 256;
+/// Each reading of a runner's options copies its words, and runners can be nested.
+const MAX_RUNNER_WORDS: usize = 20_000;
 const MAX_PATH_BYTES: usize = 1024;
 const STANDARD_DEVICES: &[&str] = &["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin"];
 
@@ -38,7 +39,7 @@ pub struct Walker<'a> {
     previous: Vec<PathBuf>,
     scope: Scope,
     depth: usize,
-    runner_commands: usize,
+    runner_words: usize,
 }
 
 /// What encloses the command that is being visited.
@@ -65,7 +66,7 @@ impl<'a> Walker<'a> {
             previous: Vec::new(),
             scope: Scope::default(),
             depth: 0,
-            runner_commands: 0,
+            runner_words: 0,
         };
         walker.line(line);
         (walker.parts, walker.overrides)
@@ -396,12 +397,12 @@ impl<'a> Walker<'a> {
         };
         let wrapped = wrappers::inner_commands(program, arguments);
         let started = runners::inner_commands(program, arguments);
+        self.runner_words += started.len() * arguments.len();
         let may_split = command.may_split;
         command.is_auxiliary = is_auxiliary && command.variables.is_empty();
         self.push_command(command);
 
-        self.runner_commands += started.len();
-        if self.depth > MAX_DEPTH || self.runner_commands > MAX_RUNNER_COMMANDS {
+        if self.depth > MAX_DEPTH || self.runner_words > MAX_RUNNER_WORDS {
             return self.opaque(Opaque::TooLarge);
         }
         let scope = self.scope;

@@ -205,7 +205,7 @@ fn each_file_that_is_read_through_a_folder_variable_is_judged_or_the_line_is_gua
             let [path] = &shell.run(&line)[..] else {
                 panic!("`{line}` did not read one file");
             };
-            // An unset variable leaves `/file`. The folders that a line can name are the point here.
+            // Before a `cd`, `$OLDPWD` is unset and names no folder.
             if !Path::new(path).starts_with(&shell.root) {
                 continue;
             }

@@ -42,7 +42,8 @@ fn everyday_lines_are_not_guarded() {
         "sh -c 'cargo test >/dev/null 2>&1'",
         "true | true; echo ${PIPESTATUS[0]} \"${PIPESTATUS[@]}\" ${#PIPESTATUS[@]}",
         "make | tail; [[ ${PIPESTATUS[0]} -eq 0 && $? -ne 1 ]]",
-        "echo ${BASH_SOURCE[0]} ${SHA:0:7} ${A:-$B} ${A:-a@b} ${f%.[ch]} ${#A} \"${@}\" $(($? + 1))",
+        "echo ${BASH_SOURCE[0]} ${SHA:0:7} ${A:-$B} ${A:-a@b} ${f%.[ch]}",
+        "echo ${#A} \"${@}\" $(($? + 1))",
         "uv run $TOOL",
     ];
     assert_lines(&policy(&[ALLOW_ALL]), ALLOWED, &lines);
