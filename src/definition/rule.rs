@@ -31,7 +31,7 @@ pub struct Rule {
     pub inherit: bool,
     /// An `allow` that only ends its list: one that is not trusted, or an exception to a `deny` after it.
     pub inert: bool,
-    /// It is inert for want of trust.
+    /// Whether it is inert because it is not trusted.
     pub withheld: bool,
     pub origin: Origin,
 }

@@ -9,7 +9,7 @@ use crate::definition::*;
 use crate::dialect::{approval_rules, selector};
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::policy::{Binding, Circumstances, Holder, Paths, Policy};
+use crate::policy::{FileSystem, Policy, PolicyContext, RuleSource, SourcedRules};
 use crate::process::Jail;
 use crate::settings::{Vetter, hook_scripts};
 
@@ -20,15 +20,19 @@ impl Plan {
     /// What the settings give before any profile or agent.
     pub(super) fn ground(catalog: &Catalog, vetter: &mut Vetter) -> Self {
         let (settings, env, origin) = (&catalog.settings, catalog.env(), Origin::default());
-        let mut unwatched = Vec::new();
-        let mut hooks = vet::hooks(&settings.hooks, vetter, &mut unwatched);
+        let mut untrusted_hooks = Vec::new();
+        let mut hooks = vet::hooks(&settings.hooks, vetter, &mut untrusted_hooks);
         for skill in catalog
             .skills
             .usable()
             .filter(|skill| skill.parsed().auto_load)
         {
             vetter.admits(TrustKind::AutoLoad, &skill.name, &skill.origin);
-            hooks.extend(vet::hooks(&skill.parsed().hooks, vetter, &mut unwatched));
+            hooks.extend(vet::hooks(
+                &skill.parsed().hooks,
+                vetter,
+                &mut untrusted_hooks,
+            ));
         }
         let mut plan = Self {
             agent: Arc::default(),
@@ -52,13 +56,13 @@ impl Plan {
                 lists: settings
                     .rules
                     .iter()
-                    .map(|list| vetted(list, Holder::Settings, vetter))
+                    .map(|list| vetted(list, RuleSource::Settings, vetter))
                     .collect(),
                 read_only: None,
                 mcp_asks: env.flags.read_only,
                 unconfined: false,
                 never_asks: false,
-                unwatched,
+                untrusted_hooks,
                 anchors: env.anchors(),
                 cwd: env.cwd.clone(),
                 loaded: catalog.loaded_paths().into(),
@@ -93,12 +97,12 @@ impl Plan {
     ) -> Result<()> {
         let agent = self.agent.clone();
         let lists = &mut self.policy.lists;
-        lists.retain(|binding| binding.holder != Holder::Own || binding.list.module.is_none());
+        lists.retain(|binding| binding.source != RuleSource::Own || binding.list.module.is_none());
         for binding in lists
             .iter_mut()
-            .filter(|binding| binding.holder == Holder::Own)
+            .filter(|binding| binding.source == RuleSource::Own)
         {
-            binding.holder = Holder::Ancestor(parent.name().to_owned());
+            binding.source = RuleSource::Ancestor(parent.name().to_owned());
         }
         self.hooks.retain(|hook| hook.form != HookForm::AgentForge);
         self.inherited_hooks = if self.chain.len() > 1 {
@@ -119,13 +123,13 @@ impl Plan {
             self.hooks.extend(vet::hooks(
                 &foreign.hooks,
                 vetter,
-                &mut self.policy.unwatched,
+                &mut self.policy.untrusted_hooks,
             ));
             self.heritage.has_claude_settings |= agent.dialect == Dialect::Claude;
-            for Binding { mut list, holder } in foreign
+            for SourcedRules { mut list, source } in foreign
                 .rules
                 .iter()
-                .map(|list| vetted(list, Holder::Settings, vetter))
+                .map(|list| vetted(list, RuleSource::Settings, vetter))
             {
                 let is_outside = |list: &RuleList| {
                     list.rules
@@ -139,15 +143,15 @@ impl Plan {
                 }) {
                     Some(own) => _ = own.rules.splice(..0, list.rules.drain(..)),
                     None if agent.dialect == Dialect::OpenCode => own.push(list),
-                    None => self.policy.lists.push(Binding { list, holder }),
+                    None => self.policy.lists.push(SourcedRules { list, source }),
                 }
             }
             for list in foreign.enclosing_rules.iter().cloned() {
                 if agent.dialect == Dialect::OpenCode {
                     own.push(list);
                 } else {
-                    let holder = Holder::Settings;
-                    self.policy.lists.push(Binding { list, holder });
+                    let source = RuleSource::Settings;
+                    self.policy.lists.push(SourcedRules { list, source });
                 }
             }
         }
@@ -161,7 +165,7 @@ impl Plan {
             .policy
             .lists
             .iter()
-            .filter(|binding| binding.holder == Holder::Own && !own.contains(&binding.list))
+            .filter(|binding| binding.source == RuleSource::Own && !own.contains(&binding.list))
             .collect::<Vec<_>>()
         {
             let Some(id) = kept.list.module.filter(|id| {
@@ -182,9 +186,9 @@ impl Plan {
         }
         self.policy
             .lists
-            .extend(own.into_iter().map(|list| Binding {
+            .extend(own.into_iter().map(|list| SourcedRules {
                 list,
-                holder: Holder::Own,
+                source: RuleSource::Own,
             }));
         self.policy.never_asks = agent.never_asks;
         self.protect_hook_scripts(catalog);
@@ -199,7 +203,7 @@ impl Plan {
             .policy
             .lists
             .iter()
-            .filter(|binding| !matches!(binding.holder, Holder::Ancestor(_)));
+            .filter(|binding| !matches!(binding.source, RuleSource::Ancestor(_)));
         let denials: Vec<_> = counting
             .filter_map(|binding| binding.list.denial_of_all_writing())
             .map(|rule| (rule.inherit, rule.origin.to_string()))
@@ -248,7 +252,7 @@ impl Plan {
             .policy
             .lists
             .iter()
-            .filter(|binding| binding.holder == Holder::Settings)
+            .filter(|binding| binding.source == RuleSource::Settings)
         {
             let kept = restrictions(&binding.list);
             if !kept.is_empty()
@@ -288,8 +292,8 @@ impl Plan {
 
 impl Disk {
     /// Those of a session that has loaded nothing yet.
-    pub const AT_START: Circumstances<'static> = Circumstances {
-        paths: &Self,
+    pub const AT_START: PolicyContext<'static> = PolicyContext {
+        file_system: &Self,
         readable: &[],
         temp_dir: None,
         approvals: &[],
@@ -298,7 +302,7 @@ impl Disk {
     };
 }
 
-impl Paths for Disk {
+impl FileSystem for Disk {
     fn resolve(&self, path: &Path) -> PathBuf {
         disk::resolve(path)
     }
@@ -334,10 +338,10 @@ impl Paths for Disk {
     }
 }
 
-fn vetted(list: &RuleList, holder: Holder, vetter: &mut Vetter) -> Binding {
+fn vetted(list: &RuleList, source: RuleSource, vetter: &mut Vetter) -> SourcedRules {
     let mut list = list.clone();
     vet::rules(&mut list.rules, vetter);
-    Binding { list, holder }
+    SourcedRules { list, source }
 }
 
 /// The rules that the configuration of built-in modules amounts to.

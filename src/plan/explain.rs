@@ -7,7 +7,7 @@ use crate::catalog::Catalog;
 use crate::definition::{Action, Builtin, ToolKind, ToolName};
 use crate::dialect::tool_names;
 use crate::error::{Error, Result};
-use crate::policy::{Call, Verdict, hook_sees};
+use crate::policy::{Call, Verdict, hook_matches};
 
 impl Plan {
     /// `tool` is any name of the tool table, and `subject` the call's main argument or all of them as JSON.
@@ -87,7 +87,7 @@ impl Plan {
         }
         let watches = |hook: &&crate::definition::Hook| {
             hook.trigger == crate::definition::Trigger::BeforeTool
-                && hook_sees(hook, &call.tool, call.kind)
+                && hook_matches(hook, &call.tool, call.kind)
         };
         if let Some(hook) = self
             .hooks

@@ -19,7 +19,7 @@ pub fn fold(
     layers: &[Arc<Profile>],
     catalog: &Catalog,
     vetter: &mut Vetter,
-    unwatched: &mut Vec<Hook>,
+    untrusted_hooks: &mut Vec<Hook>,
 ) -> Folded {
     let mut folded = Folded::default();
     for layer in layers {
@@ -27,7 +27,7 @@ pub fn fold(
             .exclusions
             .iter()
             .for_each(|exclusion| folded.exclude(exclusion));
-        let mut agent = vet::agent(&layer.agent, catalog, vetter, unwatched);
+        let mut agent = vet::agent(&layer.agent, catalog, vetter, untrusted_hooks);
         if let Roster::Only(names) = &mut agent.roster {
             names.extend(
                 layer

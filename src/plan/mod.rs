@@ -92,7 +92,12 @@ impl Plan {
         catalog.settings.sound()?;
         let mut vetter = catalog.settings.vetter();
         let mut ground = Self::ground(catalog, &mut vetter);
-        let folded = fold::fold(layers, catalog, &mut vetter, &mut ground.policy.unwatched);
+        let folded = fold::fold(
+            layers,
+            catalog,
+            &mut vetter,
+            &mut ground.policy.untrusted_hooks,
+        );
         ground
             .filters
             .extend(folded.excluded_agents.map(Filter::Except));
@@ -147,7 +152,12 @@ impl Plan {
     fn derive(&self, agent: &Agent, above: Vec<String>, catalog: &Catalog) -> Result<Self> {
         catalog.settings.sound()?;
         let (mut vetter, mut parent) = (catalog.settings.vetter(), self.clone());
-        let agent = vet::agent(agent, catalog, &mut vetter, &mut parent.policy.unwatched);
+        let agent = vet::agent(
+            agent,
+            catalog,
+            &mut vetter,
+            &mut parent.policy.untrusted_hooks,
+        );
         parent.merge(agent, above, catalog, vetter)
     }
 

@@ -23,14 +23,14 @@ pub fn agent(
     agent: &Agent,
     catalog: &Catalog,
     vetter: &mut Vetter,
-    unwatched: &mut Vec<Hook>,
+    untrusted_hooks: &mut Vec<Hook>,
 ) -> Agent {
     let mut agent = agent.clone();
     agent
         .rules
         .iter_mut()
         .for_each(|list| rules(&mut list.rules, vetter));
-    agent.hooks = hooks(&agent.hooks, vetter, unwatched);
+    agent.hooks = hooks(&agent.hooks, vetter, untrusted_hooks);
     agent.sandbox = sandbox(&agent.sandbox, vetter);
     let lists = [&mut agent.tool_modules, &mut agent.providers]
         .into_iter()
@@ -89,12 +89,12 @@ pub fn vet_skill_approvals(skill: &Skill, vetter: &mut Vetter) -> Vec<Rule> {
     approvals
 }
 
-pub fn hooks(hooks: &[Hook], vetter: &mut Vetter, unwatched: &mut Vec<Hook>) -> Vec<Hook> {
+pub fn hooks(hooks: &[Hook], vetter: &mut Vetter, untrusted_hooks: &mut Vec<Hook>) -> Vec<Hook> {
     let (trusted, off): (Vec<_>, Vec<_>) = hooks
         .iter()
         .cloned()
         .partition(|hook| vetter.admits_hook(hook));
-    unwatched.extend(
+    untrusted_hooks.extend(
         off.into_iter()
             .filter(|hook| hook.trigger == Trigger::BeforeTool),
     );

@@ -3,7 +3,7 @@
 use super::guard::{self, Guard};
 use super::matching::{Match, Matcher};
 use super::operation::Operation;
-use super::{Binding, Call, Circumstances, Holder, Policy};
+use super::{Call, Policy, PolicyContext, RuleSource, SourcedRules};
 use crate::definition::{Action, Builtin, Owner, Rule};
 
 /// The outcome for one operation.
@@ -19,7 +19,7 @@ pub struct Decision<'a> {
 pub struct Judge<'a> {
     policy: &'a Policy,
     call: &'a Call,
-    context: &'a Circumstances<'a>,
+    context: &'a PolicyContext<'a>,
     matcher: Matcher<'a>,
     /// The rules that have allowed a command of the call. They may lift a guard on its paths.
     command_rules: Vec<&'a Rule>,
@@ -36,7 +36,7 @@ struct Matches<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(policy: &'a Policy, call: &'a Call, context: &'a Circumstances<'a>) -> Self {
+    pub fn new(policy: &'a Policy, call: &'a Call, context: &'a PolicyContext<'a>) -> Self {
         Self {
             policy,
             call,
@@ -49,8 +49,8 @@ impl<'a> Judge<'a> {
 
     pub fn decide(&mut self, operation: Operation) -> Decision<'a> {
         let mut matches = Matches::default();
-        for binding in &self.policy.lists {
-            self.search_list(binding, &operation, &mut matches);
+        for sourced in &self.policy.lists {
+            self.search_list(sourced, &operation, &mut matches);
         }
         // Of equally strict rules, the first one is reported.
         let rule = matches
@@ -88,12 +88,12 @@ impl<'a> Judge<'a> {
     /// Adds the rules of one list, up to the first that certainly matches.
     fn search_list(
         &mut self,
-        binding: &'a Binding,
+        sourced: &'a SourcedRules,
         operation: &Operation,
         matches: &mut Matches<'a>,
     ) {
-        let is_ancestor = matches!(binding.holder, Holder::Ancestor(_));
-        for rule in binding.list.by_precedence() {
+        let is_ancestor = matches!(sourced.source, RuleSource::Ancestor(_));
+        for rule in sourced.list.by_precedence() {
             if is_ancestor && !rule.inherit {
                 continue;
             }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use super::operation::{PathAccess, PathRole};
 use super::shell::Opaque;
-use super::{Circumstances, Policy};
+use super::{Policy, PolicyContext};
 use crate::definition::{Anchors, Condition, PathPattern, Rule, secret_marker};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -30,7 +30,7 @@ pub fn for_path(
     access: &PathAccess,
     rules: &[&Rule],
     policy: &Policy,
-    context: &Circumstances,
+    context: &PolicyContext,
 ) -> Option<Guard> {
     let consent = Consent {
         rules,

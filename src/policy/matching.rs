@@ -249,7 +249,7 @@ fn contains_word(text: &str, word: &str) -> bool {
 }
 
 /// Tells whether a hook runs for calls of `tool`.
-pub fn hook_sees(hook: &Hook, tool: &str, kind: ToolKind) -> bool {
+pub fn hook_matches(hook: &Hook, tool: &str, kind: ToolKind) -> bool {
     let matcher = match &hook.filter {
         HookFilter::Tools(selector) => return selector.covers(tool, kind),
         HookFilter::Matcher(matcher) => matcher,

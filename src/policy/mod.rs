@@ -1,7 +1,7 @@
 //! Decides whether a tool call is allowed, needs approval or is denied.
 //!
-//! The decision is a pure function of the call, a [`Policy`] and a [`Circumstances`]. Nothing here
-//! runs a command or asks a person, and the disk is only seen through [`Paths`].
+//! The decision is a pure function of the call, a [`Policy`] and a [`PolicyContext`]. Nothing here
+//! runs a command or asks a person, and the disk is only seen through [`FileSystem`].
 //!
 //! A call is judged in three steps:
 //!
@@ -32,7 +32,7 @@ use serde_json::Value;
 
 pub use command_pattern::command_matches;
 use decision::Judge;
-pub use matching::hook_sees;
+pub use matching::hook_matches;
 use matching::{Match, Matcher};
 use operation::{Operation, Operations, PathAccess, PathRole};
 pub use verdict::Verdict;
@@ -54,7 +54,7 @@ pub struct Call {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {
     pub tools: ToolSet,
-    pub lists: Vec<Binding>,
+    pub lists: Vec<SourcedRules>,
     /// Why the session may not write, if it may not.
     pub read_only: Option<String>,
     /// Whether every MCP call asks. `--read-only` sets it, as it cannot tell what such a tool does.
@@ -64,7 +64,7 @@ pub struct Policy {
     /// Whether a call that would ask is denied instead.
     pub never_asks: bool,
     /// The `before_tool` hooks that are disabled because they are not trusted.
-    pub unwatched: Vec<Hook>,
+    pub untrusted_hooks: Vec<Hook>,
     pub anchors: Anchors,
     pub cwd: PathBuf,
     /// The files and folders that greenroom loads definitions and settings from.
@@ -73,14 +73,14 @@ pub struct Policy {
 
 /// A list of rules, and where the session got it from.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Binding {
+pub struct SourcedRules {
     pub list: RuleList,
-    pub holder: Holder,
+    pub source: RuleSource,
 }
 
 /// Where a list of rules comes from.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Holder {
+pub enum RuleSource {
     Settings,
     /// The session's own agent.
     Own,
@@ -89,7 +89,7 @@ pub enum Holder {
 }
 
 /// The policy's view of the disk.
-pub trait Paths: Sync {
+pub trait FileSystem: Sync {
     /// Follows the links in a path. The path need not exist.
     fn resolve(&self, path: &Path) -> PathBuf;
     fn exists(&self, path: &Path) -> bool;
@@ -99,8 +99,8 @@ pub trait Paths: Sync {
 
 /// The inputs to a verdict that change during a session.
 #[derive(Clone, Copy)]
-pub struct Circumstances<'a> {
-    pub paths: &'a dyn Paths,
+pub struct PolicyContext<'a> {
+    pub file_system: &'a dyn FileSystem,
     /// Resolved folders outside the project that may be read: loaded skills and overflow files.
     pub readable: &'a [PathBuf],
     /// The run's private `TMPDIR`, once a command has needed it.
@@ -127,7 +127,7 @@ impl Call {
     }
 }
 
-impl Circumstances<'_> {
+impl PolicyContext<'_> {
     /// Returns what `$TMPDIR` stands for. Until the folder is made, it is a path that cannot exist.
     fn temp_path(&self) -> &Path {
         self.temp_dir.unwrap_or(Path::new("/dev/null/TMPDIR"))
@@ -136,7 +136,7 @@ impl Circumstances<'_> {
 
 impl Policy {
     /// Returns the verdict on a call.
-    pub fn judge(&self, call: &Call, context: &Circumstances) -> Verdict {
+    pub fn judge(&self, call: &Call, context: &PolicyContext) -> Verdict {
         if !self.tools.contains(&call.tool) && !context.approved {
             let reason = format!("this agent does not have the tool {}", call.tool);
             return Verdict::plain(Action::Deny, reason);
@@ -145,7 +145,7 @@ impl Policy {
     }
 
     /// Tells whether a search with `tool`, which got the verdict `given`, must leave out `path`.
-    pub fn hides(&self, path: &Path, tool: &str, given: &Verdict, context: &Circumstances) -> bool {
+    pub fn hides(&self, path: &Path, tool: &str, given: &Verdict, context: &PolicyContext) -> bool {
         let access = PathAccess::new(path, false, PathRole::Subject, context);
         [tool, Builtin::ReadFile.name()].into_iter().any(|tool| {
             let call = Call::without_arguments(tool, ToolKind::Read);
@@ -159,7 +159,7 @@ impl Policy {
     }
 
     /// Tells whether a call leaves the sandbox, or uses a path outside the session's folders.
-    pub fn reaches_outside(&self, call: &Call, context: &Circumstances) -> bool {
+    pub fn reaches_outside(&self, call: &Call, context: &PolicyContext) -> bool {
         let is_outside = |access: &PathAccess| {
             let is_meant_as_path =
                 !access.is_argument() || secret_marker(&access.resolved).is_some();
@@ -169,7 +169,7 @@ impl Policy {
     }
 
     /// Tells whether a call names a file that may hold secrets.
-    pub fn names_secret(&self, call: &Call, context: &Circumstances) -> bool {
+    pub fn names_secret(&self, call: &Call, context: &PolicyContext) -> bool {
         let operations = Operations::of(self, call, context);
         let mut paths = operations.paths().flat_map(PathAccess::spellings);
         paths.any(|path| secret_marker(path).is_some())
@@ -181,11 +181,11 @@ impl Policy {
         let matcher = Matcher::new(&call, &self.anchors);
         let operation = Operation::Url(url.clone());
         let host = url.host_str().unwrap_or_default();
-        for binding in &self.lists {
-            if matches!(binding.holder, Holder::Ancestor(_)) {
+        for sourced in &self.lists {
+            if matches!(sourced.source, RuleSource::Ancestor(_)) {
                 continue;
             }
-            for rule in &binding.list.rules {
+            for rule in &sourced.list.rules {
                 let is_trusted = match rule.action {
                     Action::Allow => !rule.inert,
                     Action::Ask => rule.origin.owner == Owner::User,
@@ -216,7 +216,7 @@ fn spells_host(rule: &Rule, host: &str) -> bool {
 }
 
 /// Tells whether a scenario's rule covers a call: all of it if the rule allows, else any part.
-pub fn rule_covers(policy: &Policy, rule: &Rule, call: &Call, context: &Circumstances) -> bool {
+pub fn rule_covers(policy: &Policy, rule: &Rule, call: &Call, context: &PolicyContext) -> bool {
     let matcher = Matcher::new(call, &policy.anchors);
     if matcher.whole_line(rule) {
         return true;

@@ -6,7 +6,7 @@ use reqwest::Url;
 use serde_json::Value;
 
 use super::shell::{self, Certainty, Folders, Opaque, Part, PathArgument, ShellCommand};
-use super::{Call, Circumstances, Policy};
+use super::{Call, Policy, PolicyContext};
 use crate::definition::{Builtin, Condition, ToolKind, normalize};
 
 /// One thing that a call does.
@@ -52,10 +52,10 @@ pub struct Operations {
 }
 
 impl PathAccess {
-    pub fn new(path: &Path, writes: bool, role: PathRole, context: &Circumstances) -> Self {
+    pub fn new(path: &Path, writes: bool, role: PathRole, context: &PolicyContext) -> Self {
         Self {
             spelled: normalize(path),
-            resolved: context.paths.resolve(path),
+            resolved: context.file_system.resolve(path),
             writes,
             role,
         }
@@ -71,7 +71,7 @@ impl PathAccess {
     }
 
     /// Tells whether the path is in the project or in another folder that is open to the session.
-    pub fn is_in_reach(&self, project: &Path, context: &Circumstances) -> bool {
+    pub fn is_in_reach(&self, project: &Path, context: &PolicyContext) -> bool {
         let is_in = |folder: &Path| self.resolved.starts_with(folder);
         is_in(project)
             || (self.role != PathRole::Subject && is_in(context.temp_path()))
@@ -80,7 +80,7 @@ impl PathAccess {
 }
 
 impl Operations {
-    pub fn of(policy: &Policy, call: &Call, context: &Circumstances) -> Self {
+    pub fn of(policy: &Policy, call: &Call, context: &PolicyContext) -> Self {
         let text = |name: &str| call.arguments.get(name).and_then(Value::as_str);
         let subject = |text: &str| {
             let path = match Path::new(text).strip_prefix("~") {
@@ -132,14 +132,14 @@ impl Operations {
         })
     }
 
-    fn of_line(policy: &Policy, line: &str, context: &Circumstances) -> Self {
+    fn of_line(policy: &Policy, line: &str, context: &PolicyContext) -> Self {
         let project = &policy.anchors.project;
         let folders = Folders {
             cwd: &policy.cwd,
             home: &policy.anchors.home,
             project,
             temp: context.temp_path(),
-            is_in_project: &|folder| context.paths.resolve(folder).starts_with(project),
+            is_in_project: &|folder| context.file_system.resolve(folder).starts_with(project),
         };
         let mut commands = Vec::new();
         let mut paths = Vec::new();
@@ -175,15 +175,15 @@ impl Operations {
 }
 
 /// Returns a read of each file that an argument may name.
-fn argument_accesses(argument: PathArgument, context: &Circumstances) -> Vec<PathAccess> {
+fn argument_accesses(argument: PathArgument, context: &PolicyContext) -> Vec<PathAccess> {
     let mut paths = Vec::new();
     if argument.is_glob {
-        paths = context.paths.expand(&argument.path);
+        paths = context.file_system.expand(&argument.path);
     }
     paths.push(argument.path);
     let mut accesses = Vec::new();
     for path in paths {
-        let exists = context.paths.exists(&path);
+        let exists = context.file_system.exists(&path);
         let role = match argument.certainty {
             Certainty::IfExists if !exists => continue,
             Certainty::IfExists | Certainty::Literal => PathRole::Argument { exists },
@@ -195,7 +195,7 @@ fn argument_accesses(argument: PathArgument, context: &Circumstances) -> Vec<Pat
 }
 
 fn has_path_rule(policy: &Policy, call: &Call) -> bool {
-    let rules = policy.lists.iter().flat_map(|binding| &binding.list.rules);
+    let rules = policy.lists.iter().flat_map(|sourced| &sourced.list.rules);
     rules
         .filter(|rule| rule.tool.covers(&call.tool, call.kind))
         .flat_map(|rule| &rule.conditions)

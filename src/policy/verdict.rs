@@ -6,7 +6,7 @@ use super::decision::{Decision, Judge};
 use super::guard::Guard;
 use super::operation::{Operation, Operations, PathRole};
 use super::shell::HOLE;
-use super::{Call, Circumstances, Policy, grant, hook_sees};
+use super::{Call, Policy, PolicyContext, grant, hook_matches};
 use crate::definition::{Action, GrantScope, Rule, ToolKind};
 use crate::text::one_line;
 
@@ -75,7 +75,7 @@ impl Verdict {
             && (decision.guard.is_none() || decision.guard == self.guard)
     }
 
-    pub(super) fn of_call(policy: &Policy, call: &Call, context: &Circumstances) -> Self {
+    pub(super) fn of_call(policy: &Policy, call: &Call, context: &PolicyContext) -> Self {
         let operations = Operations::of(policy, call, context);
         let session_denial = session_denial(policy, call, &operations, context);
         let call_guard = call_guard(policy, call, &operations);
@@ -119,7 +119,7 @@ impl Verdict {
         decisions: &[Decision],
         untrusted: Vec<Rule>,
         policy: &Policy,
-        context: &Circumstances,
+        context: &PolicyContext,
     ) -> Self {
         let strictness =
             |each: &&Decision| (each.action, each.guard.is_some(), each.rule.is_some());
@@ -178,7 +178,7 @@ fn session_denial(
     policy: &Policy,
     call: &Call,
     operations: &Operations,
-    context: &Circumstances,
+    context: &PolicyContext,
 ) -> Option<String> {
     let writes = call.kind == ToolKind::Write
         || (call.kind == ToolKind::Shell && call.is_unsandboxed())
@@ -213,9 +213,9 @@ fn call_guard(policy: &Policy, call: &Call, operations: &Operations) -> Option<G
         return Some(Guard::Unsandboxed);
     }
     let hook = policy
-        .unwatched
+        .untrusted_hooks
         .iter()
-        .find(|hook| hook_sees(hook, &call.tool, call.kind))?;
+        .find(|hook| hook_matches(hook, &call.tool, call.kind))?;
     Some(Guard::UntrustedHook(hook.origin.to_string()))
 }
 
@@ -226,7 +226,7 @@ fn describe_rule(rule: &Rule) -> String {
     }
 }
 
-fn describe_operation(operation: &Operation, policy: &Policy, context: &Circumstances) -> String {
+fn describe_operation(operation: &Operation, policy: &Policy, context: &PolicyContext) -> String {
     match operation {
         Operation::Command(command) if !command.words.is_empty() => {
             let line = [&command.variables[..], &command.words].concat().join(" ");

@@ -159,13 +159,13 @@ impl Session {
             OnAsk::Allow if !verdict.guarded => Answer::Settled,
             // A live model may ask for anything, and the folders outside a scenario's project are the real ones.
             OnAsk::Rules(_)
-                if self.with_circumstances(|plan, now| plan.policy.reaches_outside(call, now)) =>
+                if self.with_policy_context(|plan, now| plan.policy.reaches_outside(call, now)) =>
             {
                 Answer::Deny {
                     note: Some("a scenario's answers do not reach outside its project".to_owned()),
                 }
             }
-            OnAsk::Rules(rules) => match self.with_circumstances(|plan, now| {
+            OnAsk::Rules(rules) => match self.with_policy_context(|plan, now| {
                 rules
                     .iter()
                     .find(|rule| rule_covers(&plan.policy, rule, call, now))

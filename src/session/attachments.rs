@@ -13,7 +13,7 @@ use crate::definition::{Action, Builtin, Located};
 use crate::dialect;
 use crate::disk;
 use crate::plan::Section;
-use crate::policy::{Call, Circumstances};
+use crate::policy::{Call, PolicyContext};
 use crate::protocol::{Level, UserMessage};
 
 /// Whose words a message is, which decides how far its mentions reach.
@@ -89,8 +89,8 @@ impl Session {
             arguments: json!({"file_path": path.to_string_lossy()}),
         };
         // The mention stands in for the tool and for leave to look outside the project.
-        let verdict = self.with_circumstances(|plan, context| {
-            let context = Circumstances {
+        let verdict = self.with_policy_context(|plan, context| {
+            let context = PolicyContext {
                 approved: true,
                 readable: std::slice::from_ref(&resolved),
                 ..*context

@@ -11,7 +11,7 @@ use super::opening::Offered;
 use super::{Session, own_tools};
 use crate::definition::{Action, Builtin, PathPattern, ToolKind, Trigger, limits};
 use crate::plan::{Disk, Section};
-use crate::policy::{Call, Circumstances, Verdict};
+use crate::policy::{Call, PolicyContext, Verdict};
 use crate::protocol::*;
 use crate::provider::ToolCall;
 use crate::store::Contents;
@@ -396,14 +396,14 @@ impl Session {
     }
 
     pub(super) fn judge(&self, call: &Call, approved: bool) -> Verdict {
-        self.with_circumstances(|plan, now| {
-            plan.policy.judge(call, &Circumstances { approved, ..*now })
+        self.with_policy_context(|plan, now| {
+            plan.policy.judge(call, &PolicyContext { approved, ..*now })
         })
     }
 
-    pub(super) fn with_circumstances<T>(
+    pub(super) fn with_policy_context<T>(
         &self,
-        judge: impl FnOnce(&crate::plan::Plan, &Circumstances) -> T,
+        judge: impl FnOnce(&crate::plan::Plan, &PolicyContext) -> T,
     ) -> T {
         let (plan, mut readable, approvals, planning) = {
             let state = self.state.locked();
@@ -418,7 +418,7 @@ impl Session {
         let temp_dir = self.run.jails.temp_dir();
         judge(
             &plan,
-            &Circumstances {
+            &PolicyContext {
                 readable: &readable,
                 temp_dir: temp_dir.as_deref(),
                 approvals: &approvals,
@@ -456,7 +456,7 @@ impl Session {
             seen: self.seen.clone(),
             hides: Arc::new(move |path: &Path| {
                 for_paths
-                    .with_circumstances(|plan, now| plan.policy.hides(path, &tool, &verdict, now))
+                    .with_policy_context(|plan, now| plan.policy.hides(path, &tool, &verdict, now))
             }),
             reach: Arc::new(move |url| {
                 let call = Call {

@@ -13,7 +13,7 @@ use crate::definition::{
     Action, Builtin, Hook, HookCommand, HookFilter, HookForm, HookModule, Order, Rule, RuleList,
     ToolName, ToolSet, Trigger,
 };
-use crate::policy::{Binding, Call, Holder, Policy, hook_sees};
+use crate::policy::{Call, Policy, RuleSource, SourcedRules, hook_matches};
 use crate::process::{Ending, Job, Output};
 use crate::protocol::{Event, Level};
 use crate::sync::Locked;
@@ -112,19 +112,19 @@ impl Session {
 
     /// Whether `denial` matches a call, or the call is too opaque to tell.
     fn may_match(&self, denial: &Rule, call: &Call) -> bool {
-        self.with_circumstances(|plan, now| {
+        self.with_policy_context(|plan, now| {
             let policy = Policy {
                 tools: ToolSet {
                     with: vec![ToolName::Other(call.tool.clone())],
                     without: Vec::new(),
                 },
-                lists: vec![Binding {
+                lists: vec![SourcedRules {
                     list: RuleList::new(Order::First, vec![denial.clone()]),
-                    holder: Holder::Settings,
+                    source: RuleSource::Settings,
                 }],
                 read_only: None,
                 never_asks: false,
-                unwatched: Vec::new(),
+                untrusted_hooks: Vec::new(),
                 ..plan.policy.clone()
             };
             let verdict = policy.judge(call, now);
@@ -410,9 +410,9 @@ fn fill_placeholders(text: &str, variables: &BTreeMap<String, String>) -> Result
 
 fn is_for(hook: &Hook, moment: &Moment) -> bool {
     match (&moment.call, &moment.subagent, &hook.filter) {
-        (Some(call), ..) => hook_sees(hook, &call.tool, call.kind),
+        (Some(call), ..) => hook_matches(hook, &call.tool, call.kind),
         (_, Some(agent), HookFilter::Matcher(_)) => {
-            hook_sees(hook, agent, crate::definition::ToolKind::Delegate)
+            hook_matches(hook, agent, crate::definition::ToolKind::Delegate)
         }
         (.., HookFilter::Matcher(source)) if hook.trigger == Trigger::SessionStart => {
             source.contains("startup") || source == ".*"

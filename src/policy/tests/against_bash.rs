@@ -103,7 +103,7 @@ impl TestShell {
         policy.anchors.project = policy.cwd.clone();
         policy.anchors.home = self.root.join("home");
         let temp = self.root.join("temp");
-        let context = Circumstances {
+        let context = PolicyContext {
             temp_dir: Some(&temp),
             ..CONTEXT
         };

@@ -19,8 +19,8 @@ use crate::dialect::{Sheet, rule_lists};
 
 const ALLOW_ALL: &str = "{tool: '*', action: allow}";
 
-const CONTEXT: Circumstances = Circumstances {
-    paths: &FakeDisk,
+const CONTEXT: PolicyContext = PolicyContext {
+    file_system: &FakeDisk,
     readable: &[],
     temp_dir: None,
     approvals: &[],
@@ -31,7 +31,7 @@ const CONTEXT: Circumstances = Circumstances {
 /// A disk with a few links and files.
 struct FakeDisk;
 
-impl Paths for FakeDisk {
+impl FileSystem for FakeDisk {
     fn resolve(&self, path: &Path) -> PathBuf {
         let mut resolved = PathBuf::new();
         for part in path.components() {
@@ -87,15 +87,15 @@ fn policy(rules: &[&str]) -> Policy {
             with: vec![ToolName::All],
             without: Vec::new(),
         },
-        lists: vec![Binding {
+        lists: vec![SourcedRules {
             list: rule_list(rules),
-            holder: Holder::Own,
+            source: RuleSource::Own,
         }],
         read_only: None,
         mcp_asks: false,
         unconfined: false,
         never_asks: false,
-        unwatched: Vec::new(),
+        untrusted_hooks: Vec::new(),
         anchors: Anchors {
             project: "/p".into(),
             home: "/home/ann".into(),

@@ -164,7 +164,7 @@ fn a_line_that_may_change_a_known_variable_is_not_trusted_with_it() {
 
 #[test]
 fn a_link_in_the_temporary_folder_is_followed() {
-    let context = Circumstances {
+    let context = PolicyContext {
         temp_dir: Some(Path::new("/tmp/run")),
         ..CONTEXT
     };

@@ -111,10 +111,10 @@ proptest! {
         position in any::<Index>(),
         call in any_call(),
     ) {
-        let holders = [Holder::Settings, Holder::Ancestor("lead".to_owned()), Holder::Own];
+        let sources = [RuleSource::Settings, RuleSource::Ancestor("lead".to_owned()), RuleSource::Own];
         let mut before = Policy { lists: Vec::new(), ..policy(&[]) };
-        for (list, holder) in lists.into_iter().zip(holders) {
-            before.lists.push(Binding { list, holder });
+        for (list, source) in lists.into_iter().zip(sources) {
+            before.lists.push(SourcedRules { list, source });
         }
         let mut after = before.clone();
         let rules = &mut after.lists[list_index].list.rules;
@@ -151,7 +151,7 @@ proptest! {
     ) {
         // An allow rule may name just one of the two paths. As an ancestor's, it does not count.
         let mut policy = policy(&["{tool: Read, action: deny, matches: {path: 'private/*'}}"]);
-        policy.lists.push(Binding { list, holder: Holder::Ancestor("lead".to_owned()) });
+        policy.lists.push(SourcedRules { list, source: RuleSource::Ancestor("lead".to_owned()) });
         let through_link = strictness_of(&policy, &call(tool, linked));
         prop_assert!(through_link >= strictness_of(&policy, &call(tool, target)));
     }
@@ -168,7 +168,7 @@ proptest! {
             command_rule("allow", &pattern),
         ];
         let mut policy = policy(&["{tool: Bash, action: deny}"]);
-        policy.lists.push(Binding { list: rule_list(&rules), holder: Holder::Settings });
+        policy.lists.push(SourcedRules { list: rule_list(&rules), source: RuleSource::Settings });
         prop_assert_eq!(bash(&policy, &line).action, Action::Deny);
     }
 }

@@ -5,7 +5,7 @@ use crate::catalog::Listing;
 use crate::definition::{Action, Builtin, Condition, Rule};
 use crate::error::Result;
 use crate::plan::Plan;
-use crate::policy::Holder;
+use crate::policy::RuleSource;
 use crate::tui::rich::paint::*;
 use crate::tui::rich::{Line, Span, line, span};
 
@@ -40,10 +40,10 @@ impl Maker<'_> {
             .filter(|binding| !binding.list.rules.is_empty())
             .collect();
         for binding in &lists {
-            let holder = match &binding.holder {
-                Holder::Settings => "Settings".to_owned(),
-                Holder::Own => "Its own rules".to_owned(),
-                Holder::Ancestor(name) => format!("Inherited from {name}"),
+            let source = match &binding.source {
+                RuleSource::Settings => "Settings".to_owned(),
+                RuleSource::Own => "Its own rules".to_owned(),
+                RuleSource::Ancestor(name) => format!("Inherited from {name}"),
             };
             let module = binding
                 .list
@@ -51,7 +51,7 @@ impl Maker<'_> {
                 .map(|module| format!(", from {module}"))
                 .unwrap_or_default();
             self.section(
-                &holder,
+                &source,
                 &format!("the {} decides{module}", binding.list.order),
             );
             self.add(
