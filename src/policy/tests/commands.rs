@@ -167,7 +167,12 @@ fn a_denial_holds_inside_a_runner() {
     assert_lines(
         &policy,
         ALLOWED,
-        &["uv run echo git push", "uv add git push"],
+        &[
+            "uv run echo git push",
+            "uv add git push",
+            "uv run -m pytest git push",
+            "conda run -n git push",
+        ],
     );
     assert_lines(
         &denying("pip install *"),

@@ -67,6 +67,7 @@ fn a_word_that_only_looks_like_a_path_is_not_guarded() {
         "grep -e .env -e private/a notes",
         "git ls-files | xargs grep -l .env",
         "rg -t js process.env",
+        "rg -g '!**/.env' KEY",
         "git grep .env",
         "git commit -am .env",
         "git diff -- . ':!api/.env'",
