@@ -1,24 +1,33 @@
-//! The one table of what a key can do. The keys, the hint line, help, the palette and the manual are all made from it.
+//! The table of everything that a key can do.
+//!
+//! The default keymap, the hint line, the help screen, the command palette and `docs/keys.md` are
+//! all built from this table. To add an action, add an entry here and handle the new variant.
 
-/// Where the keys go.
+/// What has the keyboard focus, which decides the actions that are available.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Context {
-    /// Outside any text field.
+    /// A list or a page: anything but a text field.
     Browsing,
+    /// A text field other than the editor, such as the composer or a filter.
     Field,
+    /// The file editor.
     Editor,
 }
 
+/// One entry of the table.
 pub struct Spec {
     pub action: Action,
-    /// In settings.
+    /// The name by which the `keys` setting refers to the action. It must never change.
     pub name: &'static str,
+    /// The heading under which the help screen lists the action.
     pub group: &'static str,
-    /// In a text field, a key that types a character always does.
+    /// Where the action is available. In a text field, a key that types a character still types it.
     pub contexts: &'static [Context],
+    /// The default keys, separated by spaces.
     pub keys: &'static str,
-    /// For the hint line.
+    /// A word or two for the hint line.
     pub label: &'static str,
+    /// The description in the help screen and the command palette.
     pub meaning: &'static str,
 }
 
@@ -29,102 +38,191 @@ const BROWSING: &[Context] = &[Context::Browsing];
 const FIELD: &[Context] = &[Context::Field];
 const EDITOR: &[Context] = &[Context::Editor];
 
+/// Declares the [`Action`] enum and [`TABLE`] from one list, so that they are in the same order.
 macro_rules! actions {
-    ($($group:literal { $($action:ident $name:literal $contexts:ident $keys:literal $label:literal $meaning:literal)* })*) => {
+    ($($group:literal {$(
+        $action:ident($name:literal, $contexts:ident, keys: $keys:literal, label: $label:literal)
+            $description:literal
+    )*})*) => {
+        /// Something that the user can ask the workbench to do.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-        pub enum Action { $($($action,)*)* }
+        pub enum Action {
+            $($(#[doc = $description] $action,)*)*
+        }
 
+        /// The entry for each action, in the order of the variants.
         pub const TABLE: &[Spec] = &[$($(Spec {
-            action: Action::$action, name: $name, group: $group, contexts: $contexts, keys: $keys, label: $label, meaning: $meaning,
+            action: Action::$action,
+            name: $name,
+            group: $group,
+            contexts: $contexts,
+            keys: $keys,
+            label: $label,
+            meaning: $description,
         },)*)*];
     };
 }
 
 actions! {
     "Getting around" {
-        Agents "agents" BROWSING "1" "agents" "Go to the Agents pane"
-        Skills "skills" BROWSING "2" "skills" "Go to the Skills pane"
-        Prompts "prompts" BROWSING "3" "prompts" "Go to the Prompts pane"
-        Tests "tests" BROWSING "4" "tests" "Go to the Tests pane"
-        Runs "runs" BROWSING "5" "runs" "Go to the Runs pane"
-        Next "next" ANYWHERE "tab" "focus" "Go to the next column or panel; in a text field, take the completion"
-        Previous "previous" NOT_EDITOR "shift+tab" "previous" "Go to the previous column or panel"
-        Left "left" BROWSING "left" "left" "Go one column to the left"
-        Right "right" BROWSING "right" "right" "Go one column to the right"
-        NextTab "next-tab" BROWSING "]" "next tab" "Show the next tab"
-        PreviousTab "previous-tab" BROWSING "[" "previous tab" "Show the previous tab"
-        Down "down" ANYWHERE "down j" "down" "Move down; in the composer, to a later message"
-        Up "up" ANYWHERE "up k" "up" "Move up; in the composer, to an earlier message"
-        PageDown "page-down" ANYWHERE "pagedown" "page down" "Move down a page"
-        PageUp "page-up" ANYWHERE "pageup" "page up" "Move up a page"
-        Top "top" BROWSING "g home" "top" "Go to the start"
-        Bottom "bottom" BROWSING "G end" "bottom" "Go to the end, and follow new text"
-        Open "open" ANYWHERE "enter" "run" "Run or open the selection; in a text field, send"
-        Back "back" ANYWHERE "esc" "back" "Leave a text field and keep its draft; close; go back"
-        Find "find" NOT_FIELD "/ ctrl+f" "find" "Filter a pane, or search the text; in the editor, `:12` goes to a line"
-        Write "write" BROWSING "i" "write" "Write a message to the panel, or try a call or a request"
-        Links "links" BROWSING "l" "links" "Open a file or definition that the page names"
-        Shadowed "shadowed" BROWSING "." "shadowed" "Show or hide the files that others shadow"
-        Body "request-body" BROWSING "b" "request body" "Show or hide the exact request in the Prompt tab"
+        Agents("agents", BROWSING, keys: "1", label: "agents")
+            "Go to the Agents pane"
+        Skills("skills", BROWSING, keys: "2", label: "skills")
+            "Go to the Skills pane"
+        Prompts("prompts", BROWSING, keys: "3", label: "prompts")
+            "Go to the Prompts pane"
+        Tests("tests", BROWSING, keys: "4", label: "tests")
+            "Go to the Tests pane"
+        Runs("runs", BROWSING, keys: "5", label: "runs")
+            "Go to the Runs pane"
+        Next("next", ANYWHERE, keys: "tab", label: "focus")
+            "Go to the next column or panel; in a text field, accept the completion"
+        Previous("previous", NOT_EDITOR, keys: "shift+tab", label: "previous")
+            "Go to the previous column or panel"
+        Left("left", BROWSING, keys: "left", label: "left")
+            "Go one column to the left"
+        Right("right", BROWSING, keys: "right", label: "right")
+            "Go one column to the right"
+        NextTab("next-tab", BROWSING, keys: "]", label: "next tab")
+            "Show the next tab"
+        PreviousTab("previous-tab", BROWSING, keys: "[", label: "previous tab")
+            "Show the previous tab"
+        Down("down", ANYWHERE, keys: "down j", label: "down")
+            "Move down; in the composer, to a later message"
+        Up("up", ANYWHERE, keys: "up k", label: "up")
+            "Move up; in the composer, to an earlier message"
+        PageDown("page-down", ANYWHERE, keys: "pagedown", label: "page down")
+            "Move down a page"
+        PageUp("page-up", ANYWHERE, keys: "pageup", label: "page up")
+            "Move up a page"
+        Top("top", BROWSING, keys: "g home", label: "top")
+            "Go to the start"
+        Bottom("bottom", BROWSING, keys: "G end", label: "bottom")
+            "Go to the end, and follow new text"
+        Open("open", ANYWHERE, keys: "enter", label: "run")
+            "Run or open the selection; in a text field, send"
+        Back("back", ANYWHERE, keys: "esc", label: "back")
+            "Leave a text field and keep its draft; close; go back"
+        Find("find", NOT_FIELD, keys: "/ ctrl+f", label: "find")
+            "Filter a pane, or search the text; in the editor, `:12` goes to a line"
+        Write("write", BROWSING, keys: "i", label: "write")
+            "Write a message to the panel, or try a call or a request"
+        Links("links", BROWSING, keys: "l", label: "links")
+            "Open a file or definition that the page names"
+        Shadowed("shadowed", BROWSING, keys: ".", label: "shadowed")
+            "Show or hide shadowed files"
+        Body("request-body", BROWSING, keys: "b", label: "request body")
+            "Show or hide the exact request in the Prompt tab"
     }
     "Running" {
-        Newline "newline" FIELD "alt+enter ctrl+j" "new line" "Break the line in the composer"
-        UndoTyping "undo-typing" FIELD "alt+z" "undo" "Undo typing in the composer"
-        Fresh "new-conversation" BROWSING "C" "new conversation" "Start a new conversation"
-        Zoom "zoom" BROWSING "z" "zoom" "Give the panel or the tab the whole screen"
-        Unfold "unfold" BROWSING "space" "unfold" "Show or fold the panel's thinking and long results"
-        Cancel "cancel" BROWSING "x" "cancel" "Cancel the panel's session and its descendants"
-        Copy "copy" BROWSING "c" "copy" "Copy the panel's answer, or the page"
-        Handoff "handoff" BROWSING "h" "hand off" "Take one of the agent's handoffs"
-        Rerun "run-again" BROWSING "R" "run again" "Run again on the current definition, and compare"
-        UndoTurn "undo-turn" BROWSING "u" "undo" "Show a turn's changes to files, and undo them"
-        Keep "save-scenario" BROWSING "S" "save as test" "Save the run as a scenario"
-        Test "test" BROWSING "t" "test" "Run the selection's scenarios; in the Tests pane, all"
-        Delete "delete-run" BROWSING "D" "delete" "Delete the selected run"
-        Model "model" BROWSING "m" "model" "Pick a model"
-        Servers "mcp-servers" BROWSING "M" "servers" "Show the MCP servers, their tools and their logs"
-        Tour "tour" NOT_EDITOR "ctrl+t" "tour" "Take the tour, with a scripted model"
+        Newline("newline", FIELD, keys: "alt+enter ctrl+j", label: "new line")
+            "Insert a line break in the composer"
+        UndoTyping("undo-typing", FIELD, keys: "alt+z", label: "undo")
+            "Undo typing in the composer"
+        Fresh("new-conversation", BROWSING, keys: "C", label: "new conversation")
+            "Start a new conversation"
+        Zoom("zoom", BROWSING, keys: "z", label: "zoom")
+            "Zoom the panel or the tab to the full screen"
+        Unfold("unfold", BROWSING, keys: "space", label: "unfold")
+            "Expand or collapse the panel's thinking and long results"
+        Cancel("cancel", BROWSING, keys: "x", label: "cancel")
+            "Cancel the panel's session and its descendants"
+        Copy("copy", BROWSING, keys: "c", label: "copy")
+            "Copy the panel's answer, or the page"
+        Handoff("handoff", BROWSING, keys: "h", label: "hand off")
+            "Follow one of the agent's handoffs"
+        Rerun("run-again", BROWSING, keys: "R", label: "run again")
+            "Run again on the current definition, and compare"
+        UndoTurn("undo-turn", BROWSING, keys: "u", label: "undo")
+            "Show a turn's changes to files, and undo them"
+        Keep("save-scenario", BROWSING, keys: "S", label: "save as test")
+            "Save the run as a scenario"
+        Test("test", BROWSING, keys: "t", label: "test")
+            "Run the selection's scenarios; in the Tests pane, all"
+        Delete("delete-run", BROWSING, keys: "D", label: "delete")
+            "Delete the selected run"
+        Model("model", BROWSING, keys: "m", label: "model")
+            "Pick a model"
+        Servers("mcp-servers", BROWSING, keys: "M", label: "servers")
+            "Show the MCP servers, their tools and their logs"
+        Tour("tour", NOT_EDITOR, keys: "ctrl+t", label: "tour")
+            "Take the tour, with a scripted model"
     }
     "Approvals" {
-        Allow "allow" NOT_EDITOR "y ctrl+y" "allow" "Allow the request once, or answer the question"
-        Grant "grant" BROWSING "a" "this conversation" "Allow the card's pattern for this conversation"
-        GrantAlways "grant-always" BROWSING "A" "always" "Allow the card's pattern for this agent in this project"
-        Deny "deny" NOT_EDITOR "n ctrl+n" "deny" "Deny the request"
-        DenyWithNote "deny-with-note" BROWSING "r" "deny with a note" "Deny the request, and tell the model why"
-        Skip "skip" BROWSING "s" "skip" "Skip to the next request"
-        CardDown "card-down" ANYWHERE "J alt+j" "scroll" "Scroll the card down"
-        CardUp "card-up" ANYWHERE "K alt+k" "scroll" "Scroll the card up"
-        ViewCard "view-request" BROWSING "v" "view" "Read the whole request"
-        Trust "trust" BROWSING "U" "trust" "List what is off for want of trust, and trust it"
+        Allow("allow", NOT_EDITOR, keys: "y ctrl+y", label: "allow")
+            "Allow the request once, or answer the question"
+        Grant("grant", BROWSING, keys: "a", label: "this conversation")
+            "Allow the card's pattern for this conversation"
+        GrantAlways("grant-always", BROWSING, keys: "A", label: "always")
+            "Allow the card's pattern for this agent in this project"
+        Deny("deny", NOT_EDITOR, keys: "n ctrl+n", label: "deny")
+            "Deny the request"
+        DenyWithNote("deny-with-note", BROWSING, keys: "r", label: "deny with a note")
+            "Deny the request, and tell the model why"
+        Skip("skip", BROWSING, keys: "s", label: "skip")
+            "Skip to the next request"
+        CardDown("card-down", ANYWHERE, keys: "J alt+j", label: "scroll")
+            "Scroll the card down"
+        CardUp("card-up", ANYWHERE, keys: "K alt+k", label: "scroll")
+            "Scroll the card up"
+        ViewCard("view-request", BROWSING, keys: "v", label: "view")
+            "Read the whole request"
+        Trust("trust", BROWSING, keys: "U", label: "trust")
+            "List what is disabled until trusted, and trust it"
     }
     "Authoring" {
-        Edit "edit" BROWSING "e" "edit" "Edit the file here"
-        EditOutside "edit-outside" BROWSING "E" "$EDITOR" "Edit the file in $VISUAL or $EDITOR"
-        New "new" BROWSING "N" "new" "Make an agent or a skill from a template"
-        Override "override" BROWSING "o" "override" "Copy the definition to the project or your own folder"
-        Fix "fix" NOT_FIELD "f ctrl+g" "fix" "Apply the file's safe fixes"
-        Problems "problems" BROWSING "p" "problems" "List all problems"
-        Scan "scan" BROWSING "F" "scan" "Scan the project for definitions outside the usual folders"
-        Save "save" EDITOR "ctrl+s" "save" "Save the file in the editor"
-        Undo "undo" EDITOR "ctrl+z" "undo" "Undo typing in the editor"
-        Redo "redo" EDITOR "ctrl+y ctrl+r" "redo" "Redo typing in the editor"
-        Complete "complete" EDITOR "ctrl+space" "complete" "Offer keys, tools, agents or files in the editor"
+        Edit("edit", BROWSING, keys: "e", label: "edit")
+            "Edit the file here"
+        EditOutside("edit-outside", BROWSING, keys: "E", label: "$EDITOR")
+            "Edit the file in $VISUAL or $EDITOR"
+        New("new", BROWSING, keys: "N", label: "new")
+            "Create an agent or a skill from a template"
+        Override("override", BROWSING, keys: "o", label: "override")
+            "Copy the definition to the project or your own folder"
+        Fix("fix", NOT_FIELD, keys: "f ctrl+g", label: "fix")
+            "Apply the file's safe fixes"
+        Problems("problems", BROWSING, keys: "p", label: "problems")
+            "List all problems"
+        Scan("scan", BROWSING, keys: "F", label: "scan")
+            "Scan the project for definitions outside the usual folders"
+        Save("save", EDITOR, keys: "ctrl+s", label: "save")
+            "Save the file in the editor"
+        Undo("undo", EDITOR, keys: "ctrl+z", label: "undo")
+            "Undo typing in the editor"
+        Redo("redo", EDITOR, keys: "ctrl+y ctrl+r", label: "redo")
+            "Redo typing in the editor"
+        Complete("complete", EDITOR, keys: "ctrl+space", label: "complete")
+            "Complete keys, tools, agents or files in the editor"
     }
     "The workbench" {
-        Palette "commands" ANYWHERE "ctrl+p" "commands" "Find any command by name"
-        Help "help" ANYWHERE "? f1" "help" "Show these keys"
-        Theme "theme" BROWSING "T" "theme" "Pick a theme"
-        Suspend "suspend" NOT_EDITOR "ctrl+z" "suspend" "Go back to the shell until `fg`"
-        Interrupt "interrupt" ANYWHERE "ctrl+c" "cancel" "Cancel the turn, and pressed again quit; in the editor, copy the selection"
-        Quit "quit" ANYWHERE "q ctrl+q" "quit" "Quit, asking first if anything runs or is unsaved"
+        Palette("commands", ANYWHERE, keys: "ctrl+p", label: "commands")
+            "Find any command by name"
+        Help("help", ANYWHERE, keys: "? f1", label: "help")
+            "Show these keys"
+        Theme("theme", BROWSING, keys: "T", label: "theme")
+            "Pick a theme"
+        Suspend("suspend", NOT_EDITOR, keys: "ctrl+z", label: "suspend")
+            "Go back to the shell until `fg`"
+        Interrupt("interrupt", ANYWHERE, keys: "ctrl+c", label: "cancel")
+            "Cancel the turn; press again to quit; in the editor, copy the selection"
+        Quit("quit", ANYWHERE, keys: "q ctrl+q", label: "quit")
+            "Quit, asking first if anything is running or unsaved"
     }
 }
 
 impl Action {
+    /// Returns the action's entry in the table.
     pub fn spec(self) -> &'static Spec {
         &TABLE[self as usize]
     }
 
+    /// Returns whether there is a context in which both actions are available.
+    pub fn shares_context(self, other: Self) -> bool {
+        let mut contexts = self.spec().contexts.iter();
+        contexts.any(|context| other.spec().contexts.contains(context))
+    }
+
+    /// Returns whether the action answers or skips an approval request.
     pub fn answers(self) -> bool {
         matches!(
             self,

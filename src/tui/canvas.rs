@@ -1,155 +1,177 @@
-//! Drawing: rows of spans and frames, in a theme's styles, never outside the area given.
+//! Draws spans and frames in the styles of a theme, and splits areas of the screen.
+//!
+//! Nothing here draws outside the area that it is given, or fails if that area is too small.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::style::Style;
-use ratatui::widgets::{Block, BorderType, Borders, Widget};
+use ratatui::widgets::{Block, BorderType, Borders, Clear, Widget};
 
 use super::rich::paint::{BORDER, FOCUS, PLAIN, Paint, TEXT};
 use super::rich::{Span, cut, span, width};
 use super::theme::Theme;
 
+/// A frame needs this many rows for its top edge, some content and its bottom edge.
+const MIN_FRAME_HEIGHT: u16 = 3;
+
+/// The screen while one frame is being drawn.
 pub struct Canvas<'a> {
     pub buffer: &'a mut Buffer,
     pub theme: &'a Theme,
+    /// Where the terminal's cursor is to be shown. The focused text field sets it.
     pub cursor: Option<Position>,
 }
 
-/// The `number`th row of an area; an empty one if it has no such row.
-pub fn row_of(area: Rect, number: usize) -> Rect {
-    match u16::try_from(number) {
-        Ok(number) if number < area.height => Rect {
-            y: area.y + number,
-            height: 1,
-            ..area
-        },
+/// Returns the row of `area` at `index`, counted from 0, or an empty area if there is none.
+pub fn row_of(area: Rect, index: usize) -> Rect {
+    match u16::try_from(index) {
+        Ok(index) if index < area.height => Rect::new(area.x, area.y + index, area.width, 1),
         _ => Rect { height: 0, ..area },
     }
 }
 
-/// What is above the last `rows` rows, and those.
+/// Splits `area` into a top and a bottom part. The bottom gets `rows` rows, or all there are.
 pub fn split_bottom(area: Rect, rows: usize) -> (Rect, Rect) {
     let rows = rows.min(area.height.into()) as u16;
-    (
-        Rect {
-            height: area.height - rows,
-            ..area
-        },
-        Rect {
-            y: area.bottom() - rows,
-            height: rows,
-            ..area
-        },
-    )
+    let top = Rect::new(area.x, area.y, area.width, area.height - rows);
+    let bottom = Rect::new(area.x, top.bottom(), area.width, rows);
+    (top, bottom)
 }
 
+/// Splits `area` into a top and a bottom part. The top gets `rows` rows, or all there are.
 pub fn split_top(area: Rect, rows: usize) -> (Rect, Rect) {
     split_bottom(area, usize::from(area.height).saturating_sub(rows))
 }
 
+/// Splits `area` into a left and a right part. The left gets `columns` columns, or all there are.
 pub fn split_left(area: Rect, columns: usize) -> (Rect, Rect) {
     let columns = columns.min(area.width.into()) as u16;
-    (
-        Rect {
-            width: columns,
-            ..area
-        },
-        Rect {
-            x: area.x + columns,
-            width: area.width - columns,
-            ..area
-        },
-    )
+    let left = Rect::new(area.x, area.y, columns, area.height);
+    let right = Rect::new(left.right(), area.y, area.width - columns, area.height);
+    (left, right)
 }
 
-/// Where a frame's text goes.
+/// Returns the area for a frame's content: inside the border, with a column of padding each side.
 pub fn inside(frame: Rect) -> Rect {
     frame.inner(Margin::new(2, 1))
 }
 
 impl Canvas<'_> {
+    /// Fills `area` with the theme's background.
     pub fn clear(&mut self, area: Rect) {
-        ratatui::widgets::Clear.render(area.intersection(self.buffer.area), self.buffer);
+        Clear.render(area.intersection(self.buffer.area), self.buffer);
         self.wash(area, TEXT);
     }
 
-    /// Pushes all that has been drawn into the background.
+    /// Dims everything that has been drawn so far, so that a dialog stands out over it.
     pub fn fade(&mut self) {
-        let faint = Style::reset().patch(self.theme.style(TEXT | BORDER));
-        self.buffer.set_style(self.buffer.area, faint);
+        let dimmed = Style::reset().patch(self.theme.style(TEXT | BORDER));
+        self.buffer.set_style(self.buffer.area, dimmed);
     }
 
+    /// Applies `paint` to every cell of `area`, keeping the text.
     pub fn wash(&mut self, area: Rect, paint: Paint) {
         self.buffer.set_style(area, self.theme.style(paint));
     }
 
-    /// Writes on the area's first row, and gives back what is left of it.
+    /// Writes spans on the first row of `area`, truncated to fit. Returns the rest of that row.
     pub fn write(&mut self, area: Rect, spans: &[Span]) -> Rect {
-        let mut rest = row_of(area, 0).intersection(self.buffer.area);
-        if rest.is_empty() {
-            return rest;
+        let row = row_of(area, 0).intersection(self.buffer.area);
+        if row.is_empty() {
+            return row;
         }
-        let shortened = (width(spans) > rest.width.into()).then(|| cut(spans, rest.width.into()));
-        for span in shortened.as_deref().unwrap_or(spans) {
-            let style = self.theme.style(span.paint);
-            let (end, _) =
-                self.buffer
-                    .set_stringn(rest.x, rest.y, span.text(), rest.width.into(), style);
-            rest = split_left(rest, usize::from(end - rest.x)).1;
+        let columns = usize::from(row.width);
+        if width(spans) > columns {
+            self.write_row(row, &cut(spans, columns))
+        } else {
+            self.write_row(row, spans)
         }
-        rest
     }
 
-    /// `left`, and at the other end `right` if there is room for both.
+    /// Writes `left` at the start of a row and, if there is room for both, `right` at its end.
     pub fn write_ends(&mut self, area: Rect, left: &[Span], right: &[Span]) {
         let rest = self.write(area, left);
-        if let Some(gap) = usize::from(rest.width).checked_sub(width(right)) {
-            self.write(split_left(rest, gap).1, right);
+        if let Some(right_area) = align_right(rest, right) {
+            self.write(right_area, right);
         }
     }
 
-    /// The focused frame is also heavier, so that it shows without colour. One row high, it is a titled rule.
+    /// Draws a border in `paint`, or in the theme's usual style if that is `PLAIN`.
+    ///
+    /// A focused frame is also thicker, so that the focus shows without colour. An area that is
+    /// too low for any content gets only the top edge.
     pub fn frame(&mut self, area: Rect, is_focused: bool, paint: Paint) {
         let paint = match paint {
             PLAIN if is_focused => FOCUS,
             PLAIN => BORDER,
             _ => paint,
         };
+        let borders = if area.height < MIN_FRAME_HEIGHT {
+            Borders::TOP
+        } else {
+            Borders::ALL
+        };
+        let border_type = if is_focused {
+            BorderType::Thick
+        } else {
+            BorderType::Rounded
+        };
         Block::new()
-            .borders(if area.height < 3 {
-                Borders::TOP
-            } else {
-                Borders::ALL
-            })
-            .border_type(if is_focused {
-                BorderType::Thick
-            } else {
-                BorderType::Rounded
-            })
+            .borders(borders)
+            .border_type(border_type)
             .border_style(self.theme.style(paint).not_bold())
             .render(area.intersection(self.buffer.area), self.buffer);
     }
 
-    /// Writes into a frame's top edge.
+    /// Writes into a frame's top edge: `left` at its start and, if it fits, `right` at its end.
     pub fn title(&mut self, frame: Rect, left: &[Span], right: &[Span]) {
         let edge = row_of(frame, 0).inner(Margin::new(1, 0));
-        let padded = |spans: &[Span]| match width(spans) {
-            0 => Vec::new(),
-            _ => [&[span(" ", PLAIN)], spans, &[span(" ", PLAIN)]].concat(),
-        };
-        let (left, right) = (padded(left), padded(right));
-        let (start, rest) = split_left(edge, width(&left));
-        self.clear(start);
-        self.write(start, &left);
-        if let Some(gap) = usize::from(rest.width).checked_sub(width(&right)) {
-            self.clear(split_left(rest, gap).1);
-            self.write(split_left(rest, gap).1, &right);
+        let left = padded(left);
+        let (left_area, rest) = split_left(edge, width(&left));
+        self.clear(left_area);
+        self.write(left_area, &left);
+
+        let right = padded(right);
+        if let Some(right_area) = align_right(rest, &right) {
+            self.clear(right_area);
+            self.write(right_area, &right);
         }
     }
 
+    /// Writes into a frame's bottom edge, if it has one, as [`Self::title`] does into the top.
     pub fn footing(&mut self, frame: Rect, left: &[Span], right: &[Span]) {
-        if frame.height >= 3 {
-            self.title(split_bottom(frame, 1).1, left, right);
+        if frame.height >= MIN_FRAME_HEIGHT {
+            let (_, edge) = split_bottom(frame, 1);
+            self.title(edge, left, right);
         }
     }
+
+    /// Writes spans that fit on `row`, and returns the rest of the row.
+    fn write_row(&mut self, mut row: Rect, spans: &[Span]) -> Rect {
+        for span in spans {
+            let style = self.theme.style(span.paint);
+            let columns = usize::from(row.width);
+            let (end, _) = self
+                .buffer
+                .set_stringn(row.x, row.y, span.text(), columns, style);
+            (_, row) = split_left(row, usize::from(end - row.x));
+        }
+        row
+    }
+}
+
+/// Returns the part at the right end of `area` that is as wide as `spans`, if they fit.
+fn align_right(area: Rect, spans: &[Span]) -> Option<Rect> {
+    let gap = usize::from(area.width).checked_sub(width(spans))?;
+    let (_, right) = split_left(area, gap);
+    Some(right)
+}
+
+/// Puts a space on each side of the spans, unless they are empty.
+fn padded(spans: &[Span]) -> Vec<Span> {
+    if width(spans) == 0 {
+        return Vec::new();
+    }
+    let space = [span(" ", PLAIN)];
+    [&space, spans, &space].concat()
 }

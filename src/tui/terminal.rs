@@ -1,8 +1,13 @@
-//! Takes over the terminal, reads it, and puts it back on every way out.
+//! Owns the terminal while the workbench runs.
+//!
+//! [`Screen`] switches the terminal to raw mode and the alternate screen, reads its events on a
+//! thread, and restores it on every way out: when it is dropped, on a panic, and while another
+//! program such as `$EDITOR` runs.
 
 use std::io::{self, BufWriter, Stdout, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Barrier, Mutex};
+use std::{panic, thread};
 
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{self, Event};
@@ -13,149 +18,206 @@ use rustix::process::{Signal, getpid, kill_process};
 
 use crate::sync::Locked;
 
-/// Save the title; the alternate screen; bracketed paste; clicks and the wheel, but not movement, which would wake us.
-const ENTER: &str = "\x1b[22;0t\x1b[?1049h\x1b[?2004h\x1b[?1000h\x1b[?1006h";
-/// The same undone, in reverse, with the cursor shown and no frame left half drawn.
-const LEAVE: &str =
-    "\x1b[?2026l\x1b[0m\x1b[?25h\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[?1049l\x1b[23;0t";
+const ENTER: &str = concat!(
+    "\x1b[22;0t",  // Save the window title.
+    "\x1b[?1049h", // Switch to the alternate screen.
+    "\x1b[?2004h", // Turn on bracketed paste.
+    "\x1b[?1000h", // Report clicks and the wheel, but not movement, which would wake the program.
+    "\x1b[?1006h", // Report them in the SGR encoding.
+);
+const LEAVE: &str = concat!(
+    "\x1b[?2026l", // End any frame that is half drawn.
+    "\x1b[0m",     // Reset the colours.
+    "\x1b[?25h",   // Show the cursor. The rest undoes `ENTER`, in reverse order.
+    "\x1b[?1006l",
+    "\x1b[?1000l",
+    "\x1b[?2004l",
+    "\x1b[?1049l",
+    "\x1b[23;0t",
+);
+// The terminal shows all output between these two at once ("synchronised output").
+const BEGIN_FRAME: &str = "\x1b[?2026h";
+const END_FRAME: &str = "\x1b[?2026l";
 
-static IS_TAKEN: AtomicBool = AtomicBool::new(false);
-/// What panics on other threads said. It would be lost on the alternate screen.
-static HELD_BACK: Mutex<Vec<String>> = Mutex::new(Vec::new());
+/// Whether the terminal is in the workbench's mode. It is global for the sake of the panic hook.
+static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
+/// The messages of panics on other threads. They would be lost on the alternate screen, so they
+/// are printed once the terminal is restored.
+static DEFERRED_PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
+/// The terminal in full-screen mode. Dropping it restores the terminal.
 pub struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
-    reader: Option<Arc<Pause>>,
+    /// Set once the thread that reads events has been started.
+    reader: Option<Arc<ReaderControl>>,
 }
 
-/// By which the reading thread is kept off the terminal while another program has it.
-struct Pause {
-    is_wanted: AtomicBool,
-    meeting: Barrier,
+/// Pauses the thread that reads events, so that it does not take another program's input.
+struct ReaderControl {
+    is_pause_requested: AtomicBool,
+    /// Both threads wait here twice: when the reader has paused, and when it may resume.
+    barrier: Barrier,
 }
 
 impl Screen {
+    /// Switches the terminal to full-screen mode.
     pub fn take() -> io::Result<Self> {
-        let (report, owner) = (std::panic::take_hook(), std::thread::current().id());
-        std::panic::set_hook(Box::new(move |panic| {
-            if std::thread::current().id() != owner && IS_TAKEN.load(Ordering::SeqCst) {
-                return HELD_BACK.locked().push(panic.to_string());
-            }
-            leave();
-            report(panic);
-        }));
-        let output = BufWriter::with_capacity(1 << 16, io::stdout());
+        install_panic_hook();
+        let output = BufWriter::with_capacity(64 * 1024, io::stdout());
         let screen = Self {
             terminal: Terminal::new(CrosstermBackend::new(output))?,
             reader: None,
         };
-        enter().map(|()| screen)
+        enter()?;
+        Ok(screen)
     }
 
-    /// `tell` hears of each event, and of `None` when the terminal is gone.
-    pub fn listen(&mut self, tell: impl Fn(Option<Event>) + Send + 'static) {
-        let pause = Arc::new(Pause {
-            is_wanted: AtomicBool::new(false),
-            meeting: Barrier::new(2),
+    /// Starts a thread that calls `on_event` with each event, and with `None` when the terminal
+    /// has closed.
+    pub fn listen(&mut self, on_event: impl Fn(Option<Event>) + Send + 'static) {
+        let control = Arc::new(ReaderControl {
+            is_pause_requested: AtomicBool::new(false),
+            barrier: Barrier::new(2),
         });
-        self.reader = Some(pause.clone());
-        std::thread::spawn(move || {
-            loop {
-                let Ok(event) = event::read() else {
-                    return tell(None);
-                };
-                tell(Some(event));
-                if pause.is_wanted.swap(false, Ordering::SeqCst) {
-                    pause.meeting.wait();
-                    pause.meeting.wait();
-                }
+        self.reader = Some(control.clone());
+        thread::spawn(move || {
+            while let Ok(event) = event::read() {
+                on_event(Some(event));
+                control.wait_while_paused();
             }
+            on_event(None);
         });
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
-        self.terminal.backend_mut().write_all(b"\x1b[?2026h")?;
+        let backend = self.terminal.backend_mut();
+        backend.write_all(BEGIN_FRAME.as_bytes())?;
         self.terminal.draw(draw)?;
-        self.say("\x1b[?2026l")
+        self.say(END_FRAME)
     }
 
-    /// Forgets what is on the screen, so that the next frame is drawn whole.
+    /// Clears the screen, so that the next frame is drawn whole instead of as a difference.
     pub fn wipe(&mut self) -> io::Result<()> {
         let size = self.terminal.size()?;
         self.terminal.resize(size.into())
     }
 
+    /// Sends a control sequence to the terminal as it is.
     pub fn say(&mut self, sequence: &str) -> io::Result<()> {
-        self.terminal.backend_mut().write_all(sequence.as_bytes())?;
-        self.terminal.backend_mut().flush()
+        let backend = self.terminal.backend_mut();
+        backend.write_all(sequence.as_bytes())?;
+        backend.flush()
     }
 
+    /// Asks the terminal to put `text` on the clipboard.
     pub fn copy(&mut self, text: &str) -> io::Result<()> {
-        crossterm::execute!(
-            self.terminal.backend_mut(),
-            CopyToClipboard::to_clipboard_from(text)
-        )
+        let command = CopyToClipboard::to_clipboard_from(text);
+        crossterm::execute!(self.terminal.backend_mut(), command)
     }
 
+    /// Sets the title of the terminal's window.
     pub fn name(&mut self, title: &str) -> io::Result<()> {
         crossterm::execute!(self.terminal.backend_mut(), SetTitle(title))
     }
 
-    /// Gives the terminal back as it was for as long as `guest` takes.
-    pub fn lend<T>(&mut self, guest: impl FnOnce() -> T) -> io::Result<T> {
-        if let Some(pause) = &self.reader {
-            pause.ask()?;
-            pause.meeting.wait();
+    /// Restores the terminal, runs `task`, and returns to full-screen mode.
+    pub fn lend<T>(&mut self, task: impl FnOnce() -> T) -> io::Result<T> {
+        if let Some(reader) = &self.reader {
+            reader.pause()?;
         }
         leave();
-        let result = guest();
+        let output = task();
         let entered = enter();
-        if let Some(pause) = &self.reader {
-            pause.meeting.wait();
+        if let Some(reader) = &self.reader {
+            reader.resume();
         }
-        entered.and_then(|()| self.wipe()).map(|()| result)
-    }
-}
-
-impl Pause {
-    /// The reader waits for an event, and a change of size is one.
-    fn ask(&self) -> io::Result<()> {
-        self.is_wanted.store(true, Ordering::SeqCst);
-        Ok(kill_process(getpid(), Signal::WINCH)?)
+        entered?;
+        self.wipe()?;
+        Ok(output)
     }
 }
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        // What is typed from now on is the shell's.
-        _ = self.reader.as_ref().map(|pause| pause.ask());
+        // Whatever is typed from now on is for the shell.
+        if let Some(reader) = &self.reader {
+            _ = reader.request_pause();
+        }
         leave();
-        HELD_BACK
-            .locked()
-            .drain(..)
-            .for_each(|said| _ = writeln!(io::stderr(), "error: a background task {said}"));
+        for message in DEFERRED_PANICS.locked().drain(..) {
+            _ = writeln!(io::stderr(), "error: a background task {message}");
+        }
     }
 }
 
+/// Returns whether the terminal is in its normal mode, as it is while another program uses it.
 pub fn is_lent() -> bool {
-    !IS_TAKEN.load(Ordering::SeqCst)
+    !IS_ACTIVE.load(Ordering::SeqCst)
+}
+
+impl ReaderControl {
+    /// Asks the reader to pause, without waiting for it.
+    fn request_pause(&self) -> io::Result<()> {
+        self.is_pause_requested.store(true, Ordering::SeqCst);
+        // The reader is blocked until the next event, and the signal for a resize makes one.
+        kill_process(getpid(), Signal::WINCH)?;
+        Ok(())
+    }
+
+    /// Asks the reader to pause, and waits until it has.
+    fn pause(&self) -> io::Result<()> {
+        self.request_pause()?;
+        self.barrier.wait();
+        Ok(())
+    }
+
+    fn resume(&self) {
+        self.barrier.wait();
+    }
+
+    /// Blocks the reader, which calls this after each event, for as long as it is paused.
+    fn wait_while_paused(&self) {
+        if self.is_pause_requested.swap(false, Ordering::SeqCst) {
+            self.barrier.wait(); // Meets `pause`.
+            self.barrier.wait(); // Meets `resume`.
+        }
+    }
+}
+
+/// Makes a panic on this thread restore the terminal before it is reported, and defers the
+/// messages of panics on other threads.
+fn install_panic_hook() {
+    let previous_hook = panic::take_hook();
+    let interface_thread = thread::current().id();
+    panic::set_hook(Box::new(move |info| {
+        let is_background = thread::current().id() != interface_thread;
+        if is_background && IS_ACTIVE.load(Ordering::SeqCst) {
+            DEFERRED_PANICS.locked().push(info.to_string());
+        } else {
+            leave();
+            previous_hook(info);
+        }
+    }));
 }
 
 fn enter() -> io::Result<()> {
     enable_raw_mode()?;
-    IS_TAKEN.store(true, Ordering::SeqCst);
-    io::stdout()
-        .write_all(ENTER.as_bytes())
-        .and_then(|()| io::stdout().flush())
+    IS_ACTIVE.store(true, Ordering::SeqCst);
+    write_to_stdout(ENTER)
 }
 
+/// Restores the terminal, unless that has been done. Errors are ignored: it may have closed.
 fn leave() {
-    if IS_TAKEN.swap(false, Ordering::SeqCst) {
-        _ = io::stdout()
-            .write_all(LEAVE.as_bytes())
-            .and_then(|()| io::stdout().flush());
+    if IS_ACTIVE.swap(false, Ordering::SeqCst) {
+        _ = write_to_stdout(LEAVE);
         _ = disable_raw_mode();
     }
+}
+
+fn write_to_stdout(sequence: &str) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    stdout.write_all(sequence.as_bytes())?;
+    stdout.flush()
 }
 
 #[cfg(test)]
@@ -166,39 +228,32 @@ mod tests {
 
     use super::*;
 
-    /// It runs itself again on a pseudo-terminal, where it is the one that panics.
+    /// The test starts itself again on a pseudo-terminal, and that second process panics.
     #[test]
-    fn a_panic_is_told_on_a_restored_terminal() {
+    fn panics_are_reported_on_a_restored_terminal() {
         if std::env::var_os("GREENROOM_TEST_PANIC").is_some() {
             let _screen = Screen::take().unwrap();
-            std::thread::spawn(|| panic!("ELSEWHERE"))
-                .join()
-                .unwrap_err();
+            thread::spawn(|| panic!("ELSEWHERE")).join().unwrap_err();
             panic!("HERE");
         }
-        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
-        let (before, mut again) = (
-            pair.master.get_termios(),
-            CommandBuilder::new(std::env::current_exe().unwrap()),
-        );
-        again.args(["a_panic_is_told_on_a_restored_terminal", "--nocapture"]);
-        again.env("GREENROOM_TEST_PANIC", "1");
-        let mut child = pair.slave.spawn_command(again).unwrap();
-        drop(pair.slave);
+        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+        let original_mode = pty.master.get_termios();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["panics_are_reported_on_a_restored_terminal", "--nocapture"]);
+        command.env("GREENROOM_TEST_PANIC", "1");
+
+        let mut child = pty.slave.spawn_command(command).unwrap();
+        drop(pty.slave);
         let mut output = Vec::new();
-        _ = pair
-            .master
-            .try_clone_reader()
-            .unwrap()
-            .read_to_end(&mut output);
+        let mut reader = pty.master.try_clone_reader().unwrap();
+        _ = reader.read_to_end(&mut output);
 
         assert!(!child.wait().unwrap().success());
         let output = String::from_utf8_lossy(&output);
-        let (taken, after) = output.split_once(LEAVE).unwrap();
-        assert!(
-            taken.ends_with(ENTER) && after.contains("\nHERE") && after.contains("ELSEWHERE"),
-            "{output}"
-        );
-        assert_eq!(pair.master.get_termios(), before);
+        let (before_leaving, after_leaving) = output.split_once(LEAVE).unwrap();
+        assert!(before_leaving.ends_with(ENTER), "{output}");
+        assert!(after_leaving.contains("\nHERE"), "{output}");
+        assert!(after_leaving.contains("ELSEWHERE"), "{output}");
+        assert_eq!(pty.master.get_termios(), original_mode);
     }
 }

@@ -1,9 +1,13 @@
-//! Themes: files that say how each paint looks, and may inherit from each other.
+//! Loads themes: TOML files that say how each [`Paint`] looks.
+//!
+//! A theme file has a `[palette]` of named colours and `[styles]` that use them, and may inherit
+//! both from another theme. `themes/dark.toml` describes the format. On loading, the colours are
+//! adapted to what the terminal supports.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use ratatui::style::{Color, Modifier, Style};
+use ratatui::style::{Color, Style};
 use serde::Deserialize;
 
 use super::rich::paint::{NAMES, Paint};
@@ -12,20 +16,35 @@ use crate::error::{Error, Result};
 use crate::settings::Environment;
 use crate::{disk, text};
 
+/// The theme that is used if none is chosen, and that a user's theme inherits from by default.
 pub const DEFAULT: &str = "dark";
+/// The theme for `NO_COLOR`. It relies on bold and reverse, so the selection still shows.
+const NO_COLOUR_THEME: &str = "terminal";
 
+/// A loaded theme. The default has no styles at all.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Theme(Vec<Style>);
+pub struct Theme {
+    /// The style for each name in [`NAMES`], in the same order.
+    styles: Vec<Style>,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct File {
+struct ThemeFile {
     inherits: Option<String>,
     palette: BTreeMap<String, String>,
     styles: BTreeMap<String, String>,
 }
 
-/// The user's folder of themes, and the bundled one.
+/// The colours that the terminal is to be sent.
+#[derive(Clone, Copy, PartialEq)]
+enum ColourSupport {
+    None,
+    Indexed256,
+    TrueColour,
+}
+
+/// Returns the folders that are searched for themes, in order: the user's, then the bundled one.
 pub fn folders(env: &Environment) -> [PathBuf; 2] {
     [
         env.config().join("themes"),
@@ -33,21 +52,17 @@ pub fn folders(env: &Environment) -> [PathBuf; 2] {
     ]
 }
 
+/// Returns the names of all themes, sorted.
 pub fn names(env: &Environment) -> Vec<String> {
-    let files = folders(env)
-        .into_iter()
-        .flat_map(|folder| disk::children(&folder));
-    let mut names: Vec<_> = files
-        .filter_map(|file| {
-            Some(
-                file.path
-                    .file_name()?
-                    .to_str()?
-                    .strip_suffix(".toml")?
-                    .to_owned(),
-            )
-        })
-        .collect();
+    let mut names = Vec::new();
+    for folder in folders(env) {
+        for file in disk::children(&folder) {
+            let file_name = file.path.file_name().and_then(|name| name.to_str());
+            if let Some(name) = file_name.and_then(|name| name.strip_suffix(".toml")) {
+                names.push(name.to_owned());
+            }
+        }
+    }
     names.sort();
     names.dedup();
     names
@@ -55,142 +70,176 @@ pub fn names(env: &Environment) -> Vec<String> {
 
 impl Theme {
     pub fn load(name: &str, env: &Environment) -> Result<Self> {
-        let file = File::read(name, env, &mut Vec::new())?;
-        // Without colours, only a theme that leans on bold and reverse still shows what is selected.
-        let has_no_colours = env.get("NO_COLOR").is_some();
-        let file = if has_no_colours {
-            File::read("terminal", env, &mut Vec::new())?
-        } else {
-            file
-        };
-        let is_exact = env
-            .get("COLORTERM")
-            .is_some_and(|kind| ["truecolor", "24bit"].contains(&kind));
-        let fit = |colour: Option<Color>| {
-            colour
-                .filter(|_| !has_no_colours)
-                .map(|colour| if is_exact { colour } else { among_256(colour) })
-        };
-        let style = |paint: &&str| {
-            let style = file.style(file.styles.get(*paint).map_or("", String::as_str));
-            let style = style.map_err(|cause| {
-                Error::new(format!("the theme `{name}`, at `{paint}`: {cause}"))
+        // The named theme is read even if it will not be used, so that a wrong name is reported.
+        let mut file = ThemeFile::load(name, env, &mut Vec::new())?;
+        let support = ColourSupport::detect(env);
+        if support == ColourSupport::None {
+            file = ThemeFile::load(NO_COLOUR_THEME, env, &mut Vec::new())?;
+        }
+        let mut styles = Vec::new();
+        for style_name in NAMES {
+            let style = file.style(style_name).map_err(|cause| {
+                Error::new(format!("the theme `{name}`, at `{style_name}`: {cause}"))
             })?;
-            let marks = if has_no_colours && style.bg.is_some() {
-                Modifier::REVERSED
-            } else {
-                Modifier::empty()
-            };
-            Ok(Style {
-                fg: fit(style.fg),
-                bg: fit(style.bg),
-                ..style.add_modifier(marks)
-            })
-        };
-        NAMES.iter().map(style).collect::<Result<_>>().map(Self)
+            styles.push(support.adapt(style));
+        }
+        Ok(Self { styles })
     }
 
+    /// Returns the combination of all the styles in `paint`.
     pub fn style(&self, paint: Paint) -> Style {
-        paint
-            .places()
-            .filter_map(|place| self.0.get(place))
-            .fold(Style::new(), |all, each| all.patch(*each))
+        let mut combined = Style::new();
+        for index in paint.indices() {
+            if let Some(style) = self.styles.get(index) {
+                combined = combined.patch(*style);
+            }
+        }
+        combined
     }
 }
 
-impl File {
-    /// With all that it inherits. A user's theme may inherit from the bundled one of its own name.
-    fn read(name: &str, env: &Environment, heirs: &mut Vec<PathBuf>) -> Result<Self> {
-        let places = folders(env).map(|folder| folder.join(format!("{name}.toml")));
-        let path = places
+impl ThemeFile {
+    /// Reads a theme, merged with all that it inherits.
+    ///
+    /// `visited` has the files that inherit from this one. They are skipped, which ends cycles and
+    /// lets a user's theme inherit from the bundled theme of the same name.
+    fn load(name: &str, env: &Environment, visited: &mut Vec<PathBuf>) -> Result<Self> {
+        let path = folders(env)
             .into_iter()
-            .find(|path| disk::is_file(path) && !heirs.contains(path));
-        let path = path
-            .filter(|_| heirs.len() < limits::DEPTH)
-            .ok_or_else(|| match names(env) {
-                known if known.iter().any(|each| each == name) => {
-                    Error::new(format!("`{name}` inherits from itself"))
-                }
-                known => Error::new(format!("there is no theme `{name}`"))
-                    .hint(format!("there are {}", known.join(", "))),
-            })?;
-        let text = disk::read_text(&Origin::new(&path, Owner::User))
-            .map_err(|error| Error::from(&error))?;
-        let own: Self = toml::from_str(&text).map_err(|error| {
-            let line = error
-                .span()
-                .map_or(0, |at| text[..at.start].matches('\n').count())
-                + 1;
-            Error::new(format!("{}:{line}: {}", env.show(&path), error.message()))
-        })?;
-        if let Some(unknown) = own.styles.keys().find(|key| !NAMES.contains(&key.as_str())) {
-            let hint = text::suggest(
-                unknown,
-                NAMES.iter().copied(),
-                "the theme `dark` names them all",
-            );
-            return Err(Error::new(format!(
-                "{}: there is no style `{unknown}`",
-                env.show(&path)
-            ))
-            .hint(hint));
-        }
-        let parent = own
-            .inherits
-            .as_deref()
-            .or((!disk::is_bundled(&path)).then_some(DEFAULT));
-        heirs.push(path);
-        let mut whole = parent
-            .map(|parent| Self::read(parent, env, heirs))
-            .transpose()?
-            .unwrap_or_default();
-        whole.palette.extend(own.palette);
-        whole.styles.extend(own.styles);
-        Ok(whole)
+            .map(|folder| folder.join(format!("{name}.toml")))
+            .find(|path| disk::is_file(path) && !visited.contains(path));
+        let path = match path {
+            Some(path) if visited.len() < limits::DEPTH => path,
+            _ => return Err(lookup_error(name, env)),
+        };
+        let file = Self::read(&path, env)?;
+        let parent = match &file.inherits {
+            Some(parent) => parent,
+            None if disk::is_bundled(&path) => return Ok(file),
+            None => DEFAULT,
+        };
+        visited.push(path);
+        let mut merged = Self::load(parent, env, visited)?;
+        merged.palette.extend(file.palette);
+        merged.styles.extend(file.styles);
+        Ok(merged)
     }
 
-    fn style(&self, text: &str) -> Result<Style, String> {
-        let colour = |word: &str| {
-            let colour = self.palette.get(word).map_or(word, String::as_str);
-            colour
-                .parse::<Color>()
-                .map_err(|_| format!("`{colour}` is no colour"))
-        };
-        let (mut style, mut words) = (Style::new(), text.split_whitespace());
+    /// Reads one file, and checks that every style in it has a known name.
+    fn read(path: &Path, env: &Environment) -> Result<Self> {
+        let origin = Origin::new(path, Owner::User);
+        let source = disk::read_text(&origin).map_err(|error| Error::from(&error))?;
+        let file: Self = toml::from_str(&source).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = source[..offset].matches('\n').count() + 1;
+            Error::new(format!("{}:{line}: {}", env.show(path), error.message()))
+        })?;
+        for name in file.styles.keys() {
+            if !NAMES.contains(&name.as_str()) {
+                let message = format!("{}: there is no style `{name}`", env.show(path));
+                let fallback = "the theme `dark` lists all styles";
+                let hint = text::suggest(name, NAMES.iter().copied(), fallback);
+                return Err(Error::new(message).hint(hint));
+            }
+        }
+        Ok(file)
+    }
+
+    /// Parses the style called `name`, whose value is words such as `red on black bold`.
+    fn style(&self, name: &str) -> Result<Style, String> {
+        let value = self.styles.get(name).map_or("", String::as_str);
+        let mut style = Style::new();
+        let mut words = value.split_whitespace();
         while let Some(word) = words.next() {
             style = match word {
-                "on" => style.bg(colour(words.next().unwrap_or_default())?),
+                "on" => style.bg(self.colour(words.next().unwrap_or_default())?),
                 "bold" => style.bold(),
                 "dim" => style.dim(),
                 "italic" => style.italic(),
                 "underline" => style.underlined(),
                 "reverse" => style.reversed(),
                 "strike" => style.crossed_out(),
-                _ => style.fg(colour(word)?),
+                _ => style.fg(self.colour(word)?),
             };
         }
         Ok(style)
     }
+
+    /// Parses a name from the palette, a terminal colour or `#rrggbb`.
+    fn colour(&self, word: &str) -> Result<Color, String> {
+        let value = self.palette.get(word).map_or(word, String::as_str);
+        value.parse().map_err(|_| format!("`{value}` is no colour"))
+    }
 }
 
-/// The nearest of the colour cube and the greys, for a terminal that does not say it has more.
-fn among_256(colour: Color) -> Color {
+/// Explains why no file could be used for the theme `name`.
+fn lookup_error(name: &str, env: &Environment) -> Error {
+    let available = names(env);
+    if available.iter().any(|theme| theme == name) {
+        return Error::new(format!("`{name}` inherits from itself"));
+    }
+    let hint = format!("the themes are {}", available.join(", "));
+    Error::new(format!("there is no theme `{name}`")).hint(hint)
+}
+
+impl ColourSupport {
+    fn detect(env: &Environment) -> Self {
+        if env.get("NO_COLOR").is_some() {
+            Self::None
+        } else if matches!(env.get("COLORTERM"), Some("truecolor" | "24bit")) {
+            Self::TrueColour
+        } else {
+            Self::Indexed256
+        }
+    }
+
+    fn adapt(self, mut style: Style) -> Style {
+        match self {
+            Self::None => {
+                if style.bg.is_some() {
+                    style = style.reversed();
+                }
+                style.fg = None;
+                style.bg = None;
+            }
+            Self::Indexed256 => {
+                style.fg = style.fg.map(nearest_indexed);
+                style.bg = style.bg.map(nearest_indexed);
+            }
+            Self::TrueColour => {}
+        }
+        style
+    }
+}
+
+/// Replaces an RGB colour with the nearest in the 256-colour palette. The palette's first 16
+/// colours are not used, because they differ between terminals.
+fn nearest_indexed(colour: Color) -> Color {
     let Color::Rgb(red, green, blue) = colour else {
         return colour;
     };
-    let channels = |index: u8| match index {
-        232.. => [8 + (index - 232) * 10; 3],
-        _ => [36, 6, 1]
-            .map(|place| [0, 95, 135, 175, 215, 255][usize::from((index - 16) / place % 6)]),
-    };
-    let distance = |index: &u8| -> u32 {
-        channels(*index)
-            .iter()
-            .zip([red, green, blue])
-            .map(|(one, other)| u32::from(one.abs_diff(other)).pow(2))
-            .sum()
-    };
-    (16..=255)
-        .min_by_key(distance)
-        .map_or(colour, Color::Indexed)
+    let nearest = (16..=255).min_by_key(|index| distance(indexed_rgb(*index), [red, green, blue]));
+    nearest.map_or(colour, Color::Indexed)
+}
+
+/// Returns the RGB value of a palette colour: 16 to 231 are a 6×6×6 cube, and the rest are greys.
+fn indexed_rgb(index: u8) -> [u8; 3] {
+    const CUBE_LEVELS: [u8; 6] = [0, 95, 135, 175, 215, 255];
+    if index >= 232 {
+        return [8 + (index - 232) * 10; 3];
+    }
+    let offset = usize::from(index - 16);
+    [
+        CUBE_LEVELS[offset / 36],
+        CUBE_LEVELS[offset / 6 % 6],
+        CUBE_LEVELS[offset % 6],
+    ]
+}
+
+/// Returns the squared distance between two RGB values.
+fn distance(left: [u8; 3], right: [u8; 3]) -> u32 {
+    let channels = left.into_iter().zip(right);
+    channels
+        .map(|(left, right)| u32::from(left.abs_diff(right)).pow(2))
+        .sum()
 }

@@ -1,168 +1,172 @@
-//! The Graph tab: whom an agent may delegate and hand off to, and who may call it.
+//! The Graph tab: the agents that an agent may delegate or hand off to, and what may call it.
 
-use super::page::{Link, Maker};
-use crate::catalog::Listing;
+use super::page::builder::{Link, PageBuilder, root_plan};
+use crate::catalog::{Catalog, Listing};
 use crate::definition::{Agent, Builtin, Located, Roster};
 use crate::error::Result;
 use crate::plan::Plan;
 use crate::text::{count, one_line};
 use crate::tui::library::Subject;
-use crate::tui::rich::paint::*;
+use crate::tui::rich::paint::{ERROR, LINK, MUTED};
 use crate::tui::rich::{Line, line, span};
 
-fn named(agent: &Agent) -> &[Located<String>] {
-    if let Roster::Only(names) = &agent.roster {
-        names
-    } else {
-        &[]
+const MAX_DESCRIPTION_LENGTH: usize = 200;
+
+pub fn write(page: &mut PageBuilder, listing: &Listing) -> Result<()> {
+    let plan = root_plan(listing, page.catalog())?;
+    page.section("May delegate to", "");
+    let delegate_count = write_delegates(page, &plan, "", &mut Vec::new());
+    if delegate_count == 0 {
+        let text = if can_delegate(&plan) {
+            "nobody"
+        } else {
+            "nobody: it does not have the task tool"
+        };
+        page.push(line(text, MUTED));
+    }
+    write_handoffs(page, &plan.agent);
+    write_callers(page, listing);
+    Ok(())
+}
+
+/// Writes the agents that `plan` may delegate to as a tree, and returns how many there are at
+/// this level. Names that match no agent are included, as errors.
+///
+/// An agent that lists delegates of its own is expanded the first time that it appears, and is
+/// then added to `expanded`. `indent` is the part of the tree that is left of this level.
+fn write_delegates(
+    page: &mut PageBuilder,
+    plan: &Plan,
+    indent: &str,
+    expanded: &mut Vec<String>,
+) -> usize {
+    let catalog = page.catalog();
+    let mut nodes = Vec::new();
+    if can_delegate(plan) {
+        for entry in plan.roster(catalog) {
+            nodes.push((&entry.name, Some(entry)));
+        }
+    }
+    for name in listed_delegates(&plan.agent) {
+        let is_pattern = name.value.contains('*');
+        if !is_pattern && catalog.agents.candidates(&name.value).is_empty() {
+            nodes.push((&name.value, None));
+        }
+    }
+
+    for (index, &(name, entry)) in nodes.iter().enumerate() {
+        let is_last = index + 1 == nodes.len();
+        let prefix = format!("{indent}{}", if is_last { "└ " } else { "├ " });
+        let Some(entry) = entry else {
+            write_missing_agent(page, &prefix, name);
+            continue;
+        };
+        let description = one_line(&entry.description, MAX_DESCRIPTION_LENGTH);
+        write_node(page, &prefix, name, entry, &description);
+
+        if listed_delegates(entry.parsed()).is_empty() || expanded.contains(name) {
+            continue;
+        }
+        if let Ok(child_plan) = plan.child(entry.parsed(), catalog) {
+            expanded.push(name.clone());
+            let child_indent = format!("{indent}{}", if is_last { "  " } else { "│ " });
+            write_delegates(page, &child_plan, &child_indent, expanded);
+        }
+    }
+    nodes.len()
+}
+
+fn write_handoffs(page: &mut PageBuilder, agent: &Agent) {
+    if agent.handoffs.is_empty() {
+        return;
+    }
+    page.section("Hands off to", "");
+    for handoff in &agent.handoffs {
+        let name = &handoff.agent.value;
+        match page.catalog().agents.find(name) {
+            Some(target) => write_node(page, "→ ", name, target, &handoff.label),
+            None => write_missing_agent(page, "→ ", name),
+        }
     }
 }
 
-impl Maker<'_> {
-    pub fn graph(&mut self, listing: &Listing) -> Result<()> {
-        let (plan, catalog) = (self.plan(listing)?, self.catalog);
-        self.section("May delegate to", "");
-        let before = self.page.lines.len();
-        self.callees(&plan, "", &mut Vec::new());
-        let reason = if plan.policy.tools.has(Builtin::Task) {
-            "nobody"
-        } else {
-            "nobody: it does not have the tool task"
-        };
-        self.add((self.page.lines.len() == before).then(|| line(reason, MUTED)));
+/// Lists the agents, prompt files and skills that name `target`. Agents that may delegate to it
+/// without naming it are only counted.
+fn write_callers(page: &mut PageBuilder, target: &Listing) {
+    let catalog = page.catalog();
+    let is_target = |name: &Located<String>| {
+        let candidates = catalog.agents.candidates(&name.value);
+        candidates.first().is_some_and(|entry| entry.is(target))
+    };
+    page.section("Called by", "");
 
-        if !plan.agent.handoffs.is_empty() {
-            self.section("Hands off to", "");
+    let mut implicit_callers = 0;
+    for caller in catalog.agents.usable() {
+        if caller.is(target) {
+            continue;
         }
-        for handoff in &plan.agent.handoffs {
-            self.node(
-                "→ ",
-                &handoff.agent.value,
-                catalog
-                    .agents
-                    .find(&handoff.agent.value)
-                    .map(|entry| &entry.listing),
-                &handoff.label,
-            );
-        }
-
-        self.section("Called by", "");
-        let means_it = |name: &Located<String>| {
-            catalog
-                .agents
-                .candidates(&name.value)
-                .first()
-                .is_some_and(|entry| entry.is(listing))
-        };
-        let mut others = 0;
-        for caller in catalog.agents.usable().filter(|caller| !caller.is(listing)) {
-            let may_call = || {
-                Plan::root(caller.parsed(), catalog).is_ok_and(|plan| {
-                    plan.policy.tools.has(Builtin::Task)
-                        && plan.roster(catalog).iter().any(|entry| entry.is(listing))
-                })
-            };
-            if caller
-                .parsed()
-                .handoffs
-                .iter()
-                .any(|handoff| means_it(&handoff.agent))
-            {
-                self.node("← ", &caller.name, Some(caller), "hands off to it");
-            }
-            match named(caller.parsed()) {
-                [] => others += usize::from(may_call()),
-                _ if may_call() => {
-                    self.node("← ", &caller.name, Some(caller), "names it in `agents`")
-                }
-                _ => {}
-            }
-        }
-        for prompt in catalog
-            .prompts
-            .usable()
-            .filter(|prompt| prompt.parsed().agent.iter().any(means_it))
+        let agent = caller.parsed();
+        if agent
+            .handoffs
+            .iter()
+            .any(|handoff| is_target(&handoff.agent))
         {
-            self.node(
-                "← ",
-                &format!("/{}", prompt.name),
-                Some(prompt),
-                "runs as it",
-            );
+            write_node(page, "← ", &caller.name, caller, "hands off to it");
         }
-        for skill in catalog
-            .skills
-            .usable()
-            .filter(|skill| skill.parsed().agent.iter().any(means_it))
-        {
-            self.node(
-                "← ",
-                &format!("/{}", skill.name),
-                Some(skill),
-                "forks as it",
-            );
+        let may_delegate =
+            Plan::root(agent, catalog).is_ok_and(|plan| can_delegate_to(&plan, target, catalog));
+        if !may_delegate {
+            continue;
         }
-        self.add([line(
-            format!("{} may call it without naming it.", count(others, "agent")),
-            MUTED,
-        )]);
-        Ok(())
-    }
-
-    /// An agent that picks its own callees is unfolded, the first time that it is met.
-    fn callees(&mut self, plan: &Plan, stem: &str, unfolded: &mut Vec<String>) {
-        let catalog = self.catalog;
-        let roster = if plan.policy.tools.has(Builtin::Task) {
-            plan.roster(catalog)
+        if listed_delegates(agent).is_empty() {
+            implicit_callers += 1;
         } else {
-            Vec::new()
-        };
-        let dangling = named(&plan.agent).iter().filter(|name| {
-            catalog.agents.candidates(&name.value).is_empty() && !name.value.contains('*')
-        });
-        let nodes: Vec<_> = roster
-            .into_iter()
-            .map(|entry| (&entry.name, Some(entry)))
-            .chain(dangling.map(|name| (&name.value, None)))
-            .collect();
-        for (at, (name, entry)) in nodes.iter().enumerate() {
-            let (branch, below) = if at + 1 == nodes.len() {
-                ("└ ", "  ")
-            } else {
-                ("├ ", "│ ")
-            };
-            let about = entry
-                .map(|entry| one_line(&entry.description, 200))
-                .unwrap_or_default();
-            self.node(
-                &format!("{stem}{branch}"),
-                name,
-                entry.map(|entry| &entry.listing),
-                &about,
-            );
-            let picks =
-                entry.filter(|entry| !named(entry.parsed()).is_empty() && !unfolded.contains(name));
-            if let Some(child) = picks.and_then(|entry| plan.child(entry.parsed(), catalog).ok()) {
-                unfolded.push((*name).clone());
-                self.callees(&child, &format!("{stem}{below}"), unfolded);
-            }
+            write_node(page, "← ", &caller.name, caller, "lists it in `agents`");
         }
     }
-
-    fn node(&mut self, lead: &str, name: &str, listing: Option<&Listing>, note: &str) {
-        match listing {
-            Some(listing) => {
-                let said = Line::clipped(vec![span(name, LINK), span(format!("  {note}"), MUTED)])
-                    .after(span(lead, MUTED));
-                self.link(
-                    said,
-                    name.to_owned(),
-                    Link::Definition(Subject::of(listing)),
-                );
-            }
-            None => self
-                .add([line(format!("{name}  ✗ there is no such agent"), ERROR)
-                    .after(span(lead, MUTED))]),
+    for prompt in catalog.prompts.usable() {
+        if prompt.parsed().agent.iter().any(is_target) {
+            let command = format!("/{}", prompt.name);
+            write_node(page, "← ", &command, prompt, "runs as this agent");
         }
+    }
+    for skill in catalog.skills.usable() {
+        if skill.parsed().agent.iter().any(is_target) {
+            let command = format!("/{}", skill.name);
+            write_node(page, "← ", &command, skill, "forks as this agent");
+        }
+    }
+    let agents = count(implicit_callers, "agent");
+    page.push(line(
+        format!("{agents} may call it without naming it."),
+        MUTED,
+    ));
+}
+
+/// Writes one row of the graph, as a link to the definition `target`.
+fn write_node(page: &mut PageBuilder, prefix: &str, name: &str, target: &Listing, note: &str) {
+    let line = Line::clipped(vec![span(name, LINK), span(format!("  {note}"), MUTED)]);
+    let link = Link::Definition(Subject::of(target));
+    page.link(line.after(span(prefix, MUTED)), name.to_owned(), link);
+}
+
+fn write_missing_agent(page: &mut PageBuilder, prefix: &str, name: &str) {
+    let line = line(format!("{name}  ✗ there is no such agent"), ERROR);
+    page.push(line.after(span(prefix, MUTED)));
+}
+
+fn can_delegate(plan: &Plan) -> bool {
+    plan.policy.tools.has(Builtin::Task)
+}
+
+fn can_delegate_to(plan: &Plan, target: &Listing, catalog: &Catalog) -> bool {
+    can_delegate(plan) && plan.roster(catalog).iter().any(|entry| entry.is(target))
+}
+
+/// Returns the names in an agent's `agents` key, if that key is a list.
+fn listed_delegates(agent: &Agent) -> &[Located<String>] {
+    match &agent.roster {
+        Roster::Only(names) => names,
+        _ => &[],
     }
 }

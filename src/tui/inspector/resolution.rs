@@ -1,169 +1,187 @@
-//! The Resolution tab: who has a name, who else wants it, and why.
+//! The Resolution tab: which files define the selected name, which of them wins, and why.
+//!
+//! Definitions are searched for in a list of places, called roots. The first file with a name
+//! wins it, and shadows the others.
 
-use super::page::{Link, Maker};
+use super::page::builder::{Link, PageBuilder, read_file};
 use crate::catalog::{Listing, Root, Shelf};
 use crate::definition::{Kind, Source};
 use crate::disk;
 use crate::error::Result;
 use crate::tui::library::Subject;
-use crate::tui::rich::paint::*;
+use crate::tui::rich::paint::{ERROR, GOOD, LINK, MUTED, PLAIN, Paint, STRONG, WARNING};
 use crate::tui::rich::syntax::language_of;
 use crate::tui::rich::{Line, diff, line, span};
 
-impl Maker<'_> {
-    pub fn resolution(&mut self, listing: &Listing) -> Result<()> {
-        let catalog = self.catalog;
-        match listing.kind {
-            Kind::Agent => self.resolve_on(&catalog.agents, listing),
-            Kind::Skill => self.resolve_on(&catalog.skills, listing),
-            Kind::Prompt => self.resolve_on(&catalog.prompts, listing),
-            Kind::Instructions => self.resolve_on(&catalog.instructions, listing),
-            Kind::Profile | Kind::Bundle => self.resolve_on(&catalog.profiles, listing),
-        }
+/// The files that compete for one name.
+struct Resolution<'a> {
+    selected: &'a Listing,
+    winner: &'a Listing,
+    /// All files with the name, including the selected one and the winner.
+    candidates: Vec<&'a Listing>,
+}
+
+pub fn write(page: &mut PageBuilder, listing: &Listing) {
+    let catalog = page.catalog();
+    match listing.kind {
+        Kind::Agent => write_for(page, &catalog.agents, listing),
+        Kind::Skill => write_for(page, &catalog.skills, listing),
+        Kind::Prompt => write_for(page, &catalog.prompts, listing),
+        Kind::Instructions => write_for(page, &catalog.instructions, listing),
+        Kind::Profile | Kind::Bundle => write_for(page, &catalog.profiles, listing),
     }
+}
 
-    fn resolve_on<T>(&mut self, shelf: &Shelf<T>, own: &Listing) -> Result<()> {
-        let rivals: Vec<_> = shelf.rivals(own).map(|entry| &entry.listing).collect();
-        let winner = own
-            .winner
-            .and_then(|at| shelf.entries.get(at))
-            .map_or(own, |entry| &entry.listing);
-        self.section(
-            &format!("Files named {}", own.keys.first().unwrap_or(&own.name)),
-            "",
-        );
-        for rival in &rivals {
-            let (standing, paint) = match rival.winner {
-                None if rival.is(winner) => ("wins    ".to_owned(), GOOD),
-                None => (format!("is {}  ", rival.name), PLAIN),
-                Some(_) if rival.dialect != winner.dialect && rival.source == winner.source => {
-                    ("variant ".to_owned(), WARNING)
-                }
-                Some(_) => ("shadowed".to_owned(), WARNING),
-            };
-            let (path, about) = (
-                self.show(&rival.origin.path),
-                format!("  {}, {}", rival.source, rival.dialect),
-            );
-            let said = Line::new([
-                span(&path, if rival.is(own) { STRONG } else { LINK }),
-                span(about, MUTED),
-            ]);
-            let said = said.after(span(
-                format!("{} {standing} ", if rival.is(own) { "▸" } else { " " }),
-                paint,
-            ));
-            match rival.is(own) {
-                true => self.add([said]),
-                false => self.link(said, path, Link::Definition(Subject::of(rival))),
-            }
-        }
-        let losers = rivals
-            .iter()
-            .filter(|rival| rival.shadowed_by.as_ref() == Some(&winner.origin.path));
-        let mut reasons: Vec<_> = losers
-            .filter_map(|loser| self.reason(&shelf.roots, winner, loser))
-            .collect();
-        reasons.dedup();
-        let alone = reasons
-            .is_empty()
-            .then(|| "No other file wants this name.".to_owned());
-        let run = (rivals.len() > 1 && own.kind == Kind::Agent)
-            .then(|| "Any of them runs: open it, and press enter.".to_owned());
-        self.add(
-            [Line::default()].into_iter().chain(
-                reasons
-                    .into_iter()
-                    .chain(alone)
-                    .chain(run)
-                    .map(|said| line(said, PLAIN)),
-            ),
-        );
+fn write_for<T>(page: &mut PageBuilder, index: &Shelf<T>, selected: &Listing) {
+    let winner = selected
+        .winner
+        .and_then(|position| index.entries.get(position));
+    let resolution = Resolution {
+        selected,
+        winner: winner.map_or(selected, |entry| &entry.listing),
+        candidates: index.rivals(selected).map(|entry| &entry.listing).collect(),
+    };
+    write_candidates(page, &resolution);
+    write_reasons(page, &resolution, &index.roots);
+    write_diffs(page, &resolution);
+    write_roots(page, &resolution, index);
+}
 
-        for rival in rivals
-            .iter()
-            .filter(|rival| rival.origin.path != own.origin.path)
-        {
-            self.section(
-                &format!("Against {}", self.show(&rival.origin.path)),
-                "its lines are -, this one's +",
-            );
-            let clean = |listing: &Listing| {
-                self.read(&listing.origin.path)
-                    .map(|text| text.replace("\r\n", "\n"))
-            };
-            match clean(rival).and_then(|theirs| Ok(diff::between(&theirs, &clean(own)?))) {
-                Ok(hunks) if hunks.is_empty() => self.add([line("The two are the same.", MUTED)]),
-                Ok(hunks) => self.add(diff::render(
-                    &hunks,
-                    language_of(&own.origin.path),
-                    self.colours,
-                )),
-                Err(error) => self.add([line(error.message, ERROR)]),
-            }
-        }
+/// Lists the files with the name, each with its status. All but the selected one are links.
+fn write_candidates(page: &mut PageBuilder, resolution: &Resolution) {
+    let selected = resolution.selected;
+    let name = selected.keys.first().unwrap_or(&selected.name);
+    page.section(&format!("Files named {name}"), "");
 
-        self.section("Places searched", "the first that has a name takes it");
-        for (at, root) in shelf.roots.iter().enumerate() {
-            let holds = shelf
-                .listings()
-                .filter(|listing| listing.root == at)
-                .count();
-            let has_name = rivals.iter().any(|rival| rival.root == at);
-            let found = match holds {
-                0 if root.source == Source::Inline => "none".to_owned(),
-                0 if disk::stamp(&root.path).is_none() => "not there".to_owned(),
-                _ => format!(
-                    "holds {holds}{}",
-                    if has_name {
-                        ", this name among them"
-                    } else {
-                        ""
-                    }
-                ),
-            };
-            let paint = if has_name {
-                GOOD
-            } else if holds > 0 {
-                PLAIN
-            } else {
-                MUTED
-            };
-            let said = Line::new([
-                span(self.place(root), paint),
-                span(format!("  {}, {found}", root.source), MUTED),
-            ]);
-            self.add([said.after(span(format!("{:>3}  ", at + 1), MUTED))]);
-        }
-        Ok(())
-    }
-
-    fn place(&self, root: &Root) -> String {
-        if root.path.as_os_str().is_empty() {
-            "the active profile".to_owned()
+    for candidate in &resolution.candidates {
+        let is_selected = candidate.is(selected);
+        let marker = if is_selected { "▸" } else { " " };
+        let (status, status_paint) = status_of(candidate, resolution.winner);
+        let path = page.display_path(&candidate.origin.path);
+        let details = format!("  {}, {}", candidate.source, candidate.dialect);
+        let line = Line::new([
+            span(&path, if is_selected { STRONG } else { LINK }),
+            span(details, MUTED),
+        ])
+        .after(span(format!("{marker} {status} "), status_paint));
+        if is_selected {
+            page.push(line);
         } else {
-            self.show(&root.path)
+            page.link(line, path, Link::Definition(Subject::of(candidate)));
         }
     }
+}
 
-    fn reason(&self, roots: &[Root], winner: &Listing, loser: &Listing) -> Option<String> {
-        let (ahead, behind) = (roots.get(winner.root)?, roots.get(loser.root)?);
-        Some(match &ahead.overrides {
-            Some(_) => {
-                "An environment variable names the winner, and that comes before every folder."
-                    .to_owned()
-            }
-            None if winner.root == loser.root => {
-                format!(
-                    "Both are in {}, where the first path in order wins.",
-                    self.place(ahead)
-                )
-            }
-            None => format!(
-                "{} is searched before {}.",
-                self.place(ahead),
-                self.place(behind)
-            ),
-        })
+/// Returns the label for a candidate's status, padded so that the paths line up, and its paint.
+fn status_of(candidate: &Listing, winner: &Listing) -> (String, Paint) {
+    let is_shadowed = candidate.winner.is_some();
+    if is_shadowed {
+        let is_variant = candidate.dialect != winner.dialect && candidate.source == winner.source;
+        let label = if is_variant { "variant " } else { "shadowed" };
+        (label.to_owned(), WARNING)
+    } else if candidate.is(winner) {
+        ("wins    ".to_owned(), GOOD)
+    } else {
+        // The file is still in use, under another of its names.
+        (format!("is {}  ", candidate.name), PLAIN)
+    }
+}
+
+/// Explains why the winner shadows the other files.
+fn write_reasons(page: &mut PageBuilder, resolution: &Resolution, roots: &[Root]) {
+    let winner = resolution.winner;
+    let mut reasons = Vec::new();
+    for candidate in &resolution.candidates {
+        if candidate.shadowed_by.as_ref() == Some(&winner.origin.path)
+            && let Some(reason) = reason(page, roots, winner, candidate)
+        {
+            reasons.push(reason);
+        }
+    }
+    reasons.dedup();
+
+    page.blank_line();
+    if reasons.is_empty() {
+        page.push(line("No other file has this name.", PLAIN));
+    }
+    for reason in reasons {
+        page.push(line(reason, PLAIN));
+    }
+    if resolution.candidates.len() > 1 && resolution.selected.kind == Kind::Agent {
+        page.push(line("To run any of them, open it and press enter.", PLAIN));
+    }
+}
+
+fn reason(page: &PageBuilder, roots: &[Root], winner: &Listing, loser: &Listing) -> Option<String> {
+    let winner_root = roots.get(winner.root)?;
+    let loser_root = roots.get(loser.root)?;
+    let winner_place = root_name(page, winner_root);
+    let reason = if winner_root.overrides.is_some() {
+        "An environment variable names the winner, and that comes before every folder.".to_owned()
+    } else if winner.root == loser.root {
+        format!("Both are in {winner_place}, where the path that sorts first wins.")
+    } else {
+        let loser_place = root_name(page, loser_root);
+        format!("{winner_place} is searched before {loser_place}.")
+    };
+    Some(reason)
+}
+
+/// Writes a diff from each of the other files to the selected one.
+fn write_diffs(page: &mut PageBuilder, resolution: &Resolution) {
+    let selected = resolution.selected;
+    let language = language_of(&selected.origin.path);
+    for candidate in &resolution.candidates {
+        if candidate.origin.path == selected.origin.path {
+            continue;
+        }
+        let title = format!("Diff from {}", page.display_path(&candidate.origin.path));
+        page.section(&title, "- that file, + this one");
+        match diff_files(candidate, selected) {
+            Ok(hunks) if hunks.is_empty() => page.push(line("The files are identical.", MUTED)),
+            Ok(hunks) => page.extend(diff::render(&hunks, language, page.colours())),
+            Err(error) => page.push(line(error.message, ERROR)),
+        }
+    }
+}
+
+/// Compares the files of two definitions, ignoring differences in line endings.
+fn diff_files(old: &Listing, new: &Listing) -> Result<String> {
+    let old_text = read_file(&old.origin.path)?.replace("\r\n", "\n");
+    let new_text = read_file(&new.origin.path)?.replace("\r\n", "\n");
+    Ok(diff::between(&old_text, &new_text))
+}
+
+/// Lists the roots in the order in which they are searched, with what was found in each.
+fn write_roots<T>(page: &mut PageBuilder, resolution: &Resolution, index: &Shelf<T>) {
+    page.section("Places searched", "the first with a name wins");
+    for (position, root) in index.roots.iter().enumerate() {
+        let is_in_root = |listing: &&Listing| listing.root == position;
+        let count = index.listings().filter(is_in_root).count();
+        let has_name = resolution.candidates.iter().any(is_in_root);
+
+        let (contents, paint) = if has_name {
+            (format!("{count} found, including this name"), GOOD)
+        } else if count > 0 {
+            (format!("{count} found"), PLAIN)
+        } else if root.source != Source::Inline && disk::stamp(&root.path).is_none() {
+            ("does not exist".to_owned(), MUTED)
+        } else {
+            ("none found".to_owned(), MUTED)
+        };
+        let line = Line::new([
+            span(root_name(page, root), paint),
+            span(format!("  {}, {contents}", root.source), MUTED),
+        ]);
+        page.push(line.after(span(format!("{:>3}  ", position + 1), MUTED)));
+    }
+}
+
+/// Names a root for display. The root for definitions written inside a profile has no path.
+fn root_name(page: &PageBuilder, root: &Root) -> String {
+    if root.path.as_os_str().is_empty() {
+        "the active profile".to_owned()
+    } else {
+        page.display_path(&root.path)
     }
 }

@@ -1,67 +1,79 @@
-//! Unified diffs as numbered, coloured lines.
+//! Renders unified diffs as numbered, highlighted lines.
 
+use std::path::PathBuf;
+
+use super::line::{Line, line};
 use super::paint::{ADDED, ERROR, GOOD, MUTED, PLAIN, REMOVED};
+use super::span::span;
 use super::syntax::{Colours, Painted};
-use super::{Line, line, span};
 use crate::tool::FileChange;
 
+/// Returns the hunks of a unified diff between two texts. They are empty if the texts are equal.
 pub fn between(before: &str, after: &str) -> String {
-    FileChange {
-        path: Default::default(),
+    let change = FileChange {
+        path: PathBuf::new(),
         before: Some(before.into()),
         after: after.into(),
-    }
-    .diff()
+    };
+    change.diff()
 }
 
-/// `hunks` has no header that names the files.
+/// Renders the hunks of a unified diff, which must not have the header that names the files.
+///
+/// A removed line has its number in the old file, and any other line its number in the new file.
 pub fn render(hunks: &str, language: &str, colours: Colours) -> Vec<Line> {
-    let signed: Vec<_> = hunks
-        .lines()
-        .map(|line| line.split_at_checked(1).unwrap_or(("", line)))
-        .collect();
-    let is_code = |sign: &str| ["+", "-", " "].contains(&sign);
-    let code: String = signed
-        .iter()
-        .flat_map(|(sign, text)| [if is_code(sign) { text } else { "" }, "\n"])
-        .collect();
-    let (mut shown, mut old, mut new) = (Vec::new(), 0, 0);
-    for ((sign, text), spans) in signed
-        .iter()
-        .zip(Painted::new(&code, language, colours).spans())
-    {
-        if *sign == "@" {
-            let start = |mark| {
-                text.split(mark)
-                    .nth(1)?
-                    .split([',', ' '])
-                    .next()?
-                    .parse::<usize>()
-                    .ok()
-            };
-            (old, new) = (start('-').unwrap_or(0), start('+').unwrap_or(0));
-            shown.extend((!shown.is_empty()).then(|| line("   ⋮", MUTED)));
-        } else if is_code(sign) {
-            let (number, paint, wash) = match *sign {
-                "+" => (new, GOOD, ADDED),
-                "-" => (old, ERROR, REMOVED),
-                _ => (new, MUTED, PLAIN),
-            };
-            (old, new) = (
-                old + usize::from(*sign != "+"),
-                new + usize::from(*sign != "-"),
-            );
-            let lead = span(format!("{number:>4} {sign} "), paint);
-            shown.extend(
-                Line::several(spans)
-                    .into_iter()
-                    .map(|line| line.after(lead.clone()).washed(wash)),
-            );
-        } else {
-            shown.push(line(format!("{sign}{text}"), MUTED).indented(5));
+    let code = without_signs(hunks);
+    let highlighted = Painted::new(&code, language, colours).spans();
+
+    let mut lines = Vec::new();
+    let mut old_number = 0;
+    let mut new_number = 0;
+    for (text, spans) in hunks.lines().zip(highlighted) {
+        let (gutter, background) = match text.chars().next() {
+            Some('+') => (span(format!("{new_number:>4} + "), GOOD), ADDED),
+            Some('-') => (span(format!("{old_number:>4} - "), ERROR), REMOVED),
+            Some(' ') => (span(format!("{new_number:>4}   "), MUTED), PLAIN),
+            Some('@') => {
+                old_number = first_line_number(text, '-').unwrap_or(0);
+                new_number = first_line_number(text, '+').unwrap_or(0);
+                if !lines.is_empty() {
+                    lines.push(line("   ⋮", MUTED));
+                }
+                continue;
+            }
+            // A remark, such as "\ No newline at end of file".
+            _ => {
+                lines.push(line(text, MUTED).indented(5));
+                continue;
+            }
+        };
+        for line in Line::several(spans) {
+            lines.push(line.after(gutter.clone()).with_background(background));
+        }
+        if !text.starts_with('+') {
+            old_number += 1;
+        }
+        if !text.starts_with('-') {
+            new_number += 1;
         }
     }
-    shown
+    lines
+}
+
+/// Returns the code in a diff, line for line. A line that is not code becomes an empty one.
+fn without_signs(hunks: &str) -> String {
+    let mut code = String::new();
+    for line in hunks.lines() {
+        code.push_str(line.strip_prefix(['+', '-', ' ']).unwrap_or_default());
+        code.push('\n');
+    }
+    code
+}
+
+/// Reads the number that follows `sign` in a hunk header such as `@@ -2,4 +2,5 @@`.
+fn first_line_number(header: &str, sign: char) -> Option<usize> {
+    let range = header.split(sign).nth(1)?;
+    range.split([',', ' ']).next()?.parse().ok()
 }
 
 #[cfg(test)]
@@ -70,12 +82,11 @@ mod tests {
 
     #[test]
     fn lines_are_numbered_as_in_their_own_file() {
-        let shown = render(
-            &between("a\nb\nc\nd\ne\n", "a\nb\nc\nx\n@@ y\ne\n"),
-            "",
-            Colours::Without,
-        );
-        let texts: Vec<_> = shown.iter().map(Line::text).collect();
+        let hunks = between("a\nb\nc\nd\ne\n", "a\nb\nc\nx\n@@ y\ne\n");
+
+        let lines = render(&hunks, "", Colours::Without);
+
+        let texts: Vec<_> = lines.iter().map(Line::text).collect();
         assert_eq!(
             texts,
             [

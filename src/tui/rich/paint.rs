@@ -1,47 +1,96 @@
-//! What a piece of text is, for a theme to say how it looks.
+//! Paints say what a piece of text is, such as a heading or an error. The theme says how it looks.
+//!
+//! Each constant here names one style of a theme file. Paints combine with `|`, as in
+//! `ERROR | STRONG`.
+
+use std::ops::BitOr;
 
 use crate::definition::Severity;
 
-/// A set of the styles below. Where two set the same thing, the later one wins.
+/// A set of named styles, one bit for each. If two styles set the same attribute, the one that is
+/// declared later in this file wins.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Paint(u64);
 
+/// The empty set, which changes nothing.
 pub const PLAIN: Paint = Paint(0);
 
+/// Declares a constant for each style, with the next free bit, and lists the names in [`NAMES`].
 macro_rules! paints {
-    ($($paint:ident $name:literal)*) => {
+    ($($paint:ident = $name:literal,)*) => {
+        /// The name of each style in theme files, in the order of their bits.
         pub const NAMES: &[&str] = &[$($name),*];
-        paints!(@from 0; $($paint)*);
+        paints!(@bit 0; $($paint)*);
     };
-    (@from $bit:expr; $first:ident $($rest:ident)*) => {
+    (@bit $bit:expr; $first:ident $($rest:ident)*) => {
         pub const $first: Paint = Paint(1 << $bit);
-        paints!(@from $bit + 1; $($rest)*);
+        paints!(@bit $bit + 1; $($rest)*);
     };
-    (@from $bit:expr;) => {};
+    (@bit $bit:expr;) => {};
 }
 
+// themes/dark.toml explains the styles whose names are not obvious.
 paints! {
-    TEXT "text" BAR "bar" BORDER "border" FOCUS "focus" MUTED "muted" QUOTE "quote"
-    STRONG "strong" EMPHASIS "emphasis" STRUCK "struck" HEADING "heading" LINK "link" CODE "code"
-    COMMENT "comment" STRING "string" CONSTANT "constant" KEYWORD "keyword" FUNCTION "function" TYPE "type"
-    PROPERTY "property" ACCENT "accent" KEY "key" PERSON "person"
-    GOOD "good" WARNING "warning" ERROR "error" WAITING "waiting"
-    ADDED "added" REMOVED "removed" RESTING "resting" SELECTED "selected" FLASH "flash" FOUND "found"
+    // The base of the screen.
+    TEXT = "text",
+    BAR = "bar",
+    BORDER = "border",
+    FOCUS = "focus",
+    MUTED = "muted",
+    // Markdown.
+    QUOTE = "quote",
+    STRONG = "strong",
+    EMPHASIS = "emphasis",
+    STRUCK = "struck",
+    HEADING = "heading",
+    LINK = "link",
+    CODE = "code",
+    // Syntax highlighting.
+    COMMENT = "comment",
+    STRING = "string",
+    CONSTANT = "constant",
+    KEYWORD = "keyword",
+    FUNCTION = "function",
+    TYPE = "type",
+    PROPERTY = "property",
+    // Labels and statuses.
+    ACCENT = "accent",
+    KEY = "key",
+    PERSON = "person",
+    GOOD = "good",
+    WARNING = "warning",
+    ERROR = "error",
+    WAITING = "waiting",
+    // Backgrounds.
+    ADDED = "added",
+    REMOVED = "removed",
+    RESTING = "resting",
+    SELECTED = "selected",
+    FLASH = "flash",
+    FOUND = "found",
 }
 
 impl Paint {
-    /// The places in [`NAMES`] of its styles, in order.
-    pub fn places(self) -> impl Iterator<Item = usize> {
-        let rest = std::iter::successors(Some(self.0), |bits| Some(bits & bits.wrapping_sub(1)));
-        rest.take_while(|bits| *bits != 0)
-            .map(|bits| bits.trailing_zeros() as usize)
+    /// Returns the index in [`NAMES`] of each style in the set, in ascending order.
+    pub fn indices(self) -> impl Iterator<Item = usize> {
+        let mut remaining = self.0;
+        std::iter::from_fn(move || {
+            if remaining == 0 {
+                return None;
+            }
+            let index = remaining.trailing_zeros() as usize;
+            remaining &= !(1 << index);
+            Some(index)
+        })
     }
 
+    /// Returns a paint for each style, in the order of [`NAMES`].
     #[cfg(test)]
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..NAMES.len()).map(|place| Self(1 << place))
+        (0..NAMES.len()).map(|index| Self(1 << index))
     }
 
+    /// Returns the symbol and the paint that mark a diagnostic of this severity.
     pub fn of_severity(severity: Severity) -> (&'static str, Self) {
         match severity {
             Severity::Error => ("✗", ERROR),
@@ -51,7 +100,7 @@ impl Paint {
     }
 }
 
-impl std::ops::BitOr for Paint {
+impl BitOr for Paint {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {

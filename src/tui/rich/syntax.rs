@@ -1,26 +1,34 @@
-//! Syntax colours. Grammars are slow to load and to run, so only work away from the interface asks for them.
+//! Syntax highlighting for code and for Markdown source.
+//!
+//! Grammars are slow to load and to run. So the interface thread builds text with highlighting
+//! off, and a background job builds it again with highlighting on.
 
 use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, CowStr, Event, Parser, Tag};
 use syntect::easy::ScopeRangeIterator;
-use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
+use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxReference, SyntaxSet};
 
-use super::paint::*;
-use super::{Line, Span, span};
+use super::line::Line;
+use super::paint::{
+    CODE, COMMENT, CONSTANT, EMPHASIS, ERROR, FUNCTION, GOOD, HEADING, KEYWORD, LINK, MUTED, PLAIN,
+    PROPERTY, Paint, QUOTE, STRING, STRONG, TYPE,
+};
+use super::span::{Span, span};
 use crate::dialect;
 
-/// What is left after this long, or is on a longer line, stays plain.
-const PATIENCE: Duration = Duration::from_secs(3);
-const LONGEST_LINE: usize = 2_000;
+/// Code that is not highlighted after this long stays plain.
+const TIME_LIMIT: Duration = Duration::from_secs(3);
+/// A line of more bytes than this stays plain.
+const MAX_LINE_LENGTH: usize = 2_000;
 
 static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
 
-/// The first that fits a token's scopes decides.
-static PAINTS: LazyLock<Vec<(Scope, Paint)>> = LazyLock::new(|| {
+/// The paint for each TextMate scope. The first entry that matches any scope of a token wins.
+static SCOPE_PAINTS: LazyLock<Vec<(Scope, Paint)>> = LazyLock::new(|| {
     let table = [
         ("comment", COMMENT),
         ("entity.name.tag", PROPERTY),
@@ -47,20 +55,29 @@ static PAINTS: LazyLock<Vec<(Scope, Paint)>> = LazyLock::new(|| {
         .collect()
 });
 
+/// Whether code is highlighted. Markdown's own markup needs no grammar, so it always is.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Colours {
-    /// Quick, and so shown first.
+    /// Code stays plain. This is fast, so it is shown first.
     Without,
+    /// Code is highlighted. This is too slow for the interface thread.
     With,
 }
 
-/// The paint of each byte of a text.
+/// A highlighted text: the text, and a paint for each of its bytes.
 pub struct Painted<'t> {
     text: &'t str,
     paints: Vec<Paint>,
 }
 
-/// The name by which a file's grammar is found.
+/// A fenced code block in Markdown that is being parsed.
+struct FencedBlock<'t> {
+    language: CowStr<'t>,
+    /// The bytes between the fences that have been seen so far.
+    code: Option<Range<usize>>,
+}
+
+/// Returns the name by which a file's grammar is looked up: its extension, or else its name.
 pub fn language_of(path: &Path) -> &str {
     path.extension()
         .or(path.file_name())
@@ -69,131 +86,172 @@ pub fn language_of(path: &Path) -> &str {
 }
 
 impl<'t> Painted<'t> {
+    /// Highlights `text`. `language` is an extension or a name; an unknown one leaves it plain.
     pub fn new(text: &'t str, language: &str, colours: Colours) -> Self {
-        let mut painted = Self {
+        let mut highlighted = Self {
             text,
             paints: vec![PLAIN; text.len()],
         };
         match language {
-            "md" | "markdown" | "mdc" => painted.markdown(colours),
-            _ => painted.code(0..text.len(), language, colours),
+            "md" | "markdown" | "mdc" => highlighted.highlight_markdown(colours),
+            _ => highlighted.highlight_code(0..text.len(), language, colours),
         }
-        painted
+        highlighted
     }
 
-    /// Each line, without its end, and the paints of its bytes.
+    /// Returns each line, without its line ending, and the paints of its bytes.
     pub fn by_line(&self) -> impl Iterator<Item = (&'t str, &[Paint])> {
         self.text
             .lines()
-            .map(|line| (line, &self.paints[self.place_of(line)]))
+            .map(|line| (line, &self.paints[self.range_of(line)]))
     }
 
+    /// Returns the spans of each line.
     pub fn spans(&self) -> Vec<Vec<Span>> {
-        let spans = |(mut line, paints): (&str, &[Paint])| {
-            let runs = paints.chunk_by(Paint::eq).filter_map(|run| {
-                let (text, rest) = line.split_at_checked(run.len())?;
-                line = rest;
-                Some(span(text, run[0]))
-            });
-            runs.collect()
-        };
-        self.by_line().map(spans).collect()
+        self.by_line()
+            .map(|(line, paints)| to_spans(line, paints))
+            .collect()
     }
 
     pub fn lines(&self) -> impl Iterator<Item = Line> + use<> {
         self.spans().into_iter().flat_map(Line::several)
     }
 
-    fn place_of(&self, part: &str) -> Range<usize> {
-        let start = part.as_ptr().addr() - self.text.as_ptr().addr();
-        start..start + part.len()
+    /// Returns the byte range of `slice`, which must be a slice of the text.
+    fn range_of(&self, slice: &str) -> Range<usize> {
+        let start = slice.as_ptr().addr() - self.text.as_ptr().addr();
+        start..start + slice.len()
     }
 
-    fn add(&mut self, range: Range<usize>, paint: Paint) {
-        self.paints[range]
-            .iter_mut()
-            .for_each(|known| *known = *known | paint);
-    }
-
-    /// The parser that renders Markdown also colours it, so that both agree on what is what.
-    fn markdown(&mut self, colours: Colours) {
-        let parts = dialect::split(self.text);
-        let start = self.text.len() - parts.body.len();
-        if let Some(head) = parts.head {
-            let head = self.place_of(head);
-            self.add(0..head.start, MUTED);
-            self.add(head.end..start, MUTED);
-            self.code(head, "yaml", colours);
+    fn add_paint(&mut self, range: Range<usize>, paint: Paint) {
+        for byte_paint in &mut self.paints[range] {
+            *byte_paint = *byte_paint | paint;
         }
-        let mut fence = None;
+    }
+
+    /// Highlights frontmatter, markup and fenced code. It uses the parser that also renders
+    /// Markdown, so that the source and the rendered text agree.
+    fn highlight_markdown(&mut self, colours: Colours) {
+        let parts = dialect::split(self.text);
+        let body_start = self.text.len() - parts.body.len();
+        if let Some(frontmatter) = parts.head {
+            let frontmatter = self.range_of(frontmatter);
+            self.add_paint(0..frontmatter.start, MUTED);
+            self.add_paint(frontmatter.end..body_start, MUTED);
+            self.highlight_code(frontmatter, "yaml", colours);
+        }
+
+        let mut open_block = None;
         for (event, range) in Parser::new(parts.body).into_offset_iter() {
-            let range = start + range.start..start + range.end;
+            let range = body_start + range.start..body_start + range.end;
             match event {
-                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
-                    self.add(range, MUTED);
-                    fence = Some((info, None::<Range<usize>>));
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
+                    self.add_paint(range, MUTED);
+                    open_block = Some(FencedBlock {
+                        language,
+                        code: None,
+                    });
                 }
                 Event::Text(_) => {
-                    if let Some((_, inside)) = &mut fence {
-                        inside.get_or_insert(range.clone()).end = range.end;
+                    if let Some(block) = &mut open_block {
+                        let code = block.code.get_or_insert(range.clone());
+                        code.end = range.end;
                     }
                 }
                 Event::End(_) => {
-                    if let Some((info, Some(inside))) = fence.take() {
-                        self.paints[inside.clone()].fill(PLAIN);
-                        self.code(inside, &info, colours);
+                    if let Some(block) = open_block.take()
+                        && let Some(code) = block.code
+                    {
+                        // Only the fences stay muted.
+                        self.paints[code.clone()].fill(PLAIN);
+                        self.highlight_code(code, &block.language, colours);
                     }
                 }
-                // In a piece of a file, keys and the fence under them look like the other kind of heading.
-                Event::Start(Tag::Heading { .. }) if self.text[range.clone()].starts_with('#') => {
-                    self.add(range, HEADING)
+                _ => {
+                    if let Some(paint) = markup_paint(&event, &self.text[range.clone()]) {
+                        self.add_paint(range, paint);
+                    }
                 }
-                Event::Start(Tag::Strong) => self.add(range, STRONG),
-                Event::Start(Tag::Emphasis) => self.add(range, EMPHASIS),
-                Event::Start(Tag::BlockQuote(_)) => self.add(range, QUOTE),
-                Event::Start(Tag::Link { .. }) => self.add(range, LINK),
-                Event::Code(_) => self.add(range, CODE),
-                Event::InlineHtml(_) => self.add(range, KEYWORD),
-                _ => {}
             }
         }
     }
 
-    fn code(&mut self, range: Range<usize>, language: &str, colours: Colours) {
-        let name = language.split([' ', ',', '{']).next().unwrap_or_default();
-        if colours == Colours::Without || ["", "text", "txt"].contains(&name) {
+    fn highlight_code(&mut self, range: Range<usize>, language: &str, colours: Colours) {
+        if colours == Colours::Without {
             return;
         }
-        let name = if ["shell", "console"].contains(&name) {
-            "sh"
-        } else {
-            name
-        };
-        let Some(grammar) = GRAMMARS.find_syntax_by_token(name) else {
+        let Some(grammar) = find_grammar(language) else {
             return;
         };
-        let (mut parser, mut scopes, started) =
-            (ParseState::new(grammar), ScopeStack::new(), Instant::now());
-        let lines = self.text[range]
-            .split_inclusive('\n')
-            .filter(|line| line.len() <= LONGEST_LINE);
-        for line in lines.take_while(|_| started.elapsed() < PATIENCE) {
-            let (start, Ok(steps)) = (
-                self.place_of(line).start,
-                parser.parse_line(line, &GRAMMARS),
-            ) else {
+        let mut parser = ParseState::new(grammar);
+        let mut scopes = ScopeStack::new();
+        let started = Instant::now();
+        for line in self.text[range].split_inclusive('\n') {
+            if line.len() > MAX_LINE_LENGTH {
+                continue;
+            }
+            if started.elapsed() >= TIME_LIMIT {
+                return;
+            }
+            let Ok(operations) = parser.parse_line(line, &GRAMMARS) else {
                 return;
             };
-            for (token, step) in ScopeRangeIterator::new(&steps, line) {
-                _ = scopes.apply(step);
-                let fits = |(wanted, _): &&(Scope, Paint)| {
-                    scopes.scopes.iter().any(|each| wanted.is_prefix_of(*each))
-                };
-                let paint = PAINTS.iter().find(fits).map_or(PLAIN, |(_, paint)| *paint);
-                self.add(start + token.start..start + token.end, paint);
+            let start = self.range_of(line).start;
+            for (token, operation) in ScopeRangeIterator::new(&operations, line) {
+                _ = scopes.apply(operation);
+                self.add_paint(start + token.start..start + token.end, scope_paint(&scopes));
             }
         }
     }
+}
+
+/// Splits a line into a span for each run of bytes with the same paint.
+fn to_spans(line: &str, paints: &[Paint]) -> Vec<Span> {
+    let mut spans = Vec::new();
+    let mut remaining = line;
+    for run in paints.chunk_by(Paint::eq) {
+        if let Some((text, rest)) = remaining.split_at_checked(run.len()) {
+            spans.push(span(text, run[0]));
+            remaining = rest;
+        }
+    }
+    spans
+}
+
+/// Returns the paint for the Markdown element that `event` starts. `source` is the element's text.
+fn markup_paint(event: &Event, source: &str) -> Option<Paint> {
+    match event {
+        // Underlined headings stay plain: in an excerpt of a file, the last keys of the
+        // frontmatter and the `---` below them look like one.
+        Event::Start(Tag::Heading { .. }) if source.starts_with('#') => Some(HEADING),
+        Event::Start(Tag::Strong) => Some(STRONG),
+        Event::Start(Tag::Emphasis) => Some(EMPHASIS),
+        Event::Start(Tag::BlockQuote(_)) => Some(QUOTE),
+        Event::Start(Tag::Link { .. }) => Some(LINK),
+        Event::Code(_) => Some(CODE),
+        Event::InlineHtml(_) => Some(KEYWORD),
+        _ => None,
+    }
+}
+
+/// Finds the grammar for an extension, or for the text after a code fence, such as `rust,ignore`.
+fn find_grammar(language: &str) -> Option<&'static SyntaxReference> {
+    let name = language.split([' ', ',', '{']).next()?;
+    match name {
+        "" | "text" | "txt" => None,
+        "shell" | "console" => GRAMMARS.find_syntax_by_token("sh"),
+        _ => GRAMMARS.find_syntax_by_token(name),
+    }
+}
+
+/// Returns the paint for a token that is inside the scopes of `stack`.
+fn scope_paint(stack: &ScopeStack) -> Paint {
+    for (prefix, paint) in SCOPE_PAINTS.iter() {
+        if stack.scopes.iter().any(|scope| prefix.is_prefix_of(*scope)) {
+            return *paint;
+        }
+    }
+    PLAIN
 }
 
 #[cfg(test)]
@@ -201,19 +259,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_definition_has_its_keys_headings_and_code_coloured() {
+    fn keys_headings_and_code_in_a_definition_are_highlighted() {
         let text =
             "---\r\nname: é\r\n---\r\n# Title\r\n\r\n```rust\r\nfn main() {} // note\r\n```\r\n";
+
         let spans = Painted::new(text, "md", Colours::With).spans().concat();
-        let paint = |text: &str| {
-            spans
-                .iter()
-                .find(|span| span.text() == text)
-                .map(|span| span.paint)
-        };
-        assert_eq!(
-            ["name", "# Title", "fn", "main", "// note"].map(paint),
-            [PROPERTY, HEADING, KEYWORD, FUNCTION, COMMENT].map(Some)
-        );
+
+        for (token, paint) in [
+            ("name", PROPERTY),
+            ("# Title", HEADING),
+            ("fn", KEYWORD),
+            ("main", FUNCTION),
+            ("// note", COMMENT),
+        ] {
+            let span = spans.iter().find(|span| span.text() == token);
+            assert_eq!(span.map(|span| span.paint), Some(paint), "{token}");
+        }
     }
 }

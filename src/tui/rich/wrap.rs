@@ -1,223 +1,107 @@
-//! Fits lines to a width, counted in graphemes and columns.
+//! Fits spans to a width by wrapping or truncating them.
+//!
+//! Widths are counted in terminal columns, and text is only ever split between graphemes.
 
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::paint::{BORDER, MUTED, PLAIN, Paint};
-use super::{Body, Line, Span, span, width};
+use super::paint::{MUTED, Paint};
+use super::span::{Span, span, width};
 
-const BETWEEN_CELLS: &str = " │ ";
-
-/// One row of the screen.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Row {
-    pub spans: Vec<Span>,
-    pub wash: Paint,
-    pub link: Option<usize>,
+/// One character as the user sees it, with the paint of the span that it came from.
+struct Grapheme<'a> {
+    text: &'a str,
+    paint: Paint,
 }
 
-impl Line {
-    /// At least one row. Unless it is clipped, nothing is left out but the space at which a row breaks.
-    pub fn rows(&self, columns: usize) -> Vec<Row> {
-        let indent = width(&self.lead);
-        // An indent that leaves no room goes into the text.
-        if indent > 0 && indent + 8 > columns {
-            let (Body::Text(spans) | Body::Clipped(spans) | Body::Rule(spans)) = &self.body else {
-                return Self {
-                    lead: Vec::new(),
-                    hang: Vec::new(),
-                    ..self.clone()
-                }
-                .rows(columns);
-            };
-            return Self {
-                link: self.link,
-                ..Self::new([&self.lead[..], spans].concat()).washed(self.wash)
-            }
-            .rows(columns);
-        }
-        let room = (columns - indent).max(1);
-        let rows = match &self.body {
-            Body::Text(spans) => words(spans, room),
-            Body::Clipped(spans) => vec![cut(spans, room)],
-            Body::Rule(title) => {
-                let mut rows = words(title, room);
-                if let Some(last) = rows.last_mut() {
-                    last.push(span("─".repeat(room.saturating_sub(width(last))), BORDER));
-                }
-                rows
-            }
-            Body::Cells(cells, wanted) => side_by_side(cells, wanted, room),
-        };
-        let finish = |(number, mut spans): (usize, Vec<Span>)| {
-            spans.splice(
-                ..0,
-                if number == 0 { &self.lead } else { &self.hang }
-                    .iter()
-                    .cloned(),
-            );
-            Row {
-                spans,
-                wash: self.wash,
-                link: self.link,
-            }
-        };
-        rows.into_iter().enumerate().map(finish).collect()
-    }
-}
-
-/// As much as fits, with an ellipsis if that is not all.
+/// Truncates spans to `columns`, ending them with an ellipsis if anything was removed.
 pub fn cut(spans: &[Span], columns: usize) -> Vec<Span> {
     if width(spans) <= columns {
         return spans.to_vec();
     }
+    if columns == 0 {
+        return Vec::new();
+    }
+    let mut kept = Vec::new();
     let mut used = 0;
-    let fits = |(grapheme, _): &(&str, Paint)| {
-        used += grapheme.width();
-        used < columns
-    };
-    let mut kept = joined(&graphemes(spans).take_while(fits).collect::<Vec<_>>());
-    kept.extend((columns > 0).then(|| span("…", MUTED)));
-    kept
+    for grapheme in graphemes(spans) {
+        used += grapheme.text.width();
+        // The last column is for the ellipsis.
+        if used >= columns {
+            break;
+        }
+        kept.push(grapheme);
+    }
+    let mut truncated = to_spans(&kept);
+    truncated.push(span("…", MUTED));
+    truncated
 }
 
-/// Breaks at spaces, and inside a word only where it is longer than a row.
-pub(super) fn words(spans: &[Span], columns: usize) -> Vec<Vec<Span>> {
+/// Wraps spans into rows of at most `columns`. Rows break at spaces, and inside a word only if
+/// the word is longer than a row.
+pub(super) fn wrap(spans: &[Span], columns: usize) -> Vec<Vec<Span>> {
     if width(spans) <= columns {
         return vec![spans.to_vec()];
     }
-    let all: Vec<_> = graphemes(spans).collect();
-    let (mut rows, mut rest) = (Vec::new(), &all[..]);
-    while !rest.is_empty() {
-        let mut used = 0;
-        let overflow = rest.iter().position(|(grapheme, _)| {
-            used += grapheme.width();
-            used > columns
-        });
-        let (end, next) = overflow.map_or((rest.len(), rest.len()), |overflow| {
-            let indent = rest
-                .iter()
-                .take_while(|(grapheme, _)| *grapheme == " ")
-                .count();
-            let space = rest[..=overflow]
-                .iter()
-                .rposition(|(grapheme, _)| *grapheme == " ");
-            let is_wide = rest[overflow].0.width() > 1;
-            space
-                .filter(|at| *at > indent && !is_wide)
-                .map_or((overflow.max(1), overflow.max(1)), |at| (at, at + 1))
-        });
-        rows.push(joined(&rest[..end]));
-        rest = &rest[next..];
+    let graphemes: Vec<_> = graphemes(spans).collect();
+    let mut rows = Vec::new();
+    let mut remaining = &graphemes[..];
+    while !remaining.is_empty() {
+        let (row, rest) = split_first_row(remaining, columns);
+        rows.push(to_spans(row));
+        remaining = rest;
     }
     rows
 }
 
-fn graphemes(spans: &[Span]) -> impl Iterator<Item = (&str, Paint)> {
-    spans.iter().flat_map(|span| {
-        span.text
-            .graphemes(true)
-            .map(|grapheme| (grapheme, span.paint))
-    })
+/// Splits text into its first row and the rest. The space at which the row breaks is in neither.
+fn split_first_row<'g, 't>(
+    graphemes: &'g [Grapheme<'t>],
+    columns: usize,
+) -> (&'g [Grapheme<'t>], &'g [Grapheme<'t>]) {
+    let Some(overflow) = first_overflow(graphemes, columns) else {
+        return (graphemes, &[]);
+    };
+    let is_space = |grapheme: &Grapheme| grapheme.text == " ";
+    let indent = graphemes.iter().take_while(|next| is_space(next)).count();
+    // Scripts with wide characters, such as Japanese, may break between any two of them.
+    let is_wide = graphemes[overflow].text.width() > 1;
+    if !is_wide
+        && let Some(space) = graphemes[..=overflow].iter().rposition(is_space)
+        && space > indent
+    {
+        return (&graphemes[..space], &graphemes[space + 1..]);
+    }
+    // A row takes at least one grapheme, even if that is too wide.
+    graphemes.split_at(overflow.max(1))
 }
 
-fn joined(graphemes: &[(&str, Paint)]) -> Vec<Span> {
-    let runs = graphemes.chunk_by(|one, other| one.1 == other.1);
-    runs.map(|run| Span {
-        text: run.iter().map(|(grapheme, _)| *grapheme).collect(),
-        paint: run[0].1,
-    })
-    .collect()
-}
-
-/// Narrow columns get what they want, and the wide ones share the rest. With no room for that, one goes under another.
-fn side_by_side(cells: &[Vec<Line>], wanted: &[usize], columns: usize) -> Vec<Vec<Span>> {
-    let rows_of = |cell: &[Line], columns| -> Vec<_> {
-        cell.iter()
-            .flat_map(|line| line.rows(columns))
-            .map(|row| row.spans)
-            .collect()
-    };
-    let room = columns.saturating_sub(BETWEEN_CELLS.width() * wanted.len().saturating_sub(1));
-    let fits = |limit: &usize| wanted.iter().map(|each| each.min(limit)).sum::<usize>() <= room;
-    let Some(limit) = (6..=room).rev().find(fits) else {
-        return cells
-            .iter()
-            .flat_map(|cell| rows_of(cell, columns))
-            .chain([Vec::new()])
-            .collect();
-    };
-    let widths = wanted.iter().map(|each| limit.min(*each));
-    let filled: Vec<_> = cells
-        .iter()
-        .zip(widths)
-        .map(|(cell, columns)| (rows_of(cell, columns), columns))
-        .collect();
-    let row = |number: usize| {
-        let padded = filled.iter().map(|(rows, columns)| {
-            let mut spans = rows.get(number).cloned().unwrap_or_default();
-            spans.push(span(
-                " ".repeat(columns.saturating_sub(width(&spans))),
-                PLAIN,
-            ));
-            spans
-        });
-        padded
-            .collect::<Vec<_>>()
-            .join(&span(BETWEEN_CELLS, BORDER))
-    };
-    (0..filled
-        .iter()
-        .map(|(rows, _)| rows.len())
-        .fold(1, usize::max))
-        .map(row)
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::tui::rich::line;
-
-    fn shown(line: &Line, columns: usize) -> Vec<String> {
-        line.rows(columns)
-            .iter()
-            .map(|row| row.spans.iter().map(Span::text).collect())
-            .collect()
-    }
-
-    #[test]
-    fn rows_break_at_spaces_and_hang_under_their_lead() {
-        let item = line("one two three four", PLAIN).after(span("• ", PLAIN));
-        assert_eq!(shown(&item, 11), ["• one two", "  three", "  four"]);
-        assert_eq!(
-            shown(&line("日本語の文章", PLAIN), 5),
-            ["日本", "語の", "文章"]
-        );
-    }
-
-    #[test]
-    fn a_table_squeezes_its_wide_columns() {
-        let cells = vec![
-            vec![line("id", PLAIN)],
-            vec![line("a long description", PLAIN)],
-        ];
-        assert_eq!(
-            shown(&Line::cells(cells, [2, 18].into()), 16),
-            ["id │ a long     ", "   │ description"]
-        );
-    }
-
-    proptest! {
-        #![proptest_config(crate::tui::tests::seeded())]
-
-        #[test]
-        fn no_row_is_too_wide_and_only_spaces_are_lost(text in "[ab 日🦀e\u{301}\t\x1b]{0,80}", columns in 2..40_usize) {
-            let line = line(&text, PLAIN).after(span("> ", PLAIN));
-            prop_assert!(line.rows(columns).iter().all(|row| width(&row.spans) <= columns));
-            prop_assert_eq!(shown(&line, columns).concat().replace(' ', ""), line.text().replace(' ', ""));
+/// Returns the index of the first grapheme that does not fit in `columns`.
+fn first_overflow(graphemes: &[Grapheme], columns: usize) -> Option<usize> {
+    let mut used = 0;
+    for (index, grapheme) in graphemes.iter().enumerate() {
+        used += grapheme.text.width();
+        if used > columns {
+            return Some(index);
         }
     }
+    None
+}
+
+fn graphemes(spans: &[Span]) -> impl Iterator<Item = Grapheme<'_>> {
+    spans.iter().flat_map(|span| {
+        let paint = span.paint;
+        let texts = span.text().graphemes(true);
+        texts.map(move |text| Grapheme { text, paint })
+    })
+}
+
+/// Joins each run of graphemes with the same paint into a span.
+fn to_spans(graphemes: &[Grapheme]) -> Vec<Span> {
+    let mut spans = Vec::new();
+    for run in graphemes.chunk_by(|left, right| left.paint == right.paint) {
+        let text = run.iter().map(|grapheme| grapheme.text).collect();
+        spans.push(Span::from_escaped(text, run[0].paint));
+    }
+    spans
 }

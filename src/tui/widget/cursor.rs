@@ -1,8 +1,9 @@
-//! A place in a list, and the part of the list that is in view.
+//! The selected item of a list, and the part of the list that is in view.
 
 use std::cell::Cell;
 use std::ops::Range;
 
+/// A vertical movement through a list or a text. Negative amounts move up.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Move {
     Rows(isize),
@@ -11,18 +12,24 @@ pub enum Move {
     End,
 }
 
+/// The selection and the scroll position of a list. The list itself is kept by the caller, which
+/// passes its length to each method.
 #[derive(Default)]
 pub struct Cursor {
+    /// The index of the selected item.
     pub at: usize,
-    /// The first row and the number of rows of the last frame.
-    window: Cell<(usize, usize)>,
+    /// The index of the first item that was in view in the last frame.
+    top: Cell<usize>,
+    /// The number of rows that the list had in the last frame.
+    height: Cell<usize>,
 }
 
 impl Move {
-    pub fn rows(self, page: usize) -> isize {
+    /// Returns the movement in rows, in a view of `height` rows. Pages overlap by one row.
+    pub fn rows(self, height: usize) -> isize {
         match self {
             Self::Rows(rows) => rows,
-            Self::Pages(pages) => pages * page.saturating_sub(1).max(1).cast_signed(),
+            Self::Pages(pages) => pages * height.saturating_sub(1).max(1).cast_signed(),
             Self::Start => isize::MIN,
             Self::End => isize::MAX,
         }
@@ -30,28 +37,26 @@ impl Move {
 }
 
 impl Cursor {
-    pub fn step(&mut self, by: Move, length: usize) {
-        self.at = self
-            .at
-            .saturating_add_signed(by.rows(self.window.get().1))
-            .min(length.saturating_sub(1));
+    /// Moves the selection, stopping at the ends of the list.
+    pub fn step(&mut self, movement: Move, length: usize) {
+        let rows = movement.rows(self.height.get());
+        let last = length.saturating_sub(1);
+        self.at = self.at.saturating_add_signed(rows).min(last);
     }
 
-    /// The rows to draw. They change only as far as the cursor needs.
+    /// Scrolls just enough to show the selection in `height` rows, and returns the items to draw.
     pub fn window(&self, height: usize, length: usize) -> Range<usize> {
-        let top = self
-            .window
-            .get()
-            .0
-            .max((self.at + 1).saturating_sub(height))
-            .min(self.at);
-        let top = top.min(length.saturating_sub(height));
-        self.window.set((top, height));
+        let min_top = (self.at + 1).saturating_sub(height);
+        let max_top = self.at.min(length.saturating_sub(height));
+        let top = self.top.get().max(min_top).min(max_top);
+        self.top.set(top);
+        self.height.set(height);
         top..length.min(top + height)
     }
 
-    /// The item that was drawn on a row.
+    /// Returns the index of the item that was drawn on `row` of the view.
     pub fn on_row(&self, row: u16, length: usize) -> Option<usize> {
-        Some(self.window.get().0 + usize::from(row)).filter(|at| *at < length)
+        let index = self.top.get() + usize::from(row);
+        (index < length).then_some(index)
     }
 }

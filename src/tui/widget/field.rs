@@ -1,4 +1,7 @@
-//! A text field, for one line or a whole file. It holds any text without loss, and shows what a terminal would obey as symbols.
+//! A text field, for one line or a whole file.
+//!
+//! [`Field`] wraps the text area library. It adds undo by words, mouse clicks and the theme's
+//! styles, and it holds any text without loss while showing control characters as symbols.
 
 use std::cell::Cell;
 
@@ -9,22 +12,26 @@ use ratatui::widgets::Widget;
 use tui_textarea::{CursorMove, DataCursor, TextArea, WrapMode};
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::{is_unsafe, visible};
+use super::placeholders::Placeholders;
+use crate::text::visible;
 use crate::tui::canvas::Canvas;
 use crate::tui::rich::paint::{ERROR, FOUND, MUTED, PLAIN};
 use crate::tui::rich::{line, span};
 
-/// The text area draws its cursor and its matches in these, by which they are found and given their real look.
-const CURSOR: Modifier = Modifier::RAPID_BLINK;
-const MATCH: Modifier = Modifier::SLOW_BLINK;
-/// The last plane of Unicode is for private use. Here its characters stand in for those that cannot be drawn.
-const STAND_INS: u32 = 0x10_0000;
+// The text area is told to draw its cursor and its search matches with these modifiers, which
+// nothing else uses. `Field::restyle` finds the cells by them, and removes them again.
+const CURSOR_MARK: Modifier = Modifier::RAPID_BLINK;
+const MATCH_MARK: Modifier = Modifier::SLOW_BLINK;
 
+const MAX_UNDO_STEPS: usize = 10_000;
+
+/// An editable text. The default is an empty field of a single line.
 pub struct Field {
+    /// The text, with placeholders for unsafe characters. Use [`Self::text`] for the real text.
     pub area: TextArea<'static>,
-    /// The character for which each stand-in stands.
-    hidden: Vec<char>,
-    drawn: Cell<Rect>,
+    placeholders: Placeholders,
+    /// Where the field was last drawn.
+    bounds: Cell<Rect>,
 }
 
 impl Default for Field {
@@ -34,146 +41,153 @@ impl Default for Field {
 }
 
 impl Field {
+    /// Makes a field that takes several lines, and wraps the long ones.
     pub fn wrapping(text: &str) -> Self {
         Self::new(text, WrapMode::WordOrGlyph)
     }
 
-    fn new(text: &str, wrap: WrapMode) -> Self {
-        let mut field = Self {
-            area: TextArea::default(),
-            hidden: Vec::new(),
-            drawn: Cell::default(),
-        };
-        field.area = TextArea::from(field.disguised(text).split('\n'));
-        field.area.set_wrap_mode(wrap);
-        field.area.set_tab_length(2);
-        field.area.set_max_histories(10_000);
-        field.area.set_cursor_line_style(Style::new());
-        field.area.set_cursor_style(CURSOR.into());
-        field.area.set_search_style(MATCH.into());
-        field.area.set_selection_style(Modifier::REVERSED.into());
-        field
+    fn new(text: &str, wrap_mode: WrapMode) -> Self {
+        let mut placeholders = Placeholders::default();
+        let mut text_area = TextArea::from(placeholders.encode(text).split('\n'));
+        text_area.set_wrap_mode(wrap_mode);
+        text_area.set_tab_length(2);
+        text_area.set_max_histories(MAX_UNDO_STEPS);
+        text_area.set_cursor_line_style(Style::new());
+        text_area.set_cursor_style(CURSOR_MARK.into());
+        text_area.set_search_style(MATCH_MARK.into());
+        text_area.set_selection_style(Modifier::REVERSED.into());
+        Self {
+            area: text_area,
+            placeholders,
+            bounds: Cell::default(),
+        }
     }
 
     pub fn text(&self) -> String {
-        self.revealed(&self.area.lines().join("\n"))
+        self.placeholders.decode(&self.area.lines().join("\n"))
     }
 
-    pub fn line(&self, number: usize) -> String {
-        self.area
-            .lines()
-            .get(number)
-            .map(|line| self.revealed(line))
-            .unwrap_or_default()
+    /// Returns the line at `index`, counted from 0, or "" if there is none.
+    pub fn line(&self, index: usize) -> String {
+        match self.area.lines().get(index) {
+            Some(line) => self.placeholders.decode(line),
+            None => String::new(),
+        }
     }
 
+    /// Returns the current line up to the cursor.
     pub fn before_cursor(&self) -> String {
         let DataCursor(row, column) = self.area.cursor();
         self.line(row).chars().take(column).collect()
     }
 
-    /// Replaces all, in a way that undo takes back.
+    /// Replaces the whole text, in a way that can be undone.
     pub fn set(&mut self, text: &str) {
         self.area.select_all();
-        let text = self.disguised(text);
-        self.area.insert_str(text);
+        self.area.insert_str(self.placeholders.encode(text));
         self.area.cancel_selection();
     }
 
-    /// Terminals paste line ends as they please.
+    /// Inserts text at the cursor. Line endings are normalised, because terminals differ in how
+    /// they paste them. In a single-line field they become spaces.
     pub fn insert(&mut self, text: &str) {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let is_one_line = self.area.wrap_mode() == WrapMode::None;
-        let text = self.disguised(&if is_one_line {
-            text.trim_end_matches('\n').replace('\n', " ")
-        } else {
-            text
-        });
-        self.area.insert_str(text);
+        let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
+        if self.is_single_line() {
+            text = text.trim_end_matches('\n').replace('\n', " ");
+        }
+        self.area.insert_str(self.placeholders.encode(&text));
     }
 
-    /// Says whether the text changed.
+    /// Handles a key that types, deletes or moves the cursor. Returns whether the text changed.
     pub fn press(&mut self, key: KeyEvent) -> bool {
-        let is_one_line = self.area.wrap_mode() == WrapMode::None;
         match (key.code, key.modifiers) {
+            // The character may need a placeholder.
             (KeyCode::Char(character), KeyModifiers::NONE | KeyModifiers::SHIFT)
                 if !character.is_ascii() =>
             {
-                self.insert(character.encode_utf8(&mut [0; 4]));
+                self.insert(&character.to_string());
                 true
             }
-            (KeyCode::Home | KeyCode::End, KeyModifiers::CONTROL) => {
-                let far = if key.code == KeyCode::End {
-                    usize::MAX
-                } else {
-                    0
-                };
-                self.jump(far, far);
+            (KeyCode::Home, KeyModifiers::CONTROL) => {
+                self.jump(0, 0);
+                false
+            }
+            (KeyCode::End, KeyModifiers::CONTROL) => {
+                self.jump(usize::MAX, usize::MAX);
                 false
             }
             (KeyCode::Char('u'), KeyModifiers::CONTROL) => self.area.delete_line_by_head(),
-            (KeyCode::Enter | KeyCode::Tab, _) if is_one_line => false,
+            (KeyCode::Enter | KeyCode::Tab, _) if self.is_single_line() => false,
             _ => self.area.input(key),
         }
     }
 
-    /// Takes back a word at a time. Replacing all is two steps for the text area, and one here.
+    /// Undoes the last edit. A typed word is one edit, though the text area has a step for each
+    /// letter.
     pub fn undo(&mut self) {
-        let is_in_word = |field: &Self| field.before_cursor().ends_with(char::is_alphanumeric);
-        let (mut size, row) = (self.size(), self.area.cursor().0);
-        let was_in_word = is_in_word(self);
+        let row = self.area.cursor().0;
+        let started_in_word = self.is_after_alphanumeric();
+        let mut length = self.char_count();
         while self.area.undo() {
-            let took_a_letter =
-                size.checked_sub(1) == Some(self.size()) && self.area.cursor().0 == row;
-            size = self.size();
-            let is_mid_word =
-                took_a_letter && was_in_word && is_in_word(self) && self.typed_before();
+            let previous_length = length;
+            length = self.char_count();
+            let removed_one_character =
+                length + 1 == previous_length && self.area.cursor().0 == row;
+            let is_mid_word = removed_one_character
+                && started_in_word
+                && self.is_after_alphanumeric()
+                && self.last_step_typed_before_cursor();
+            // Replacing the whole text is two steps, with an empty field between them.
             if !is_mid_word && !self.area.is_empty() {
                 break;
             }
         }
     }
 
+    /// Redoes one step, or both steps of replacing the whole text.
     pub fn redo(&mut self) {
         while self.area.redo() && self.area.is_empty() {}
     }
 
-    /// The selected text.
+    /// Copies the selected text and returns it.
     pub fn copy(&mut self) -> String {
         self.area.copy();
-        self.revealed(&self.area.yank_text())
+        self.placeholders.decode(&self.area.yank_text())
     }
 
+    /// Moves the cursor to a line and a character, counted from 0, or as near as the text allows.
     pub fn jump(&mut self, row: usize, column: usize) {
-        let small = |number: usize| u16::try_from(number).unwrap_or(u16::MAX);
+        let row = u16::try_from(row).unwrap_or(u16::MAX);
+        let column = u16::try_from(column).unwrap_or(u16::MAX);
         self.area.cancel_selection();
-        self.area
-            .move_cursor(CursorMove::Jump(small(row), small(column)));
+        self.area.move_cursor(CursorMove::Jump(row, column));
     }
 
-    /// Moves the cursor by rows as they are drawn, and says whether it moved.
+    /// Moves the cursor down by screen rows, or up if `rows` is negative. Returns whether it moved.
     pub fn step(&mut self, rows: isize) -> bool {
         let before = self.area.cursor();
+        let direction = if rows < 0 {
+            CursorMove::Up
+        } else {
+            CursorMove::Down
+        };
         self.area.cancel_selection();
-        (0..rows.abs()).for_each(|_| {
-            self.area.move_cursor(if rows < 0 {
-                CursorMove::Up
-            } else {
-                CursorMove::Down
-            })
-        });
+        for _ in 0..rows.unsigned_abs() {
+            self.area.move_cursor(direction);
+        }
         self.area.cursor() != before
     }
 
+    /// Moves the cursor to a position on the screen, if that is inside the field.
     pub fn click(&mut self, position: Position) {
-        let area = self.drawn.get();
-        if area.contains(position) {
-            let DataCursor(row, column) = self.place(position.y - area.y, position.x - area.x);
+        let bounds = self.bounds.get();
+        if bounds.contains(position) {
+            let DataCursor(row, column) = self.place(position.y - bounds.y, position.x - bounds.x);
             self.jump(row, column);
         }
     }
 
-    /// The place in the text of a cell that was drawn, counted from the field's corner.
+    /// Returns the position in the text of a screen cell, counted from the field's top left.
     pub fn place(&self, row: u16, column: u16) -> DataCursor {
         let (top, left) = self.area.scroll_offset();
         self.area.screen_to_data(
@@ -182,113 +196,104 @@ impl Field {
         )
     }
 
-    /// About how many rows it needs, up to `limit`.
+    /// Estimates how many rows the text needs at this width, up to `limit`.
     pub fn height(&self, width: u16, limit: usize) -> usize {
-        let rows = |text: &String| line(format!("{text}_"), PLAIN).rows(width.into()).len();
-        self.area
-            .lines()
-            .iter()
-            .take(limit)
-            .map(rows)
-            .sum::<usize>()
-            .min(limit)
+        let mut height = 0;
+        for text in self.area.lines().iter().take(limit) {
+            let with_cursor = line(format!("{text}_"), PLAIN);
+            height += with_cursor.rows(width.into()).len();
+        }
+        height.min(limit)
     }
 
-    pub fn draw(&self, area: Rect, is_focused: bool, placeholder: &str, canvas: &mut Canvas) {
+    /// Draws the text, or `hint` if there is none. A focused field gets the terminal's cursor.
+    pub fn draw(&self, area: Rect, is_focused: bool, hint: &str, canvas: &mut Canvas) {
         let area = area.intersection(canvas.buffer.area);
         if area.is_empty() {
             return;
         }
-        self.drawn.set(area);
+        self.bounds.set(area);
         self.area.render(area, canvas.buffer);
-        let (found, odd) = (canvas.theme.style(FOUND), canvas.theme.style(ERROR));
+        let cursor = self.restyle(area, canvas);
+        if self.area.is_empty() {
+            canvas.write(area, &[span(hint, MUTED)]);
+        }
+        if is_focused {
+            // At the end of a full row, the cursor has no cell of its own.
+            canvas.cursor = Some(cursor.unwrap_or_else(|| self.end_of_cursor_row(area)));
+        }
+    }
+
+    /// Replaces the marks and the placeholders that the text area has drawn with their real look.
+    /// Returns the position of the cursor's cell.
+    fn restyle(&self, area: Rect, canvas: &mut Canvas) -> Option<Position> {
+        let match_style = canvas.theme.style(FOUND);
+        let unsafe_style = canvas.theme.style(ERROR);
         let mut cursor = None;
         for position in area.positions() {
             let cell = &mut canvas.buffer[position];
-            if cell.modifier.contains(CURSOR) {
-                cursor.get_or_insert(position);
+            if cursor.is_none() && cell.modifier.contains(CURSOR_MARK) {
+                cursor = Some(position);
             }
-            if cell.modifier.contains(MATCH) {
-                cell.set_style(found);
+            if cell.modifier.contains(MATCH_MARK) {
+                cell.set_style(match_style);
             }
-            cell.modifier.remove(CURSOR | MATCH);
-            if let Some(original) = cell.symbol().chars().find_map(|each| self.original(each)) {
-                let symbol = visible(&original.to_string()).into_owned();
-                cell.set_symbol(if symbol.width() == 1 {
-                    &symbol
-                } else {
-                    "\u{fffd}"
-                })
-                .set_style(odd);
+            cell.modifier.remove(CURSOR_MARK | MATCH_MARK);
+
+            let mut characters = cell.symbol().chars();
+            let original = characters.find_map(|character| self.placeholders.original(character));
+            if let Some(original) = original {
+                cell.set_symbol(&symbol_for(original));
+                cell.set_style(unsafe_style);
             }
         }
-        if self.area.is_empty() {
-            canvas.write(area, &[span(placeholder, MUTED)]);
-        }
-        if is_focused {
-            // At the end of a full row the cursor has no cell of its own.
-            let row = self
-                .area
-                .screen_cursor()
-                .row
-                .saturating_sub(self.area.scroll_offset().0.into());
-            let at_end = Position::new(
-                area.right() - 1,
-                area.y + row.min(usize::from(area.height - 1)) as u16,
-            );
-            canvas.cursor = cursor.or(Some(at_end));
-        }
+        cursor
     }
 
-    fn size(&self) -> usize {
-        self.area
-            .lines()
-            .iter()
-            .map(|line| line.chars().count() + 1)
-            .sum()
+    fn end_of_cursor_row(&self, area: Rect) -> Position {
+        let (top, _) = self.area.scroll_offset();
+        let row = self.area.screen_cursor().row.saturating_sub(top.into());
+        let row = row.min(usize::from(area.height - 1)) as u16;
+        Position::new(area.right() - 1, area.y + row)
     }
 
-    /// Whether the step that undo would take back next typed the character before the cursor.
-    fn typed_before(&mut self) -> bool {
-        let (size, DataCursor(row, column)) = (self.size(), self.area.cursor());
-        let has_step = self.area.undo();
-        let was_typed = self.size() + 1 == size
+    fn is_single_line(&self) -> bool {
+        self.area.wrap_mode() == WrapMode::None
+    }
+
+    fn is_after_alphanumeric(&self) -> bool {
+        self.before_cursor().ends_with(char::is_alphanumeric)
+    }
+
+    /// Counts the characters of the text, with a line break after every line.
+    fn char_count(&self) -> usize {
+        let lines = self.area.lines();
+        lines.iter().map(|line| line.chars().count() + 1).sum()
+    }
+
+    /// Returns whether the step that would be undone next typed the character before the cursor.
+    /// The text area does not expose its history, so this undoes the step and redoes it.
+    fn last_step_typed_before_cursor(&mut self) -> bool {
+        let length = self.char_count();
+        let DataCursor(row, column) = self.area.cursor();
+        if !self.area.undo() {
+            return false;
+        }
+        let was_typed = self.char_count() + 1 == length
             && self.area.cursor() == DataCursor(row, column.saturating_sub(1));
-        if has_step {
-            self.area.redo();
-            self.jump(row, column);
-        }
+        self.area.redo();
+        self.jump(row, column);
         was_typed
     }
+}
 
-    fn original(&self, character: char) -> Option<char> {
-        self.hidden
-            .get(u32::from(character).checked_sub(STAND_INS)? as usize)
-            .copied()
-    }
-
-    fn revealed(&self, text: &str) -> String {
-        text.chars()
-            .map(|each| self.original(each).unwrap_or(each))
-            .collect()
-    }
-
-    fn disguised(&mut self, text: &str) -> String {
-        let disguise = |character: char| {
-            if !is_unsafe(character) && u32::from(character) < STAND_INS {
-                return character;
-            }
-            let place = self
-                .hidden
-                .iter()
-                .position(|known| *known == character)
-                .unwrap_or_else(|| {
-                    self.hidden.push(character);
-                    self.hidden.len() - 1
-                });
-            char::from_u32(STAND_INS + place as u32).unwrap_or(character)
-        };
-        text.chars().map(disguise).collect()
+/// Returns a symbol, one column wide, for a character that must not reach the terminal.
+fn symbol_for(character: char) -> String {
+    let symbol = visible(&character.to_string()).into_owned();
+    if symbol.width() == 1 {
+        symbol
+    } else {
+        char::REPLACEMENT_CHARACTER.to_string()
     }
 }
 
@@ -297,28 +302,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_text_comes_back_as_it_was() {
+    fn unsafe_characters_are_kept_from_the_text_area_and_restored() {
         let text = "a\x1b[31m\u{202e}\u{100000}\r\tb\n\u{100001}\u{f0001}👩\u{200d}💻\n";
+
         let field = Field::wrapping(text);
-        assert!(
-            !field
-                .area
-                .lines()
-                .concat()
-                .contains(['\x1b', '\u{202e}', '\r'])
-        );
+
+        let stored = field.area.lines().concat();
+        assert!(!stored.contains(['\x1b', '\u{202e}', '\r']));
         assert_eq!(field.text(), text);
     }
 
     #[test]
-    fn undo_takes_back_a_word_or_a_whole_replacement() {
+    fn undo_reverts_a_word_or_a_whole_replacement() {
         let mut field = Field::wrapping("kept");
         field.jump(0, 4);
-        "ly so"
-            .chars()
-            .for_each(|letter| _ = field.press(KeyCode::Char(letter).into()));
+        for letter in "ly so".chars() {
+            field.press(KeyCode::Char(letter).into());
+        }
         field.set("other");
-        let undone = [(); 4].map(|()| (field.undo(), field.text()).1);
-        assert_eq!(undone, ["keptly so", "keptly ", "keptly", "kept"]);
+
+        for expected in ["keptly so", "keptly ", "keptly", "kept"] {
+            field.undo();
+            assert_eq!(field.text(), expected);
+        }
     }
 }

@@ -1,11 +1,19 @@
-//! The one fuzzy filter of lists, pickers and completion.
+//! The fuzzy filter that lists, pickers and completion all use.
 
 use std::cmp::Reverse;
 
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
-/// The places of the items, each a name and a description, that fit the query. An empty query keeps their order.
+/// An item that matches the query.
+struct Match {
+    index: usize,
+    score: u32,
+    name_length: usize,
+}
+
+/// Returns the indices of the items that match `query`, best first. Each item is a name and a
+/// description. An empty query matches all items, in their original order.
 pub fn best_first<'a>(query: &str, items: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<usize> {
     if query.trim().is_empty() {
         return (0..items.count()).collect();
@@ -16,21 +24,27 @@ pub fn best_first<'a>(query: &str, items: impl Iterator<Item = (&'a str, &'a str
         Normalization::Smart,
         AtomKind::Fuzzy,
     );
-    let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT), Vec::new());
-    let mut score = |text: &str| pattern.score(Utf32Str::new(text, &mut buffer), &mut matcher);
-    let rank = |(place, (name, description)): (usize, (&str, &str))| {
-        let best = score(name)
-            .map(|score| score * 3 / 2)
-            .max(score(description))?;
-        Some((Reverse(best), name.len(), place))
-    };
-    let mut ranked: Vec<_> = items.enumerate().filter_map(rank).collect();
-    ranked.sort_unstable();
-    // The letters of any short query are scattered through most long descriptions.
-    let best = ranked.first().map_or(0, |(Reverse(best), ..)| *best);
-    ranked
-        .into_iter()
-        .take_while(|(Reverse(score), ..)| score * 5 >= best * 3)
-        .map(|(.., place)| place)
-        .collect()
+    let mut matcher = Matcher::new(Config::DEFAULT);
+    let mut buffer = Vec::new();
+    let mut score_of = |text: &str| pattern.score(Utf32Str::new(text, &mut buffer), &mut matcher);
+
+    let mut matches = Vec::new();
+    for (index, (name, description)) in items.enumerate() {
+        // A match in the name is worth half as much again as one in the description.
+        let name_score = score_of(name).map(|score| score * 3 / 2);
+        if let Some(score) = name_score.max(score_of(description)) {
+            matches.push(Match {
+                index,
+                score,
+                name_length: name.len(),
+            });
+        }
+    }
+    matches.sort_unstable_by_key(|item| (Reverse(item.score), item.name_length, item.index));
+
+    // The letters of a short query are scattered through most long descriptions, so matches with
+    // less than three fifths of the best score are dropped.
+    let best_score = matches.first().map_or(0, |item| item.score);
+    matches.retain(|item| item.score * 5 >= best_score * 3);
+    matches.iter().map(|item| item.index).collect()
 }

@@ -1,9 +1,13 @@
-//! The parts from which panes are built. Each has its own state, and knows nothing of the workbench.
+//! Reusable widgets from which the panes are built.
+//!
+//! Each widget owns its state and knows nothing about the rest of the workbench. Drawing takes
+//! `&self`, so a widget that must remember where it was drawn keeps that in a `Cell`.
 
 mod cursor;
 mod field;
 mod fuzzy;
 mod pager;
+mod placeholders;
 mod suggestions;
 
 pub use cursor::{Cursor, Move};

@@ -1,45 +1,57 @@
-//! What could complete the word before a field's cursor, in a box beside it.
+//! The completion popup, which offers replacements for the word before a field's cursor.
 
 use ratatui::layout::{Position, Rect};
 
-use super::{Cursor, Field, Move, best_first};
+use super::cursor::{Cursor, Move};
+use super::field::Field;
+use super::fuzzy::best_first;
 use crate::text::one_line;
 use crate::tui::canvas::{Canvas, inside, row_of};
 use crate::tui::rich::paint::{MUTED, PLAIN, SELECTED};
-use crate::tui::rich::{span, width};
+use crate::tui::rich::{Span, span, width};
 
-const MOST: usize = 50;
-const ROWS: u16 = 8;
+const MAX_ITEMS: usize = 50;
+const MAX_NOTE_LENGTH: usize = 50;
+// The size of the list inside the popup's frame.
+const MAX_ROWS: usize = 8;
+const MIN_WIDTH: usize = 16;
+const MAX_WIDTH: usize = 70;
 
+/// The popup's items and selection. Without items, which is the default, it is closed.
 #[derive(Default)]
 pub struct Suggestions {
-    /// Each with a note.
-    items: Vec<(String, String)>,
+    items: Vec<Item>,
     cursor: Cursor,
-    /// How many characters the chosen one replaces.
-    typed: usize,
+    /// The number of characters before the field's cursor that the accepted item replaces.
+    typed_length: usize,
     was_browsed: bool,
 }
 
+struct Item {
+    text: String,
+    note: String,
+}
+
 impl Suggestions {
-    /// None, if what is typed is already the one candidate that fits.
+    /// Offers the candidates, each a text and a note, that match `typed`. The popup stays closed
+    /// if the best match is exactly what is typed.
     pub fn new(typed: &str, candidates: &[(String, &str)]) -> Self {
-        let best = best_first(
-            typed,
-            candidates.iter().map(|(text, _)| (text.as_str(), "")),
-        );
-        let items = best
-            .into_iter()
-            .take(MOST)
-            .map(|at| (candidates[at].0.clone(), one_line(candidates[at].1, 50)));
-        let mut items: Vec<_> = items.collect();
-        if items.first().is_some_and(|(text, _)| text == typed) {
+        let texts = candidates.iter().map(|(text, _)| (text.as_str(), ""));
+        let mut items = Vec::new();
+        for index in best_first(typed, texts).into_iter().take(MAX_ITEMS) {
+            let (text, note) = &candidates[index];
+            items.push(Item {
+                text: text.clone(),
+                note: one_line(note, MAX_NOTE_LENGTH),
+            });
+        }
+        if items.first().is_some_and(|best| best.text == typed) {
             items.clear();
         }
         Self {
             items,
             cursor: Cursor::default(),
-            typed: typed.chars().count(),
+            typed_length: typed.chars().count(),
             was_browsed: false,
         }
     }
@@ -48,74 +60,76 @@ impl Suggestions {
         !self.items.is_empty()
     }
 
-    /// Whether the cursor was moved in it, after which enter means its choice.
+    /// Returns whether the user has moved the selection. Only then does enter accept it.
     pub fn was_browsed(&self) -> bool {
         self.was_browsed
     }
 
-    pub fn step(&mut self, by: Move) {
+    /// Moves the selection.
+    pub fn step(&mut self, movement: Move) {
         self.was_browsed = true;
-        self.cursor.step(by, self.items.len());
+        self.cursor.step(movement, self.items.len());
     }
 
+    /// Replaces the typed word in `field` with the selected item, and closes the popup.
     pub fn accept(&mut self, field: &mut Field) {
-        let Self {
-            items,
-            cursor,
-            typed,
-            ..
-        } = std::mem::take(self);
-        if let Some((text, _)) = items.get(cursor.at) {
-            (0..typed).for_each(|_| _ = field.area.delete_char());
-            field.insert(text);
+        if let Some(item) = self.items.get(self.cursor.at) {
+            for _ in 0..self.typed_length {
+                field.area.delete_char();
+            }
+            field.insert(&item.text);
         }
+        *self = Self::default();
     }
 
-    /// Below the cursor, or above it where there is no room.
+    /// Draws the popup at the canvas's cursor, so the field must be drawn first.
     pub fn draw(&self, canvas: &mut Canvas) {
-        let Some(Position { x, y }) = canvas.cursor.filter(|_| self.is_open()) else {
+        if !self.is_open() {
+            return;
+        }
+        let Some(text_cursor) = canvas.cursor else {
             return;
         };
-        let screen = canvas.buffer.area;
-        let spans =
-            |(text, note): &(String, String)| [span(text, PLAIN), span(format!("  {note}"), MUTED)];
-        let widest = self
-            .items
-            .iter()
-            .map(|item| width(&spans(item)))
-            .max()
-            .unwrap_or(0)
-            .clamp(16, 70) as u16;
-        let height = (self.items.len() as u16).min(ROWS) + 2;
-        let top = if y + height + 1 < screen.bottom() {
-            y + 1
-        } else {
-            y.saturating_sub(height)
-        };
-        let frame = Rect::new(
-            x.saturating_sub(self.typed.min(200) as u16 + 2),
-            top,
-            widest + 4,
-            height,
-        )
-        .clamp(screen);
+        let frame = self.frame_area(text_cursor, canvas.buffer.area);
         canvas.clear(frame);
         canvas.frame(frame, false, PLAIN);
+
         let list = inside(frame);
-        for (row, at) in self
-            .cursor
-            .window(list.height.into(), self.items.len())
-            .enumerate()
-        {
-            canvas.write(row_of(list, row), &spans(&self.items[at]));
-            canvas.wash(
-                row_of(list, row),
-                if at == self.cursor.at {
-                    SELECTED
-                } else {
-                    PLAIN
-                },
-            );
+        let visible = self.cursor.window(list.height.into(), self.items.len());
+        for (row, index) in visible.enumerate() {
+            let row_area = row_of(list, row);
+            canvas.write(row_area, &self.items[index].spans());
+            if index == self.cursor.at {
+                canvas.wash(row_area, SELECTED);
+            }
         }
+    }
+
+    /// Places the frame below the cursor, or above it if there is no room, so that the items line
+    /// up with the typed word.
+    fn frame_area(&self, text_cursor: Position, screen: Rect) -> Rect {
+        let widest = self.items.iter().map(|item| width(&item.spans())).max();
+        // The frame adds two columns on each side, and a row above and below.
+        let frame_width = widest.unwrap_or(0).clamp(MIN_WIDTH, MAX_WIDTH) as u16 + 4;
+        let frame_height = self.items.len().min(MAX_ROWS) as u16 + 2;
+
+        let typed_width = self.typed_length.min(200) as u16;
+        let left = text_cursor.x.saturating_sub(typed_width + 2);
+        let below = text_cursor.y + 1;
+        let top = if below + frame_height < screen.bottom() {
+            below
+        } else {
+            text_cursor.y.saturating_sub(frame_height)
+        };
+        Rect::new(left, top, frame_width, frame_height).clamp(screen)
+    }
+}
+
+impl Item {
+    fn spans(&self) -> [Span; 2] {
+        [
+            span(&self.text, PLAIN),
+            span(format!("  {}", self.note), MUTED),
+        ]
     }
 }

@@ -1,0 +1,139 @@
+//! The Overview tab of a definition: where it is from, its settings, its problems and its text.
+
+use super::skill;
+use crate::catalog::{Catalog, Listing};
+use crate::definition::{Agent, Severity};
+use crate::tui::inspector::page::builder::{PageBuilder, about_tokens, finding, read_file};
+use crate::tui::rich::paint::{HEADING, PLAIN, WARNING};
+use crate::tui::rich::{labelled, line, lines, span};
+use crate::{dialect, lint};
+
+/// Writes the overview of an agent, a skill, a prompt file, an instruction file or a profile.
+pub fn write(page: &mut PageBuilder, listing: &Listing) {
+    let catalog = page.catalog();
+    let skill = catalog.skills.same_as(listing);
+    let body = body_of(listing, catalog);
+
+    write_header(page, listing);
+    write_references(page, listing);
+    if let Some(agent) = agent_settings(listing, catalog) {
+        write_agent_settings(page, agent);
+    }
+    if let Some(skill) = skill {
+        skill::write_settings(page, skill.parsed(), &body);
+    }
+    write_problems(page, listing);
+    if let Some(skill) = skill {
+        skill::write_files(page, skill);
+    }
+    if !body.trim().is_empty() {
+        page.section("Instructions", &about_tokens(&body));
+        page.markdown(&body, listing.origin.folder(), listing.boundary.as_deref());
+    }
+}
+
+/// Writes the name and the description, and where the definition comes from.
+fn write_header(page: &mut PageBuilder, listing: &Listing) {
+    page.push(line(&listing.name, HEADING));
+    page.extend(lines(listing.description.trim(), PLAIN));
+    page.blank_line();
+    page.field("path", page.display_path(&listing.origin.path));
+    if let Some(target) = &listing.target {
+        page.field("link to", page.display_path(target));
+    }
+    let source = format!("{}, in the {} format", listing.source, listing.dialect);
+    page.field("source", source);
+    if let Some(winner) = &listing.shadowed_by {
+        let winner = span(page.display_path(winner), WARNING);
+        page.push(labelled("shadowed by", [winner]));
+    }
+}
+
+/// Writes a prompt file's agent, a profile's parents, or the paths of an instruction file.
+fn write_references(page: &mut PageBuilder, listing: &Listing) {
+    let catalog = page.catalog();
+    if let Some(prompt) = catalog.prompts.same_as(listing)
+        && let Some(agent) = &prompt.parsed().agent
+    {
+        page.field("runs as", &agent.value);
+    }
+    if let Some(profile) = catalog.profiles.same_as(listing) {
+        let parents = &profile.parsed().parents;
+        page.list("builds on", parents.iter().map(|parent| &parent.value));
+    }
+    if let Some(file) = catalog.instructions.same_as(listing) {
+        let patterns = &file.parsed().apply_to;
+        page.list("applies to", patterns.iter().map(|pattern| pattern.text()));
+    }
+}
+
+fn write_agent_settings(page: &mut PageBuilder, agent: &Agent) {
+    if agent.models.is_empty() {
+        page.field("model", "inherited");
+    } else {
+        page.list("model", agent.models.iter().map(|model| &model.value));
+    }
+    match agent.own_tools().map(|tools| tools.names()) {
+        None => page.field("tools", "inherited"),
+        Some(names) if names.is_empty() => page.field("tools", "none"),
+        Some(names) => page.list("tools", names),
+    }
+    page.list("skills", agent.skills.iter().map(|skill| &skill.value));
+    let handoffs = agent.handoffs.iter().map(|handoff| &handoff.label);
+    page.list("handoffs", handoffs);
+
+    let mut flags = Vec::new();
+    if agent.disabled {
+        flags.push("disabled");
+    }
+    if agent.hidden {
+        flags.push("hidden from users");
+    }
+    if agent.manual_only {
+        flags.push("not offered to models");
+    }
+    page.list("flags", flags);
+}
+
+/// Writes the definition's errors and warnings. Notes are only shown in the Source tab.
+fn write_problems(page: &mut PageBuilder, listing: &Listing) {
+    let mut problems = lint::findings(page.catalog(), listing, None);
+    problems.retain(|diagnostic| diagnostic.severity() > Severity::Note);
+    if problems.is_empty() {
+        return;
+    }
+    let is_valid = listing.ensure_valid().is_ok();
+    page.section("Problems", if is_valid { "" } else { "it cannot run" });
+    for problem in &problems {
+        page.extend(finding(problem, &format!("line {}: ", problem.line)));
+    }
+}
+
+/// Returns the agent settings of a definition. Prompt files and profiles have them too.
+fn agent_settings<'c>(listing: &Listing, catalog: &'c Catalog) -> Option<&'c Agent> {
+    if let Some(agent) = catalog.agents.same_as(listing) {
+        return Some(agent.parsed());
+    }
+    if let Some(prompt) = catalog.prompts.same_as(listing) {
+        return Some(&prompt.parsed().overlay);
+    }
+    let profile = catalog.profiles.same_as(listing)?;
+    Some(&profile.parsed().agent)
+}
+
+/// Returns the instructions of a definition. They are read from its file if the catalog does not
+/// have them, as for a skill or an invalid definition.
+fn body_of(listing: &Listing, catalog: &Catalog) -> String {
+    if listing.ensure_valid().is_ok() {
+        if let Some(agent) = agent_settings(listing, catalog) {
+            return agent.instruction.value.clone();
+        }
+        if let Some(file) = catalog.instructions.same_as(listing) {
+            return file.parsed().body.value.clone();
+        }
+    }
+    match read_file(&listing.origin.path) {
+        Ok(text) => dialect::split(&text).body.to_owned(),
+        Err(_) => String::new(),
+    }
+}

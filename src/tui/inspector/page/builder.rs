@@ -1,0 +1,207 @@
+//! A page of the inspector, and the builder with which every tab writes one.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use crate::catalog::{Catalog, Listing};
+use crate::definition::{Diagnostic, Origin, Owner, normalize};
+use crate::error::{Error, Result};
+use crate::plan::Plan;
+use crate::text::{compact_number, tokens};
+use crate::tui::library::Subject;
+use crate::tui::rich::paint::{ERROR, KEY, MUTED, PLAIN, Paint};
+use crate::tui::rich::syntax::Colours;
+use crate::tui::rich::{Line, labelled, line, lines, markdown, section, span};
+use crate::{dialect, disk};
+
+/// The content of one tab.
+#[derive(Default)]
+pub struct Page {
+    pub lines: Vec<Line>,
+    /// The label and the target of each link. A line refers to its link by an index into this.
+    pub links: Vec<(String, Link)>,
+    /// Further files and folders to watch, because the page changes when they do.
+    pub sought: Vec<PathBuf>,
+}
+
+/// What a link on a page opens.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Link {
+    /// A file, which is shown in the inspector.
+    File(PathBuf),
+    /// A definition, which is selected in the library.
+    Definition(Subject),
+}
+
+/// A page that is being written, from top to bottom, about one snapshot of the catalog.
+pub struct PageBuilder<'a> {
+    page: Page,
+    catalog: &'a Catalog,
+    colours: Colours,
+}
+
+/// Renders a diagnostic as two lines: its message and its hint. `location` goes before the
+/// message, and is empty where the context already shows it.
+pub fn finding(diagnostic: &Diagnostic, location: &str) -> [Line; 2] {
+    let (symbol, paint) = Paint::of_severity(diagnostic.severity());
+    let message = Line::new([
+        span(location, MUTED),
+        span(&diagnostic.message, paint),
+        span(format!("  {}", diagnostic.code), MUTED),
+    ]);
+    let mut hint = vec![span(&diagnostic.hint, MUTED)];
+    if diagnostic.fix.is_some() {
+        hint.push(span("  can be fixed", KEY));
+    }
+    [
+        message.after(span(format!("{symbol} "), paint)),
+        Line::new(hint).indented(2),
+    ]
+}
+
+/// Describes the size of a text, as in "about 1.2k tokens".
+pub fn about_tokens(text: &str) -> String {
+    format!("about {} tokens", compact_number(tokens(text) as u64))
+}
+
+/// Reads a text file that is to be shown.
+pub fn read_file(path: &Path) -> Result<String> {
+    disk::read_text(&Origin::new(path, Owner::User)).map_err(|error| Error::from(&error))
+}
+
+/// Plans a definition as a root session, which is how the workbench runs it.
+pub fn root_plan(listing: &Listing, catalog: &Catalog) -> Result<Plan> {
+    listing.ensure_valid()?;
+    if let Some(agent) = catalog.agents.same_as(listing) {
+        return Plan::root(agent.parsed(), catalog);
+    }
+    if let Some(profile) = catalog.profiles.same_as(listing) {
+        let chain = catalog.chain_of(profile.parsed(), &mut catalog.settings.vetter());
+        chain.ensure_valid()?;
+        return Plan::of_layers(&chain.layers, catalog);
+    }
+    Plan::profile(catalog)
+}
+
+impl<'a> PageBuilder<'a> {
+    pub fn new(catalog: &'a Catalog, colours: Colours) -> Self {
+        Self {
+            page: Page::default(),
+            catalog,
+            colours,
+        }
+    }
+
+    /// Returns the page, without any blank lines at its top.
+    pub fn finish(mut self) -> Page {
+        let lines = &mut self.page.lines;
+        let blank_lines = lines.iter().take_while(|line| line.is_blank()).count();
+        lines.drain(..blank_lines);
+        self.page
+    }
+
+    pub fn catalog(&self) -> &'a Catalog {
+        self.catalog
+    }
+
+    /// Returns whether code on this page is to be highlighted.
+    pub fn colours(&self) -> Colours {
+        self.colours
+    }
+
+    /// Formats a path for display: relative to the project, or with `~` for the home folder.
+    pub fn display_path(&self, path: &Path) -> String {
+        self.catalog.env().show(path)
+    }
+
+    /// Records that the page must be built again when `path` changes.
+    pub fn depend_on(&mut self, path: &Path) {
+        self.page.sought.push(path.to_owned());
+    }
+
+    pub fn push(&mut self, line: Line) {
+        self.page.lines.push(line);
+    }
+
+    pub fn extend(&mut self, lines: impl IntoIterator<Item = Line>) {
+        self.page.lines.extend(lines);
+    }
+
+    pub fn blank_line(&mut self) {
+        self.push(Line::default());
+    }
+
+    /// Adds a section heading. `note` follows the title, and may be empty.
+    pub fn section(&mut self, title: &str, note: &str) {
+        self.extend(section(title, note));
+    }
+
+    /// Adds a section heading and its lines, or nothing if there are no lines.
+    pub fn optional_section(&mut self, title: &str, lines: Vec<Line>) {
+        if !lines.is_empty() {
+            self.section(title, "");
+            self.extend(lines);
+        }
+    }
+
+    /// Adds a label and a value, or nothing if the value is empty.
+    pub fn field(&mut self, label: &str, value: impl AsRef<str>) {
+        if !value.as_ref().is_empty() {
+            self.push(labelled(label, [span(value, PLAIN)]));
+        }
+    }
+
+    /// Adds a label and values that are separated by commas, or nothing if there are no values.
+    pub fn list(&mut self, label: &str, values: impl IntoIterator<Item = impl Display>) {
+        let values: Vec<_> = values.into_iter().map(|value| value.to_string()).collect();
+        self.field(label, values.join(", "));
+    }
+
+    /// Adds a line that opens `target` when it is clicked. `label` names it in the list of links.
+    pub fn link(&mut self, line: Line, label: String, target: Link) {
+        let index = self.register_link(label, target);
+        self.push(line.with_link(index));
+    }
+
+    pub fn error(&mut self, error: &Error) {
+        for line in lines(&error.message, ERROR) {
+            self.push(line.after(span("✗ ", ERROR)));
+        }
+        if let Some(hint) = &error.hint {
+            self.push(line(hint, MUTED).indented(2));
+        }
+    }
+
+    /// Adds rendered Markdown, and lists the files that it links to among the page's links.
+    ///
+    /// Links are relative to `folder`. Files outside `boundary`, if there is one, are left out.
+    pub fn markdown(&mut self, text: &str, folder: &Path, boundary: Option<&Path>) {
+        markdown::append(text, self.colours, &mut self.page.lines);
+        for (target, _) in dialect::links(text) {
+            let path = normalize(&folder.join(target));
+            if !disk::is_file(&path) {
+                continue;
+            }
+            let is_allowed = disk::is_bundled(&path)
+                || boundary.is_none_or(|boundary| disk::resolve(&path).starts_with(boundary));
+            if !is_allowed {
+                continue;
+            }
+            let label = match path.strip_prefix(folder) {
+                Ok(relative) => relative.display().to_string(),
+                Err(_) => self.display_path(&path),
+            };
+            self.register_link(label, Link::File(path));
+        }
+    }
+
+    /// Adds a link to the page's list, unless its target is already there, and returns its index.
+    fn register_link(&mut self, label: String, target: Link) -> usize {
+        let links = &mut self.page.links;
+        if let Some(index) = links.iter().position(|(_, existing)| *existing == target) {
+            return index;
+        }
+        links.push((label, target));
+        links.len() - 1
+    }
+}
