@@ -161,6 +161,14 @@ pub struct ToolSet {
 }
 
 impl ToolSet {
+    /// Returns the set that `*` stands for.
+    pub fn all() -> Self {
+        Self {
+            with: vec![ToolName::All],
+            without: Vec::new(),
+        }
+    }
+
     pub fn contains(&self, tool: &str) -> bool {
         self.with.iter().any(|name| name.covers(tool))
             && !self.without.iter().any(|name| name.covers(tool))

@@ -1,116 +1,119 @@
-//! The verdict on a call that a person only describes.
+//! Gives the verdict on a call that a person only describes, as `greenroom explain` does.
+//!
+//! Besides the policy, this takes into account what else a real call would meet: a server's own
+//! tool list, the roster, saved grants and hooks.
 
 use serde_json::{Value, json};
 
 use super::{Disk, Plan};
 use crate::catalog::Catalog;
-use crate::definition::{Action, Builtin, ToolKind, ToolName};
-use crate::dialect::tool_names;
+use crate::definition::{Action, Builtin, ToolKind, ToolName, Trigger};
 use crate::error::{Error, Result};
 use crate::policy::{Call, Verdict, hook_matches};
+use crate::{dialect, text};
 
-impl Plan {
-    /// `tool` is any name of the tool table, and `subject` the call's main argument or all of them as JSON.
-    pub fn explain(&self, tool: &str, subject: &str, catalog: &Catalog) -> Result<Verdict> {
-        let custom = self
-            .custom_tools
-            .iter()
-            .chain(&catalog.tools)
-            .find(|custom| custom.name == tool);
-        let (tool, kind, key) = match (tool_names(tool).first(), custom) {
-            (_, Some(custom)) => (custom.name.clone(), custom.kind, "path"),
-            (Some(ToolName::Builtin(builtin)), _) => (
-                builtin.name().to_owned(),
-                builtin.kind(),
-                main_argument(*builtin),
-            ),
-            (Some(ToolName::Other(name)), _) if name.starts_with("mcp__") => {
-                (name.clone(), ToolKind::Mcp, "input")
-            }
-            _ => {
-                return Err(Error::new(format!("there is no tool `{tool}`")).hint(
-                    crate::text::suggest(
-                        tool,
-                        Builtin::ALL.iter().map(|tool| tool.name()),
-                        "try bash, read_file or write_file",
-                    ),
-                ));
-            }
-        };
-        let given = serde_json::from_str(subject).ok().filter(Value::is_object);
-        let call = Call {
-            tool,
-            kind,
-            arguments: given.unwrap_or_else(|| {
-                if key == "paths" {
-                    json!({key: [subject]})
-                } else {
-                    json!({key: subject})
-                }
-            }),
-        };
-        let mut verdict = self.policy.judge(&call, &Disk::AT_START);
-        for server in &self.servers {
-            let own_name = call.tool.strip_prefix(&format!("mcp__{}__", server.name));
-            if own_name.is_some_and(|name| !server.shown.tools.contains(name)) {
-                let reason = format!("{} leaves this tool out", server.shown.origin);
-                return Ok(Verdict::plain(Action::Deny, reason));
-            }
+/// Returns the verdict on calling `tool` with `input` at the start of a session.
+pub fn verdict(plan: &Plan, tool: &str, input: &str, catalog: &Catalog) -> Result<Verdict> {
+    let call = parse_call(plan, tool, input, catalog)?;
+    if let Some(reason) = excluded_by_server(plan, &call) {
+        return Ok(Verdict::plain(Action::Deny, reason));
+    }
+    let mut verdict = plan.policy.judge(&call, &Disk::AT_START);
+    if verdict.action == Action::Deny {
+        return Ok(verdict);
+    }
+    if call.tool == Builtin::Task.name() {
+        let agent = call.arguments["agent"].as_str().unwrap_or_default();
+        if let Err(error) = plan.callee(agent, catalog) {
+            return Ok(Verdict::plain(Action::Deny, error.message));
         }
-        let refusal = (call.tool == Builtin::Task.name())
-            .then(|| {
-                self.callee(
-                    call.arguments["agent"].as_str().unwrap_or_default(),
-                    catalog,
-                )
-                .err()
-            })
-            .flatten();
-        let grants = catalog
-            .settings
-            .trust
-            .project
-            .grants
-            .iter()
-            .filter(|grant| grant.agent == self.name())
-            .map(|grant| &grant.scope);
-        if let Some(refusal) = refusal.filter(|_| verdict.action != Action::Deny) {
-            verdict = Verdict::plain(Action::Deny, refusal.message);
-        } else if verdict.is_settled_by(grants, &call.tool, catalog.env().workspace()) {
-            verdict = Verdict::plain(
-                Action::Allow,
-                format!(
-                    "a saved grant settles it; without that it asks: {}",
-                    verdict.reason
-                ),
-            );
+    }
+
+    let grants = catalog.settings.trust.project.grants.iter();
+    let scopes = grants
+        .filter(|grant| grant.agent == plan.name())
+        .map(|grant| &grant.scope);
+    if verdict.is_settled_by(scopes, &call.tool, catalog.env().workspace()) {
+        let reason = format!(
+            "a saved grant allows it; without that it asks: {}",
+            verdict.reason
+        );
+        verdict = Verdict::plain(Action::Allow, reason);
+    }
+    let mut hooks = plan
+        .hooks
+        .iter()
+        .filter(|hook| hook.trigger == Trigger::BeforeTool);
+    if let Some(hook) = hooks.find(|hook| hook_matches(hook, &call.tool, call.kind)) {
+        verdict.reason += &format!("; the hook at {} may still ask or block", hook.origin);
+    }
+    Ok(verdict)
+}
+
+fn parse_call(plan: &Plan, tool: &str, input: &str, catalog: &Catalog) -> Result<Call> {
+    let mut call = call_with_main_argument(plan, tool, input, catalog)?;
+    if let Ok(arguments @ Value::Object(_)) = serde_json::from_str(input) {
+        call.arguments = arguments;
+    }
+    Ok(call)
+}
+
+fn call_with_main_argument(
+    plan: &Plan,
+    tool: &str,
+    input: &str,
+    catalog: &Catalog,
+) -> Result<Call> {
+    let mut custom_tools = plan.custom_tools.iter().chain(&catalog.tools);
+    if let Some(custom) = custom_tools.find(|custom| custom.name == tool) {
+        return Ok(Call {
+            tool: custom.name.clone(),
+            kind: custom.kind,
+            arguments: json!({"path": input}),
+        });
+    }
+    match dialect::tool_names(tool).first() {
+        Some(ToolName::Builtin(builtin)) => Ok(Call {
+            tool: builtin.name().to_owned(),
+            kind: builtin.kind(),
+            arguments: builtin_arguments(*builtin, input),
+        }),
+        Some(ToolName::Other(name)) if name.starts_with("mcp__") => Ok(Call {
+            tool: name.clone(),
+            kind: ToolKind::Mcp,
+            arguments: json!({"input": input}),
+        }),
+        _ => {
+            let names = Builtin::ALL.iter().map(|builtin| builtin.name());
+            let hint = text::suggest(tool, names, "try bash, read_file or write_file");
+            Err(Error::new(format!("there is no tool `{tool}`")).hint(hint))
         }
-        let watches = |hook: &&crate::definition::Hook| {
-            hook.trigger == crate::definition::Trigger::BeforeTool
-                && hook_matches(hook, &call.tool, call.kind)
-        };
-        if let Some(hook) = self
-            .hooks
-            .iter()
-            .find(watches)
-            .filter(|_| verdict.action != Action::Deny)
-        {
-            verdict.reason += &format!("; the hook at {} may still ask or block", hook.origin);
-        }
-        Ok(verdict)
     }
 }
 
-fn main_argument(tool: Builtin) -> &'static str {
+/// Returns the arguments of a call whose main argument is `input`.
+fn builtin_arguments(tool: Builtin, input: &str) -> Value {
     match tool {
-        Builtin::ReadFile | Builtin::WriteFile | Builtin::EditFile => "file_path",
-        Builtin::ListDir | Builtin::Glob | Builtin::Grep => "path",
-        Builtin::Bash => "command",
-        Builtin::WebFetch => "url",
-        Builtin::WebSearch => "query",
-        Builtin::Task => "agent",
-        Builtin::LoadSkill => "skill_name",
-        Builtin::Check => "paths",
-        Builtin::Todo | Builtin::AskUser => "question",
+        Builtin::ReadFile | Builtin::WriteFile | Builtin::EditFile => json!({"file_path": input}),
+        Builtin::ListDir | Builtin::Glob | Builtin::Grep => json!({"path": input}),
+        Builtin::Bash => json!({"command": input}),
+        Builtin::WebFetch => json!({"url": input}),
+        Builtin::WebSearch => json!({"query": input}),
+        Builtin::Task => json!({"agent": input}),
+        Builtin::LoadSkill => json!({"skill_name": input}),
+        Builtin::Check => json!({"paths": [input]}),
+        Builtin::Todo | Builtin::AskUser => json!({"question": input}),
     }
+}
+
+/// Returns the reason for a denial, if the call is to an MCP tool that its server's entry excludes.
+fn excluded_by_server(plan: &Plan, call: &Call) -> Option<String> {
+    for server in &plan.servers {
+        if let Some(tool) = call.tool.strip_prefix(&format!("mcp__{}__", server.name))
+            && !server.shown.tools.contains(tool)
+        {
+            return Some(format!("{} leaves this tool out", server.shown.origin));
+        }
+    }
+    None
 }

@@ -1,130 +1,167 @@
-//! Agent, parent and profile in; out comes the merged configuration, each value with its origin. It starts nothing.
+//! Works out the complete configuration of a session, without starting anything.
+//!
+//! An agent or a profile is only a partial configuration. A [`Plan`] is what results from merging
+//! it into the plan of its parent, and plans form a chain:
+//!
+//! ```text
+//! settings → profile (its layers folded into one) → root agent → delegated agent → ...
+//! ```
+//!
+//! `merge` makes each step, and has one module for each concern: `modules`, `tools`, `roster`,
+//! `rules`, `sandbox` and `model`. Whatever is not trusted is left out first. Values keep their
+//! origin, so that the workbench can show which file set them.
 
-mod binding;
+mod choice;
 mod explain;
 mod fold;
+mod merge;
 mod model;
+mod module_rules;
+mod modules;
+mod paths;
 mod prompt;
 mod roster;
+mod rules;
+mod sandbox;
+#[cfg(test)]
+mod tests;
+mod tools;
 mod variant;
 mod vet;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use binding::Disk;
-pub use model::{Choice, can_be_known};
+pub use choice::Choice;
+pub use model::can_be_known;
+pub use modules::is_builtin_module;
+pub use paths::Disk;
+use prompt::Preface;
 pub use prompt::Section;
 use roster::Filter;
+use tools::InheritedTools;
 pub use variant::{fork_agent, with_prompt};
 pub use vet::{expand_variables, vet_skill_approvals};
 
-use crate::catalog::{Catalog, Mount};
-use crate::definition::*;
+use crate::catalog::{Catalog, Entry};
+use crate::definition::{
+    Agent, ContextModule, CustomTool, Dialect, Hook, HookModule, Located, LoopModule, McpServer,
+    McpTransport, Module, Origin, Profile, SandboxMode, Skill, TrustItem,
+};
 use crate::error::Result;
-use crate::policy::Policy;
-use crate::settings::{Vetted, Vetter};
+use crate::policy::{Policy, Verdict};
+use crate::settings::{Foreign, Vetted};
 
+/// The complete configuration of one session.
 #[derive(Debug, Clone)]
 pub struct Plan {
-    /// With what is not trusted taken out. For a profile, its layers folded.
+    /// The definition, without what is not trusted. For a profile, its layers folded into one.
     pub agent: Arc<Agent>,
     pub is_profile: bool,
-    /// The agents from the root down to this one. A profile is in it only where it is the root.
+    /// The names of the agents from the root down to this one. A profile is in the list only if
+    /// it runs as the root itself.
     pub chain: Vec<String>,
-    /// The file that set the tools.
+    /// The file that set the tools, which are in `policy`.
     pub tools_origin: Origin,
     pub tool_modules: Vec<Module>,
     pub custom_tools: Vec<CustomTool>,
-    /// The servers that its tools reach.
+    /// The MCP servers whose tools the session may use.
     pub servers: Vec<Server>,
+    /// The provider modules, the agent's own first.
     pub providers: Vec<Module>,
     pub hook_modules: Vec<Module>,
+    /// The loop module. See [`Self::loop_module`].
     pub orchestrator: Module,
+    /// The context module. See [`Self::context_module`].
     pub context: Module,
-    /// The first so many are the ancestors', and see only tool calls and delegations.
+    /// How many of the first `hooks` are inherited. Those see only tool calls and delegations.
     pub inherited_hooks: usize,
     pub hooks: Vec<Hook>,
     pub policy: Policy,
     pub sandbox: SandboxMode,
+    /// The folders outside the project that the sandbox lets commands write to.
     pub writable: Vec<PathBuf>,
+    /// The model, or why there is none. A plan without a model can still be shown and scripted.
     pub model: Result<Choice>,
     pub max_turns: u32,
     pub shell_timeout: Duration,
+    /// The files that a profile adds to the system prompt.
     pub context_files: Vec<Located<String>>,
-    /// What was asked for and could not be had, for the Plan tab and the transcript.
+    /// What was asked for and is not available, for the Plan tab and the transcript.
     pub notes: Vec<String>,
+    /// The trust checks behind this plan and its ancestors, each with its result.
     pub vetted: Vec<Vetted>,
+    /// The limits on delegation, from the profile's down to the agent's own.
     filters: Vec<Filter>,
-    heritage: Heritage,
+    inherited: Inherited,
 }
 
+/// An MCP server that a session may start.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Server {
     pub name: String,
+    /// How to reach the server, with variables expanded. It may hold secrets.
     pub transport: McpTransport,
-    /// With `${VAR}` unexpanded.
+    /// The server as it was written, with `${VAR}` unexpanded, which is safe to show.
     pub shown: McpServer,
 }
 
-/// What descendants need that the session itself does not.
+/// What a plan passes on to its descendants, beyond what its own session uses.
 #[derive(Debug, Clone, Default)]
-struct Heritage {
+struct Inherited {
+    /// The plan of the active profile. It is `None` while that plan itself is being made.
     profile: Option<Arc<Plan>>,
     /// The tools of the nearest plan that does more than delegate.
-    working: Option<(ToolSet, Origin, Vec<Module>)>,
+    working_tools: Option<InheritedTools>,
+    /// Every MCP server that has been declared so far, whether or not a tool list selects it.
     servers: Vec<McpServer>,
-    /// Other tools' settings as they were when the root was planned, so that a change to them widens nothing in a run.
-    foreign: Arc<std::collections::BTreeMap<Dialect, crate::settings::Foreign>>,
-    has_claude_settings: bool,
-    /// Why descendants are read-only too.
+    /// Other tools' settings as they were when the root was planned, so that a change to them
+    /// during a run widens nothing.
+    foreign_settings: Arc<BTreeMap<Dialect, Foreign>>,
+    /// The dialects whose settings an ancestor has applied, and that are applied only once.
+    applied_settings: Vec<Dialect>,
+    /// Why the descendants are read-only, if they are.
     read_only: Option<String>,
 }
 
 impl Plan {
-    /// The active profile as a root session.
+    /// A note that is meant only for the Plan tab. It describes every Amplifier agent that lists
+    /// tools, so a run does not repeat it.
+    pub const EXACT_TOOLS: &str = "It has exactly the tools that it lists, as Amplifier's guide \
+        says. Amplifier's own code adds them to the parent's; the setting `amplifier.tools: add` \
+        does the same";
+
+    /// Plans the active profile as a root session.
     pub fn profile(catalog: &Catalog) -> Result<Self> {
-        Self::of_layers(catalog.layers.as_ref().map_err(Clone::clone)?, catalog)
+        let layers = catalog.layers.as_ref().map_err(Clone::clone)?;
+        Self::of_layers(layers, catalog)
     }
 
+    /// Plans the profile that is made of `layers` as a root session.
     pub fn of_layers(layers: &[Arc<Profile>], catalog: &Catalog) -> Result<Self> {
-        catalog.settings.sound()?;
-        let mut vetter = catalog.settings.vetter();
-        let mut ground = Self::ground(catalog, &mut vetter);
-        let folded = fold::fold(
-            layers,
-            catalog,
-            &mut vetter,
-            &mut ground.policy.untrusted_hooks,
-        );
-        ground
-            .filters
-            .extend(folded.excluded_agents.map(Filter::Except));
-        let mut plan = ground.merge(folded.agent, Vec::new(), catalog, vetter)?;
-        (plan.is_profile, plan.context_files) = (true, folded.context);
-        plan.heritage.profile = Some(Arc::new(plan.clone()));
-        Ok(plan)
+        merge::profile(layers, catalog)
     }
 
-    /// An agent as a root session, under the active profile.
+    /// Plans an agent as a root session, under the active profile.
     pub fn root(agent: &Agent, catalog: &Catalog) -> Result<Self> {
-        Self::profile(catalog)?.derive(agent, Vec::new(), catalog)
+        merge::agent(Self::profile(catalog)?, agent, Vec::new(), catalog)
     }
 
+    /// Plans an agent that this session delegates to.
     pub fn child(&self, agent: &Agent, catalog: &Catalog) -> Result<Self> {
-        self.derive(agent, self.chain.clone(), catalog)
+        merge::agent(self.clone(), agent, self.chain.clone(), catalog)
     }
 
     pub fn name(&self) -> &str {
         &self.agent.name
     }
 
+    /// Returns what was left out of the plan because it is not trusted.
     pub fn withheld(&self) -> impl Iterator<Item = &TrustItem> {
-        self.vetted
-            .iter()
-            .filter(|each| !each.trusted)
-            .map(|each| &each.item)
+        let failed = self.vetted.iter().filter(|check| !check.trusted);
+        failed.map(|check| &check.item)
     }
 
     /// Returns the loop that runs the session. One that is not built in falls back to the default.
@@ -145,284 +182,40 @@ impl Plan {
         self.hook_modules.iter().find(|module| module.is_hook(hook))
     }
 
+    /// Returns a tool module with its configuration, if the plan has it.
     pub fn tool_module(&self, id: &str) -> Option<&Module> {
         self.tool_modules.iter().find(|module| module.id == id)
     }
 
-    fn derive(&self, agent: &Agent, above: Vec<String>, catalog: &Catalog) -> Result<Self> {
-        catalog.settings.sound()?;
-        let (mut vetter, mut parent) = (catalog.settings.vetter(), self.clone());
-        let agent = vet::agent(
-            agent,
-            catalog,
-            &mut vetter,
-            &mut parent.policy.untrusted_hooks,
-        );
-        parent.merge(agent, above, catalog, vetter)
+    /// Returns the agents in `catalog` that the session may delegate to.
+    pub fn roster<'c>(&self, catalog: &'c Catalog) -> Vec<&'c Entry<Agent>> {
+        roster::list(self, catalog)
     }
 
-    /// Turns a copy of the parent's plan into that of `agent`, whose ancestors are `above`.
-    fn merge(
-        self,
-        agent: Agent,
-        above: Vec<String>,
-        catalog: &Catalog,
-        mut vetter: Vetter,
-    ) -> Result<Self> {
-        let (parent, agent) = (&self, Arc::new(agent));
-        let mut plan = Self {
-            chain: above.iter().cloned().chain([agent.name.clone()]).collect(),
-            agent: agent.clone(),
-            is_profile: false,
-            notes: Vec::new(),
-            context_files: Vec::new(),
-            ..parent.clone()
-        };
-        plan.merge_modules(parent);
-        plan.merge_tools(parent, catalog, &mut vetter);
-        plan.merge_roster(parent, catalog);
-        plan.bind(parent, catalog, &mut vetter)?;
-        plan.model = plan.choose_model(parent, catalog, &mut vetter);
-        let limits = catalog.settings.limits;
-        let iterations = plan
-            .orchestrator
-            .number("max_iterations")
-            .filter(|count| *count >= 1.0)
-            .map(|count| count as u32);
-        plan.max_turns = [agent.max_turns, iterations]
-            .into_iter()
-            .flatten()
-            .fold(limits.max_turns, u32::min);
-        plan.shell_timeout = plan
-            .tool_module("tool-bash")
-            .and_then(|shell| limits::seconds(shell.number("timeout")?))
-            .unwrap_or(limits.shell_timeout);
-        plan.vetted.extend(
-            vetter
-                .seen
-                .into_iter()
-                .filter(|seen| !parent.vetted.contains(seen)),
-        );
-        Ok(plan)
+    /// Returns the agent that the model means by `name`, if the session may delegate to it.
+    pub fn callee<'c>(&self, name: &str, catalog: &'c Catalog) -> Result<&'c Entry<Agent>> {
+        roster::resolve(self, name, catalog)
     }
 
-    fn merge_modules(&mut self, parent: &Self) {
-        let agent = self.agent.clone();
-        let own: Vec<_> = agent
-            .providers
-            .iter()
-            .map(|module| module.over(&parent.providers))
-            .collect();
-        self.providers = own
-            .iter()
-            .chain(
-                parent
-                    .providers
-                    .iter()
-                    .filter(|module| own.iter().all(|each| each.id != module.id)),
-            )
-            .cloned()
-            .collect();
-        if let Some(listed) = &agent.hook_modules {
-            let blocking = parent
-                .hook_modules
-                .iter()
-                .filter(|module| module.is_hook(HookModule::Approval))
-                .cloned();
-            self.hook_modules = merge_modules(
-                &blocking.collect::<Vec<_>>(),
-                &listed
-                    .iter()
-                    .map(|module| module.over(&parent.hook_modules))
-                    .collect::<Vec<_>>(),
-            );
-        }
-        let session = |own: &Option<Module>, inherited: &Module, personal: &str, plain: &str| {
-            let inherited = if inherited.id == personal {
-                Module {
-                    id: plain.to_owned(),
-                    ..inherited.clone()
-                }
-            } else {
-                inherited.clone()
-            };
-            own.as_ref().map_or(inherited.clone(), |own| Module {
-                id: own.id.clone(),
-                source: own.source.clone(),
-                ..inherited.overlaid(own)
-            })
-        };
-        self.orchestrator = session(
-            &agent.orchestrator,
-            &parent.orchestrator,
-            LoopModule::WithPlanning.name(),
-            LoopModule::Streaming.name(),
-        );
-        self.context = session(
-            &agent.context,
-            &parent.context,
-            ContextModule::Persistent.name(),
-            ContextModule::Simple.name(),
-        );
-        let listed = agent
-            .orchestrator
-            .iter()
-            .chain(&agent.context)
-            .chain(agent.hook_modules.iter().flatten());
-        for module in listed.filter(|module| !is_builtin_module(&module.id)) {
-            self.notes.push(format!(
-                "the module `{}` is not available, so the agent runs without it",
-                module.id
-            ));
-        }
+    /// Returns the skills that the model may load: the project's first, and the bundled ones last.
+    pub fn skills<'c>(&self, catalog: &'c Catalog) -> Vec<&'c Entry<Skill>> {
+        prompt::loadable_skills(self, catalog)
     }
 
-    fn merge_tools(&mut self, parent: &Self, catalog: &Catalog, vetter: &mut Vetter) {
-        let agent = self.agent.clone();
-        let profile = parent.heritage.profile.as_deref().unwrap_or(parent);
-        let of_profile = || {
-            (
-                profile.policy.tools.clone(),
-                profile.tools_origin.clone(),
-                profile.tool_modules.clone(),
-            )
-        };
-        let (inherited, origin, modules) = parent
-            .heritage
-            .working
-            .clone()
-            .filter(|_| agent.dialect.inherits_from_ancestor())
-            .unwrap_or_else(of_profile);
-        let adds = catalog.settings.amplifier_adds_tools
-            && agent.dialect == Dialect::Amplifier
-            && parent.heritage.profile.is_some();
-        let mut tools = agent.tools_given(&inherited.with);
-        self.tools_origin = agent
-            .tools
-            .as_ref()
-            .map_or(origin, |own| own.origin.clone());
-        if agent.tools.is_none() || adds {
-            tools.with.extend(
-                inherited
-                    .with
-                    .iter()
-                    .filter(|name| !tools.with.contains(name))
-                    .cloned()
-                    .collect::<Vec<_>>(),
-            );
-            tools.without.extend(
-                inherited
-                    .without
-                    .iter()
-                    .filter(|name| **name != ToolName::Builtin(Builtin::Task))
-                    .cloned(),
-            );
-            tools.with.extend(
-                (agent.tools.is_none() && !tools.with.is_empty())
-                    .then_some(ToolName::Builtin(Builtin::LoadSkill)),
-            );
-        } else if agent.dialect == Dialect::Amplifier
-            && parent.heritage.profile.is_some()
-            && inherited.builtins().any(|tool| !tools.has(tool))
-        {
-            self.notes.push(Self::EXACT_TOOLS.to_owned());
-        }
-        // A module keeps its parent's configuration wherever its tools are in the set, however they were named.
-        let brings = |module: &&Module| {
-            agent.tools.is_none()
-                || adds
-                || tools
-                    .builtins()
-                    .any(|tool| tool.module() == Some(&module.id))
-        };
-        let known = merge_modules(&modules, &parent.tool_modules);
-        let own: Vec<_> = agent
-            .tool_modules
-            .iter()
-            .map(|module| module.over(&known))
-            .collect();
-        self.tool_modules = known
-            .iter()
-            .filter(brings)
-            .filter(|module| own.iter().all(|each| each.id != module.id))
-            .chain(&own)
-            .cloned()
-            .collect();
-        for id in tools
-            .builtins()
-            .filter_map(Builtin::module)
-            .filter(|_| agent.tool_modules.is_empty())
-        {
-            if self.tool_module(id).is_none() {
-                self.tool_modules
-                    .push(Module::new(id, self.tools_origin.clone()));
-            }
-        }
-
-        self.heritage.servers.extend(agent.mcp.iter().cloned());
-        let mut custom = catalog.tools.clone();
-        for module in &self.tool_modules {
-            let mount = catalog.mount(module, vetter);
-            if matches!(mount, Mount::Tool(_) | Mount::Servers(_)) {
-                tools.without.extend(
-                    crate::dialect::tool_names(&module.id)
-                        .into_iter()
-                        .filter(|name| matches!(name, ToolName::Builtin(_))),
-                );
-            }
-            match mount {
-                Mount::Builtin => {}
-                Mount::Tool(tool) => {
-                    tools.with.push(ToolName::Other(tool.name.clone()));
-                    custom.retain(|known| known.name != tool.name);
-                    custom.push(tool);
-                }
-                Mount::Servers(servers) => {
-                    tools.with.extend(
-                        servers
-                            .iter()
-                            .map(|server| ToolName::Other(format!("mcp__{}__*", server.name))),
-                    );
-                    self.heritage.servers.extend(servers);
-                }
-                Mount::Unavailable(why) => self.notes.push(why.message),
-            }
-        }
-        custom.retain(|tool| tools.contains(&tool.name) && vetter.admits_tool(tool));
-        self.custom_tools = custom;
-        let foreign = catalog
-            .settings
-            .foreign
-            .get(&agent.dialect)
-            .into_iter()
-            .flat_map(|foreign| &foreign.mcp);
-        self.servers = vet::servers(
-            foreign.chain(&self.heritage.servers),
-            &tools,
-            catalog,
-            vetter,
-            &mut self.notes,
-        );
-
-        let only_delegates = tools.with.iter().all(|name| matches!(name, ToolName::Builtin(tool) if matches!(tool.kind(), ToolKind::Delegate | ToolKind::Memory)));
-        if !only_delegates {
-            self.heritage.working = Some((
-                tools.clone(),
-                self.tools_origin.clone(),
-                self.tool_modules.clone(),
-            ));
-        }
-        self.policy.tools = tools;
+    /// Builds the system prompt. This reads the files that the instructions mention.
+    pub fn preface<'c>(&self, catalog: &'c Catalog) -> Preface<'c> {
+        prompt::build(self, catalog)
     }
 
-    /// A note for the Plan tab alone: it is how every such agent works, and no news in a run.
-    pub const EXACT_TOOLS: &str = "It has exactly the tools that it lists, as Amplifier's guide says. Amplifier's own code adds them to the \
-        parent's; the setting `amplifier.tools: add` does the same";
-}
+    /// Returns the verdict that a call would get. `tool` is a tool's name in any dialect, and
+    /// `input` is its main argument, or all its arguments as a JSON object.
+    pub fn explain(&self, tool: &str, input: &str, catalog: &Catalog) -> Result<Verdict> {
+        explain::verdict(self, tool, input, catalog)
+    }
 
-/// Whether a loop, a context or a hook module is built in.
-pub fn is_builtin_module(id: &str) -> bool {
-    id.parse::<LoopModule>().is_ok()
-        || id.parse::<ContextModule>().is_ok()
-        || id.parse::<HookModule>().is_ok()
+    /// Adds back the rules by which the settings of an `earlier` plan asked or denied, where they
+    /// have changed since. So editing settings during a run lifts no restriction.
+    pub fn keep_restrictions(&mut self, earlier: &Self) {
+        rules::keep_restrictions(&mut self.policy, &earlier.policy);
+    }
 }

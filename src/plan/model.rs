@@ -1,60 +1,22 @@
-//! Chooses a session's model: the flag, else what the agent asks for and can be had, else the parent's.
+//! Chooses a session's model.
+//!
+//! The first of these that is available wins: the `--model` flag, the models that the agent lists,
+//! the agent's provider modules by priority, and the parent's model. A model is available if its
+//! provider is known and has its key.
 
-use super::Plan;
+use super::{Choice, Plan};
 use crate::catalog::Catalog;
-use crate::definition::model::{self, Facts, ModelId, Provider, Secret, Wish};
-use crate::definition::{Module, Origin, Owner, Parameters, TrustKind};
+use crate::definition::model::{self, ModelId, Provider, Secret, Wish};
+use crate::definition::{Located, Module, Origin, Owner, Parameters, TrustKind};
 use crate::error::{Error, Result};
 use crate::settings::{Models, Vetter};
-use crate::text::{suggest, wildcard};
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Choice {
-    pub id: ModelId,
-    /// With what came from a variable masked.
-    pub shown: String,
-    pub provider: Provider,
-    pub facts: Facts,
-    pub parameters: Parameters,
-    pub origin: Origin,
-}
+/// The priority of a provider module that sets none. A lower number comes first.
+const DEFAULT_PRIORITY: f64 = 100.0;
 
-/// The model of a session whose definitions ask for none.
-pub fn default(catalog: &Catalog) -> Result<Choice> {
-    let models = &catalog.settings.models;
-    if let Some(pinned) = &catalog.env().flags.model {
-        return Choice::named(
-            &ModelId::parse(pinned),
-            models,
-            &Origin::new("--model", Owner::User),
-        );
-    }
-    if let Some(set) = &models.default {
-        return Choice::named(&set.value, models, &set.origin);
-    }
-    let keyed = models
-        .providers
-        .iter()
-        .filter(|provider| provider.key.is_some());
-    let first = keyed
-        .filter_map(|provider| {
-            Choice::named(
-                &ModelId::new(&provider.name, ""),
-                models,
-                &Origin::default(),
-            )
-            .ok()
-        })
-        .next();
-    first.ok_or_else(|| {
-        Error::new("no model is set up")
-            .hint("set ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass --model; `greenroom models` lists the ways")
-    })
-}
-
-/// Whether a wish could be met on some machine.
-pub fn can_be_known(wish: &Wish, models: &Models) -> bool {
-    match wish {
+/// Returns whether a selector could resolve to a model on a machine that has the right key.
+pub fn can_be_known(selector: &Wish, models: &Models) -> bool {
+    match selector {
         Wish::Name(name) => {
             name.contains('/') || models.provider(name).is_some() || model::identify(name).is_some()
         }
@@ -62,223 +24,216 @@ pub fn can_be_known(wish: &Wish, models: &Models) -> bool {
     }
 }
 
-impl Choice {
-    pub fn named(wanted: &ModelId, models: &Models, origin: &Origin) -> Result<Self> {
-        let by_name = || model::identify(&wanted.provider).filter(|_| wanted.id.is_empty());
-        let wanted = if models.provider(&wanted.provider).is_some() {
-            wanted.clone()
-        } else {
-            by_name().unwrap_or_else(|| wanted.clone())
-        };
-        let provider = models.provider(&wanted.provider).ok_or_else(|| {
-            let names = models
-                .providers
-                .iter()
-                .map(|provider| provider.name.as_str());
-            Error::new(format!("there is no provider `{}`", wanted.provider)).hint(suggest(
-                &wanted.provider,
-                names,
-                "a model is PROVIDER/ID; see `greenroom models`",
-            ))
-        })?;
-        Self::at(provider.clone(), &wanted.id, models, origin)
+/// Returns the model of a session whose definitions ask for none: that of the flag, or of the
+/// settings, or the default of the first provider that has a key.
+pub fn default(catalog: &Catalog) -> Result<Choice> {
+    let models = &catalog.settings.models;
+    if let Some(name) = &catalog.env().flags.model {
+        let origin = Origin::new("--model", Owner::User);
+        return Choice::named(&ModelId::parse(name), models, &origin);
     }
-
-    fn at(provider: Provider, id: &str, models: &Models, origin: &Origin) -> Result<Self> {
-        if !provider.is_usable() {
-            let variable = provider.key_variable.as_deref().unwrap_or_default();
-            return Err(
-                Error::new(format!("{} has no key", provider.name)).hint(format!("set {variable}"))
-            );
+    if let Some(setting) = &models.default {
+        return Choice::named(&setting.value, models, &setting.origin);
+    }
+    for provider in models
+        .providers
+        .iter()
+        .filter(|provider| provider.key.is_some())
+    {
+        let id = ModelId::new(&provider.name, "");
+        if let Ok(choice) = Choice::named(&id, models, &Origin::default()) {
+            return Ok(choice);
         }
-        let listed = model::TABLE
-            .iter()
-            .map(|(provider, id, _)| (*provider, *id))
-            .chain(
-                models
-                    .facts
-                    .keys()
-                    .map(|known| (known.provider.as_str(), known.id.as_str())),
-            );
-        let aliased = model::identify(id)
-            .filter(|found| found.provider == provider.name && !id.contains(char::is_numeric));
-        let id = match id {
-            "" if provider.name == "local" => Some(""),
-            "" => model::default_for(&provider.name, "general"),
-            glob if glob.contains('*') => listed
-                .filter(|(at, id)| *at == provider.name && wildcard(glob, id))
-                .map(|(_, id)| id)
-                .next(),
-            id => Some(aliased.as_ref().map_or(id, |found| &found.id)),
-        };
-        let unnamed = || {
-            Error::new(format!("which model of {}?", provider.name))
-                .hint(format!("write {}/ID", provider.name))
-        };
-        let id = ModelId::new(&provider.name, id.ok_or_else(unnamed)?);
-        Ok(Self {
-            shown: id.to_string(),
-            facts: models.facts(&id),
-            id,
-            provider,
-            parameters: Parameters::default(),
-            origin: origin.clone(),
-        })
     }
+    Err(Error::new("no model is set up").hint(
+        "set ANTHROPIC_API_KEY or OPENAI_API_KEY, or pass --model; \
+         `greenroom models` lists the options",
+    ))
 }
 
-impl Plan {
-    pub(super) fn choose_model(
-        &mut self,
-        parent: &Self,
-        catalog: &Catalog,
-        vetter: &mut Vetter,
-    ) -> Result<Choice> {
-        let (agent, models) = (self.agent.clone(), &catalog.settings.models);
-        let inherited = parent.model.as_ref().ok();
-        let mut own: Vec<_> = self.providers.iter().take(agent.providers.len()).collect();
-        own.sort_by_key(|module| module.number("priority").unwrap_or(100.0) as i64);
-        let wished = agent
-            .models
-            .iter()
-            .filter_map(|wish| self.grant(&wish.value, &wish.origin, inherited, models));
-        let mut admitted = |choice: &Choice| {
-            !choice.id.is_on_this_machine()
-                || vetter.admits(TrustKind::Model, &choice.id, &choice.origin)
-        };
-        let is_pinned = catalog.env().flags.model.is_some();
-        let chosen = wished
-            .chain(
-                own.iter()
-                    .filter_map(|module| Self::of_module(module, inherited, models)),
-            )
-            .filter(|_| !is_pinned)
-            .find(&mut admitted);
-
-        let asked = agent
-            .models
-            .iter()
-            .filter(|wish| !matches!(wish.value, Wish::Role(_)))
-            .map(|wish| wish.value.to_string());
-        let asked: Vec<_> = asked
-            .chain(own.iter().map(|module| module.id.clone()))
-            .collect();
-        if let Some(used) =
-            inherited.filter(|_| chosen.is_none() && !asked.is_empty() && !is_pinned)
-        {
-            self.notes.push(format!(
-                "{} cannot be had, so {} is used",
-                asked.join(", "),
-                used.shown
-            ));
+/// Returns the model of `plan`, and adds a note to the plan if that is not one it asked for.
+pub fn choose(
+    plan: &mut Plan,
+    parent: &Plan,
+    catalog: &Catalog,
+    checker: &mut Vetter,
+) -> Result<Choice> {
+    let resolver = Resolver {
+        plan,
+        parent_model: parent.model.as_ref().ok(),
+        models: &catalog.settings.models,
+    };
+    // The flag's model has been the parent's since the base plan.
+    let mut choice = if catalog.env().flags.model.is_some() {
+        parent.model.clone()?
+    } else if let Some(choice) = resolver.first_available(checker) {
+        choice
+    } else {
+        let fallback = parent.model.clone()?;
+        let requested = resolver.requested_names().join(", ");
+        if !requested.is_empty() {
+            let note = format!(
+                "{requested} is not available, so {} is used",
+                fallback.shown
+            );
+            plan.notes.push(note);
         }
-        let mut choice = chosen.map_or_else(|| parent.model.clone(), Ok)?;
-        let module = self
-            .providers
-            .iter()
-            .find(|module| module.id.strip_prefix("provider-") == Some(&choice.id.provider));
-        let (configured, wanted) = (|key: &str| module?.number(key), &agent.parameters);
-        choice.provider = module.map_or(choice.provider.clone(), |module| {
-            configure(choice.provider.clone(), module)
-        });
-        choice.parameters = Parameters {
-            temperature: wanted.temperature.or(configured("temperature")),
-            max_tokens: configured("max_tokens")
-                .map(|tokens| tokens as u64)
-                .filter(|tokens| *tokens > 0),
-            effort: wanted
-                .effort
-                .clone()
-                .or_else(|| Some(module?.text("reasoning_effort")?.to_owned())),
-            thinking: self
-                .orchestrator
-                .get("extended_thinking")
-                .is_some_and(|on| on == true),
-        };
-        Ok(choice)
+        fallback
+    };
+
+    let module = provider_module(plan, &choice.id.provider);
+    if let Some(module) = module {
+        configure(&mut choice.provider, module);
+    }
+    choice.parameters = parameters(plan, module);
+    Ok(choice)
+}
+
+/// Resolves the ways in which one agent asks for a model.
+struct Resolver<'a> {
+    plan: &'a Plan,
+    parent_model: Option<&'a Choice>,
+    models: &'a Models,
+}
+
+impl Resolver<'_> {
+    fn first_available(&self, checker: &mut Vetter) -> Option<Choice> {
+        let selectors = self.plan.agent.models.iter();
+        let by_selector = selectors.filter_map(|selector| self.resolve_selector(selector));
+        let modules = self.agent_modules().into_iter();
+        let by_module = modules.filter_map(|module| self.resolve_module(module));
+        // A model on this machine runs a program or plays a file, so naming one needs trust.
+        by_selector.chain(by_module).find(|choice| {
+            !choice.id.is_on_this_machine()
+                || checker.admits(TrustKind::Model, &choice.id, &choice.origin)
+        })
     }
 
-    fn grant(
-        &self,
-        wish: &Wish,
-        origin: &Origin,
-        inherited: Option<&Choice>,
-        models: &Models,
-    ) -> Option<Choice> {
-        let near = inherited.map(|choice| choice.id.provider.as_str());
-        let wanted = match wish {
+    /// Returns the models and providers that the agent names. A role is only a preference, so it
+    /// is not among them.
+    fn requested_names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for selector in &self.plan.agent.models {
+            if !matches!(selector.value, Wish::Role(_)) {
+                names.push(selector.value.to_string());
+            }
+        }
+        names.extend(self.agent_modules().iter().map(|module| module.id.clone()));
+        names
+    }
+
+    /// Returns the provider modules that the agent lists itself, by priority.
+    fn agent_modules(&self) -> Vec<&Module> {
+        let count = self.plan.agent.providers.len();
+        let mut modules: Vec<_> = self.plan.providers.iter().take(count).collect();
+        modules.sort_by_key(|module| module.number("priority").unwrap_or(DEFAULT_PRIORITY) as i64);
+        modules
+    }
+
+    fn resolve_selector(&self, selector: &Located<Wish>) -> Option<Choice> {
+        let parent_provider = self.parent_model.map(|choice| choice.id.provider.as_str());
+        let id = match &selector.value {
             Wish::Preference { provider, model } => {
                 ModelId::new(provider, model.as_deref().unwrap_or_default())
             }
-            Wish::Role(role) => match models.roles.get(role) {
-                // The setting was checked for trust when it was read.
-                Some(set) => return Choice::named(set, models, &Origin::default()).ok(),
-                None => ModelId::new(near?, model::default_for(near?, role)?),
-            },
-            Wish::Name(name) => match ModelId::parse(name) {
-                whole if models.provider(&whole.provider).is_some() => whole,
-                _ => model::identify(name.rsplit('/').next()?)?,
-            },
+            Wish::Role(role) => {
+                if let Some(id) = self.models.roles.get(role) {
+                    // The setting passed its trust check when it was read, so it needs no origin.
+                    return Choice::named(id, self.models, &Origin::default()).ok();
+                }
+                let provider = parent_provider?;
+                ModelId::new(provider, model::default_for(provider, role)?)
+            }
+            Wish::Name(name) => self.identify(name)?,
         };
-        // The key of a compatible server is no key to OpenAI's other protocol.
-        let provider = if wanted.provider == "openai"
-            && near == Some("openai-chat")
-            && !matches!(wish, Wish::Preference { .. })
-        {
-            None
-        } else {
-            models.provider(&wanted.provider)
-        };
-        let module = self
-            .providers
-            .iter()
-            .find(|module| module.id.strip_prefix("provider-") == Some(&wanted.provider));
-        Choice::at(
-            module.into_iter().fold(provider?.clone(), configure),
-            &wanted.id,
-            models,
-            origin,
-        )
-        .ok()
+        // The key of an OpenAI-compatible server is not valid for OpenAI's own API.
+        let names_provider = matches!(selector.value, Wish::Preference { .. });
+        if id.provider == "openai" && parent_provider == Some("openai-chat") && !names_provider {
+            return None;
+        }
+
+        let mut provider = self.models.provider(&id.provider)?.clone();
+        if let Some(module) = provider_module(self.plan, &id.provider) {
+            configure(&mut provider, module);
+        }
+        Choice::at_provider(provider, &id.id, self.models, &selector.origin).ok()
     }
 
-    fn of_module(module: &Module, inherited: Option<&Choice>, models: &Models) -> Option<Choice> {
-        let provider = configure(
-            models
-                .provider(module.id.strip_prefix("provider-")?)?
-                .clone(),
-            module,
-        );
-        let Some(setting) = ["model", "default_model"]
-            .iter()
-            .find_map(|key| module.config.get(*key))
+    /// Returns the model that `name` refers to. A provider prefix that is not known is ignored.
+    fn identify(&self, name: &str) -> Option<ModelId> {
+        let id = ModelId::parse(name);
+        if self.models.provider(&id.provider).is_some() {
+            return Some(id);
+        }
+        model::identify(name.rsplit('/').next()?)
+    }
+
+    fn resolve_module(&self, module: &Module) -> Option<Choice> {
+        let mut provider = self.models.provider(provider_name(module)?)?.clone();
+        configure(&mut provider, module);
+        let Some(setting) = module
+            .config
+            .get("model")
+            .or(module.config.get("default_model"))
         else {
-            let same = inherited
-                .filter(|choice| choice.id.provider == provider.name)
-                .cloned();
-            return same.or_else(|| Choice::at(provider, "", models, &module.origin).ok());
+            if let Some(inherited) = self.parent_model
+                && inherited.id.provider == provider.name
+            {
+                return Some(inherited.clone());
+            }
+            return Choice::at_provider(provider, "", self.models, &module.origin).ok();
         };
-        let choice = Choice::at(provider, setting.value.as_str()?, models, &setting.origin).ok()?;
-        let masked = setting
-            .shown
-            .as_str()
-            .filter(|shown| shown.contains("${"))
-            .map(|shown| format!("{}/{shown}", choice.id.provider));
-        Some(Choice {
-            shown: masked.unwrap_or(choice.shown.clone()),
-            ..choice
-        })
+
+        let name = setting.value.as_str()?;
+        let mut choice = Choice::at_provider(provider, name, self.models, &setting.origin).ok()?;
+        if let Some(as_written) = setting.shown.as_str()
+            && as_written.contains("${")
+        {
+            choice.shown = format!("{}/{as_written}", choice.id.provider);
+        }
+        Some(choice)
     }
 }
 
-fn configure(mut provider: Provider, module: &Module) -> Provider {
-    if let Some(address) = module.text("base_url") {
-        provider.base_url = address.trim_end_matches('/').to_owned();
-        provider.needs_key &= provider.name != "openai-chat";
+fn provider_name(module: &Module) -> Option<&str> {
+    module.id.strip_prefix("provider-")
+}
+
+fn provider_module<'p>(plan: &'p Plan, provider: &str) -> Option<&'p Module> {
+    plan.providers
+        .iter()
+        .find(|module| provider_name(module) == Some(provider))
+}
+
+/// Applies the address and the key that a provider module sets.
+fn configure(provider: &mut Provider, module: &Module) {
+    if let Some(url) = module.text("base_url") {
+        provider.base_url = url.trim_end_matches('/').to_owned();
+        // A compatible server at an address of its own often needs no key.
+        if provider.name == "openai-chat" {
+            provider.needs_key = false;
+        }
     }
-    provider.key = module
-        .text("api_key")
-        .map(|key| Secret(key.to_owned()))
-        .or(provider.key);
-    provider
+    if let Some(key) = module.text("api_key") {
+        provider.key = Some(Secret(key.to_owned()));
+    }
+}
+
+/// Returns the request parameters: the agent's own, or else those of the provider's `module`.
+fn parameters(plan: &Plan, module: Option<&Module>) -> Parameters {
+    let number = |key| module?.number(key);
+    let module_effort = module.and_then(|module| module.text("reasoning_effort"));
+    let max_tokens = number("max_tokens").map(|tokens| tokens as u64);
+    let thinking = plan.orchestrator.get("extended_thinking");
+    let requested = &plan.agent.parameters;
+    Parameters {
+        temperature: requested.temperature.or(number("temperature")),
+        max_tokens: max_tokens.filter(|&tokens| tokens > 0),
+        effort: requested
+            .effort
+            .as_deref()
+            .or(module_effort)
+            .map(str::to_owned),
+        thinking: thinking.is_some_and(|value| value.as_bool() == Some(true)),
+    }
 }

@@ -1,199 +1,233 @@
-//! The system prompt, section by section.
+//! Builds a session's system prompt.
+//!
+//! The sections are, in order: context files and the files that the instruction mentions, the
+//! agent's instruction, the project's always-on instruction files, the list of skills, and the
+//! environment. Each records its origin, so that the workbench can show where a text came from.
 
 use super::Plan;
 use crate::catalog::{Catalog, Entry, Mentions};
 use crate::definition::{Builtin, Dialect, Located, Skill, Source, TrustKind};
-use crate::settings::Vetted;
+use crate::settings::{Vetted, Vetter};
 use crate::text::{one_line, tagged};
 
-/// However long the descriptions, a full list of skills stays within this.
+/// The size to which the list of skills is cut, by shortening its longest lines.
 const SKILL_LIST_BYTES: usize = 18_000;
-/// Under a raised cap the list grows instead, since a shorter line would tell nothing.
-const SHORTEST_LINE: usize = 140;
+/// No line is cut below this, since it would say nothing. With more skills, the list grows instead.
+const MIN_SKILL_LINE_BYTES: usize = 140;
 
+/// A system prompt, with what was learned while building it.
+pub struct Preface<'c> {
+    pub sections: Vec<Section>,
+    /// The record of the mentions that were followed, so that no file is added again later.
+    pub mentions: Mentions,
+    /// The skills whose bodies are to follow the sections.
+    pub preloaded: Vec<&'c Entry<Skill>>,
+    /// The names of the skills that the model may load, and that its list leaves out.
+    pub unlisted: Vec<String>,
+    /// The trust checks that were made, each with its result.
+    pub vetted: Vec<Vetted>,
+}
+
+/// One part of a system prompt.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Section {
-    /// A file, or what made the text.
+    /// The path of the file that the text is from, or a label for generated text.
     pub origin: String,
     pub text: String,
 }
 
-pub struct Preface<'c> {
-    pub sections: Vec<Section>,
-    pub mentions: Mentions,
-    /// The skills whose bodies follow.
-    pub preloaded: Vec<&'c Entry<Skill>>,
-    /// The skills past the cap.
-    pub unlisted: Vec<String>,
-    pub vetted: Vec<Vetted>,
-}
-
 impl Section {
+    /// The origin of the section that gives the working folder and the date.
     pub const ENVIRONMENT: &str = "environment";
 
-    /// A file, labelled with its path.
+    /// Returns a section that holds a file's text, tagged with its path.
     pub fn file(file: &Located<String>, catalog: &Catalog) -> Self {
-        let text = tagged(
-            "context_file",
-            Some(("path", &catalog.env().show(&file.origin.path))),
-            &file.value,
-        );
+        let path = &file.origin.path;
+        let attribute = ("path", &*catalog.env().show(path));
         Self {
-            origin: file.origin.path.display().to_string(),
-            text,
+            origin: path.display().to_string(),
+            text: tagged("context_file", Some(attribute), &file.value),
+        }
+    }
+
+    fn environment(catalog: &Catalog) -> Self {
+        let cwd = catalog.env().cwd.display();
+        let today = jiff::Timestamp::now().strftime("%F");
+        Self {
+            origin: Self::ENVIRONMENT.to_owned(),
+            text: format!("Working folder: {cwd}\nDate: {today}"),
         }
     }
 }
 
-impl Plan {
-    pub fn preface<'c>(&self, catalog: &'c Catalog) -> Preface<'c> {
-        let (mut vetter, mut mentions, env) = (
-            catalog.settings.vetter(),
-            Mentions::default(),
-            catalog.env(),
-        );
-        let memory = self
-            .context
-            .texts("memory_files")
-            .into_iter()
-            .flat_map(|files| {
-                files
-                    .value
-                    .into_iter()
-                    .map(move |file| files.origin.holding(file))
-            });
-        for file in self.context_files.iter().cloned().chain(memory) {
-            mentions.include(&file, catalog, &mut vetter);
+/// Builds the system prompt of `plan`.
+pub fn build<'c>(plan: &Plan, catalog: &'c Catalog) -> Preface<'c> {
+    let mut checker = catalog.settings.vetter();
+    let mut mentions = Mentions::default();
+    let mut sections = agent_sections(plan, &mut mentions, catalog, &mut checker);
+    sections.extend(always_on_sections(&mut mentions, catalog, &mut checker));
+
+    let skills = loadable_skills(plan, catalog);
+    let (listed, unlisted) = skills.split_at(skills.len().min(max_listed_skills(plan, catalog)));
+    if !listed.is_empty() {
+        sections.push(skill_list(listed, unlisted.len()));
+    }
+    sections.push(Section::environment(catalog));
+    sections.retain(|section| !section.text.is_empty());
+
+    Preface {
+        sections,
+        mentions,
+        preloaded: preloaded_skills(plan, catalog, &mut checker),
+        unlisted: unlisted.iter().map(|skill| skill.name.clone()).collect(),
+        vetted: checker.seen,
+    }
+}
+
+/// Returns the skills that the model may load: the project's first, and the bundled ones last.
+pub fn loadable_skills<'c>(plan: &Plan, catalog: &'c Catalog) -> Vec<&'c Entry<Skill>> {
+    if !plan.policy.tools.has(Builtin::LoadSkill) {
+        return Vec::new();
+    }
+    let usable = catalog.skills.usable();
+    let mut skills: Vec<_> = usable.filter(|skill| !skill.parsed().manual_only).collect();
+    skills.sort_by_key(|skill| {
+        if skill.origin.path.starts_with(&catalog.env().project) {
+            0
+        } else if skill.source != Source::Bundled {
+            1
+        } else {
+            2
         }
-        mentions.gather(
-            &self.agent.instruction,
-            self.agent.dialect == Dialect::Copilot,
-            catalog,
-            &mut vetter,
-        );
-        let mut sections: Vec<_> = mentions
-            .files
-            .drain(..)
-            .map(|file| Section::file(&file, catalog))
-            .collect();
-        sections.push(Section {
-            origin: self.agent.instruction.origin.path.display().to_string(),
-            text: self.agent.instruction.value.clone(),
-        });
-        for entry in catalog
-            .instructions
-            .usable()
-            .filter(|entry| entry.parsed().is_always_on())
+    });
+    skills
+}
+
+/// Returns the agent's context files, the files that its instruction mentions, and the instruction.
+fn agent_sections(
+    plan: &Plan,
+    mentions: &mut Mentions,
+    catalog: &Catalog,
+    checker: &mut Vetter,
+) -> Vec<Section> {
+    for file in &plan.context_files {
+        mentions.include(file, catalog, checker);
+    }
+    if let Some(memory_files) = plan.context.texts("memory_files") {
+        for path in memory_files.value {
+            mentions.include(&memory_files.origin.holding(path), catalog, checker);
+        }
+    }
+    let instruction = &plan.agent.instruction;
+    mentions.gather(
+        instruction,
+        has_copilot_mentions(plan.agent.dialect),
+        catalog,
+        checker,
+    );
+
+    let mut sections = take_file_sections(mentions, catalog);
+    sections.push(Section {
+        origin: instruction.origin.path.display().to_string(),
+        text: instruction.value.clone(),
+    });
+    sections
+}
+
+/// Returns each always-on instruction file, preceded by the files that it mentions.
+fn always_on_sections(
+    mentions: &mut Mentions,
+    catalog: &Catalog,
+    checker: &mut Vetter,
+) -> Vec<Section> {
+    let mut sections = Vec::new();
+    for entry in catalog.instructions.usable() {
+        let instruction = entry.parsed();
+        if instruction.is_always_on() && mentions.is_new(&entry.origin) {
+            let body = &instruction.body;
+            mentions.gather(body, has_copilot_mentions(entry.dialect), catalog, checker);
+            sections.extend(take_file_sections(mentions, catalog));
+            sections.push(Section::file(body, catalog));
+        }
+    }
+    sections
+}
+
+/// Returns whether Copilot's ways of naming a file count as mentions in a dialect's text.
+fn has_copilot_mentions(dialect: Dialect) -> bool {
+    dialect == Dialect::Copilot
+}
+
+fn take_file_sections(mentions: &mut Mentions, catalog: &Catalog) -> Vec<Section> {
+    let files = mentions.files.drain(..);
+    files.map(|file| Section::file(&file, catalog)).collect()
+}
+
+/// Returns the skills that the agent lists, then the trusted ones that load into every session.
+fn preloaded_skills<'c>(
+    plan: &Plan,
+    catalog: &'c Catalog,
+    checker: &mut Vetter,
+) -> Vec<&'c Entry<Skill>> {
+    let mut preloaded = Vec::new();
+    for name in &plan.agent.skills {
+        if let Some(entry) = catalog.skills.find(&name.value)
+            && entry.ensure_valid().is_ok()
         {
-            if mentions.is_new(&entry.origin) {
-                mentions.gather(
-                    &entry.parsed().body,
-                    entry.dialect == Dialect::Copilot,
-                    catalog,
-                    &mut vetter,
-                );
-                sections.extend(
-                    mentions
-                        .files
-                        .drain(..)
-                        .chain([entry.parsed().body.clone()])
-                        .map(|file| Section::file(&file, catalog)),
-                );
-            }
-        }
-
-        let named = self
-            .agent
-            .skills
-            .iter()
-            .filter_map(|name| catalog.skills.find(&name.value))
-            .filter(|skill| skill.ensure_valid().is_ok());
-        let mut preloaded: Vec<_> = named.collect();
-        for skill in catalog.skills.usable().filter(|skill| {
-            skill.parsed().auto_load && !skill.parsed().fork && !skill.parsed().manual_only
-        }) {
-            if vetter.admits(TrustKind::AutoLoad, &skill.name, &skill.origin)
-                && !preloaded.iter().any(|known| known.is(skill))
-            {
-                preloaded.push(skill);
-            }
-        }
-        let (block, unlisted) = self.skill_list(catalog);
-        sections.extend(block.map(|text| Section {
-            origin: "skills".to_owned(),
-            text,
-        }));
-        let today = jiff::Timestamp::now().strftime("%F");
-        sections.push(Section {
-            origin: Section::ENVIRONMENT.to_owned(),
-            text: format!("Working folder: {}\nDate: {today}", env.cwd.display()),
-        });
-        sections.retain(|section| !section.text.is_empty());
-        Preface {
-            sections,
-            mentions,
-            preloaded,
-            unlisted,
-            vetted: vetter.seen,
+            preloaded.push(entry);
         }
     }
-
-    /// The skills that the model may load, the nearest first.
-    pub fn skills<'c>(&self, catalog: &'c Catalog) -> Vec<&'c Entry<Skill>> {
-        let mut skills: Vec<_> = catalog
-            .skills
-            .usable()
-            .filter(|skill| {
-                !skill.parsed().manual_only && self.policy.tools.has(Builtin::LoadSkill)
-            })
-            .collect();
-        skills.sort_by_key(|skill| match skill.source {
-            _ if skill.origin.path.starts_with(&catalog.env().project) => 0,
-            Source::Bundled => 2,
-            _ => 1,
-        });
-        skills
-    }
-
-    fn skill_list(&self, catalog: &Catalog) -> (Option<String>, Vec<String>) {
-        let visibility = self
-            .tool_module("tool-skills")
-            .and_then(|module| module.get("visibility"));
-        let enabled = visibility
-            .and_then(|own| own["enabled"].as_bool())
-            .unwrap_or(true)
-            && catalog.settings.show_skills;
-        let cap = visibility
-            .and_then(|own| own["max_skills_visible"].as_u64())
-            .map_or(catalog.settings.visible_skills, |cap| cap as usize);
-        let skills = self.skills(catalog);
-        let (shown, rest) = skills.split_at(if enabled { cap.min(skills.len()) } else { 0 });
-        let unlisted = rest.iter().map(|skill| skill.name.clone()).collect();
-        let mut lines: Vec<_> = shown
-            .iter()
-            .map(|skill| {
-                format!(
-                    "- **{}**: {}",
-                    one_line(&skill.name, 80),
-                    one_line(&skill.description, 1024)
-                )
-            })
-            .collect();
-        if lines.iter().map(String::len).sum::<usize>() > SKILL_LIST_BYTES {
-            let room = (SKILL_LIST_BYTES / lines.len()).max(SHORTEST_LINE);
-            for line in lines.iter_mut().filter(|line| line.len() > room) {
-                line.replace_range(line.floor_char_boundary(room).., "…");
-            }
+    for entry in catalog.skills.usable() {
+        let skill = entry.parsed();
+        let loads_automatically = skill.auto_load && !skill.fork && !skill.manual_only;
+        if loads_automatically
+            && checker.admits(TrustKind::AutoLoad, &entry.name, &entry.origin)
+            && !preloaded.iter().any(|earlier| earlier.is(entry))
+        {
+            preloaded.push(entry);
         }
-        lines.extend((!rest.is_empty()).then(|| {
-            format!(
-                "{} more can be found with load_skill's `search`.",
-                rest.len()
-            )
-        }));
-        (
-            (!shown.is_empty()).then(|| tagged("available_skills", None, &lines.join("\n"))),
-            unlisted,
-        )
+    }
+    preloaded
+}
+
+/// Returns how many skills the prompt may list, which is 0 if the list is switched off.
+fn max_listed_skills(plan: &Plan, catalog: &Catalog) -> usize {
+    let settings = &catalog.settings;
+    if !settings.show_skills {
+        return 0;
+    }
+    let module = plan.tool_module("tool-skills");
+    let Some(visibility) = module.and_then(|module| module.get("visibility")) else {
+        return settings.visible_skills;
+    };
+    if visibility["enabled"].as_bool() == Some(false) {
+        return 0;
+    }
+    let max = visibility["max_skills_visible"].as_u64();
+    max.map_or(settings.visible_skills, |max| max as usize)
+}
+
+/// Returns the section that gives each skill's name and description.
+fn skill_list(skills: &[&Entry<Skill>], unlisted_count: usize) -> Section {
+    let mut lines = Vec::new();
+    for skill in skills {
+        let name = one_line(&skill.name, 80);
+        let description = one_line(&skill.description, 1024);
+        lines.push(format!("- **{name}**: {description}"));
+    }
+    if lines.iter().map(String::len).sum::<usize>() > SKILL_LIST_BYTES {
+        let max_bytes = (SKILL_LIST_BYTES / lines.len()).max(MIN_SKILL_LINE_BYTES);
+        for line in lines.iter_mut().filter(|line| line.len() > max_bytes) {
+            line.replace_range(line.floor_char_boundary(max_bytes).., "…");
+        }
+    }
+    if unlisted_count > 0 {
+        lines.push(format!(
+            "{unlisted_count} more can be found with load_skill's `search`."
+        ));
+    }
+    Section {
+        origin: "skills".to_owned(),
+        text: tagged("available_skills", None, &lines.join("\n")),
     }
 }

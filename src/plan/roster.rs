@@ -1,162 +1,170 @@
-//! Who a session may delegate to. It is worked out against the catalog of the moment, so new agents count.
+//! Works out the roster: the agents that a session may delegate to.
+//!
+//! A plan holds only filters, which are lists of names, and an agent must pass all of them. They
+//! are applied to the catalog at the time of each call, so an agent written during a run counts.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::path::Path;
 
 use super::Plan;
 use crate::catalog::{Catalog, Entry};
 use crate::definition::{Agent, Builtin, Roster, ToolName};
 use crate::error::{Error, Result};
+use crate::text;
 
+/// How many agents are offered to a model that named one it cannot call.
+const MAX_SUGGESTIONS: usize = 10;
+
+/// One limit on delegation, set by the session's agent or by one above it.
 #[derive(Debug, Clone)]
 pub enum Filter {
     Only(Vec<String>),
     Except(Vec<String>),
 }
 
-impl Plan {
-    pub fn roster<'c>(&self, catalog: &'c Catalog) -> Vec<&'c Entry<Agent>> {
-        let narrowest = self.filters.iter().rev().find_map(|filter| {
-            if let Filter::Only(names) = filter {
-                Some(names)
-            } else {
-                None
-            }
-        });
-        let mut roster: Vec<_> = match narrowest {
-            _ if !self.policy.tools.has(Builtin::Task) => Vec::new(),
-            Some(names) => names
-                .iter()
-                .filter_map(|name| catalog.agents.find(name))
-                .filter(|entry| entry.ensure_valid().is_ok())
-                .collect(),
-            None => catalog.agents.usable().collect(),
-        };
-        let may_call = self.may_call(catalog);
-        roster.retain(|entry| may_call(entry));
-        roster
-    }
-
-    /// The agent that the model means by `name`.
-    pub fn callee<'c>(&self, name: &str, catalog: &'c Catalog) -> Result<&'c Entry<Agent>> {
-        let roster = self.roster(catalog);
-        let listed = catalog
-            .agents
-            .candidates(name)
-            .into_iter()
-            .find(|entry| roster.iter().any(|each| each.is(entry)));
-        let is_narrowed = self
-            .filters
-            .iter()
-            .any(|filter| matches!(filter, Filter::Only(_)));
-        let entry = listed.filter(|_| is_narrowed).or(catalog.agents.find(name));
-        if let Some(entry) = entry.filter(|entry| self.may_call(catalog)(entry)) {
-            return entry.ensure_valid().map(|()| entry);
-        }
-        let words: Vec<_> = name
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| word.len() > 2)
-            .map(str::to_lowercase)
-            .collect();
-        let shared = |entry: &&Entry<Agent>| {
-            words
-                .iter()
-                .filter(|word| {
-                    format!("{} {}", entry.name, entry.description)
-                        .to_lowercase()
-                        .contains(*word)
-                })
-                .count()
-        };
-        let mut nearest = roster.clone();
-        nearest.sort_by_cached_key(|entry| std::cmp::Reverse(shared(entry)));
-        let lines: Vec<_> = nearest
-            .iter()
-            .take(10)
-            .map(|entry| {
-                format!(
-                    "- {}: {}",
-                    entry.name,
-                    crate::text::one_line(&entry.description, 120)
-                )
-            })
-            .collect();
-        let spelling =
-            crate::text::suggest(name, roster.iter().map(|entry| entry.name.as_str()), "");
-        let cause = if entry.is_some() {
-            format!("{} may not delegate to `{name}`", self.name())
-        } else {
-            format!("there is no agent named `{name}`")
-        };
-        Err(Error::new(cause).hint(
-            format!(
-                "{spelling} The nearest that it may call:\n{}",
-                lines.join("\n")
-            )
-            .trim()
-            .to_owned(),
-        ))
-    }
-
-    pub(super) fn merge_roster(&mut self, parent: &Self, catalog: &Catalog) {
-        let dialect = self.agent.dialect;
-        if let Roster::Only(names) = &self.agent.roster {
-            if let Some(profile) = self
-                .heritage
-                .profile
-                .as_ref()
-                .filter(|_| dialect.picks_from_profile())
-            {
-                self.filters.clone_from(&profile.filters);
-            }
-            self.filters.push(Filter::Only(
-                names.iter().map(|name| name.value.clone()).collect(),
-            ));
-        }
-        let is_nested = self.chain.len() > 1
-            && parent.agent.dialect == dialect
-            && !dialect.nests()
-            && !catalog.settings.nested_delegation;
-        let has_nobody = self
-            .filters
-            .iter()
-            .any(|filter| matches!(filter, Filter::Only(names) if names.is_empty()));
-        if is_nested || has_nobody || self.chain.len() > catalog.settings.limits.max_depth as usize
+/// Adds the agent's own filter to `plan`, and removes the `task` tool if it may not delegate.
+pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog) {
+    let dialect = plan.agent.dialect;
+    if let Roster::Only(names) = &plan.agent.roster {
+        if dialect.picks_from_profile()
+            && let Some(profile) = &plan.inherited.profile
         {
-            self.policy
-                .tools
-                .without
-                .push(ToolName::Builtin(Builtin::Task));
+            plan.filters.clone_from(&profile.filters);
         }
+        let names = names.iter().map(|name| name.value.clone()).collect();
+        plan.filters.push(Filter::Only(names));
     }
 
-    /// Names are looked up once, since a roster may hold a thousand.
-    fn may_call<'c>(&self, catalog: &'c Catalog) -> impl Fn(&'c Entry<Agent>) -> bool + use<'c> {
-        let id = |entry: &'c Entry<Agent>| (&*entry.origin.path, entry.name.as_str());
-        let find = |name: &String| catalog.agents.find(name).map(id);
-        let own = if let Roster::Only(names) = &self.agent.roster {
-            &names[..]
-        } else {
-            &[]
-        };
-        let named: HashSet<_> = own.iter().filter_map(|name| find(&name.value)).collect();
-        let resolve = |filter: &Filter| match filter {
-            Filter::Only(names) => (true, names.iter().filter_map(find).collect()),
-            Filter::Except(names) => (
-                false,
-                names
-                    .iter()
-                    .flat_map(|name| catalog.agents.candidates(name))
-                    .map(id)
-                    .collect(),
-            ),
-        };
-        let filters: Vec<(bool, HashSet<_>)> = self.filters.iter().map(resolve).collect();
-        move |entry| {
-            !entry.parsed().disabled
-                && (!entry.parsed().manual_only || named.contains(&id(entry)))
-                && filters
-                    .iter()
-                    .all(|(wanted, listed)| listed.contains(&id(entry)) == *wanted)
+    let settings = &catalog.settings;
+    let is_nested = plan.chain.len() > 1 && parent.agent.dialect == dialect;
+    let forbids_nesting = is_nested && !dialect.nests() && !settings.nested_delegation;
+    let is_too_deep = plan.chain.len() > settings.limits.max_depth as usize;
+    let has_empty_roster = allowlists(plan).any(|names| names.is_empty());
+    if forbids_nesting || is_too_deep || has_empty_roster {
+        plan.policy
+            .tools
+            .without
+            .push(ToolName::Builtin(Builtin::Task));
+    }
+}
+
+/// Returns the agents that `plan` may delegate to, in the order of its innermost list if any.
+pub fn list<'c>(plan: &Plan, catalog: &'c Catalog) -> Vec<&'c Entry<Agent>> {
+    if !plan.policy.tools.has(Builtin::Task) {
+        return Vec::new();
+    }
+    let mut roster: Vec<_> = match allowlists(plan).last() {
+        Some(names) => names
+            .iter()
+            .filter_map(|name| catalog.agents.find(name))
+            .filter(|entry| entry.ensure_valid().is_ok())
+            .collect(),
+        None => catalog.agents.usable().collect(),
+    };
+    let access = Access::new(plan, catalog);
+    roster.retain(|entry| access.allows(entry));
+    roster
+}
+
+/// Returns the agent that the model means by `name`, or an error that offers it others.
+pub fn resolve<'c>(plan: &Plan, name: &str, catalog: &'c Catalog) -> Result<&'c Entry<Agent>> {
+    let roster = list(plan, catalog);
+    let mut entry = catalog.agents.find(name);
+    // A list can select a shadowed agent, as in `reviewer@claude`. Its plain name then means it.
+    if allowlists(plan).next().is_some() {
+        let mut candidates = catalog.agents.candidates(name).into_iter();
+        let listed = candidates.find(|candidate| roster.iter().any(|agent| agent.is(candidate)));
+        entry = listed.or(entry);
+    }
+
+    let message = match entry {
+        Some(entry) if Access::new(plan, catalog).allows(entry) => {
+            entry.ensure_valid()?;
+            return Ok(entry);
         }
+        Some(_) => format!("{} may not delegate to `{name}`", plan.name()),
+        None => format!("there is no agent named `{name}`"),
+    };
+    Err(Error::new(message).hint(suggestions(name, roster)))
+}
+
+/// Returns the names of each [`Filter::Only`], the outermost first.
+fn allowlists(plan: &Plan) -> impl Iterator<Item = &Vec<String>> {
+    plan.filters.iter().filter_map(|filter| match filter {
+        Filter::Only(names) => Some(names),
+        Filter::Except(_) => None,
+    })
+}
+
+/// Returns a hint that lists the agents of `roster` that share the most words with `name`.
+fn suggestions(name: &str, mut roster: Vec<&Entry<Agent>>) -> String {
+    let spelling = text::suggest(name, roster.iter().map(|entry| entry.name.as_str()), "");
+    let words: Vec<_> = name
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| word.len() > 2)
+        .map(str::to_lowercase)
+        .collect();
+    roster.sort_by_cached_key(|entry| {
+        let about = format!("{} {}", entry.name, entry.description).to_lowercase();
+        Reverse(words.iter().filter(|word| about.contains(*word)).count())
+    });
+
+    let mut hint = format!("{spelling} The closest agents that it may call:");
+    for entry in roster.iter().take(MAX_SUGGESTIONS) {
+        let description = text::one_line(&entry.description, 120);
+        hint.push_str(&format!("\n- {}: {description}", entry.name));
+    }
+    hint.trim().to_owned()
+}
+
+/// Identifies an agent by its file and its name.
+type AgentId<'c> = (&'c Path, &'c str);
+
+fn id(entry: &Entry<Agent>) -> AgentId<'_> {
+    (&entry.origin.path, &entry.name)
+}
+
+/// A plan's filters with their names looked up once, since a roster may hold a thousand agents.
+#[derive(Default)]
+struct Access<'c> {
+    /// An agent must be in every one of these.
+    allowlists: Vec<HashSet<AgentId<'c>>>,
+    excluded: HashSet<AgentId<'c>>,
+    /// The agents in the session's own list, which it may call even if they are manual-only.
+    named: HashSet<AgentId<'c>>,
+}
+
+impl<'c> Access<'c> {
+    fn new(plan: &Plan, catalog: &'c Catalog) -> Self {
+        let find = |name: &str| catalog.agents.find(name).map(id);
+        let mut access = Self::default();
+        if let Roster::Only(names) = &plan.agent.roster {
+            access.named = names.iter().filter_map(|name| find(&name.value)).collect();
+        }
+        for filter in &plan.filters {
+            match filter {
+                Filter::Only(names) => {
+                    let allowed = names.iter().filter_map(|name| find(name)).collect();
+                    access.allowlists.push(allowed);
+                }
+                Filter::Except(names) => {
+                    let excluded = names
+                        .iter()
+                        .flat_map(|name| catalog.agents.candidates(name));
+                    access.excluded.extend(excluded.map(id));
+                }
+            }
+        }
+        access
+    }
+
+    fn allows(&self, entry: &'c Entry<Agent>) -> bool {
+        let agent = entry.parsed();
+        let id = id(entry);
+        !agent.disabled
+            && (!agent.manual_only || self.named.contains(&id))
+            && !self.excluded.contains(&id)
+            && self.allowlists.iter().all(|allowed| allowed.contains(&id))
     }
 }

@@ -1,88 +1,97 @@
-//! Agents that are made for one occasion: a skill's fork, and an agent under a prompt file.
+//! Agents that exist for one task: the one that runs a forked skill, and an agent with the
+//! overrides of a prompt file.
 
 use crate::definition::model::Wish;
 use crate::definition::{Agent, Builtin, Origin, Prompt, RuleList, Skill, ToolName};
 
-const FORK_INSTRUCTION: &str = "Carry out the task that you are given. Only your final answer is passed on, so make it complete in itself.";
+const FORK_INSTRUCTION: &str = "Carry out the task that you are given. \
+    Only your final answer is passed on, so make it complete in itself.";
 
-/// `named` is the skill's `agent`, if the catalog has it.
-pub fn fork_agent(skill: &Skill, origin: &Origin, named: Option<Agent>) -> Agent {
-    let mut agent = named.unwrap_or_else(|| archetype(skill, origin));
+const READ_ONLY_TOOLS: [Builtin; 4] = [
+    Builtin::ReadFile,
+    Builtin::ListDir,
+    Builtin::Glob,
+    Builtin::Grep,
+];
+
+/// Returns the agent that runs `skill` in a session of its own. `base` is the agent that the
+/// skill's `agent` key names, if the catalog has it.
+pub fn fork_agent(skill: &Skill, origin: &Origin, base: Option<Agent>) -> Agent {
+    let mut agent = base.unwrap_or_else(|| default_fork_agent(skill, origin));
     agent.models.splice(..0, skill.models.iter().cloned());
-    agent
-        .hooks
-        .extend(skill.hooks.iter().filter(|_| !skill.auto_load).cloned());
+    // The hooks of a skill that loads automatically are in every plan already.
+    if !skill.auto_load {
+        agent.hooks.extend(skill.hooks.iter().cloned());
+    }
     if let Some(tools) = &skill.allowed_tools {
-        (agent.tools, agent.tool_modules) = (Some(origin.holding(tools.clone())), Vec::new());
-        let scoped = || {
-            skill
-                .approvals
-                .iter()
-                .filter(|rule| !rule.conditions.is_empty())
-        };
-        let mut selectors: Vec<_> = scoped().map(|rule| &rule.tool).collect();
-        selectors.dedup();
-        for tool in selectors {
-            let exceptions = scoped()
-                .filter(|rule| rule.tool == *tool)
-                .flat_map(|rule| rule.conditions.clone())
-                .collect();
-            agent.rules.push(RuleList::only(
-                tool,
-                exceptions,
-                "the skill's `allowed-tools` does not name it".to_owned(),
-                origin,
-            ));
-        }
+        agent.tools = Some(origin.holding(tools.clone()));
+        agent.tool_modules.clear();
+        agent.rules.extend(scoped_tool_rules(skill, origin));
     }
     agent
 }
 
-/// `agent` with the tools and the model that a prompt file sets.
+/// Returns `agent` with the tools, rules and model that a prompt file sets.
 pub fn with_prompt(agent: &Agent, prompt: &Prompt) -> Agent {
-    let (mut agent, overlay) = (agent.clone(), &prompt.overlay);
+    let overlay = &prompt.overlay;
+    let mut agent = agent.clone();
     agent.models.splice(..0, overlay.models.iter().cloned());
     agent.rules.extend(overlay.rules.iter().cloned());
     agent
         .removed_tools
         .extend(overlay.removed_tools.iter().cloned());
     if overlay.tools.is_some() {
-        (agent.tools, agent.tool_modules) = (overlay.tools.clone(), overlay.tool_modules.clone());
+        agent.tools = overlay.tools.clone();
+        agent.tool_modules = overlay.tool_modules.clone();
     }
     agent
 }
 
-fn archetype(skill: &Skill, origin: &Origin) -> Agent {
+/// Returns rules that hold each tool which `allowed-tools` names with a pattern, such as
+/// `Bash(git *)`, to its patterns.
+fn scoped_tool_rules(skill: &Skill, origin: &Origin) -> Vec<RuleList> {
+    let scoped: Vec<_> = skill
+        .approvals
+        .iter()
+        .filter(|rule| !rule.conditions.is_empty())
+        .collect();
+    let mut tools: Vec<_> = scoped.iter().map(|rule| &rule.tool).collect();
+    tools.dedup();
+
+    let mut lists = Vec::new();
+    for tool in tools {
+        let rules = scoped.iter().filter(|rule| rule.tool == *tool);
+        let patterns = rules.flat_map(|rule| rule.conditions.clone()).collect();
+        let message = "the skill's `allowed-tools` does not name it".to_owned();
+        lists.push(RuleList::only(tool, patterns, message, origin));
+    }
+    lists
+}
+
+/// Returns the agent for a skill that names none in the catalog.
+fn default_fork_agent(skill: &Skill, origin: &Origin) -> Agent {
     let mut agent = Agent {
         name: skill.name.clone(),
         origin: origin.clone(),
         instruction: Origin::default().holding(FORK_INSTRUCTION.to_owned()),
         ..Agent::default()
     };
-    let role = match skill
-        .agent
-        .as_ref()
-        .map(|name| name.value.to_lowercase())
-        .as_deref()
+    if let Some(name) = &skill.agent
+        && let Some(role) = claude_builtin_role(&name.value)
     {
-        Some("explore") => "fast",
-        Some("plan") => "reasoning",
-        _ => return agent,
-    };
-    agent.tools = Some(
-        origin.holding(
-            [
-                Builtin::ReadFile,
-                Builtin::ListDir,
-                Builtin::Glob,
-                Builtin::Grep,
-            ]
-            .map(ToolName::Builtin)
-            .into(),
-        ),
-    );
+        agent.tools = Some(origin.holding(READ_ONLY_TOOLS.map(ToolName::Builtin).into()));
+        agent
+            .models
+            .push(origin.holding(Wish::Role(role.to_owned())));
+    }
     agent
-        .models
-        .push(origin.holding(Wish::Role(role.to_owned())));
-    agent
+}
+
+/// Returns the model role for one of Claude Code's built-in read-only agents.
+fn claude_builtin_role(agent: &str) -> Option<&'static str> {
+    match agent.to_lowercase().as_str() {
+        "explore" => Some("fast"),
+        "plan" => Some("reasoning"),
+        _ => None,
+    }
 }

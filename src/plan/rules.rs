@@ -1,0 +1,205 @@
+//! Collects the permission rules and hooks that apply to a session.
+//!
+//! A session is bound by the settings, by its ancestors and by its own definition, and the policy
+//! records which of those holds each list of rules. An agent in another tool's dialect is also
+//! bound by that tool's settings files.
+
+use super::{Plan, module_rules, vet};
+use crate::catalog::Catalog;
+use crate::definition::{Action, Condition, Dialect, Hook, HookForm, Order, RuleList, TrustKind};
+use crate::error::{Error, Result};
+use crate::policy::{Policy, RuleSource, SourcedRules};
+use crate::settings::{Foreign, Vetter, hook_scripts};
+
+/// Sets the rules and hooks of `plan`, which still has those of `parent`.
+pub fn merge(
+    plan: &mut Plan,
+    parent: &Plan,
+    catalog: &Catalog,
+    checker: &mut Vetter,
+) -> Result<()> {
+    let agent = plan.agent.clone();
+    inherit_rules(&mut plan.policy, parent.name());
+    plan.hooks.retain(is_inheritable);
+    let is_root = plan.chain.len() <= 1;
+    plan.inherited_hooks = if is_root { 0 } else { plan.hooks.len() };
+
+    let mut own_lists = agent.rules.clone();
+    if let Some(settings) = parent.inherited.foreign_settings.get(&agent.dialect)
+        && !parent.inherited.applied_settings.contains(&agent.dialect)
+    {
+        apply_dialect_settings(plan, settings, &mut own_lists, checker)?;
+    }
+    plan.hooks.extend(agent.hooks.iter().cloned());
+    for module in plan.tool_modules.iter().chain(&plan.hook_modules) {
+        own_lists.extend(module_rules::from_config(module, checker)?);
+    }
+    let kept = replaced_without_trust(plan, parent, &own_lists, checker);
+    own_lists.extend(kept);
+
+    for list in own_lists {
+        let source = RuleSource::Own;
+        plan.policy.lists.push(SourcedRules { list, source });
+    }
+    plan.policy.never_asks = agent.never_asks;
+    protect_hook_scripts(plan, catalog);
+    Ok(())
+}
+
+/// Returns a list of the settings, with its untrusted `allow` rules switched off.
+pub fn from_settings(list: &RuleList, checker: &mut Vetter) -> SourcedRules {
+    let mut list = list.clone();
+    vet::rules(&mut list.rules, checker);
+    let source = RuleSource::Settings;
+    SourcedRules { list, source }
+}
+
+/// Adds to `policy` each list of the settings in `earlier` whose restrictions it no longer has.
+pub fn keep_restrictions(policy: &mut Policy, earlier: &Policy) {
+    for sourced in &earlier.lists {
+        if sourced.source != RuleSource::Settings {
+            continue;
+        }
+        let wanted = restrictions(&sourced.list);
+        let is_present = |current: &SourcedRules| restrictions(&current.list) == wanted;
+        if !wanted.is_empty() && !policy.lists.iter().any(is_present) {
+            policy.lists.push(sourced.clone());
+        }
+    }
+}
+
+/// Returns the rules that ask or deny, as text, so that a rule that only moved compares equal.
+fn restrictions(list: &RuleList) -> Vec<String> {
+    let restricting = list
+        .rules
+        .iter()
+        .filter(|rule| rule.action != Action::Allow);
+    restricting.map(|rule| rule.to_string()).collect()
+}
+
+/// Turns the parent's own lists into an ancestor's. Those that came from the configuration of
+/// its modules are dropped, since they are made again from the child's modules.
+fn inherit_rules(policy: &mut Policy, parent_name: &str) {
+    policy.lists.retain(|sourced| !is_from_own_module(sourced));
+    for sourced in &mut policy.lists {
+        if sourced.source == RuleSource::Own {
+            sourced.source = RuleSource::Ancestor(parent_name.to_owned());
+        }
+    }
+}
+
+fn is_from_own_module(sourced: &SourcedRules) -> bool {
+    sourced.source == RuleSource::Own && sourced.list.module.is_some()
+}
+
+/// Returns whether a hook also applies to the sessions that its agent delegates to.
+fn is_inheritable(hook: &Hook) -> bool {
+    hook.form != HookForm::AgentForge
+}
+
+/// Returns whether a dialect's settings are applied only to the first of its agents in a chain,
+/// from which the others then inherit them.
+fn settings_apply_once(dialect: Dialect) -> bool {
+    dialect == Dialect::Claude
+}
+
+/// Returns whether the rules in a dialect's settings are defaults for each of its agents, which
+/// count as the agent's own.
+fn settings_are_agent_defaults(dialect: Dialect) -> bool {
+    dialect == Dialect::OpenCode
+}
+
+/// Adds the hooks and rules from the settings files of the tool that the agent was written for.
+fn apply_dialect_settings(
+    plan: &mut Plan,
+    settings: &Foreign,
+    own_lists: &mut Vec<RuleList>,
+    checker: &mut Vetter,
+) -> Result<()> {
+    // A file that cannot be read may hold restrictions, so the agent does not run without it.
+    if let Some(error) = &settings.unreadable {
+        return Err(Error::from(error));
+    }
+    let dialect = plan.agent.dialect;
+    if settings_apply_once(dialect) {
+        plan.inherited.applied_settings.push(dialect);
+    }
+    let hooks = vet::hooks(&settings.hooks, checker, &mut plan.policy.untrusted_hooks);
+    plan.hooks.extend(hooks);
+
+    for list in &settings.rules {
+        let sourced = from_settings(list, checker);
+        if let Some(overriding) = own_lists.iter_mut().find(|own| can_override(own, list)) {
+            overriding.rules.splice(..0, sourced.list.rules);
+        } else if settings_are_agent_defaults(dialect) {
+            own_lists.push(sourced.list);
+        } else {
+            plan.policy.lists.push(sourced);
+        }
+    }
+    for list in settings.enclosing_rules.iter().cloned() {
+        if settings_are_agent_defaults(dialect) {
+            own_lists.push(list);
+        } else {
+            let source = RuleSource::Settings;
+            plan.policy.lists.push(SourcedRules { list, source });
+        }
+    }
+    Ok(())
+}
+
+/// Returns whether an agent's list overrides a list of its settings when the two are joined. That
+/// needs the last match to decide in both, and both to be about the same side of the project's edge.
+fn can_override(agent_list: &RuleList, settings_list: &RuleList) -> bool {
+    agent_list.order == Order::Last
+        && settings_list.order == Order::Last
+        && is_about_outside_paths(agent_list) == is_about_outside_paths(settings_list)
+}
+
+fn is_about_outside_paths(list: &RuleList) -> bool {
+    let mut conditions = list.rules.iter().flat_map(|rule| &rule.conditions);
+    conditions.any(|condition| *condition == Condition::Outside)
+}
+
+/// Returns the lists of the parent's modules that the agent reconfigures without being trusted to.
+/// They stay in force, so that an untrusted file can only add restrictions.
+fn replaced_without_trust(
+    plan: &Plan,
+    parent: &Plan,
+    own_lists: &[RuleList],
+    checker: &mut Vetter,
+) -> Vec<RuleList> {
+    let mut kept = Vec::new();
+    for SourcedRules { list, source } in &parent.policy.lists {
+        let Some(id) = list.module else {
+            continue;
+        };
+        let mut modules = plan.tool_modules.iter().chain(&plan.hook_modules);
+        let is_replaced = *source == RuleSource::Own
+            && !own_lists.contains(list)
+            && modules.any(|module| module.id == id);
+        if !is_replaced {
+            continue;
+        }
+        let item = format!("replace what {id} restricts");
+        if !checker.admits(TrustKind::Setting, item, &plan.agent.origin) {
+            kept.push(list.clone());
+        }
+    }
+    kept
+}
+
+/// Guards writes to the scripts that hooks run, since hooks run outside the sandbox.
+fn protect_hook_scripts(plan: &mut Plan, catalog: &Catalog) {
+    let env = catalog.env();
+    let mut unguarded = Vec::new();
+    for (script, _) in plan.hooks.iter().flat_map(|hook| hook_scripts(hook, env)) {
+        let path = env.workspace().join(script);
+        if !plan.policy.loaded.contains(&path) {
+            unguarded.push(path);
+        }
+    }
+    if !unguarded.is_empty() {
+        plan.policy.loaded = [&plan.policy.loaded[..], &unguarded].concat().into();
+    }
+}

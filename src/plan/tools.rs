@@ -1,0 +1,189 @@
+//! Works out a session's tools: the built-in ones, custom tools and MCP servers.
+//!
+//! An agent that lists tools gets exactly those, and one that lists none inherits. It inherits
+//! from the profile or, in some dialects, from the nearest ancestor that does more than delegate.
+//! That way an orchestrator with only `task` does not leave its workers without tools.
+
+use super::{Plan, vet};
+use crate::catalog::{Catalog, Mount};
+use crate::definition::{
+    Agent, Builtin, CustomTool, Dialect, Module, Origin, ToolKind, ToolName, ToolSet, merge_modules,
+};
+use crate::dialect;
+use crate::settings::Vetter;
+
+/// The tools that a plan hands down to an agent that lists none.
+#[derive(Debug, Clone)]
+pub struct InheritedTools {
+    set: ToolSet,
+    origin: Origin,
+    modules: Vec<Module>,
+}
+
+impl InheritedTools {
+    fn of(plan: &Plan) -> Self {
+        Self {
+            set: plan.policy.tools.clone(),
+            origin: plan.tools_origin.clone(),
+            modules: plan.tool_modules.clone(),
+        }
+    }
+
+    fn for_agent(agent: &Agent, parent: &Plan) -> Self {
+        if agent.dialect.inherits_from_ancestor()
+            && let Some(tools) = &parent.inherited.working_tools
+        {
+            return tools.clone();
+        }
+        Self::of(parent.inherited.profile.as_deref().unwrap_or(parent))
+    }
+}
+
+/// Sets the tools, tool modules, custom tools and servers of `plan`.
+pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog, checker: &mut Vetter) {
+    let agent = plan.agent.clone();
+    let inherited = InheritedTools::for_agent(&agent, parent);
+    let is_under_profile = parent.inherited.profile.is_some();
+    let can_add = is_under_profile && list_can_add_to_parent(agent.dialect);
+    let keeps_inherited =
+        agent.tools.is_none() || (can_add && catalog.settings.amplifier_adds_tools);
+
+    let mut tools = agent.tools_given(&inherited.set.with);
+    if keeps_inherited {
+        add_inherited(&mut tools, &inherited.set);
+    } else if can_add && inherited.set.builtins().any(|tool| !tools.has(tool)) {
+        plan.notes.push(Plan::EXACT_TOOLS.to_owned());
+    }
+    if agent.tools.is_none() && !tools.with.is_empty() {
+        tools.with.push(ToolName::Builtin(Builtin::LoadSkill));
+    }
+    plan.policy.tools = tools;
+    plan.tools_origin = match &agent.tools {
+        Some(listed) => listed.origin.clone(),
+        None => inherited.origin,
+    };
+
+    let inherited_modules = merge_modules(&inherited.modules, &parent.tool_modules);
+    set_tool_modules(plan, &inherited_modules, keeps_inherited);
+    plan.inherited.servers.extend(agent.mcp.iter().cloned());
+    plan.custom_tools = mount_modules(plan, catalog, checker);
+    set_servers(plan, catalog, checker);
+    if !only_delegates(&plan.policy.tools) {
+        plan.inherited.working_tools = Some(InheritedTools::of(plan));
+    }
+}
+
+/// Returns whether a setting can make a dialect's tool lists add to the parent's tools.
+fn list_can_add_to_parent(dialect: Dialect) -> bool {
+    dialect == Dialect::Amplifier
+}
+
+fn add_inherited(tools: &mut ToolSet, inherited: &ToolSet) {
+    let mut missing = inherited.with.clone();
+    missing.retain(|name| !tools.with.contains(name));
+    tools.with.extend(missing);
+    for name in &inherited.without {
+        // Whether an agent may delegate is decided for each agent anew.
+        if *name != ToolName::Builtin(Builtin::Task) {
+            tools.without.push(name.clone());
+        }
+    }
+}
+
+/// Sets the tool modules: the inherited ones that are still in use, then the agent's own.
+fn set_tool_modules(plan: &mut Plan, inherited: &[Module], keeps_inherited: bool) {
+    let listed = &plan.agent.tool_modules;
+    let needed_ids: Vec<_> = plan
+        .policy
+        .tools
+        .builtins()
+        .filter_map(Builtin::module)
+        .collect();
+    let mut modules = Vec::new();
+    for module in inherited {
+        // A module's configuration applies as long as any of its tools is in the set, whichever
+        // name selected that tool.
+        let is_used = keeps_inherited || needed_ids.contains(&module.id.as_str());
+        if is_used && !has_module(listed, &module.id) {
+            modules.push(module.clone());
+        }
+    }
+    modules.extend(listed.iter().map(|module| module.over(inherited)));
+    // An agent that names tools instead of modules gets the modules of those tools.
+    if listed.is_empty() {
+        for id in needed_ids {
+            if !has_module(&modules, id) {
+                modules.push(Module::new(id, plan.tools_origin.clone()));
+            }
+        }
+    }
+    plan.tool_modules = modules;
+}
+
+fn has_module(modules: &[Module], id: &str) -> bool {
+    modules.iter().any(|module| module.id == id)
+}
+
+/// Adds to the plan's tools what its modules provide. Returns the custom tools that are in the
+/// resulting set and are trusted.
+fn mount_modules(plan: &mut Plan, catalog: &Catalog, checker: &mut Vetter) -> Vec<CustomTool> {
+    let tools = &mut plan.policy.tools;
+    let mut custom_tools = catalog.tools.clone();
+    for module in &plan.tool_modules {
+        match catalog.mount(module, checker) {
+            Mount::Builtin => {}
+            Mount::Tool(tool) => {
+                remove_builtins_of(module, tools);
+                tools.with.push(ToolName::Other(tool.name.clone()));
+                custom_tools.retain(|existing| existing.name != tool.name);
+                custom_tools.push(tool);
+            }
+            Mount::Servers(servers) => {
+                remove_builtins_of(module, tools);
+                for server in servers {
+                    tools
+                        .with
+                        .push(ToolName::Other(format!("mcp__{}__*", server.name)));
+                    plan.inherited.servers.push(server);
+                }
+            }
+            Mount::Unavailable(diagnostic) => plan.notes.push(diagnostic.message),
+        }
+    }
+    custom_tools.retain(|tool| tools.contains(&tool.name) && checker.admits_tool(tool));
+    custom_tools
+}
+
+/// Removes the built-in tools of a module that has been replaced by another implementation.
+fn remove_builtins_of(module: &Module, tools: &mut ToolSet) {
+    for name in dialect::tool_names(&module.id) {
+        if matches!(name, ToolName::Builtin(_)) {
+            tools.without.push(name);
+        }
+    }
+}
+
+/// Sets the servers: those that the tools select, among the ones declared so far and the ones in
+/// the settings of the agent's own dialect.
+fn set_servers(plan: &mut Plan, catalog: &Catalog, checker: &mut Vetter) {
+    let dialect_servers = match catalog.settings.foreign.get(&plan.agent.dialect) {
+        Some(settings) => settings.mcp.as_slice(),
+        None => &[],
+    };
+    let declared = dialect_servers.iter().chain(&plan.inherited.servers);
+    plan.servers = vet::servers(
+        declared,
+        &plan.policy.tools,
+        catalog,
+        checker,
+        &mut plan.notes,
+    );
+}
+
+/// Returns whether the tools can do nothing but delegate and keep the session's own state.
+fn only_delegates(tools: &ToolSet) -> bool {
+    tools.with.iter().all(|name| match name {
+        ToolName::Builtin(tool) => matches!(tool.kind(), ToolKind::Delegate | ToolKind::Memory),
+        ToolName::All | ToolName::Other(_) => false,
+    })
+}
