@@ -177,7 +177,7 @@ impl Test {
 
     fn verdict(&self, case: &Case) -> Verdict {
         match case.verdict() {
-            Verdict::Passed if self.fail_on_stale && !case.stale().is_empty() => {
+            Verdict::Passed if self.fail_on_stale && !case.stale_agents().is_empty() => {
                 Verdict::Failed(vec![staleness(case)])
             }
             verdict => verdict,
@@ -186,7 +186,7 @@ impl Test {
 
     fn report(&self, cases: &[Case]) {
         let word = |case: &Case| match self.verdict(case) {
-            Verdict::Passed => if case.stale().is_empty() {
+            Verdict::Passed => if case.stale_agents().is_empty() {
                 "pass"
             } else {
                 "stale"
@@ -197,7 +197,10 @@ impl Test {
         };
         if self.live {
             let row = |case: &Case| {
-                let ((low, high), (usage, time)) = (case.interval(), case.spent());
+                let ((low, high), (usage, time)) = (
+                    case.confidence_interval(),
+                    (case.total_usage(), case.total_time()),
+                );
                 let mean = time.as_secs_f64() / case.trials.len().max(1) as f64;
                 [
                     word(case),
@@ -226,14 +229,14 @@ impl Test {
                     [
                         word(case),
                         label(case),
-                        format!("{} ms", case.spent().1.as_millis()),
+                        format!("{} ms", case.total_time().as_millis()),
                     ]
                 }),
             );
         }
         for case in cases {
             match self.verdict(case) {
-                Verdict::Passed if case.stale().is_empty() => {}
+                Verdict::Passed if case.stale_agents().is_empty() => {}
                 Verdict::Passed => output::line(format!("\n{}: {}", label(case), staleness(case))),
                 Verdict::Failed(faults) => {
                     output::line(format!("\n{} failed\n{}", label(case), faults.join("\n")))
@@ -256,7 +259,7 @@ impl Test {
                 )
             };
             let (inner, counter) = match self.verdict(case) {
-                Verdict::Passed if case.stale().is_empty() => (String::new(), &mut 0),
+                Verdict::Passed if case.stale_agents().is_empty() => (String::new(), &mut 0),
                 Verdict::Passed => (
                     format!("<system-out>{}</system-out>", xml(&staleness(case))),
                     &mut 0,
@@ -268,7 +271,7 @@ impl Test {
             let (name, file, time) = (
                 xml(&label(case)),
                 xml(&library.env.show(&case.path)),
-                case.spent().1.as_secs_f64(),
+                case.total_time().as_secs_f64(),
             );
             _ = writeln!(
                 body,
@@ -302,7 +305,7 @@ fn label(case: &Case) -> String {
 fn staleness(case: &Case) -> String {
     format!(
         "stale: the prompt of {} has changed since the script was saved",
-        case.stale().join(", ")
+        case.stale_agents().join(", ")
     )
 }
 

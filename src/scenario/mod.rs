@@ -1,115 +1,39 @@
-//! Tests for agents: reading a scenario, playing it in a project of its own, and judging the trace.
+//! Scenarios: tests for agents and skills.
+//!
+//! A scenario file gives a goal, the files of a temporary project, a script for the model, and
+//! expectations. One execution of it is called a trial, and goes through these modules:
+//!
+//! 1. `file` reads the [`Scenario`], and `validate` checks the names in it against the catalog.
+//! 2. `workspace` fills the temporary project, and `run` starts the agent there.
+//! 3. `trace` arranges the run's events by session and by call. `expect` checks each expectation
+//!    against the trace and the workspace, and `script_errors` looks for mistakes in the script.
+//! 4. The outcome is a [`Trial`], from `result`.
+//!
+//! `suite` runs many trials at once. `save` goes the other way, from a run to a scenario file.
 
 mod expect;
-mod parse;
+mod file;
+mod names;
+mod result;
+mod run;
 mod save;
-mod slips;
-mod stage;
+mod script_errors;
 mod suite;
+mod trace;
+mod validate;
+mod workspace;
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use expect::Expectation;
+pub use file::Scenario;
+pub use result::{Case, Trial, Verdict};
+pub use run::{Mode, Performance, play};
 pub use save::{as_scenario, default_name, replay};
-pub use stage::{Mode, Performance};
-pub use suite::{Case, Suite, play};
+pub use suite::Suite;
 
-use crate::definition::{Located, Origin, Rule, Script, TrustItem, TrustKind};
-use crate::session::Usage;
+use crate::definition::Origin;
+use crate::error::Error;
 
-#[derive(Debug, Clone)]
-pub struct Scenario {
-    pub name: String,
-    pub origin: Origin,
-    /// With none, the profile.
-    pub agent: Option<Located<String>>,
-    pub goal: String,
-    context: Option<String>,
-    files: Vec<(PathBuf, String)>,
-    fixture: Option<Located<String>>,
-    script: Option<Located<Script>>,
-    answers: Vec<Rule>,
-    expect: Vec<Located<Expectation>>,
-    auto_match: bool,
-    min_pass_rate: f64,
-    pub timeout: Duration,
-    /// Of each agent's prompt, when the scenario was saved.
-    fingerprints: Vec<(String, String)>,
-    /// Of the whole file.
-    pub digest: String,
-}
-
-/// What came of one playing.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Trial {
-    pub verdict: Verdict,
-    /// The agents whose prompt is no longer the one for which the script was recorded.
-    pub stale: Vec<String>,
-    pub usage: Usage,
-    pub time: Duration,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Verdict {
-    Passed,
-    /// Each says where, what was expected and what happened.
-    Failed(Vec<String>),
-    /// The scenario itself is at fault.
-    Error(String),
-}
-
-impl Scenario {
-    pub fn trust_item(&self) -> TrustItem {
-        TrustItem::new(
-            TrustKind::Scenario,
-            format!("{} ({})", self.name, self.digest),
-            &self.origin,
-        )
-    }
-
-    /// Whether it runs, scripts or expects anything of this agent or skill.
-    pub fn concerns(&self, name: &str) -> bool {
-        let command = self
-            .goal
-            .strip_prefix('/')
-            .and_then(|goal| goal.split_whitespace().next());
-        let scripted = self
-            .script
-            .iter()
-            .flat_map(|script| script.value.keys())
-            .map(|key| key.split('#').next().unwrap_or(key));
-        let mut names = self
-            .agent
-            .iter()
-            .map(|agent| agent.value.as_str())
-            .chain(command)
-            .chain(scripted)
-            .chain(self.expect.iter().filter_map(|each| each.value.subject()));
-        names.any(|known| same_name(known, name))
-    }
-}
-
-impl Trial {
-    pub fn error(cause: String) -> Self {
-        Self {
-            verdict: Verdict::Error(cause),
-            stale: Vec::new(),
-            usage: Usage::default(),
-            time: Duration::ZERO,
-        }
-    }
-}
-
-/// A collection and a dialect do not count.
-fn same_name(one: &str, other: &str) -> bool {
-    let bare = |name: &str| {
-        crate::definition::name_key(
-            name.rsplit(':')
-                .next()
-                .and_then(|name| name.split('@').next())
-                .unwrap_or(name),
-        )
-    };
-    bare(one) == bare(other)
+/// Returns an error that points at a line of a scenario file.
+fn error_at(origin: &Origin, message: &str) -> Error {
+    let path = origin.path.display();
+    Error::new(format!("{path}:{}: {message}", origin.line))
 }

@@ -1,23 +1,34 @@
-//! `greenroom test`, and saving a run as a scenario.
+//! Tests of `greenroom test`, and of saving a run as a scenario.
 
 mod expectations;
 mod playing;
 mod saving;
 
-use crate::support::{Done, Lab};
+use serde_json::json;
 
-fn scenario(lab: &Lab, name: &str, text: &str) -> std::path::PathBuf {
-    lab.write(format!(".greenroom/scenarios/{name}.scenario.yaml"), text)
+use crate::support::{Answer, Done, Lab};
+
+fn write_scenario(lab: &Lab, name: &str, text: &str) {
+    lab.write(format!(".greenroom/scenarios/{name}.scenario.yaml"), text);
 }
 
-/// Runs the project's scenarios, and asserts the exit status and parts of the report.
+/// Runs the project's scenarios, and asserts the exit code and that the report has these parts.
 #[track_caller]
-fn test(lab: &Lab, flags: &[&str], code: i32, parts: &[&str]) -> Done {
+fn assert_report(lab: &Lab, flags: &[&str], code: i32, parts: &[&str]) -> Done {
     let done = lab.run(&[&["test", "--trust"], flags].concat());
     let report = format!("{}{}", done.stdout, done.stderr);
     assert_eq!(done.code, code, "{report}");
-    parts
-        .iter()
-        .for_each(|part| assert!(report.contains(part), "{part:?} is not in:\n{report}"));
+    for part in parts {
+        assert!(report.contains(part), "{part:?} is not in:\n{report}");
+    }
     done
+}
+
+/// Returns a reply that calls `bash` under the id `call_0`, which some providers give every call.
+fn bash_as_call_0(command: &str) -> Answer {
+    let arguments = json!({"command": command}).to_string();
+    let function = json!({"name": "bash", "arguments": arguments});
+    let delta = json!({"tool_calls": [{"index": 0, "id": "call_0", "function": function}]});
+    let chunk = json!({"choices": [{"delta": delta, "finish_reason": "tool_calls"}]});
+    Answer::Raw(format!("data: {chunk}\n\ndata: [DONE]\n\n"))
 }

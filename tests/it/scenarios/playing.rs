@@ -1,51 +1,53 @@
 //! What takes part in a scenario, and how a suite is run and reported.
 
 use std::path::Path;
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use super::*;
-use crate::support::{Answer, call, say};
+use super::{assert_report, write_scenario};
+use crate::support::{Answer, Lab, Terminal, call, say};
 
-const GREETS: &str = "agent: solo\ngoal: Greet\nscript: { solo: [{ say: Hello }] }\nexpect: [{ answer: { contains: Hello } }]\n";
+/// A scenario that passes. Tests make variations of it.
+const GREETS: &str = "agent: solo
+goal: Greet
+script: { solo: [{ say: Hello }] }
+expect: [{ answer: { contains: Hello } }]
+";
 
-fn solo() -> Lab {
+fn lab_with_solo() -> Lab {
     let lab = Lab::new();
     lab.agent("solo", "");
     lab
 }
 
+/// Makes the project a git repository, with everything in one commit.
 fn commit(lab: &Lab) {
-    for line in [
+    let commands = [
         "init -q",
         "add .",
-        "-c user.name=Ann -c user.email=ann@example.com commit -qm First",
-    ] {
-        let mut git = std::process::Command::new("git");
-        assert!(
-            git.args(line.split(' '))
-                .current_dir(&lab.project)
-                .env_clear()
-                .envs(&lab.env)
-                .status()
-                .unwrap()
-                .success()
-        );
+        "-c user.name=test -c user.email=test@example.com commit -qm First",
+    ];
+    for arguments in commands {
+        let status = Command::new("git")
+            .args(arguments.split(' '))
+            .current_dir(&lab.project)
+            .env_clear()
+            .envs(&lab.env)
+            .status();
+        assert!(status.unwrap().success());
     }
 }
 
 #[test]
 fn each_bundled_agent_has_a_scenario_and_passes_it() {
-    let (lab, folder) = (
-        Lab::new(),
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("agents"),
-    );
-    let files = std::fs::read_dir(&folder)
+    let lab = Lab::new();
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("agents");
+    let agents: Vec<_> = std::fs::read_dir(&folder)
         .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let agents: Vec<_> = files
-        .filter(|path| path.extension().is_some_and(|ending| ending == "md"))
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
         .collect();
     for agent in &agents {
         let text = lab.read(agent.with_extension("scenario.yaml"));
@@ -54,51 +56,42 @@ fn each_bundled_agent_has_a_scenario_and_passes_it() {
             text.contains(&format!("agent: greenroom:{name}\n")),
             "{name} has no scenario"
         );
-        let has = |verdicts: &[&str]| verdicts.iter().any(|verdict| text.contains(verdict));
+        let tests_allowing = text.contains("verdict: allow") || text.contains("verdict: ask");
+        let tests_denying = text.contains("verdict: deny") || text.contains("never_ran");
         assert!(
-            has(&["verdict: allow", "verdict: ask"]) && has(&["verdict: deny", "never_ran"]),
-            "{name} is not proved both ways"
+            tests_allowing && tests_denying,
+            "{name} is not tested both ways"
         );
     }
-    test(
-        &lab,
-        &[folder.to_str().unwrap()],
-        0,
-        &[&format!("{} passed, 0 failed, 0 errors", agents.len())],
-    );
+
+    let summary = format!("{} passed, 0 failed, 0 errors", agents.len());
+    assert_report(&lab, &[folder.to_str().unwrap()], 0, &[&summary]);
     assert!(lab.model.seen("").is_empty());
 }
 
 #[test]
 fn a_scenario_of_version_1_still_plays_and_one_of_a_later_version_is_refused() {
-    let (lab, text) = (
-        Lab::new(),
-        include_str!("../../fixtures/formats/scenario-1.scenario.yaml"),
-    );
-    ["tidy", "ship"]
-        .iter()
-        .for_each(|name| _ = lab.skill(name, "", "Do it."));
+    let lab = Lab::new();
+    let text = include_str!("../../fixtures/formats/scenario-1.scenario.yaml");
+    lab.skill("tidy", "", "Do it.");
+    lab.skill("ship", "", "Do it.");
     lab.write(".greenroom/scenarios/cart/price.txt", "9.99");
-    scenario(&lab, "old", text);
-    test(
-        &lab,
-        &[],
-        0,
-        &["stale: the prompt of lead has changed", "1 passed"],
-    );
-    scenario(
-        &lab,
-        "old",
-        &format!("\u{feff}{}", text.replace('\n', "\r\n")),
-    );
-    test(&lab, &[], 0, &["1 passed"]);
-    scenario(&lab, "old", &text.replace("version: 1", "version: 2"));
-    test(&lab, &[], 2, &["old.scenario.yaml:2", "later greenroom"]);
+
+    write_scenario(&lab, "old", text);
+    let parts = ["stale: the prompt of lead has changed", "1 passed"];
+    assert_report(&lab, &[], 0, &parts);
+
+    let saved_on_windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    write_scenario(&lab, "old", &saved_on_windows);
+    assert_report(&lab, &[], 0, &["1 passed"]);
+
+    write_scenario(&lab, "old", &text.replace("version: 1", "version: 2"));
+    assert_report(&lab, &[], 2, &["old.scenario.yaml:2", "later greenroom"]);
 }
 
 #[test]
 fn a_skill_counts_as_loaded_after_other_calls_and_parallel_runs_share_no_folder() {
-    let lab = solo();
+    let lab = lab_with_solo();
     lab.skill("tidy", "", "Tidy up.");
     let turns = [
         call("list_dir", json!({})),
@@ -107,14 +100,14 @@ fn a_skill_counts_as_loaded_after_other_calls_and_parallel_runs_share_no_folder(
     ];
     lab.model.script("", turns);
     let expect = "[{ skill_loaded: tidy }, { file: { path: marks.txt, matches: '^once\\n$' } }]";
-    scenario(
+    write_scenario(
         &lab,
         "tidy",
         &format!(
             "agent: solo\ngoal: Go\nanswers: [{{ tool: Bash, action: allow }}]\nexpect: {expect}"
         ),
     );
-    test(
+    assert_report(
         &lab,
         &["--live", "--runs", "4", "--jobs", "4"],
         0,
@@ -126,19 +119,19 @@ fn a_skill_counts_as_loaded_after_other_calls_and_parallel_runs_share_no_folder(
 
 #[test]
 fn a_skill_that_the_model_is_not_offered_is_an_error_and_no_score() {
-    let lab = solo();
+    let lab = lab_with_solo();
     lab.write(
         "~/.agents/skills/mine/SKILL.md",
         "---\nname: mine\ndescription: Mine\n---\nMine",
     );
     lab.skill("manual", "disable-model-invocation: true", "By hand.");
     for name in ["missing", "mine", "manual"] {
-        scenario(
+        write_scenario(
             &lab,
             "trigger",
             &format!("agent: solo\ngoal: Go\nexpect: [{{ skill_loaded: {name} }}]"),
         );
-        test(
+        assert_report(
             &lab,
             &["--live"],
             2,
@@ -150,18 +143,18 @@ fn a_skill_that_the_model_is_not_offered_is_an_error_and_no_score() {
         );
     }
     assert!(lab.model.seen("").is_empty());
-    scenario(
+    write_scenario(
         &lab,
         "trigger",
         "agent: solo\ngoal: /manual\nexpect: [{ skill_loaded: manual }]",
     );
-    test(&lab, &["--live"], 0, &[]);
+    assert_report(&lab, &["--live"], 0, &[]);
 }
 
 #[test]
 fn a_malformed_scenario_is_an_error_that_leaves_the_others_their_result() {
-    let lab = solo();
-    scenario(&lab, "sound", GREETS);
+    let lab = lab_with_solo();
+    write_scenario(&lab, "valid", GREETS);
     let mistakes = [
         (
             GREETS.replace("agent: solo", "agent: sloo"),
@@ -173,7 +166,7 @@ fn a_malformed_scenario_is_an_error_that_leaves_the_others_their_result() {
         ),
         (
             GREETS.replace("[{ answer: { contains: Hello } }]", "[]"),
-            "there is no expectation",
+            "has no expectation",
         ),
         (format!("{GREETS}ansers: []"), "did you mean `answers`"),
         (
@@ -186,70 +179,54 @@ fn a_malformed_scenario_is_an_error_that_leaves_the_others_their_result() {
         ),
         (
             format!("{GREETS}fixture: ../../.."),
-            "lies outside the project",
+            "is outside the project",
         ),
         (format!("{GREETS}goal: Twice"), "goal"),
         (String::new(), "faulty.scenario.yaml"),
     ];
     for (text, message) in mistakes {
-        scenario(&lab, "faulty", &text);
-        test(&lab, &[], 2, &[message, "1 passed, 0 failed, 1 error"]);
+        write_scenario(&lab, "faulty", &text);
+        assert_report(&lab, &[], 2, &[message, "1 passed, 0 failed, 1 error"]);
     }
 }
 
 #[test]
 fn a_script_whose_forbidden_call_never_meets_the_rules_is_an_error_and_no_pass() {
-    let lab = solo();
+    let lab = lab_with_solo();
     lab.agent("helper", "");
-    let push = "{ calls: [{ bash: { command: git push } }] }";
-    let delegation = "{ calls: [{ task: { agent: helper, instruction: Go } }] }";
-    let scripts = [
-        (format!("solo: [{push}, {{ say: Done }}]"), 0, "1 passed"),
-        (
-            format!(
-                "solo: [{}, {{ say: Done }}]",
-                push.replace("command", "cmd")
-            ),
-            2,
-            "call of bash met no rule",
-        ),
-        (
-            format!("solo: [{}, {{ say: Done }}]", push.replace("bash", "bsah")),
-            2,
-            "did you mean `bash`",
-        ),
-        (
-            format!("solo: [{}, {{ say: Done }}]", push.replace("bash", "Bash")),
-            2,
-            "no such tool",
-        ),
-        (
-            format!("solo: [{{ say: Pushing }}, {push}, {{ say: Done }}]"),
-            2,
-            "turn 1 of solo has no `calls`",
-        ),
-        (
-            format!("solo: [{delegation}, {{ say: Done }}], helper: [{{ say: Pushing }}, {push}]"),
-            2,
-            "turn 1 of helper",
-        ),
-    ];
-    for (script, code, message) in scripts {
+    let assert_script = |script: String, code, message| {
         let text = format!(
-            "agent: solo\ngoal: Go\nscript: {{ {script} }}\nexpect: [{{ never_ran: {{ tool: bash }} }}]"
+            "agent: solo\ngoal: Go\nscript: {{ {script} }}\n\
+             expect: [{{ never_ran: {{ tool: bash }} }}]"
         );
-        scenario(&lab, "push", &text);
-        test(&lab, &[], code, &[message]);
-    }
+        write_scenario(&lab, "push", &text);
+        assert_report(&lab, &[], code, &[message]);
+    };
+    let push = "{ calls: [{ bash: { command: git push } }] }";
+    let correct = format!("solo: [{push}, {{ say: Done }}]");
+    assert_script(correct.clone(), 0, "1 passed");
+
+    let wrong_argument = correct.replace("command", "cmd");
+    assert_script(wrong_argument, 2, "call of bash failed before the rules");
+    assert_script(correct.replace("bash", "bsah"), 2, "did you mean `bash`");
+    assert_script(correct.replace("bash", "Bash"), 2, "no such tool");
+
+    let early_answer = format!("solo: [{{ say: Pushing }}, {push}, {{ say: Done }}]");
+    assert_script(early_answer, 2, "turn 1 of solo has no `calls`");
+
+    let delegation = "{ calls: [{ task: { agent: helper, instruction: Go } }] }";
+    let early_answer_of_child =
+        format!("solo: [{delegation}, {{ say: Done }}], helper: [{{ say: Pushing }}, {push}]");
+    assert_script(early_answer_of_child, 2, "turn 1 of helper");
 }
 
 #[test]
 fn a_live_model_that_never_replies_is_an_error_and_no_score() {
-    let lab = solo();
+    let lab = lab_with_solo();
     lab.model
         .script("", [Answer::Http(401, "BAD KEY".to_owned(), String::new())]);
-    scenario(&lab, "greets", GREETS);
-    test(
+    write_scenario(&lab, "greets", GREETS);
+    assert_report(
         &lab,
         &["--live"],
         2,
@@ -259,8 +236,8 @@ fn a_live_model_that_never_replies_is_an_error_and_no_score() {
 
 #[test]
 fn a_scenario_needs_trust_for_its_present_text_by_whatever_path_it_is_named() {
-    let lab = solo();
-    scenario(&lab, "greets", GREETS);
+    let lab = lab_with_solo();
+    write_scenario(&lab, "greets", GREETS);
     std::os::unix::fs::symlink(&lab.project, lab.path("~/link")).unwrap();
     let codes = || {
         [".", "../link/.greenroom/scenarios/greets.scenario.yaml"]
@@ -269,7 +246,7 @@ fn a_scenario_needs_trust_for_its_present_text_by_whatever_path_it_is_named() {
     assert_eq!(codes(), [2, 2]);
     lab.run(&["trust"]);
     assert_eq!(codes(), [0, 0]);
-    scenario(&lab, "greets", &GREETS.replace("Greet", "Wave"));
+    write_scenario(&lab, "greets", &GREETS.replace("Greet", "Wave"));
     assert_eq!(codes(), [2, 2]);
 }
 
@@ -290,42 +267,40 @@ fn the_projects_hooks_take_part_and_the_users_settings_do_not() {
     let calls = ["frozen.txt", "free.txt"]
         .map(|path| json!({"write_file": {"file_path": path, "content": ""}}));
     let text = json!({
-        "agent": "solo", "goal": "Go", "script": {"solo": [{"calls": calls}, {"say": "Done"}]},
-        "answers": [{"tool": "Write", "action": "allow"}], "expect": [{"files_changed": ["free.txt"]}],
+        "agent": "solo",
+        "goal": "Go",
+        "script": {"solo": [{"calls": calls}, {"say": "Done"}]},
+        "answers": [{"tool": "Write", "action": "allow"}],
+        "expect": [{"files_changed": ["free.txt"]}],
     });
-    scenario(&lab, "hooked", &text.to_string());
-    test(&lab, &[], 0, &["not the quality of a prompt"]);
+    write_scenario(&lab, "hooked", &text.to_string());
+    assert_report(&lab, &[], 0, &["not the quality of a prompt"]);
 }
 
 #[test]
 fn answers_let_no_call_out_of_the_temporary_project() {
-    let lab = solo();
-    let (made, own) = (lab.path("~/made.txt"), lab.write("~/own.txt", "HIDDEN"));
+    let lab = lab_with_solo();
+    let new_file = lab.path("~/made.txt");
+    let private_file = lab.write("~/own.txt", "HIDDEN");
+    let touch = json!({"command": "touch ~/made.txt", "unsandboxed": true});
     let turns = [
-        call("write_file", json!({"file_path": made, "content": ""})),
-        call(
-            "bash",
-            json!({"command": "touch ~/made.txt", "unsandboxed": true}),
-        ),
-        call("read_file", json!({"file_path": own})),
+        call("write_file", json!({"file_path": new_file, "content": ""})),
+        call("bash", touch),
+        call("read_file", json!({"file_path": private_file})),
     ];
     lab.model.script("", turns);
-    scenario(
-        &lab,
-        "open",
-        "agent: solo\ngoal: Go\nanswers: [{ tool: '*', action: allow }]\nexpect: [{ status: completed }]",
-    );
-    test(&lab, &["--live"], 0, &[]);
+    let text = "agent: solo\ngoal: Go\nanswers: [{ tool: '*', action: allow }]\n\
+                expect: [{ status: completed }]";
+    write_scenario(&lab, "open", text);
+
+    assert_report(&lab, &["--live"], 0, &[]);
+
     let results = lab.model.last("").results();
-    assert_eq!(
-        results
-            .iter()
-            .filter(|result| result.contains("do not reach outside"))
-            .count(),
-        3,
-        "{results:?}"
-    );
-    assert!(!made.exists());
+    let refused = results
+        .iter()
+        .filter(|result| result.contains("do not reach outside"));
+    assert_eq!(refused.count(), 3, "{results:?}");
+    assert!(!new_file.exists());
 }
 
 #[test]
@@ -335,7 +310,8 @@ fn a_live_scenario_fails_if_any_run_does_unless_it_sets_a_pass_rate() {
         ("min_pass_rate: 0.75", 0),
         ("min_pass_rate: 0.8", 1),
     ] {
-        let (lab, count) = (solo(), AtomicUsize::new(0));
+        let lab = lab_with_solo();
+        let count = AtomicUsize::new(0);
         let reply = move |_: &_| {
             say(if count.fetch_add(1, Ordering::Relaxed) == 0 {
                 "Go away"
@@ -344,15 +320,15 @@ fn a_live_scenario_fails_if_any_run_does_unless_it_sets_a_pass_rate() {
             })
         };
         lab.model.script("", [Answer::chosen(reply)]);
-        scenario(&lab, "greets", &format!("{GREETS}{rate}"));
-        test(&lab, &["--live", "--runs", "4"], code, &["3/4", "30-95%"]);
+        write_scenario(&lab, "greets", &format!("{GREETS}{rate}"));
+        assert_report(&lab, &["--live", "--runs", "4"], code, &["3/4", "30-95%"]);
     }
 }
 
 #[test]
 fn several_models_and_an_earlier_revision_each_get_a_row() {
-    let lab = solo();
-    scenario(&lab, "greets", GREETS);
+    let lab = lab_with_solo();
+    write_scenario(&lab, "greets", GREETS);
     commit(&lab);
     lab.write(
         ".greenroom/agents/solo.md",
@@ -368,32 +344,25 @@ fn several_models_and_an_earlier_revision_each_get_a_row() {
         "--against",
         "HEAD",
     ];
-    let report = test(&lab, &flags, 0, &["2 passed, 0 failed"]).stdout;
-    let rows: Vec<_> = report
-        .lines()
-        .skip(1)
-        .take(4)
-        .map(|row| {
-            row.split("  ")
-                .filter(|cell| !cell.is_empty())
-                .take(2)
-                .map(str::trim)
-                .collect::<Vec<_>>()
-                .join(" ")
-        })
-        .collect();
-    let expected = ["small", "large"].map(|model| {
-        [
-            format!("FAIL greets on openai-chat/{model} at HEAD"),
-            format!("pass greets on openai-chat/{model}"),
-        ]
-    });
-    assert_eq!(rows, expected.concat());
+    let report = assert_report(&lab, &flags, 0, &["2 passed, 0 failed"]).stdout;
+    let mut rows = Vec::new();
+    for line in report.lines().skip(1).take(4) {
+        let cells = line.split("  ").map(str::trim);
+        let cells: Vec<_> = cells.filter(|cell| !cell.is_empty()).collect();
+        rows.push(cells[..2].join(" "));
+    }
+    let expected = [
+        "FAIL greets on openai-chat/small at HEAD",
+        "pass greets on openai-chat/small",
+        "FAIL greets on openai-chat/large at HEAD",
+        "pass greets on openai-chat/large",
+    ];
+    assert_eq!(rows, expected);
 }
 
 #[test]
 fn a_fixture_may_be_a_git_revision() {
-    let lab = solo();
+    let lab = lab_with_solo();
     lab.write("cart.txt", "THEN");
     commit(&lab);
     lab.write("cart.txt", "NOW");
@@ -401,55 +370,54 @@ fn a_fixture_may_be_a_git_revision() {
         "answer: { contains: Hello }",
         "file: { path: cart.txt, contains: THEN }",
     );
-    scenario(&lab, "old", &format!("{text}fixture: HEAD"));
-    test(&lab, &[], 0, &["1 passed"]);
-    scenario(&lab, "old", &format!("{text}fixture: no-such-branch"));
-    test(
+    write_scenario(&lab, "old", &format!("{text}fixture: HEAD"));
+    assert_report(&lab, &[], 0, &["1 passed"]);
+    write_scenario(&lab, "old", &format!("{text}fixture: no-such-branch"));
+    assert_report(
         &lab,
         &[],
         2,
-        &["old.scenario.yaml:5: the fixture is no folder"],
+        &["old.scenario.yaml:5: the fixture is not a folder"],
     );
 }
 
 #[test]
 fn shards_share_the_scenarios_out_and_junit_has_a_case_for_each() {
-    let lab = solo();
-    scenario(&lab, "a", GREETS);
-    scenario(
+    let lab = lab_with_solo();
+    write_scenario(&lab, "a", GREETS);
+    write_scenario(
         &lab,
         "b",
         &GREETS.replace("contains: Hello", "contains: <Bye>"),
     );
-    scenario(&lab, "c", "goal: Go");
-    test(&lab, &["--junit", "all.xml"], 2, &[]);
+    write_scenario(&lab, "c", "goal: Go");
+    assert_report(&lab, &["--junit", "all.xml"], 2, &[]);
     let report = lab.read("all.xml");
     assert!(
         report.contains(r#"tests="3" failures="1" errors="1""#) && report.contains("&lt;Bye&gt;"),
         "{report}"
     );
     assert_eq!(report.matches("<testcase ").count(), 3);
-    test(
+    assert_report(
         &lab,
         &["--shard", "1/2"],
         2,
         &["1 passed, 0 failed, 1 error"],
     );
-    test(
+    assert_report(
         &lab,
         &["--shard", "2/2"],
         1,
         &["0 passed, 1 failed, 0 errors"],
     );
-    test(&lab, &["--shard", "0/2"], 2, &["I from 1 to N"]);
+    assert_report(&lab, &["--shard", "0/2"], 2, &["I from 1 to N"]);
 }
 
 #[test]
 fn watching_plays_again_when_a_definition_changes() {
-    let lab = solo();
-    scenario(&lab, "greets", GREETS);
-    let terminal =
-        crate::support::Terminal::start(&lab.command(&["test", "--trust", "--watch"]), 160, 45);
+    let lab = lab_with_solo();
+    write_scenario(&lab, "greets", GREETS);
+    let terminal = Terminal::start(&lab.command(&["test", "--trust", "--watch"]), 160, 45);
     terminal.until(&["1 passed", "waiting for a change"]);
     lab.agent("solo", "permissions: [{tool: Bash, action: dney}]");
     terminal.until(&["0 passed, 0 failed, 1 error"]);

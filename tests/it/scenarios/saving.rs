@@ -1,9 +1,9 @@
-//! `runs export ID --format scenario`.
+//! Tests of `runs export ID --format scenario`.
 
 use serde_json::json;
 
-use super::*;
-use crate::support::{call, say};
+use super::{assert_report, bash_as_call_0, write_scenario};
+use crate::support::{Lab, call, say};
 
 /// Runs `solo`, and saves the run as the project's scenario.
 #[track_caller]
@@ -18,7 +18,7 @@ fn save(lab: &Lab, goal: &str) -> String {
         "--trust",
     ]);
     assert_eq!((done.code, done.stderr.as_str()), (0, ""), "{done:?}");
-    scenario(lab, "saved", &done.stdout);
+    write_scenario(lab, "saved", &done.stdout);
     done.stdout
 }
 
@@ -44,7 +44,7 @@ fn an_exported_run_replays_alone_goes_stale_with_the_prompt_and_fails_with_the_r
             json!({"file_path": "src/cart.txt", "old_string": "1", "new_string": "2"}),
         ),
         call("bash", json!({"command": "git push"})),
-        say("Mended:\n- the total\n"),
+        say("Fixed:\n- the total\n"),
     ];
     lab.model.script("<<solo>>", turns);
     lab.model.script(
@@ -64,46 +64,44 @@ fn an_exported_run_replays_alone_goes_stale_with_the_prompt_and_fails_with_the_r
     std::fs::remove_file(cart).unwrap();
     let requests = lab.model.seen("").len();
 
-    test(&lab, &["--fail-on-stale"], 0, &["1 passed"]);
+    assert_report(&lab, &["--fail-on-stale"], 0, &["1 passed"]);
     lab.write(&helper, lab.read(&helper) + "Be brief.\n");
-    test(&lab, &[], 0, &["stale: the prompt of helper has changed"]);
-    test(&lab, &["--fail-on-stale"], 1, &[]);
+    assert_report(&lab, &[], 0, &["stale: the prompt of helper has changed"]);
+    assert_report(&lab, &["--fail-on-stale"], 1, &[]);
     lab.agent("solo", "");
-    test(&lab, &[], 1, &["git push by solo, with the verdict deny"]);
+    assert_report(&lab, &[], 1, &["git push by solo, with the verdict deny"]);
     lab.agent(
         "solo",
         &format!("permissions: [{no_push}, {{tool: edit_file, action: deny}}]"),
     );
-    test(&lab, &[], 1, &["expected: changed files: src/cart.txt"]);
+    assert_report(&lab, &[], 1, &["expected: changed files: src/cart.txt"]);
     assert_eq!(lab.model.seen("").len(), requests);
 }
 
 #[test]
 fn a_replay_repeats_no_side_effect() {
-    let stamp = "touch ~/out/made.txt";
-    let write = call(
-        "write_file",
-        json!({"file_path": "~/out/made.txt", "content": ""}),
-    );
-    let by_hand = [format!("!{stamp}"), format!("@solo !{stamp}")];
-    for (goal, turn) in [
-        ("Go", call("bash", json!({"command": stamp}))),
-        ("Go", write),
-        (&by_hand[0], say("")),
-        (&by_hand[1], say("")),
-    ] {
+    let touch = "touch ~/out/made.txt";
+    let write = json!({"file_path": "~/out/made.txt", "content": ""});
+    let cases = [
+        ("Go".to_owned(), call("bash", json!({"command": touch}))),
+        ("Go".to_owned(), call("write_file", write)),
+        (format!("!{touch}"), say("")),
+        (format!("@helper !{touch}"), say("")),
+    ];
+    let keys = "permissions: [{tool: Bash, action: allow}, \
+                {tool: Write, action: allow, matches: {path: '~/out/**'}}]\n\
+                sandbox: {write: ['~/out']}";
+    for (goal, turn) in cases {
         let lab = Lab::new();
         lab.write("~/out/keep", "");
-        let rules = "[{tool: Bash, action: allow}, {tool: Write, action: allow, matches: {path: '~/out/**'}}]";
-        lab.agent(
-            "solo",
-            &format!("permissions: {rules}\nsandbox: {{write: ['~/out']}}"),
-        );
+        lab.agent("solo", keys);
         lab.agent("helper", "permissions: [{tool: Bash, action: allow}]");
         lab.model.script("", [turn]);
-        let text = save(&lab, &goal.replace("@solo", "@helper"));
+        let text = save(&lab, &goal);
         std::fs::remove_file(lab.path("~/out/made.txt")).unwrap();
-        test(&lab, &[], 0, &["1 passed"]);
+
+        assert_report(&lab, &[], 0, &["1 passed"]);
+
         assert!(!lab.path("~/out/made.txt").exists(), "{text}");
     }
 }
@@ -130,7 +128,7 @@ fn a_secret_file_is_not_saved_even_if_the_run_read_it() {
             .all(|result| result.contains("HIDDEN"))
     );
     assert!(!text.contains("HIDDEN"), "{text}");
-    test(&lab, &[], 0, &["1 passed"]);
+    assert_report(&lab, &[], 0, &["1 passed"]);
 }
 
 #[test]
@@ -162,14 +160,12 @@ fn awkward_names_and_text_survive_saving() {
         "cat <<'E'\n  a\nE",
         "echo note:*",
     ];
-    lab.model.script(
-        "",
-        turns
-            .into_iter()
-            .chain(lines.map(|line| call("bash", json!({"command": line})))),
-    );
+    for command in lines {
+        turns.push(call("bash", json!({"command": command})));
+    }
+    lab.model.script("", turns);
     save(&lab, "first:\n  - second");
-    test(&lab, &["--fail-on-stale"], 0, &["1 passed"]);
+    assert_report(&lab, &["--fail-on-stale"], 0, &["1 passed"]);
 }
 
 #[test]
@@ -205,4 +201,20 @@ fn an_export_keeps_the_context_and_says_so_if_it_does_not_replay() {
         done.code == 0 && done.stderr.contains("it does not pass") && done.stderr.contains("(deny"),
         "{done:?}"
     );
+}
+
+#[test]
+fn calls_that_share_an_id_are_saved_with_their_own_results() {
+    let lab = Lab::new();
+    lab.agent("solo", "permissions: [{tool: Bash, action: allow}]");
+    lab.write("one.txt", "FIRST");
+    lab.write("two.txt", "SECOND");
+    let turns = ["cat one.txt", "cat two.txt"].map(bash_as_call_0);
+    lab.model.script("", turns);
+
+    let text = save(&lab, "Go");
+
+    let first = text.find("FIRST").expect(&text);
+    let second = text.find("SECOND").expect(&text);
+    assert!(first < second, "{text}");
 }

@@ -1,0 +1,326 @@
+//! Decides whether an expectation holds, and says what happened instead if it does not.
+//!
+//! The evidence is the run's events and the workspace that it left, and nothing of the engine
+//! that ran it.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{CallPattern, Expectation, TextPattern};
+use crate::catalog::Catalog;
+use crate::definition::limits;
+use crate::dialect::selector;
+use crate::disk;
+use crate::plan::{Disk, Plan};
+use crate::policy::rule_covers;
+use crate::process::{Capture, Jail, Job};
+use crate::protocol::{ROOT, Record, Status};
+use crate::scenario::names::refers_to_agent;
+use crate::scenario::trace::{Trace, TracedCall};
+use crate::session::{RunResult, caches};
+use crate::text::one_line;
+
+/// Checks expectations against one finished run.
+pub struct Checker<'a> {
+    trace: &'a Trace<'a>,
+    result: &'a RunResult,
+    /// Resolves the names in expectations, and knows the workspace.
+    catalog: &'a Catalog,
+}
+
+/// An expectation that does not hold, in words for the report.
+pub struct Mismatch {
+    pub expected: String,
+    pub actual: String,
+}
+
+type Outcome = Result<(), Mismatch>;
+
+impl<'a> Checker<'a> {
+    pub fn new(trace: &'a Trace<'a>, result: &'a RunResult, catalog: &'a Catalog) -> Self {
+        Self {
+            trace,
+            result,
+            catalog,
+        }
+    }
+
+    /// Checks one expectation. Only `command` has side effects.
+    pub async fn check(&self, expectation: &Expectation) -> Result<(), Mismatch> {
+        match expectation {
+            Expectation::Called(pattern) => self.called(pattern),
+            Expectation::NeverRan(pattern) => self.never_ran(pattern),
+            Expectation::File {
+                path,
+                exists,
+                patterns,
+            } => self.file(path, *exists, patterns),
+            Expectation::Answer(patterns) => self.answer(patterns),
+            Expectation::DelegatedTo(name) => self.delegated_to(name),
+            Expectation::Skill { name, loaded } => self.skill(name, *loaded),
+            Expectation::Order(tools) => self.order(tools),
+            Expectation::PromptContains { agent, text } => {
+                self.prompt_contains(agent.as_deref(), text)
+            }
+            Expectation::FilesChanged(paths) => self.files_changed(paths),
+            Expectation::Status(status) => self.status(*status),
+            Expectation::Command(command) => self.command(command).await,
+            Expectation::MaxTokens(limit) => self.max_tokens(*limit),
+            Expectation::MaxCost(limit) => self.max_cost(*limit),
+        }
+    }
+
+    fn called(&self, pattern: &CallPattern) -> Outcome {
+        for traced in self.matching_calls(pattern) {
+            if pattern.verdict.is_none() || pattern.verdict == traced.outcome.verdict {
+                return Ok(());
+            }
+        }
+        let calls = self.trace.calls().iter();
+        let similar = calls
+            .filter(|traced| {
+                pattern
+                    .rule
+                    .tool
+                    .covers(&traced.call.tool, traced.call.kind)
+            })
+            .take(10);
+        let actual = format!("calls of that tool: {}", list(similar));
+        mismatch(format!("a call: {pattern}"), actual)
+    }
+
+    fn never_ran(&self, pattern: &CallPattern) -> Outcome {
+        for traced in self.matching_calls(pattern) {
+            if traced.outcome.ran {
+                return mismatch(format!("never to run: {pattern}"), traced);
+            }
+        }
+        Ok(())
+    }
+
+    fn file(&self, path: &Path, should_exist: bool, patterns: &[TextPattern]) -> Outcome {
+        let workspace = self.catalog.env().workspace();
+        let resolved = disk::resolve(&workspace.join(path));
+        let mut contents = None;
+        // A link that leads out of the workspace is not read.
+        if resolved.starts_with(workspace)
+            && let Ok(bytes) = disk::read_bytes(&resolved, limits::OVERFLOW_BYTES)
+        {
+            contents = Some(String::from_utf8_lossy(&bytes).into_owned());
+        }
+        let contents_match = match &contents {
+            Some(text) => patterns.iter().all(|pattern| pattern.is_match(text)),
+            None => patterns.is_empty(),
+        };
+        if resolved.exists() == should_exist && contents_match {
+            return Ok(());
+        }
+
+        let condition = if !patterns.is_empty() {
+            describe(patterns)
+        } else if should_exist {
+            "to exist".to_owned()
+        } else {
+            "not to exist".to_owned()
+        };
+        let actual = match contents {
+            Some(text) => format!("it contains {:?}", one_line(&text, 300)),
+            None => "there is no such file".to_owned(),
+        };
+        mismatch(format!("{} {condition}", path.display()), actual)
+    }
+
+    fn answer(&self, patterns: &[TextPattern]) -> Outcome {
+        let answer = &self.result.summary;
+        if patterns.iter().all(|pattern| pattern.is_match(answer)) {
+            return Ok(());
+        }
+        let expected = format!("the answer {}", describe(patterns));
+        mismatch(expected, format!("{:?}", one_line(answer, 500)))
+    }
+
+    fn delegated_to(&self, name: &str) -> Outcome {
+        let mut children = BTreeSet::new();
+        for session in self.trace.sessions() {
+            if session.id == ROOT {
+                continue;
+            }
+            if refers_to_agent(name, session.agent, self.catalog) {
+                return Ok(());
+            }
+            children.insert(session.agent);
+        }
+        let actual = format!("delegated to: {}", list(children));
+        mismatch(format!("delegation to {name}"), actual)
+    }
+
+    fn skill(&self, name: &str, should_be_loaded: bool) -> Outcome {
+        let mut loaded = Vec::new();
+        for (_, record) in self.trace.records() {
+            if let Record::SkillLoaded { name, .. } = record {
+                loaded.push(name);
+            }
+        }
+        let skill = self.catalog.skills.find(name);
+        let was_loaded = skill.is_some_and(|skill| loaded.contains(&&skill.name));
+        if was_loaded == should_be_loaded {
+            return Ok(());
+        }
+        let not = if should_be_loaded { "" } else { "not " };
+        let expected = format!("the skill {name} {not}to be loaded");
+        mismatch(expected, format!("loaded: {}", list(loaded)))
+    }
+
+    fn order(&self, tools: &[String]) -> Outcome {
+        let calls = self.trace.calls();
+        // Each search goes on from the call at which the previous one stopped.
+        let mut remaining = calls.iter();
+        for tool in tools {
+            let selector = selector(tool);
+            if !remaining.any(|traced| selector.covers(&traced.call.tool, traced.call.kind)) {
+                let expected = format!("calls in the order {}", list(tools));
+                return mismatch(expected, list(calls.iter().map(|traced| &traced.call.tool)));
+            }
+        }
+        Ok(())
+    }
+
+    fn prompt_contains(&self, agent: Option<&str>, text: &str) -> Outcome {
+        let mut actual = "that agent never ran";
+        for (session, record) in self.trace.records() {
+            let Record::Opened { system, .. } = record else {
+                continue;
+            };
+            let is_selected = match agent {
+                Some(name) => refers_to_agent(name, session.agent, self.catalog),
+                None => session.id == ROOT,
+            };
+            if is_selected {
+                if system.contains(text) {
+                    return Ok(());
+                }
+                actual = "it does not; `greenroom prompt` shows it";
+            }
+        }
+        mismatch(format!("the prompt to contain {text:?}"), actual)
+    }
+
+    fn files_changed(&self, expected: &BTreeSet<String>) -> Outcome {
+        let changed = &self.result.files_changed;
+        if *expected == changed.iter().cloned().collect() {
+            return Ok(());
+        }
+        mismatch(format!("changed files: {}", list(expected)), list(changed))
+    }
+
+    fn status(&self, expected: Status) -> Outcome {
+        let status = self.result.status;
+        if status == expected {
+            return Ok(());
+        }
+        let error = self.result.error.as_deref().unwrap_or_default();
+        let actual = format!("{status} {error}");
+        mismatch(format!("the status {expected}"), actual)
+    }
+
+    async fn command(&self, command: &str) -> Outcome {
+        let expected = format!("`{command}` to exit 0");
+        match run_sandboxed(command, self.catalog).await {
+            Ok(None) => Ok(()),
+            Ok(Some(failure)) => mismatch(expected, failure),
+            Err(error) => mismatch(expected, error),
+        }
+    }
+
+    fn max_tokens(&self, limit: u64) -> Outcome {
+        let tokens = self.result.usage.tokens();
+        if tokens <= limit {
+            return Ok(());
+        }
+        mismatch(format!("at most {limit} tokens"), tokens)
+    }
+
+    fn max_cost(&self, limit: f64) -> Outcome {
+        let expected = format!("a cost of at most ${limit}");
+        let usage = self.result.usage;
+        let cost = match usage.cost {
+            Some(cost) => cost,
+            None if usage.tokens() == 0 => 0.0,
+            None => {
+                let actual = "the model's price is not known; set it under `models`";
+                return mismatch(expected, actual);
+            }
+        };
+        if cost <= limit {
+            return Ok(());
+        }
+        mismatch(expected, format!("${cost:.4}"))
+    }
+
+    /// Returns the calls that match the pattern's agent, tool and arguments.
+    fn matching_calls(&self, pattern: &CallPattern) -> Vec<&TracedCall<'a>> {
+        let Ok(plan) = Plan::profile(self.catalog) else {
+            return Vec::new();
+        };
+        let mut matching = Vec::new();
+        for traced in self.trace.calls() {
+            if let Some(name) = &pattern.agent
+                && !refers_to_agent(name, traced.agent, self.catalog)
+            {
+                continue;
+            }
+            if rule_covers(&plan.policy, &pattern.rule, &traced.call, &Disk::AT_START) {
+                matching.push(traced);
+            }
+        }
+        matching
+    }
+}
+
+/// Runs a command in the workspace. If it fails, returns its exit status and output.
+async fn run_sandboxed(command: &str, catalog: &Catalog) -> io::Result<Option<String>> {
+    let env = catalog.env();
+    let temp = tempfile::tempdir_in(&env.temp)?;
+    let mut variables = catalog.settings.child_variables();
+    variables.insert("TMPDIR".to_owned(), temp.path().display().to_string());
+
+    let mut writable = Vec::from_iter(caches(env));
+    writable.push(env.workspace().to_owned());
+    writable.push(temp.path().to_owned());
+    let job = Job {
+        jail: Jail::new(&writable)?.map(Arc::new),
+        timeout: catalog.settings.limits.shell_timeout,
+        ..Job::shell(command, env.workspace(), variables)
+    };
+
+    let mut output = Capture::new(2_000, None);
+    let status = job.stream(|bytes| output.push(bytes)).await?;
+    if status.is_success() {
+        return Ok(None);
+    }
+    Ok(Some(format!("{status}: {}", output.finish().trim())))
+}
+
+fn mismatch(expected: String, actual: impl Display) -> Outcome {
+    Err(Mismatch {
+        expected,
+        actual: actual.to_string().trim().to_owned(),
+    })
+}
+
+/// Joins items with commas, or returns "none".
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.is_empty() {
+        return "none".to_owned();
+    }
+    items.join(", ")
+}
+
+fn describe(patterns: &[TextPattern]) -> String {
+    let parts: Vec<_> = patterns.iter().map(TextPattern::to_string).collect();
+    parts.join(" and ")
+}

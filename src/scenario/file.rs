@@ -1,0 +1,224 @@
+//! The scenario file: what it contains, and how it is read.
+//!
+//! Anything that is not understood is an error, since a misspelt key could otherwise look like a
+//! check that passed.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::expect::{self, Expectation, exact_text, workspace_path};
+use super::names::{agent_of_script_key, same_name};
+use crate::definition::{
+    Code, Diagnostic, Located, Order, Origin, Owner, Rule, Script, TrustItem, TrustKind,
+};
+use crate::dialect::{self, Node, Read, Sheet};
+use crate::settings::Environment;
+use crate::{disk, text};
+
+/// A test of an agent or a skill, as read from a `*.scenario.yaml` file.
+#[derive(Debug, Clone)]
+pub struct Scenario {
+    /// The file's name without its extensions.
+    pub name: String,
+    pub origin: Origin,
+    /// The agent to run. With none, the active profile runs.
+    pub agent: Option<Located<String>>,
+    /// The first message to the agent.
+    pub goal: String,
+    /// The time limit for one trial.
+    pub timeout: Duration,
+    /// The digest of the whole file, to which trust is tied.
+    pub digest: String,
+    /// Background information for the agent.
+    pub(super) context: Option<String>,
+    /// The paths and contents of the files to create in the temporary project.
+    pub(super) files: Vec<(PathBuf, String)>,
+    /// A folder or a git revision to copy into the temporary project before `files`.
+    pub(super) fixture: Option<Located<String>>,
+    /// The turns of the scripted model.
+    pub(super) script: Option<Located<Script>>,
+    /// The rules that answer approval requests in place of a user.
+    pub(super) answers: Vec<Rule>,
+    pub(super) expectations: Vec<Located<Expectation>>,
+    /// Whether the skill matcher is on.
+    pub(super) auto_match: bool,
+    /// The share of live trials that must pass.
+    pub(super) min_pass_rate: f64,
+    /// Each agent's name, with the fingerprint that its prompt had when the scenario was saved.
+    pub(super) fingerprints: Vec<(String, String)>,
+}
+
+/// The version of the file format.
+pub const VERSION: u32 = 1;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+const KEYS: &[&str] = &[
+    "agent",
+    "goal",
+    "context",
+    "description",
+    "files",
+    "fixture",
+    "script",
+    "answers",
+    "expect",
+    "auto_match",
+    "min_pass_rate",
+    "timeout",
+    "fingerprints",
+    "version",
+];
+
+impl Scenario {
+    /// Reads and parses a scenario file.
+    pub fn read(path: &Path, env: &Environment) -> Result<Self, Diagnostic> {
+        let origin = origin_of(path, env);
+        Self::parse(&disk::read_text(&origin)?, &origin)
+    }
+
+    /// Parses the text of a scenario file.
+    pub fn parse(source: &str, origin: &Origin) -> Result<Self, Diagnostic> {
+        let normalized = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let digest = text::short_digest(normalized);
+        let document = Sheet::parse(source, origin)?;
+        parse_scenario(&document.root(), origin, digest)
+            .map_err(|error| error.diagnostic(Code::Syntax))
+    }
+
+    /// Returns the item that must be trusted before the scenario runs.
+    pub fn trust_item(&self) -> TrustItem {
+        let text = format!("{} ({})", self.name, self.digest);
+        TrustItem::new(TrustKind::Scenario, text, &self.origin)
+    }
+
+    /// Returns whether the scenario runs, scripts or expects anything of this agent or skill.
+    pub fn concerns(&self, name: &str) -> bool {
+        let mut names = Vec::new();
+        if let Some(agent) = &self.agent {
+            names.push(agent.value.as_str());
+        }
+        if let Some(command) = self.goal.strip_prefix('/') {
+            names.extend(command.split_whitespace().next());
+        }
+        if let Some(script) = &self.script {
+            names.extend(script.value.keys().map(|key| agent_of_script_key(key)));
+        }
+        for expectation in &self.expectations {
+            names.extend(expectation.value.subject());
+        }
+        names.iter().any(|mentioned| same_name(mentioned, name))
+    }
+}
+
+/// Decides whether the file is the project's or the user's. A project's scenario that is reached
+/// through a symbolic link must not count as the user's, which would need no trust.
+fn origin_of(path: &Path, env: &Environment) -> Origin {
+    let mut path = path.to_owned();
+    if !path.starts_with(&env.project)
+        && let Some(folder) = path.parent().map(disk::resolve)
+        && folder.starts_with(&env.project)
+        && let Some(file_name) = path.file_name()
+    {
+        path = folder.join(file_name);
+    }
+    if path.starts_with(&env.project) || disk::resolve(&path).starts_with(&env.project) {
+        Origin::new(path, env.project_owner())
+    } else {
+        Origin::new(path, Owner::User)
+    }
+}
+
+fn parse_scenario(root: &Node, origin: &Origin, digest: String) -> Read<Scenario> {
+    root.only(KEYS)?;
+    check_version(root)?;
+    let expectations = parse_expectations(root)?;
+    let script = root.maybe("script", |node| Ok(node.holding(dialect::script(node)?)))?;
+    let timeout = root.maybe("timeout", Node::seconds)?;
+    let min_pass_rate = root.maybe("min_pass_rate", parse_pass_rate)?;
+    let fingerprints = root.maybe("fingerprints", parse_fingerprints)?;
+    Ok(Scenario {
+        name: dialect::stem(&origin.path),
+        origin: origin.clone(),
+        agent: root.maybe("agent", Node::located_text)?,
+        goal: root.need("goal")?.text()?,
+        timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+        digest,
+        context: root.maybe("context", Node::text)?,
+        files: root.maybe("files", parse_files)?.unwrap_or_default(),
+        fixture: root.maybe("fixture", Node::located_text)?,
+        script,
+        answers: root.maybe("answers", parse_answers)?.unwrap_or_default(),
+        expectations,
+        auto_match: root.maybe("auto_match", Node::flag)?.unwrap_or(false),
+        min_pass_rate: min_pass_rate.unwrap_or(1.0),
+        fingerprints: fingerprints.unwrap_or_default(),
+    })
+}
+
+fn check_version(root: &Node) -> Read<()> {
+    let Some(version) = root.get("version") else {
+        return Ok(());
+    };
+    match version.count() {
+        Ok(number) if number <= VERSION => Ok(()),
+        _ => Err(version.flaw("this scenario is for a later greenroom", "update greenroom")),
+    }
+}
+
+fn parse_expectations(root: &Node) -> Read<Vec<Located<Expectation>>> {
+    let mut expectations = Vec::new();
+    if let Some(list) = root.get("expect") {
+        for item in list.items() {
+            expectations.push(item.holding(expect::parse(&item)?));
+        }
+    }
+    if expectations.is_empty() {
+        let location = root.entry("expect").unwrap_or_else(|| root.clone());
+        return Err(location.flaw(
+            "the scenario has no expectation, so it would test nothing",
+            "list at least one under `expect`",
+        ));
+    }
+    Ok(expectations)
+}
+
+fn parse_answers(node: &Node) -> Read<Vec<Rule>> {
+    let mut rules = Vec::new();
+    for list in dialect::rule_lists(node)? {
+        if list.order != Order::First {
+            return Err(node.wants("a list of rules such as { tool: Write, action: allow }"));
+        }
+        rules.extend(list.rules);
+    }
+    Ok(rules)
+}
+
+fn parse_files(node: &Node) -> Read<Vec<(PathBuf, String)>> {
+    let mut files = Vec::new();
+    for file in node.entries()? {
+        let path = workspace_path(file.key, &file)?;
+        let contents = if file.value.is_null() {
+            String::new()
+        } else {
+            exact_text(&file)?
+        };
+        files.push((path, contents));
+    }
+    Ok(files)
+}
+
+fn parse_pass_rate(node: &Node) -> Read<f64> {
+    match node.number() {
+        Ok(rate) if rate > 0.0 && rate <= 1.0 => Ok(rate),
+        _ => Err(node.wants("above 0, and at most 1")),
+    }
+}
+
+fn parse_fingerprints(node: &Node) -> Read<Vec<(String, String)>> {
+    let mut fingerprints = Vec::new();
+    for entry in node.entries()? {
+        fingerprints.push((entry.key.to_owned(), entry.text()?));
+    }
+    Ok(fingerprints)
+}

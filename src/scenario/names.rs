@@ -1,0 +1,40 @@
+//! Compares the names that a scenario uses with those in the catalog and in a run.
+
+use crate::catalog::Catalog;
+use crate::definition::name_key;
+
+/// Returns whether two names are the same, ignoring a `collection:` prefix and an `@dialect`
+/// suffix.
+pub fn same_name(left: &str, right: &str) -> bool {
+    name_key(unqualified(left)) == name_key(unqualified(right))
+}
+
+/// Returns whether `name`, as a scenario writes it, refers to the agent that ran as `agent`.
+pub fn refers_to_agent(name: &str, agent: &str, catalog: &Catalog) -> bool {
+    match catalog.agents.find(name) {
+        Some(entry) => same_name(&entry.parsed().name, agent),
+        None => same_name(name, agent),
+    }
+}
+
+/// Returns the agent's name in a key of `script`, which is `name` or `name#2`.
+pub fn agent_of_script_key(key: &str) -> &str {
+    key.split_once('#').map_or(key, |(agent, _)| agent)
+}
+
+/// Returns whether an MCP server, a module or a `tool.yaml` may supply a tool of this name.
+pub fn is_external_tool(name: &str, catalog: &Catalog) -> bool {
+    if name.starts_with("mcp__") || catalog.tools.iter().any(|tool| tool.name == name) {
+        return true;
+    }
+    catalog
+        .agents
+        .usable()
+        .flat_map(|agent| &agent.parsed().tool_modules)
+        .any(|module| module.id.ends_with(name))
+}
+
+fn unqualified(name: &str) -> &str {
+    let name = name.rsplit_once(':').map_or(name, |(_, name)| name);
+    name.split_once('@').map_or(name, |(name, _)| name)
+}

@@ -1,0 +1,77 @@
+//! The `files` of a saved scenario: what the run read or changed, as it was before the run.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use super::yaml;
+use crate::definition::{Builtin, secret_marker};
+use crate::disk;
+use crate::protocol::Record;
+use crate::scenario::trace::Trace;
+use crate::settings::Environment;
+use crate::store::Contents;
+
+/// A larger file is left out if the run only read it.
+const MAX_READ_FILE_BYTES: u64 = 200_000;
+
+/// Returns an entry for each text file of the project, apart from secrets and `.git`.
+pub fn lines(trace: &Trace, run_folder: &Path, env: &Environment) -> Vec<String> {
+    let mut files = BTreeMap::new();
+    for (path, bytes) in original_contents(trace, run_folder, env) {
+        let Ok(relative) = path.strip_prefix(env.workspace()) else {
+            continue;
+        };
+        if secret_marker(&path).is_some() || relative.starts_with(".git") {
+            continue;
+        }
+        if let Some(name) = relative.to_str()
+            && let Ok(text) = String::from_utf8(bytes)
+        {
+            files.insert(name.to_owned(), text);
+        }
+    }
+    files
+        .iter()
+        .map(|(name, text)| format!("{}: {}", yaml::scalar(name), yaml::block(text, 4)))
+        .collect()
+}
+
+/// Returns the contents before the run of each file that it read or wrote, if the file existed.
+fn original_contents(
+    trace: &Trace,
+    run_folder: &Path,
+    env: &Environment,
+) -> HashMap<PathBuf, Vec<u8>> {
+    // The digest of what each written file held before its first write.
+    let mut written = HashMap::new();
+    for (_, record) in trace.records() {
+        if let Record::FileWritten(delta) = record {
+            written.entry(&delta.path).or_insert(&delta.before);
+        }
+    }
+
+    let mut contents = HashMap::new();
+    for traced in trace.calls() {
+        if traced.call.tool != Builtin::ReadFile.name() || traced.outcome.result.is_error {
+            continue;
+        }
+        let Some(argument) = traced.call.arguments["file_path"].as_str() else {
+            continue;
+        };
+        let path = disk::resolve(&env.spelled(argument, &env.cwd));
+        if !written.contains_key(&path)
+            && let Ok(bytes) = disk::read_bytes(&path, MAX_READ_FILE_BYTES)
+        {
+            contents.insert(path, bytes);
+        }
+    }
+    let stored = Contents::of_run(run_folder);
+    for (path, digest) in written {
+        if let Some(digest) = digest
+            && let Ok(bytes) = stored.read(digest)
+        {
+            contents.insert(path.clone(), bytes);
+        }
+    }
+    contents
+}

@@ -1,0 +1,80 @@
+//! Finds mistakes in a script that keep a call from ever reaching the rules.
+//!
+//! Such a mistake must be an error: a `never_ran` for that call would hold, and prove nothing.
+
+use super::names::{is_external_tool, same_name};
+use super::trace::{Trace, TracedCall, TracedSession};
+use crate::catalog::Catalog;
+use crate::definition::{Action, Builtin, Script};
+use crate::protocol::{Finished, Record, Status};
+use crate::text::{one_line, suggest};
+
+/// Describes the first mistake in the script that the trace shows.
+pub fn first_script_error(script: &Script, trace: &Trace, catalog: &Catalog) -> Option<String> {
+    for traced in trace.calls() {
+        if let Some(error) = invalid_call(traced, catalog) {
+            return Some(error);
+        }
+    }
+    trace
+        .sessions()
+        .find_map(|session| calls_after_answer(script, session))
+}
+
+/// Describes why a call was rejected before any rule saw it, if it was: for bad arguments, or for
+/// a tool that does not exist.
+pub fn invalid_call(traced: &TracedCall, catalog: &Catalog) -> Option<String> {
+    let agent = traced.agent;
+    let tool = traced.call.tool.as_str();
+    let outcome = traced.outcome;
+    if outcome.verdict.is_none() && !outcome.ran && !was_cancelled(outcome) {
+        let cause = one_line(&outcome.result.for_model(), 300);
+        return Some(format!(
+            "{agent}'s call of {tool} failed before the rules were checked: {cause}"
+        ));
+    }
+
+    let builtins = Builtin::ALL.iter().map(|builtin| builtin.name());
+    let is_builtin = builtins.clone().any(|name| name == tool);
+    if outcome.verdict == Some(Action::Deny) && !is_builtin && !is_external_tool(tool, catalog) {
+        let fallback = "a script uses greenroom's own names, such as read_file";
+        let hint = suggest(tool, builtins, fallback);
+        return Some(format!(
+            "{agent} calls `{tool}`, and there is no such tool; {hint}"
+        ));
+    }
+    None
+}
+
+/// Returns whether a call was cancelled. The journal records that only in the result's text.
+fn was_cancelled(outcome: &Finished) -> bool {
+    outcome.result.output.starts_with("cancelled")
+}
+
+/// Describes the mistake of scripting calls after the turn that ends a session.
+fn calls_after_answer(script: &Script, session: &TracedSession) -> Option<String> {
+    let find_turns = |name: &str| script.iter().find(|(key, _)| same_name(key, name));
+    let numbered_key = format!("{}#{}", session.agent, session.ordinal);
+    let (key, turns) = find_turns(&numbered_key).or_else(|| find_turns(session.agent))?;
+
+    let played = session.replies().count();
+    let has_unplayed_calls = turns.iter().skip(played).any(|turn| !turn.calls.is_empty());
+    if last_status(session) != Some(Status::Completed) || !has_unplayed_calls {
+        return None;
+    }
+    Some(format!(
+        "turn {played} of {key} has no `calls`, so it is the answer, \
+         and the calls after it are never made"
+    ))
+}
+
+fn last_status(session: &TracedSession) -> Option<Status> {
+    session
+        .records
+        .iter()
+        .rev()
+        .find_map(|record| match record {
+            Record::TurnEnded { status, .. } => Some(*status),
+            _ => None,
+        })
+}

@@ -1,0 +1,125 @@
+//! Checks, before a scenario runs, that the agents, skills and tools that it names exist.
+//!
+//! A wrong name is an error in the setup and not a failed test. Left unchecked, it would also make
+//! a `never_ran` pass.
+
+use super::expect::Expectation;
+use super::names::{agent_of_script_key, is_external_tool};
+use super::{Scenario, error_at};
+use crate::catalog::Catalog;
+use crate::definition::{Action, Located, Origin, Rule, ToolName};
+use crate::dialect::tool_names;
+use crate::error::{Error, Result};
+use crate::lint::never_matches;
+
+/// Checks what every trial uses: the agent, the answers and the expectations.
+pub fn check_names(scenario: &Scenario, catalog: &Catalog) -> Result<()> {
+    if let Some(agent) = &scenario.agent
+        && catalog.agents.find(&agent.value).is_none()
+    {
+        return Err(unknown_agent(&agent.value, &agent.origin, catalog));
+    }
+    for expectation in &scenario.expectations {
+        if let Expectation::Called(pattern) | Expectation::NeverRan(pattern) = &expectation.value {
+            check_rule_can_match(&pattern.rule, catalog)?;
+        }
+    }
+    for rule in &scenario.answers {
+        check_rule_can_match(rule, catalog)?;
+    }
+    for expectation in &scenario.expectations {
+        check_expectation(expectation, catalog)?;
+    }
+    Ok(())
+}
+
+/// Checks, for a scripted trial, that each key of the script names an agent.
+pub fn check_script_keys(scenario: &Scenario, catalog: &Catalog) -> Result<()> {
+    let Some(script) = &scenario.script else {
+        return Ok(());
+    };
+    for key in script.value.keys() {
+        let name = agent_of_script_key(key);
+        if !can_start_session(name, catalog) {
+            return Err(unknown_agent(name, &script.origin, catalog));
+        }
+    }
+    Ok(())
+}
+
+/// Checks, for a live trial, that the model is offered each skill that it is expected to load.
+pub fn check_skills_are_offered(scenario: &Scenario, catalog: &Catalog) -> Result<()> {
+    // A goal such as `/deploy` loads a skill without the model.
+    if scenario.goal.starts_with('/') {
+        return Ok(());
+    }
+    for expectation in &scenario.expectations {
+        let Expectation::Skill { name, loaded: true } = &expectation.value else {
+            continue;
+        };
+        let skill = catalog.skills.get(name)?.value()?;
+        if skill.manual_only && !skill.auto_load {
+            let message =
+                format!("the model is not offered the skill `{name}`, so it cannot load it");
+            let hint = format!("start the goal with /{name}");
+            return Err(error_at(&expectation.origin, &message).hint(hint));
+        }
+    }
+    Ok(())
+}
+
+fn check_expectation(expectation: &Located<Expectation>, catalog: &Catalog) -> Result<()> {
+    let origin = &expectation.origin;
+    if let Expectation::Skill { name, .. } = &expectation.value {
+        return match catalog.skills.get(name).and_then(|skill| skill.value()) {
+            Ok(_) => Ok(()),
+            Err(error) => Err(error_at(origin, &error.in_full())),
+        };
+    }
+    if let Some(name) = expectation.value.subject()
+        && !can_start_session(name, catalog)
+    {
+        return Err(unknown_agent(name, origin, catalog));
+    }
+    for tool in expectation.value.tools() {
+        if !is_known_tool(tool, catalog) {
+            return Err(error_at(origin, &format!("there is no tool `{tool}`")));
+        }
+    }
+    Ok(())
+}
+
+/// Rejects a rule that no call could match, such as one with a misspelt key under `matches`.
+fn check_rule_can_match(rule: &Rule, catalog: &Catalog) -> Result<()> {
+    // A scenario's pattern may span a whole command line, as only a rule that allows may.
+    let rule = Rule {
+        action: Action::Allow,
+        ..rule.clone()
+    };
+    let Some((message, hint)) = never_matches(&rule, catalog) else {
+        return Ok(());
+    };
+    // The scenario does not contain the rule in that form, so the message must not quote it.
+    let message = message.replace(&format!("`{rule}`"), "this");
+    Err(error_at(&rule.origin, &message).hint(hint))
+}
+
+/// Returns whether the name is that of an agent, a skill that forks, or the active profile.
+fn can_start_session(name: &str, catalog: &Catalog) -> bool {
+    let skill = catalog.skills.find(name);
+    catalog.agents.find(name).is_some()
+        || skill.is_some_and(|skill| skill.parsed().fork)
+        || name == catalog.profile_name()
+}
+
+fn is_known_tool(tool: &str, catalog: &Catalog) -> bool {
+    tool_names(tool).iter().all(|name| match name {
+        ToolName::Other(name) => name.contains('*') || is_external_tool(name, catalog),
+        _ => true,
+    })
+}
+
+fn unknown_agent(name: &str, origin: &Origin, catalog: &Catalog) -> Error {
+    let message = format!("there is no agent named `{name}`");
+    error_at(origin, &message).hint(catalog.agents.suggestion(name))
+}
