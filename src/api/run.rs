@@ -112,7 +112,7 @@ pub async fn run_subagent(
     let hear = move |event: &protocol::Event| {
         on_event
             .iter_mut()
-            .zip(crate::json::event(event))
+            .zip(crate::json::EventJson::new(event).map(|event| serde_json::json!(event)))
             .for_each(|(tell, event)| tell(&Event(event)))
     };
     let ask = move |request: Request| -> BoxFuture<'static, Answer> {

@@ -1,10 +1,13 @@
-//! The command line's global flags and its commands. Each command's own arguments stand beside its code.
+//! The global options and the list of commands. Each command's arguments are in its own module.
+//!
+//! Doc comments on arguments are the help text, from which `docs/commands.md` is generated.
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::{check, definitions, explain, profiles, run, runs, test, trust};
+use super::output::OutputFormat;
+use super::{agents, check, explain, profiles, run, runs, skills, test, trust};
 use crate::definition::Dialect;
 use crate::settings::Flags;
 
@@ -14,19 +17,20 @@ use crate::settings::Flags;
     name = "greenroom",
     version,
     args_override_self = true,
-    after_help = "With no command, the workbench opens. `greenroom tour` shows it at work, and needs no key."
+    after_help = "With no command, the workbench opens. \
+                  `greenroom tour` demonstrates it, and needs no API key."
 )]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten)]
-    pub open: Open,
+    pub workbench: WorkbenchOptions,
     #[command(flatten)]
-    pub global: Global,
+    pub global: GlobalOptions,
 }
 
 #[derive(Args)]
-pub struct Open {
+pub struct WorkbenchOptions {
     /// Open the workbench in this agent's composer
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
@@ -40,7 +44,7 @@ pub struct Open {
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
-pub struct Global {
+pub struct GlobalOptions {
     /// Use DIR as the project and the working folder
     #[arg(short = 'C', global = true, value_name = "DIR")]
     pub directory: Option<PathBuf>,
@@ -70,23 +74,16 @@ pub struct Global {
     theme: Option<String>,
 }
 
-#[derive(Args)]
-pub struct Json {
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
 #[derive(Subcommand)]
 pub enum Command {
     /// Watch a scripted run with real tools, panels and approvals
     Tour,
     /// List, show, validate and create agents
     #[command(subcommand)]
-    Agents(definitions::Agents),
+    Agents(agents::Agents),
     /// List, show, validate, find and create skills
     #[command(subcommand)]
-    Skills(definitions::Skills),
+    Skills(skills::Skills),
     /// List, show and choose profiles
     #[command(subcommand)]
     Profile(profiles::Profile),
@@ -113,22 +110,29 @@ pub enum Command {
         /// Offer only these agents
         #[arg(long, value_delimiter = ',', value_name = "A,B")]
         agents: Vec<String>,
-        /// What to do with a call that asks; `prompt` asks the client
+        /// What to do with a call that needs approval; `prompt` asks the client
         #[arg(long, default_value = "prompt")]
-        on_ask: run::Asking,
+        on_ask: run::OnAskFlag,
     },
-    /// List the models on offer
-    Models(Json),
+    /// List the available models
+    Models(OutputFormat),
     /// Check keys, folders, the sandbox and MCP servers
-    Doctor(Json),
+    Doctor(OutputFormat),
     /// Print completions for a shell
     Completions {
-        /// The shell
+        /// The shell to print them for
         shell: clap_complete::Shell,
     },
 }
 
-impl Global {
+impl WorkbenchOptions {
+    pub fn is_any_set(&self) -> bool {
+        self.agent.is_some() || self.goal.is_some() || self.resume.is_some()
+    }
+}
+
+impl GlobalOptions {
+    /// Returns the options in the form that the rest of the program reads.
     pub fn flags(&self) -> Flags {
         Flags {
             profile: self.profile.clone(),

@@ -1,22 +1,24 @@
-//! `check`, and `validate`, which is a strict check of one kind.
+//! `greenroom check`, which lints definitions and scenarios, and the `validate` subcommand, which
+//! is a strict check of one kind of definition.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use serde_json::json;
+use serde::Serialize;
 
-use super::{Exit, output};
-use crate::catalog::Library;
+use super::exit::Exit;
+use super::output::{self, OutputFormat};
+use crate::catalog::{Catalog, Library, is_scenario};
 use crate::definition::{Diagnostic, Kind, Severity, normalize};
 use crate::error::{Error, Result};
-use crate::json;
+use crate::json::{DiagnosticJson, EntryJson};
 use crate::lint::{self, Report};
 use crate::scenario::Scenario;
 use crate::text::count;
 
 #[derive(Args)]
 pub struct Check {
-    /// Files or folders; with none, the whole project
+    /// Files or folders; by default, the whole project
     paths: Vec<PathBuf>,
     /// Apply the fixes that are safe
     #[arg(long)]
@@ -30,6 +32,17 @@ pub struct Check {
     /// The same as --format json
     #[arg(long)]
     json: bool,
+    /// The only kind of definition to check. `validate` sets it.
+    #[arg(skip)]
+    kind: Option<Kind>,
+}
+
+#[derive(Args)]
+pub struct Validate {
+    /// Files or folders; by default, those of the project
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    format: OutputFormat,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -39,121 +52,135 @@ enum Format {
     Github,
 }
 
-impl Check {
-    pub fn strict(paths: Vec<PathBuf>, json: bool) -> Self {
-        Self {
-            paths,
+#[derive(Serialize)]
+struct ReportJson<'a> {
+    files: Vec<EntryJson<'a>>,
+    diagnostics: Vec<DiagnosticJson<'a>>,
+}
+
+impl Validate {
+    pub fn run(self, kind: Kind, library: &Library) -> Result<Exit> {
+        let check = Check {
+            paths: self.paths,
             fix: false,
             strict: true,
             format: Format::Text,
-            json,
-        }
-    }
-
-    pub(super) fn run(self, library: &Library, kind: Option<Kind>) -> Result<Exit> {
-        let env = &library.env;
-        let paths: Vec<_> = self
-            .paths
-            .iter()
-            .map(|path| normalize(&env.cwd.join(path)))
-            .collect();
-        let report = || {
-            if paths.is_empty() {
-                Ok(Report::of_project(library.reload(), kind))
-            } else {
-                Report::of_paths(library, &paths, kind)
-            }
+            json: self.format.json,
+            kind: Some(kind),
         };
-        let mut found = report()?;
-        if self.fix {
-            output::note(format!(
-                "applied {}",
-                count(lint::fix(&found.diagnostics)?, "fix")
-            ));
-            found = report()?;
-        }
-        let named = paths
-            .iter()
-            .filter(|path| crate::catalog::is_scenario(path))
-            .cloned();
-        let under = found.catalog.scenarios().into_iter().filter(|file| {
-            paths.is_empty()
-                || paths
-                    .iter()
-                    .any(|path| file.starts_with(path) && file != path)
-        });
-        let scenarios: Vec<_> = named.chain(under).filter(|_| kind.is_none()).collect();
-        found.diagnostics.extend(
-            scenarios
-                .iter()
-                .filter_map(|path| Scenario::read(path, env).err()),
-        );
-
-        match if self.json { Format::Json } else { self.format } {
-            Format::Text => output::styled(&lint::render(&found.diagnostics, env, true)),
-            Format::Github => found
-                .diagnostics
-                .iter()
-                .for_each(|each| output::line(annotation(each, library))),
-            Format::Json => {
-                let files: Vec<_> = found
-                    .files
-                    .iter()
-                    .map(|file| json::entry(file, &found.catalog))
-                    .collect();
-                output::json(
-                    &json!({"files": files, "diagnostics": found.diagnostics.iter().map(json::diagnostic).collect::<Vec<_>>()}),
-                )?;
-            }
-        }
-        let names_settings = paths
-            .iter()
-            .any(|path| found.catalog.settings.files.contains(path));
-        if found.files.is_empty()
-            && scenarios.is_empty()
-            && found.diagnostics.is_empty()
-            && !names_settings
-        {
-            output::error(
-                &Error::new("there is no file to check").hint(
-                    "name a file or a folder; `greenroom agents dirs` shows the usual places",
-                ),
-            );
-            return Ok(Exit::Failure);
-        }
-        output::note(found.tally());
-        Ok(Exit::unless(
-            found.count(Severity::Error) > 0 || (self.strict && found.count(Severity::Warning) > 0),
-        ))
+        check.run(library)
     }
 }
 
-/// A workflow command of GitHub Actions.
-fn annotation(found: &Diagnostic, library: &Library) -> String {
-    let data = |text: &str| {
-        text.replace('%', "%25")
-            .replace('\r', "%0D")
-            .replace('\n', "%0A")
+impl Check {
+    pub fn run(mut self, library: &Library) -> Result<Exit> {
+        let env = &library.env;
+        for path in &mut self.paths {
+            *path = normalize(&env.cwd.join(&path));
+        }
+        let mut report = self.lint(library)?;
+        if self.fix {
+            let fixed = lint::fix(&report.diagnostics)?;
+            output::note(format!("applied {}", count(fixed, "fix")));
+            report = self.lint(library)?;
+        }
+        let scenarios = self.scenarios(&report.catalog);
+        for path in &scenarios {
+            if let Err(diagnostic) = Scenario::read(path, env) {
+                report.diagnostics.push(diagnostic);
+            }
+        }
+        self.print(&report, library)?;
+
+        let settings_files = &report.catalog.settings.files;
+        let checked_anything = !report.files.is_empty()
+            || !report.diagnostics.is_empty()
+            || !scenarios.is_empty()
+            || self.paths.iter().any(|path| settings_files.contains(path));
+        if !checked_anything {
+            let hint = "name a file or a folder; `greenroom agents dirs` shows the usual places";
+            output::error(&Error::new("there is no file to check").hint(hint));
+            return Ok(Exit::Failure);
+        }
+        output::note(report.tally());
+        let has_errors = report.count(Severity::Error) > 0;
+        let has_warnings = report.count(Severity::Warning) > 0;
+        Ok(Exit::failure_if(
+            has_errors || (self.strict && has_warnings),
+        ))
+    }
+
+    fn lint(&self, library: &Library) -> Result<Report> {
+        if self.paths.is_empty() {
+            Ok(Report::of_project(library.reload(), self.kind))
+        } else {
+            Report::of_paths(library, &self.paths, self.kind)
+        }
+    }
+
+    /// Returns the scenario files that are named, or that are in a folder that is named.
+    fn scenarios(&self, catalog: &Catalog) -> Vec<PathBuf> {
+        if self.kind.is_some() {
+            return Vec::new();
+        }
+        if self.paths.is_empty() {
+            return catalog.scenarios();
+        }
+        let mut files = self.paths.clone();
+        files.retain(|path| is_scenario(path));
+        for file in catalog.scenarios() {
+            let mut folders = self.paths.iter();
+            if folders.any(|folder| file.starts_with(folder) && file != *folder) {
+                files.push(file);
+            }
+        }
+        files
+    }
+
+    fn print(&self, report: &Report, library: &Library) -> Result<()> {
+        let format = if self.json { Format::Json } else { self.format };
+        match format {
+            Format::Text => output::styled(&lint::render(&report.diagnostics, &library.env, true)),
+            Format::Github => {
+                for diagnostic in &report.diagnostics {
+                    output::line(github_annotation(diagnostic, &library.env.project));
+                }
+            }
+            Format::Json => {
+                let files = report.files.iter();
+                let files = files.map(|file| EntryJson::new(file, &report.catalog));
+                output::json(&ReportJson {
+                    files: files.collect(),
+                    diagnostics: report.diagnostics.iter().map(DiagnosticJson::new).collect(),
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Formats a diagnostic as a workflow command, which GitHub Actions shows beside the line.
+fn github_annotation(diagnostic: &Diagnostic, project: &Path) -> String {
+    let level = match diagnostic.severity() {
+        Severity::Note => "notice",
+        severity => severity.name(),
     };
-    let file = data(
-        &found
-            .path
-            .strip_prefix(&library.env.project)
-            .unwrap_or(&found.path)
-            .to_string_lossy(),
-    )
-    .replace(':', "%3A")
-    .replace(',', "%2C");
-    let level = if found.severity() == Severity::Note {
-        "notice"
-    } else {
-        found.severity().name()
-    };
+    let path = &diagnostic.path;
+    let relative = path.strip_prefix(project).unwrap_or(path);
+    let file = escape_property(&relative.to_string_lossy());
+    let message = escape_data(&format!("{}\n{}", diagnostic.message, diagnostic.hint));
     format!(
-        "::{level} file={file},line={},col={},title={}::{}",
-        found.line,
-        found.column,
-        found.code,
-        data(&format!("{}\n{}", found.message, found.hint))
+        "::{level} file={file},line={},col={},title={}::{message}",
+        diagnostic.line, diagnostic.column, diagnostic.code
     )
+}
+
+fn escape_data(text: &str) -> String {
+    text.replace('%', "%25")
+        .replace('\r', "%0D")
+        .replace('\n', "%0A")
+}
+
+fn escape_property(text: &str) -> String {
+    escape_data(text).replace(':', "%3A").replace(',', "%2C")
 }

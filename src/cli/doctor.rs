@@ -1,244 +1,216 @@
-//! `models` and `doctor`: what is set up, and what is not.
+//! `greenroom doctor`: checks that everything a run needs is set up, and prints a line for each
+//! check. The command fails if a check is broken, and not for a warning.
 
 use std::sync::Arc;
 
-use serde_json::json;
+use futures_util::future::join_all;
+use serde::Serialize;
 
-use super::{Exit, output};
-use crate::catalog::{Health, Library};
-use crate::definition::model::{ModelId, TABLE_DATE};
+use super::exit::Exit;
+use super::output::{self, OutputFormat};
+use crate::catalog::{Catalog, Health};
+use crate::disk;
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::process::Job;
-use crate::provider::offered_models;
 use crate::session::{sandbox_caveat, trust_items};
+use crate::settings::Environment;
 use crate::store::journal;
-use crate::text::{compact_number, count};
+use crate::text::count;
 use crate::tool::mcp::{Hub, START_WAIT};
 
-pub async fn models(library: Arc<Library>, as_json: bool) -> Result<Exit> {
-    let catalog = library.current();
-    let (models, spinner) = (
-        &catalog.settings.models,
-        output::spinner("asking the providers".to_owned()),
-    );
-    let offers = offered_models(&models.providers).await;
-    drop(spinner);
-    let facts = |provider: &str, id: &str| models.facts(&ModelId::new(provider, id));
-    if as_json {
-        let model = |provider: &str, id: &String| {
-            let facts = facts(provider, id);
-            json!({"id": format!("{provider}/{id}"), "window": facts.window, "maxOutput": facts.max_output, "price": facts.price.map(|price| json!({"input": price.input, "output": price.output}))})
-        };
-        let offer = |offer: &crate::provider::Offer| json!({"provider": offer.provider, "advice": offer.advice, "models": offer.models.iter().map(|id| model(&offer.provider, id)).collect::<Vec<_>>()});
-        return output::json(&offers.iter().map(offer).collect::<Vec<_>>());
-    }
-    let rows = offers.iter().flat_map(|offer| {
-        let listed = offer.models.iter().map(|id| {
-            let facts = facts(&offer.provider, id);
-            let price = facts
-                .price
-                .map(|price| format!("${} in, ${} out", price.input, price.output));
-            [
-                format!("{}/{id}", offer.provider),
-                facts.window.map(compact_number).unwrap_or_default(),
-                price.unwrap_or_default(),
-            ]
-        });
-        listed.chain(
-            offer
-                .advice
-                .iter()
-                .map(|advice| [offer.provider.clone(), String::new(), advice.clone()]),
-        )
-    });
-    output::table(
-        [
-            "MODEL",
-            "WINDOW",
-            &format!("PRICE PER MILLION TOKENS ({TABLE_DATE}), OR WHAT TO DO"),
-        ],
-        rows,
-    );
-    Ok(Exit::Success)
+/// The result of one check.
+#[derive(Serialize)]
+struct Check {
+    topic: &'static str,
+    status: Health,
+    detail: String,
 }
 
-pub async fn doctor(library: Arc<Library>, as_json: bool) -> Result<Exit> {
-    let (catalog, env) = (library.current(), &library.env);
-    let (settings, plan) = (&catalog.settings, Plan::profile(&catalog));
-    let mut checks = vec![(Health::Ok, "project", env.project.display().to_string())];
-    let mut check = |topic, outcome: Result<String>, failure| {
-        checks.push(outcome.map_or_else(
-            |error| (failure, topic, error.in_full()),
-            |detail| (Health::Ok, topic, detail),
-        ))
+impl Check {
+    /// A check of something without which greenroom cannot work.
+    fn required(topic: &'static str, result: Result<String>) -> Self {
+        Self::new(topic, result, Health::Broken)
+    }
+
+    /// A check whose failure is only a warning.
+    fn optional(topic: &'static str, result: Result<String>) -> Self {
+        Self::new(topic, result, Health::Warning)
+    }
+
+    fn new(topic: &'static str, result: Result<String>, status_on_error: Health) -> Self {
+        let (status, detail) = match result {
+            Ok(detail) => (Health::Ok, detail),
+            Err(error) => (status_on_error, error.in_full()),
+        };
+        Self {
+            topic,
+            status,
+            detail,
+        }
+    }
+}
+
+pub async fn run(catalog: &Catalog, format: OutputFormat) -> Result<Exit> {
+    let checks = run_checks(catalog).await;
+    if format.json {
+        output::json(&checks)?;
+    } else {
+        for check in &checks {
+            let mark = match check.status {
+                Health::Ok => '✓',
+                Health::Warning => '!',
+                Health::Broken => '✗',
+            };
+            output::line(format!("{mark} {:<12} {}", check.topic, check.detail));
+        }
+    }
+    let is_broken = checks.iter().any(|check| check.status == Health::Broken);
+    Ok(Exit::failure_if(is_broken))
+}
+
+async fn run_checks(catalog: &Catalog) -> Vec<Check> {
+    let env = catalog.env();
+    let profile = Plan::profile(catalog);
+    let profile_name = match &profile {
+        Ok(plan) => Ok(plan.name().to_owned()),
+        Err(error) => Err(error.clone()),
     };
-    let files: Vec<_> = settings
-        .files
-        .iter()
-        .filter(|file| file.exists() && !file.starts_with(&env.data))
-        .map(|file| env.show(file))
-        .collect();
-    check(
-        "settings",
-        settings.sound().map(|()| {
-            if files.is_empty() {
-                "none".to_owned()
-            } else {
-                files.join(", ")
-            }
-        }),
-        Health::Broken,
-    );
-    check(
-        "profile",
-        plan.as_ref()
-            .map(|plan| plan.name().to_owned())
-            .map_err(Clone::clone),
-        Health::Broken,
-    );
-    let keys: Vec<_> = settings
-        .models
-        .providers
-        .iter()
+    let profile = profile.ok();
+
+    let mut checks = vec![
+        Check::required("project", Ok(env.project.display().to_string())),
+        Check::required("settings", settings_files(catalog)),
+        Check::required("profile", profile_name),
+        Check::optional("keys", Ok(api_keys(catalog))),
+    ];
+    if let Some(plan) = &profile {
+        let model = plan.model.clone().map(|model| model.shown);
+        checks.push(Check::optional("model", model));
+    }
+    checks.push(Check::optional("definitions", definitions(catalog)));
+    for problem in &catalog.problems {
+        checks.push(Check::optional("folders", Err(problem.into())));
+    }
+    checks.push(Check::optional("trust", trust(catalog)));
+    checks.push(Check::optional("sandbox", sandbox(profile.as_ref(), env)));
+    checks.push(Check::required("runs", runs_folder(env)));
+    for program in ["bash", "git"] {
+        checks.push(Check::optional(program, version(program, catalog).await));
+    }
+    for server in mcp_servers(profile, catalog).await {
+        checks.push(Check::required("mcp", server));
+    }
+    checks
+}
+
+fn settings_files(catalog: &Catalog) -> Result<String> {
+    let env = catalog.env();
+    catalog.settings.sound()?;
+    let mut files = Vec::new();
+    for file in &catalog.settings.files {
+        if file.exists() && !file.starts_with(&env.data) {
+            files.push(env.show(file));
+        }
+    }
+    if files.is_empty() {
+        return Ok("none".to_owned());
+    }
+    Ok(files.join(", "))
+}
+
+fn api_keys(catalog: &Catalog) -> String {
+    let providers = catalog.settings.models.providers.iter();
+    let with_key: Vec<_> = providers
         .filter(|provider| provider.key.is_some())
         .map(|provider| provider.name.as_str())
         .collect();
-    check(
-        "keys",
-        Ok(if keys.is_empty() {
-            "none is set".to_owned()
-        } else {
-            format!("set for {}", keys.join(", "))
-        }),
-        Health::Ok,
-    );
-    plan.iter().for_each(|plan| {
-        check(
-            "model",
-            plan.model.clone().map(|choice| choice.shown),
-            Health::Warning,
-        )
-    });
+    if with_key.is_empty() {
+        return "none is set".to_owned();
+    }
+    format!("set for {}", with_key.join(", "))
+}
+
+fn definitions(catalog: &Catalog) -> Result<String> {
+    let agents = count(catalog.agents.usable().count(), "agent");
+    let skills = count(catalog.skills.usable().count(), "skill");
     let broken = catalog
         .listings()
         .filter(|listing| listing.ensure_valid().is_err())
         .count();
-    let found = format!(
-        "{}, {}",
-        count(catalog.agents.usable().count(), "agent"),
-        count(catalog.skills.usable().count(), "skill")
-    );
-    check(
-        "definitions",
-        if broken == 0 {
-            Ok(found)
-        } else {
-            Err(Error::new(format!("{found}; {broken} broken")).hint("see `greenroom check`"))
-        },
-        Health::Warning,
-    );
-    catalog
-        .problems
-        .iter()
-        .for_each(|problem| check("folders", Err(problem.into()), Health::Warning));
-    let off = trust_items(&catalog)
-        .iter()
-        .filter(|each| !each.trusted)
-        .count();
-    check(
-        "trust",
-        if off == 0 {
-            Ok("nothing is off".to_owned())
-        } else {
-            Err(Error::new(format!("{} off", count(off, "item")))
-                .hint("see `greenroom trust --list`"))
-        },
-        Health::Warning,
-    );
-    let mode = plan
-        .as_ref()
-        .map(|plan| format!("Landlock, mode {}", plan.sandbox))
-        .unwrap_or_default();
-    check(
-        "sandbox",
-        sandbox_caveat(env).map_or(Ok(mode), |caveat| Err(Error::new(caveat))),
-        Health::Warning,
-    );
-    let runs = journal::runs_folder(env);
-    let writable = crate::disk::make_private(&runs).and_then(|()| tempfile::tempfile_in(&runs));
-    check(
-        "runs",
-        writable
-            .map(|_| env.show(&runs))
-            .map_err(Error::io("write to", &runs)),
-        Health::Broken,
-    );
-    for program in ["bash", "git"] {
-        let version = Job::new([program, "--version"], &env.cwd, settings.child_variables())
-            .output(1_000)
-            .await;
-        check(
-            program,
-            version
-                .map(|output| {
-                    String::from_utf8_lossy(&output.stdout)
-                        .lines()
-                        .next()
-                        .unwrap_or_default()
-                        .to_owned()
-                })
-                .map_err(Error::new),
-            Health::Warning,
-        );
+    if broken > 0 {
+        let error = Error::new(format!("{agents}, {skills}; {broken} broken"));
+        return Err(error.hint("see `greenroom check`"));
     }
-    let (hub, spinner) = (
-        Hub::default(),
-        output::spinner("starting MCP servers".to_owned()),
-    );
-    let agents: Vec<_> = catalog
-        .agents
-        .usable()
-        .filter(|entry| !entry.parsed().mcp.is_empty())
-        .filter_map(|entry| Plan::root(entry.parsed(), &catalog).ok())
-        .collect();
-    let mut connections: Vec<_> = plan
-        .iter()
-        .chain(&agents)
-        .flat_map(|plan| &plan.servers)
-        .map(|server| hub.connect(server, settings))
-        .collect();
-    connections.sort_by_key(Arc::as_ptr);
-    connections.dedup_by_key(|connection| Arc::as_ptr(connection));
-    for (connection, tools) in connections.iter().zip(
-        futures_util::future::join_all(connections.iter().map(|each| each.tools(START_WAIT))).await,
-    ) {
-        check(
-            "mcp",
-            tools
-                .map(|tools| format!("{}: {}", connection.server.name, count(tools.len(), "tool")))
-                .map_err(Error::new),
-            Health::Broken,
-        );
+    Ok(format!("{agents}, {skills}"))
+}
+
+fn trust(catalog: &Catalog) -> Result<String> {
+    let items = trust_items(catalog);
+    let untrusted = items.iter().filter(|checked| !checked.trusted).count();
+    if untrusted > 0 {
+        let message = format!("{} disabled until trusted", count(untrusted, "item"));
+        return Err(Error::new(message).hint("see `greenroom trust --list`"));
     }
+    Ok("nothing is disabled".to_owned())
+}
+
+fn sandbox(profile: Option<&Plan>, env: &Environment) -> Result<String> {
+    if let Some(caveat) = sandbox_caveat(env) {
+        return Err(Error::new(caveat));
+    }
+    match profile {
+        Some(plan) => Ok(format!("Landlock, mode {}", plan.sandbox)),
+        None => Ok(String::new()),
+    }
+}
+
+/// Checks that runs can be stored.
+fn runs_folder(env: &Environment) -> Result<String> {
+    let folder = journal::runs_folder(env);
+    disk::make_private(&folder).map_err(Error::io("write to", &folder))?;
+    tempfile::tempfile_in(&folder).map_err(Error::io("write to", &folder))?;
+    Ok(env.show(&folder))
+}
+
+async fn version(program: &str, catalog: &Catalog) -> Result<String> {
+    let variables = catalog.settings.child_variables();
+    let job = Job::new([program, "--version"], &catalog.env().cwd, variables);
+    let output = job.output(1_000).await.map_err(Error::new)?;
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    Ok(stdout.lines().next().unwrap_or_default().to_owned())
+}
+
+/// Starts each MCP server of the profile and of the agents, and counts its tools.
+async fn mcp_servers(profile: Option<Plan>, catalog: &Catalog) -> Vec<Result<String>> {
+    let _spinner = output::spinner("starting MCP servers");
+    let mut plans = Vec::from_iter(profile);
+    for entry in catalog.agents.usable() {
+        if !entry.parsed().mcp.is_empty()
+            && let Ok(plan) = Plan::root(entry.parsed(), catalog)
+        {
+            plans.push(plan);
+        }
+    }
+
+    // The hub returns the same connection for a server that several plans have.
+    let hub = Hub::default();
+    let mut connections = Vec::new();
+    for server in plans.iter().flat_map(|plan| &plan.servers) {
+        let connection = hub.connect(server, &catalog.settings);
+        if !connections
+            .iter()
+            .any(|known| Arc::ptr_eq(known, &connection))
+        {
+            connections.push(connection);
+        }
+    }
+    let results = join_all(connections.iter().map(async |connection| {
+        let tools = connection.tools(START_WAIT).await.map_err(Error::new)?;
+        let name = &connection.server.name;
+        Ok(format!("{name}: {}", count(tools.len(), "tool")))
+    }))
+    .await;
     hub.close().await;
-    drop(spinner);
-    if as_json {
-        output::json(
-            &checks
-                .iter()
-                .map(|(status, topic, detail)| json!({"topic": topic, "status": status, "detail": detail}))
-                .collect::<Vec<_>>(),
-        )?;
-    } else {
-        checks.iter().for_each(|(health, topic, detail)| {
-            output::line(format!(
-                "{} {topic:<12} {detail}",
-                ['✓', '!', '✗'][*health as usize]
-            ))
-        });
-    }
-    Ok(Exit::unless(
-        checks.iter().any(|(health, ..)| *health == Health::Broken),
-    ))
+    results
 }

@@ -1,14 +1,23 @@
-//! The command line. Data goes to stdout, and all else to stderr.
+//! The command line.
+//!
+//! `arguments` defines the global options and lists the commands. Each command has a module with
+//! its own arguments and a `run` method, to which [`main`] dispatches. All printing goes through
+//! `output`: data to stdout, and progress, warnings and errors to stderr.
 
+mod agents;
 mod arguments;
 mod check;
 mod definitions;
 mod doctor;
+mod exit;
 mod explain;
+mod models;
 mod output;
 mod profiles;
 mod run;
 mod runs;
+mod runtime;
+mod skills;
 mod sources;
 mod test;
 #[cfg(test)]
@@ -17,139 +26,92 @@ mod trust;
 
 use std::process::ExitCode;
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, WorkbenchOptions};
 use clap::{CommandFactory, Parser};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+use exit::Exit;
+use runtime::{block_on, block_on_interruptible};
 
 use crate::catalog::Library;
 use crate::error::{Error, Result};
+use crate::serve::serve;
 use crate::settings::Environment;
 use crate::tui::{self, Opening};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Exit {
-    Success = 0,
-    /// Findings, failed tests or a failed run.
-    Failure = 1,
-    /// Wrong usage, or something unknown, broken or untrusted.
-    Unusable = 2,
-    Timeout = 124,
-    Cancelled = 130,
-}
-
-/// Runs the command that the arguments name.
+/// Runs the command that the program's arguments name.
 pub fn main() -> ExitCode {
-    let exit = dispatch(Arguments::parse()).unwrap_or_else(|error| {
-        output::error(&error);
-        Exit::Unusable
-    });
-    ExitCode::from(exit as u8)
+    match dispatch(Arguments::parse()) {
+        Ok(exit) => exit.into(),
+        Err(error) => {
+            output::error(&error);
+            Exit::Error.into()
+        }
+    }
 }
 
-fn dispatch(
-    Arguments {
-        command,
-        open,
-        global,
-    }: Arguments,
-) -> Result<Exit> {
+fn dispatch(arguments: Arguments) -> Result<Exit> {
+    let global = arguments.global;
     let env = Environment::read(global.directory.as_deref(), global.flags())?;
-    let Some(command) = command else {
-        return tui::run(
-            env,
-            Opening {
-                agent: open.agent,
-                goal: open.goal,
-                resume: open.resume,
-                tour: false,
-            },
-        )
-        .map(|()| Exit::Success);
+    let Some(command) = arguments.command else {
+        return open_workbench(env, arguments.workbench);
     };
-    if open.agent.is_some() || open.goal.is_some() || open.resume.is_some() {
-        return Err(Error::new(
-            "--agent, --goal and --resume open the workbench, and go with no command",
-        )
-        .hint("without the workbench: greenroom run AGENT GOAL"));
+    if arguments.workbench.is_any_set() {
+        let message = "--agent, --goal and --resume open the workbench, \
+                       and cannot be used with a command";
+        return Err(Error::new(message).hint("without the workbench: greenroom run AGENT GOAL"));
     }
+
+    // Opening the library reads every definition, so only the commands that need it do so.
     let library = || Library::open(env.clone());
     match command {
-        Command::Tour => tui::run(
-            env.clone(),
-            Opening {
-                tour: true,
-                ..Opening::default()
-            },
-        )
-        .map(|()| Exit::Success),
+        Command::Tour => open_tour(env.clone()),
         Command::Agents(command) => command.run(&library()),
         Command::Skills(command) => command.run(&library()),
         Command::Profile(command) => command.run(&library()),
         Command::Bundle(command) => command.run(&library()),
-        Command::Check(command) => command.run(&library(), None),
+        Command::Check(command) => command.run(&library()),
         Command::Prompt(command) => command.run(&library().current()),
         Command::Explain(command) => command.run(&library().current()),
         Command::Run(command) => block_on(|cancel| command.run(library(), cancel)),
         Command::Test(command) => block_on(|cancel| command.run(library(), global.model, cancel)),
-        Command::Runs(command) => command.run(library()),
-        Command::Trust(command) => command.run(&library()),
+        Command::Runs(command) => command.run(&library()),
+        Command::Trust(command) => command.run(&env),
         Command::Mcp { agents, on_ask } => {
-            block_on(|cancel| crate::serve::serve(library(), agents, on_ask.into(), cancel))
-                .map(|()| Exit::Success)
-        }
-        Command::Models(format) => {
-            block_on(|cancel| until(cancel, doctor::models(library(), format.json)))
-        }
-        Command::Doctor(format) => {
-            block_on(|cancel| until(cancel, doctor::doctor(library(), format.json)))
-        }
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "greenroom", &mut script);
-            output::raw(&script);
+            block_on(|cancel| serve(library(), agents, on_ask.into(), cancel))?;
             Ok(Exit::Success)
         }
-    }
-}
-
-/// Runs work to its end. Its token is cancelled by SIGINT, SIGTERM and SIGHUP.
-fn block_on<T, F: Future<Output = Result<T>>>(
-    work: impl FnOnce(CancellationToken) -> F,
-) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(Error::new)?;
-    let cancel = CancellationToken::new();
-    let result = runtime.block_on(async {
-        for kind in [
-            SignalKind::interrupt(),
-            SignalKind::terminate(),
-            SignalKind::hangup(),
-        ] {
-            let (mut signals, cancel) = (signal(kind).map_err(Error::new)?, cancel.clone());
-            tokio::spawn(async move { signals.recv().await.map(|()| cancel.cancel()) });
+        Command::Models(format) => {
+            block_on_interruptible(models::run(&library().current(), format))
         }
-        work(cancel).await
-    });
-    // A thread may still wait for a line of input.
-    runtime.shutdown_background();
-    result
-}
-
-async fn until(
-    cancel: CancellationToken,
-    work: impl Future<Output = Result<Exit>>,
-) -> Result<Exit> {
-    cancel
-        .run_until_cancelled(work)
-        .await
-        .unwrap_or(Ok(Exit::Cancelled))
-}
-
-impl Exit {
-    fn unless(failed: bool) -> Self {
-        if failed { Self::Failure } else { Self::Success }
+        Command::Doctor(format) => {
+            block_on_interruptible(doctor::run(&library().current(), format))
+        }
+        Command::Completions { shell } => Ok(print_completions(shell)),
     }
+}
+
+fn open_workbench(env: Environment, options: WorkbenchOptions) -> Result<Exit> {
+    let opening = Opening {
+        agent: options.agent,
+        goal: options.goal,
+        resume: options.resume,
+        tour: false,
+    };
+    tui::run(env, opening)?;
+    Ok(Exit::Success)
+}
+
+fn open_tour(env: Environment) -> Result<Exit> {
+    let opening = Opening {
+        tour: true,
+        ..Opening::default()
+    };
+    tui::run(env, opening)?;
+    Ok(Exit::Success)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Exit {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "greenroom", &mut script);
+    output::raw(&script);
+    Exit::Success
 }

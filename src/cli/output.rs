@@ -1,11 +1,19 @@
-//! Printing. A closed pipe is no error, and text from files and models is never obeyed by the terminal.
+//! Prints to stdout and stderr.
+//!
+//! Text from files and models may contain escape sequences, so control characters are made visible
+//! before they reach a terminal. A closed pipe, as in `greenroom agents list | head`, is not an
+//! error.
 
 use std::fmt::Display;
-use std::io::{IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
+use clap::Args;
+use indicatif::{ProgressBar, ProgressFinish};
+use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use super::Exit;
+use super::exit::Exit;
 use crate::error::{Error, Result};
 use crate::text::{one_line, visible};
 
@@ -14,114 +22,139 @@ const RED: &str = "\x1b[1;31m";
 const CYAN: &str = "\x1b[1;36m";
 const RESET: &str = "\x1b[0m";
 
+const COLUMN_GAP: usize = 2;
+/// A longer cell pushes the rest of its row aside, and does not widen the column.
+const MAX_COLUMN_WIDTH: usize = 60;
+const MIN_LAST_COLUMN_WIDTH: usize = 20;
+const MAX_CELL_LENGTH: usize = 2_000;
+
+// The `--json` flag. (A doc comment here would become the help of the commands that take it.)
+#[derive(Args, Clone, Copy)]
+pub struct OutputFormat {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// Prints a line to stdout.
 pub fn line(text: impl Display) {
     raw(format!("{}\n", visible(&text.to_string())).as_bytes());
 }
 
-/// Text that greenroom has styled itself.
-pub fn styled(text: &str) {
-    _ = anstream::stdout().write_all(text.as_bytes());
-}
-
+/// Prints a bold line to stdout.
 pub fn heading(text: &str) {
     styled(&format!("{BOLD}{}{RESET}\n", visible(text)));
 }
 
-/// Text as it is for a file or a pipe, and made safe for a terminal.
-pub fn content(text: &str) {
-    raw(if is_terminal() {
-        visible(text)
-    } else {
-        text.into()
-    }
-    .as_bytes());
+/// Prints text that greenroom has styled itself. The styles are dropped if stdout has no colours.
+pub fn styled(text: &str) {
+    _ = anstream::stdout().write_all(text.as_bytes());
 }
 
+/// Prints text to stdout: unchanged to a file or a pipe, and made safe for a terminal.
+pub fn content(text: &str) {
+    if is_terminal() {
+        raw(visible(text).as_bytes());
+    } else {
+        raw(text.as_bytes());
+    }
+}
+
+/// Prints bytes to stdout unchanged. Ends the program if they cannot be written.
 pub fn raw(bytes: &[u8]) {
-    let mut stdout = std::io::stdout().lock();
-    if let Err(error) = stdout.write_all(bytes).and_then(|()| stdout.flush())
-        && error.kind() != std::io::ErrorKind::BrokenPipe
+    let mut stdout = io::stdout().lock();
+    if let Err(cause) = stdout.write_all(bytes).and_then(|()| stdout.flush())
+        && cause.kind() != io::ErrorKind::BrokenPipe
     {
-        self::error(&Error::new(format!("cannot write the output: {error}")));
+        error(&Error::new(format!("cannot write the output: {cause}")));
         std::process::exit(Exit::Failure as i32);
     }
 }
 
-pub fn json(value: &impl serde::Serialize) -> Result<Exit> {
-    content(&(serde_json::to_string_pretty(value).map_err(Error::new)? + "\n"));
-    Ok(Exit::Success)
+/// Prints a value to stdout as indented JSON.
+pub fn json(value: &impl Serialize) -> Result<()> {
+    let text = serde_json::to_string_pretty(value).map_err(Error::new)?;
+    content(&(text + "\n"));
+    Ok(())
 }
 
-pub fn note(text: impl Display) {
-    _ = writeln!(std::io::stderr(), "{}", visible(&text.to_string()));
-}
-
-pub fn error(error: &Error) {
-    let hint = error
-        .hint
-        .as_ref()
-        .map(|hint| format!("{CYAN}hint:{RESET} {}\n", visible(hint)))
-        .unwrap_or_default();
-    _ = write!(
-        anstream::stderr(),
-        "{RED}error:{RESET} {}\n{hint}",
-        visible(&error.message)
-    );
-}
-
-pub fn is_terminal() -> bool {
-    std::io::stdout().is_terminal()
-}
-
-/// Columns as wide as their contents. On a terminal, the last is cut to fit.
+/// Prints a table whose columns are as wide as their contents. On a terminal, the last column is
+/// cut to fit.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
     let rows: Vec<_> = rows
         .into_iter()
-        .map(|row| row.map(|cell| visible(&one_line(&cell, 2_000)).into_owned()))
+        .map(|row| row.map(|cell| visible(&one_line(&cell, MAX_CELL_LENGTH)).into_owned()))
         .collect();
-    let widths: [usize; N] = std::array::from_fn(|at| {
-        rows.iter()
-            .map(|row| row[at].width())
-            .fold(header[at].len(), usize::max)
-            .min(60)
-    });
-    let columns = crossterm::terminal::size()
-        .ok()
-        .filter(|_| is_terminal())
-        .map_or(usize::MAX, |(columns, _)| usize::from(columns));
-    let room = columns
-        .saturating_sub(widths[..N - 1].iter().map(|width| width + 2).sum())
-        .max(20);
-    let format = |row: &[String; N]| {
-        let padded = row[..N - 1].iter().zip(widths).map(|(cell, width)| {
-            format!(
-                "{cell}{}",
-                " ".repeat(width.saturating_sub(cell.width()) + 2)
-            )
-        });
-        format!(
-            "{}{}",
-            padded.collect::<String>(),
-            one_line(&row[N - 1], room)
-        )
-        .trim_end()
-        .to_owned()
-    };
-    heading(&format(&header.map(str::to_owned)));
-    raw(rows
-        .iter()
-        .map(|row| format(row) + "\n")
-        .collect::<String>()
-        .as_bytes());
+
+    let mut widths = header.map(str::len);
+    for row in &rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.width().max(*width).min(MAX_COLUMN_WIDTH);
+        }
+    }
+    let used: usize = widths[..N - 1].iter().map(|width| width + COLUMN_GAP).sum();
+    let remaining = terminal_width().unwrap_or(usize::MAX).saturating_sub(used);
+    widths[N - 1] = remaining.max(MIN_LAST_COLUMN_WIDTH);
+
+    heading(&format_row(&header.map(str::to_owned), &widths));
+    let mut body = String::new();
+    for row in &rows {
+        body.push_str(&format_row(row, &widths));
+        body.push('\n');
+    }
+    raw(body.as_bytes());
 }
 
-/// A spinner on stderr, which shows only on a terminal.
-pub fn spinner(message: String) -> indicatif::ProgressBar {
-    let spinner = indicatif::ProgressBar::new_spinner()
-        .with_message(visible(&message).into_owned())
-        .with_finish(indicatif::ProgressFinish::AndClear);
+/// Prints a line to stderr.
+pub fn note(text: impl Display) {
+    _ = writeln!(io::stderr(), "{}", visible(&text.to_string()));
+}
+
+/// Prints a warning to stderr.
+pub fn warning(text: impl Display) {
+    note(format_args!("warning: {text}"));
+}
+
+/// Prints an error and its hint to stderr.
+pub fn error(error: &Error) {
+    let mut text = format!("{RED}error:{RESET} {}\n", visible(&error.message));
+    if let Some(hint) = &error.hint {
+        text.push_str(&format!("{CYAN}hint:{RESET} {}\n", visible(hint)));
+    }
+    _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+/// Starts a spinner on stderr. It shows only on a terminal, and until it is dropped.
+pub fn spinner(message: &str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner()
+        .with_message(visible(message).into_owned())
+        .with_finish(ProgressFinish::AndClear);
     if !spinner.is_hidden() {
-        spinner.enable_steady_tick(std::time::Duration::from_millis(100));
+        spinner.enable_steady_tick(Duration::from_millis(100));
     }
     spinner
+}
+
+/// Returns whether stdout is a terminal.
+pub fn is_terminal() -> bool {
+    io::stdout().is_terminal()
+}
+
+fn terminal_width() -> Option<usize> {
+    if !is_terminal() {
+        return None;
+    }
+    let (columns, _rows) = crossterm::terminal::size().ok()?;
+    Some(columns.into())
+}
+
+/// Pads each cell to its width, apart from the last, which is cut to it.
+fn format_row<const N: usize>(cells: &[String; N], widths: &[usize; N]) -> String {
+    let mut row = String::new();
+    for (cell, width) in cells[..N - 1].iter().zip(widths) {
+        row.push_str(cell);
+        row.push_str(&" ".repeat(width.saturating_sub(cell.width()) + COLUMN_GAP));
+    }
+    row.push_str(&one_line(&cells[N - 1], widths[N - 1]));
+    row.trim_end().to_owned()
 }

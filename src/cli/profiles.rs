@@ -1,24 +1,40 @@
-//! `profile` and `bundle`. They write only greenroom's own settings.
+//! `greenroom profile` and `greenroom bundle`. Both write only to greenroom's own settings.
+
+use std::path::Path;
 
 use clap::Subcommand;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::arguments::Json;
-use super::definitions::{Named, list, show};
-use super::{Exit, output, sources};
-use crate::catalog::{GitSource, Library};
+use super::definitions::{self, Content, Show};
+use super::exit::Exit;
+use super::output::{self, OutputFormat};
+use super::runtime::block_on_interruptible;
+use super::sources;
+use crate::catalog::{Catalog, GitSource, Library};
 use crate::definition::{Kind, Owner};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
-use crate::settings::set_key;
+use crate::settings::{Environment, Trust, set_key};
+
+/// A folder counts as a bundle if it contains one of these.
+const BUNDLE_CONTENTS: &[&str] = &[
+    "bundle.md",
+    "bundle.yaml",
+    "agents",
+    "skills",
+    "profiles",
+    "bundles",
+    "behaviors",
+    "context",
+];
 
 #[derive(Subcommand)]
 pub enum Profile {
     /// List the profiles
-    List(Json),
-    /// Show a profile with its layers merged; redirected, print its file
-    Show(Named),
-    /// Make a profile this project's, in .greenroom/settings.local.yaml
+    List(OutputFormat),
+    /// Show a profile with its layers merged; when redirected, print its file
+    Show(Show),
+    /// Use a profile for this project, by writing .greenroom/settings.local.yaml
     Use {
         /// The profile's name
         name: String,
@@ -28,13 +44,13 @@ pub enum Profile {
 #[derive(Subcommand)]
 pub enum Bundle {
     /// List the bundles
-    List(Json),
-    /// Add a bundle's agents, skills and profiles to your own settings
+    List(OutputFormat),
+    /// Add a bundle's agents, skills and profiles to your user settings
     Add {
         /// A folder, or git+https://HOST/REPOSITORY@REF#subdirectory=FOLDER
         source: String,
     },
-    /// Make a bundle this project's profile, in .greenroom/settings.local.yaml
+    /// Use a bundle as this project's profile, by writing .greenroom/settings.local.yaml
     Use {
         /// The bundle's name, or its file
         #[arg(value_name = "NAME-OR-FILE")]
@@ -43,161 +59,158 @@ pub enum Bundle {
 }
 
 impl Profile {
-    pub(super) fn run(self, library: &Library) -> Result<Exit> {
+    pub fn run(self, library: &Library) -> Result<Exit> {
         let catalog = library.current();
         match self {
             Self::List(format) => {
                 output::note(format!("active: {}", catalog.profile_name()));
-                list(
-                    catalog
-                        .profiles
-                        .listings()
-                        .filter(|listing| listing.kind == Kind::Profile),
-                    &catalog,
-                    format.json,
-                )
+                list(Kind::Profile, &catalog, format)
             }
-            Self::Show(named) => {
-                let entry = catalog.profiles.get(&named.name)?;
-                let chain = catalog.chain_of(entry.parsed(), &mut catalog.settings.vetter());
-                let plan = entry
-                    .ensure_valid()
-                    .and(chain.ensure_valid())
-                    .and_then(|()| Plan::of_layers(&chain.layers, &catalog));
-                let instruction = plan
-                    .as_ref()
-                    .map_or(&entry.parsed().agent, |plan| &plan.agent)
-                    .instruction
-                    .value
-                    .clone();
-                show(
-                    entry,
-                    &instruction,
-                    Some(plan),
-                    &catalog.profiles,
-                    &catalog,
-                    named.format.json,
-                )
-            }
-            Self::Use { name } => choose(&name, library),
+            Self::Show(show) => show_profile(&show, &catalog),
+            Self::Use { name } => use_profile(&name, library),
         }
     }
 }
 
 impl Bundle {
-    pub(super) fn run(self, library: &Library) -> Result<Exit> {
-        let (catalog, env) = (library.current(), &library.env);
+    pub fn run(self, library: &Library) -> Result<Exit> {
         match self {
-            Self::List(format) => list(
-                catalog
-                    .profiles
-                    .listings()
-                    .filter(|listing| listing.kind == Kind::Bundle),
-                &catalog,
-                format.json,
-            ),
-            Self::Use { name } => choose(&name, library),
-            Self::Add { source } => {
-                let (stored, place) = if GitSource::is_meant(&source) {
-                    let git = GitSource::parse(&source, &Owner::User)?;
-                    let fetch = async {
-                        Ok(
-                            sources::fetch(&git, library, &indicatif::MultiProgress::new())
-                                .await
-                                .inspect_err(output::error)
-                                .map_or(Exit::Failure, |()| Exit::Success),
-                        )
-                    };
-                    match super::block_on(|cancel| super::until(cancel, fetch))? {
-                        Exit::Success => (
-                            source.clone(),
-                            git.fetched(env).map(|(path, _)| path).unwrap_or_default(),
-                        ),
-                        other => return Ok(other),
-                    }
-                } else {
-                    let path = env.path(source.trim_start_matches("file://"), &env.cwd);
-                    (path.display().to_string(), path)
-                };
-                let content = [
-                    "bundle.md",
-                    "bundle.yaml",
-                    "agents",
-                    "skills",
-                    "profiles",
-                    "bundles",
-                    "behaviors",
-                    "context",
-                ];
-                if !place.is_file() && !content.iter().any(|name| place.join(name).exists()) {
-                    return Err(Error::new(format!("there is no bundle at {source}"))
-                        .hint("give a folder that holds a bundle.md, or agents/ and skills/"));
-                }
-                let file = env.config().join("settings.yaml");
-                let others = |known: &serde_json::Value| {
-                    known.as_array().cloned().unwrap_or_else(|| {
-                        known.as_str().map(|one| json!(one)).into_iter().collect()
-                    })
-                };
-                set_key(&file, "bundles", |known| {
-                    others(known)
-                        .into_iter()
-                        .filter(|each| *each != stored)
-                        .chain([json!(stored)])
-                        .collect()
-                })?;
-                output::note(format!("added {source} to {}", env.show(&file)));
-                Ok(Exit::Success)
-            }
+            Self::List(format) => list(Kind::Bundle, &library.current(), format),
+            Self::Add { source } => add_bundle(&source, &library.env),
+            Self::Use { name } => use_profile(&name, library),
         }
     }
 }
 
-fn choose(name: &str, library: &Library) -> Result<Exit> {
-    let (catalog, env) = (library.current(), &library.env);
-    let path = env.path(name, &env.cwd);
-    // Under its name, a file keeps the owner of the folder in which it was found.
+fn list(kind: Kind, catalog: &Catalog, format: OutputFormat) -> Result<Exit> {
+    let listings = catalog.profiles.listings();
+    let of_kind = listings.filter(|listing| listing.kind == kind);
+    definitions::list(of_kind, catalog, format)
+}
+
+fn show_profile(show: &Show, catalog: &Catalog) -> Result<Exit> {
+    let entry = catalog.profiles.get(&show.name)?;
+    let plan = entry.value().and_then(|profile| {
+        let chain = catalog.chain_of(profile, &mut catalog.settings.vetter());
+        chain.ensure_valid()?;
+        Plan::of_layers(&chain.layers, catalog)
+    });
+    let instruction = match &plan {
+        Ok(plan) => &plan.agent.instruction.value,
+        Err(_) => &entry.parsed().agent.instruction.value,
+    };
+    let content = Content::Agent {
+        instruction,
+        plan: &plan,
+    };
+    show.run(entry, content, &catalog.profiles, catalog)
+}
+
+fn add_bundle(source: &str, env: &Environment) -> Result<Exit> {
+    if !GitSource::is_meant(source) {
+        let path = env.path(source.trim_start_matches("file://"), &env.cwd);
+        check_is_bundle(&path, source)?;
+        return save_bundle(&path.display().to_string(), source, env);
+    }
+
+    let git = GitSource::parse(source, &Owner::User)?;
+    let exit = block_on_interruptible(async {
+        if let Err(error) = sources::fetch(&git, env).await {
+            output::error(&error);
+            return Ok(Exit::Failure);
+        }
+        Ok(Exit::Success)
+    })?;
+    if exit != Exit::Success {
+        return Ok(exit);
+    }
+    let checkout = git.fetched(env).map(|(path, _)| path).unwrap_or_default();
+    check_is_bundle(&checkout, source)?;
+    save_bundle(source, source, env)
+}
+
+fn check_is_bundle(path: &Path, source: &str) -> Result<()> {
+    if path.is_file() || BUNDLE_CONTENTS.iter().any(|name| path.join(name).exists()) {
+        return Ok(());
+    }
+    let error = Error::new(format!("there is no bundle at {source}"));
+    Err(error.hint("give a folder that contains a bundle.md, or agents/ and skills/"))
+}
+
+/// Puts `entry` last in `bundles` in the user's settings. `source` is what the user typed.
+fn save_bundle(entry: &str, source: &str, env: &Environment) -> Result<Exit> {
+    let file = env.config().join("settings.yaml");
+    set_key(&file, "bundles", |current| {
+        let mut bundles = match current {
+            Value::Array(bundles) => bundles.clone(),
+            Value::String(_) => vec![current.clone()],
+            _ => Vec::new(),
+        };
+        bundles.retain(|bundle| bundle != entry);
+        bundles.push(json!(entry));
+        Value::Array(bundles)
+    })?;
+    output::note(format!("added {source} to {}", env.show(&file)));
+    Ok(Exit::Success)
+}
+
+/// Makes a profile or a bundle, given by name or by path, the project's active profile.
+fn use_profile(name_or_path: &str, library: &Library) -> Result<Exit> {
+    let catalog = library.current();
+    let env = catalog.env();
+    let name = name_to_save(name_or_path, &catalog);
+    let located = env.flag("--profile", &name);
+    let chain = catalog.chain(&located, &mut catalog.settings.vetter());
+    for gap in &chain.gaps {
+        // A layer that only has not been fetched yet is fine: the first run fetches it.
+        if gap.is_error() || chain.sources.is_empty() {
+            return Err(Error::new(&gap.message).hint(&gap.hint));
+        }
+    }
+
+    let file = env.project.join(".greenroom/settings.local.yaml");
+    set_key(&file, "profile", |_| json!(name))?;
+    trust_choice(&name, &file, library)?;
+    output::note(format!("the profile is now {name}, in {}", env.show(&file)));
+    Ok(Exit::Success)
+}
+
+/// Returns how the settings should refer to a profile. A file that the catalog knows is saved by
+/// its name, so that it keeps the owner of the folder in which it was found.
+fn name_to_save(name_or_path: &str, catalog: &Catalog) -> String {
+    let env = catalog.env();
+    let path = env.path(name_or_path, &env.cwd);
     let files = [
         path.clone(),
         path.join("bundle.md"),
         path.join("bundle.yaml"),
     ];
-    let name = match catalog
-        .profiles
-        .usable()
-        .find(|entry| files.iter().any(|file| *entry.origin.path == *file))
+    let by_name = catalog.profiles.find(name_or_path);
+    let mut profiles = catalog.profiles.usable();
+    let by_path = profiles.find(|entry| files.iter().any(|file| *entry.origin.path == *file));
+
+    if let Some(entry) = by_path
+        && by_name.is_none_or(|named| named.is(entry))
     {
-        Some(entry)
-            if catalog
-                .profiles
-                .find(name)
-                .is_none_or(|named| named.is(entry)) =>
-        {
-            entry.name.clone()
+        entry.name.clone()
+    } else if by_name.is_none() && path.exists() {
+        env.show(&path)
+    } else {
+        name_or_path.to_owned()
+    }
+}
+
+/// Trusts the setting that was just written. It is in a file of the project, but the user chose it.
+fn trust_choice(name: &str, settings_file: &Path, library: &Library) -> Result<()> {
+    let catalog = library.reload();
+    Trust::change(&library.env, |trust| {
+        for checked in &catalog.vetted {
+            let item = &checked.item;
+            let is_choice = *item.origin.path == *settings_file
+                && item.text.ends_with(name.trim_start_matches('~'));
+            if is_choice && !checked.trusted {
+                trust.add(item, &library.env);
+            }
         }
-        _ if catalog.profiles.find(name).is_none() && path.exists() => env.show(&path),
-        _ => name.to_owned(),
-    };
-    let chain = catalog.chain(
-        &env.flag("--profile", &name),
-        &mut catalog.settings.vetter(),
-    );
-    // What is only not fetched yet is fetched by the first run.
-    chain
-        .gaps
-        .iter()
-        .find(|gap| gap.is_error() || chain.sources.is_empty())
-        .map_or(Ok(()), |gap| Err(Error::new(&gap.message).hint(&gap.hint)))?;
-    let file = env.project.join(".greenroom/settings.local.yaml");
-    set_key(&file, "profile", |_| json!(name))?;
-    // The choice is the user's own, though it stands in a file of the project.
-    let chosen = library.reload();
-    let own = chosen.vetted.iter().filter(|each| {
-        *each.item.origin.path == file
-            && !each.trusted
-            && each.item.text.ends_with(name.trim_start_matches('~'))
-    });
-    crate::settings::Trust::change(env, |trust| own.for_each(|each| trust.add(&each.item, env)))?;
-    output::note(format!("the profile is now {name}, in {}", env.show(&file)));
-    Ok(Exit::Success)
+    })
 }

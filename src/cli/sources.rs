@@ -1,88 +1,110 @@
-//! Fetching git sources while a person waits.
+//! Fetches git sources in the foreground, with a spinner for each.
 
-use super::{Exit, output};
+use futures_util::future::join_all;
+use indicatif::MultiProgress;
+
+use super::exit::Exit;
+use super::output;
 use crate::catalog::{GitSource, Library};
 use crate::definition::{Code, TrustKind, limits};
 use crate::error::{Error, Result};
+use crate::settings::Environment;
 use crate::text::{one_line, visible};
 
-/// `skills update`.
-pub async fn update(library: &Library) -> Result<Exit> {
-    let (done, mut failed) = fetch_all(library, true).await;
-    let catalog = library.current();
-    for refusal in catalog
-        .problems
-        .iter()
-        .filter(|found| found.code == Code::SourceRefused)
-    {
-        output::error(&Error::from(refusal));
-        failed = true;
-    }
-    for off in catalog
-        .vetted
-        .iter()
-        .filter(|each| !each.trusted && each.item.kind == TrustKind::GitSource)
-    {
-        output::note(format!(
-            "not fetched, since not trusted (see `greenroom trust`): {}",
-            off.item
-        ));
-    }
-    if done == 0 && !failed {
-        output::note("there is no git source to fetch");
-    }
-    Ok(Exit::unless(failed))
+/// Which of the catalog's git sources to fetch.
+#[derive(Clone, Copy)]
+enum Selection {
+    All,
+    Missing,
 }
 
-/// Fetches what is missing, or with `again` all; also the sources that those name. Gives their number, and whether any failed.
-pub async fn fetch_all(library: &Library, again: bool) -> (usize, bool) {
-    let (mut tried, mut failed) = (Vec::<GitSource>::new(), false);
+/// What came of fetching several sources.
+struct FetchSummary {
+    attempted: usize,
+    any_failed: bool,
+}
+
+/// Runs `greenroom skills update`.
+pub async fn update(library: &Library) -> Result<Exit> {
+    let summary = fetch_recursively(library, Selection::All).await;
+    let mut failed = summary.any_failed;
+    let catalog = library.current();
+    for problem in &catalog.problems {
+        if problem.code == Code::SourceRefused {
+            output::error(&Error::from(problem));
+            failed = true;
+        }
+    }
+    for checked in &catalog.vetted {
+        let item = &checked.item;
+        if !checked.trusted && item.kind == TrustKind::GitSource {
+            output::note(format!(
+                "not fetched, because it is not trusted (see `greenroom trust`): {item}"
+            ));
+        }
+    }
+    if summary.attempted == 0 && !failed {
+        output::note("there is no git source to fetch");
+    }
+    Ok(Exit::failure_if(failed))
+}
+
+/// Fetches the sources that have never been fetched, and prints any errors.
+pub async fn fetch_missing(library: &Library) {
+    fetch_recursively(library, Selection::Missing).await;
+}
+
+/// Fetches one source.
+pub async fn fetch(source: &GitSource, env: &Environment) -> Result<()> {
+    fetch_with_spinner(source, env, &MultiProgress::new()).await
+}
+
+/// Fetches the selected sources, then the sources that those name, and so on.
+async fn fetch_recursively(library: &Library, selection: Selection) -> FetchSummary {
+    let mut attempted: Vec<GitSource> = Vec::new();
+    let mut any_failed = false;
     for _ in 0..=limits::DEPTH {
-        let mut sources = if again {
-            library.current().sources.clone()
-        } else {
-            library.current().unfetched()
+        let mut sources = match selection {
+            Selection::All => library.current().sources.clone(),
+            Selection::Missing => library.current().unfetched(),
         };
-        sources.retain(|source| !tried.iter().any(|known| known.is_same_checkout(source)));
+        sources.retain(|source| !attempted.iter().any(|done| done.is_same_checkout(source)));
         if sources.is_empty() {
             break;
         }
-        let spinners = indicatif::MultiProgress::new();
-        for result in futures_util::future::join_all(
-            sources
-                .iter()
-                .map(|source| fetch(source, library, &spinners)),
-        )
-        .await
-        {
-            failed |= result.inspect_err(output::error).is_err();
+        let spinners = MultiProgress::new();
+        let fetches = sources
+            .iter()
+            .map(|source| fetch_with_spinner(source, &library.env, &spinners));
+        for result in join_all(fetches).await {
+            if let Err(error) = result {
+                output::error(&error);
+                any_failed = true;
+            }
         }
-        tried.extend(sources);
+        attempted.extend(sources);
         library.reload();
     }
-    (tried.len(), failed)
+    FetchSummary {
+        attempted: attempted.len(),
+        any_failed,
+    }
 }
 
-pub async fn fetch(
+async fn fetch_with_spinner(
     source: &GitSource,
-    library: &Library,
-    spinners: &indicatif::MultiProgress,
+    env: &Environment,
+    spinners: &MultiProgress,
 ) -> Result<()> {
-    let spinner = spinners.add(output::spinner(format!("fetching {source}")));
-    source
-        .fetch(&library.env, |line| {
-            spinner.set_message(visible(&format!("{source}: {}", one_line(line, 60))).into_owned())
-        })
-        .await?;
-    let commit = source
-        .remote(&library.env)
-        .map(|remote| remote.commit)
-        .unwrap_or_default();
-    spinners.suspend(|| {
-        output::note(format!(
-            "fetched {source} at {}",
-            commit.get(..12).unwrap_or(&commit)
-        ))
-    });
+    let spinner = spinners.add(output::spinner(&format!("fetching {source}")));
+    let show_progress = |line: &str| {
+        let message = format!("{source}: {}", one_line(line, 60));
+        spinner.set_message(visible(&message).into_owned());
+    };
+    source.fetch(env, show_progress).await?;
+
+    let commit = source.remote(env).map(|remote| remote.commit);
+    let commit = commit.unwrap_or_default();
+    spinners.suspend(|| output::note(format!("fetched {source} at {commit:.12}")));
     Ok(())
 }

@@ -1,166 +1,219 @@
-//! `trust`: shows, gives and withdraws trust.
+//! `greenroom trust`: shows, gives and revokes trust in the project or in a git source.
+//!
+//! Trust is given to items: the hooks, rules, servers and scenarios that stay disabled until the
+//! user has seen them.
+
+use std::borrow::Cow;
 
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
-use super::arguments::Json;
-use super::{Exit, output, sources};
+use super::exit::Exit;
+use super::output::{self, OutputFormat};
+use super::runtime::block_on_interruptible;
+use super::sources;
 use crate::catalog::{GitSource, Library};
-use crate::definition::{Owner, limits};
+use crate::definition::{Grant, Owner, Remote, TrustKind, limits};
 use crate::error::{Error, Result};
 use crate::scenario::Scenario;
 use crate::session::trust_items;
-use crate::settings::{self, Environment, Flags, Vetted};
+use crate::settings::{self, Environment, Vetted};
 use crate::text::count;
 
 #[derive(Args)]
 pub struct Trust {
-    /// A git source; with none, the project
+    /// A git source; by default, the project
     source: Option<String>,
     /// Only show what is trusted, and the saved grants
     #[arg(long, conflicts_with = "revoke")]
     list: bool,
-    /// Withdraw trust and the saved grants
+    /// Revoke trust and the saved grants
     #[arg(long)]
     revoke: bool,
     #[command(flatten)]
-    format: Json,
+    format: OutputFormat,
+}
+
+/// What the command is about.
+enum Subject {
+    Project,
+    /// A git source at the commit that is fetched.
+    Source {
+        source: GitSource,
+        remote: Remote,
+    },
+}
+
+#[derive(Serialize)]
+struct TrustJson<'a> {
+    items: Vec<ItemJson<'a>>,
+    grants: Vec<GrantJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ItemJson<'a> {
+    kind: TrustKind,
+    text: &'a str,
+    path: Cow<'a, str>,
+    line: u32,
+    trusted: bool,
+}
+
+#[derive(Serialize)]
+struct GrantJson<'a> {
+    agent: &'a str,
+    allows: String,
 }
 
 impl Trust {
-    pub(super) fn run(self, library: &Library) -> Result<Exit> {
-        // What is stored is shown, whatever `--trust` says for this run.
-        let library = Library::open(Environment {
-            flags: Flags {
-                trust: false,
-                ..library.env.flags.clone()
-            },
-            ..Environment::clone(&library.env)
-        });
-        let (env, source) = (
-            &library.env,
-            self.source
-                .as_ref()
-                .map(|source| GitSource::parse(source, &Owner::User))
-                .transpose()?,
-        );
+    pub fn run(self, env: &Environment) -> Result<Exit> {
+        // This command shows the stored trust, whatever `--trust` says for one run.
+        let mut env = env.clone();
+        env.flags.trust = false;
+        let source = match &self.source {
+            Some(text) => Some(GitSource::parse(text, &Owner::User)?),
+            None => None,
+        };
         if self.revoke {
-            settings::Trust::change(env, |trust| match &source {
-                Some(source) => _ = trust.sources.commits.remove(&source.url),
-                None => trust.project = Default::default(),
-            })?;
-            output::note(format!(
-                "{} is no longer trusted",
-                self.source.unwrap_or_else(|| env.show(&env.project))
-            ));
+            revoke(source.as_ref(), &env)?;
+            let name = self.source.unwrap_or_else(|| env.show(&env.project));
+            output::note(format!("{name} is no longer trusted"));
             return Ok(Exit::Success);
         }
-        if let Some(source) = source
-            .as_ref()
-            .filter(|source| !self.list && source.remote(env).is_none())
-        {
-            super::block_on(|cancel| {
-                super::until(cancel, async {
-                    sources::fetch(source, &library, &indicatif::MultiProgress::new())
-                        .await
-                        .map(|()| Exit::Success)
-                })
-            })?;
-        }
-        let remote = source
-            .as_ref()
-            .map(|source| {
-                source
-                    .remote(env)
-                    .ok_or_else(|| Error::new(format!("{source} is not fetched")))
-            })
-            .transpose()?;
-        let items = || {
-            let catalog = library.reload();
-            let mut vetter = catalog.settings.vetter();
-            catalog
-                .scenarios()
-                .iter()
-                .filter_map(|path| Scenario::read(path, env).ok())
-                .for_each(|scenario| _ = vetter.admits_item(scenario.trust_item()));
-            let is_meant = |each: &Vetted| match (&each.item.origin.owner, &remote) {
-                (Owner::Remote(own), Some(remote)) => **own == *remote,
-                (owner, remote) => *owner == Owner::Project && remote.is_none(),
-            };
-            trust_items(&catalog)
-                .into_iter()
-                .chain(vetter.seen)
-                .filter(is_meant)
-                .collect::<Vec<_>>()
+
+        let subject = match source {
+            Some(source) => self.source_subject(source, &env)?,
+            None => Subject::Project,
         };
-        let mut found = items();
-        // Trusting a folder or an include brings its own items to light.
-        for _ in 0..if self.list { 0 } else { limits::DEPTH } {
-            settings::Trust::change(env, |trust| {
-                found.iter().for_each(|each| trust.add(&each.item, env));
-                remote.iter().for_each(|remote| {
-                    _ = trust
-                        .sources
-                        .commits
-                        .entry(remote.url.clone())
-                        .or_default()
-                        .insert(remote.commit.clone())
-                });
-                trust.project.trusted |= remote.is_none();
-            })?;
-            found = items();
-            if found.iter().all(|each| each.trusted) {
-                break;
-            }
-        }
-        let grants = library
-            .current()
-            .settings
-            .trust
-            .project
-            .grants
-            .iter()
-            .filter(|_| remote.is_none())
-            .cloned()
-            .collect::<Vec<_>>();
+        let library = Library::open(env);
+        let items = if self.list {
+            subject.items(&library)
+        } else {
+            trust_all(&subject, &library)?
+        };
+        let grants = match subject {
+            Subject::Project => library.current().settings.trust.project.grants.clone(),
+            Subject::Source { .. } => Vec::new(),
+        };
         if self.format.json {
-            let item = |Vetted { item, trusted }: &Vetted| json!({"kind": item.kind, "text": item.text, "path": item.origin.path.to_string_lossy(), "line": item.origin.line, "trusted": trusted});
-            let grants: Vec<_> = grants
-                .iter()
-                .map(|grant| json!({"agent": grant.agent, "allows": grant.scope.to_string()}))
-                .collect();
-            return output::json(
-                &json!({"items": found.iter().map(item).collect::<Vec<_>>(), "grants": grants}),
-            );
+            output::json(&trust_json(&items, &grants))?;
+        } else {
+            print_trust(&subject, &items, &grants, &library.env);
         }
-        for Vetted { item, trusted } in &found {
-            output::line(format!(
-                "{}  {}:{}  {}: {}",
-                if *trusted { "trusted" } else { "off    " },
-                env.show(&item.origin.path),
-                item.origin.line,
-                item.kind,
-                item.text
-            ));
-        }
-        grants
-            .iter()
-            .for_each(|grant| output::line(format!("granted  {}: {}", grant.agent, grant.scope)));
-        let subject = remote.map_or_else(
-            || env.show(&env.project),
-            |remote| {
-                format!(
-                    "{} at {}",
-                    source.map(|source| source.to_string()).unwrap_or_default(),
-                    remote.commit
-                )
-            },
-        );
-        output::note(format!(
-            "{subject}: {} of {} trusted",
-            found.iter().filter(|each| each.trusted).count(),
-            count(found.len(), "item")
-        ));
         Ok(Exit::Success)
     }
+
+    /// Finds the fetched commit of a source, and fetches it first if it is about to be trusted.
+    fn source_subject(&self, source: GitSource, env: &Environment) -> Result<Subject> {
+        if !self.list && source.remote(env).is_none() {
+            block_on_interruptible(async {
+                sources::fetch(&source, env).await?;
+                Ok(Exit::Success)
+            })?;
+        }
+        match source.remote(env) {
+            Some(remote) => Ok(Subject::Source { source, remote }),
+            None => Err(Error::new(format!("{source} is not fetched"))),
+        }
+    }
+}
+
+impl Subject {
+    /// Reloads the library, and returns the subject's items with their present trust.
+    fn items(&self, library: &Library) -> Vec<Vetted> {
+        let catalog = library.reload();
+        let mut checker = catalog.settings.vetter();
+        for path in catalog.scenarios() {
+            if let Ok(scenario) = Scenario::read(&path, &library.env) {
+                checker.admits_item(scenario.trust_item());
+            }
+        }
+        let mut items = trust_items(&catalog);
+        items.extend(checker.seen);
+        items.retain(|checked| self.is(&checked.item.origin.owner));
+        items
+    }
+
+    fn is(&self, owner: &Owner) -> bool {
+        match (self, owner) {
+            (Self::Project, Owner::Project) => true,
+            (Self::Source { remote, .. }, Owner::Remote(owner)) => **owner == *remote,
+            _ => false,
+        }
+    }
+
+    fn describe(&self, env: &Environment) -> String {
+        match self {
+            Self::Project => env.show(&env.project),
+            Self::Source { source, remote } => format!("{source} at {}", remote.commit),
+        }
+    }
+}
+
+fn revoke(source: Option<&GitSource>, env: &Environment) -> Result<()> {
+    settings::Trust::change(env, |trust| match source {
+        Some(source) => {
+            trust.sources.commits.remove(&source.url);
+        }
+        None => trust.project = Default::default(),
+    })
+}
+
+/// Trusts the subject and all its items, and returns those.
+fn trust_all(subject: &Subject, library: &Library) -> Result<Vec<Vetted>> {
+    let env = &library.env;
+    let mut items = subject.items(library);
+    // A folder or an include is read only once it is trusted, and may then have items of its own.
+    for _ in 0..limits::DEPTH {
+        settings::Trust::change(env, |trust| {
+            for checked in &items {
+                trust.add(&checked.item, env);
+            }
+            match subject {
+                Subject::Project => trust.project.trusted = true,
+                Subject::Source { remote, .. } => {
+                    let commits = trust.sources.commits.entry(remote.url.clone()).or_default();
+                    commits.insert(remote.commit.clone());
+                }
+            }
+        })?;
+        items = subject.items(library);
+        if items.iter().all(|checked| checked.trusted) {
+            break;
+        }
+    }
+    Ok(items)
+}
+
+fn trust_json<'a>(items: &'a [Vetted], grants: &'a [Grant]) -> TrustJson<'a> {
+    let items = items.iter().map(|Vetted { item, trusted }| ItemJson {
+        kind: item.kind,
+        text: &item.text,
+        path: item.origin.path.to_string_lossy(),
+        line: item.origin.line,
+        trusted: *trusted,
+    });
+    let grants = grants.iter().map(|grant| GrantJson {
+        agent: &grant.agent,
+        allows: grant.scope.to_string(),
+    });
+    TrustJson {
+        items: items.collect(),
+        grants: grants.collect(),
+    }
+}
+
+fn print_trust(subject: &Subject, items: &[Vetted], grants: &[Grant], env: &Environment) {
+    for Vetted { item, trusted } in items {
+        let state = if *trusted { "trusted" } else { "off" };
+        let place = format!("{}:{}", env.show(&item.origin.path), item.origin.line);
+        output::line(format!("{state:<7}  {place}  {}: {}", item.kind, item.text));
+    }
+    for grant in grants {
+        output::line(format!("granted  {}: {}", grant.agent, grant.scope));
+    }
+    let trusted = items.iter().filter(|checked| checked.trusted).count();
+    let total = count(items.len(), "item");
+    let subject = subject.describe(env);
+    output::note(format!("{subject}: {trusted} of {total} trusted"));
 }

@@ -1,0 +1,200 @@
+//! `greenroom runs`: lists, shows, exports, undoes and deletes the stored runs of this project.
+
+mod markdown;
+
+use std::sync::Arc;
+
+use clap::{Args, Subcommand, ValueEnum};
+use serde::Serialize;
+
+use super::exit::Exit;
+use super::output::{self, OutputFormat};
+use super::runtime::block_on;
+use crate::catalog::Library;
+use crate::error::Result;
+use crate::json::EventJson;
+use crate::scenario::{as_scenario, replay};
+use crate::session::{Engine, RunResult, Summary};
+use crate::settings::Environment;
+use crate::store::Changes;
+use crate::store::journal::{self, Stored};
+use crate::store::undo::{Operation, Plan};
+use crate::text::count;
+
+#[derive(Subcommand)]
+pub enum Runs {
+    /// List the runs, newest first
+    List(OutputFormat),
+    /// Show a run's transcript and result
+    Show {
+        #[command(flatten)]
+        run: RunId,
+        #[command(flatten)]
+        format: OutputFormat,
+    },
+    /// Print a run as a document or a scenario
+    Export {
+        #[command(flatten)]
+        run: RunId,
+        /// What to print
+        #[arg(long, default_value = "markdown")]
+        format: ExportFormat,
+    },
+    /// Restore the files that a run's file tools wrote
+    Undo(Undo),
+    /// Reapply the changes that `undo` reverted
+    Redo(Undo),
+    /// Delete a run, with the file contents kept for undo
+    Delete(RunId),
+}
+
+#[derive(Args)]
+pub struct RunId {
+    /// The run's id, a prefix or suffix of it, or `last`
+    id: String,
+}
+
+#[derive(Args)]
+pub struct Undo {
+    #[command(flatten)]
+    run: RunId,
+    /// Also restore what changed while commands ran, which may be your own work
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ExportFormat {
+    Markdown,
+    Json,
+    Scenario,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ListedRunJson {
+    run_id: String,
+    agent: String,
+    goal: String,
+    start_time: String,
+    status: String,
+}
+
+#[derive(Serialize)]
+struct ExportJson<'a> {
+    #[serde(flatten)]
+    result: RunResult,
+    events: Vec<EventJson<'a>>,
+}
+
+impl Runs {
+    pub fn run(self, library: &Arc<Library>) -> Result<Exit> {
+        let env = &*library.env;
+        match self {
+            Self::List(format) => list(env, format),
+            Self::Show { run, format } => show(env, &run.id, format),
+            Self::Export { run, format } => export(library, &run.id, format),
+            Self::Undo(undo) if undo.all => restore(env, &undo.run.id, Operation::UndoAll),
+            Self::Undo(undo) => restore(env, &undo.run.id, Operation::UndoFileTools),
+            // A redo puts back whichever undo was made, so the flag makes no difference.
+            Self::Redo(redo) => restore(env, &redo.run.id, Operation::Redo),
+            Self::Delete(run) => journal::delete(env, &run.id).map(|()| Exit::Success),
+        }
+    }
+}
+
+fn list(env: &Environment, format: OutputFormat) -> Result<Exit> {
+    let runs = journal::list(env).into_iter().map(|run| ListedRunJson {
+        start_time: format!("{:.3}", run.header.start_time),
+        status: run.standing.to_string(),
+        run_id: run.header.run_id,
+        agent: run.header.agent,
+        goal: run.header.goal,
+    });
+    if format.json {
+        output::json(&runs.collect::<Vec<_>>())?;
+    } else {
+        let rows = runs.map(|run| [run.run_id, run.agent, run.status, run.goal]);
+        output::table(["ID", "AGENT", "STATUS", "GOAL"], rows);
+    }
+    Ok(Exit::Success)
+}
+
+fn show(env: &Environment, id: &str, format: OutputFormat) -> Result<Exit> {
+    let result = run_result(&Stored::named(env, id)?, env);
+    if format.json {
+        output::json(&result)?;
+        return Ok(Exit::Success);
+    }
+    let status = journal::list(env)
+        .into_iter()
+        .find(|run| run.header.run_id == result.metadata.run_id)
+        .map_or(journal::Standing::Ended(result.status), |run| run.standing);
+    let seconds = result.metadata.duration as f64 / 1e3;
+    output::line(result.transcript.join("\n"));
+    output::heading(&format!("\n{status}, {}, {seconds:.1} s", result.usage));
+    for file in &result.files_changed {
+        output::line(format!("changed {file}"));
+    }
+    Ok(Exit::Success)
+}
+
+fn export(library: &Arc<Library>, id: &str, format: ExportFormat) -> Result<Exit> {
+    let stored = Stored::named(&library.env, id)?;
+    match format {
+        ExportFormat::Markdown => output::content(&markdown::render(&stored)),
+        ExportFormat::Json => output::json(&ExportJson {
+            result: run_result(&stored, &library.env),
+            events: stored.events.iter().filter_map(EventJson::new).collect(),
+        })?,
+        ExportFormat::Scenario => {
+            let text = as_scenario(&stored.events, &stored.folder, &library.current())?;
+            output::content(&text);
+            let engine = Engine::new(library.clone());
+            let failure = block_on(async |cancel| Ok(replay(&text, &engine, &cancel).await))?;
+            if let Some(failure) = failure {
+                output::warning(format!(
+                    "the scenario was run once, and it does not pass\n{failure}"
+                ));
+            }
+        }
+    }
+    Ok(Exit::Success)
+}
+
+fn run_result(stored: &Stored, env: &Environment) -> RunResult {
+    Summary::of(&stored.events).finish(&stored.header.run_id, &env.project)
+}
+
+/// Undoes or redoes a run, prints a line for each path, and fails unless all of it was done.
+fn restore(env: &Environment, id: &str, operation: Operation) -> Result<Exit> {
+    let (_lock, stored) = journal::open_for_undo(env, &journal::find(env, id)?)?;
+    let changes = Changes::of(&stored.events);
+    let mut plan = Plan::new(&changes, operation, &stored.folder);
+    plan.apply();
+
+    let mut failed = false;
+    for step in plan.steps() {
+        let slash = if step.is_folder() { "/" } else { "" };
+        output::line(format!("{}{slash}: {step}", env.show(step.path())));
+        failed |= !step.is_complete();
+    }
+    if operation == Operation::UndoFileTools {
+        for path in changes.by_commands_only() {
+            output::line(format!(
+                "{}: changed while commands ran; --all restores it too",
+                env.show(path)
+            ));
+        }
+    }
+    if changes.unrecorded_turns() > 0 {
+        output::warning(format!(
+            "what commands changed in {} was not recorded, and cannot be undone",
+            count(changes.unrecorded_turns(), "turn")
+        ));
+        failed |= operation == Operation::UndoAll;
+    } else if changes.is_empty() {
+        output::note("this run changed no file");
+    }
+    Ok(Exit::failure_if(failed))
+}
