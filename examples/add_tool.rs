@@ -1,4 +1,6 @@
-//! Gives an agent a tool that is written in Rust: `cargo run --example add_tool`.
+//! Gives an agent a tool that is written in Rust.
+//!
+//! Run it with `cargo run --example add_tool`.
 
 use std::sync::{Arc, Mutex};
 
@@ -7,13 +9,15 @@ use greenroom::{
 };
 use serde_json::{Value, json};
 
-/// The model's turns are played from a file, so no key is needed. Leave `.model(…)` out to use a real one.
+/// A scripted model, whose replies come from a file, so no API key is needed. Leave out `.model(…)`
+/// below to use a real model.
 const SCRIPTED_MODEL: &str = concat!(
     "script/",
     env!("CARGO_MANIFEST_DIR"),
     "/examples/scripts/add_tool.yaml"
 );
 
+/// A tool that takes pears out of a stock that the program owns.
 struct Sell {
     stock: Arc<Mutex<u64>>,
 }
@@ -32,33 +36,36 @@ impl Tool for Sell {
     }
 
     fn parameters(&self) -> Value {
-        json!({"type": "object", "properties": {"count": {"type": "integer", "minimum": 1}}, "required": ["count"]})
+        json!({
+            "type": "object",
+            "properties": {"count": {"type": "integer", "minimum": 1}},
+            "required": ["count"],
+        })
     }
 
     fn call(&self, arguments: Value) -> ToolFuture<'_> {
         Box::pin(async move {
             let mut stock = self.stock.lock().unwrap();
-            let Some(left) = arguments["count"]
-                .as_u64()
-                .and_then(|count| stock.checked_sub(count))
-            else {
+            let count = arguments["count"].as_u64().unwrap_or_default();
+            if count > *stock {
                 return ToolResult::error(format!("only {stock} are left"))
                     .with_recovery_hint("sell fewer");
-            };
-            *stock = left;
-            ToolResult::new(format!("{left} are left"))
+            }
+            *stock -= count;
+            ToolResult::new(format!("{stock} are left"))
         })
     }
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (project, stock) = (tempfile::tempdir()?, Arc::new(Mutex::new(7)));
+    let project = tempfile::tempdir()?;
+    let stock = Arc::new(Mutex::new(7));
     let mut catalog = Catalog::load(project.path())?;
     catalog.add_tool(Sell {
         stock: stock.clone(),
     });
-    // Without the rule, each call would ask.
+    // Without the rule, each call would need approval.
     let clerk = AgentSpec::new("clerk", "Sells pears", "Sell what is asked for.");
     catalog.add_agent(&clerk.tools(["sell"]).rule("sell", Action::Allow, &[]))?;
 

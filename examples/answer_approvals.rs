@@ -1,8 +1,11 @@
-//! Decides in code the calls that ask: `cargo run --example answer_approvals`.
+//! Approves or denies calls in code.
+//!
+//! Run it with `cargo run --example answer_approvals`.
 
 use greenroom::{AgentSpec, Catalog, RunOptions, run_subagent};
 
-/// The model's turns are played from a file, so no key is needed. Leave `.model(…)` out to use a real one.
+/// A scripted model, whose replies come from a file, so no API key is needed. Leave out `.model(…)`
+/// below to use a real model.
 const SCRIPTED_MODEL: &str = concat!(
     "script/",
     env!("CARGO_MANIFEST_DIR"),
@@ -34,9 +37,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let result = run_subagent("writer", "Start the project", &catalog, options).await?;
     println!("{}", result.transcript.join("\n"));
 
-    assert_eq!(
-        (result.files_changed, result.denied.len()),
-        (vec!["README.md".to_owned()], 1)
-    );
+    assert_eq!(result.files_changed, ["README.md"]);
+    assert_eq!(result.denied.len(), 1);
     Ok(())
 }

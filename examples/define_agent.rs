@@ -1,8 +1,11 @@
-//! Defines an agent in code, with its tools and a rule, and runs it: `cargo run --example define_agent`.
+//! Defines an agent in code, with its tools and a rule, and runs it.
+//!
+//! Run it with `cargo run --example define_agent`.
 
 use greenroom::{Action, AgentSpec, Catalog, RunOptions, Status, run_subagent};
 
-/// The model's turns are played from a file, so no key is needed. Leave `.model(…)` out to use a real one.
+/// A scripted model, whose replies come from a file, so no API key is needed. Leave out `.model(…)`
+/// below to use a real model.
 const SCRIPTED_MODEL: &str = concat!(
     "script/",
     env!("CARGO_MANIFEST_DIR"),
@@ -31,6 +34,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let result = run_subagent("archivist", "When does the shop open?", &catalog, options).await?;
     println!("{}", result.transcript.join("\n"));
 
-    assert_eq!((result.status, result.denied.len()), (Status::Completed, 1));
+    assert_eq!(result.status, Status::Completed);
+    assert_eq!(result.denied.len(), 1);
     Ok(())
 }

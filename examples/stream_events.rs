@@ -1,8 +1,11 @@
-//! Follows a bundled agent and its child as they work: `cargo run --example stream_events`.
+//! Follows a bundled agent and its child as they work.
+//!
+//! Run it with `cargo run --example stream_events`.
 
-use greenroom::{Catalog, RunOptions, Status, run_subagent};
+use greenroom::{Catalog, Event, RunOptions, Status, run_subagent};
 
-/// The model's turns are played from a file, so no key is needed. Leave `.model(…)` out to use a real one.
+/// A scripted model, whose replies come from a file, so no API key is needed. Leave out `.model(…)`
+/// below to use a real model.
 const SCRIPTED_MODEL: &str = concat!(
     "script/",
     env!("CARGO_MANIFEST_DIR"),
@@ -26,27 +29,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let printer = tokio::spawn(async move {
         let mut streamed = String::new();
         while let Some(event) = events.recv().await {
-            let (indent, fields) = (
-                if event.parent().is_some() { "    " } else { "" },
-                event.json(),
-            );
-            match (event.kind(), event.text()) {
-                ("session_started", _) => {
-                    println!(
-                        "{indent}{} starts (scripted: {})",
-                        fields["agent"], fields["scripted"]
-                    )
-                }
-                ("tool_call", _) => println!(
-                    "{indent}calls {} with {}",
-                    fields["tool"], fields["arguments"]
-                ),
-                ("text_delta", Some(text)) => {
-                    println!("{indent}says {text:?}");
-                    streamed.push_str(text);
-                }
-                ("session_ended", _) => println!("{indent}ends as {}", fields["status"]),
-                _ => {}
+            print_event(&event);
+            if event.kind() == "text_delta" {
+                streamed.push_str(event.text().unwrap_or_default());
             }
         }
         streamed
@@ -59,4 +44,21 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         "It is at cart.py:1.The total is computed in cart.py."
     );
     Ok(())
+}
+
+/// Prints a line for an event, indented if it is the child's.
+fn print_event(event: &Event) {
+    let fields = event.json();
+    let line = match event.kind() {
+        "session_started" => format!(
+            "{} starts (scripted: {})",
+            fields["agent"], fields["scripted"]
+        ),
+        "tool_call" => format!("calls {} with {}", fields["tool"], fields["arguments"]),
+        "text_delta" => format!("says {}", fields["text"]),
+        "session_ended" => format!("ends as {}", fields["status"]),
+        _ => return,
+    };
+    let indent = if event.parent().is_some() { "    " } else { "" };
+    println!("{indent}{line}");
 }

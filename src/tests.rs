@@ -1,20 +1,26 @@
-//! What the unit tests of several modules share.
+//! Helpers that the unit tests of several modules share.
 
-const MARK: &str =
+use std::path::Path;
+use std::{env, fs};
+
+/// The line of a doc page below which the text is generated.
+const MARKER: &str =
     "<!-- What follows is generated. `UPDATE_DOCS=1 cargo test --lib` rewrites it. -->\n";
 
-/// Fails unless the page of the manual ends in `generated`.
-pub fn keep_current(page: &str, generated: &str) {
-    let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
+/// Asserts that the generated part of a page in `docs/` is `expected`. With `UPDATE_DOCS` set, it
+/// rewrites that part instead.
+pub fn keep_current(page: &str, expected: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("docs")
         .join(page);
-    let text = std::fs::read_to_string(&path).unwrap();
-    let (written, found) = text.split_once(MARK).unwrap();
-    match std::env::var_os("UPDATE_DOCS") {
-        Some(_) => std::fs::write(&path, [written, MARK, generated].concat()).unwrap(),
-        None => assert!(
-            found == generated,
-            "docs/{page} is out of date: run `UPDATE_DOCS=1 cargo test --lib`"
-        ),
+    let text = fs::read_to_string(&path).unwrap();
+    let (introduction, generated) = text.split_once(MARKER).unwrap();
+    if env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&path, [introduction, MARKER, expected].concat()).unwrap();
+        return;
     }
+    assert!(
+        generated == expected,
+        "docs/{page} is out of date: run `UPDATE_DOCS=1 cargo test --lib`"
+    );
 }

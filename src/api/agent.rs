@@ -1,8 +1,12 @@
 //! Agents that are defined in code.
+//!
+//! An [`AgentSpec`] collects frontmatter keys as JSON, and hands them to the parser for agent files,
+//! so that they mean exactly what they mean in a file.
 
 use serde_json::{Value, json};
 
 use crate::definition::{Action, Agent, Dialect, Origin, Owner};
+use crate::dialect::markdown_agent;
 use crate::error::Result;
 
 /// An agent without a file. Each method sets what the frontmatter key of that name does.
@@ -10,7 +14,7 @@ use crate::error::Result;
 /// ```
 /// use greenroom::{Action, AgentSpec};
 ///
-/// let tester = AgentSpec::new("tester", "Runs the tests", "Run the tests and say what failed.")
+/// let tester = AgentSpec::new("tester", "Runs the tests", "Run the tests. Report failures.")
 ///     .tools(["read_file", "bash", "github/*"])
 ///     .rule("Bash", Action::Allow, &[("cmd", "cargo test *")])
 ///     .rule("Bash", Action::Deny, &[])
@@ -21,12 +25,11 @@ use crate::error::Result;
 pub struct AgentSpec {
     name: String,
     instruction: String,
-    /// Read by the same code as a file's frontmatter.
-    keys: Value,
+    frontmatter: Value,
 }
 
 impl AgentSpec {
-    /// An agent with its parent's tools and no rules of its own.
+    /// Creates an agent with its parent's tools and no rules of its own.
     pub fn new(
         name: impl Into<String>,
         description: impl Into<String>,
@@ -35,61 +38,65 @@ impl AgentSpec {
         Self {
             name: name.into(),
             instruction: instruction.into(),
-            keys: json!({"description": description.into(), "permissions": [], "mcp": {"servers": {}}}),
+            frontmatter: json!({
+                "description": description.into(),
+                "permissions": [],
+                "mcp": {"servers": {}},
+            }),
         }
     }
 
-    /// Limits it to these tools.
+    /// Limits the agent to these tools.
     pub fn tools(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.keys["tools"] = names.into_iter().map(Into::<String>::into).collect();
+        self.frontmatter["tools"] = names.into_iter().map(Into::<String>::into).collect();
         self
     }
 
-    /// Adds a rule; the first that matches decides. `matches` pairs `path`, `cmd`, `url` or an argument's name with a glob.
+    /// Adds a rule. The first rule that matches a call decides. `matches` pairs `path`, `cmd`,
+    /// `url` or the name of an argument with a glob.
     pub fn rule(mut self, tool: &str, action: Action, matches: &[(&str, &str)]) -> Self {
-        let rule = json!({"tool": tool, "action": action, "matches": matches.iter().copied().collect::<Value>()});
-        self.keys["permissions"]
-            .as_array_mut()
-            .into_iter()
-            .for_each(|rules| rules.push(rule.clone()));
+        let matches: Value = matches.iter().copied().collect();
+        if let Some(rules) = self.frontmatter["permissions"].as_array_mut() {
+            rules.push(json!({"tool": tool, "action": action, "matches": matches}));
+        }
         self
     }
 
-    /// Adds an MCP server that speaks on stdio.
+    /// Adds an MCP server that runs as a child process, over stdio.
     pub fn mcp_server(
         mut self,
         name: &str,
         command: &str,
         args: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        self.keys["mcp"]["servers"][name] = json!({"command": command, "args": args.into_iter().map(Into::<String>::into).collect::<Value>()});
+        let args: Vec<String> = args.into_iter().map(Into::into).collect();
+        self.frontmatter["mcp"]["servers"][name] = json!({"command": command, "args": args});
         self
     }
 
-    /// Adds an MCP server that speaks streamable HTTP.
+    /// Adds an MCP server that is reached over streamable HTTP.
     pub fn mcp_url(mut self, name: &str, url: &str, headers: &[(&str, &str)]) -> Self {
-        self.keys["mcp"]["servers"][name] =
-            json!({"url": url, "headers": headers.iter().copied().collect::<Value>()});
+        let headers: Value = headers.iter().copied().collect();
+        self.frontmatter["mcp"]["servers"][name] = json!({"url": url, "headers": headers});
         self
     }
 
+    /// Parses the frontmatter. The agent counts as the user's own, so it needs no trust.
     pub(super) fn build(&self) -> Result<Agent> {
-        let origin = Origin::new(
-            format!("/<code>/{}", self.name.replace('/', "-")),
-            Owner::User,
-        );
-        let parsed = crate::dialect::markdown_agent(
-            &format!("---\n{}\n---\n", self.keys),
-            &origin,
-            Some(Dialect::Greenroom),
-        );
-        match parsed.diagnostics.iter().find(|found| found.is_error()) {
-            Some(error) => Err(error.into()),
-            None => Ok(Agent {
-                name: self.name.clone(),
-                instruction: origin.holding(self.instruction.clone()),
-                ..parsed.value
-            }),
+        let path = format!("/<code>/{}", self.name.replace('/', "-"));
+        let origin = Origin::new(path, Owner::User);
+        // JSON is valid YAML.
+        let text = format!("---\n{}\n---\n", self.frontmatter);
+        let parsed = markdown_agent(&text, &origin, Some(Dialect::Greenroom));
+        for diagnostic in &parsed.diagnostics {
+            if diagnostic.is_error() {
+                return Err(diagnostic.into());
+            }
         }
+        Ok(Agent {
+            name: self.name.clone(),
+            instruction: origin.holding(self.instruction.clone()),
+            ..parsed.value
+        })
     }
 }

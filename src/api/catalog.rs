@@ -1,4 +1,4 @@
-//! The definitions of a project.
+//! Loads a project's agents and skills, and adds those that are defined in code.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,7 +7,9 @@ use super::tool::Adapter;
 use super::{AgentSpec, Tool};
 use crate::catalog::{Library, Listing, Matcher};
 use crate::error::Result;
+use crate::session::Engine;
 use crate::settings::{Environment, Flags};
+use crate::tool;
 
 /// The agents and skills that a project sees, found as the command line finds them.
 ///
@@ -20,8 +22,9 @@ use crate::settings::{Environment, Flags};
 /// # Ok::<(), greenroom::Error>(())
 /// ```
 pub struct Catalog {
-    pub(super) library: Arc<Library>,
-    pub(super) tools: Vec<Arc<dyn crate::tool::Tool>>,
+    library: Arc<Library>,
+    /// The tools that `add_tool` added.
+    tools: Vec<Arc<dyn tool::Tool>>,
 }
 
 /// An agent or a skill, and where it came from.
@@ -30,27 +33,29 @@ pub struct Catalog {
 pub struct Definition {
     /// The name under which it is listed.
     pub name: String,
-    /// What it says of itself.
+    /// The description from its frontmatter.
     pub description: String,
     /// The kind of place that it was found in, such as `project` or `user`.
     pub source: String,
-    /// Its file.
+    /// The path of its file.
     pub path: PathBuf,
 }
 
 impl Catalog {
-    /// Loads the project in this folder, with the user's own definitions, settings and stored trust. Nothing is run.
+    /// Loads the project in this folder, with the user's definitions, settings and stored trust.
+    /// Nothing is run.
     ///
     /// # Errors
-    /// If the folder cannot be opened. A bad definition is no error here.
+    /// Fails if the folder cannot be opened. A broken definition is not an error here.
     pub fn load(project: impl AsRef<Path>) -> Result<Self> {
+        let env = Environment::read(Some(project.as_ref()), Flags::default())?;
         Ok(Self {
-            library: Library::open(Environment::read(Some(project.as_ref()), Flags::default())?),
+            library: Library::open(env),
             tools: Vec::new(),
         })
     }
 
-    /// The agents that have their name and can run.
+    /// Returns the agents that are neither shadowed nor broken.
     pub fn agents(&self) -> Vec<Definition> {
         self.library
             .current()
@@ -60,19 +65,18 @@ impl Catalog {
             .collect()
     }
 
-    /// The agent that a name means.
+    /// Returns the agent with this name.
     ///
     /// # Errors
-    /// If there is none, or if its file is broken.
+    /// Fails if there is none, or if its file is broken.
     pub fn agent(&self, name: &str) -> Result<Definition> {
-        self.library
-            .current()
-            .agents
-            .get(name)
-            .and_then(|entry| entry.ensure_valid().map(|()| definition(entry)))
+        let catalog = self.library.current();
+        let entry = catalog.agents.get(name)?;
+        entry.ensure_valid()?;
+        Ok(definition(entry))
     }
 
-    /// The skills that have their name and can be loaded.
+    /// Returns the skills that are neither shadowed nor broken.
     pub fn skills(&self) -> Vec<Definition> {
         self.library
             .current()
@@ -82,19 +86,18 @@ impl Catalog {
             .collect()
     }
 
-    /// The skill that a name means.
+    /// Returns the skill with this name.
     ///
     /// # Errors
-    /// If there is none, or if its file is broken.
+    /// Fails if there is none, or if its file is broken.
     pub fn skill(&self, name: &str) -> Result<Definition> {
-        self.library
-            .current()
-            .skills
-            .get(name)
-            .and_then(|entry| entry.ensure_valid().map(|()| definition(entry)))
+        let catalog = self.library.current();
+        let entry = catalog.skills.get(name)?;
+        entry.ensure_valid()?;
+        Ok(definition(entry))
     }
 
-    /// The skills whose name or description fits the text, the best first.
+    /// Returns the skills whose name or description matches the text, the best match first.
     pub fn search_skills(&self, text: &str) -> Vec<Definition> {
         Matcher::new(self.library.current().skills.usable())
             .search(text)
@@ -103,26 +106,38 @@ impl Catalog {
             .collect()
     }
 
-    /// A skill's body as it is written. Its commands are not run.
+    /// Returns a skill's body as it is written. Its commands are not run.
     ///
     /// # Errors
-    /// If there is no such skill, or if its file cannot be read.
+    /// Fails if there is no such skill, or if its file cannot be read.
     pub fn load_skill(&self, name: &str) -> Result<String> {
         let catalog = self.library.current();
-        Ok(catalog.open_skill(catalog.skills.get(name)?)?.1.value)
+        let (_, body) = catalog.open_skill(catalog.skills.get(name)?)?;
+        Ok(body.value)
     }
 
-    /// Adds an agent, ahead of the user's and the project's of that name. It is trusted.
+    /// Adds a trusted agent, which shadows any user or project agent of the same name.
     ///
     /// # Errors
-    /// If one of its rules cannot be read.
+    /// Fails if one of its rules cannot be read.
     pub fn add_agent(&mut self, agent: &AgentSpec) -> Result<()> {
-        agent.build().map(|agent| self.library.define(agent))
+        self.library.define(agent.build()?);
+        Ok(())
     }
 
-    /// Adds a tool. Agents that name it, and those that set no limit, are offered it. Its calls ask unless a rule allows them.
+    /// Adds a tool for the agents that name it or that do not limit their tools. Its calls need
+    /// approval unless a rule allows them.
     pub fn add_tool(&mut self, tool: impl Tool + 'static) {
-        self.tools.push(Arc::new(Adapter(Arc::new(tool))));
+        self.tools.push(Arc::new(Adapter::new(tool)));
+    }
+
+    pub(super) fn env(&self) -> &Environment {
+        &self.library.env
+    }
+
+    /// Returns an engine that runs in `env`, with the agents and tools that were added in code.
+    pub(super) fn engine(&self, env: Environment) -> Arc<Engine> {
+        Engine::with_tools(self.library.sibling(env), self.tools.clone())
     }
 }
 

@@ -1,22 +1,21 @@
-//! Running an agent.
+//! Runs an agent from Rust code.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::Catalog;
+use super::{Catalog, Event};
 use crate::error::{Error, Result};
-use crate::protocol::{self, Answer, Request, RequestKind};
-use crate::session::{Engine, OnAsk, Options, RunResult, Target};
-use crate::settings::Environment;
+use crate::protocol::{self, Answer, Request, RequestKind, UserMessage};
+use crate::session::{OnAsk, Options, RunResult, Target};
 
 type Listener = Box<dyn FnMut(&Event) + Send>;
 type Approver = Box<dyn Fn(Approval) -> BoxFuture<'static, bool> + Send + Sync>;
 
-/// How to run an agent. By default there is no time limit, and what would ask is denied.
+/// Options for [`run_subagent`]. By default there is no time limit, and a call that needs approval
+/// is denied.
 #[derive(Default)]
 #[must_use]
 pub struct RunOptions {
@@ -29,207 +28,172 @@ pub struct RunOptions {
     on_approval: Option<Approver>,
 }
 
-/// Something that happened in a run: one line of `greenroom run --events`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Event(Value);
-
-/// A call that waits for leave.
+/// A call that is waiting for approval.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Approval {
-    /// The agents from the root down to the one that asks.
+    /// The agents from the root down to the one that makes the call.
     pub chain: Vec<String>,
-    /// Such as "wants to edit src/cart.rs".
+    /// What the agent wants to do, such as "wants to edit src/cart.rs".
     pub title: String,
     /// The whole command, the diff, or the arguments.
     pub detail: String,
-    /// Why it asks.
+    /// Why the call needs approval.
     pub reason: String,
-    /// It touches a secret, leaves the project or the sandbox, or cannot be judged. Only a person should allow it.
+    /// Whether the call touches a secret, leaves the project or the sandbox, or cannot be analysed.
+    /// Only a person should allow such a call.
     pub guarded: bool,
 }
 
-/// Runs an agent to the end of its turn, and returns what `greenroom run --json` prints. It needs a Tokio runtime.
+/// Runs an agent to the end of its turn, and returns what `greenroom run --json` prints. This needs
+/// a Tokio runtime.
 ///
 /// ```no_run
 /// # async fn review() -> Result<(), greenroom::Error> {
 /// use greenroom::{Catalog, RunOptions, run_subagent};
 ///
+/// let catalog = Catalog::load(".")?;
 /// let options = RunOptions::default()
-///     .on_event(|event| print!("{}", event.text().filter(|_| event.kind() == "text_delta").unwrap_or_default()))
+///     .on_event(|event| {
+///         if event.kind() == "text_delta" {
+///             print!("{}", event.text().unwrap_or_default());
+///         }
+///     })
 ///     .on_approval(|approval| async move { !approval.guarded });
-/// let result = run_subagent("code-reviewer", "Review the last commit", &Catalog::load(".")?, options).await?;
+/// let result = run_subagent("code-reviewer", "Review the last commit", &catalog, options).await?;
 /// println!("{}", result.status);
 /// # Ok(())
 /// # }
 /// ```
 ///
 /// # Errors
-/// If the run cannot start: the agent is unknown or broken, settings cannot be read, or there is no model.
-/// A run that starts and then fails is no error; see [`RunResult::status`].
+/// Fails if the run cannot start: the agent is unknown or broken, the settings cannot be read, or
+/// there is no model. A run that starts and then fails is not an error; see [`RunResult::status`].
 pub async fn run_subagent(
     name: &str,
     goal: &str,
     catalog: &Catalog,
     options: RunOptions,
 ) -> Result<RunResult> {
-    let RunOptions {
-        context,
-        cwd,
-        timeout,
-        model,
-        cancel,
-        mut on_event,
-        on_approval,
-    } = options;
-    let mut env = Environment::clone(&catalog.library.env);
-    if let Some(cwd) = cwd {
-        let inside = env
-            .project
-            .join(&cwd)
-            .canonicalize()
-            .ok()
-            .filter(|cwd| cwd.is_dir() && cwd.starts_with(&env.project));
-        env.cwd = inside
-            .ok_or_else(|| Error::new(format!("{} is no folder of the project", cwd.display())))?;
+    let mut env = catalog.env().clone();
+    if let Some(cwd) = &options.cwd {
+        env.cwd = folder_in_project(cwd, &env.project)?;
     }
-    env.flags.model = model;
-    let engine = Engine::with_tools(catalog.library.sibling(env), catalog.tools.clone());
-    let on_ask = if on_approval.is_some() {
-        OnAsk::Prompt
-    } else {
-        OnAsk::Deny
+    env.flags.model = options.model;
+    let engine = catalog.engine(env);
+
+    let on_ask = match options.on_approval {
+        Some(_) => OnAsk::Prompt,
+        None => OnAsk::Deny,
     };
-    let run = engine.start(
-        Options {
-            target: Target::Named(name.to_owned()),
-            on_ask,
-            context,
-            ..Options::default()
-        },
-        &protocol::UserMessage::typed(goal),
-    )?;
-    let hear = move |event: &protocol::Event| {
-        on_event
-            .iter_mut()
-            .zip(crate::json::EventJson::new(event).map(|event| serde_json::json!(event)))
-            .for_each(|(tell, event)| tell(&Event(event)))
+    let engine_options = Options {
+        target: Target::Named(name.to_owned()),
+        on_ask,
+        context: options.context,
+        ..Options::default()
     };
-    let ask = move |request: Request| -> BoxFuture<'static, Answer> {
-        let Some(approve) = on_approval
-            .as_ref()
-            .filter(|_| request.kind != RequestKind::Question)
-        else {
-            return Box::pin(async { Answer::Nobody });
-        };
-        let guarded = !matches!(request.kind, RequestKind::Call | RequestKind::Plan);
-        let allowed = approve(Approval {
-            detail: request.detail.text().to_owned(),
-            chain: request.chain,
-            title: request.title,
-            reason: request.reason,
-            guarded,
-        });
-        Box::pin(async {
-            if allowed.await {
-                Answer::Allow
-            } else {
-                Answer::Deny { note: None }
-            }
-        })
+    let run = engine.start(engine_options, &UserMessage::typed(goal))?;
+
+    let mut listener = options.on_event;
+    let on_event = move |event: &protocol::Event| {
+        if let Some(listener) = &mut listener
+            && let Some(event) = Event::from_internal(event)
+        {
+            listener(&event);
+        }
     };
-    // The run ends in good order also if this future is dropped.
-    let cancel = cancel.child_token();
-    let _guard = cancel.clone().drop_guard();
-    let finished = tokio::spawn(async move {
-        let result = run.finish(timeout, &cancel, hear, &ask).await;
+    let approver = options.on_approval;
+    let ask = move |request| answer(request, approver.as_ref());
+
+    // The run is a task of its own, so that it is cancelled cleanly if this future is dropped.
+    let cancel = options.cancel.child_token();
+    let _cancel_on_drop = cancel.clone().drop_guard();
+    let timeout = options.timeout;
+    let task = tokio::spawn(async move {
+        let result = run.finish(timeout, &cancel, on_event, &ask).await;
         engine.hub.close().await;
         result
     });
-    finished.await.map_err(Error::new)
+    task.await.map_err(Error::new)
 }
 
 impl RunOptions {
-    /// What the agent should know besides the goal.
-    pub fn context(self, text: impl Into<String>) -> Self {
-        Self {
-            context: Some(text.into()),
-            ..self
-        }
+    /// Gives the agent background information along with the goal.
+    pub fn context(mut self, text: impl Into<String>) -> Self {
+        self.context = Some(text.into());
+        self
     }
 
-    /// The working folder, within the project.
-    pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
-        Self {
-            cwd: Some(folder.into()),
-            ..self
-        }
+    /// Sets the working folder, which must be inside the project.
+    pub fn cwd(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.cwd = Some(folder.into());
+        self
     }
 
-    /// Ends the run after so much wall time.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self {
-            timeout: Some(timeout),
-            ..self
-        }
+    /// Stops the run after this much wall-clock time.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
     }
 
     /// Runs every session on this model, given as `provider/id`.
-    pub fn model(self, model: impl Into<String>) -> Self {
-        Self {
-            model: Some(model.into()),
-            ..self
-        }
+    pub fn model(mut self, model: impl Into<String>) -> Self {
+        self.model = Some(model.into());
+        self
     }
 
-    /// Ends the run when the token is cancelled.
-    pub fn cancel(self, cancel: CancellationToken) -> Self {
-        Self { cancel, ..self }
+    /// Stops the run when the token is cancelled.
+    pub fn cancel(mut self, cancel: CancellationToken) -> Self {
+        self.cancel = cancel;
+        self
     }
 
-    /// Is told of each event, in order.
-    pub fn on_event(self, tell: impl FnMut(&Event) + Send + 'static) -> Self {
-        Self {
-            on_event: Some(Box::new(tell)),
-            ..self
-        }
+    /// Calls `listener` with each event, in order.
+    pub fn on_event(mut self, listener: impl FnMut(&Event) + Send + 'static) -> Self {
+        self.on_event = Some(Box::new(listener));
+        self
     }
 
-    /// Decides each call that asks, one at a time. `true` allows it once.
+    /// Calls `approve` for each call that needs approval, one at a time. `true` allows it once.
     pub fn on_approval<F: Future<Output = bool> + Send + 'static>(
-        self,
+        mut self,
         approve: impl Fn(Approval) -> F + Send + Sync + 'static,
     ) -> Self {
-        Self {
-            on_approval: Some(Box::new(move |approval| Box::pin(approve(approval)))),
-            ..self
-        }
+        self.on_approval = Some(Box::new(move |approval| Box::pin(approve(approval))));
+        self
     }
 }
 
-impl Event {
-    /// Its `type`, such as `text_delta` or `tool_call`. More may be added.
-    pub fn kind(&self) -> &str {
-        self.0["type"].as_str().unwrap_or_default()
+fn folder_in_project(folder: &Path, project: &Path) -> Result<PathBuf> {
+    if let Ok(resolved) = project.join(folder).canonicalize()
+        && resolved.is_dir()
+        && resolved.starts_with(project)
+    {
+        return Ok(resolved);
     }
+    let message = format!("{} is not a folder in the project", folder.display());
+    Err(Error::new(message))
+}
 
-    /// The session in which it happened.
-    pub fn session(&self) -> &str {
-        self.0["session"].as_str().unwrap_or_default()
-    }
-
-    /// That session's parent, or `None` for the root.
-    pub fn parent(&self) -> Option<&str> {
-        self.0["parent"].as_str()
-    }
-
-    /// The text of a delta, a message or a notice.
-    pub fn text(&self) -> Option<&str> {
-        self.0["text"].as_str()
-    }
-
-    /// All of its fields.
-    pub fn json(&self) -> &Value {
-        &self.0
-    }
+/// Passes a request to the caller's approver. That can only say yes or no, so a question goes
+/// unanswered.
+fn answer(request: Request, approver: Option<&Approver>) -> BoxFuture<'static, Answer> {
+    let approve = match approver {
+        Some(approve) if request.kind != RequestKind::Question => approve,
+        _ => return Box::pin(async { Answer::Nobody }),
+    };
+    let decision = approve(Approval {
+        guarded: !matches!(request.kind, RequestKind::Call | RequestKind::Plan),
+        detail: request.detail.text().to_owned(),
+        chain: request.chain,
+        title: request.title,
+        reason: request.reason,
+    });
+    Box::pin(async {
+        if decision.await {
+            Answer::Allow
+        } else {
+            Answer::Deny { note: None }
+        }
+    })
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::definition::ToolKind;
-use crate::provider::ToolSpec;
-use crate::tool::{Context, ToolResult, Work, check_arguments};
+use crate::protocol::ToolSpec;
+use crate::tool::{self, Context, ToolResult, Work, check_arguments};
 
-/// What [`Tool::call`] returns. It is dropped if the run is cancelled.
+/// The future that [`Tool::call`] returns. It is dropped if the run is cancelled.
 pub type ToolFuture<'a> = Pin<Box<dyn Future<Output = ToolResult> + Send + 'a>>;
 
 /// A tool of your own. Its calls pass the same rules, hooks and approvals as any other.
@@ -25,33 +25,47 @@ pub type ToolFuture<'a> = Pin<Box<dyn Future<Output = ToolResult> + Send + 'a>>;
 ///     fn description(&self) -> &str { "Returns the text in capitals" }
 ///     fn kind(&self) -> ToolKind { ToolKind::Read }
 ///     fn parameters(&self) -> Value {
-///         json!({"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]})
+///         json!({
+///             "type": "object",
+///             "properties": {"text": {"type": "string"}},
+///             "required": ["text"],
+///         })
 ///     }
 ///     fn call(&self, arguments: Value) -> ToolFuture<'_> {
-///         Box::pin(async move { ToolResult::new(arguments["text"].as_str().unwrap_or_default().to_uppercase()) })
+///         Box::pin(async move {
+///             let text = arguments["text"].as_str().unwrap_or_default();
+///             ToolResult::new(text.to_uppercase())
+///         })
 ///     }
 /// }
 /// ```
 pub trait Tool: Send + Sync {
-    /// At most 64 letters, digits, `-` and `_`.
+    /// Returns the tool's name: at most 64 letters, digits, `-` and `_`.
     fn name(&self) -> &str;
 
-    /// What the model is told of it.
+    /// Returns the description that the model sees.
     fn description(&self) -> &str;
 
-    /// What it does to the world. Rules for `Read` and `Write` go by this.
+    /// Returns what kind of effect the tool has. Rules for `Read` and `Write` match by this.
     fn kind(&self) -> ToolKind;
 
-    /// The JSON schema of its arguments.
+    /// Returns the JSON schema of the tool's arguments.
     fn parameters(&self) -> Value;
 
-    /// Carries out a call whose arguments fit the schema.
+    /// Runs a call. Its arguments have been checked against the schema.
     fn call(&self, arguments: Value) -> ToolFuture<'_>;
 }
 
-pub struct Adapter(pub Arc<dyn Tool>);
+/// Makes a public [`Tool`] usable as an internal one.
+pub struct Adapter(Arc<dyn Tool>);
 
-impl crate::tool::Tool for Adapter {
+impl Adapter {
+    pub fn new(tool: impl Tool + 'static) -> Self {
+        Self(Arc::new(tool))
+    }
+}
+
+impl tool::Tool for Adapter {
     fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: self.0.name().to_owned(),

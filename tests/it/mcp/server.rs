@@ -175,7 +175,7 @@ fn the_working_folder_lies_in_the_served_project_or_a_trusted_one() {
     assert!(
         refusal
             .to_string()
-            .contains("lies neither in the served project nor in a trusted one"),
+            .contains("is neither in the served project nor in a trusted one"),
         "{refusal}"
     );
     host.delegate(json!({"goal": "go", "cwd": "inner"}));
