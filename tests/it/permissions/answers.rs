@@ -1,12 +1,15 @@
-//! A person who answers `run --on-ask prompt`.
+//! Tests of a user's answers to `run --on-ask prompt`.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use super::*;
 
-/// Runs `solo`, and lets `answer` deal with each request, by its number. Returns how many there were.
-fn ask(
+/// Runs `solo`, and types what `answer` returns for each request, which it gets by number. Returns
+/// the number of requests.
+fn run_answering(
     lab: &Lab,
     turns: impl IntoIterator<Item = Answer>,
     answer: impl Fn(usize, &Child) -> &'static str,
@@ -20,17 +23,14 @@ fn ask(
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut stdin, lines) = (
-        child.stdin.take().unwrap(),
-        BufReader::new(child.stderr.take().unwrap()).lines(),
-    );
+    let mut stdin = child.stdin.take().unwrap();
+    let lines = BufReader::new(child.stderr.take().unwrap()).lines();
     let mut count = 0;
-    for _ in lines
-        .map(Result::unwrap)
-        .filter(|line| line.starts_with("asks because"))
-    {
-        stdin.write_all(answer(count, &child).as_bytes()).unwrap();
-        count += 1;
+    for line in lines {
+        if line.unwrap().starts_with("asks because") {
+            stdin.write_all(answer(count, &child).as_bytes()).unwrap();
+            count += 1;
+        }
     }
     child.wait().unwrap();
     count
@@ -39,11 +39,14 @@ fn ask(
 #[test]
 fn a_refusal_reaches_the_model_as_the_users_with_their_note() {
     let lab = Lab::new();
-    ask(&lab, ["a", "b", "c"].map(write), |number, _| {
+    run_answering(&lab, ["a", "b", "c"].map(write), |number, _| {
         ["n\n", "Not there\n", "y\n"][number]
     });
-    assert_holds(&told(&lab, "solo")[0], "denied by the user");
-    assert_holds(&told(&lab, "solo")[1], "denied by the user: Not there");
+    assert_contains(&tool_results(&lab, "solo")[0], "denied by the user");
+    assert_contains(
+        &tool_results(&lab, "solo")[1],
+        "denied by the user: Not there",
+    );
     assert_eq!(
         ["a", "b", "c"].map(|path| lab.path(path).exists()),
         [false, false, true]
@@ -51,22 +54,16 @@ fn a_refusal_reaches_the_model_as_the_users_with_their_note() {
 }
 
 #[test]
-fn a_request_that_is_cancelled_is_no_refusal() {
+fn a_request_that_is_cancelled_is_not_a_refusal() {
     let lab = Lab::new();
-    ask(&lab, [write("a")], |_, child| {
-        rustix::process::kill_process(
-            rustix::process::Pid::from_child(child),
-            rustix::process::Signal::INT,
-        )
-        .unwrap();
+    run_answering(&lab, [write("a")], |_, child| {
+        kill_process(Pid::from_child(child), Signal::INT).unwrap();
         ""
     });
     let run = lab.json(&["runs", "show", "last"]);
-    assert_eq!(
-        (&run["status"], &run["denied"]),
-        (&json!("cancelled"), &json!([]))
-    );
-    assert_holds(
+    assert_eq!(run["status"], "cancelled");
+    assert_eq!(run["denied"], json!([]));
+    assert_contains(
         &run["transcript"].to_string(),
         "cancelled while it waited for approval",
     );
@@ -76,14 +73,11 @@ fn a_request_that_is_cancelled_is_no_refusal() {
 fn a_grant_covers_its_folder_and_no_guarded_call_in_it() {
     let lab = Lab::new();
     let paths = ["src/a", "src/deep/b", "src/c.scenario.yaml", "d"];
-    assert_eq!(
-        ask(&lab, paths.map(write), |number, _| if number == 0 {
-            "a\n"
-        } else {
-            "n\n"
-        }),
-        3
-    );
+    let answers = ["a\n", "n\n", "n\n"];
+
+    let requests = run_answering(&lab, paths.map(write), |number, _| answers[number]);
+
+    assert_eq!(requests, 3);
     assert_eq!(
         paths.map(|path| lab.path(path).exists()),
         [true, true, false, false]
@@ -98,11 +92,14 @@ fn a_file_that_changed_after_its_diff_was_shown_is_left_alone() {
         "edit_file",
         json!({"file_path": "a", "old_string": "1", "new_string": "2"}),
     );
-    ask(&lab, [edit], |_, _| {
+    run_answering(&lab, [edit], |_, _| {
         lab.write("a", "tax = 1\n");
         "y\n"
     });
-    assert_holds(&told(&lab, "solo")[0], "changed after its diff was shown");
+    assert_contains(
+        &tool_results(&lab, "solo")[0],
+        "changed after its diff was shown",
+    );
     assert_eq!(lab.read("a"), "tax = 1\n");
 }
 
@@ -110,7 +107,7 @@ fn a_file_that_changed_after_its_diff_was_shown_is_left_alone() {
 fn a_grant_for_one_nested_subcommand_does_not_cover_the_others() {
     let lab = Lab::new();
     let lines = ["git stash list", "git stash list -1", "git stash clear"];
-    let requests = ask(&lab, lines.map(bash), |number, _| ["a\n", "n\n"][number]);
+    let requests = run_answering(&lab, lines.map(bash), |number, _| ["a\n", "n\n"][number]);
     assert_eq!(requests, 2);
-    assert_holds(&told(&lab, "solo")[2], "denied by the user");
+    assert_contains(&tool_results(&lab, "solo")[2], "denied by the user");
 }

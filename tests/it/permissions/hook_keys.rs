@@ -31,8 +31,8 @@ fn args_reach_the_program_without_a_shell() {
         "${HOME}",
     ];
     with_hook(&lab, json!({"command": "bash", "args": args}));
-    let (results, _) = play(&lab, "solo", ALLOWING, [bash("echo $(touch m)")]);
-    assert_holds(&results[0], "denied by a hook");
+    let (results, _) = run_agent(&lab, "solo", ALLOWING, [bash("echo $(touch m)")]);
+    assert_contains(&results[0], "denied by a hook");
     assert_eq!(lab.read("args.log"), "a b\n$(touch m)\n${HOME}\n");
     assert!(!lab.path("m").exists());
 }
@@ -46,7 +46,7 @@ fn trust_covers_args_cwd_env_and_the_scripts_they_name() {
     lab.run(&["trust"]);
     let mut stored = std::fs::read_dir(lab.path("~/.local/share/greenroom/trust")).unwrap();
     // The digest that the first release stores for this hook.
-    assert_holds(
+    assert_contains(
         &lab.read(stored.next().unwrap().unwrap().path()),
         "535de030539e6bf2ba21e47bbafc765dde39c8ef5eaeabf1bd33d218b16f6204",
     );
@@ -101,10 +101,10 @@ fn a_hook_that_cannot_run_as_written_is_refused_and_its_calls_ask() {
     ] {
         let lab = Lab::new();
         with_group(&lab, group);
-        let (results, done) = play(&lab, "solo", ALLOWING, [bash("echo $(touch m)")]);
-        assert_holds(&results[0], "nobody is there to ask");
-        assert_holds(&done.stderr, key);
-        assert_holds(&lab.run(&["check"]).stdout, key);
+        let (results, done) = run_agent(&lab, "solo", ALLOWING, [bash("echo $(touch m)")]);
+        assert_contains(&results[0], "nobody is there to ask");
+        assert_contains(&done.stderr, key);
+        assert_contains(&lab.run(&["check"]).stdout, key);
         assert!(!lab.path("m").exists(), "{key}");
     }
 }
@@ -126,7 +126,7 @@ fn options_decide_when_and_where_a_hook_runs() {
         let lab = Lab::new();
         lab.write("tools/here", "");
         with_hook(&lab, hook.clone());
-        play(
+        run_agent(
             &lab,
             "solo",
             ALLOWING,
@@ -144,7 +144,7 @@ fn on_failure_blocks_and_async_does_not() {
     ] {
         let lab = Lab::new();
         with_hook(&lab, hook);
-        let (_, done) = play(&lab, "solo", ALLOWING, [write("x.txt")]);
+        let (_, done) = run_agent(&lab, "solo", ALLOWING, [write("x.txt")]);
         assert_eq!(lab.path("x.txt").exists(), is_written);
         assert_eq!(done.stderr.contains("`async`"), is_written);
     }
@@ -157,9 +157,9 @@ fn a_project_needs_trust_to_disable_the_users_hooks() {
         with_hook(&lab, json!({"command": "exit 2"}));
         lab.write("~/.claude/settings.json", lab.read(".claude/settings.json"));
         lab.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
-        let (_, done) = play(&lab, "solo", flags, [write("x.txt")]);
+        let (_, done) = run_agent(&lab, "solo", flags, [write("x.txt")]);
         assert_eq!(lab.path("x.txt").exists(), is_written);
-        assert_holds(&done.stderr, "disableAllHooks");
+        assert_contains(&done.stderr, "disableAllHooks");
     }
 }
 
@@ -171,9 +171,9 @@ fn an_unreadable_answer_makes_an_allowed_call_ask() {
         &lab,
         json!({"command": "echo banner; echo '{\"decision\": \"de'"}),
     );
-    let (results, done) = play(&lab, "solo", &["--trust"], [read("a.txt")]);
-    assert_holds(&results[0], "nobody is there to ask");
-    assert_holds(&done.stderr, "not JSON");
+    let (results, done) = run_agent(&lab, "solo", &["--trust"], [read("a.txt")]);
+    assert_contains(&results[0], "nobody is there to ask");
+    assert_contains(&done.stderr, "not JSON");
 }
 
 #[test]
@@ -196,8 +196,8 @@ fn a_run_names_the_restricting_keys_that_have_no_effect() {
         let lab = Lab::new();
         lab.agent("solo", keys);
         lab.write(file, text);
-        let (_, done) = play(&lab, "solo", ALLOWING, []);
-        assert_holds(&done.stderr, named);
+        let (_, done) = run_agent(&lab, "solo", ALLOWING, []);
+        assert_contains(&done.stderr, named);
     }
 }
 
@@ -209,6 +209,6 @@ fn skills_and_prompt_files_report_the_restrictions_that_they_ignore() {
         ".github/prompts/look.prompt.md",
         "---\nsandbox: read-only\n---\nLook",
     );
-    assert_holds(&lab.run(&["run", "/tidy"]).stderr, "`disallowed-tools`");
-    assert_holds(&lab.run(&["run", "/look"]).stderr, "`sandbox`");
+    assert_contains(&lab.run(&["run", "/tidy"]).stderr, "`disallowed-tools`");
+    assert_contains(&lab.run(&["run", "/look"]).stderr, "`sandbox`");
 }

@@ -45,15 +45,15 @@ fn a_mention_passes_the_read_rules_and_the_secret_guard() {
 
     let request = last_request(&lab, "solo");
     assert!(!request.contains(SECRET), "{request}");
-    assert_holds(&request, "PLAIN TEXT");
-    assert_holds(&done.stderr, "attached index.md, plain.txt");
-    assert_holds(
+    assert_contains(&request, "PLAIN TEXT");
+    assert_contains(&done.stderr, "attached index.md, plain.txt");
+    assert_contains(
         &done.stderr,
         "`private/a.txt` is left out: reading it is denied",
     );
     for path in [".env", "~/.ssh/id_rsa", "drafts/a.txt", "link.txt"] {
         let warning = format!("`{path}` is left out: reading it needs approval");
-        assert_holds(&done.stderr, &warning);
+        assert_contains(&done.stderr, &warning);
     }
 }
 
@@ -65,7 +65,7 @@ fn a_prompt_files_mention_passes_the_read_rules() {
     let done = lab.run(&["run", "solo", "/look", "--trust"]);
 
     assert!(!lab.model.last("").body.to_string().contains(SECRET));
-    assert_holds(&done.stderr, "`private/a.txt` is left out");
+    assert_contains(&done.stderr, "`private/a.txt` is left out");
 }
 
 #[test]
@@ -80,14 +80,14 @@ fn only_a_typed_mention_reaches_outside_the_project() {
 
     let request = last_request(&lab, "solo");
     assert!(!request.contains("MY NOTES"), "{request}");
-    assert_holds(&request, "PLAIN TEXT");
-    assert_holds(
+    assert_contains(&request, "PLAIN TEXT");
+    assert_contains(
         &stderr,
         "`~/notes.txt` is left out: it is outside the project",
     );
 
     lab.run(&["run", "solo", "See @~/notes.txt"]);
-    assert_holds(&last_request(&lab, "solo"), "MY NOTES");
+    assert_contains(&last_request(&lab, "solo"), "MY NOTES");
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn piped_text_stays_piped_when_it_is_addressed_to_another_agent() {
 
     let request = last_request(&lab, "helper");
     assert!(!request.contains("MY NOTES"), "{request}");
-    assert_holds(&request, "PLAIN TEXT");
+    assert_contains(&request, "PLAIN TEXT");
 }
 
 #[test]

@@ -1,4 +1,6 @@
-//! Rules, trust, the sandbox and hooks, through the real program.
+//! Tests of rules, trust, the sandbox and hooks, through the real program.
+//!
+//! `bash`, `write`, `read` and `task` each return a reply of the mock model that makes that call.
 
 mod answers;
 mod hook_keys;
@@ -33,9 +35,10 @@ fn task(agent: &str) -> Answer {
     call("task", json!({"agent": agent, "instruction": "Go"}))
 }
 
-/// Runs an agent whose model makes these calls, and returns what it was told of each.
+/// Runs an agent whose model makes these calls, and returns the results that the model got and
+/// the program's output.
 #[track_caller]
-fn play(
+fn run_agent(
     lab: &Lab,
     agent: &str,
     flags: &[&str],
@@ -44,15 +47,16 @@ fn play(
     lab.model.script(&format!("<<{agent}>>"), turns);
     let done = lab.run(&[&["run", agent, "Go"], flags].concat());
     assert_eq!(done.code, 0, "{done:?}");
-    (told(lab, agent), done)
+    (tool_results(lab, agent), done)
 }
 
+/// Returns the tool results in the last request that this agent sent to the model.
 #[track_caller]
-fn told(lab: &Lab, agent: &str) -> Vec<String> {
+fn tool_results(lab: &Lab, agent: &str) -> Vec<String> {
     lab.model.last(&format!("<<{agent}>>")).results()
 }
 
-/// `allow`, `ask`, `guarded` or `deny`.
+/// Runs `greenroom explain`, and returns `allow`, `ask`, `guarded` or `deny`.
 #[track_caller]
 fn verdict(lab: &Lab, arguments: &[&str]) -> String {
     let verdict = lab.json(&[&["explain"], arguments].concat());
@@ -64,6 +68,6 @@ fn verdict(lab: &Lab, arguments: &[&str]) -> String {
 }
 
 #[track_caller]
-fn assert_holds(text: &str, part: &str) {
+fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }

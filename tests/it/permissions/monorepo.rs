@@ -50,7 +50,7 @@ fn rules_hold_with_their_patterns_anchored_where_they_were_written() {
         );
     }
     let explained = lab.run(&["explain", "solo", "read_file", "data/a.csv"]);
-    assert_holds(&explained.stdout, "shop/.greenroom/settings.yaml:3");
+    assert_contains(&explained.stdout, "shop/.greenroom/settings.yaml:3");
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn an_unreadable_file_above_the_project_stops_the_run() {
     lab.write("~/shop/.greenroom/settings.yaml", "permissions: [");
     let done = lab.run(&["run", "solo", "Go"]);
     assert_ne!(done.code, 0);
-    assert_holds(&done.stderr, "shop/.greenroom/settings.yaml");
+    assert_contains(&done.stderr, "shop/.greenroom/settings.yaml");
 }
 
 #[test]
@@ -81,8 +81,8 @@ fn a_guard_runs_in_its_own_folder_and_needs_trust() {
     lab.write("~/shop/guard.sh", "echo Frozen >&2; exit 2");
     assert_eq!(verdict(&lab, &["solo", "bash", "ls"]), "guarded");
     lab.run(&["trust"]);
-    let (results, _) = play(&lab, "solo", &[], [bash("ls")]);
-    assert_holds(&results[0], "denied by a hook: Frozen");
+    let (results, _) = run_agent(&lab, "solo", &[], [bash("ls")]);
+    assert_contains(&results[0], "denied by a hook: Frozen");
     lab.write("~/shop/guard.sh", "exit 0");
     assert_eq!(verdict(&lab, &["solo", "bash", "ls"]), "guarded");
 }

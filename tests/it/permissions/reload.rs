@@ -1,9 +1,9 @@
-//! A file that changes during a run brings its new prose, and no new rights.
+//! Tests that a file that changes during a run brings its new text, but no new rights.
 
 use super::*;
 use crate::support::say;
 
-/// A turn before which `file` is rewritten, as a program of the agent's could do.
+/// Returns `turn`, and rewrites `file` just before the model sends it, as a command could.
 fn after_changing(lab: &Lab, file: &str, text: String, turn: Answer) -> Answer {
     let path = lab.path(file);
     Answer::chosen(move |_| {
@@ -13,15 +13,15 @@ fn after_changing(lab: &Lab, file: &str, text: String, turn: Answer) -> Answer {
     })
 }
 
-/// Makes `turn` once the change is loaded. Each call that can write makes the catalog look at the disk again.
-fn turns(lab: &Lab, file: &str, text: String, turn: Answer) -> [Answer; 2] {
+/// Returns replies that rewrite `file`, make a call after which it is reloaded, and then do `turn`.
+fn change_then(lab: &Lab, file: &str, text: String, turn: Answer) -> [Answer; 2] {
     [
         after_changing(lab, file, text, call("list_dir", json!({}))),
         turn,
     ]
 }
 
-fn worker(keys: &str) -> String {
+fn revised_worker(keys: &str) -> String {
     format!("---\nname: worker\ndescription: Works\n{keys}\n---\n<<worker>> REVISED")
 }
 
@@ -43,15 +43,15 @@ fn a_changed_agent_keeps_its_earlier_rights_until_a_person_confirms_them() {
         lab.agent("chief", "");
         lab.agent("worker", before);
         lab.model.script("<<worker>>", [write("x.txt")]);
-        let turns = turns(
+        let turns = change_then(
             &lab,
             ".greenroom/agents/worker.md",
-            worker(after),
+            revised_worker(after),
             task("worker"),
         );
-        let (_, done) = play(&lab, "chief", &["--trust", "--on-ask", on_ask], turns);
-        assert_holds(&lab.model.last("<<worker>>").system, "REVISED");
-        assert_holds(&done.stderr, "the rights of worker changed during this run");
+        let (_, done) = run_agent(&lab, "chief", &["--trust", "--on-ask", on_ask], turns);
+        assert_contains(&lab.model.last("<<worker>>").system, "REVISED");
+        assert_contains(&done.stderr, "the rights of worker changed during this run");
         assert!(!lab.path("x.txt").exists(), "{before} to {after}");
     }
 }
@@ -69,19 +69,19 @@ fn dropping_the_approval_module_is_a_change_of_rights() {
         "hooks: [{module: hooks-approval, config: {patterns: [touch]}}]",
     );
     lab.model.script("<<worker>>", [bash("touch x.txt")]);
-    play(
+    run_agent(
         &lab,
         "chief",
         &["--trust"],
-        turns(
+        change_then(
             &lab,
             ".greenroom/agents/worker.md",
-            worker(""),
+            revised_worker(""),
             task("worker"),
         ),
     );
-    assert_holds(&lab.model.last("<<worker>>").system, "REVISED");
-    assert_holds(&told(&lab, "worker")[0], "it needs approval");
+    assert_contains(&lab.model.last("<<worker>>").system, "REVISED");
+    assert_contains(&tool_results(&lab, "worker")[0], "it needs approval");
 }
 
 #[test]
@@ -90,14 +90,14 @@ fn a_rule_that_tightens_holds_at_once() {
     lab.agent("chief", "");
     lab.agent("worker", "permissions: [{tool: Write, action: allow}]");
     lab.model.script("<<worker>>", [write("x.txt")]);
-    let text = worker("permissions: [{tool: Write, action: deny}]");
-    play(
+    let text = revised_worker("permissions: [{tool: Write, action: deny}]");
+    run_agent(
         &lab,
         "chief",
         &["--trust"],
-        turns(&lab, ".greenroom/agents/worker.md", text, task("worker")),
+        change_then(&lab, ".greenroom/agents/worker.md", text, task("worker")),
     );
-    assert_holds(&told(&lab, "worker")[0], "denied by a rule");
+    assert_contains(&tool_results(&lab, "worker")[0], "denied by a rule");
 }
 
 #[test]
@@ -105,14 +105,14 @@ fn an_agent_made_during_a_run_starts_without_its_allow_rules() {
     let lab = Lab::new();
     lab.agent("chief", "");
     lab.model.script("<<worker>>", [write("x.txt")]);
-    let text = worker("permissions: [{tool: Write, action: allow}]");
-    play(
+    let text = revised_worker("permissions: [{tool: Write, action: allow}]");
+    run_agent(
         &lab,
         "chief",
         &["--trust"],
-        turns(&lab, ".greenroom/agents/worker.md", text, task("worker")),
+        change_then(&lab, ".greenroom/agents/worker.md", text, task("worker")),
     );
-    assert_holds(&told(&lab, "worker")[0], "it needs approval");
+    assert_contains(&tool_results(&lab, "worker")[0], "it needs approval");
 }
 
 #[test]
@@ -128,9 +128,9 @@ fn a_skill_changed_during_a_run_allows_nothing_new_and_brings_no_hook() {
         after_changing(&lab, ".agents/skills/ship/SKILL.md", text, load),
         write("x.txt"),
     ];
-    let (results, _) = play(&lab, "solo", &["--trust"], turns);
-    assert_holds(&results[0], "REVISED");
-    assert_holds(&results[1], "it needs approval");
+    let (results, _) = run_agent(&lab, "solo", &["--trust"], turns);
+    assert_contains(&results[0], "REVISED");
+    assert_contains(&results[1], "it needs approval");
     assert!(!lab.path("x.txt").exists());
 }
 
@@ -150,15 +150,15 @@ fn settings_changed_during_a_run_loosen_nothing_for_a_later_child() {
         let lab = Lab::new();
         lab.write(file, denial);
         lab.agent("chief", "");
-        lab.write(".claude/agents/worker.md", worker(""));
+        lab.write(".claude/agents/worker.md", revised_worker(""));
         lab.model
             .script("<<worker>>", [write("x.txt"), say("Done")]);
-        play(
+        run_agent(
             &lab,
             "chief",
             &["--trust", "--on-ask", "allow"],
-            turns(&lab, file, "{}".to_owned(), task("worker")),
+            change_then(&lab, file, "{}".to_owned(), task("worker")),
         );
-        assert_holds(&told(&lab, "worker")[0], "denied by a rule");
+        assert_contains(&tool_results(&lab, "worker")[0], "denied by a rule");
     }
 }

@@ -1,4 +1,4 @@
-//! What the rules let happen, and what the model is told of it.
+//! Tests of which calls the rules allow, and of what the model is told about the others.
 
 use std::os::unix::fs::symlink;
 
@@ -13,18 +13,18 @@ fn a_read_only_session_gets_nothing_written_through_a_child() {
     lab.agent("worker", "permissions: [{tool: '*', action: allow}]");
     lab.model
         .script("<<worker>>", [write("x.txt"), bash("echo a > x.txt")]);
-    play(
+    run_agent(
         &lab,
         "chief",
         &["--trust", "--read-only", "--on-ask", "allow"],
         [task("worker")],
     );
     assert!(!lab.path("x.txt").exists());
-    let results = told(&lab, "worker");
+    let results = tool_results(&lab, "worker");
     assert_eq!(results.len(), 2);
-    results
-        .iter()
-        .for_each(|result| assert_holds(result, "this session is read-only (--read-only)"));
+    for result in &results {
+        assert_contains(result, "this session is read-only (--read-only)");
+    }
 }
 
 #[test]
@@ -37,35 +37,32 @@ fn a_coordinator_that_may_only_delegate_leaves_its_workers_their_tools() {
     );
     lab.agent("worker", "tools: [read_file]");
     lab.model.script("<<worker>>", [read("a.txt")]);
-    let (results, _) = play(&lab, "chief", &["--trust"], [read("a.txt"), task("worker")]);
-    assert_holds(&results[0], "chief does not have the tool `read_file`");
-    assert_holds(&told(&lab, "worker")[0], "CONTENT");
+    let (results, _) = run_agent(&lab, "chief", &["--trust"], [read("a.txt"), task("worker")]);
+    assert_contains(&results[0], "chief does not have the tool `read_file`");
+    assert_contains(&tool_results(&lab, "worker")[0], "CONTENT");
 }
 
 #[test]
 fn a_denied_command_stops_its_whole_line_wherever_it_stands() {
     let lab = Lab::new();
-    let rules = "[{tool: Bash, action: deny, matches: {cmd: 'touch *'}, message: Hands off}, {tool: '*', action: allow}]";
+    let rules = "[{tool: Bash, action: deny, matches: {cmd: 'touch *'}, message: Hands off}, \
+                 {tool: '*', action: allow}]";
     lab.agent("solo", &format!("permissions: {rules}"));
     let lines = [
         "true && touch m",
         "mkdir m; touch n",
         "PATH=/bin NO_COLOR=1 touch m",
     ];
-    let (results, _) = play(
+    let (results, _) = run_agent(
         &lab,
         "solo",
         &["--trust", "--on-ask", "allow"],
         lines.map(bash),
     );
-    assert_eq!(
-        results
-            .iter()
-            .filter(|result| result.contains("Hands off"))
-            .count(),
-        3,
-        "{results:?}"
-    );
+    assert_eq!(results.len(), 3);
+    for result in &results {
+        assert_contains(result, "Hands off");
+    }
     assert!(!lab.path("m").exists());
 }
 
@@ -83,10 +80,10 @@ fn a_line_runs_unasked_only_if_every_part_is_allowed() {
         "echo 'a; touch m",
         "ls src | wc -l",
     ];
-    let (results, _) = play(&lab, "solo", &["--trust"], lines.map(bash));
-    results[..3]
-        .iter()
-        .for_each(|result| assert_holds(result, "it needs approval"));
+    let (results, _) = run_agent(&lab, "solo", &["--trust"], lines.map(bash));
+    for result in &results[..3] {
+        assert_contains(result, "it needs approval");
+    }
     assert!(
         results[3].lines().any(|line| line.trim() == "1"),
         "{}",
@@ -142,7 +139,8 @@ fn a_denied_path_is_denied_however_it_is_spelled() {
     symlink("private", lab.path("door")).unwrap();
     lab.agent(
         "solo",
-        "permissions: [{tool: Read, action: deny, matches: {path: 'private/*'}}, {tool: Bash, action: allow}]",
+        "permissions: [{tool: Read, action: deny, matches: {path: 'private/*'}}, \
+         {tool: Bash, action: allow}]",
     );
     let reads = [
         file.to_str().unwrap(),
@@ -158,28 +156,28 @@ fn a_denied_path_is_denied_however_it_is_spelled() {
     ]
     .map(bash);
     let search = call("grep", json!({"pattern": "HID"}));
-    let (results, _) = play(
+    let (results, _) = run_agent(
         &lab,
         "solo",
         &["--trust"],
         reads.into_iter().chain(lines).chain([search]),
     );
-    results[..7]
-        .iter()
-        .for_each(|result| assert_holds(result, "Read deny private/*"));
+    for result in &results[..7] {
+        assert_contains(result, "Read deny private/*");
+    }
     assert!(!results[7].contains("HIDDEN"), "{}", results[7]);
 }
 
 #[test]
 fn a_grandchilds_request_shows_its_chain_and_a_piped_run_refuses_it_at_once() {
     let lab = Lab::new();
-    ["chief", "middle"]
-        .iter()
-        .for_each(|name| _ = lab.agent(name, "agents: all"));
+    for name in ["chief", "middle"] {
+        lab.agent(name, "agents: all");
+    }
     lab.agent("worker", "");
     lab.model.script("<<middle>>", [task("worker")]);
     lab.model.script("<<worker>>", [write("x.txt")]);
-    let (_, done) = play(&lab, "chief", &["--events"], [task("middle")]);
+    let (_, done) = run_agent(&lab, "chief", &["--events"], [task("middle")]);
     let events = done
         .stdout
         .lines()
@@ -189,7 +187,7 @@ fn a_grandchilds_request_shows_its_chain_and_a_piped_run_refuses_it_at_once() {
         .collect();
     assert_eq!(requests.len(), 1);
     assert_eq!(requests[0]["chain"], json!(["chief", "middle", "worker"]));
-    assert_holds(&told(&lab, "worker")[0], "nobody is there to ask");
+    assert_contains(&tool_results(&lab, "worker")[0], "nobody is there to ask");
     assert!(!lab.path("x.txt").exists());
 }
 
@@ -200,9 +198,9 @@ fn a_request_that_nobody_saw_is_not_reported_as_the_users_refusal() {
         "solo",
         "permissions: [{tool: Bash, action: deny, message: No shell}]",
     );
-    let (results, _) = play(&lab, "solo", &[], [write("x.txt"), bash("ls")]);
-    assert_holds(&results[0], "nobody is there to ask");
-    assert_holds(&results[1], "denied by a rule");
+    let (results, _) = run_agent(&lab, "solo", &[], [write("x.txt"), bash("ls")]);
+    assert_contains(&results[0], "nobody is there to ask");
+    assert_contains(&results[1], "denied by a rule");
     assert!(
         !results.concat().contains("the user") && !results[0].contains("denied by"),
         "{results:?}"
@@ -210,7 +208,7 @@ fn a_request_that_nobody_saw_is_not_reported_as_the_users_refusal() {
 }
 
 #[test]
-fn on_ask_allow_settles_no_guarded_call() {
+fn on_ask_allow_approves_no_guarded_call() {
     let lab = Lab::new();
     lab.write(".env", "HIDDEN");
     lab.agent("solo", "");
@@ -231,10 +229,10 @@ fn on_ask_allow_settles_no_guarded_call() {
         .into_iter()
         .chain(others)
         .chain([write("plain.txt")]);
-    let (results, _) = play(&lab, "solo", &["--on-ask", "allow"], turns);
-    results[..8]
-        .iter()
-        .for_each(|result| assert_holds(result, "it needs approval"));
+    let (results, _) = run_agent(&lab, "solo", &["--on-ask", "allow"], turns);
+    for result in &results[..8] {
+        assert_contains(result, "it needs approval");
+    }
     assert_eq!(lab.read("plain.txt"), "written\n");
 }
 
@@ -270,9 +268,10 @@ fn each_form_of_list_is_read_in_its_own_order() {
 }
 
 #[test]
-fn an_ancestor_hands_down_what_it_denies_and_nothing_that_it_allows() {
+fn an_ancestor_passes_on_what_it_denies_and_nothing_that_it_allows() {
     let lab = Lab::new();
-    let rules = "[{tool: web_fetch, action: deny}, {tool: Bash, action: allow}, {tool: Read, action: deny, inherit: false}]";
+    let rules = "[{tool: web_fetch, action: deny}, {tool: Bash, action: allow}, \
+                 {tool: Read, action: deny, inherit: false}]";
     lab.agent("chief", &format!("permissions: {rules}"));
     lab.agent("worker", "permissions: [{tool: web_fetch, action: allow}]");
     let calls = [
@@ -314,20 +313,17 @@ fn a_rule_or_hook_that_cannot_be_read_stops_the_run_at_its_line() {
         "hooks: [{trigger: before_tol, command: 'exit 2'}]",
         "sandbox: {mode: readonly-ish}",
     ] {
-        for (file, line) in [("agents/solo.md", 4), ("settings.yaml", 1)] {
+        for (agent_keys, settings, place) in [
+            (keys, "", "agents/solo.md:4"),
+            ("", keys, "settings.yaml:1"),
+        ] {
             let lab = Lab::new();
-            lab.agent("solo", if line == 4 { keys } else { "" });
-            lab.write(
-                ".greenroom/settings.yaml",
-                if line == 4 { "" } else { keys },
-            );
+            lab.agent("solo", agent_keys);
+            lab.write(".greenroom/settings.yaml", settings);
             let done = lab.run(&["run", "solo", "Go"]);
-            assert_eq!(
-                (done.code, lab.model.seen("").len()),
-                (2, 0),
-                "{keys}: {done:?}"
-            );
-            assert_holds(&done.stderr, &format!("{file}:{line}"));
+            assert_eq!(done.code, 2, "{keys}: {done:?}");
+            assert_eq!(lab.model.seen("").len(), 0, "{keys}: {done:?}");
+            assert_contains(&done.stderr, place);
         }
     }
 }
@@ -341,8 +337,8 @@ fn a_command_can_write_to_its_tmpdir_but_not_through_a_link_in_it() {
         "cat < $TMPDIR/a",
         "echo a > $TMPDIR/link/settings.yaml",
     ];
-    let (results, _) = play(&lab, "solo", &["--trust"], lines.map(bash));
-    assert_holds(&results[1], "KEPT");
-    assert_holds(&results[2], "it needs approval");
+    let (results, _) = run_agent(&lab, "solo", &["--trust"], lines.map(bash));
+    assert_contains(&results[1], "KEPT");
+    assert_contains(&results[2], "it needs approval");
     assert!(!lab.path(".greenroom/settings.yaml").exists());
 }

@@ -1,10 +1,11 @@
-//! Where an allowed command can write, and what it inherits.
+//! Tests of where an allowed command can write, and what it inherits.
 
 use super::*;
+use crate::support::{say, wait_for};
 
 const MAY_RUN: &str = "permissions: [{tool: Bash, action: allow}]";
 
-/// Where the kernel has no Landlock, there is nothing to prove.
+/// Returns whether the kernel has Landlock. Without it there is no sandbox to test.
 fn has_sandbox(lab: &Lab) -> bool {
     lab.run(&["doctor"]).stdout.contains("Landlock, mode")
 }
@@ -36,21 +37,21 @@ fn a_command_writes_only_where_its_mode_lets_it() {
         if !has_sandbox(&lab) {
             return;
         }
-        ["~/out/keep", "~/.cargo/bin/keep", "~/.cargo/registry/keep"]
-            .iter()
-            .for_each(|file| _ = lab.write(file, ""));
+        for file in ["~/out/keep", "~/.cargo/bin/keep", "~/.cargo/registry/keep"] {
+            lab.write(file, "");
+        }
         lab.agent("solo", &format!("{MAY_RUN}\n{keys}"));
         let line = format!(
             "touch {}; mktemp >/dev/null && echo TEMPORARY",
             places.join(" ")
         );
-        let (results, _) = play(&lab, "solo", &["--trust"], [bash(&line)]);
+        let (results, _) = run_agent(&lab, "solo", &["--trust"], [bash(&line)]);
         assert_eq!(
             places.map(|place| lab.path(place).exists()),
             expected,
             "{keys}"
         );
-        assert_holds(&results[0], "TEMPORARY");
+        assert_contains(&results[0], "TEMPORARY");
         assert_eq!(
             results[0].contains("the sandbox may have stopped a write"),
             expected != [true; 5]
@@ -95,7 +96,7 @@ fn a_command_inherits_no_secret_unless_the_settings_name_it() {
         "sandbox: {env: [NPM_TOKEN]}",
     );
     lab.agent("solo", MAY_RUN);
-    let (results, _) = play(&lab, "solo", &["--trust"], [bash("printenv")]);
+    let (results, _) = run_agent(&lab, "solo", &["--trust"], [bash("printenv")]);
     assert_eq!(
         ["HIDDEN", "API_KEY", "NAMED", "PLAIN"].map(|text| results[0].contains(text)),
         [false, false, true, true]
@@ -117,49 +118,43 @@ fn what_a_command_leaves_in_the_background_ends_with_it() {
             "/proc/{}/cmdline",
             std::fs::read_to_string(&pid).unwrap().trim()
         );
-        crate::support::wait_for(|| std::fs::read(&state).unwrap_or_default().is_empty());
-        crate::support::say("GONE")
+        wait_for(|| std::fs::read(&state).unwrap_or_default().is_empty());
+        say("GONE")
     });
-    assert_holds(
-        &play(&lab, "solo", &["--trust"], [bash("sh leave.sh"), check])
-            .1
-            .stdout,
-        "GONE",
-    );
+    let (_, done) = run_agent(&lab, "solo", &["--trust"], [bash("sh leave.sh"), check]);
+    assert_contains(&done.stdout, "GONE");
 }
 
 #[test]
 fn a_turn_that_changed_gits_hooks_ends_with_a_warning() {
     let lab = Lab::new();
     lab.agent("solo", MAY_RUN);
-    let (_, done) = play(
+    let (_, done) = run_agent(
         &lab,
         "solo",
         &["--trust"],
         [bash("mkdir -p .git/hooks; touch .git/hooks/pre-commit")],
     );
-    assert_holds(&done.stderr, "this turn changed .git/config or .git/hooks");
+    assert_contains(&done.stderr, "this turn changed .git/config or .git/hooks");
 }
 
-/// Runs each line as the bundled `test-runner`, with nobody to ask, and returns the last one's output.
+/// Runs each line as the bundled `test-runner`, with nobody to ask, and returns the output of the
+/// last.
 fn run_tests(lab: &Lab, lines: &[&str]) -> String {
-    let outputs = lines.iter().map(|line| {
-        let done = lab.run(&[
-            "run",
-            "test-runner",
-            &format!("!{line}"),
-            "--fail-on-denied",
-        ]);
+    let mut stdout = String::new();
+    for line in lines {
+        let goal = format!("!{line}");
+        let done = lab.run(&["run", "test-runner", &goal, "--fail-on-denied"]);
         assert!(done.code == 0 && done.stderr.contains("exit 0"), "{done:?}");
-        done.stdout
-    });
-    outputs.collect::<Vec<_>>().pop().unwrap()
+        stdout = done.stdout;
+    }
+    stdout
 }
 
 #[test]
 fn test_runner_runs_cargo_test_sandboxed_and_unasked() {
     let mut lab = Lab::new();
-    // The toolchain that built this test, and not a proxy that would look for one in the home folder.
+    // Use the toolchain that built this test: rustup's proxy would look for one in the lab's home.
     let toolchain = std::path::Path::new(env!("CARGO"))
         .parent()
         .unwrap()
@@ -177,7 +172,7 @@ fn test_runner_runs_cargo_test_sandboxed_and_unasked() {
         "src/lib.rs",
         "#[test]\nfn adds() { _ = std::fs::write(\"../escaped\", \"\"); }\n",
     );
-    assert_holds(
+    assert_contains(
         &run_tests(&lab, &["cargo test", "cargo test 2>&1 | tail"]),
         "1 passed",
     );
@@ -194,7 +189,7 @@ fn test_runner_runs_npm_test_sandboxed_and_unasked() {
         "a.test.js",
         "require('node:test')('adds', () => require('fs').writeFile('../escaped', '', () => {}));",
     );
-    assert_holds(
+    assert_contains(
         &run_tests(&lab, &["npm test", "npm test 2>&1 | tail -n 20"]),
         "pass 1",
     );
@@ -212,11 +207,11 @@ fn a_command_that_cannot_open_a_pseudo_terminal_is_told_how_to() {
     let flags = ["--trust", "--on-ask", "allow"];
     lab.write("open.sh", "exec 3<>/dev/ptmx && echo OPENED");
 
-    let (results, _) = play(&lab, "solo", &flags, open());
-    assert_holds(&results[0], "add /dev/ptmx and /dev/pts to `sandbox.write`");
+    let (results, _) = run_agent(&lab, "solo", &flags, open());
+    assert_contains(&results[0], "add /dev/ptmx and /dev/pts to `sandbox.write`");
 
     let settings = "sandbox: {write: [/dev/ptmx, /dev/pts]}";
     lab.write("~/.config/greenroom/settings.yaml", settings);
-    let (results, _) = play(&lab, "solo", &flags, open());
-    assert_holds(&results[0], "OPENED");
+    let (results, _) = run_agent(&lab, "solo", &flags, open());
+    assert_contains(&results[0], "OPENED");
 }

@@ -1,37 +1,28 @@
-//! What a stranger's project may do before it is trusted, and what ends that trust.
+//! Tests of what a project may do before it is trusted, and of what ends that trust.
 
 use std::path::PathBuf;
-
-use serde_json::Value;
 
 use super::*;
 
 const MAY_LIST: &str = "permissions:\n  - { tool: Bash, action: allow, matches: { cmd: 'ls *' } }";
 
-/// The kind of each item, and whether it is trusted.
+/// Returns the kind of each trust item, and whether it is trusted.
 fn items(lab: &Lab) -> Vec<(String, bool)> {
-    let item = |item: &Value| {
-        (
-            item["kind"].as_str().unwrap().to_owned(),
-            item["trusted"] == true,
-        )
-    };
-    lab.json(&["trust", "--list"])["items"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(item)
-        .collect()
+    let listed = lab.json(&["trust", "--list"]);
+    let mut items = Vec::new();
+    for item in listed["items"].as_array().unwrap() {
+        let kind = item["kind"].as_str().unwrap().to_owned();
+        items.push((kind, item["trusted"] == true));
+    }
+    items
 }
 
-fn store(lab: &Lab) -> PathBuf {
+/// Trusts the project, and returns the file in which that is stored.
+fn trust_file(lab: &Lab) -> PathBuf {
     lab.run(&["trust"]);
-    std::fs::read_dir(lab.path("~/.local/share/greenroom/trust"))
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path()
+    let folder = lab.path("~/.local/share/greenroom/trust");
+    let mut files = std::fs::read_dir(folder).unwrap();
+    files.next().unwrap().unwrap().path()
 }
 
 #[test]
@@ -56,9 +47,9 @@ fn nothing_of_an_untrusted_project_executes_or_loosens_and_the_run_says_so() {
         bash("touch ran"),
         call("stamp", json!({})),
     ];
-    let (results, done) = play(&lab, "solo", &[], turns);
+    let (results, done) = run_agent(&lab, "solo", &[], turns);
     assert!(!lab.path("ran").exists());
-    assert_holds(&results[1], "the rule that allows it is not trusted");
+    assert_contains(&results[1], "the rule that allows it is not trusted");
     let kinds = [
         "allow rule",
         "hook",
@@ -69,7 +60,7 @@ fn nothing_of_an_untrusted_project_executes_or_loosens_and_the_run_says_so() {
     ];
     let listed = items(&lab);
     for kind in kinds {
-        assert_holds(&done.stderr, &format!("{kind} `"));
+        assert_contains(&done.stderr, &format!("{kind} `"));
         assert!(
             listed.contains(&(kind.to_owned(), false)),
             "{kind}: {listed:?}"
@@ -83,7 +74,7 @@ fn trust_outlasts_a_change_of_prose_and_does_not_extend_to_a_new_item() {
     lab.agent("solo", MAY_LIST);
     let verdicts = || ["ls", "rm a"].map(|line| verdict(&lab, &["solo", "bash", line]));
     assert_eq!(verdicts(), ["ask", "ask"]);
-    assert_holds(&lab.run(&["trust"]).stdout, "allow rule: bash allow ls *");
+    assert_contains(&lab.run(&["trust"]).stdout, "allow rule: bash allow ls *");
     lab.agent(
         "solo",
         &format!("# moved down\nmax_turns: 5\n{MAY_LIST}\n  - {{ tool: Bash, action: allow }}"),
@@ -134,13 +125,13 @@ fn a_hook_whose_script_changes_during_a_run_stops_running_and_its_calls_are_guar
         "hooks: [{trigger: before_tool, tool: bash, command: sh guard.sh}]",
     );
     lab.run(&["trust"]);
-    let (results, _) = play(
+    let (results, _) = run_agent(
         &lab,
         "solo",
         &["--on-ask", "allow"],
         ["cp next.txt guard.sh", "echo a"].map(bash),
     );
-    assert_holds(&results[1], "the hook that checks such calls has changed");
+    assert_contains(&results[1], "the hook that checks such calls has changed");
     assert!(!lab.path("ran").exists());
     assert_eq!(verdict(&lab, &["solo", "bash", "ls"]), "guarded");
 }
@@ -148,7 +139,7 @@ fn a_hook_whose_script_changes_during_a_run_stops_running_and_its_calls_are_guar
 #[test]
 fn trust_and_grants_stored_in_version_1_still_hold() {
     let lab = Lab::new();
-    let store = store(&lab);
+    let store = trust_file(&lab);
     lab.write("guard.sh", "exit 0\n");
     lab.agent(
         "solo",
@@ -175,11 +166,11 @@ fn trust_and_grants_stored_in_version_1_still_hold() {
         );
     }
     assert_eq!(verdict(&lab, &["solo", "bash", "python3 b.py"]), "ask");
-    assert_holds(
+    assert_contains(
         &lab.run(&["trust", "--list"]).stdout,
         "granted  solo: notes/**",
     );
-    play(&lab, "solo", &[], [write("src/a.rs"), write("b.rs")]);
+    run_agent(&lab, "solo", &[], [write("src/a.rs"), write("b.rs")]);
     assert_eq!([lab.read("src/a.rs"), lab.read("b.rs")], ["written\n", ""]);
 }
 
@@ -191,11 +182,11 @@ fn a_store_that_is_damaged_or_of_a_later_version_stops_a_run_and_is_left_alone()
     ] {
         let lab = Lab::new();
         lab.agent("solo", MAY_LIST);
-        let store = lab.write(store(&lab), text);
+        let store = lab.write(trust_file(&lab), text);
         for command in [&["run", "solo", "Go"][..], &["trust"]] {
             let done = lab.run(command);
             assert_eq!(done.code, 2, "{done:?}");
-            assert_holds(&done.stderr, hint);
+            assert_contains(&done.stderr, hint);
         }
         assert_eq!(lab.read(store), text);
     }
@@ -209,11 +200,14 @@ fn a_run_is_not_told_of_the_module_sources_of_other_agents() {
         "fancy",
         "tools: [{module: tool-lsp, source: 'git+https://example.invalid/lsp'}]",
     );
-    let is_told = |agent| {
+    let mentions_source = |agent| {
         lab.run(&["run", agent, "Go"])
             .stderr
             .contains("example.invalid")
     };
-    assert_eq!([is_told("plain"), is_told("fancy")], [false, true]);
+    assert_eq!(
+        [mentions_source("plain"), mentions_source("fancy")],
+        [false, true]
+    );
     assert_eq!(items(&lab), [("git source".to_owned(), false)]);
 }

@@ -1,25 +1,28 @@
-//! Children: their deadlines, slots, results and cost.
+//! Tests of child sessions: their deadlines, slots, results and cost.
 
 use std::io::Write;
 use std::process::Stdio;
 
-use super::*;
-use crate::support::{calls, wait_for};
+use rustix::process::{Pid, Signal, kill_process};
 
-fn lab_of(agents: &[&str]) -> Lab {
+use super::*;
+use crate::support::{Pieces, calls, wait_for};
+
+fn lab_with_agents(agents: &[&str]) -> Lab {
     let lab = Lab::new();
-    agents.iter().for_each(|name| _ = lab.agent(name, ""));
+    for name in agents {
+        lab.agent(name, "");
+    }
     lab
 }
 
 #[test]
 fn a_child_that_times_out_returns_what_it_had_beside_its_siblings_answer() {
-    let lab = lab_of(&["lead", "quick"]);
+    let lab = lab_with_agents(&["lead", "quick"]);
     lab.agent("stuck", "timeout: 3");
     lab.model
         .script("<<lead>>", [calls(&[task("stuck"), task("quick")])]);
-    let pieces: crate::support::Pieces =
-        std::sync::Arc::new(|| Box::new(std::iter::once("SO-FAR".to_owned())));
+    let pieces: Pieces = std::sync::Arc::new(|| Box::new(std::iter::once("SO-FAR".to_owned())));
     lab.model.script(
         "<<stuck>>",
         [Answer::Reply(
@@ -41,7 +44,7 @@ fn a_child_that_times_out_returns_what_it_had_beside_its_siblings_answer() {
 #[test]
 #[cfg(target_os = "linux")]
 fn stopping_the_root_ends_all_descendants_and_their_processes() {
-    let lab = lab_of(&["lead", "talker", "middle", "sleeper"]);
+    let lab = lab_with_agents(&["lead", "talker", "middle", "sleeper"]);
     lab.model
         .script("<<lead>>", [calls(&[task("talker"), task("middle")])]);
     lab.model.script("<<talker>>", [stall("TALKING")]);
@@ -59,39 +62,36 @@ fn stopping_the_root_ends_all_descendants_and_their_processes() {
             .count()
             == 2
     });
-    rustix::process::kill_process(
-        rustix::process::Pid::from_child(&running),
-        rustix::process::Signal::INT,
-    )
-    .unwrap();
+    kill_process(Pid::from_child(&running), Signal::INT).unwrap();
     let output = running.wait_with_output().unwrap();
     let events = json_lines(str::from_utf8(&output.stdout).unwrap());
     let endings = events
         .iter()
         .filter(|event| event["type"] == "session_ended")
         .map(|event| &event["status"]);
+    assert_eq!(output.status.code(), Some(130));
     assert_eq!(
-        (output.status.code(), json!(endings.collect::<Vec<_>>())),
-        (Some(130), json!(["cancelled"; 4].to_vec()))
+        json!(endings.collect::<Vec<_>>()),
+        json!(["cancelled"; 4].to_vec())
     );
     wait_for(|| lab.processes().is_empty());
 }
 
 #[test]
 fn each_session_counts_its_own_tokens_and_the_run_counts_all() {
-    let lab = lab_of(&["lead", "child", "grandchild"]);
+    let lab = lab_with_agents(&["lead", "child", "grandchild"]);
     lab.model.script("<<lead>>", [calls(&[task("child")])]);
     lab.model
         .script("<<child>>", [calls(&[task("grandchild")])]);
     let events = json_lines(&lab.run(&["run", "lead", "go", "--events"]).stdout);
-    let own = |session: &str| -> u64 {
+    let input_tokens = |session: &str| -> u64 {
         events
             .iter()
             .filter(|event| event["session"] == session)
             .filter_map(|event| event["inputTokens"].as_u64())
             .sum()
     };
-    assert_eq!(["s1", "s2", "s3"].map(own), [200, 200, 100]);
+    assert_eq!(["s1", "s2", "s3"].map(input_tokens), [200, 200, 100]);
     assert_eq!(
         lab.json(&["runs", "show", "last"])["usage"],
         json!({"inputTokens": 500, "outputTokens": 50, "cost": null})
@@ -100,8 +100,8 @@ fn each_session_counts_its_own_tokens_and_the_run_counts_all() {
 
 #[test]
 fn one_slot_serves_a_whole_tree_one_child_at_a_time() {
-    let lab = lab_of(&["lead", "middle", "leaf"]);
-    settings(&lab, "delegation: {max_parallel: 1}");
+    let lab = lab_with_agents(&["lead", "middle", "leaf"]);
+    write_user_settings(&lab, "delegation: {max_parallel: 1}");
     lab.model
         .script("<<lead>>", [calls(&[task("middle"), task("middle")])]);
     lab.model
@@ -120,20 +120,20 @@ fn depth_and_the_number_of_sessions_are_bounded() {
         ("max_depth: 1", "does not have the tool `task`"),
         ("max_sessions: 2", "at most 2 sessions"),
     ] {
-        let lab = lab_of(&["lead", "child", "grandchild"]);
-        settings(&lab, &format!("delegation: {{{limit}}}"));
+        let lab = lab_with_agents(&["lead", "child", "grandchild"]);
+        write_user_settings(&lab, &format!("delegation: {{{limit}}}"));
         lab.model.script("<<lead>>", [calls(&[task("child")])]);
         lab.model
             .script("<<child>>", [calls(&[task("grandchild")])]);
         run(&lab, &["lead", "go"]);
-        assert_holds(&json!(lab.model.last("<<child>>").results()), refusal);
+        assert_contains(&json!(lab.model.last("<<child>>").results()), refusal);
         assert!(lab.model.seen("<<grandchild>>").is_empty());
     }
 }
 
 #[test]
 fn a_child_sees_only_what_it_is_handed_and_is_continued_by_its_id_also_after_a_resume() {
-    let lab = lab_of(&["lead", "child"]);
+    let lab = lab_with_agents(&["lead", "child"]);
     let again = |id| {
         call(
             "task",
@@ -150,11 +150,8 @@ fn a_child_sees_only_what_it_is_handed_and_is_continued_by_its_id_also_after_a_r
     );
     lab.model
         .script("<<child>>", [say("ONE"), say("TWO"), say("THREE")]);
-    run(&lab, &[&["lead", "PRIVATE"], &SIGNING[..]].concat());
-    run(
-        &lab,
-        &[&["more", "--resume", "last"], &SIGNING[..]].concat(),
-    );
+    run_with_signatures(&lab, &["lead", "PRIVATE"]);
+    run_with_signatures(&lab, &["more", "--resume", "last"]);
     let results = lab.model.last("<<lead>>").results();
     let starts: Vec<_> = results
         .iter()
@@ -177,7 +174,7 @@ fn a_child_sees_only_what_it_is_handed_and_is_continued_by_its_id_also_after_a_r
 
 #[test]
 fn a_large_answer_is_cut_and_the_childs_files_are_listed() {
-    let lab = lab_of(&["lead", "child"]);
+    let lab = lab_with_agents(&["lead", "child"]);
     lab.model.script("<<lead>>", [calls(&[task("child")])]);
     lab.model.script(
         "<<child>>",
@@ -194,7 +191,7 @@ fn a_large_answer_is_cut_and_the_childs_files_are_listed() {
 
 #[test]
 fn children_that_edit_one_file_lose_no_edit() {
-    let lab = lab_of(&["lead", "child"]);
+    let lab = lab_with_agents(&["lead", "child"]);
     lab.write("list", "END\n");
     lab.model
         .script("<<lead>>", [calls(&vec![task("child"); 12])]);
@@ -216,7 +213,7 @@ fn a_copilot_agent_called_by_another_delegates_further_only_if_settings_say_so()
     lab.model.script("<<lead>>", [calls(&[task("middle")])]);
     lab.model.script("<<middle>>", [calls(&[task("leaf")])]);
     for (nested, reached) in [(false, 0), (true, 1)] {
-        settings(&lab, &format!("delegation: {{nested: {nested}}}"));
+        write_user_settings(&lab, &format!("delegation: {{nested: {nested}}}"));
         run(&lab, &["lead", "go"]);
         assert_eq!(lab.model.seen("<<leaf>>").len(), reached);
     }
@@ -224,7 +221,7 @@ fn a_copilot_agent_called_by_another_delegates_further_only_if_settings_say_so()
 
 #[test]
 fn an_agents_clock_stands_still_while_its_child_waits_for_a_person() {
-    let lab = lab_of(&["child"]);
+    let lab = lab_with_agents(&["child"]);
     lab.agent("lead", "timeout: 5");
     lab.model.script("<<lead>>", [calls(&[task("child")])]);
     lab.model.script("<<child>>", [write("allowed", "")]);
@@ -236,7 +233,9 @@ fn an_agents_clock_stands_still_while_its_child_waits_for_a_person() {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    wait_for(|| journal(&lab).is_some_and(|path| lab.read(path).contains("approval_requested")));
+    wait_for(|| {
+        journal_path(&lab).is_some_and(|path| lab.read(path).contains("approval_requested"))
+    });
     std::thread::sleep(std::time::Duration::from_secs(6));
     writeln!(keyboard, "y").unwrap();
     assert!(running.wait().unwrap().success() && lab.path("allowed").exists());

@@ -1,4 +1,4 @@
-//! Stored runs: their format, and resuming them.
+//! Tests of stored runs: their format, and resuming them.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -8,26 +8,25 @@ use crate::support::{calls, wait_for};
 const VERSION_1: &str = include_str!("../../fixtures/formats/journal-1.jsonl");
 const VERSION_2: &str = include_str!("../../fixtures/formats/journal-2.jsonl");
 
-/// A lab whose one run has this journal.
-fn stored(text: &str) -> Lab {
+/// Returns a lab whose only run has this journal.
+fn lab_with_journal(text: &str) -> Lab {
     let lab = Lab::new();
     lab.agent("lead", "");
     run(&lab, &["lead", "go"]);
-    let made = journal(&lab).unwrap().parent().unwrap().to_owned();
-    std::fs::remove_dir_all(&made).unwrap();
+    let run_folder = journal_path(&lab).unwrap().parent().unwrap().to_owned();
+    std::fs::remove_dir_all(&run_folder).unwrap();
     let text = text.replace("/home/ada/shop", lab.project.to_str().unwrap());
     lab.write(
-        made.with_file_name("20261201-090000-a1b2c3/journal.jsonl"),
+        run_folder.with_file_name("20261201-090000-a1b2c3/journal.jsonl"),
         text,
     );
     lab
 }
 
-/// Drops the journal's lines from the last one that holds `text`, as a kill before it would.
+/// Truncates the journal at the last occurrence of `text`, as if the run had been killed there.
 fn cut_before(lab: &Lab, text: &str) {
-    let (path, whole) = journal(lab)
-        .map(|path| (path.clone(), lab.read(path)))
-        .unwrap();
+    let path = journal_path(lab).unwrap();
+    let whole = lab.read(&path);
     lab.write(path, &whole[..whole.rfind(text).unwrap()]);
 }
 
@@ -41,30 +40,32 @@ fn the_fixtures_have_every_type_of_record() {
         .split("\n}")
         .next()
         .unwrap();
-    let (name, stored) = (
-        regex::Regex::new(r"(?m)^    ([A-Z]\w+)").unwrap(),
-        [VERSION_1, VERSION_2].concat().replace('_', ""),
-    );
+    let name = regex::Regex::new(r"(?m)^    ([A-Z]\w+)").unwrap();
+    let stored = [VERSION_1, VERSION_2].concat().replace('_', "");
     assert!(name.captures_iter(variants).count() >= 18);
-    for found in name.captures_iter(variants) {
+    for variant in name.captures_iter(variants) {
         assert!(
-            stored.contains(&format!(r#""type":"{}""#, found[1].to_lowercase())),
+            stored.contains(&format!(r#""type":"{}""#, variant[1].to_lowercase())),
             "{}",
-            &found[1]
+            &variant[1]
         );
     }
 }
 
 #[test]
 fn a_journal_of_version_1_is_listed_shown_and_resumed_as_it_was_sent() {
-    let lab = stored(VERSION_1);
-    let entry = json!({"runId": "20261201-090000-a1b2c3", "agent": "lead", "goal": "Fix the total", "startTime": "2026-12-01T09:00:00.000Z", "status": "completed"});
+    let lab = lab_with_journal(VERSION_1);
+    let entry = json!({
+        "runId": "20261201-090000-a1b2c3",
+        "agent": "lead",
+        "goal": "Fix the total",
+        "startTime": "2026-12-01T09:00:00.000Z",
+        "status": "completed",
+    });
     assert_eq!(lab.json(&["runs", "list"]), json!([entry]));
     let shown = lab.json(&["runs", "show", "a1b2c3"]);
-    assert_eq!(
-        (&shown["summary"], &shown["filesChanged"]),
-        (&json!("Fixed."), &json!(["cart.py", "log.txt"]))
-    );
+    assert_eq!(shown["summary"], "Fixed.");
+    assert_eq!(shown["filesChanged"], json!(["cart.py", "log.txt"]));
     assert_eq!(
         shown["usage"],
         json!({"inputTokens": 120, "outputTokens": 30, "cost": 0.5})
@@ -75,24 +76,15 @@ fn a_journal_of_version_1_is_listed_shown_and_resumed_as_it_was_sent() {
             .starts_with("# lead: Fix the total\n")
     );
 
-    assert_eq!(
-        run(
-            &lab,
-            &[&["MORE", "--resume", "20261201"], &SIGNING[..]].concat()
-        )["status"],
-        "completed"
-    );
+    let result = run_with_signatures(&lab, &["MORE", "--resume", "20261201"]);
+    assert_eq!(result["status"], "completed");
     let request = lab.model.last("");
+    assert_eq!(request.system, "The stored prompt.");
+    assert_eq!(request.tools, ["write_file"]);
+    assert_eq!(request.user(), "The summary.\nMORE\n");
     assert_eq!(
-        (&*request.system, &request.tools[..]),
-        ("The stored prompt.", &["write_file".to_owned()][..])
-    );
-    assert_eq!(
-        (request.user(), request.results()),
-        (
-            "The summary.\nMORE\n".to_owned(),
-            vec!["[+1 -1]\nArtifacts: cart.py".to_owned()]
-        )
+        request.results(),
+        vec!["[+1 -1]\nArtifacts: cart.py".to_owned()]
     );
     assert_eq!(
         request.body["messages"][1]["content"][0],
@@ -114,7 +106,7 @@ fn a_later_version_and_a_damaged_line_are_refused_by_name() {
             "journal.jsonl:3: the journal is damaged",
         ),
     ] {
-        let lab = stored(&VERSION_1.replacen(old, new, 1));
+        let lab = lab_with_journal(&VERSION_1.replacen(old, new, 1));
         let done = lab.run(&["run", "more", "--resume", "last"]);
         assert!(done.code == 2 && done.stderr.contains(cause), "{done:?}");
     }
@@ -129,15 +121,14 @@ fn a_journal_that_ends_in_a_call_is_repaired_and_the_call_is_not_repeated() {
         cut_before(&lab, r#""type":"tool_result""#);
         assert_eq!(lab.json(&["runs", "list"])[0]["status"], "interrupted");
         lab.write("AGENTS.md", "Written after the run began.");
-        assert_eq!(
-            run(&lab, &["more", "--resume", "last", "--model", model])["status"],
-            "completed"
-        );
+        let result = run(&lab, &["more", "--resume", "last", "--model", model]);
+        assert_eq!(result["status"], "completed");
         assert!(lab.model.last("").results()[0].starts_with("interrupted, may have run"));
         assert_eq!(
-            (lab.model.last("").system, lab.read("log")),
-            (lab.model.seen("").remove(0).system, "ran\n".to_owned())
+            lab.model.last("").system,
+            lab.model.seen("").remove(0).system
         );
+        assert_eq!(lab.read("log"), "ran\n");
     }
 }
 
@@ -165,11 +156,9 @@ fn a_resumed_run_is_under_todays_rules() {
     let lab = Lab::new();
     lab.model.script("", [say("READY"), write("file", "")]);
     run(&lab, &["go"]);
-    settings(&lab, "permissions: [{tool: Write, action: deny}]");
-    assert_eq!(
-        run(&lab, &["more", "--resume", "last"])["denied"][0]["tool"],
-        "write_file"
-    );
+    write_user_settings(&lab, "permissions: [{tool: Write, action: deny}]");
+    let result = run(&lab, &["more", "--resume", "last"]);
+    assert_eq!(result["denied"][0]["tool"], "write_file");
 }
 
 #[test]
@@ -189,24 +178,11 @@ fn a_run_is_private_has_one_writer_and_can_be_deleted_once_it_has_ended() {
                 .contains("this run is open in another greenroom")
         );
     }
-    assert_eq!(
-        journal(&lab)
-            .unwrap()
-            .metadata()
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777,
-        0o600
-    );
+    let metadata = journal_path(&lab).unwrap().metadata().unwrap();
+    assert_eq!(metadata.permissions().mode() & 0o777, 0o600);
     first.kill().and_then(|()| first.wait()).unwrap();
-    assert_eq!(
-        (
-            lab.run(&["runs", "delete", "last"]).code,
-            lab.json(&["runs", "list"])
-        ),
-        (0, json!([]))
-    );
+    assert_eq!(lab.run(&["runs", "delete", "last"]).code, 0);
+    assert_eq!(lab.json(&["runs", "list"]), json!([]));
 }
 
 #[test]
@@ -218,7 +194,7 @@ fn side_effects_are_refused_while_the_journal_cannot_be_written() {
     );
     lab.model
         .script("", [bash("touch ran"), call("list_dir", json!({}))]);
-    assert_holds(&run(&lab, &["go"])["transcript"], "cannot be written");
+    assert_contains(&run(&lab, &["go"])["transcript"], "cannot be written");
     assert_eq!(
         lab.model.last("").results(),
         ["refused, since the journal cannot be written", "[0 items]"]
@@ -248,20 +224,16 @@ fn a_disk_that_fills_up_is_reported_and_what_was_written_resumes() {
         .stdin(std::process::Stdio::null())
         .output();
     assert!(String::from_utf8_lossy(&output.unwrap().stderr).contains("cannot be written"));
-    assert_eq!(
-        (lab.path("early").exists(), lab.path("late").exists()),
-        (true, false)
-    );
-    assert_eq!(
-        run(&lab, &["more", "--resume", "last"])["filesChanged"],
-        json!(["late"])
-    );
+    assert!(lab.path("early").exists());
+    assert!(!lab.path("late").exists());
+    let result = run(&lab, &["more", "--resume", "last"]);
+    assert_eq!(result["filesChanged"], json!(["late"]));
     assert_eq!(lab.model.last("").results(), ["[exit 0]"; 2]);
 }
 
 #[test]
 fn a_run_that_was_killed_is_shown_as_interrupted() {
-    let lab = stored(VERSION_1);
+    let lab = lab_with_journal(VERSION_1);
     cut_before(&lab, "turn_ended");
     assert!(
         lab.run(&["runs", "show", "last"])

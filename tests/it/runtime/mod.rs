@@ -1,4 +1,4 @@
-//! Providers, the loop, delegation and storage.
+//! Tests of providers, the agent loop, delegation and stored runs, and their helpers.
 
 mod delegation;
 mod journal;
@@ -11,13 +11,16 @@ mod turns;
 mod undo;
 mod undo_random;
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
 use crate::support::{Answer, Lab, call, say};
 
+/// One mock model for each wire protocol.
 const MODELS: [&str; 3] = ["anthropic/mock", "openai/mock", "openai-chat/mock"];
+/// Selects the mock that signs its thinking, and so notices a history that was altered.
 const SIGNING: [&str; 2] = ["--model", "anthropic/mock"];
 
 fn task(agent: &str) -> (&'static str, Value) {
@@ -35,7 +38,7 @@ fn write(path: &str, content: &str) -> Answer {
     call("write_file", json!({"file_path": path, "content": content}))
 }
 
-/// Sends its text, and then nothing more.
+/// Returns a reply that sends its text and then hangs.
 fn stall(text: &'static str) -> Answer {
     let silence = || {
         std::thread::sleep(std::time::Duration::from_secs(600));
@@ -44,7 +47,8 @@ fn stall(text: &'static str) -> Answer {
     Answer::stream(move || std::iter::once(text.to_owned()).chain(std::iter::from_fn(silence)))
 }
 
-fn refusal(status: u16, message: &str) -> Answer {
+/// Returns an HTTP error that may be retried at once.
+fn http_error(status: u16, message: &str) -> Answer {
     Answer::Http(
         status,
         message.to_owned(),
@@ -52,35 +56,39 @@ fn refusal(status: u16, message: &str) -> Answer {
     )
 }
 
-fn always(lab: &Lab, answer: Answer) {
+fn always_answer(lab: &Lab, answer: Answer) {
     lab.model.script("", vec![answer; 100]);
 }
 
-/// One answer a request, so that a retry gets the next.
-fn in_order(lab: &Lab, answers: Vec<Answer>) {
-    let next = AtomicUsize::new(0);
-    let answer = move || {
-        answers
-            .get(next.fetch_add(1, Ordering::Relaxed))
-            .cloned()
-            .unwrap_or_else(|| say("DONE"))
-    };
-    always(lab, Answer::chosen(move |_| answer()));
+/// Gives each request the next answer, even if it is a retry, and then says "DONE".
+fn answer_in_order(lab: &Lab, answers: Vec<Answer>) {
+    let requests = AtomicUsize::new(0);
+    let next = Answer::chosen(move |_| {
+        let index = requests.fetch_add(1, Ordering::Relaxed);
+        answers.get(index).cloned().unwrap_or_else(|| say("DONE"))
+    });
+    always_answer(lab, next);
 }
 
-fn settings(lab: &Lab, text: &str) {
+fn write_user_settings(lab: &Lab, text: &str) {
     lab.write("~/.config/greenroom/settings.yaml", text);
 }
 
-/// The result of a run in which all that asks is allowed.
+/// Runs an agent with every approval request allowed, and returns the result.
 fn run(lab: &Lab, arguments: &[&str]) -> Value {
     lab.json(&[&["run", "--on-ask", "allow"], arguments].concat())
 }
 
-/// The journal of the project's one run.
-fn journal(lab: &Lab) -> Option<std::path::PathBuf> {
-    let only = |folder: std::path::PathBuf| Some(folder.read_dir().ok()?.next()?.ok()?.path());
-    Some(only(only(lab.path("~/.local/share/greenroom/runs"))?)?.join("journal.jsonl"))
+/// Does the same as [`run`], on the model that [`SIGNING`] selects.
+fn run_with_signatures(lab: &Lab, arguments: &[&str]) -> Value {
+    run(lab, &[arguments, &SIGNING].concat())
+}
+
+/// Returns the journal of the project's only run, once there is one.
+fn journal_path(lab: &Lab) -> Option<PathBuf> {
+    let only_entry = |folder: PathBuf| Some(folder.read_dir().ok()?.next()?.ok()?.path());
+    let project = only_entry(lab.path("~/.local/share/greenroom/runs"))?;
+    Some(only_entry(project)?.join("journal.jsonl"))
 }
 
 fn json_lines(text: &str) -> Vec<Value> {
@@ -90,7 +98,7 @@ fn json_lines(text: &str) -> Vec<Value> {
 }
 
 #[track_caller]
-fn assert_holds(value: &Value, text: &str) {
+fn assert_contains(value: &Value, text: &str) {
     assert!(
         value.to_string().contains(text),
         "{text:?} is not in {value:#}"

@@ -58,7 +58,10 @@ fn the_test_server_refuses_a_signed_history_whose_prompt_tools_or_messages_chang
 #[test]
 fn a_server_that_always_fails_gets_five_attempts_with_a_countdown() {
     let lab = Lab::new();
-    always(&lab, refusal(502, "bad gateway for openai-key-for-tests"));
+    always_answer(
+        &lab,
+        http_error(502, "bad gateway for openai-key-for-tests"),
+    );
     let done = lab.run(&["run", "go"]);
     assert_eq!((done.code, lab.model.seen("").len()), (1, 5));
     assert!(
@@ -99,17 +102,20 @@ fn what_cannot_pass_is_not_retried_and_says_what_to_do() {
         "retry-after: 3600\r\n".to_owned(),
     );
     for (answer, advice) in [
-        (refusal(401, "no"), "check OPENAI_API_KEY"),
-        (refusal(404, "no"), "check the model's id, openai-chat/mock"),
+        (http_error(401, "no"), "check OPENAI_API_KEY"),
         (
-            refusal(
+            http_error(404, "no"),
+            "check the model's id, openai-chat/mock",
+        ),
+        (
+            http_error(
                 429,
                 r#"{"error": {"message": "spent", "code": "insufficient_quota"}}"#,
             ),
             "HTTP 429: spent",
         ),
         (
-            refusal(
+            http_error(
                 400,
                 r#"{"error": {"message": "upstream", "metadata": {"raw": "THE-CAUSE"}}}"#,
             ),
@@ -118,8 +124,8 @@ fn what_cannot_pass_is_not_retried_and_says_what_to_do() {
         (long_wait, "the server asks to wait 3600 s"),
     ] {
         let lab = Lab::new();
-        always(&lab, answer);
-        assert_holds(&run(&lab, &["go"])["error"], advice);
+        always_answer(&lab, answer);
+        assert_contains(&run(&lab, &["go"])["error"], advice);
         assert_eq!(lab.model.seen("").len(), 1);
     }
 }
@@ -128,7 +134,7 @@ fn what_cannot_pass_is_not_retried_and_says_what_to_do() {
 fn an_error_inside_the_stream_is_retried_with_the_same_request() {
     let lab = Lab::new();
     let overloaded = r#"data: {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}"#;
-    in_order(
+    answer_in_order(
         &lab,
         vec![Answer::Raw(format!("{overloaded}\n\n")), say("AT-LAST")],
     );
@@ -143,7 +149,7 @@ fn an_error_inside_the_stream_is_retried_with_the_same_request() {
 fn a_stream_that_goes_quiet_times_out_with_its_text_kept_and_can_be_resumed() {
     for model in MODELS {
         let lab = Lab::new();
-        settings(&lab, "limits: {stream_timeout: 2}");
+        write_user_settings(&lab, "limits: {stream_timeout: 2}");
         lab.model
             .script("", [stall("HALF-AN-ANSWER"), say("THE-REST")]);
         let result = run(&lab, &["go", "--model", model]);
@@ -151,8 +157,8 @@ fn a_stream_that_goes_quiet_times_out_with_its_text_kept_and_can_be_resumed() {
             (&result["status"], &result["summary"]),
             (&json!("failed"), &json!("HALF-AN-ANSWER"))
         );
-        assert_holds(&result["error"], "the server said nothing for 2 s");
-        settings(&lab, "");
+        assert_contains(&result["error"], "the server said nothing for 2 s");
+        write_user_settings(&lab, "");
         assert_eq!(
             run(&lab, &["go on", "--model", model, "--resume", "last"])["summary"],
             "THE-REST"
@@ -169,23 +175,23 @@ fn refused_parameters_are_lowered_dropped_or_respelled_and_stay_so() {
         "model: gpt-4o-2024-08-06, max_tokens: 200000, temperature: 0.2",
     );
     let answers = vec![
-        refusal(400, "'temperature' is not supported with this model"),
-        refusal(
+        http_error(400, "'temperature' is not supported with this model"),
+        http_error(
             400,
             "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead",
         ),
-        refusal(
+        http_error(
             400,
             "max_completion_tokens: 200000 > 16384, the most for gpt-4o-2024-08-06",
         ),
         call("list_dir", json!({})),
     ];
-    in_order(&lab, answers);
+    answer_in_order(&lab, answers);
     let result = run(
         &lab,
         &["writer", "go", "--model", "openai-chat/gpt-4o-2024-08-06"],
     );
-    assert_holds(&result["transcript"], "writes at most 16384 tokens");
+    assert_contains(&result["transcript"], "writes at most 16384 tokens");
     let sent = |at: usize| {
         let body = &lab.model.seen("")[at].body;
         json!([
@@ -207,7 +213,7 @@ fn a_provider_from_settings_is_called_at_its_address_and_priced() {
         "providers: {{house: {{protocol: messages, base_url: '{}'}}}}",
         lab.model.url
     );
-    settings(
+    write_user_settings(
         &lab,
         &format!("{provider}\nmodels: {{house/big: {{price: {{input: 10000, output: 100000}}}}}}"),
     );
@@ -254,11 +260,11 @@ fn local_says_what_is_missing() {
     lab.write("tiny.gguf", "");
     lab.env
         .insert("PATH".to_owned(), lab.path("bin").display().to_string());
-    assert_holds(
+    assert_contains(
         &run(&lab, &["go", "--model", "local/none.gguf"])["error"],
         "there is no file",
     );
-    assert_holds(
+    assert_contains(
         &run(&lab, &["go", "--model", "local/tiny.gguf"])["error"],
         "install llama.cpp",
     );
@@ -268,12 +274,12 @@ fn local_says_what_is_missing() {
 fn models_and_doctor_say_what_is_set_up() {
     let lab = Lab::new();
     let (offers, checks) = (lab.json(&["models"]), lab.json(&["doctor"]));
-    assert_holds(&offers[0]["models"], "anthropic/claude-sonnet-5-5");
-    assert_holds(
+    assert_contains(&offers[0]["models"], "anthropic/claude-sonnet-5-5");
+    assert_contains(
         &offers,
         r#""provider":"openrouter","advice":"set OPENROUTER_API_KEY""#,
     );
-    assert_holds(
+    assert_contains(
         &checks,
         r#"{"topic":"model","status":"ok","detail":"openai-chat/mock"}"#,
     );
@@ -331,7 +337,7 @@ fn a_call_with_a_bad_name_or_bad_arguments_gets_an_error_and_is_replayed_in_a_fo
         };
         ["unknown", "list_dir"]
             .iter()
-            .for_each(|name| assert_holds(&last.body, &format!(r#""name":"{name}",{none}"#)));
+            .for_each(|name| assert_contains(&last.body, &format!(r#""name":"{name}",{none}"#)));
     }
 }
 
@@ -339,7 +345,7 @@ fn a_call_with_a_bad_name_or_bad_arguments_gets_an_error_and_is_replayed_in_a_fo
 fn a_quota_for_the_minute_is_waited_out_as_the_body_asks() {
     let lab = Lab::new();
     let error = json!([{"error": {"message": "You exceeded your current quota", "details": [{}, {"retryDelay": "0.1s"}]}}]);
-    in_order(
+    answer_in_order(
         &lab,
         vec![
             Answer::Http(429, error.to_string(), String::new()),
@@ -358,7 +364,7 @@ fn a_limit_on_output_that_fills_the_window_is_lowered_and_nothing_is_compacted()
     let lab = Lab::new();
     parameters(&lab, "provider-openai-chat", "max_tokens: 200000");
     let message = "This endpoint's maximum context length is 131072 tokens. However, you requested about 202000 tokens";
-    in_order(&lab, vec![refusal(400, message), say("FITS")]);
+    answer_in_order(&lab, vec![http_error(400, message), say("FITS")]);
     assert_eq!(run(&lab, &["writer", "go"])["summary"], "FITS");
     assert_eq!(lab.model.last("").body["max_tokens"], 32768);
 }
@@ -369,8 +375,8 @@ fn refused_signatures_fail_a_round_of_calls_and_the_next_message_goes_on_from_a_
         "Invalid `signature` in `thinking` block",
         "The encrypted content for item rs_1 could not be verified",
     ] {
-        let (lab, refused) = (Lab::new(), refusal(400, message));
-        in_order(
+        let (lab, refused) = (Lab::new(), http_error(400, message));
+        answer_in_order(
             &lab,
             vec![
                 call("list_dir", json!({})),
@@ -380,7 +386,7 @@ fn refused_signatures_fail_a_round_of_calls_and_the_next_message_goes_on_from_a_
                 say("ONWARD"),
             ],
         );
-        assert_holds(
+        assert_contains(
             &run(&lab, &[&["go"], &SIGNING[..]].concat())["error"],
             message,
         );
@@ -389,7 +395,7 @@ fn refused_signatures_fail_a_round_of_calls_and_the_next_message_goes_on_from_a_
             &[&["more", "--resume", "last"], &SIGNING[..]].concat(),
         );
         assert_eq!(result["summary"], "ONWARD");
-        assert_holds(
+        assert_contains(
             &result["transcript"],
             "does not accept the history's signed thinking",
         );

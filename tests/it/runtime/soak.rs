@@ -38,7 +38,9 @@ fn staged() -> Lab {
 }
 
 fn whole_lines(lab: &Lab) -> Vec<Value> {
-    let text = journal(lab).map(|path| lab.read(path)).unwrap_or_default();
+    let text = journal_path(lab)
+        .map(|path| lab.read(path))
+        .unwrap_or_default();
     json_lines(&text[..text.rfind('\n').unwrap_or(0)])
 }
 
@@ -51,7 +53,7 @@ fn kill_and_resume(lines: usize, model: &str) -> bool {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    while journal(&lab).map_or(0, |path| lab.read(path).lines().count()) < lines
+    while journal_path(&lab).map_or(0, |path| lab.read(path).lines().count()) < lines
         && running.try_wait().unwrap().is_none()
     {
         std::thread::sleep(std::time::Duration::from_micros(300));

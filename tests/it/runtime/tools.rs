@@ -181,11 +181,11 @@ fn a_page_is_fetched_as_markdown_through_a_redirect_where_a_rule_names_its_host(
         [("web_fetch", json!({"url": format!("{address}/old")}))],
         Lab::new(),
     );
-    assert_holds(
+    assert_contains(
         &json!(results(&lab, &made)),
         "127.0.0.1 is not a public address",
     );
-    settings(
+    write_user_settings(
         &lab,
         &format!(
             "permissions: [{{tool: web_fetch, action: allow, matches: {{url: '{address}/*'}}}}]"
@@ -203,18 +203,18 @@ fn search_is_offered_once_an_engine_is_set() {
         _ => "404 Not Found\r\n\r\n",
     });
     let (made, lab) = ([("web_search", json!({"query": "a b"}))], Lab::new());
-    assert_holds(
+    assert_contains(
         &json!(results(&lab, &made)),
         "does not have the tool `web_search`",
     );
-    settings(&lab, &format!("web_search: {{searxng: '{address}'}}"));
+    write_user_settings(&lab, &format!("web_search: {{searxng: '{address}'}}"));
     assert_eq!(results(&lab, &made), ["T\nU\nC\n[1 result]"]);
 }
 
 #[test]
 fn a_question_is_put_to_the_person_if_there_is_one() {
     let lab = Lab::new();
-    assert_holds(
+    assert_contains(
         &json!(results(
             &lab,
             &[("ask_user", json!({"question": "Which?"}))]

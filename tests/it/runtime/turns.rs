@@ -1,11 +1,12 @@
-//! The loop, its limits and its modules.
+//! Tests of the agent loop: the order of calls, its limits, its modules and compaction.
 
 use super::*;
 use crate::support::calls;
 
 #[test]
 fn a_call_that_changes_things_waits_for_those_before_it_and_holds_back_those_after() {
-    let (lab, read) = (Lab::new(), ("read_file", json!({"file_path": "state"})));
+    let lab = Lab::new();
+    let read = ("read_file", json!({"file_path": "state"}));
     let edit = (
         "edit_file",
         json!({"file_path": "state", "old_string": "FIRST", "new_string": "SECOND"}),
@@ -37,7 +38,7 @@ fn a_model_that_never_stops_is_stopped() {
     ] {
         let lab = Lab::new();
         lab.agent("worker", "max_turns: 4");
-        always(&lab, answer);
+        always_answer(&lab, answer);
         assert_eq!(run(&lab, &["worker", "go"])["status"], status);
         assert_eq!(lab.model.seen("").len(), requests);
     }
@@ -46,14 +47,15 @@ fn a_model_that_never_stops_is_stopped() {
 #[test]
 fn a_timeout_before_the_first_message_is_taken_ends_the_run() {
     let lab = Lab::new();
-    settings(
+    write_user_settings(
         &lab,
         "hooks: [{trigger: session_start, command: sleep 9999}]",
     );
     let done = lab.run(&["run", "go", "--timeout", "0.3"]);
-    assert_eq!((done.code, lab.model.seen("").len()), (124, 0));
+    assert_eq!(done.code, 124);
+    assert_eq!(lab.model.seen("").len(), 0);
     assert_eq!(
-        lab.read(journal(&lab).unwrap())
+        lab.read(journal_path(&lab).unwrap())
             .matches("turn_started")
             .count(),
         1
@@ -70,7 +72,8 @@ fn the_basic_loop_shows_a_reply_only_when_it_is_whole() {
             .stdout
             .contains("text_delta")
     };
-    assert_eq!((streams("basic"), streams("usual")), (false, true));
+    assert!(!streams("basic"));
+    assert!(streams("usual"));
     assert_eq!(lab.run(&["run", "basic", "go"]).stdout, "DONE\n");
 }
 
@@ -91,18 +94,22 @@ fn the_planning_loop_only_reads_until_its_plan_is_accepted() {
             write("late", ""),
         ],
     );
-    let result = run(&lab, &[&["planner", "go"], &SIGNING[..]].concat());
+    let result = run_with_signatures(&lab, &["planner", "go"]);
     assert_eq!(result["filesChanged"], json!(["late"]));
-    assert_holds(&result["denied"], "only reading is allowed");
+    assert_contains(&result["denied"], "only reading is allowed");
 }
 
 #[test]
 fn a_history_near_its_limit_is_replaced_whole_by_a_summary() {
     let lab = Lab::new();
-    lab.agent("reader", "tools: [read_file]\nsession: {context: {module: context-simple, config: {max_tokens: 2000}}}");
+    lab.agent(
+        "reader",
+        "tools: [read_file]\n\
+         session: {context: {module: context-simple, config: {max_tokens: 2000}}}",
+    );
     lab.write("long", "a line of filler text\n".repeat(600));
     let read = || call("read_file", json!({"file_path": "long"}));
-    in_order(
+    answer_in_order(
         &lab,
         vec![
             read(),
@@ -111,40 +118,29 @@ fn a_history_near_its_limit_is_replaced_whole_by_a_summary() {
             say("END"),
         ],
     );
-    assert_eq!(
-        run(&lab, &[&["reader", "THE-GOAL"], &SIGNING[..]].concat())["summary"],
-        "END"
-    );
+    let result = run_with_signatures(&lab, &["reader", "THE-GOAL"]);
+    assert_eq!(result["summary"], "END");
     let requests = lab.model.seen("<<reader>>");
-    assert_eq!(
-        (requests[1].turn(), &requests[1].system),
-        (0, &requests[0].system)
-    );
+    assert_eq!(requests[1].turn(), 0);
+    assert_eq!(requests[1].system, requests[0].system);
     assert!(requests[1].user().contains("THE-SUMMARY") && requests[1].user().contains("THE-GOAL"));
 
     // The signature of the reply after the summary holds in another process too.
-    assert_eq!(
-        run(
-            &lab,
-            &[&["more", "--resume", "last"], &SIGNING[..]].concat()
-        )["status"],
-        "completed"
-    );
+    let result = run_with_signatures(&lab, &["more", "--resume", "last"]);
+    assert_eq!(result["status"], "completed");
     assert_eq!(lab.model.last("<<reader>>").turn(), 2);
 }
 
 #[test]
 fn a_message_that_the_model_has_not_seen_survives_compaction_whole() {
     let lab = Lab::new();
-    let (answer, message) = (
-        "word ".repeat(4_000),
-        (0..1_000).map(|n| format!("{n},")).collect::<String>(),
-    );
-    in_order(
+    let answer = "word ".repeat(4_000);
+    let message = (0..1_000).map(|n| format!("{n},")).collect::<String>();
+    answer_in_order(
         &lab,
         vec![
             say(&answer),
-            refusal(400, "prompt is too long"),
+            http_error(400, "prompt is too long"),
             say("THE-SUMMARY"),
         ],
     );
@@ -155,21 +151,21 @@ fn a_message_that_the_model_has_not_seen_survives_compaction_whole() {
 
 #[test]
 fn an_overflow_is_survived_without_a_summary_but_not_twice_in_a_row() {
-    let overflow = || refusal(400, "prompt is too long: 9000 tokens > 8000 maximum");
+    let overflow = || http_error(400, "prompt is too long: 9000 tokens > 8000 maximum");
     for (last, status) in [(say("RECOVERED"), "completed"), (overflow(), "failed")] {
         let lab = Lab::new();
-        in_order(
+        answer_in_order(
             &lab,
             vec![
                 call("list_dir", json!({})),
                 overflow(),
-                refusal(400, "no summary"),
+                http_error(400, "no summary"),
                 last,
             ],
         );
-        let result = run(&lab, &[&["THE-GOAL"], &SIGNING[..]].concat());
+        let result = run_with_signatures(&lab, &["THE-GOAL"]);
         assert_eq!(result["status"], status);
-        assert_holds(&result["transcript"], "since no summary could be had");
+        assert_contains(&result["transcript"], "since no summary could be had");
         assert!(lab.model.last("").user().contains("THE-GOAL"));
     }
 }
@@ -177,9 +173,9 @@ fn an_overflow_is_survived_without_a_summary_but_not_twice_in_a_row() {
 #[test]
 fn a_prompt_that_fills_the_window_is_refused_with_its_largest_parts() {
     let lab = Lab::new();
-    settings(&lab, "models: {openai-chat/mock: {window: 4000}}");
+    write_user_settings(&lab, "models: {openai-chat/mock: {window: 4000}}");
     lab.write("AGENTS.md", "a line of filler text\n".repeat(2_000));
-    assert_holds(&run(&lab, &["go"])["error"], "AGENTS.md");
+    assert_contains(&run(&lab, &["go"])["error"], "AGENTS.md");
     assert!(lab.model.seen("").is_empty());
 }
 
@@ -196,13 +192,8 @@ fn only_a_persistent_agent_remembers_its_last_run() {
         run(&lab, &[agent, "FIRST-GOAL"]);
         run(&lab, &[agent, "second"]);
         let last = lab.model.last("");
-        assert_eq!(
-            (
-                last.user().contains("FIRST-GOAL"),
-                last.system.contains("THE-MEMORY")
-            ),
-            (remembers, remembers)
-        );
+        assert_eq!(last.user().contains("FIRST-GOAL"), remembers);
+        assert_eq!(last.system.contains("THE-MEMORY"), remembers);
     }
 }
 
@@ -219,19 +210,19 @@ fn the_summariser_sees_the_to_do_list_and_instruction_files_are_given_again_afte
         "todo",
         json!({"todos": [{"content": "THE-STEP", "status": "pending"}]}),
     );
-    in_order(
+    answer_in_order(
         &lab,
         vec![
             read(),
             todo,
-            refusal(400, "prompt is too long"),
+            http_error(400, "prompt is too long"),
             say("THE-SUMMARY"),
             read(),
         ],
     );
     run(&lab, &["go"]);
     assert!(lab.model.last("Summarise").user().contains("THE-STEP"));
-    assert_holds(&json!(lab.model.last("").results()), "THE-INSTRUCTION");
+    assert_contains(&json!(lab.model.last("").results()), "THE-INSTRUCTION");
 }
 
 #[test]
@@ -254,7 +245,7 @@ fn time_spent_suspended_counts_against_no_timeout() {
     use rustix::process::{Pid, Signal, kill_process};
 
     let lab = Lab::new();
-    settings(&lab, "limits: {shell_timeout: 3}");
+    write_user_settings(&lab, "limits: {shell_timeout: 3}");
     lab.agent("solo", "timeout: 3");
     let command = "touch started; until test -e resumed; do sleep 0.05; done; echo fine";
     lab.model.script("<<solo>>", [bash(command)]);

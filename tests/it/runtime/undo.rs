@@ -92,7 +92,12 @@ fn secret_files_are_not_kept() {
                 .contains(".env: left alone, since its contents were not kept"),
         "{done:?}"
     );
-    assert!(!journal(&lab).unwrap().with_file_name("contents").exists());
+    assert!(
+        !journal_path(&lab)
+            .unwrap()
+            .with_file_name("contents")
+            .exists()
+    );
 }
 
 #[test]
@@ -329,7 +334,7 @@ fn a_damaged_copy_is_never_written_and_redo_gets_a_good_one() {
     let (lab, _) = played("echo one > a", |_| {
         vec![edit("one", "two"), write("b", "new")]
     });
-    let contents = journal(&lab).unwrap().with_file_name("contents");
+    let contents = journal_path(&lab).unwrap().with_file_name("contents");
     for copy in contents.read_dir().unwrap() {
         std::fs::write(copy.unwrap().path(), "").unwrap();
     }
@@ -386,7 +391,7 @@ fn a_killed_turn_is_still_undone_after_a_resume() {
 fn a_killed_turn_without_its_snapshot_says_so() {
     let lab = Lab::new();
     kill(stalled(&lab));
-    std::fs::remove_dir_all(journal(&lab).unwrap().with_file_name("snapshot")).unwrap();
+    std::fs::remove_dir_all(journal_path(&lab).unwrap().with_file_name("snapshot")).unwrap();
     assert_fails_with(&undo_all(&lab), "in 1 turn was not recorded");
 }
 
@@ -407,7 +412,7 @@ fn deleting_a_run_frees_the_snapshot_cache() {
 /// A lab with one run that has this journal, and copies of `old` and `new`.
 fn stored(journal_text: &str) -> Lab {
     let (lab, _) = played("printf old > a", |_| vec![write("a", "new")]);
-    let path = journal(&lab).unwrap();
+    let path = journal_path(&lab).unwrap();
     let id = path
         .parent()
         .unwrap()

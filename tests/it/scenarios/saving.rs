@@ -17,7 +17,8 @@ fn save(lab: &Lab, goal: &str) -> String {
         "scenario",
         "--trust",
     ]);
-    assert_eq!((done.code, done.stderr.as_str()), (0, ""), "{done:?}");
+    assert_eq!(done.code, 0, "{done:?}");
+    assert_eq!(done.stderr.as_str(), "", "{done:?}");
     write_scenario(lab, "saved", &done.stdout);
     done.stdout
 }
