@@ -1,6 +1,6 @@
 //! Agents that are defined in code.
 //!
-//! An [`AgentSpec`] collects frontmatter keys as JSON, and hands them to the parser for agent files,
+//! An [`AgentSpec`] collects frontmatter keys as JSON, and hands them to the agent file parser,
 //! so that they mean exactly what they mean in a file.
 
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! Generates `docs/commands.md` from the definitions of the commands, and checks that it is current.
+//! Generates `docs/commands.md` from the command definitions, and checks that it is current.
 
 use clap::{Arg, Command, CommandFactory};
 

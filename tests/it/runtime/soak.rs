@@ -44,7 +44,7 @@ fn whole_lines(lab: &Lab) -> Vec<Value> {
     json_lines(&text[..text.rfind('\n').unwrap_or(0)])
 }
 
-/// Kills the run as soon as its journal has so many lines, and says whether it had not ended by then.
+/// Kills the run once its journal has this many lines, and returns whether it was still running.
 fn kill_and_resume(lines: usize, model: &str) -> bool {
     let lab = staged();
     let mut command = lab.command(&["run", "lead", "go", "--on-ask", "allow", "--model", model]);
