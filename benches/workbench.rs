@@ -1,379 +1,377 @@
-//! Measures the real program from outside, on a pseudo-terminal and against a model server on loopback.
+//! Measures the real program from outside: on a pseudo-terminal, against a mock model on loopback.
 //!
-//! `cargo bench` runs all; `cargo bench -- NAME` those whose name holds NAME. It exits 1 if a target is missed, and it
-//! needs Linux's `/proc`.
+//! `cargo bench` runs all benchmarks, and `cargo bench -- NAME` those whose name contains NAME.
+//! The exit code is 1 if a target is missed. Memory and wake-ups are read from Linux's `/proc`.
 
 #[path = "../tests/it/support/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
 
+use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
+use std::thread::sleep;
 use std::time::{Duration, Instant};
+use std::{fs, iter};
 
 use serde_json::json;
 use support::{Answer, Lab, Terminal, call, calls, say};
 
-const MAY_RUN: &str = "permissions: [{tool: Bash, action: allow}]";
+/// The text that ends each workload. Once it is on screen, everything before it has been handled.
+const END_MARKER: &str = "FOUND";
 
-/// What was measured, its value and unit, and the most that it may be.
-struct Figure(String, f64, &'static str, Option<f64>);
+type Benchmark = fn() -> Vec<Measurement>;
 
-type Benchmark = fn() -> Vec<Figure>;
+const BENCHMARKS: [(&str, Benchmark); 5] = [
+    ("keys", key_latency),
+    ("saves", save_latency),
+    ("growth", growth),
+    ("idle", idle),
+    ("memory", memory),
+];
+
+/// One line of the report.
+struct Measurement {
+    label: String,
+    value: f64,
+    unit: &'static str,
+    /// The target, which the value must not exceed.
+    limit: Option<f64>,
+}
+
+/// What it takes to get a workload on screen.
+struct Cost {
+    milliseconds: f64,
+    peak_mib: f64,
+}
+
+impl Measurement {
+    fn new(label: impl Into<String>, value: f64, unit: &'static str) -> Self {
+        Self {
+            label: label.into(),
+            value,
+            unit,
+            limit: None,
+        }
+    }
+
+    fn at_most(mut self, limit: f64) -> Self {
+        self.limit = Some(limit);
+        self
+    }
+
+    fn is_over_limit(&self) -> bool {
+        self.limit.is_some_and(|limit| self.value > limit)
+    }
+
+    fn print(&self) {
+        let target = match self.limit {
+            Some(limit) if self.is_over_limit() => format!("at most {limit}: MISSED"),
+            Some(limit) => format!("at most {limit}"),
+            None => String::new(),
+        };
+        println!(
+            "{:<64}{:>9.1} {:<6}{target}",
+            self.label, self.value, self.unit
+        );
+    }
+}
 
 fn main() -> ExitCode {
-    let all: [(&str, Benchmark); 5] = [
-        ("keys", keys),
-        ("saves", saves),
-        ("growth", growth),
-        ("idle", idle),
-        ("memory", memory),
-    ];
-    // `cargo test --all-targets` starts this too, without the flag.
-    let (flags, wanted): (Vec<_>, Vec<_>) = std::env::args()
+    let (flags, filters): (Vec<_>, Vec<_>) = std::env::args()
         .skip(1)
-        .partition(|word| word.starts_with('-'));
-    let is_wanted = |name: &str| {
-        flags.iter().any(|flag| flag == "--bench") && wanted.iter().all(|part| name.contains(part))
-    };
-    let mut has_missed = false;
-    for Figure(what, value, unit, most) in all
-        .into_iter()
-        .filter(|(name, _)| is_wanted(name))
-        .flat_map(|(_, run)| run())
-    {
-        let is_missed = most.is_some_and(|most| value > most);
-        let target =
-            most.map(|most| format!("at most {most}{}", if is_missed { ": MISSED" } else { "" }));
-        println!(
-            "{what:<64}{value:>9.1} {unit:<6}{}",
-            target.unwrap_or_default()
-        );
-        has_missed |= is_missed;
+        .partition(|argument| argument.starts_with('-'));
+    // `cargo test --all-targets` also starts this program, but without the flag.
+    if !flags.iter().any(|flag| flag == "--bench") {
+        return ExitCode::SUCCESS;
     }
-    ExitCode::from(u8::from(has_missed))
+    let mut exit_code = ExitCode::SUCCESS;
+    for (name, benchmark) in BENCHMARKS {
+        if !filters.iter().all(|filter| name.contains(filter)) {
+            continue;
+        }
+        for measurement in benchmark() {
+            measurement.print();
+            if measurement.is_over_limit() {
+                exit_code = ExitCode::FAILURE;
+            }
+        }
+    }
+    exit_code
 }
 
-/// From a key to the frame that shows it, while 8 children stream 200 tokens a second each after 10,000 lines.
-fn keys() -> Vec<Figure> {
-    let lab = parent_of(8);
-    let stream = || {
-        let start = Instant::now();
-        let tokens = (0_u32..).map(move |number| {
-            std::thread::sleep(
-                (start + Duration::from_millis(5) * number)
-                    .saturating_duration_since(Instant::now()),
-            );
-            [
-                "token ",
-                "**bold** ",
-                "`code` ",
-                "more\n",
-                "token ",
-                "done.\n\n",
-            ][number as usize % 6]
-                .to_owned()
-        });
-        [prose(10_000)].into_iter().chain(tokens)
-    };
-    lab.model.script("<<child>>", [Answer::stream(stream)]);
+/// Measures the time from a key to the frame that shows it, while 8 children each stream 200
+/// tokens a second after their first 10,000 lines.
+fn key_latency() -> Vec<Measurement> {
+    let lab = lab_with_children(8);
+    let reply = || iter::once(markdown(10_000)).chain(endless_tokens());
+    lab.model.script("<<child>>", [Answer::stream(reply)]);
     let ui = lab.open_at(&["--agent", "chief"], 200, 60);
     ui.press(&["Go", "\r"]);
-    ui.until_that(|screen| {
-        screen
-            .lines()
-            .filter(|row| row.contains("child") && row.contains('╮'))
-            .count()
-            == 8
-    });
-    std::thread::sleep(Duration::from_secs(2));
-    let delays = (0..1_000_u64).map(|number| {
-        std::thread::sleep(Duration::from_millis(10 + number % 13));
-        let (key, is_shown) = if number % 2 == 0 {
-            ("§", true)
-        } else {
-            ("\x7f", false)
-        };
-        time(|| {
-            ui.send(key);
-            ui.until_that(|screen| screen.contains('§') == is_shown);
-        })
-    });
-    let delays: Vec<_> = delays.collect();
-    assert!(
-        ui.text().matches("running").count() == 8,
-        "the children must still be streaming"
-    );
+    let is_panel_title = |row: &&str| row.contains("child") && row.contains('╮');
+    ui.until_that(|screen| screen.lines().filter(is_panel_title).count() == 8);
+    sleep(Duration::from_secs(2));
+
+    let mut delays = Vec::new();
+    for number in 0..1_000_u64 {
+        // The pause varies, so that the keys do not fall into step with the frames.
+        sleep(Duration::from_millis(10 + number % 13));
+        // A character is typed and deleted in turn.
+        let is_typing = number % 2 == 0;
+        let start = Instant::now();
+        ui.send(if is_typing { "§" } else { "\x7f" });
+        ui.until_that(|screen| screen.contains('§') == is_typing);
+        delays.push(milliseconds_since(start));
+    }
+    let running = ui.text().matches("running").count();
+    assert_eq!(running, 8, "the children must still be streaming");
+
+    let label = "key to frame while 8 children stream";
+    let median = percentile(&delays, 50);
+    let tail = percentile(&delays, 99);
     vec![
-        Figure(
-            "key to frame while 8 children stream, median".into(),
-            percentile(&delays, 50),
-            "ms",
-            None,
-        ),
-        Figure(
-            "key to frame while 8 children stream, 99th percentile".into(),
-            percentile(&delays, 99),
-            "ms",
-            Some(16.0),
-        ),
+        Measurement::new(format!("{label}, median"), median, "ms"),
+        Measurement::new(format!("{label}, 99th percentile"), tail, "ms").at_most(16.0),
     ]
 }
 
-fn saves() -> Vec<Figure> {
-    let lab = with_skills(1_000);
+/// Measures the time from saving a skill's file to the frame that shows the change.
+fn save_latency() -> Vec<Measurement> {
+    let lab = lab_with_skills(1_000);
     let ui = lab.open(&[]);
     ui.send("2/zebra");
-    ui.until(&["FOUND"]);
-    let delays = (0..40).map(|number| {
-        std::thread::sleep(Duration::from_millis(300));
-        time(|| {
-            lab.skill("zebra", "", &format!("DRAFT-{number}."));
-            ui.until(&[&format!("DRAFT-{number}.")]);
-        })
-    });
-    let delays: Vec<_> = delays.collect();
+    ui.until(&[END_MARKER]);
+
+    let mut delays = Vec::new();
+    for number in 0..40 {
+        sleep(Duration::from_millis(300));
+        let body = format!("DRAFT-{number}.");
+        let start = Instant::now();
+        lab.skill("zebra", "", &body);
+        ui.until(&[&body]);
+        delays.push(milliseconds_since(start));
+    }
+
+    let label = "save to screen among 1,000 skills";
+    let median = percentile(&delays, 50);
+    let slowest = percentile(&delays, 100);
     vec![
-        Figure(
-            "save to screen among 1,000 skills, median".into(),
-            percentile(&delays, 50),
-            "ms",
-            None,
-        ),
-        Figure(
-            "save to screen among 1,000 skills, slowest of 40".into(),
-            percentile(&delays, 100),
-            "ms",
-            Some(150.0),
-        ),
+        Measurement::new(format!("{label}, median"), median, "ms"),
+        Measurement::new(format!("{label}, slowest of 40"), slowest, "ms").at_most(150.0),
     ]
 }
 
-/// From the start until the last of it is on screen, and the peak of memory a second later.
-fn growth() -> Vec<Figure> {
-    let streaming = |lines| {
-        let lab = Lab::new();
-        lab.agent("solo", "");
-        let text = prose(lines) + "FOUND";
-        let pieces = move || {
-            text.split_inclusive('\n')
-                .map(str::to_owned)
-                .collect::<Vec<_>>()
-                .into_iter()
-        };
-        lab.model.script("<<solo>>", [Answer::stream(pieces)]);
-        lab
-    };
-    let stored = |reads: usize| {
-        let lab = Lab::new();
-        lab.agent("solo", "");
-        lab.write("notes.txt", prose(4));
-        let turn = || calls(&vec![("read_file", json!({"file_path": "notes.txt"})); 200]);
-        lab.model.script(
-            "<<solo>>",
-            std::iter::repeat_with(turn)
-                .take(reads / 200)
-                .chain([say("FOUND")]),
-        );
-        assert_eq!(lab.run(&["run", "solo", "Go"]).code, 0);
-        lab
-    };
-    let compare =
-        |what: &str, size: usize, make: &dyn Fn(usize) -> Lab, arguments: &[&str], keys: &str| {
-            let [small, large] = [size, size * 10].map(|size| {
-                let lab = make(size);
-                let trial = |_| {
-                    let (start, ui) = (Instant::now(), lab.open(arguments));
-                    ui.send(keys);
-                    ui.until(&["FOUND"]);
-                    let took = start.elapsed().as_secs_f64() * 1e3;
-                    std::thread::sleep(Duration::from_secs(1));
-                    (took, peak_of(&ui))
-                };
-                let (times, peaks): (Vec<_>, Vec<_>) = (0..5).map(trial).unzip();
-                (percentile(&times, 50), percentile(&peaks, 50))
-            });
-            [
-                Figure(format!("{size} {what}: time"), small.0, "ms", None),
-                Figure(format!("{size} {what}: memory"), small.1, "MiB", None),
-                Figure(
-                    format!("ten times the {what}: time"),
-                    large.0 / small.0,
-                    "times",
-                    Some(12.0),
-                ),
-                Figure(
-                    format!("ten times the {what}: memory"),
-                    large.1 / small.1,
-                    "times",
-                    Some(12.0),
-                ),
-            ]
-        };
-    let skills = compare("skills", 1_000, &with_skills, &[], "2/zebra");
-    let lines = compare(
-        "lines streamed",
-        10_000,
-        &streaming,
-        &["--agent", "solo", "--goal", "Go"],
-        "",
-    );
-    skills
-        .into_iter()
-        .chain(lines)
-        .chain(compare(
-            "calls in a journal",
-            1_000,
-            &stored,
-            &["--resume", "last"],
-            "",
-        ))
-        .collect()
+/// Checks that time and memory grow no faster than the number of skills, lines or calls.
+fn growth() -> Vec<Measurement> {
+    let mut measurements = Vec::new();
+    measurements.extend(compare_sizes("skills", 1_000, |size| {
+        median_cost(&lab_with_skills(size), &[], "2/zebra")
+    }));
+    measurements.extend(compare_sizes("lines streamed", 10_000, |size| {
+        let arguments = ["--agent", "solo", "--goal", "Go"];
+        median_cost(&lab_with_long_reply(size), &arguments, "")
+    }));
+    measurements.extend(compare_sizes("calls in a journal", 1_000, |size| {
+        median_cost(&lab_with_stored_run(size), &["--resume", "last"], "")
+    }));
+    measurements
 }
 
-fn idle() -> Vec<Figure> {
+/// Reports the cost of a workload at `size`, and how many times more it is at ten times that.
+fn compare_sizes(what: &str, size: usize, cost_at: impl Fn(usize) -> Cost) -> [Measurement; 4] {
+    let small = cost_at(size);
+    let large = cost_at(size * 10);
+    let time_ratio = large.milliseconds / small.milliseconds;
+    let memory_ratio = large.peak_mib / small.peak_mib;
+    let larger = format!("ten times the {what}");
+    [
+        Measurement::new(format!("{size} {what}: time"), small.milliseconds, "ms"),
+        Measurement::new(format!("{size} {what}: memory"), small.peak_mib, "MiB"),
+        Measurement::new(format!("{larger}: time"), time_ratio, "times").at_most(12.0),
+        Measurement::new(format!("{larger}: memory"), memory_ratio, "times").at_most(12.0),
+    ]
+}
+
+/// Opens the workbench and sends `keys`, five times. Returns the medians of the time until the
+/// end marker is on screen, and of the peak memory a second later.
+fn median_cost(lab: &Lab, arguments: &[&str], keys: &str) -> Cost {
+    let mut times = Vec::new();
+    let mut peaks = Vec::new();
+    for _ in 0..5 {
+        let start = Instant::now();
+        let ui = lab.open(arguments);
+        ui.send(keys);
+        ui.until(&[END_MARKER]);
+        times.push(milliseconds_since(start));
+        sleep(Duration::from_secs(1));
+        peaks.push(peak_mib(&proc_folder(&ui)).unwrap());
+    }
+    Cost {
+        milliseconds: percentile(&times, 50),
+        peak_mib: percentile(&peaks, 50),
+    }
+}
+
+/// Checks that the workbench neither draws nor wakes while it waits for the user.
+fn idle() -> Vec<Measurement> {
     let lab = Lab::new();
     lab.agent("solo", "");
-    lab.model
-        .script("<<solo>>", [call("bash", json!({"command": "touch x"}))]);
-    let watch = |what: &str, arguments: &[&str], sign: &str| {
-        let ui = lab.open(arguments);
-        ui.until(&[sign]);
-        std::thread::sleep(Duration::from_secs(2));
-        let threads = || {
-            std::fs::read_dir(format!("/proc/{}/task", ui.child.process_id().unwrap()))
-                .unwrap()
-                .flatten()
-        };
-        let wakings = || {
-            threads()
-                .filter_map(|thread| status(&thread.path(), "voluntary_ctxt_switches"))
-                .sum::<f64>()
-        };
-        let (drawn, woken) = (ui.output().len(), wakings());
-        std::thread::sleep(Duration::from_secs(30));
-        [
-            Figure(
-                format!("30 s {what}: drawn"),
-                (ui.output().len() - drawn) as f64,
-                "bytes",
-                Some(0.0),
-            ),
-            Figure(
-                format!("30 s {what}: threads woken"),
-                wakings() - woken,
-                "times",
-                Some(0.0),
-            ),
-        ]
-    };
-    watch("idle", &[], "Overview")
-        .into_iter()
-        .chain(watch(
+    let needs_approval = call("bash", json!({"command": "touch x"}));
+    lab.model.script("<<solo>>", [needs_approval]);
+
+    let mut measurements = Vec::new();
+    for (state, arguments, ready_text) in [
+        ("idle", &[][..], "Overview"),
+        (
             "at a card",
             &["--agent", "solo", "--goal", "Go"],
             "1 waiting",
-        ))
-        .collect()
-}
-
-fn memory() -> Vec<Figure> {
-    let flood = Lab::new();
-    flood.agent("chief", MAY_RUN);
-    flood.model.script(
-        "<<chief>>",
-        [
-            call(
-                "bash",
-                json!({"command": "yes 'a line of output' | head -c 500000000"}),
-            ),
-            say("FOUND"),
-        ],
-    );
-    let crowd = parent_of(200);
-    crowd.model.script("<<child>>", [say(&prose(400))]);
-    let both = |(what, lab): (&str, Lab)| {
-        let mut run = lab
-            .command(&["--trust", "run", "chief", "Go"])
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let peaks = std::iter::from_fn(|| {
-            std::thread::sleep(Duration::from_millis(1));
-            status(format!("/proc/{}", run.id()).as_ref(), "VmHWM")
-        });
-        let peak = peaks.fold(0.0, f64::max) / 1024.0;
-        assert!(run.wait().unwrap().success());
-        let ui = lab.open(&["--trust", "--agent", "chief", "--goal", "Go"]);
-        ui.until(&["FOUND", "chief ✓"]);
-        [("run", peak), ("workbench", peak_of(&ui))].map(|(by, peak)| {
-            Figure(
-                format!("{what}: peak of the {by}"),
-                peak,
-                "MiB",
-                Some(100.0),
-            )
-        })
-    };
-    [
-        ("a command prints 500 MB", flood),
-        ("200 children answer 20 kB each", crowd),
-    ]
-    .into_iter()
-    .flat_map(both)
-    .collect()
-}
-
-/// An agent `chief` that calls `child` so many times in one reply.
-fn parent_of(children: usize) -> Lab {
-    let lab = Lab::new();
-    lab.write(
-        "~/.config/greenroom/settings.yaml",
-        format!(
-            "delegation: {{max_parallel: 8, max_sessions: {}}}",
-            children + 1
         ),
-    );
-    ["chief", "child"]
-        .iter()
-        .for_each(|name| _ = lab.agent(name, ""));
-    lab.model.script(
-        "<<chief>>",
-        [
-            calls(&vec![
-                (
-                    "task",
-                    json!({"agent": "child", "instruction": "Talk"})
-                );
-                children
-            ]),
-            say("FOUND"),
-        ],
-    );
-    lab
+    ] {
+        let ui = lab.open(arguments);
+        ui.until(&[ready_text]);
+        sleep(Duration::from_secs(2));
+        let bytes_before = ui.output().len();
+        let wakeups_before = wakeup_count(&ui);
+        sleep(Duration::from_secs(30));
+        let bytes = (ui.output().len() - bytes_before) as f64;
+        let wakeups = wakeup_count(&ui) - wakeups_before;
+        measurements.extend([
+            Measurement::new(format!("30 s {state}: drawn"), bytes, "bytes").at_most(0.0),
+            Measurement::new(format!("30 s {state}: threads woken"), wakeups, "times").at_most(0.0),
+        ]);
+    }
+    measurements
 }
 
-/// The last is `zebra`.
-fn with_skills(count: usize) -> Lab {
+/// Measures the peak memory under very large output, without and with the workbench.
+fn memory() -> Vec<Measurement> {
+    let long_output = Lab::new();
+    long_output.agent("chief", "permissions: [{tool: Bash, action: allow}]");
+    let command = "yes 'a line of output' | head -c 500000000";
+    let turns = [call("bash", json!({"command": command})), say(END_MARKER)];
+    long_output.model.script("<<chief>>", turns);
+
+    let many_children = lab_with_children(200);
+    many_children
+        .model
+        .script("<<child>>", [say(&markdown(400))]);
+
+    let mut measurements = Vec::new();
+    for (workload, lab) in [
+        ("a command prints 500 MB", long_output),
+        ("200 children answer 20 kB each", many_children),
+    ] {
+        let headless_peak = headless_peak_mib(&lab);
+        let ui = lab.open(&["--trust", "--agent", "chief", "--goal", "Go"]);
+        ui.until(&[END_MARKER, "chief ✓"]);
+        let workbench_peak = peak_mib(&proc_folder(&ui)).unwrap();
+        for (program, peak) in [("run", headless_peak), ("workbench", workbench_peak)] {
+            let label = format!("{workload}: peak of the {program}");
+            measurements.push(Measurement::new(label, peak, "MiB").at_most(100.0));
+        }
+    }
+    measurements
+}
+
+/// Runs the agent `chief` with `greenroom run`, and polls its peak memory until it exits.
+fn headless_peak_mib(lab: &Lab) -> f64 {
+    let mut child = lab
+        .command(&["--trust", "run", "chief", "Go"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let process = PathBuf::from(format!("/proc/{}", child.id()));
+    let mut peak = 0.0_f64;
+    loop {
+        sleep(Duration::from_millis(1));
+        let Some(sample) = peak_mib(&process) else {
+            break;
+        };
+        peak = peak.max(sample);
+    }
+    assert!(child.wait().unwrap().success());
+    peak
+}
+
+/// Makes a lab whose agent `chief` delegates to `child` `count` times in one reply.
+fn lab_with_children(count: usize) -> Lab {
     let lab = Lab::new();
-    (1..count).for_each(|number| _ = lab.skill(&format!("chore-{number:05}"), "", &prose(25)));
-    lab.skill("zebra", "", "FOUND");
+    let sessions = count + 1;
+    let settings = format!("delegation: {{max_parallel: 8, max_sessions: {sessions}}}");
+    lab.write("~/.config/greenroom/settings.yaml", settings);
+    lab.agent("chief", "");
+    lab.agent("child", "");
+    let task = ("task", json!({"agent": "child", "instruction": "Talk"}));
+    let turns = [calls(&vec![task; count]), say(END_MARKER)];
+    lab.model.script("<<chief>>", turns);
     lab
 }
 
-/// Lines of about 50 bytes, in paragraphs and lists.
-fn prose(lines: usize) -> String {
+/// Makes a lab with `count` skills. The last is `zebra`, whose text is the end marker.
+fn lab_with_skills(count: usize) -> Lab {
+    let lab = Lab::new();
+    for number in 1..count {
+        lab.skill(&format!("chore-{number:05}"), "", &markdown(25));
+    }
+    lab.skill("zebra", "", END_MARKER);
+    lab
+}
+
+/// Makes a lab whose agent `solo` streams a reply of `line_count` lines, one line at a time.
+fn lab_with_long_reply(line_count: usize) -> Lab {
+    let lab = Lab::new();
+    lab.agent("solo", "");
+    let text = markdown(line_count) + END_MARKER;
+    let lines: Vec<_> = text.split_inclusive('\n').map(str::to_owned).collect();
+    let reply = Answer::stream(move || lines.clone().into_iter());
+    lab.model.script("<<solo>>", [reply]);
+    lab
+}
+
+/// Makes a lab with a stored run of `call_count` tool calls.
+fn lab_with_stored_run(call_count: usize) -> Lab {
+    const CALLS_PER_TURN: usize = 200;
+    let lab = Lab::new();
+    lab.agent("solo", "");
+    lab.write("notes.txt", markdown(4));
+    let read = ("read_file", json!({"file_path": "notes.txt"}));
+    let mut turns = vec![calls(&vec![read; CALLS_PER_TURN]); call_count / CALLS_PER_TURN];
+    turns.push(say(END_MARKER));
+    lab.model.script("<<solo>>", turns);
+    assert_eq!(lab.run(&["run", "solo", "Go"]).code, 0);
+    lab
+}
+
+/// Generates lines of about 50 bytes, in paragraphs and lists.
+fn markdown(line_count: usize) -> String {
     let line = |number: usize| match number % 10 {
         4 | 9 => format!("Line {number} ends a block, with **some** weight in it.\n\n"),
         5.. => format!("- Line {number} is an item that names `a_function`.\n"),
         _ => format!("Line {number} is part of a paragraph of plain words.\n"),
     };
-    (0..lines).map(line).collect()
+    (0..line_count).map(line).collect()
 }
 
-fn time(work: impl FnOnce()) -> f64 {
+/// Yields a token of Markdown every 5 ms, for ever.
+fn endless_tokens() -> impl Iterator<Item = String> {
+    let tokens = [
+        "token ",
+        "**bold** ",
+        "`code` ",
+        "more\n",
+        "token ",
+        "done.\n\n",
+    ];
     let start = Instant::now();
-    work();
+    (0_u32..).map(move |number| {
+        let due = start + Duration::from_millis(5) * number;
+        sleep(due.saturating_duration_since(Instant::now()));
+        tokens[number as usize % tokens.len()].to_owned()
+    })
+}
+
+fn milliseconds_since(start: Instant) -> f64 {
     start.elapsed().as_secs_f64() * 1e3
 }
 
@@ -383,22 +381,28 @@ fn percentile(values: &[f64], percent: usize) -> f64 {
     sorted[(sorted.len() * percent).div_ceil(100) - 1]
 }
 
-fn status(process: &std::path::Path, key: &str) -> Option<f64> {
-    let text = std::fs::read_to_string(process.join("status")).ok()?;
-    text.lines().find_map(|line| {
-        line.strip_prefix(key)?
-            .split_whitespace()
-            .nth(1)?
-            .parse()
-            .ok()
-    })
+fn proc_folder(ui: &Terminal) -> PathBuf {
+    PathBuf::from(format!("/proc/{}", ui.child.process_id().unwrap()))
 }
 
-fn peak_of(ui: &Terminal) -> f64 {
-    status(
-        format!("/proc/{}", ui.child.process_id().unwrap()).as_ref(),
-        "VmHWM",
-    )
-    .unwrap()
-        / 1024.0
+/// Returns the most memory that a process has had resident, or `None` once it has exited.
+fn peak_mib(process: &Path) -> Option<f64> {
+    let kibibytes = status_field(process, "VmHWM:")?;
+    Some(kibibytes / 1024.0)
+}
+
+/// Returns how often the program's threads have gone to sleep, and so how often they have woken.
+fn wakeup_count(ui: &Terminal) -> f64 {
+    let threads = fs::read_dir(proc_folder(ui).join("task")).unwrap();
+    threads
+        .flatten()
+        .filter_map(|thread| status_field(&thread.path(), "voluntary_ctxt_switches:"))
+        .sum()
+}
+
+/// Reads the number after `label` in the `status` file of a process or a thread.
+fn status_field(folder: &Path, label: &str) -> Option<f64> {
+    let status = fs::read_to_string(folder.join("status")).ok()?;
+    let value = status.lines().find_map(|line| line.strip_prefix(label))?;
+    value.split_whitespace().next()?.parse().ok()
 }

@@ -1,49 +1,61 @@
-//! The real binary, in a home and a project of its own.
+//! Runs the real binary in a scratch home and project, with every provider pointed at a mock.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::Terminal;
 use super::model::Model;
+use super::terminal::Terminal;
 
+/// The isolated environment of one test. Its files are deleted when it is dropped.
 pub struct Lab {
     pub home: PathBuf,
+    /// A git repository at `~/shop`, in which commands run.
     pub project: PathBuf,
     pub model: Model,
-    /// All of the binary's environment.
+    /// The binary's whole environment. Nothing else is inherited from the test.
     pub env: BTreeMap<String, String>,
     _root: tempfile::TempDir,
 }
 
+/// The result of a command that has exited.
 #[derive(Debug)]
 pub struct Done {
+    /// The exit code, or -1 if a signal ended the command.
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
 }
 
-/// Waits for something that another process or thread does. The deadline only ends a test that has failed.
+/// Waits until another process or thread makes `condition` true. The deadline is generous,
+/// because its only purpose is to end a test that has failed.
 #[track_caller]
 pub fn wait_for(mut condition: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(60);
     while !condition() {
-        assert!(Instant::now() < deadline, "the condition never held");
+        assert!(
+            Instant::now() < deadline,
+            "timed out waiting for a condition"
+        );
         std::thread::sleep(Duration::from_millis(5));
     }
 }
 
 impl Lab {
     pub fn new() -> Self {
-        let (root, model) = (tempfile::tempdir().unwrap(), Model::start());
-        let [home, project, temp] =
-            ["home", "home/shop", "tmp"].map(|name| root.path().canonicalize().unwrap().join(name));
-        [&project.join(".git"), &temp]
-            .iter()
-            .for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+        let root = tempfile::tempdir().unwrap();
+        let root_path = root.path().canonicalize().unwrap();
+        let home = root_path.join("home");
+        let project = home.join("shop");
+        let temp = root_path.join("tmp");
+        fs::create_dir_all(project.join(".git")).unwrap();
+        fs::create_dir_all(&temp).unwrap();
+
+        let model = Model::start();
         let env = [
             ("PATH", std::env::var("PATH").unwrap()),
             ("HOME", home.display().to_string()),
@@ -66,25 +78,29 @@ impl Lab {
         }
     }
 
-    /// A path in the project, or in the home folder if it starts with `~/`.
+    /// Resolves `name` in the project, or in the home folder if it starts with `~/`.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        name.as_ref()
-            .strip_prefix("~")
-            .map_or_else(|_| self.project.join(&name), |rest| self.home.join(rest))
+        match name.as_ref().strip_prefix("~") {
+            Ok(rest) => self.home.join(rest),
+            Err(_) => self.project.join(&name),
+        }
     }
 
+    /// Writes a file, creating its folders, and returns its full path.
     pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(&path, contents).unwrap();
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
         path
     }
 
+    /// Returns the text of a file, or "" if it cannot be read.
     pub fn read(&self, name: impl AsRef<Path>) -> String {
-        std::fs::read_to_string(self.path(name)).unwrap_or_default()
+        fs::read_to_string(self.path(name)).unwrap_or_default()
     }
 
-    /// An agent whose instruction is `<<name>>`, by which the model server knows it. `keys` is more frontmatter.
+    /// Writes a project agent with extra frontmatter `keys`. Its instructions are `<<name>>`, which
+    /// is the marker by which the mock model recognises its sessions.
     pub fn agent(&self, name: &str, keys: &str) -> PathBuf {
         self.write(
             format!(".greenroom/agents/{name}.md"),
@@ -92,6 +108,7 @@ impl Lab {
         )
     }
 
+    /// Writes a project skill with extra frontmatter `keys`.
     pub fn skill(&self, name: &str, keys: &str, body: &str) -> PathBuf {
         self.write(
             format!(".agents/skills/{name}/SKILL.md"),
@@ -99,6 +116,7 @@ impl Lab {
         )
     }
 
+    /// Prepares a command for the binary, without starting it.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_greenroom"));
         command
@@ -110,62 +128,61 @@ impl Lab {
         command
     }
 
+    /// Runs the binary and waits for it to exit.
     pub fn run(&self, arguments: &[&str]) -> Done {
         let output = self.command(arguments).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
         Done {
             code: output.status.code().unwrap_or(-1),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
         }
     }
 
-    /// What a command prints with `--json`, whatever its exit status.
+    /// Runs the binary with `--json` and parses what it prints, whatever its exit code.
     #[track_caller]
     pub fn json(&self, arguments: &[&str]) -> Value {
-        let done = self.run(&[arguments, &["--json"]].concat());
-        serde_json::from_str(&done.stdout).unwrap_or_else(|_| panic!("{done:?}"))
+        let output = self.run(&[arguments, &["--json"]].concat());
+        serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"))
     }
 
-    /// Opens the workbench at 160 by 45, and waits for its first frame.
+    /// Opens the workbench on a terminal of 160 by 45, and waits for its first frame.
     pub fn open(&self, arguments: &[&str]) -> Terminal {
         self.open_at(arguments, 160, 45)
     }
 
+    /// Opens the workbench on a terminal of the given size, and waits for its first frame.
     pub fn open_at(&self, arguments: &[&str], columns: u16, rows: u16) -> Terminal {
         let terminal = Terminal::start(&self.command(arguments), columns, rows);
         terminal.until(&["greenroom"]);
         terminal
     }
-}
 
-impl Drop for Lab {
-    /// No test passes in which the model server had to refuse a history.
-    fn drop(&mut self) {
-        assert!(
-            std::thread::panicking() || self.model.violations().is_empty(),
-            "{:?}",
-            self.model.violations()
-        );
+    /// Returns the command lines of the running processes whose working folder is the project.
+    /// The list is empty on a system without Linux's `/proc`.
+    pub fn processes(&self) -> Vec<String> {
+        let mut command_lines = Vec::new();
+        let Ok(entries) = fs::read_dir("/proc") else {
+            return command_lines;
+        };
+        for entry in entries.flatten() {
+            let process = entry.path();
+            if let Ok(cwd) = process.join("cwd").read_link()
+                && cwd == self.project
+                && let Ok(command_line) = fs::read_to_string(process.join("cmdline"))
+            {
+                command_lines.push(command_line.replace('\0', " ").trim_end().to_owned());
+            }
+        }
+        command_lines
     }
 }
 
-impl Lab {
-    /// The command lines of the live processes whose working folder is the project. It needs Linux's `/proc`.
-    pub fn processes(&self) -> Vec<String> {
-        let all = std::fs::read_dir("/proc")
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        all.filter(|process| {
-            process
-                .join("cwd")
-                .read_link()
-                .is_ok_and(|cwd| cwd == self.project)
-        })
-        .filter_map(|process| std::fs::read_to_string(process.join("cmdline")).ok())
-        .map(|line| line.replace('\0', " ").trim_end().to_owned())
-        .collect()
+impl Drop for Lab {
+    /// Fails the test if the mock model got a request that a real service would have refused.
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            let violations = self.model.violations();
+            assert!(violations.is_empty(), "{violations:?}");
+        }
     }
 }

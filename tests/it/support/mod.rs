@@ -1,4 +1,9 @@
-//! A scratch home and project, a model server on loopback, and a pseudo-terminal.
+//! The harness for the integration tests and the benchmarks.
+//!
+//! A test makes a [`Lab`], which has a scratch home and project, and a mock model server
+//! ([`Model`]) on loopback. It writes definitions, scripts the model's replies, and runs the real
+//! binary: to its end, or on a pseudo-terminal ([`Terminal`]). Then it checks the output, the
+//! files, and the requests that the model received.
 
 mod lab;
 mod llama;

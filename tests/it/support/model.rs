@@ -1,181 +1,203 @@
-//! A scripted model server on loopback. Like the real services, it answers 400 to a history that they would refuse.
+//! A mock model server on loopback, which replies from scripts.
+//!
+//! A script belongs to a marker: text, such as `<<critic>>`, that identifies a session by its
+//! system prompt. The server keeps no state per session. It counts the model's replies in the
+//! request's history, and sends the script's next answer. Like the real services, it responds
+//! with status 400 to an invalid request.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+use std::{iter, thread};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-pub use super::wire::Request;
+use super::wire::{Request, reply, validation};
 
+const STREAM_HEADERS: &str =
+    "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n";
+
+/// A handle to the mock server, which runs until the test process exits.
 pub struct Model {
     pub url: String,
     state: Arc<Mutex<State>>,
 }
 
+/// Produces the text of a reply in chunks. The iterator may block between them.
+pub type Pieces = Arc<dyn Fn() -> Box<dyn Iterator<Item = String>> + Send + Sync>;
+
+/// The server's response to one request.
+#[derive(Clone)]
+pub enum Answer {
+    /// Streamed text, followed by tool calls, each a name and its arguments.
+    Reply(Pieces, Vec<(String, Value)>),
+    /// The body of the event stream, sent as it is.
+    Raw(String),
+    /// An HTTP error: its status, a message or a whole JSON body, and extra header lines.
+    Http(u16, String, String),
+    /// An answer that is computed from the request.
+    Chosen(Arc<dyn Fn(&Request) -> Answer + Send + Sync>),
+}
+
 #[derive(Default)]
 struct State {
-    scripts: Vec<(String, Vec<Answer>)>,
+    scripts: Vec<Script>,
     requests: Vec<Request>,
     violations: Vec<String>,
 }
 
-pub type Pieces = Arc<dyn Fn() -> Box<dyn Iterator<Item = String>> + Send + Sync>;
-
-#[derive(Clone)]
-pub enum Answer {
-    /// Pieces of text, between which the iterator may wait, and then calls.
-    Reply(Pieces, Vec<(String, Value)>),
-    /// The body of the stream as it is.
-    Raw(String),
-    /// A status, a message or a whole body in JSON, and header lines.
-    Http(u16, String, String),
-    Chosen(Arc<dyn Fn(&Request) -> Answer + Send + Sync>),
+struct Script {
+    marker: String,
+    turns: Vec<Answer>,
 }
 
+/// Makes a reply of text alone.
 pub fn say(text: &str) -> Answer {
     let text = text.to_owned();
-    Answer::stream(move || std::iter::once(text.clone()))
+    Answer::stream(move || iter::once(text.clone()))
 }
 
+/// Makes a reply with one tool call.
 pub fn call(tool: &str, arguments: Value) -> Answer {
     calls(&[(tool, arguments)])
 }
 
-/// Several calls in one reply.
-pub fn calls(made: &[(&str, Value)]) -> Answer {
-    Answer::Reply(
-        Arc::new(|| Box::new(std::iter::empty())),
-        made.iter()
-            .map(|(tool, arguments)| ((*tool).to_owned(), arguments.clone()))
-            .collect(),
-    )
+/// Makes a reply with several tool calls.
+pub fn calls(tool_calls: &[(&str, Value)]) -> Answer {
+    let tool_calls = tool_calls
+        .iter()
+        .map(|(tool, arguments)| (tool.to_string(), arguments.clone()))
+        .collect();
+    Answer::Reply(Arc::new(|| Box::new(iter::empty())), tool_calls)
 }
 
 impl Answer {
+    /// Makes a reply that sends each chunk of text as soon as the iterator yields it.
     pub fn stream<I: Iterator<Item = String> + 'static>(
-        pieces: impl Fn() -> I + Send + Sync + 'static,
+        chunks: impl Fn() -> I + Send + Sync + 'static,
     ) -> Self {
-        Self::Reply(Arc::new(move || Box::new(pieces())), Vec::new())
+        Self::Reply(Arc::new(move || Box::new(chunks())), Vec::new())
     }
 
-    pub fn chosen(choose: impl Fn(&Request) -> Self + Send + Sync + 'static) -> Self {
-        Self::Chosen(Arc::new(choose))
+    /// Makes an answer that is computed when the request arrives. `compute` may block.
+    pub fn chosen(compute: impl Fn(&Request) -> Self + Send + Sync + 'static) -> Self {
+        Self::Chosen(Arc::new(compute))
     }
 }
 
 impl Model {
     pub fn start() -> Self {
-        let (listener, state) = (
-            TcpListener::bind("127.0.0.1:0").unwrap(),
-            Arc::<Mutex<State>>::default(),
-        );
-        let model = Self {
-            url: format!("http://{}", listener.local_addr().unwrap()),
-            state: state.clone(),
-        };
-        std::thread::spawn(move || {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let state = Arc::new(Mutex::new(State::default()));
+        let server_state = state.clone();
+        thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let state = state.clone();
-                std::thread::spawn(move || serve(stream, &state));
+                let state = server_state.clone();
+                thread::spawn(move || serve(stream, &state));
             }
         });
-        model
+        Self { url, state }
     }
 
-    /// The turns of sessions whose prompt holds `marker`; "" is for all others. Past the last, the reply is "DONE".
+    /// Sets the answers for sessions whose system prompt contains `marker`. The longest marker
+    /// that matches wins, so "" is for all other sessions. After the last answer comes "DONE".
     pub fn script(&self, marker: &str, turns: impl IntoIterator<Item = Answer>) {
-        self.state
-            .lock()
-            .unwrap()
-            .scripts
-            .push((marker.to_owned(), turns.into_iter().collect()));
+        let script = Script {
+            marker: marker.to_owned(),
+            turns: turns.into_iter().collect(),
+        };
+        self.state.lock().unwrap().scripts.push(script);
     }
 
-    /// The requests whose prompt holds `marker`.
+    /// Returns the requests so far whose system prompt contains `marker`.
     pub fn seen(&self, marker: &str) -> Vec<Request> {
-        self.state
-            .lock()
-            .unwrap()
-            .requests
-            .iter()
+        let state = self.state.lock().unwrap();
+        let requests = state.requests.iter();
+        requests
             .filter(|request| request.system.contains(marker))
             .cloned()
             .collect()
     }
 
+    /// Returns the latest request whose system prompt contains `marker`.
     #[track_caller]
     pub fn last(&self, marker: &str) -> Request {
         self.seen(marker).pop().expect("the model was not called")
     }
 
+    /// Returns the reason for each request that was refused as invalid.
     pub fn violations(&self) -> Vec<String> {
         self.state.lock().unwrap().violations.clone()
     }
 }
 
-fn serve(mut stream: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
-    stream.set_nodelay(true)?;
-    let mut reader = BufReader::new(stream.try_clone()?);
-    let head: Vec<_> = reader
-        .by_ref()
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty())
-        .collect();
-    let length = head.iter().find_map(|line| {
-        line.to_lowercase()
-            .strip_prefix("content-length: ")?
-            .parse()
-            .ok()
-    });
-    let mut body = vec![0; length.unwrap_or(0)];
-    reader.read_exact(&mut body)?;
-    let request = Request::read(&head, &body);
-    let mut answer = request.as_ref().map_or(
-        Answer::Http(404, "not served".to_owned(), String::new()),
-        |request| state.lock().unwrap().answer(request),
-    );
-    while let (Answer::Chosen(choose), Some(request)) = (&answer, &request) {
-        answer = choose(request);
-    }
-    const OPENING: &str =
-        "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n";
-    match (answer, request) {
-        (Answer::Reply(pieces, calls), Some(request)) => {
-            stream.write_all(OPENING.as_bytes())?;
-            request.reply(pieces(), &calls, &mut |data| {
-                stream.write_all(format!("data: {data}\n\n").as_bytes())
-            })
-        }
-        (Answer::Raw(body), _) => write!(stream, "{OPENING}{body}"),
-        (Answer::Http(status, message, headers), _) => {
-            let body = serde_json::from_str(&message)
-                .unwrap_or(serde_json::json!({"error": {"message": message}}));
-            write!(
-                stream,
-                "HTTP/1.1 {status} Failed\r\n{headers}connection: close\r\n\r\n{body}"
-            )
-        }
-        _ => Ok(()),
-    }
-}
-
 impl State {
+    /// Records a request, and picks the answer to it.
     fn answer(&mut self, request: &Request) -> Answer {
         self.requests.push(request.clone());
-        if let Some(violation) = request.violation() {
+        if let Err(violation) = validation::check(request) {
             self.violations.push(violation.clone());
             return Answer::Http(400, violation, String::new());
         }
         let script = self
             .scripts
             .iter()
-            .filter(|(marker, _)| request.system.contains(marker))
-            .max_by_key(|(marker, _)| marker.len());
-        script
-            .and_then(|(_, turns)| turns.get(request.turn()))
-            .cloned()
-            .unwrap_or_else(|| say("DONE"))
+            .filter(|script| request.system.contains(&script.marker))
+            .max_by_key(|script| script.marker.len());
+        match script.and_then(|script| script.turns.get(request.turn())) {
+            Some(answer) => answer.clone(),
+            None => say("DONE"),
+        }
     }
+}
+
+/// Handles the one request of a connection.
+fn serve(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let Some(request) = read_request(&stream)? else {
+        return send_error(&mut stream, 404, "not served", "");
+    };
+    let answer = state.lock().unwrap().answer(&request);
+    send_answer(&mut stream, answer, &request)
+}
+
+/// Reads an HTTP request. Returns `None` if it is not a POST of JSON.
+fn read_request(stream: &TcpStream) -> io::Result<Option<Request>> {
+    let mut reader = BufReader::new(stream);
+    let mut request_line = String::new();
+    reader.read_line(&mut request_line)?;
+    let mut content_length = 0;
+    for header in reader.by_ref().lines() {
+        let header = header?.to_lowercase();
+        if header.is_empty() {
+            break;
+        }
+        if let Some(value) = header.strip_prefix("content-length: ") {
+            content_length = value.parse().unwrap_or(0);
+        }
+    }
+    let mut body = vec![0; content_length];
+    reader.read_exact(&mut body)?;
+    Ok(Request::parse(&request_line, &body))
+}
+
+fn send_answer(stream: &mut TcpStream, answer: Answer, request: &Request) -> io::Result<()> {
+    match answer {
+        Answer::Reply(chunks, calls) => {
+            stream.write_all(STREAM_HEADERS.as_bytes())?;
+            reply::send(stream, request, chunks(), &calls)
+        }
+        Answer::Raw(body) => write!(stream, "{STREAM_HEADERS}{body}"),
+        Answer::Http(status, message, headers) => send_error(stream, status, &message, &headers),
+        Answer::Chosen(compute) => send_answer(stream, compute(request), request),
+    }
+}
+
+fn send_error(stream: &mut TcpStream, status: u16, message: &str, headers: &str) -> io::Result<()> {
+    let body = serde_json::from_str(message).unwrap_or(json!({"error": {"message": message}}));
+    write!(
+        stream,
+        "HTTP/1.1 {status} Failed\r\n{headers}connection: close\r\n\r\n{body}"
+    )
 }

@@ -1,144 +1,131 @@
-//! A program on a pseudo-terminal, and the screen that a person would see.
+//! Runs a program on a pseudo-terminal, and emulates the screen that a user would see.
 
 use std::io::{Read, Write};
-use std::sync::{Arc, Condvar, Mutex};
+use std::process::Command;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::thread;
 use std::time::Duration;
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
+/// How long to wait for the screen. Its only purpose is to end a test that has failed.
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A running program and its terminal. Dropping it kills the program.
 pub struct Terminal {
     pub child: Box<dyn Child + Send + Sync>,
     pub pty: Box<dyn MasterPty + Send>,
-    keys: Mutex<Box<dyn Write + Send>>,
-    shown: Arc<(Mutex<Shown>, Condvar)>,
+    input: Mutex<Box<dyn Write + Send>>,
+    shared: Arc<Shared>,
 }
 
-struct Shown {
+/// What the test shares with the thread that reads the program's output.
+struct Shared {
+    emulator: Mutex<Emulator>,
+    on_output: Condvar,
+}
+
+struct Emulator {
     parser: vt100::Parser,
+    /// Every byte that the program has written.
     output: Vec<u8>,
 }
 
 impl Terminal {
-    pub fn start(command: &std::process::Command, cols: u16, rows: u16) -> Self {
-        let pair = native_pty_system()
-            .openpty(PtySize {
-                rows,
-                cols,
-                ..PtySize::default()
-            })
-            .unwrap();
+    /// Starts `command`, which must set its working folder and its whole environment.
+    pub fn start(command: &Command, columns: u16, rows: u16) -> Self {
         let mut builder = CommandBuilder::new(command.get_program());
         builder.args(command.get_args());
         builder.cwd(command.get_current_dir().unwrap());
         builder.env_clear();
-        command
-            .get_envs()
-            .for_each(|(name, value)| builder.env(name, value.unwrap_or_default()));
-        let child = pair.slave.spawn_command(builder).unwrap();
-        let shown = Arc::new((
-            Mutex::new(Shown {
-                parser: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
-                output: Vec::new(),
-            }),
-            Condvar::new(),
-        ));
-        let (mut reader, filled) = (pair.master.try_clone_reader().unwrap(), shown.clone());
-        std::thread::spawn(move || {
-            let mut buffer = vec![0; 1 << 16];
-            while let Ok(length @ 1..) = reader.read(&mut buffer) {
-                let mut shown = filled.0.lock().unwrap();
-                shown.parser.process(&buffer[..length]);
-                shown.output.extend(&buffer[..length]);
-                filled.1.notify_all();
-            }
+        for (name, value) in command.get_envs() {
+            builder.env(name, value.unwrap_or_default());
+        }
+        let pty = native_pty_system().openpty(size(columns, rows)).unwrap();
+        let child = pty.slave.spawn_command(builder).unwrap();
+
+        let emulator = Emulator {
+            parser: vt100::Parser::new(rows.try_into().unwrap(), columns.try_into().unwrap(), 0),
+            output: Vec::new(),
+        };
+        let shared = Arc::new(Shared {
+            emulator: Mutex::new(emulator),
+            on_output: Condvar::new(),
         });
+        let reader = pty.master.try_clone_reader().unwrap();
+        let reader_shared = shared.clone();
+        thread::spawn(move || read_output(reader, &reader_shared));
+
         Self {
             child,
-            keys: Mutex::new(pair.master.take_writer().unwrap()),
-            pty: pair.master,
-            shown,
+            input: Mutex::new(pty.master.take_writer().unwrap()),
+            pty: pty.master,
+            shared,
         }
     }
 
+    /// Returns a copy of the screen, with its colours and modes.
     pub fn screen(&self) -> vt100::Screen {
-        self.shown.0.lock().unwrap().parser.screen().clone()
+        self.emulator().parser.screen().clone()
     }
 
+    /// Returns the text on the screen.
     pub fn text(&self) -> String {
-        text(&self.screen())
+        self.emulator().text()
     }
 
-    /// All that the program has written.
+    /// Returns every byte that the program has written.
     pub fn output(&self) -> Vec<u8> {
-        self.shown.0.lock().unwrap().output.clone()
+        self.emulator().output.clone()
     }
 
-    /// Waits until all of these are on the screen at once.
+    /// Waits until all of `texts` are on the screen at once, and returns the screen's text.
     #[track_caller]
-    pub fn until(&self, wanted: &[&str]) -> String {
-        self.until_that(|text| wanted.iter().all(|part| text.contains(part)))
+    pub fn until(&self, texts: &[&str]) -> String {
+        self.until_that(|screen| texts.iter().all(|text| screen.contains(text)))
     }
 
-    /// Gives the whole frame of which it held. The deadline only ends a test that has failed.
+    /// Waits for a completely drawn frame whose text satisfies `condition`, and returns that text.
     #[track_caller]
-    pub fn until_that(&self, holds: impl Fn(&str) -> bool) -> String {
-        let waited = self.shown.1.wait_timeout_while(
-            self.shown.0.lock().unwrap(),
-            Duration::from_secs(60),
-            |shown| shown.is_mid_frame() || !holds(&text(shown.parser.screen())),
-        );
-        let (shown, waited) = waited.unwrap();
-        let seen = text(shown.parser.screen());
-        drop(shown);
-        assert!(
-            !waited.timed_out(),
-            "waited in vain; the screen is:\n{seen}"
-        );
-        seen
+    pub fn until_that(&self, condition: impl Fn(&str) -> bool) -> String {
+        let keep_waiting =
+            |emulator: &mut Emulator| emulator.is_mid_frame() || !condition(&emulator.text());
+        let (emulator, wait) = self
+            .shared
+            .on_output
+            .wait_timeout_while(self.emulator(), TIMEOUT, keep_waiting)
+            .unwrap();
+        let screen = emulator.text();
+        // Unlock first, so that a failure does not poison the lock.
+        drop(emulator);
+        assert!(!wait.timed_out(), "timed out; the screen is:\n{screen}");
+        screen
     }
 
-    /// Sends each string apart from the next, so that a lone escape is not read as alt.
+    /// Sends each string and then pauses, longer after an escape so that it is not read as alt.
     pub fn press(&self, keys: &[&str]) {
         for key in keys {
             self.send(key);
-            std::thread::sleep(Duration::from_millis(if *key == "\x1b" { 300 } else { 20 }));
+            let pause = if *key == "\x1b" { 300 } else { 20 };
+            thread::sleep(Duration::from_millis(pause));
         }
     }
 
+    /// Sends input without pausing.
     pub fn send(&self, keys: &str) {
-        self.keys
-            .lock()
-            .unwrap()
-            .write_all(keys.as_bytes())
-            .unwrap();
+        let mut input = self.input.lock().unwrap();
+        input.write_all(keys.as_bytes()).unwrap();
     }
 
-    pub fn resize(&self, cols: u16, rows: u16) {
-        self.shown
-            .0
-            .lock()
-            .unwrap()
-            .parser
-            .screen_mut()
-            .set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
-        self.pty
-            .resize(PtySize {
-                rows,
-                cols,
-                ..PtySize::default()
-            })
-            .unwrap();
+    pub fn resize(&self, columns: u16, rows: u16) {
+        let mut emulator = self.emulator();
+        let screen = emulator.parser.screen_mut();
+        screen.set_size(rows.try_into().unwrap(), columns.try_into().unwrap());
+        self.pty.resize(size(columns, rows)).unwrap();
     }
-}
 
-impl Shown {
-    fn is_mid_frame(&self) -> bool {
-        let mut marks = self
-            .output
-            .windows(8)
-            .rev()
-            .filter_map(|bytes| bytes.strip_prefix(b"\x1b[?2026"));
-        marks.next() == Some(b"h")
+    fn emulator(&self) -> MutexGuard<'_, Emulator> {
+        self.shared.emulator.lock().unwrap()
     }
 }
 
@@ -149,10 +136,42 @@ impl Drop for Terminal {
     }
 }
 
-fn text(screen: &vt100::Screen) -> String {
-    screen
-        .rows(0, screen.size().1.get())
-        .map(|row| row.trim_end().to_owned())
-        .collect::<Vec<_>>()
-        .join("\n")
+impl Emulator {
+    fn text(&self) -> String {
+        let screen = self.parser.screen();
+        let (_, columns) = screen.size();
+        let rows: Vec<_> = screen
+            .rows(0, columns.get())
+            .map(|row| row.trim_end().to_owned())
+            .collect();
+        rows.join("\n")
+    }
+
+    /// Returns whether the program has begun a frame of synchronised output and not yet ended it.
+    fn is_mid_frame(&self) -> bool {
+        const BEGIN_FRAME: &[u8] = b"\x1b[?2026h";
+        const END_FRAME: &[u8] = b"\x1b[?2026l";
+        let mut windows = self.output.windows(BEGIN_FRAME.len());
+        let last_mark = windows.rfind(|bytes| *bytes == BEGIN_FRAME || *bytes == END_FRAME);
+        last_mark == Some(BEGIN_FRAME)
+    }
+}
+
+/// Feeds the program's output to the emulator until the terminal closes.
+fn read_output(mut reader: impl Read, shared: &Shared) {
+    let mut buffer = vec![0; 64 * 1024];
+    while let Ok(length @ 1..) = reader.read(&mut buffer) {
+        let mut emulator = shared.emulator.lock().unwrap();
+        emulator.parser.process(&buffer[..length]);
+        emulator.output.extend(&buffer[..length]);
+        shared.on_output.notify_all();
+    }
+}
+
+fn size(columns: u16, rows: u16) -> PtySize {
+    PtySize {
+        rows,
+        cols: columns,
+        ..PtySize::default()
+    }
 }

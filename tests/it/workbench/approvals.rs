@@ -1,21 +1,26 @@
-//! The card and its queue.
+//! The approval card, which shows one request at a time, and the queue of requests behind it.
 
-use super::*;
-use crate::support::{call, wait_for};
+use std::sync::{Mutex, mpsc};
+
+use serde_json::json;
+
+use super::helpers::*;
+use super::keys::*;
+use crate::support::{Answer, Lab, call, calls, say, wait_for};
 
 fn touch(name: &str) -> Answer {
-    call("bash", json!({"command": format!("touch {name}")}))
+    bash(&format!("touch {name}"))
 }
 
 #[test]
 fn a_grandchilds_request_shows_its_chain_and_its_panel_says_that_it_waits() {
     let lab = Lab::new();
-    delegate(&lab, &["middle"]);
+    set_up_delegation(&lab, &["middle"]);
     lab.agent("leaf", "");
     lab.model.script("<<middle>>", [calls(&[task("leaf")])]);
     lab.model.script("<<leaf>>", [touch("deep.txt")]);
     let ui = lab.open(&["--agent", "chief", "--goal", "Go"]);
-    answer(
+    answer_card(
         &ui,
         &[
             "chief › middle › leaf wants to run a command",
@@ -26,49 +31,39 @@ fn a_grandchilds_request_shows_its_chain_and_its_panel_says_that_it_waits() {
     );
     ui.until(&["ALLDONE", "allowed once"]);
     assert!(lab.path("deep.txt").exists());
-    let output = String::from_utf8_lossy(&ui.output()).into_owned();
-    assert!(
-        output.contains("\x1b]0;◆ 1 waiting · greenroom\x07")
-            && output.replace("greenroom\x07", "").contains('\x07')
-    );
+    let output = raw_output(&ui);
+    let sets_window_title = "\x1b]0;◆ 1 waiting · greenroom\x07";
+    assert!(output.contains(sets_window_title));
+    // The bell is the same byte that ends a title.
+    assert!(output.replace("greenroom\x07", "").contains('\x07'));
 }
 
 #[test]
 fn the_oldest_request_stays_on_the_card_and_one_key_answers_only_it() {
     let lab = Lab::new();
-    delegate(&lab, &["early", "late"]);
-    let (gate, held) = mpsc::channel();
-    let held = Mutex::new(held);
+    set_up_delegation(&lab, &["early", "late"]);
+    let (release_late, released) = mpsc::channel();
+    let released = Mutex::new(released);
+    let delayed_call = Answer::chosen(move |_| {
+        released.lock().unwrap().recv().unwrap();
+        touch("late.txt")
+    });
     lab.model.script("<<early>>", [touch("early.txt")]);
-    lab.model.script(
-        "<<late>>",
-        [Answer::chosen(move |_| {
-            held.lock()
-                .unwrap()
-                .recv()
-                .map(|()| touch("late.txt"))
-                .unwrap()
-        })],
-    );
+    lab.model.script("<<late>>", [delayed_call]);
+
     let ui = lab.open(&["--agent", "chief", "--goal", "Go"]);
     ui.until(&["1 of 1"]);
-    gate.send(()).unwrap();
-    answer(&ui, &["1 of 2", "$ touch early.txt"], "s");
-    answer(&ui, &["1 of 2", "$ touch late.txt"], "yy");
-    answer(&ui, &["1 of 1", "$ touch early.txt"], "r");
+    release_late.send(()).unwrap();
+    // Skip the first request, allow the second with one key too many, and deny the first.
+    answer_card(&ui, &["1 of 2", "$ touch early.txt"], "s");
+    answer_card(&ui, &["1 of 2", "$ touch late.txt"], "yy");
+    answer_card(&ui, &["1 of 1", "$ touch early.txt"], "r");
     ui.press(&["not in this folder", ENTER]);
     ui.until(&["ALLDONE"]);
-    assert_eq!(
-        ["early.txt", "late.txt"].map(|name| lab.path(name).exists()),
-        [false, true]
-    );
-    assert!(
-        lab.model
-            .last("<<early>>")
-            .body
-            .to_string()
-            .contains("not in this folder")
-    );
+
+    assert!(!lab.path("early.txt").exists());
+    assert!(lab.path("late.txt").exists());
+    assert!(last_request_json(&lab, "<<early>>").contains("not in this folder"));
 }
 
 #[test]
@@ -79,11 +74,8 @@ fn typing_and_pasting_never_answer_and_the_draft_keeps_its_cursor() {
         .script("<<solo>>", [touch("stamp.txt"), say("ALLDONE")]);
     let ui = lab.open(&["--agent", "solo"]);
     ui.press(&["Stamp it", ENTER]);
-    answer(
-        &ui,
-        &["ctrl+y allow"],
-        "yes and 1\nnay\x1b[200~\r\ny\x1b[201~",
-    );
+    let input = format!("yes and 1\nnay{}", paste("\r\ny"));
+    answer_card(&ui, &["ctrl+y allow"], &input);
     ui.press(&[UP, "!"]);
     ui.until(&["yes and 1", "n!ay", "1 waiting"]);
     ui.press(&[CTRL_N, "?"]);
@@ -93,7 +85,7 @@ fn typing_and_pasting_never_answer_and_the_draft_keeps_its_cursor() {
 }
 
 #[test]
-fn a_grant_lasts_for_the_conversation_and_its_reruns_and_a_saved_one_for_good() {
+fn a_grant_lasts_for_the_conversation_and_its_reruns_and_a_saved_one_is_permanent() {
     let lab = Lab::new();
     lab.agent("solo", "");
     let write = |name: &str| call("write_file", json!({"file_path": name, "content": "x"}));
@@ -102,22 +94,18 @@ fn a_grant_lasts_for_the_conversation_and_its_reruns_and_a_saved_one_for_good() 
         [write("src/a.txt"), write("src/b.txt"), say("ALLDONE")],
     );
     let ui = lab.open(&["--agent", "solo", "--goal", "Go"]);
-    answer(&ui, &["a and A would allow: src/"], "a");
+    answer_card(&ui, &["a and A would allow: src/"], "a");
     ui.until(&["ALLDONE", "solo ✓"]);
     ui.press(&["R"]);
     ui.until(&["Undo 2 files"]);
     ui.press(&[ENTER]);
     ui.until(&["[Compare]"]);
-    assert_eq!(
-        lab.json(&["run", "solo", "Go"])["denied"]
-            .as_array()
-            .unwrap()
-            .len(),
-        2
-    );
+    let separate_run = lab.json(&["run", "solo", "Go"]);
+    assert_eq!(separate_run["denied"].as_array().unwrap().len(), 2);
 
+    // A new conversation asks again. This time the grant is saved.
     ui.press(&["C", "Again", ENTER, ESC]);
-    answer(&ui, &["src/a.txt"], "A");
+    answer_card(&ui, &["src/a.txt"], "A");
     ui.until(&["ALLDONE"]);
     assert_eq!(lab.json(&["run", "solo", "Go"])["denied"], json!([]));
 }
@@ -126,15 +114,11 @@ fn a_grant_lasts_for_the_conversation_and_its_reruns_and_a_saved_one_for_good() 
 fn a_long_request_says_how_much_is_out_of_view_and_scrolls_to_it() {
     let lab = Lab::new();
     lab.agent("solo", "");
-    lab.model.script(
-        "<<solo>>",
-        [call(
-            "bash",
-            json!({"command": format!("echo fine{}rm -r src", "\n".repeat(14))}),
-        )],
-    );
+    let command = format!("echo fine{}rm -r src", "\n".repeat(14));
+    lab.model.script("<<solo>>", [bash(&command)]);
     let ui = lab.open_at(&["--agent", "solo", "--goal", "Go"], 80, 24);
-    assert!(!ui.until(&["$ echo fine", " more "]).contains("> rm -r src"));
+    let screen = ui.until(&["$ echo fine", " more "]);
+    assert!(!screen.contains("> rm -r src"));
     ui.press(&["J", "J"]);
     ui.until(&["> rm -r src"]);
 }
@@ -155,24 +139,18 @@ fn a_question_takes_one_of_its_options_or_free_text() {
     );
     let ui = lab.open(&["--agent", "solo"]);
     ui.press(&["Go", ENTER]);
-    answer(&ui, &["Which first?", "• green"], CTRL_Y);
+    answer_card(&ui, &["Which first?", "• green"], CTRL_Y);
     ui.press(&[DOWN, ENTER]);
-    answer(&ui, &["Which next?", "answered: green"], "e\r");
-    answer(&ui, &["a question waits"], CTRL_Y);
+    // Type a first "e", leave the question and come back to it, and type a second.
+    answer_card(&ui, &["Which next?", "answered: green"], "e\r");
+    answer_card(&ui, &["a question waits"], CTRL_Y);
     ui.press(&[ESC]);
-    answer(&ui, &[], CTRL_Y);
+    answer_card(&ui, &[], CTRL_Y);
     ui.press(&["e", ENTER]);
     ui.until(&["ALLDONE"]);
-    assert!(
-        lab.model.last("<<solo>>").body["messages"]
-            .as_array()
-            .unwrap()
-            .last()
-            .unwrap()["content"]
-            .as_str()
-            .unwrap()
-            .ends_with("ee")
-    );
+
+    let results = lab.model.last("<<solo>>").results();
+    assert!(results.last().unwrap().ends_with("ee"));
 }
 
 #[test]
@@ -187,22 +165,23 @@ fn a_projects_allow_rule_is_offered_for_trust_when_first_needed() {
         [touch("one.txt"), touch("two.txt"), say("ALLDONE")],
     );
     let ui = lab.open(&["--agent", "solo", "--goal", "Go"]);
-    answer(
+    answer_card(
         &ui,
         &["1 untrusted", "needs your trust for 1 item", "touch *"],
         "y",
     );
     ui.until(&["ALLDONE"]);
-    until_gone(&ui, "untrusted");
+    wait_until_gone(&ui, "untrusted");
     wait_for(|| lab.path("two.txt").exists());
 }
 
 #[test]
-fn the_card_names_the_file_that_is_really_meant_however_long_its_path() {
+fn the_card_names_the_real_target_file_however_long_its_path() {
     let lab = Lab::new();
     lab.agent("solo", "");
     lab.write(".env", "KEY=1");
-    let deep = format!("{}target.txt", "a-long-folder/".repeat(6));
+    let long_path = format!("{}target.txt", "a-long-folder/".repeat(6));
+    // The stray `command` argument must not be shown as the target.
     let read = call(
         "read_file",
         json!({"file_path": ".env", "command": "README.md"}),
@@ -211,15 +190,16 @@ fn the_card_names_the_file_that_is_really_meant_however_long_its_path() {
         "<<solo>>",
         [
             read,
-            call("write_file", json!({"file_path": deep, "content": "x"})),
+            call(
+                "write_file",
+                json!({"file_path": long_path, "content": "x"}),
+            ),
         ],
     );
     let ui = lab.open_at(&["--agent", "solo", "--goal", "Go"], 80, 24);
-    assert!(
-        !ui.until(&["wants to read a file", "shop/.env"])
-            .contains("README")
-    );
-    answer(&ui, &[], "n");
+    let screen = ui.until(&["wants to read a file", "shop/.env"]);
+    assert!(!screen.contains("README"));
+    answer_card(&ui, &[], "n");
     ui.until_that(|screen| {
         screen
             .split_once("wants to create")

@@ -1,12 +1,16 @@
-//! The editor, templates, fixes and scenarios.
+//! Writing definitions in the workbench: the editor, templates, fixes and scenarios.
 
-use super::*;
-use crate::support::{call, wait_for};
+use std::time::Duration;
+use std::{fs, thread};
 
-const CTRL_K: &str = "\x0b";
-const HOME: &str = "\x1b[H";
+use rustix::process::Signal;
 
-fn edit(lab: &Lab, typed: &str) -> Terminal {
+use super::helpers::*;
+use super::keys::*;
+use crate::support::{Lab, Terminal, say, wait_for};
+
+/// Opens the first agent in the editor, and types `typed` at the end of its file.
+fn open_editor_and_type(lab: &Lab, typed: &str) -> Terminal {
     let ui = lab.open(&[]);
     ui.press(&["e"]);
     ui.until(&["Editing"]);
@@ -15,31 +19,37 @@ fn edit(lab: &Lab, typed: &str) -> Terminal {
     ui
 }
 
+/// Returns the contents of all stored drafts, joined together.
+fn all_drafts(lab: &Lab) -> String {
+    let files = ignore::Walk::new(lab.path("~/.local/share/greenroom/drafts"));
+    files.flatten().map(|file| lab.read(file.path())).collect()
+}
+
 #[test]
-fn the_whole_loop_by_keys_alone() {
+fn an_agent_is_created_run_edited_and_tested_by_keys_alone() {
     let lab = Lab::new();
     lab.model.script(
         "You do one job well",
-        [
-            call("bash", json!({"command": "touch made.txt"})),
-            say("FINISHED"),
-        ],
+        [bash("touch made.txt"), say("FINISHED")],
     );
     let ui = lab.open(&[]);
-    let find = |text: &str| ui.press(&["\x06", text, ESC]);
+    let find = |text: &str| ui.press(&[CTRL_F, text, ESC]);
 
+    // Create an agent, break its tool list, and repair it.
     ui.press(&["N", "maker", ENTER, ENTER]);
     ui.until(&["Editing .greenroom/agents/maker.md", "✓ no problems"]);
     find("tools: [");
-    ui.press(&[END, "\x7f"]);
+    ui.press(&[END, BACKSPACE]);
     ui.until(&["✗ 4", "line 4:", "unreadable-restriction"]);
     ui.press(&["]"]);
     ui.until(&["✓ no problems"]);
 
+    // Run it, and deny its command.
     ui.press(&[ESC, ENTER, "Make a file", ENTER]);
-    answer(&ui, &["$ touch made.txt"], CTRL_N);
+    answer_card(&ui, &["$ touch made.txt"], CTRL_N);
     ui.until(&["denied by the user", "FINISHED"]);
 
+    // Add a rule that allows the command, and run it again.
     ui.press(&[ESC, "e"]);
     ui.until(&["Editing"]);
     find("permissions");
@@ -58,9 +68,11 @@ fn the_whole_loop_by_keys_alone() {
     ]);
     assert!(lab.path("made.txt").exists());
 
+    // Save the run as a scenario.
     ui.press(&["S", ENTER]);
     ui.until(&["1 of 1 scenario passed", "maker ✓", "Tests 1"]);
 
+    // Turn the rule into a denial, which makes the scenario fail.
     ui.press(&["e"]);
     ui.until(&["Editing"]);
     find("touch");
@@ -72,36 +84,33 @@ fn the_whole_loop_by_keys_alone() {
 }
 
 #[test]
-fn each_way_through_a_conflict_keeps_both_texts() {
-    for downs in 0..3 {
+fn every_resolution_of_a_conflict_keeps_both_texts() {
+    // For each choice in the dialog: the message, what the file keeps, and what the backup keeps.
+    let choices: [(&str, &[&str], &[&str]); 3] = [
+        ("<<<<<<< mine", &["MINE", "THEIRS"], &[]),
+        ("the other version is in", &["MINE"], &["THEIRS"]),
+        ("the other version is in", &["THEIRS"], &["MINE"]),
+    ];
+    for (index, (message, in_file, in_backup)) in choices.into_iter().enumerate() {
         let lab = Lab::new();
         let path = lab.agent("poet", "");
-        let ui = edit(&lab, "MINE");
+        let ui = open_editor_and_type(&lab, "MINE");
         lab.write(&path, lab.read(&path) + "THEIRS");
         ui.until(&["changed on disk"]);
+
         ui.press(&[CTRL_S]);
         ui.until(&["- THEIRS", "+ MINE"]);
-        ui.press(&[&DOWN.repeat(downs), ENTER]);
-        ui.until(&[if downs == 0 {
-            "<<<<<<< mine"
-        } else {
-            "the other version is in"
-        }]);
+        ui.press(&[&DOWN.repeat(index), ENTER]);
+        ui.until(&[message]);
         ui.press(&[CTRL_S]);
         ui.until(&["saved .greenroom"]);
-        let has = |text: String| ["MINE", "THEIRS"].map(|part| text.contains(part));
-        let found = [
-            has(lab.read(&path)),
-            has(lab.read(".greenroom/agents/poet.md.1.bak")),
-        ];
-        assert_eq!(
-            found,
-            [
-                [[true, true], [false, false]],
-                [[true, false], [false, true]],
-                [[false, true], [true, false]]
-            ][downs]
-        );
+
+        let file = lab.read(&path);
+        let backup = lab.read(".greenroom/agents/poet.md.1.bak");
+        for text in ["MINE", "THEIRS"] {
+            assert_eq!(file.contains(text), in_file.contains(&text), "{file}");
+            assert_eq!(backup.contains(text), in_backup.contains(&text), "{backup}");
+        }
     }
 }
 
@@ -109,35 +118,24 @@ fn each_way_through_a_conflict_keeps_both_texts() {
 fn unsaved_text_survives_a_kill_and_quitting_asks() {
     let lab = Lab::new();
     let path = lab.agent("poet", "");
-    let ui = edit(&lab, "PRECIOUS");
-    let drafts = || {
-        ignore::WalkBuilder::new(lab.path("~/.local/share/greenroom/drafts"))
-            .build()
-            .flatten()
-            .map(|file| lab.read(file.path()))
-            .collect::<String>()
-    };
-    wait_for(|| drafts().contains("PRECIOUS"));
-    rustix::process::kill_process(
-        rustix::process::Pid::from_raw(ui.child.process_id().unwrap().cast_signed()).unwrap(),
-        rustix::process::Signal::KILL,
-    )
-    .unwrap();
+    let ui = open_editor_and_type(&lab, "PRECIOUS");
+    wait_for(|| all_drafts(&lab).contains("PRECIOUS"));
+    send_signal(&ui, Signal::KILL);
 
     let ui = lab.open(&[]);
     ui.until(&["poet.md has unsaved text"]);
     ui.press(&["e"]);
     ui.until(&["PRECIOUS", "● unsaved"]);
-    ui.press(&["\x11"]);
+    ui.press(&[CTRL_Q]);
     ui.until(&["Quit?", "is not saved"]);
     ui.press(&[ESC, ESC, ENTER]);
-    until_gone(&ui, "Editing");
+    wait_until_gone(&ui, "Editing");
     assert!(lab.read(path).ends_with("PRECIOUS"));
-    wait_for(|| drafts().is_empty());
+    wait_for(|| all_drafts(&lab).is_empty());
 }
 
 #[test]
-fn saving_trusts_what_was_added_and_not_what_a_stranger_had_put_there() {
+fn saving_trusts_what_was_added_and_not_what_was_already_in_the_file() {
     let lab = Lab::new();
     lab.agent(
         "solo",
@@ -155,7 +153,8 @@ fn saving_trusts_what_was_added_and_not_what_a_stranger_had_put_there() {
     ]);
     ui.until(&["saved .greenroom"]);
     let verdict = |line| lab.json(&["explain", "solo", "bash", line])["action"].clone();
-    assert_eq!([verdict("ls src"), verdict("curl x")], ["allow", "ask"]);
+    assert_eq!(verdict("ls src"), "allow");
+    assert_eq!(verdict("curl x"), "ask");
 }
 
 #[test]
@@ -165,21 +164,9 @@ fn the_editor_completes_keys_tools_and_agents_and_undoes() {
     let ui = lab.open(&[]);
     ui.press(&["e"]);
     ui.until(&["Editing"]);
-    ui.press(&[
-        &DOWN.repeat(3),
-        "too",
-        TAB,
-        "[web_fe",
-        TAB,
-        "]",
-        ENTER,
-        "agents: [zen",
-        TAB,
-        "] oops",
-        "\x1a",
-        "\x7f",
-        CTRL_S,
-    ]);
+    ui.press(&[&DOWN.repeat(3), "too", TAB, "[web_fe", TAB, "]", ENTER]);
+    ui.press(&["agents: [zen", TAB, "] oops"]);
+    ui.press(&[CTRL_Z, BACKSPACE, CTRL_S]);
     ui.until(&["saved .greenroom"]);
     assert!(
         lab.read(path)
@@ -209,6 +196,7 @@ fn a_problem_is_jumped_to_and_fixed_and_a_bundled_agent_is_copied_before_it_is_e
         "---\r\nname: ship\r\ndescription: \"Use when: releasing\"\r\n---\r\nShip.\r\n"
     );
 
+    // Editing a bundled agent copies it first.
     ui.press(&["1/explorer", ENTER, "e"]);
     ui.until(&["It is bundled"]);
     ui.press(&[DOWN, ENTER]);
@@ -216,17 +204,18 @@ fn a_problem_is_jumped_to_and_fixed_and_a_bundled_agent_is_copied_before_it_is_e
 }
 
 #[test]
-fn a_scenario_needs_trust_plays_in_panels_and_does_not_run_by_itself_once_another_has_changed_it() {
+fn a_scenario_needs_trust_runs_in_panels_and_needs_trust_again_after_an_outside_change() {
     let lab = Lab::new();
-    delegate(&lab, &["helper"]);
-    let scenario = |command: &str| {
-        let script = "script: {chief: [{calls: [{task: {agent: helper, instruction: Help}}]}, {say: Done}], helper: [{say: HELPED}]}";
+    set_up_delegation(&lab, &["helper"]);
+    let write_scenario = |command: &str| {
+        let script = "script: {chief: [{calls: [{task: {agent: helper, instruction: Help}}]}, \
+                      {say: Done}], helper: [{say: HELPED}]}";
         lab.write(
             ".greenroom/scenarios/help.scenario.yaml",
             format!("agent: chief\ngoal: Go\n{script}\nexpect: [{{command: '{command}'}}]\n"),
         )
     };
-    scenario("true");
+    write_scenario("true");
     let ui = lab.open(&[]);
     ui.until(&["Tests 1"]);
     ui.press(&["4", ENTER]);
@@ -238,7 +227,7 @@ fn a_scenario_needs_trust_plays_in_panels_and_does_not_run_by_itself_once_anothe
         "✓ passed, with a scripted model",
         "chief ✓",
     ]);
-    scenario("false");
+    write_scenario("false");
     ui.until(&["not run"]);
     ui.press(&["t"]);
     ui.until(&["not trusted yet"]);
@@ -246,17 +235,17 @@ fn a_scenario_needs_trust_plays_in_panels_and_does_not_run_by_itself_once_anothe
 }
 
 #[test]
-fn mending_a_strangers_file_trusts_nothing_that_it_held() {
+fn repairing_an_untrusted_file_trusts_nothing_that_was_in_it() {
     let lab = Lab::new();
     lab.agent(
         "solo",
         "permissions:\n  - {tool: Bash, action: allow}\n  - {tool: Write, action: denyy}",
     );
     let ui = lab.open(&[]);
-    ui.press(&[&format!(
-        "e{}{END}\x7f\x7f}}{CTRL_S} {CTRL_S}",
-        DOWN.repeat(5)
-    )]);
+    // In one burst: correct `denyy}` to `deny}`, save, add a space, and save again.
+    let to_the_typo = format!("e{}{END}", DOWN.repeat(5));
+    let correction = format!("{BACKSPACE}{BACKSPACE}}}{CTRL_S} {CTRL_S}");
+    ui.press(&[&(to_the_typo + &correction)]);
     wait_for(|| lab.read(".greenroom/agents/solo.md").contains("deny} \n"));
     ui.until(&["saved .greenroom"]);
     assert_eq!(
@@ -268,7 +257,7 @@ fn mending_a_strangers_file_trusts_nothing_that_it_held() {
 #[test]
 fn saving_does_not_confirm_rights_that_another_program_widened_during_a_run() {
     let lab = Lab::new();
-    delegate(&lab, &["kid"]);
+    set_up_delegation(&lab, &["kid"]);
     lab.agent("kid", "permissions: [{tool: Bash, action: deny}]");
     let ui = lab.open(&["--trust", "--agent", "chief", "--goal", "Go"]);
     ui.until(&["chief ✓"]);
@@ -281,49 +270,52 @@ fn saving_does_not_confirm_rights_that_another_program_widened_during_a_run() {
 }
 
 #[test]
-fn a_scenario_runs_only_as_it_was_seen_keeps_to_its_time_and_ends_with_the_workbench() {
+fn a_scenario_runs_only_as_it_was_shown_obeys_its_timeout_and_ends_with_the_workbench() {
     let lab = Lab::new();
     lab.agent("solo", "permissions: [{tool: Bash, action: allow}]");
-    let scenario = |command: &str, more: &str| {
+    let write_scenario = |command: &str, extra_keys: &str| {
         let script = format!(
             "script: {{solo: [{{calls: [{{bash: {{command: {command}}}}}]}}, {{say: Done}}]}}"
         );
         lab.write(
             ".greenroom/scenarios/one.scenario.yaml",
             format!(
-                "agent: solo\ngoal: {command}\n{script}\nexpect: [{{status: completed}}]\n{more}"
+                "agent: solo\ngoal: {command}\n{script}\nexpect: [{{status: completed}}]\n\
+                 {extra_keys}"
             ),
         )
     };
-    scenario("echo seen", "");
+    write_scenario("echo seen", "");
     let mut ui = lab.open(&[]);
     ui.until(&["Tests 1", "1 untrusted"]);
     ui.press(&["4t"]);
     ui.until(&["not trusted yet", "goal: echo seen"]);
-    scenario("sleep 600", "timeout: 0.2");
+    // The file changes while the question about trusting it is open.
+    write_scenario("sleep 600", "timeout: 0.2");
     ui.until(&["one.scenario.yaml changed"]);
-    std::thread::sleep(std::time::Duration::from_millis(300));
+    thread::sleep(Duration::from_millis(300));
     ui.press(&[DOWN, ENTER]);
     ui.until(&["running 0 scenarios", "not run", "sleep 600"]);
     ui.press(&[ENTER, DOWN, ENTER]);
     ui.until(&["✗ failed", "actual:   timeout"]);
 
-    scenario("sleep 601", "");
+    // Quitting ends a scenario that is still running.
+    write_scenario("sleep 601", "");
     ui.until(&["not run"]);
     ui.press(&["t", DOWN, ENTER]);
     ui.until(&["◦ one"]);
     ui.press(&["q"]);
     assert!(ui.child.wait().unwrap().success());
-    assert!(!String::from_utf8_lossy(&ui.output()).contains("panicked"));
-    assert_eq!(std::fs::read_dir(&lab.env["TMPDIR"]).unwrap().count(), 0);
+    assert!(!raw_output(&ui).contains("panicked"));
+    assert_no_temp_files(&lab);
 }
 
 #[test]
-fn a_file_that_went_away_is_marked_and_not_written_again_unasked() {
+fn a_deleted_file_is_marked_and_only_written_again_after_confirmation() {
     let lab = Lab::new();
     let path = lab.agent("poet", "");
-    let ui = edit(&lab, "MINE");
-    std::fs::remove_file(&path).unwrap();
+    let ui = open_editor_and_type(&lab, "MINE");
+    fs::remove_file(&path).unwrap();
     ui.until_that(|screen| {
         screen.contains("! moved or deleted") && !screen.contains("no problems")
     });

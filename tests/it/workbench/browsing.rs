@@ -1,24 +1,27 @@
-//! The panes and the inspector, as files change under them.
+//! Browsing the library and the inspector, also while their files change.
 
-use super::*;
+use std::os::unix::fs::symlink;
+
+use super::keys::*;
+use crate::support::Lab;
 
 #[test]
 fn a_reload_keeps_the_selection_and_the_scroll_and_says_what_changed() {
     let lab = Lab::new();
-    let steps = |last: &str| {
+    let long_agent = |last: &str| {
         format!(
             "---\nname: zebra\ndescription: Steps\n---\n{}{last}",
             "step\n".repeat(80)
         )
     };
-    lab.write(".greenroom/agents/zebra.md", steps("ONE"));
+    lab.write(".greenroom/agents/zebra.md", long_agent("ONE"));
     let ui = lab.open(&[]);
     ui.until(&["Steps"]);
     ui.press(&[TAB, "G"]);
     ui.until(&["ONE"]);
     lab.agent("aardvark", "");
     ui.until(&["aardvark added", "▸  zebra", "ONE"]);
-    lab.write(".greenroom/agents/zebra.md", steps("TWO"));
+    lab.write(".greenroom/agents/zebra.md", long_agent("TWO"));
     ui.until(&["zebra changed", "TWO"]);
 }
 
@@ -57,13 +60,8 @@ fn a_shadowed_file_is_reached_from_the_resolution_tab_and_runs() {
     ui.until(&["↳ critic"]);
     ui.press(&[ENTER, "Hello", ENTER]);
     ui.until(&["critic ✓"]);
-    assert_eq!(
-        (
-            lab.model.seen("<<loser>>").len(),
-            lab.model.seen("<<critic>>").len()
-        ),
-        (1, 0)
-    );
+    assert_eq!(lab.model.seen("<<loser>>").len(), 1);
+    assert_eq!(lab.model.seen("<<critic>>").len(), 0);
 }
 
 #[test]
@@ -79,15 +77,14 @@ fn a_skills_files_open_and_their_links_are_followed_but_never_out_of_the_reposit
         "GUIDE, with [a script](../run.py)",
     );
     lab.write(".agents/skills/zebra/run.py", "print('SCRIPT')");
-    std::os::unix::fs::symlink(
-        lab.write("~/secret.md", "SECRET"),
-        lab.path(".agents/skills/zebra/secret.md"),
-    )
-    .unwrap();
+    let secret = lab.write("~/secret.md", "SECRET");
+    symlink(secret, lab.path(".agents/skills/zebra/secret.md")).unwrap();
+
     let ui = lab.open(&[]);
     ui.press(&["2"]);
     ui.until(&["2 files", "references/", "level 1", "level 2", "level 3"]);
-    ui.press(&["l", "secret", ENTER, "\x15guide", ENTER]);
+    // The list of links has no match for the secret, so the first enter does nothing.
+    ui.press(&["l", "secret", ENTER, CTRL_U, "guide", ENTER]);
     ui.until(&["GUIDE"]);
     ui.press(&[ENTER, ENTER]);
     ui.until(&[" 1  print('SCRIPT')"]);

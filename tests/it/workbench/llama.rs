@@ -1,7 +1,8 @@
-//! Opt-in: the workbench against a real llama-server.
+//! An opt-in test of the workbench against a real llama-server.
 
-use super::*;
-use crate::support::{Llama, wait_for};
+use super::helpers::*;
+use super::keys::*;
+use crate::support::{Lab, Llama, wait_for};
 
 #[test]
 #[ignore = "needs llama-server and a model; see support/llama.rs"]
@@ -27,7 +28,7 @@ fn a_real_models_reply_streams_into_a_panel_and_its_call_runs_once_approved() {
             ui.until(&["chief › runner wants to run a command", "$ touch hello.txt"])
         );
         assert!(!lab.path("hello.txt").exists());
-        answer(&ui, &[], CTRL_Y);
+        answer_card(&ui, &[], CTRL_Y);
         wait_for(|| lab.path("hello.txt").exists());
     }
 }

@@ -1,48 +1,43 @@
-//! Conversations, side panels, handoffs, reruns, undo and stored runs.
+//! Running agents in the workbench: conversations, panels, handoffs, reruns, undo and stored runs.
 
-use super::*;
-use crate::support::{call, wait_for};
+use serde_json::json;
+
+use super::helpers::*;
+use super::keys::*;
+use crate::support::{Lab, call, say, wait_for};
 
 #[test]
 fn children_stream_side_by_side_and_one_is_zoomed_steered_and_cancelled_alone() {
     let lab = Lab::new();
-    delegate(&lab, &["east", "west"]);
-    let ((east, first), (west, second)) = (dictated(), dictated());
-    lab.model.script("<<east>>", [first]);
-    lab.model.script("<<west>>", [second, say("STEERED")]);
+    set_up_delegation(&lab, &["east", "west"]);
+    let (east, east_reply) = manual_reply();
+    let (west, west_reply) = manual_reply();
+    lab.model.script("<<east>>", [east_reply]);
+    lab.model.script("<<west>>", [west_reply, say("STEERED")]);
     let ui = lab.open(&["--agent", "chief", "--goal", "Go"]);
     east.send("EASTWORD".to_owned()).unwrap();
     west.send("WESTWORD".to_owned()).unwrap();
     ui.until(&["EASTWORD", "WESTWORD"]);
 
     ui.press(&[TAB, "z"]);
-    assert!(until_gone(&ui, "WESTWORD").contains("EASTWORD"));
-    ui.press(&["c", "x", "z", TAB, "i", "Change course", ENTER]);
+    assert!(wait_until_gone(&ui, "WESTWORD").contains("EASTWORD"));
+    // Copy and cancel east, zoom out, and write to west.
+    ui.press(&["c", "x", "z"]);
+    ui.press(&[TAB, "i", "Change course", ENTER]);
     ui.until(&["east ■ cancelled", "to west", "before its next model call"]);
     drop(west);
     ui.until(&["ALLDONE", "STEERED", "in all"]);
-    assert!(
-        lab.model
-            .last("<<west>>")
-            .body
-            .to_string()
-            .contains("Change course")
-    );
-    assert!(
-        String::from_utf8_lossy(&ui.output()).contains("\x1b]52;c;RUFTVFdPUkQ="),
-        "EASTWORD, in base 64"
-    );
+    assert!(last_request_json(&lab, "<<west>>").contains("Change course"));
+    // This sequence puts EASTWORD, in base 64, on the clipboard.
+    assert!(raw_output(&ui).contains("\x1b]52;c;RUFTVFdPUkQ="));
 }
 
 #[test]
 fn among_many_panels_the_one_that_waits_is_never_hidden() {
     let lab = Lab::new();
     let names: Vec<_> = (0..30).map(|number| format!("child-{number:02}")).collect();
-    delegate(&lab, &names.iter().map(String::as_str).collect::<Vec<_>>());
-    lab.model.script(
-        "<<child-27>>",
-        [call("bash", json!({"command": "touch x"}))],
-    );
+    set_up_delegation(&lab, &names.iter().map(String::as_str).collect::<Vec<_>>());
+    lab.model.script("<<child-27>>", [bash("touch x")]);
     let ui = lab.open_at(&["--agent", "chief", "--goal", "Go"], 130, 24);
     ui.until(&["child-27 ◆ needs you", "more; tab goes through them"]);
     ui.resize(80, 24);
@@ -64,8 +59,11 @@ fn the_composer_completes_and_recalls() {
     ui.until(&["@src/cart.txt"]);
     ui.press(&[TAB, ENTER]);
     wait_for(|| lab.model.seen("<<solo>>").len() == 2);
-    let sent = lab.model.last("<<solo>>").body.to_string();
-    assert!(sent.contains("STEPS for v2") && sent.contains("CARTTEXT"));
+    let sent = last_request_json(&lab, "<<solo>>");
+    assert!(sent.contains("STEPS for v2"));
+    assert!(sent.contains("CARTTEXT"));
+
+    // Up recalls earlier messages, and down returns to the draft.
     ui.press(&["DRAFT", UP, UP]);
     ui.until(&["┃ /release v2"]);
     ui.press(&[DOWN, DOWN, UP, ENTER]);
@@ -89,9 +87,11 @@ fn a_message_that_cannot_start_a_run_goes_back_to_the_composer() {
 }
 
 #[test]
-fn a_handoff_goes_on_with_the_targets_prompt_and_the_story_so_far() {
+fn a_handoff_continues_with_the_targets_prompt_and_the_history() {
     let lab = Lab::new();
-    lab.agent("planner", "handoffs: [{label: Build it, agent: builder, prompt: Now build., send: true}, {label: Ask, agent: builder, prompt: UNSENT}]");
+    let handoffs = "handoffs: [{label: Build it, agent: builder, prompt: Now build., send: true}, \
+                    {label: Ask, agent: builder, prompt: UNSENT}]";
+    lab.agent("planner", handoffs);
     lab.agent("builder", "");
     lab.model.script("<<planner>>", [say("THEPLAN")]);
     lab.model.script("<<builder>>", [say("BUILT")]);
@@ -100,12 +100,12 @@ fn a_handoff_goes_on_with_the_targets_prompt_and_the_story_so_far() {
     ui.press(&["h", ENTER]);
     ui.until(&["BUILT"]);
     let request = lab.model.last("<<builder>>");
-    assert!(
-        ["THEPLAN", "Now build."]
-            .iter()
-            .all(|part| request.body.to_string().contains(part))
-            && !request.system.contains("<<planner>>")
-    );
+    let body = request.body.to_string();
+    assert!(body.contains("THEPLAN"));
+    assert!(body.contains("Now build."));
+    assert!(!request.system.contains("<<planner>>"));
+
+    // A handoff without `send` only puts its prompt in the composer.
     ui.press(&[ESC, "1", DOWN, "h", DOWN, ENTER]);
     ui.until(&["to builder", "┃ UNSENT"]);
     assert_eq!(lab.model.seen("<<builder>>").len(), 1);
@@ -114,7 +114,7 @@ fn a_handoff_goes_on_with_the_targets_prompt_and_the_story_so_far() {
 #[test]
 fn an_edited_child_is_outdated_and_runs_again_alone_beside_its_first_run() {
     let lab = Lab::new();
-    delegate(&lab, &["poet"]);
+    set_up_delegation(&lab, &["poet"]);
     lab.model.script("<<poet>>", [say("OLDVERSE")]);
     lab.model.script("<<florid>>", [say("NEWVERSE")]);
     let ui = lab.open(&["--agent", "chief", "--goal", "Go"]);
@@ -131,13 +131,7 @@ fn an_edited_child_is_outdated_and_runs_again_alone_beside_its_first_run() {
             .lines()
             .any(|row| row.contains("OLDVERSE") && row.contains("NEWVERSE"))
     );
-    assert!(
-        lab.model
-            .last("<<florid>>")
-            .body
-            .to_string()
-            .contains("Job for poet")
-    );
+    assert!(last_request_json(&lab, "<<florid>>").contains("Job for poet"));
     assert_eq!(lab.model.seen("<<chief>>").len(), 2);
 }
 
@@ -182,7 +176,7 @@ fn a_stored_run_opens_is_undone_resumes_and_is_deleted() {
 }
 
 #[test]
-fn a_picked_model_serves_the_next_run() {
+fn the_next_run_uses_the_picked_model() {
     let lab = Lab::new();
     lab.agent("solo", "");
     let ui = lab.open(&[]);
@@ -196,7 +190,7 @@ fn a_picked_model_serves_the_next_run() {
 }
 
 #[test]
-fn a_server_that_fails_is_listed_with_what_it_said() {
+fn a_server_that_fails_is_listed_with_its_error_output() {
     let lab = Lab::new();
     lab.agent(
         "solo",
@@ -209,38 +203,39 @@ fn a_server_that_fails_is_listed_with_what_it_said() {
 }
 
 #[test]
-fn the_tour_says_what_follows_from_the_answers_and_leaves_nothing_behind() {
-    for (key, seen, outcome) in [
+fn the_tour_follows_the_users_answers_and_leaves_no_files_behind() {
+    for (key, test_output, outcome) in [
         ("y", "ok: 4 at 250", "Fixed."),
         ("n", "FAILED: expected 900", "Not finished."),
     ] {
         let mut lab = Lab::new();
-        without_a_model(&mut lab);
+        remove_model(&mut lab);
         lab.agent("lead", "tools: []");
         let mut ui = lab.open(&["tour"]);
-        answer(&ui, &["scripted model", "wants to edit cart.sh"], key);
-        answer(&ui, &["$ sh test.sh"], "y");
-        ui.until(&[seen, outcome, "That was the tour"]);
+        answer_card(&ui, &["scripted model", "wants to edit cart.sh"], key);
+        answer_card(&ui, &["$ sh test.sh"], "y");
+        ui.until(&[test_output, outcome, "That was the tour"]);
         ui.press(&["q"]);
         assert!(ui.child.wait().unwrap().success());
-        assert_eq!(std::fs::read_dir(&lab.env["TMPDIR"]).unwrap().count(), 0);
+        assert_no_temp_files(&lab);
     }
 }
 
 #[test]
 fn children_of_one_agent_are_numbered_in_rows_panels_and_cards() {
     let lab = Lab::new();
-    delegate(&lab, &["worker", "worker"]);
-    lab.model
-        .script("<<worker>>", [call("bash", json!({"command": "touch x"}))]);
+    set_up_delegation(&lab, &["worker", "worker"]);
+    lab.model.script("<<worker>>", [bash("touch x")]);
     let ui = lab.open(&["--agent", "chief", "--goal", "Go"]);
-    let first = ui
-        .until(&[
-            "2 waiting",
-            "worker#2 ◆ needs you",
-            "task worker  #2 needs you",
-        ])
-        .contains("› worker#2 wants");
-    answer(&ui, &[], "n");
-    assert_ne!(ui.until(&["1 waiting"]).contains("› worker#2 wants"), first);
+    let first_card = ui.until(&[
+        "2 waiting",
+        "worker#2 ◆ needs you",
+        "task worker  #2 needs you",
+    ]);
+    answer_card(&ui, &[], "n");
+    let second_card = ui.until(&["1 waiting"]);
+
+    // Either worker may ask first, but exactly one of the cards is from the second.
+    let is_from_second = |screen: &str| screen.contains("› worker#2 wants");
+    assert_ne!(is_from_second(&first_card), is_from_second(&second_card));
 }

@@ -1,36 +1,53 @@
-//! A snapshot of each screen.
+//! A snapshot of each screen. After changing one, run these tests with `INSTA_UPDATE=always` and
+//! review the difference in `snapshots/`.
 
-use super::*;
-use crate::support::call;
+use regex::{Captures, Regex};
+use serde_json::json;
 
-/// Times, and counts that depend on where the test runs, are masked in place.
+use super::helpers::*;
+use super::keys::*;
+use crate::support::{Lab, Terminal, call, calls, say};
+
+/// Matches times, and sizes that depend on where the test runs.
+const VOLATILE: &str = r"\d+:\d\d|\d\.\d s|about [\d.]+k? tokens.*?┃?│?$|workspace.*│$";
+
+const CHIEF: &str = "\
+---
+name: chief
+description: Runs the shop
+tools: [task, bash, edit_file]
+agents: [critic, nobody]
+handoffs: [{label: Review, agent: critic, prompt: Look.}]
+permissions:
+  - {tool: Bash, action: deny, matches: {cmd: 'git push *'}, message: People push}
+---
+
+<<chief>>
+
+# Method
+
+1. Read `cart.txt`.
+2. **Delegate.**
+";
+
+/// Waits until `texts` are on the screen, and compares it with the snapshot `name`. Volatile text
+/// is replaced by as many `#`, which keeps the layout.
 #[track_caller]
-fn snap(name: &str, ui: &Terminal, wanted: &[&str]) {
-    let volatile =
-        regex::Regex::new(r"\d+:\d\d|\d\.\d s|about [\d.]+k? tokens.*?┃?│?$|workspace.*│$")
-            .unwrap();
-    let masked = |row: &str| {
-        volatile
-            .replace_all(row, |found: &regex::Captures| {
-                "#".repeat(found[0].chars().count())
-            })
-            .into_owned()
-    };
-    insta::assert_snapshot!(
-        name,
-        ui.until(wanted)
-            .lines()
-            .map(masked)
-            .collect::<Vec<_>>()
-            .join("\n")
-    );
+fn assert_screen(name: &str, ui: &Terminal, texts: &[&str]) {
+    let volatile = Regex::new(VOLATILE).unwrap();
+    let mask = |captures: &Captures| "#".repeat(captures[0].chars().count());
+    let screen = ui.until(texts);
+    let rows: Vec<_> = screen
+        .lines()
+        .map(|row| volatile.replace_all(row, mask))
+        .collect();
+    insta::assert_snapshot!(name, rows.join("\n"));
 }
 
-fn shop() -> Lab {
+/// Makes a project with something for every tab: a shadowed agent, a broken one and a skill.
+fn sample_project() -> Lab {
     let lab = Lab::new();
-    let keys = "tools: [task, bash, edit_file]\nagents: [critic, nobody]\nhandoffs: [{label: Review, agent: critic, prompt: Look.}]\n\
-                permissions:\n  - {tool: Bash, action: deny, matches: {cmd: 'git push *'}, message: People push}";
-    lab.write(".greenroom/agents/chief.md", format!("---\nname: chief\ndescription: Runs the shop\n{keys}\n---\n\n<<chief>>\n\n# Method\n\n1. Read `cart.txt`.\n2. **Delegate.**\n"));
+    lab.write(".greenroom/agents/chief.md", CHIEF);
     lab.write(
         ".claude/agents/chief.md",
         "---\nname: chief\ndescription: Runs the shop\n---\n\n<<chief>>\n",
@@ -45,9 +62,9 @@ fn shop() -> Lab {
 
 #[test]
 fn the_library_and_each_tab() {
-    let lab = shop();
+    let lab = sample_project();
     let ui = lab.open_at(&[], 120, 32);
-    snap(
+    assert_screen(
         "overview",
         &ui,
         &["problems", "openai-chat/mock", "Delegate."],
@@ -60,37 +77,39 @@ fn the_library_and_each_tab() {
         ("rules", "no rule decides"),
         ("graph", "Called by"),
     ];
-    for (name, sign) in tabs {
+    for (name, ready_text) in tabs {
         ui.press(&["]"]);
-        match name {
-            "prompt" => assert!(ui.until(&[sign]).contains("1. Read `cart.txt`.")),
-            _ => snap(name, &ui, &[sign]),
+        if name == "prompt" {
+            // The prompt depends on where the test runs, so it has no snapshot.
+            assert!(ui.until(&[ready_text]).contains("1. Read `cart.txt`."));
+        } else {
+            assert_screen(name, &ui, &[ready_text]);
         }
     }
     ui.press(&["[i", "ls && git push origin"]);
-    snap("verdict", &ui, &["bash ls && git push origin"]);
+    assert_screen("verdict", &ui, &["bash ls && git push origin"]);
     ui.press(&[ESC, "2"]);
-    snap("skill", &ui, &["level 3"]);
+    assert_screen("skill", &ui, &["level 3"]);
     ui.press(&["4"]);
-    snap("empty", &ui, &["A scenario is"]);
-    for (name, key, sign) in [
+    assert_screen("empty", &ui, &["A scenario is"]);
+    for (name, key, ready_text) in [
         ("help", "?", "Getting around"),
-        ("palette", "\x10", "Commands"),
+        ("palette", CTRL_P, "Commands"),
         ("problems", "p", "Problems"),
     ] {
         ui.press(&[key]);
-        snap(name, &ui, &[sign]);
+        assert_screen(name, &ui, &[ready_text]);
         ui.press(&[ESC]);
     }
     ui.press(&["1e"]);
-    snap("editor", &ui, &["Editing", "1 finding"]);
+    assert_screen("editor", &ui, &["Editing", "1 finding"]);
 }
 
 #[test]
 fn the_first_screen_without_a_model_at_80_by_24() {
     let mut lab = Lab::new();
-    without_a_model(&mut lab);
-    snap(
+    remove_model(&mut lab);
+    assert_screen(
         "welcome",
         &lab.open_at(&[], 80, 24),
         &["No model is connected"],
@@ -99,7 +118,7 @@ fn the_first_screen_without_a_model_at_80_by_24() {
 
 #[test]
 fn panels_a_card_and_a_comparison() {
-    let lab = shop();
+    let lab = sample_project();
     let edit = json!({"file_path": "cart.txt", "old_string": "1", "new_string": "2"});
     lab.model.script(
         "<<chief>>",
@@ -108,14 +127,14 @@ fn panels_a_card_and_a_comparison() {
     lab.model
         .script("<<critic>>", [call("edit_file", edit), say("Changed.")]);
     let ui = lab.open_at(&["--agent", "chief", "--goal", "Fix the total"], 120, 32);
-    snap("card", &ui, &["1 waiting", "problems"]);
+    assert_screen("card", &ui, &["1 waiting", "problems"]);
     ui.resize(80, 24);
     ui.until_that(|screen| screen.ends_with("? help") && !screen.contains("Agents"));
-    snap("card_at_80", &ui, &["1 waiting"]);
+    assert_screen("card_at_80", &ui, &["1 waiting"]);
     ui.resize(120, 32);
-    answer(&ui, &["1 Agents"], "n");
+    answer_card(&ui, &["1 Agents"], "n");
     ui.until(&["chief ✓"]);
     ui.press(&["R"]);
-    answer(&ui, &["cart.txt"], "y");
-    snap("comparison", &ui, &["[Compare]"]);
+    answer_card(&ui, &["cart.txt"], "y");
+    assert_screen("comparison", &ui, &["[Compare]"]);
 }

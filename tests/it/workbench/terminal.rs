@@ -1,22 +1,48 @@
-//! Manners on a terminal: sizes, long output, hostile text, the mouse, and every way out.
+//! How the workbench treats its terminal: resizing, long output, control characters in text, the
+//! mouse, and restoring the terminal on every way out.
 
-use rustix::process::{Pid, Signal, kill_process};
+use std::ops::Range;
+use std::process::Command;
 
-use super::*;
-use crate::support::{call, wait_for};
+use rustix::process::Signal;
 
+use super::helpers::*;
+use super::keys::*;
+use crate::support::{Lab, Terminal, say, wait_for};
+
+// Button numbers in the terminal's mouse reports.
+const LEFT_BUTTON: u8 = 0;
+const WHEEL_UP: u8 = 64;
+const WHEEL_DOWN: u8 = 65;
+
+/// Checks that the terminal is back in the state that a shell expects.
 #[track_caller]
 fn assert_restored(ui: &Terminal) {
     wait_for(|| !ui.screen().alternate_screen());
     let screen = ui.screen();
-    assert!(!screen.hide_cursor() && !screen.bracketed_paste());
+    assert!(!screen.hide_cursor());
+    assert!(!screen.bracketed_paste());
     assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
     wait_for(|| is_cooked(ui));
 }
 
+/// Returns whether the terminal reads whole lines and echoes them, which raw mode turns off.
 fn is_cooked(ui: &Terminal) -> bool {
-    ui.pty.get_termios().unwrap().local_flags.bits() & (libc::ICANON | libc::ECHO)
-        == libc::ICANON | libc::ECHO
+    let cooked = libc::ICANON | libc::ECHO;
+    ui.pty.get_termios().unwrap().local_flags.bits() & cooked == cooked
+}
+
+/// Waits for `text`, and sends a mouse event on its second character.
+fn mouse_on(ui: &Terminal, button: u8, text: &str) {
+    let screen = ui.until(&[text]);
+    for (row, line) in screen.lines().enumerate() {
+        if let Some((before, _)) = line.split_once(text) {
+            // Mouse reports count from 1.
+            let column = before.chars().count() + 2;
+            ui.press(&[&format!("\x1b[<{button};{column};{}M", row + 1)]);
+            return;
+        }
+    }
 }
 
 #[test]
@@ -24,30 +50,20 @@ fn every_way_out_restores_the_terminal_and_ends_what_runs() {
     for way in ["quit", "interrupt", "terminate", "hang up"] {
         let lab = Lab::new();
         lab.agent("solo", "permissions: [{tool: Bash, action: allow}]");
-        lab.model.script(
-            "<<solo>>",
-            [call(
-                "bash",
-                json!({"command": "echo BEGUN-$((6*7)); sleep 600"}),
-            )],
-        );
+        lab.model
+            .script("<<solo>>", [bash("echo BEGUN-$((6*7)); sleep 600")]);
         let mut ui = lab.open(&["--trust", "--agent", "solo", "--goal", "Go"]);
-        let id = Pid::from_raw(ui.child.process_id().unwrap().cast_signed()).unwrap();
         ui.until(&["solo", "sleep 600", "│ BEGUN-42"]);
-        assert!(ui.screen().alternate_screen() && !is_cooked(&ui));
+        assert!(ui.screen().alternate_screen());
+        assert!(!is_cooked(&ui));
+
         match way {
             "quit" => ui.press(&["q", ENTER]),
             "interrupt" => ui.press(&[CTRL_C, CTRL_C]),
-            _ => kill_process(
-                id,
-                if way == "terminate" {
-                    Signal::TERM
-                } else {
-                    Signal::HUP
-                },
-            )
-            .unwrap(),
+            "terminate" => send_signal(&ui, Signal::TERM),
+            _ => send_signal(&ui, Signal::HUP),
         }
+
         assert!(ui.child.wait().unwrap().success(), "{way}");
         assert_restored(&ui);
         wait_for(|| lab.processes().is_empty());
@@ -56,7 +72,7 @@ fn every_way_out_restores_the_terminal_and_ends_what_runs() {
 }
 
 #[test]
-fn an_outside_editor_gets_a_plain_terminal_and_all_the_keys() {
+fn an_external_editor_gets_a_plain_terminal_and_all_the_keys() {
     let mut lab = Lab::new();
     let path = lab.agent("solo", "");
     let script = lab.write(
@@ -71,7 +87,8 @@ fn an_outside_editor_gets_a_plain_terminal_and_all_the_keys() {
     assert_restored(&ui);
     ui.press(&["quite new", ENTER]);
     ui.until(&["Instructions", "quite new"]);
-    assert!(lab.read(path).ends_with("quite new\n") && ui.screen().bracketed_paste());
+    assert!(lab.read(path).ends_with("quite new\n"));
+    assert!(ui.screen().bracketed_paste());
     ui.press(&["?"]);
     ui.until(&["Getting around"]);
 }
@@ -79,7 +96,7 @@ fn an_outside_editor_gets_a_plain_terminal_and_all_the_keys() {
 #[test]
 fn suspending_gives_the_shell_its_terminal_until_fg() {
     let lab = Lab::new();
-    let mut shell = std::process::Command::new("bash");
+    let mut shell = Command::new("bash");
     shell
         .args(["--norc", "--noediting", "-i"])
         .current_dir(&lab.project)
@@ -87,7 +104,7 @@ fn suspending_gives_the_shell_its_terminal_until_fg() {
     let ui = Terminal::start(&shell, 120, 30);
     ui.press(&[env!("CARGO_BIN_EXE_greenroom"), ENTER]);
     ui.until(&["1 Agents"]);
-    ui.press(&["\x1a"]);
+    ui.press(&[CTRL_Z]);
     ui.until(&["Stopped"]);
     assert_restored(&ui);
     ui.press(&["fg", ENTER]);
@@ -100,25 +117,26 @@ fn suspending_gives_the_shell_its_terminal_until_fg() {
 fn long_output_moves_nothing_while_scrolled_up() {
     let lab = Lab::new();
     lab.agent("solo", "");
-    let (dictate, reply) = dictated();
+    let (sender, reply) = manual_reply();
     lab.model.script("<<solo>>", [reply]);
     let ui = lab.open_at(&["--agent", "solo", "--goal", "Count"], 80, 24);
-    let count = |numbers: std::ops::Range<u32>| {
-        numbers.for_each(|number| dictate.send(format!("line {number:04}\n")).unwrap())
+    let send_lines = |numbers: Range<u32>| {
+        for number in numbers {
+            sender.send(format!("line {number:04}\n")).unwrap();
+        }
     };
-    let numbered = |screen: String| {
-        screen
-            .lines()
-            .filter(|row| row.contains("line 0"))
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
+    let numbered_rows = |screen: String| -> Vec<String> {
+        let rows = screen.lines().filter(|row| row.contains("line 0"));
+        rows.map(str::to_owned).collect()
     };
-    count(0..100);
+    send_lines(0..100);
     ui.until(&["line 0099"]);
     ui.press(&[PAGE_UP]);
-    let (before, written) = (numbered(ui.until(&["↓ 16 more"])), ui.output().len());
-    count(100..2_000);
-    assert_eq!(numbered(ui.until(&["↓ 1916 more"])), before);
+    let rows_before = numbered_rows(ui.until(&["↓ 16 more"]));
+    let written = ui.output().len();
+
+    send_lines(100..2_000);
+    assert_eq!(numbered_rows(ui.until(&["↓ 1916 more"])), rows_before);
     assert!(
         !String::from_utf8_lossy(&ui.output()[written..]).contains("line"),
         "only differences are drawn"
@@ -129,40 +147,38 @@ fn long_output_moves_nothing_while_scrolled_up() {
     ui.until(&["line 1999"]);
 }
 
+/// Streams a reply in five parts, on a terminal that has the next of `sizes` for each part.
+/// Returns the last frame, without its top rows.
+fn frame_after_resizing(sizes: [(u16, u16); 5]) -> String {
+    let lab = Lab::new();
+    set_up_delegation(&lab, &["talker"]);
+    let (sender, reply) = manual_reply();
+    lab.model.script("<<talker>>", [reply]);
+    let (columns, rows) = sizes[0];
+    let ui = lab.open_at(&["--agent", "chief", "--goal", "Go"], columns, rows);
+    ui.until(&["task talker  running"]);
+    ui.press(&[TAB]);
+
+    let filler = "word ".repeat(20);
+    for (part, (columns, rows)) in sizes.into_iter().enumerate() {
+        let text = format!("- 日本語 and 🦀 in **part {part}**, {filler}\n");
+        sender.send(text).unwrap();
+        ui.resize(columns, rows);
+        // No action is bound to this key. It only causes a frame.
+        ui.press(&[F5]);
+    }
+    drop(sender);
+
+    let screen = ui.until(&["part 4", "talker ✓", "openai-chat/mock", "? help"]);
+    let rows: Vec<_> = screen.lines().skip(3).collect();
+    rows.join("\n")
+}
+
 #[test]
 fn after_resizing_mid_stream_the_frame_is_what_a_fresh_one_would_be() {
-    let frame = |sizes: &[(u16, u16)]| {
-        let lab = Lab::new();
-        delegate(&lab, &["talker"]);
-        let (dictate, reply) = dictated();
-        lab.model.script("<<talker>>", [reply]);
-        let ui = lab.open_at(
-            &["--agent", "chief", "--goal", "Go"],
-            sizes[0].0,
-            sizes[0].1,
-        );
-        ui.until(&["task talker  running"]);
-        ui.press(&[TAB]);
-        for at in 0..5 {
-            dictate
-                .send(format!(
-                    "- 日本語 and 🦀 in **part {at}**, {}\n",
-                    "word ".repeat(20)
-                ))
-                .unwrap();
-            let (columns, rows) = sizes[at.min(sizes.len() - 1)];
-            ui.resize(columns, rows);
-            ui.press(&["\x1b[15~"]);
-        }
-        drop(dictate);
-        let seen = ui.until(&["part 4", "talker ✓", "openai-chat/mock", "? help"]);
-        let rows: Vec<_> = seen.lines().skip(3).map(str::to_owned).collect();
-        rows.join("\n")
-    };
-    assert_eq!(
-        frame(&[(160, 50), (20, 5), (2, 2), (200, 3), (80, 24)]),
-        frame(&[(80, 24)])
-    );
+    let resized = frame_after_resizing([(160, 50), (20, 5), (2, 2), (200, 3), (80, 24)]);
+    let never_resized = frame_after_resizing([(80, 24); 5]);
+    assert_eq!(resized, never_resized);
 }
 
 #[test]
@@ -179,15 +195,11 @@ fn hostile_text_in_files_replies_and_the_editor_is_shown_and_not_obeyed() {
     ui.until(&[shown]);
     ui.press(&["e"]);
     ui.until(&["Editing", "A␛]0;TITLE␇"]);
-    ui.press(&[
-        ESC,
-        ENTER,
-        &format!("\x1b[200~{}\x1b[201~", hostile.replace('\x1b', "")),
-        ENTER,
-    ]);
+    ui.press(&[ESC, ENTER, &paste(&hostile.replace('\x1b', "")), ENTER]);
     ui.until(&["solo ✓", shown]);
-    let output = String::from_utf8_lossy(&ui.output()).into_owned();
-    assert!(!output.contains(['\u{202e}', '\u{9b}']) && !output.contains("\x1b]0;TITLE"));
+    let output = raw_output(&ui);
+    assert!(!output.contains(['\u{202e}', '\u{9b}']));
+    assert!(!output.contains("\x1b]0;TITLE"));
 }
 
 #[test]
@@ -196,24 +208,19 @@ fn the_mouse_picks_rows_tabs_and_links_and_the_wheel_scrolls() {
     lab.skill("zebra", "", &format!("{}LASTLINE", "step\n".repeat(40)));
     lab.write(".agents/skills/zebra/habitat.md", "GRASSLAND");
     let ui = lab.open(&[]);
-    let point = |button: u8, at: &str| {
-        let screen = ui.until(&[at]);
-        let (row, line) = screen
-            .lines()
-            .enumerate()
-            .find(|(_, line)| line.contains(at))
-            .unwrap();
-        let column = line.split(at).next().unwrap().chars().count();
-        ui.press(&[&format!("\x1b[<{button};{};{}M", column + 2, row + 1)]);
-    };
-    point(0, "zebra");
+
+    mouse_on(&ui, LEFT_BUTTON, "zebra");
     assert!(!ui.until(&["habitat.md"]).contains("LASTLINE"));
-    (0..6).for_each(|_| point(65, "step"));
+    for _ in 0..6 {
+        mouse_on(&ui, WHEEL_DOWN, "step");
+    }
     ui.until(&["LASTLINE"]);
-    (0..6).for_each(|_| point(64, "step"));
-    point(0, "habitat.md");
+    for _ in 0..6 {
+        mouse_on(&ui, WHEEL_UP, "step");
+    }
+    mouse_on(&ui, LEFT_BUTTON, "habitat.md");
     ui.until(&["GRASSLAND"]);
-    point(0, "Resolution");
+    mouse_on(&ui, LEFT_BUTTON, "Resolution");
     ui.until(&["Places searched"]);
 }
 
@@ -223,7 +230,7 @@ fn keys_and_themes_follow_the_users_settings_as_they_are_saved() {
     lab.env
         .insert("COLORTERM".to_owned(), "truecolor".to_owned());
     let ui = lab.open(&[]);
-    let ground = || ui.screen().cell(5, 100).unwrap().bgcolor();
+    let background = || ui.screen().cell(5, 100).unwrap().bgcolor();
     ui.until(&["? help"]);
     lab.write(
         "~/.config/greenroom/themes/mine.toml",
@@ -234,16 +241,16 @@ fn keys_and_themes_follow_the_users_settings_as_they_are_saved() {
         "theme: mine\nkeys: {help: H, qiut: x}\n",
     );
     ui.until(&["H help", "1 problem"]);
-    wait_for(|| ground() == vt100::Color::Rgb(1, 2, 3));
+    wait_for(|| background() == vt100::Color::Rgb(1, 2, 3));
     lab.write(
         "~/.config/greenroom/themes/mine.toml",
         "[palette]\nground = '#040506'",
     );
-    wait_for(|| ground() == vt100::Color::Rgb(4, 5, 6));
+    wait_for(|| background() == vt100::Color::Rgb(4, 5, 6));
     ui.press(&["T"]);
     ui.until(&["high-contrast"]);
     ui.press(&["light", ENTER]);
-    wait_for(|| ground() == vt100::Color::Rgb(0xfb, 0xfa, 0xf7));
+    wait_for(|| background() == vt100::Color::Rgb(0xfb, 0xfa, 0xf7));
     assert_eq!(
         lab.read("~/.config/greenroom/settings.yaml"),
         "theme: \"light\"\nkeys: {help: H, qiut: x}\n"
@@ -251,17 +258,17 @@ fn keys_and_themes_follow_the_users_settings_as_they_are_saved() {
 }
 
 #[test]
-fn what_the_command_line_names_must_exist_and_a_terminal_must_be_there() {
+fn starting_fails_without_a_terminal_or_with_an_unknown_name() {
     let lab = Lab::new();
     assert!(lab.run(&[]).stderr.contains("needs a terminal"));
-    for (flag, said) in [
+    for (flag, message) in [
         ("--agent", "no agent named `nobody`"),
         ("--theme", "no theme `nobody`"),
         ("--resume", "nobody"),
     ] {
         let mut ui = Terminal::start(&lab.command(&[flag, "nobody"]), 100, 24);
         assert_eq!(ui.child.wait().unwrap().exit_code(), 2);
-        ui.until(&["error:", said]);
+        ui.until(&["error:", message]);
         assert_restored(&ui);
     }
 }

@@ -1,0 +1,165 @@
+//! Streams a reply of the mock model as server-sent events, in the protocol of its request.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::net::TcpStream;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use serde_json::{Value, json};
+
+use super::request::{Request, elements};
+
+// The usage that every reply reports.
+const INPUT_TOKENS: u32 = 100;
+const OUTPUT_TOKENS: u32 = 10;
+
+struct ToolCall {
+    id: String,
+    name: String,
+    /// The arguments as JSON text.
+    arguments: String,
+}
+
+/// Sends each chunk of `text` as it is produced, and then the calls, each a name and arguments.
+pub fn send(
+    stream: &mut TcpStream,
+    request: &Request,
+    text: impl Iterator<Item = String>,
+    calls: &[(String, Value)],
+) -> io::Result<()> {
+    static NEXT_ID: AtomicU32 = AtomicU32::new(0);
+    let mut tool_calls = Vec::new();
+    for (name, arguments) in calls {
+        tool_calls.push(ToolCall {
+            id: format!("call_{}", NEXT_ID.fetch_add(1, Ordering::Relaxed)),
+            name: name.clone(),
+            arguments: arguments.to_string(),
+        });
+    }
+    match request.protocol.as_str() {
+        "messages" => send_messages(stream, request, text, &tool_calls),
+        "responses" => send_responses(stream, text, &tool_calls),
+        _ => send_chat_completions(stream, text, &tool_calls),
+    }
+}
+
+/// Replies in Anthropic's Messages protocol: a signed thinking block, a text block, and the calls.
+fn send_messages(
+    stream: &mut TcpStream,
+    request: &Request,
+    text: impl Iterator<Item = String>,
+    calls: &[ToolCall],
+) -> io::Result<()> {
+    let message = json!({"usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}});
+    send_event(stream, json!({"type": "message_start", "message": message}))?;
+
+    let signature = request.thinking_signature(elements(&request.body["messages"]).len());
+    let thinking = json!({"type": "thinking", "thinking": "", "signature": signature});
+    send_event(stream, block_start(0, thinking))?;
+
+    send_event(stream, block_start(1, json!({"type": "text", "text": ""})))?;
+    for chunk in text {
+        let delta = json!({"type": "text_delta", "text": chunk});
+        send_event(stream, block_delta(1, delta))?;
+    }
+
+    for (index, call) in (2..).zip(calls) {
+        let block = json!({"type": "tool_use", "id": call.id, "name": call.name, "input": {}});
+        send_event(stream, block_start(index, block))?;
+        let delta = json!({"type": "input_json_delta", "partial_json": call.arguments});
+        send_event(stream, block_delta(index, delta))?;
+    }
+
+    let stop_reason = if calls.is_empty() {
+        "end_turn"
+    } else {
+        "tool_use"
+    };
+    let end = json!({
+        "type": "message_delta",
+        "delta": {"stop_reason": stop_reason},
+        "usage": {"output_tokens": OUTPUT_TOKENS},
+    });
+    send_event(stream, end)?;
+    send_event(stream, json!({"type": "message_stop"}))
+}
+
+/// Replies in OpenAI's Responses protocol.
+fn send_responses(
+    stream: &mut TcpStream,
+    text: impl Iterator<Item = String>,
+    calls: &[ToolCall],
+) -> io::Result<()> {
+    let mut whole_text = String::new();
+    for chunk in text {
+        whole_text += &chunk;
+        let event = json!({"type": "response.output_text.delta", "delta": chunk});
+        send_event(stream, event)?;
+    }
+
+    let mut items = Vec::new();
+    if !whole_text.is_empty() {
+        let content = json!([{"type": "output_text", "text": whole_text}]);
+        items.push(json!({"type": "message", "role": "assistant", "content": content}));
+    }
+    for call in calls {
+        items.push(json!({
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": call.arguments,
+        }));
+    }
+    for item in items {
+        let event = json!({"type": "response.output_item.done", "item": item});
+        send_event(stream, event)?;
+    }
+
+    let usage = json!({"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS});
+    let response = json!({"status": "completed", "usage": usage});
+    let end = json!({"type": "response.completed", "response": response});
+    send_event(stream, end)
+}
+
+/// Replies in OpenAI's Chat Completions protocol.
+fn send_chat_completions(
+    stream: &mut TcpStream,
+    text: impl Iterator<Item = String>,
+    calls: &[ToolCall],
+) -> io::Result<()> {
+    for chunk in text {
+        send_event(stream, choice(json!({"content": chunk}), None))?;
+    }
+    for (index, call) in calls.iter().enumerate() {
+        let function = json!({"name": call.name, "arguments": call.arguments});
+        let delta = json!({"tool_calls": [{"index": index, "id": call.id, "function": function}]});
+        send_event(stream, choice(delta, None))?;
+    }
+
+    let finish_reason = if calls.is_empty() {
+        "stop"
+    } else {
+        "tool_calls"
+    };
+    send_event(stream, choice(json!({}), Some(finish_reason)))?;
+    let usage = json!({"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS});
+    send_event(stream, json!({"choices": [], "usage": usage}))?;
+    send_event(stream, "[DONE]")
+}
+
+fn block_start(index: usize, block: Value) -> Value {
+    json!({"type": "content_block_start", "index": index, "content_block": block})
+}
+
+fn block_delta(index: usize, delta: Value) -> Value {
+    json!({"type": "content_block_delta", "index": index, "delta": delta})
+}
+
+fn choice(delta: Value, finish_reason: Option<&str>) -> Value {
+    json!({"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
+}
+
+/// Sends one event, in a single write.
+fn send_event(stream: &mut TcpStream, data: impl Display) -> io::Result<()> {
+    stream.write_all(format!("data: {data}\n\n").as_bytes())
+}
