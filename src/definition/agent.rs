@@ -1,54 +1,64 @@
-//! Agents and profiles. Each is a partial plan: what it leaves out comes from its parent.
+//! An agent, as its file defines it.
+//!
+//! An [`Agent`] is a partial configuration: whatever it leaves out comes from its parent when
+//! `plan` merges the two. That is why an absent list (`None`) often differs from an empty one.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::model::Wish;
-use super::origin::named;
+use super::named::named;
 use super::{
     Action, Builtin, Dialect, Hook, Located, McpServer, Module, Origin, RuleList, ToolName, ToolSet,
 };
 
+/// The definition of an agent, in any dialect.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Agent {
     pub name: String,
-    /// The `name` in a file that is named by its stem.
+    /// The value of the `name` key, where the agent takes its name from its file instead.
     pub declared_name: Option<String>,
     pub description: String,
     pub dialect: Dialect,
     pub origin: Origin,
+    /// The agent's part of the system prompt.
     pub instruction: Located<String>,
-    /// `None` inherits; an empty list is no tools.
+    /// The tools that the file lists. `None` inherits, and an empty list means no tools.
     pub tools: Option<Located<Vec<ToolName>>>,
+    /// The tools that the file takes away, whether they are listed or inherited.
     pub removed_tools: Vec<ToolName>,
     pub tool_modules: Vec<Module>,
     pub providers: Vec<Module>,
+    /// The hook modules that the file lists. `None` inherits.
     pub hook_modules: Option<Vec<Module>>,
+    /// The module that runs the agent's loop.
     pub orchestrator: Option<Module>,
+    /// The module that keeps the agent's history.
     pub context: Option<Module>,
     pub hooks: Vec<Hook>,
     pub rules: Vec<RuleList>,
-    /// What would ask is denied.
+    /// Whether a call that would ask a person is denied instead.
     pub never_asks: bool,
     pub sandbox: Sandbox,
     pub mcp: Vec<McpServer>,
-    /// The first that can be had is taken.
+    /// The models that the agent asks for. The first that is available is used.
     pub models: Vec<Located<Wish>>,
     pub parameters: Parameters,
     pub roster: Roster,
+    /// The skills that are loaded when the session starts.
     pub skills: Vec<Located<String>>,
     pub handoffs: Vec<Handoff>,
     pub max_turns: Option<u32>,
     pub timeout: Option<Duration>,
+    /// What to type after the agent's name, for the composer to show.
     pub argument_hint: Option<String>,
-    /// Kept out of the composer's picker.
+    /// Whether the composer's picker leaves the agent out.
     pub hidden: bool,
-    /// No model may delegate to it, unless the caller names it.
+    /// Whether a model may delegate to the agent only if its caller's `agents` names it.
     pub manual_only: bool,
     pub disabled: bool,
 }
 
-/// Who an agent may delegate to.
+/// The agents that an agent may delegate to.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Roster {
     #[default]
@@ -57,15 +67,17 @@ pub enum Roster {
     Only(Vec<Located<String>>),
 }
 
+/// A next step that a person is offered when the agent is done: to continue with another agent.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Handoff {
     pub label: String,
     pub agent: Located<String>,
     pub prompt: String,
+    /// Whether the prompt is sent at once, instead of being put in the composer.
     pub send: bool,
 }
 
-/// Requests to a model, which are clamped or dropped where it would refuse them.
+/// The settings of a request to a model. Those that a model would refuse are clamped or dropped.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Parameters {
     pub temperature: Option<f64>,
@@ -74,158 +86,129 @@ pub struct Parameters {
     pub thinking: bool,
 }
 
+/// The `sandbox` key of a definition or a settings file.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Sandbox {
     pub mode: Option<Located<SandboxMode>>,
+    /// More folders that commands may write to.
     pub write: Vec<Located<String>>,
 }
 
 named! {
-    /// From the laxest to the strictest.
+    /// How far shell commands are confined, ordered from the least strict to the strictest.
     SandboxMode { Off = "off", Workspace = "workspace", ReadOnly = "read-only" }
 }
 
-/// A profile or a bundle: one layer of the root session's configuration.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Profile {
-    pub agent: Agent,
-    pub is_bundle: bool,
-    /// `extends` and `includes`, in the order in which they fold.
-    pub parents: Vec<Located<String>>,
-    pub exclusions: Vec<Exclusion>,
-    /// Files that join the prompt.
-    pub context: Vec<Located<String>>,
-    pub inline_agents: Vec<Arc<Agent>>,
-    pub agent_dirs: Vec<Located<String>>,
-}
-
-/// Removes what was inherited: the names given, or with `None` all.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Exclusion {
-    Tools(Option<Vec<String>>),
-    Hooks(Option<Vec<String>>),
-    Providers(Option<Vec<String>>),
-    Agents(Option<Vec<String>>),
-}
-
 impl Agent {
-    /// The tools that the file itself allows, or `None` where it sets no limit.
+    /// Returns the tools that the file itself allows, or `None` if it sets no limit.
     pub fn own_tools(&self) -> Option<ToolSet> {
-        (self.tools.is_some() || !self.removed_tools.is_empty())
-            .then(|| self.tools_given(&[ToolName::All]))
+        if self.tools.is_none() && self.removed_tools.is_empty() {
+            return None;
+        }
+        Some(self.tools_given(&[ToolName::All]))
     }
 
-    /// Its tools, where `inherited` is what it gets if it lists none.
+    /// Returns the agent's tools, where `inherited` is what it gets if it lists none.
+    ///
+    /// A list of tools implies `load_skill`, and a roster implies `task`.
     pub fn tools_given(&self, inherited: &[ToolName]) -> ToolSet {
         let mut set = ToolSet {
             with: inherited.to_vec(),
             without: self.removed_tools.clone(),
         };
-        if let Some(own) = &self.tools {
-            set.with.clone_from(&own.value);
-            let exact = self.dialect == Dialect::Amplifier && !self.tool_modules.is_empty();
-            if !own.value.is_empty() && !exact {
+        if let Some(listed) = &self.tools {
+            set.with.clone_from(&listed.value);
+            if !listed.value.is_empty() && !self.has_exact_tool_list() {
                 set.with.push(ToolName::Builtin(Builtin::LoadSkill));
             }
         }
+        let task = ToolName::Builtin(Builtin::Task);
         match &self.roster {
             Roster::Inherit => {}
-            Roster::Only(names) if names.is_empty() => {
-                set.without.push(ToolName::Builtin(Builtin::Task))
-            }
-            Roster::All | Roster::Only(_) => set.with.push(ToolName::Builtin(Builtin::Task)),
+            Roster::Only(names) if names.is_empty() => set.without.push(task),
+            Roster::All | Roster::Only(_) => set.with.push(task),
         }
         set
     }
 
-    /// What it may do, in a form that does not change when its prose does or its lines move.
+    /// Describes what the agent may do, one line for each right. The lines stay the same when the
+    /// agent's instruction changes, or when its keys move within the file.
     pub fn rights(&self) -> Vec<String> {
-        let tools = self.own_tools().map(|set| {
-            let join = |names: &[ToolName]| {
-                names
-                    .iter()
-                    .map(ToolName::to_string)
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            };
-            let removed = if set.without.is_empty() {
-                String::new()
-            } else {
-                format!(" without {}", join(&set.without))
-            };
-            format!("tools: {}{removed}", join(&set.with))
-        });
-        let rules = self.rules.iter().flat_map(|list| &list.rules);
-        let hook_modules = || self.hook_modules.iter().flatten();
-        let listed = self.hook_modules.as_ref().map(|_| {
-            format!(
-                "hook modules: {}",
-                hook_modules()
-                    .map(|module| module.id.as_str())
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
-        });
-        let modules = self
+        let mut rights = Vec::new();
+        if let Some(tools) = self.own_tools() {
+            let mut line = format!("tools: {}", join_names(&tools.with));
+            if !tools.without.is_empty() {
+                line += &format!(" without {}", join_names(&tools.without));
+            }
+            rights.push(line);
+        }
+        for rule in self.rules.iter().flat_map(|list| &list.rules) {
+            let scope = if rule.inherit { "" } else { " (not inherited)" };
+            rights.push(format!("rule: {rule}{scope}"));
+        }
+        for hook in &self.hooks {
+            rights.push(format!("hook: {}", hook.with_options()));
+        }
+        for server in &self.mcp {
+            rights.push(format!("MCP server {server}"));
+        }
+        if let Some(mode) = &self.sandbox.mode {
+            rights.push(format!("sandbox: {}", mode.value));
+        }
+        for dir in &self.sandbox.write {
+            rights.push(format!("sandbox writes: {}", dir.value));
+        }
+        if let Some(modules) = &self.hook_modules {
+            let ids: Vec<_> = modules.iter().map(|module| module.id.as_str()).collect();
+            rights.push(format!("hook modules: {}", ids.join(", ")));
+        }
+        let hook_modules = self.hook_modules.iter().flatten();
+        for module in self
             .tool_modules
             .iter()
             .chain(&self.providers)
-            .chain(hook_modules())
-            .flat_map(|module| {
-                let source = module
-                    .source
-                    .iter()
-                    .map(|source| format!("{} from {}", module.id, source.value));
-                let config = module
-                    .config
-                    .iter()
-                    .filter(|(key, _)| !["model", "temperature", "max_tokens"].contains(&&***key));
-                source.chain(
-                    config.map(|(key, setting)| format!("{} {key}: {}", module.id, setting.shown)),
-                )
-            });
-        (tools.into_iter())
-            .chain(rules.map(|rule| {
-                format!(
-                    "rule: {rule}{}",
-                    if rule.inherit { "" } else { " (not inherited)" }
-                )
-            }))
-            .chain(
-                self.hooks
-                    .iter()
-                    .map(|hook| format!("hook: {}", hook.with_options())),
-            )
-            .chain(self.mcp.iter().map(|server| format!("MCP server {server}")))
-            .chain(
-                self.sandbox
-                    .mode
-                    .iter()
-                    .map(|mode| format!("sandbox: {}", mode.value)),
-            )
-            .chain(
-                self.sandbox
-                    .write
-                    .iter()
-                    .map(|folder| format!("sandbox writes: {}", folder.value)),
-            )
-            .chain(listed)
-            .chain(modules)
-            .chain(self.never_asks.then(|| "never asks".to_owned()))
-            .collect()
+            .chain(hook_modules)
+        {
+            rights.extend(module_rights(module));
+        }
+        if self.never_asks {
+            rights.push("never asks".to_owned());
+        }
+        rights
     }
 
-    /// Whether it has anything that lets more happen than the defaults do.
+    /// Returns whether the agent has anything that lets more happen than the defaults do.
     pub fn loosens(&self) -> bool {
-        self.rules
-            .iter()
-            .flat_map(|list| &list.rules)
-            .any(|rule| rule.action == Action::Allow && !rule.inert)
-            || self
-                .sandbox
-                .mode
-                .as_ref()
-                .is_some_and(|mode| mode.value == SandboxMode::Off)
-            || !(self.hooks.is_empty() && self.mcp.is_empty() && self.sandbox.write.is_empty())
+        let mut rules = self.rules.iter().flat_map(|list| &list.rules);
+        let has_allow_rule = rules.any(|rule| rule.action == Action::Allow && !rule.inert);
+        let runs_programs = !self.hooks.is_empty() || !self.mcp.is_empty();
+        let sandbox_mode = self.sandbox.mode.as_ref().map(|mode| mode.value);
+        let widens_sandbox =
+            sandbox_mode == Some(SandboxMode::Off) || !self.sandbox.write.is_empty();
+        has_allow_rule || runs_programs || widens_sandbox
     }
+
+    /// Returns whether the agent lists modules in Amplifier's way, where skills are a module too.
+    fn has_exact_tool_list(&self) -> bool {
+        self.dialect == Dialect::Amplifier && !self.tool_modules.is_empty()
+    }
+}
+
+fn join_names(names: &[ToolName]) -> String {
+    let names: Vec<_> = names.iter().map(ToolName::to_string).collect();
+    names.join(", ")
+}
+
+/// Describes a module's source and configuration, except for the keys that only tune the model.
+fn module_rights(module: &Module) -> Vec<String> {
+    let mut rights = Vec::new();
+    if let Some(source) = &module.source {
+        rights.push(format!("{} from {}", module.id, source.value));
+    }
+    for (key, setting) in &module.config {
+        if !matches!(key.as_str(), "model" | "temperature" | "max_tokens") {
+            rights.push(format!("{} {key}: {}", module.id, setting.shown));
+        }
+    }
+    rights
 }

@@ -1,4 +1,7 @@
-//! Commands that run at moments of a session.
+//! Hooks: commands that run when something happens in a session.
+//!
+//! A [`Hook`] pairs a [`Trigger`] with a command. The command can block the event or add context to
+//! it. It runs outside the sandbox, so a hook in a project's file needs trust.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,25 +10,27 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::origin::named;
+use super::named::named;
 use super::{Origin, Rule, ToolSelector};
 
+/// One hook, in any dialect.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Hook {
     pub trigger: Trigger,
     pub filter: HookFilter,
-    /// `if`: it runs only for the calls that this rule may match.
+    /// The hook's `if`. The hook runs only for the calls that this rule may match.
     pub condition: Option<Rule>,
     pub command: HookCommand,
     pub timeout: Option<Duration>,
+    /// Whether a command that fails or times out blocks the event.
     pub fail_closed: bool,
-    /// It does not run again in a session in which it has passed.
+    /// Whether the hook is skipped in a session in which it has passed once.
     pub once: bool,
-    /// Its answer decides nothing.
+    /// Whether the hook's answer is ignored.
     pub is_async: bool,
-    /// Why it cannot run as it was written, and so does not run.
+    /// Why the hook cannot run as it was written. A hook with a reason never runs.
     pub refusal: Option<String>,
-    /// For the hook of another folder of a monorepo: that folder, which it takes as the project.
+    /// For a hook from another folder of a monorepo, that folder. The hook sees it as the project.
     pub project: Option<PathBuf>,
     pub form: HookForm,
     pub origin: Origin,
@@ -34,15 +39,16 @@ pub struct Hook {
 /// What a hook runs. All of it is part of what a person trusts.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct HookCommand {
-    /// A shell line or, with `args`, a program.
+    /// A shell command line or, if `args` is set, a program.
     pub line: String,
-    /// With a list, even an empty one, no shell is involved.
+    /// The program's arguments. With a list, even an empty one, no shell is involved.
     pub args: Option<Vec<String>>,
     pub cwd: Option<String>,
     pub env: BTreeMap<String, String>,
 }
 
 named! {
+    /// The events at which a hook can run.
     Trigger {
         SessionStart = "session_start",
         BeforeAgent = "before_agent",
@@ -56,15 +62,15 @@ named! {
     }
 }
 
-/// Which calls a hook sees.
+/// The calls or subagents that a hook applies to.
 #[derive(Debug, Clone, PartialEq)]
 pub enum HookFilter {
     Tools(ToolSelector),
-    /// Claude Code's `matcher`: a regular expression over its names of tools, or over the names of subagents.
+    /// Claude Code's `matcher`: a regular expression over its tool names, or over subagent names.
     Matcher(String),
 }
 
-/// Whose conventions a hook was written for, which decides what it is given.
+/// The tool whose conventions a hook follows, which decides the input that it gets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum HookForm {
     Greenroom,
@@ -73,6 +79,7 @@ pub enum HookForm {
 }
 
 impl Trigger {
+    /// Returns Claude Code's name for the event.
     pub fn claude_name(self) -> &'static str {
         match self {
             Self::SessionStart => "SessionStart",
@@ -89,7 +96,7 @@ impl Trigger {
 }
 
 impl Hook {
-    /// A hook that has no command yet.
+    /// Creates a hook that has no command yet.
     pub fn new(trigger: Trigger, filter: HookFilter, form: HookForm, origin: Origin) -> Self {
         Self {
             trigger,
@@ -107,7 +114,7 @@ impl Hook {
         }
     }
 
-    /// The hook, with the options that decide when it runs and what it can stop.
+    /// Describes the hook, with the options that decide when it runs and what it can stop.
     pub fn with_options(&self) -> String {
         let mut text = self.to_string();
         if let Some(rule) = &self.condition {
@@ -152,13 +159,14 @@ impl fmt::Display for Hook {
     }
 }
 
-/// The command as it would be typed in a shell.
+/// Shows the command as it would be typed in a shell.
 impl fmt::Display for HookCommand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(args) = &self.args else {
             return f.write_str(&self.line);
         };
-        let words = std::iter::once(&self.line).chain(args).map(String::as_str);
+        let mut words = vec![self.line.as_str()];
+        words.extend(args.iter().map(String::as_str));
         let line = shlex::Quoter::new().allow_nul(true).join(words);
         f.write_str(&line.unwrap_or_default())
     }

@@ -2,27 +2,39 @@
 
 use std::time::Duration;
 
+/// The largest definition or settings file that is read.
 pub const FILE_BYTES: u64 = 2 << 20;
+/// The largest frontmatter that is parsed.
 pub const FRONTMATTER_BYTES: usize = 256 << 10;
+/// The most that mentioned files may add up to.
 pub const MENTION_BYTES: usize = 4 << 20;
-/// Of folders under a root, and of mentions, includes and `extends`.
+/// The deepest nesting of folders under a root, and of mentions, `includes` and `extends`.
 pub const DEPTH: usize = 8;
+/// How many times a request to a model is tried.
 pub const MODEL_ATTEMPTS: u32 = 5;
+/// The most of a tool's result that a model is given.
 pub const RESULT_BYTES: usize = 50_000;
+/// The most of a longer result that is kept in a file.
 pub const OVERFLOW_BYTES: u64 = 10 << 20;
-/// How much of a model's window the system prompt and the tools may fill, in percent.
+/// How much of a model's context window the system prompt and the tools may fill, in percent.
 pub const OPENING_SHARE: u64 = 80;
+/// The time limit of a command in a skill's body.
 pub const SKILL_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The limits of `limits` and `delegation` in settings.
+/// The limits that the `limits` and `delegation` settings can change.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Limits {
+    /// The most model calls for one message.
     pub max_turns: u32,
     pub shell_timeout: Duration,
     pub hook_timeout: Duration,
+    /// How long a model's reply may be silent.
     pub stream_timeout: Duration,
+    /// The most levels of delegation below the root session.
     pub max_depth: u32,
+    /// The most delegated sessions that run at the same time.
     pub max_parallel: u32,
+    /// The most sessions in one run.
     pub max_sessions: u32,
 }
 
@@ -40,7 +52,13 @@ impl Default for Limits {
     }
 }
 
-/// A timeout as people write it. Anything above a year is a year, so that adding it to a clock cannot overflow.
+/// Converts a positive number of seconds to a timeout. It is capped at a year, so that adding it
+/// to the current time cannot overflow.
 pub fn seconds(number: f64) -> Option<Duration> {
-    (number > 0.0).then(|| Duration::from_secs_f64(number.min(365.0 * 86_400.0)))
+    const YEAR: f64 = 365.0 * 86_400.0;
+    if number > 0.0 {
+        Some(Duration::from_secs_f64(number.min(YEAR)))
+    } else {
+        None
+    }
 }

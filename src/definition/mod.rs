@@ -1,13 +1,21 @@
-//! The vocabulary: what agents, skills, profiles and their rules are, whichever format they came from.
+//! The data model: agents, skills, profiles, rules, hooks and tools.
+//!
+//! These types are the same whichever tool's format a file is in. `dialect` parses files into them,
+//! and everything else works on them. Nothing here does I/O. Most values carry an [`Origin`], the
+//! file and line that set them, which also decides whether they need trust.
 
 mod agent;
 mod diagnostic;
+mod grant;
 mod hook;
 pub mod limits;
+mod mcp;
 pub mod model;
 mod module;
+mod named;
 mod origin;
 mod pattern;
+mod profile;
 mod prompt;
 mod rule;
 mod script;
@@ -16,25 +24,26 @@ mod skill;
 mod tool;
 mod trust;
 
-pub use agent::{Agent, Exclusion, Handoff, Parameters, Profile, Roster, Sandbox, SandboxMode};
+pub use agent::{Agent, Handoff, Parameters, Roster, Sandbox, SandboxMode};
 pub use diagnostic::{Code, Diagnostic, Fix, Severity};
+pub use grant::{Grant, GrantScope};
 pub use hook::{Hook, HookCommand, HookFilter, HookForm, Trigger};
+pub use mcp::{McpServer, McpTransport, ServerState, ServerTools};
 pub use module::{ContextModule, HookModule, LoopModule, Module, Setting, merge_modules};
-pub(crate) use origin::named;
+pub(crate) use named::named;
 pub use origin::{BUNDLED_ROOT, Dialect, Kind, Located, Origin, Owner, Remote, Source};
 pub use pattern::{Anchors, PathPattern, normalize};
+pub use profile::{Exclusion, Profile};
 pub use prompt::{Instruction, Prompt};
-pub use rule::{Action, Condition, Grant, GrantScope, Order, Rule, RuleList, ToolSelector};
+pub use rule::{Action, Condition, Order, Rule, RuleList, ToolSelector};
 pub use script::{Script, ScriptedCall, Turn};
 pub use secret::secret_marker;
 pub use skill::Skill;
-pub use tool::{
-    Builtin, CustomTool, McpServer, McpTransport, ServerState, ServerTools, ToolKind, ToolName,
-    ToolSet,
-};
+pub use tool::{Builtin, CustomTool, ToolKind, ToolName, ToolSet};
 pub use trust::{TrustItem, TrustKind};
 
-/// The form in which names are compared: letter case, and whether words are joined by `-`, `_` or a space, do not count.
+/// Returns the form in which names are compared. It ignores letter case, and whether words are
+/// joined by `-`, `_` or a space.
 pub fn name_key(name: &str) -> String {
     name.trim().to_lowercase().replace(['_', ' '], "-")
 }

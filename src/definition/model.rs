@@ -1,13 +1,17 @@
-//! Models and providers by name, and a dated table of what is known about them.
+//! Models and providers: how they are named, and a dated table of what is known about them.
+//!
+//! A definition asks for a model with a selector, which may be vague (`sonnet`, a role). `plan`
+//! resolves that to a [`ModelId`] at a [`Provider`], using the table and the defaults here.
 
 use std::fmt;
 
-use super::origin::named;
+use super::named::named;
 use crate::text::wildcard;
 
 /// When the table was last compared with the vendors' documentation.
 pub const TABLE_DATE: &str = "2026-12";
-/// `provider/id`.
+
+/// The full name of a model, written `provider/id`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModelId {
     pub provider: String,
@@ -19,8 +23,9 @@ pub struct ModelId {
 pub enum Wish {
     /// An id, an alias, a display name or a glob.
     Name(String),
+    /// A purpose, such as `fast` or `reasoning`.
     Role(String),
-    /// With no model, the provider's usual one.
+    /// A provider and one of its models. Without a model, the provider's default is meant.
     Preference {
         provider: String,
         model: Option<String>,
@@ -28,19 +33,22 @@ pub enum Wish {
 }
 
 named! {
+    /// The API that a provider speaks: Anthropic's Messages, or OpenAI's Responses or Chat
+    /// Completions.
     Protocol { Messages = "messages", Responses = "responses", Chat = "chat" }
 }
 
-/// A service, as data.
+/// A service that serves models.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Provider {
     pub name: String,
     pub protocol: Protocol,
     pub base_url: String,
+    /// The environment variable that the key is read from.
     pub key_variable: Option<String>,
     pub key: Option<Secret>,
     pub needs_key: bool,
-    /// A person gave its address or named it in settings.
+    /// Whether the user gave the provider's address, or named the provider in settings.
     pub configured: bool,
     pub quirks: Quirks,
 }
@@ -48,32 +56,37 @@ pub struct Provider {
 /// How a Chat Completions server differs from OpenAI's.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Quirks {
-    /// It reads `max_tokens`, not `max_completion_tokens`.
+    /// Whether the server reads `max_tokens` instead of `max_completion_tokens`.
     pub old_max_tokens: bool,
-    /// It refuses `stream_options`.
+    /// Whether the server refuses `stream_options`.
     pub no_stream_options: bool,
 }
 
-/// An API key. It has no `Display`, and its `Debug` says nothing.
+/// An API key. It has no `Display`, and its `Debug` hides the key.
 #[derive(Clone, PartialEq)]
 pub struct Secret(pub String);
 
+/// What is known about a model. `None` means unknown.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Facts {
+    /// The size of the context window, in tokens.
     pub window: Option<u64>,
+    /// The most tokens in one reply.
     pub max_output: Option<u64>,
     pub price: Option<Price>,
-    /// It refuses `temperature` and a thinking budget, and decides itself how long to think.
+    /// Whether the model decides itself how long to think, and so refuses `temperature` and a
+    /// thinking budget.
     pub adaptive: bool,
 }
 
-/// Dollars for a million tokens.
+/// The price of a million tokens, in dollars.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Price {
     pub input: f64,
     pub output: f64,
 }
 
+/// Returns a Claude model's row of the table. `price` is that of input, then of output.
 const fn claude(window: u64, max_output: u64, price: Option<(f64, f64)>, adaptive: bool) -> Facts {
     let price = match price {
         Some((input, output)) => Some(Price { input, output }),
@@ -94,7 +107,7 @@ const GPT: Facts = Facts {
     adaptive: true,
 };
 
-/// Within a family, the newest comes first.
+/// The known models, as provider, id and information. Within a family, the newest comes first.
 pub const TABLE: &[(&str, &str, Facts)] = &[
     (
         "anthropic",
@@ -141,7 +154,7 @@ pub const TABLE: &[(&str, &str, Facts)] = &[
     ("openai", "gpt-5.6-luna", GPT),
 ];
 
-/// The model that serves a role at a provider unless settings name another.
+/// Returns the model that a provider uses for a role, unless settings name another.
 pub fn default_for(provider: &str, role: &str) -> Option<&'static str> {
     let [general, fast, deep] = match provider {
         "anthropic" => ["claude-sonnet-5-5", "claude-haiku-5-5", "claude-opus-5-5"],
@@ -162,55 +175,61 @@ pub fn default_for(provider: &str, role: &str) -> Option<&'static str> {
     }
 }
 
-/// The hosted model that an id, alias, display name or glob means.
+/// Returns the hosted model that an id, alias, display name or glob refers to.
 pub fn identify(name: &str) -> Option<ModelId> {
-    let plain = name
-        .split(['(', '['])
-        .next()
-        .unwrap_or(name)
-        .trim()
-        .to_lowercase()
-        .replace(' ', "-");
-    let plain = if plain.contains("claude") {
-        plain.replace('.', "-")
-    } else {
-        plain
-    };
-    let is_alias = |id: &str| {
-        id.strip_prefix("claude-")
-            .and_then(|rest| rest.split('-').next())
-            == Some(plain.trim_start_matches("claude-"))
-    };
-    if let Some((provider, id, _)) = TABLE
-        .iter()
-        .find(|(_, id, _)| wildcard(&plain, id) || is_alias(id))
-    {
-        return Some(ModelId::new(provider, id));
-    }
-    let families = [
+    const ID_PREFIXES: &[(&str, &str)] = &[
         ("claude-", "anthropic"),
         ("gpt-", "openai"),
         ("o3", "openai"),
         ("o4", "openai"),
         ("gemini-", "gemini"),
     ];
-    let (_, provider) = families
+
+    let name = normalize_name(name);
+    let alias = name.trim_start_matches("claude-");
+    for (provider, id, _) in TABLE {
+        if wildcard(&name, id) || claude_family(id) == Some(alias) {
+            return Some(ModelId::new(provider, id));
+        }
+    }
+    if name.contains('*') {
+        return None;
+    }
+    // A model that is not in the table is still recognised by the start of its id.
+    let (_, provider) = ID_PREFIXES
         .iter()
-        .find(|(start, _)| plain.starts_with(start) && !plain.contains('*'))?;
-    Some(ModelId::new(provider, &plain))
+        .find(|(prefix, _)| name.starts_with(prefix))?;
+    Some(ModelId::new(provider, &name))
 }
 
-/// What the table says of a model, whoever serves it. A date after the id does not count.
+/// Returns what the table says about a model, whichever provider serves it.
 pub fn facts(id: &str) -> Facts {
-    let undated = id
-        .rsplit_once('-')
-        .filter(|(_, date)| date.len() == 8)
-        .map_or(id, |(start, _)| start);
-    let known = TABLE
-        .iter()
-        .find(|(_, known, _)| *known == undated)
-        .map(|(.., facts)| *facts);
-    known.unwrap_or_default()
+    // An id may end in its release date, as in `-20251001`.
+    let id = match id.rsplit_once('-') {
+        Some((undated, date)) if date.len() == 8 => undated,
+        _ => id,
+    };
+    match TABLE.iter().find(|(_, known_id, _)| *known_id == id) {
+        Some((_, _, info)) => *info,
+        None => Facts::default(),
+    }
+}
+
+/// Turns a display name into the form of an id: `Claude Sonnet 4.5 (copilot)` becomes
+/// `claude-sonnet-4-5`.
+fn normalize_name(name: &str) -> String {
+    let without_remark = name.split(['(', '[']).next().unwrap_or(name);
+    let id = without_remark.trim().to_lowercase().replace(' ', "-");
+    if id.contains("claude") {
+        id.replace('.', "-")
+    } else {
+        id
+    }
+}
+
+/// Returns the family in a Claude model's id, such as `sonnet`.
+fn claude_family(id: &str) -> Option<&str> {
+    id.strip_prefix("claude-")?.split('-').next()
 }
 
 impl ModelId {
@@ -221,7 +240,7 @@ impl ModelId {
         }
     }
 
-    /// A bare provider gets an empty id.
+    /// Parses `provider/id`. A provider alone gets an empty id.
     pub fn parse(text: &str) -> Self {
         let (provider, id) = text.trim().split_once('/').unwrap_or((text.trim(), ""));
         Self::new(provider, id)
@@ -231,13 +250,14 @@ impl ModelId {
         self.provider == "script"
     }
 
-    /// Whether using it runs a program or plays a file on this machine.
+    /// Returns whether using the model runs a program or plays a script on this machine.
     pub fn is_on_this_machine(&self) -> bool {
         self.is_scripted() || self.provider == "local"
     }
 }
 
 impl Provider {
+    /// Returns whether the provider has a key, or needs none.
     pub fn is_usable(&self) -> bool {
         self.key.is_some() || !self.needs_key
     }

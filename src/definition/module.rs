@@ -1,10 +1,14 @@
-//! Modules: the named, configured parts of which a plan is merged.
+//! Modules: the named, configurable parts of a session, in Amplifier's terms.
+//!
+//! A definition lists its tools, providers, hooks, loop and context as modules, each with an id
+//! such as `tool-bash` and a map of settings. When a child lists a module that its parent has, the
+//! two maps are merged key by key.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::origin::named;
+use super::named::named;
 use super::{Located, Origin};
 
 named! {
@@ -41,22 +45,25 @@ named! {
     }
 }
 
+/// One module as a definition lists it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Module {
     pub id: String,
+    /// The folder or git address that provides the module.
     pub source: Option<Located<String>>,
     pub config: BTreeMap<String, Setting>,
     pub origin: Origin,
 }
 
-/// One key of a module's configuration. Its shape is the module's business, so it stays JSON.
+/// One key of a module's configuration. Only the module knows its shape, so it stays JSON.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Setting {
+    /// The value to use. In a plan, its variables are expanded.
     pub value: Value,
-    /// As written, with `${VAR}` unexpanded: the form that may be shown.
+    /// The value as it was written, with `${VAR}` unexpanded.
     pub shown: Value,
     pub origin: Origin,
-    /// Where the value that this one replaced was set.
+    /// The origin of the inherited value that this one replaced.
     pub overrides: Option<Origin>,
 }
 
@@ -79,33 +86,35 @@ impl Module {
         self.config.get(key).map(|setting| &setting.value)
     }
 
+    /// Returns a setting that is a string, unless it is empty.
     pub fn text(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str().filter(|text| !text.is_empty())
     }
 
-    /// A number, also when a variable made it text.
+    /// Returns a setting that is a number, or a string that holds one, as a variable would give.
     pub fn number(&self, key: &str) -> Option<f64> {
-        self.get(key)?
-            .as_f64()
-            .or_else(|| self.text(key)?.parse().ok())
+        match self.get(key)? {
+            Value::String(text) => text.parse().ok(),
+            value => value.as_f64(),
+        }
     }
 
+    /// Returns a setting that is a list of strings. A single string counts as a list of one.
     pub fn texts(&self, key: &str) -> Option<Located<Vec<String>>> {
         let setting = self.config.get(key)?;
-        Some(
-            setting.origin.holding(match &setting.value {
-                Value::String(one) => vec![one.clone()],
-                other => other
-                    .as_array()?
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .map(str::to_owned)
-                    .collect(),
-            }),
-        )
+        let texts = match &setting.value {
+            Value::String(text) => vec![text.clone()],
+            Value::Array(items) => items
+                .iter()
+                .filter_map(Value::as_str)
+                .map(str::to_owned)
+                .collect(),
+            _ => return None,
+        };
+        Some(setting.origin.holding(texts))
     }
 
-    /// This module with `child`'s values over its own, key by key at every level.
+    /// Returns this module with the settings of `child` merged over its own, at every level.
     pub fn overlaid(&self, child: &Self) -> Self {
         let mut config = self.config.clone();
         for (key, setting) in &child.config {
@@ -129,16 +138,29 @@ impl Module {
         }
     }
 
-    /// This module over its namesake among `parents`, if it has one.
+    /// Returns this module merged over the one with the same id in `parents`, if there is one.
     pub fn over(&self, parents: &[Self]) -> Self {
-        parents
-            .iter()
-            .find(|parent| parent.id == self.id)
-            .map_or_else(|| self.clone(), |parent| parent.overlaid(self))
+        match parents.iter().find(|parent| parent.id == self.id) {
+            Some(parent) => parent.overlaid(self),
+            None => self.clone(),
+        }
     }
 }
 
-/// Both lists together, paired by id.
+impl Setting {
+    /// Returns the value of `key` for display: as it was written, unless that is a literal API key.
+    pub fn shown(&self, key: &str) -> Value {
+        let is_literal_key = key == "api_key" && !self.shown.to_string().contains("${");
+        if is_literal_key {
+            "[key]".into()
+        } else {
+            self.shown.clone()
+        }
+    }
+}
+
+/// Returns the modules of both lists. Where an id is in both, the child's is merged over the
+/// parent's.
 pub fn merge_modules(parents: &[Module], children: &[Module]) -> Vec<Module> {
     let mut merged = parents.to_vec();
     for child in children {
@@ -150,6 +172,7 @@ pub fn merge_modules(parents: &[Module], children: &[Module]) -> Vec<Module> {
     merged
 }
 
+/// Merges two objects key by key. In any other case the child replaces the parent.
 fn overlay(parent: Value, child: &Value) -> Value {
     let (Value::Object(mut merged), Value::Object(child)) = (parent, child) else {
         return child.clone();
@@ -159,16 +182,4 @@ fn overlay(parent: Value, child: &Value) -> Value {
         *slot = overlay(slot.take(), value);
     }
     Value::Object(merged)
-}
-
-impl Setting {
-    /// As written, unless `key` says that what is written is itself a secret.
-    pub fn shown(&self, key: &str) -> Value {
-        let is_literal_key = key == "api_key" && !self.shown.to_string().contains("${");
-        if is_literal_key {
-            "[key]".into()
-        } else {
-            self.shown.clone()
-        }
-    }
 }

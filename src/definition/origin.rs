@@ -1,26 +1,34 @@
 //! Where a definition, or any value in one, came from.
+//!
+//! An [`Origin`] serves two purposes. Messages and screens point to its file and line, and its
+//! [`Owner`] decides whether the value needs trust before it takes effect.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// Files compiled into the binary have paths under this folder, which is on no disk.
+use super::named::named;
+
+/// The folder under which the files that are compiled into the binary appear. It is not on disk.
 pub const BUNDLED_ROOT: &str = "/<bundled>";
 
-/// A line of a file, and who answers for that file.
+/// A line of a file, and the owner of that file.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Origin {
     pub path: Arc<Path>,
+    /// The line number, starting at 1.
     pub line: u32,
     pub owner: Owner,
 }
 
-/// Whose word it takes to trust a file.
+/// Who controls a file, which decides whether its contents need trust.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Owner {
     /// The user's own folders, files named by a flag or a variable, and bundled files.
     User,
+    /// The project, whose files anyone may have written.
     Project,
+    /// A fetched git source, which is trusted one commit at a time.
     Remote(Arc<Remote>),
 }
 
@@ -29,6 +37,7 @@ pub enum Owner {
 pub struct Remote {
     pub url: String,
     pub commit: String,
+    /// The folder of the checkout in the cache.
     pub checkout: PathBuf,
 }
 
@@ -40,6 +49,7 @@ pub struct Located<T> {
 }
 
 impl Origin {
+    /// Returns the origin of a file's first line.
     pub fn new(path: impl AsRef<Path>, owner: Owner) -> Self {
         Self {
             path: path.as_ref().into(),
@@ -48,6 +58,7 @@ impl Origin {
         }
     }
 
+    /// Returns the origin of another line of the same file.
     pub fn at(&self, line: u32) -> Self {
         Self {
             line,
@@ -55,6 +66,7 @@ impl Origin {
         }
     }
 
+    /// Pairs a value with this origin.
     pub fn holding<T>(&self, value: T) -> Located<T> {
         Located {
             value,
@@ -62,12 +74,13 @@ impl Origin {
         }
     }
 
+    /// Returns the folder that contains the file.
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
 }
 
-/// The origin of what greenroom supplies itself.
+/// The default is the origin of the values that greenroom supplies itself.
 impl Default for Origin {
     fn default() -> Self {
         Self::new(Path::new(BUNDLED_ROOT).join("defaults"), Owner::User)
@@ -80,7 +93,7 @@ impl<T: Default> Default for Located<T> {
     }
 }
 
-/// The short form, `file.md:9`.
+/// Shows the file's name and the line, as in `reviewer.md:9`.
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
@@ -92,57 +105,28 @@ impl fmt::Display for Origin {
     }
 }
 
-/// Declares an enum whose variants have fixed names in files and output.
-macro_rules! named {
-    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal),* $(,)? }) => {
-        $(#[$meta])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-        pub enum $name { $($(#[$variant_meta])* #[serde(rename = $text)] $variant),* }
-
-        impl $name {
-            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
-
-            pub(crate) fn name(self) -> &'static str {
-                match self { $(Self::$variant => $text),* }
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = String;
-
-            fn from_str(name: &str) -> Result<Self, String> {
-                Self::ALL.iter().copied().find(|each| each.name() == name).ok_or_else(|| {
-                    let names: Vec<_> = Self::ALL.iter().map(|each| each.name()).collect();
-                    format!("`{name}` is not one of {}", names.join(", "))
-                })
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.name())
-            }
-        }
-    };
-}
-pub(crate) use named;
-
 named! {
     /// The kind of place in which a file was found.
     Source {
+        /// An environment variable that overrides one agent.
         Env = "env",
+        /// A folder that a flag, a setting or a profile names.
         Configured = "configured",
+        /// A profile's own text, or a program that uses the Rust API.
         Inline = "inline",
         User = "user",
         Project = "project",
         ProjectCollection = "project-collection",
         UserCollection = "user-collection",
+        /// A git source.
         Remote = "remote",
+        /// The content that is compiled into the binary.
         Bundled = "bundled",
     }
 }
 
 named! {
+    /// The kind of definition that a file holds.
     Kind {
         Agent = "agent",
         Skill = "skill",

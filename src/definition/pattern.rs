@@ -1,4 +1,8 @@
-//! Path patterns, with the rules of gitignore, and room for folders outside the project.
+//! Path patterns, as rules and instruction files use them.
+//!
+//! The syntax is that of gitignore, with additions for paths outside the project. A pattern's
+//! prefix says which folder it starts from (see [`Start`]), and the rest is a glob below that
+//! folder.
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -12,11 +16,11 @@ pub struct Anchors {
     pub home: PathBuf,
 }
 
-/// A pattern also matches everything below a folder that it matches.
+/// A pattern that matches paths. It also matches everything below a folder that it matches.
 #[derive(Debug, Clone)]
 pub struct PathPattern {
     text: String,
-    /// Compiled on first use: most patterns are never matched in a given run.
+    /// The compiled glob. It is made on first use, since most patterns are never matched in a run.
     matcher: Arc<OnceLock<Option<GlobMatcher>>>,
     base: Option<Arc<Base>>,
 }
@@ -24,6 +28,7 @@ pub struct PathPattern {
 /// The folder of a monorepo in which a pattern was written, where that is not the project.
 #[derive(Debug, PartialEq)]
 struct Base {
+    /// The folder that the pattern treats as the project.
     folder: PathBuf,
     /// Where the project really is. A scenario's tools work in a copy of it.
     project: PathBuf,
@@ -35,17 +40,18 @@ enum Start {
     Anywhere,
     /// `src/**`, `./Makefile`.
     Project,
-    /// `/docs/**`: gitignore means the project's root by it, and people also mean the disk's.
+    /// `/docs/**`: in gitignore this is the project's root, but people also mean the disk's.
     ProjectOrDisk,
     /// `//etc/**`.
     Disk,
     /// `~/notes/**`.
     Home,
-    /// `../sibling/**`: so many folders above the project.
+    /// `../sibling/**`: this many folders above the project.
     Above(usize),
 }
 
 impl PathPattern {
+    /// Parses a pattern, or fails with a message for the user.
     pub fn new(text: &str) -> Result<Self, String> {
         let pattern = Self {
             text: text.trim().to_owned(),
@@ -62,7 +68,8 @@ impl PathPattern {
         &self.text
     }
 
-    /// Whether the last of `patterns` to match the absolute `path` is not one that starts with `!`.
+    /// Returns whether a list of patterns selects the absolute `path`. The last pattern that
+    /// matches decides, and one that starts with `!` deselects.
     pub fn any_matches(patterns: &[Self], path: &Path, anchors: &Anchors) -> bool {
         patterns
             .iter()
@@ -70,7 +77,7 @@ impl PathPattern {
             .is_some_and(|last| !last.text.starts_with('!'))
     }
 
-    /// Makes the pattern start at `folder`, in place of `project`.
+    /// Makes the pattern start at `folder` instead of at `project`.
     pub fn start_at(&mut self, folder: &Path, project: &Path) {
         self.base = Some(Arc::new(Base {
             folder: folder.to_owned(),
@@ -78,6 +85,7 @@ impl PathPattern {
         }));
     }
 
+    /// Returns whether the pattern matches the absolute `path`. A leading `!` is ignored.
     pub fn matches(&self, path: &Path, anchors: &Anchors) -> bool {
         let Some(base) = &self.base else {
             return self.matches_from(path, anchors);
@@ -93,84 +101,93 @@ impl PathPattern {
         self.matches_from(&real, &anchors)
     }
 
-    fn matches_from(&self, path: &Path, anchors: &Anchors) -> bool {
-        let matcher = self
-            .matcher
-            .get_or_init(|| self.glob().ok().map(|glob| glob.compile_matcher()));
-        let Some(matcher) = matcher else { return false };
-        let below = |base: &Path| {
-            path.strip_prefix(base).is_ok_and(|rest| {
-                rest.ancestors()
-                    .filter(|part| *part == rest || *part != Path::new(""))
-                    .any(|part| matcher.is_match(part))
-            })
-        };
-        let disk = Path::new("/");
-        match self.split().0 {
-            Start::Anywhere if !path.starts_with(&anchors.project) => below(disk),
-            Start::Anywhere | Start::Project => below(&anchors.project),
-            Start::ProjectOrDisk => below(&anchors.project) || below(disk),
-            Start::Disk => below(disk),
-            Start::Home => below(&anchors.home),
-            Start::Above(levels) => below(anchors.project.ancestors().nth(levels).unwrap_or(disk)),
-        }
-    }
-
-    /// The folder or file that the pattern spells out before its first wildcard.
+    /// Returns the folder or file that the pattern names literally, before its first wildcard.
     pub fn anchor(&self, anchors: &Anchors) -> PathBuf {
-        let (start, rest) = self.split();
-        let base = match start {
-            Start::Anywhere => return anchors.project.clone(),
-            Start::Project => &anchors.project,
-            Start::ProjectOrDisk | Start::Disk => Path::new("/"),
-            Start::Home => &anchors.home,
-            Start::Above(levels) => anchors
-                .project
-                .ancestors()
-                .nth(levels)
-                .unwrap_or(Path::new("/")),
-        };
-        base.join(
-            rest.split('/')
-                .take_while(|part| !part.contains(['*', '?', '[', '{']))
-                .collect::<PathBuf>(),
-        )
+        let (start, glob) = self.split();
+        if matches!(start, Start::Anywhere) {
+            return anchors.project.clone();
+        }
+        let literal: PathBuf = glob
+            .split('/')
+            .take_while(|component| !component.contains(['*', '?', '[', '{']))
+            .collect();
+        start.dir(anchors).join(literal)
     }
 
-    /// Whether it is made of wildcards alone.
+    /// Returns whether the pattern consists only of wildcards, like `**/*`.
     pub fn is_blanket(&self) -> bool {
         self.text
             .chars()
             .all(|character| matches!(character, '*' | '/' | '.'))
     }
 
-    fn split(&self) -> (Start, &str) {
-        let text = self.text.strip_prefix('!').unwrap_or(&self.text);
-        let text = if text.len() > 2 {
-            text.trim_end_matches('/')
-        } else {
-            text
+    fn matches_from(&self, path: &Path, anchors: &Anchors) -> bool {
+        let (start, _) = self.split();
+        let root = Path::new("/");
+        if self.matches_below(start.dir(anchors), path) {
+            return true;
+        }
+        match start {
+            Start::Anywhere => {
+                !path.starts_with(&anchors.project) && self.matches_below(root, path)
+            }
+            Start::ProjectOrDisk => self.matches_below(&anchors.project, path),
+            Start::Project | Start::Disk | Start::Home | Start::Above(_) => false,
+        }
+    }
+
+    /// Returns whether the glob matches `path`, or a folder above it, relative to `dir`.
+    fn matches_below(&self, dir: &Path, path: &Path) -> bool {
+        let Ok(relative) = path.strip_prefix(dir) else {
+            return false;
         };
-        let upward = text.trim_start_matches("../");
-        let prefixes = [
+        let compile = || Some(self.glob().ok()?.compile_matcher());
+        let Some(matcher) = self.matcher.get_or_init(compile) else {
+            return false;
+        };
+        // The last ancestor is empty. It is `dir` itself, which does not count as a folder above.
+        let mut parents = relative
+            .ancestors()
+            .skip(1)
+            .filter(|parent| *parent != Path::new(""));
+        matcher.is_match(relative) || parents.any(|parent| matcher.is_match(parent))
+    }
+
+    /// Splits the pattern into the place where it starts and the glob below that place.
+    fn split(&self) -> (Start, &str) {
+        let mut text = self.text.strip_prefix('!').unwrap_or(&self.text);
+        // In `./`, `~/` and `//` the last slash is part of the prefix.
+        if text.len() > 2 {
+            text = text.trim_end_matches('/');
+        }
+        for (prefix, start) in [
             ("//", Start::Disk),
             ("/", Start::ProjectOrDisk),
             ("~/", Start::Home),
             ("./", Start::Project),
-        ];
-        match prefixes
-            .into_iter()
-            .find_map(|(prefix, start)| Some((start, text.strip_prefix(prefix)?)))
-        {
-            Some((start, "")) => (start, "**"),
-            Some(found) => found,
-            None if text == "." => (Start::Project, "**"),
-            None if text == "~" => (Start::Home, "**"),
-            None if upward != text => (Start::Above((text.len() - upward.len()) / 3), upward),
-            None if text.starts_with("**") || !text.trim_end_matches('/').contains('/') => {
-                (Start::Anywhere, text)
+        ] {
+            match text.strip_prefix(prefix) {
+                Some("") => return (start, "**"),
+                Some(glob) => return (start, glob),
+                None => {}
             }
-            None => (Start::Project, text),
+        }
+        if text == "." {
+            return (Start::Project, "**");
+        }
+        if text == "~" {
+            return (Start::Home, "**");
+        }
+        if text.starts_with("../") {
+            let glob = text.trim_start_matches("../");
+            let levels = (text.len() - glob.len()) / "../".len();
+            return (Start::Above(levels), glob);
+        }
+        // As in gitignore, a slash within a pattern ties it to the project's root.
+        if text.starts_with("**") || !text.trim_end_matches('/').contains('/') {
+            (Start::Anywhere, text)
+        } else {
+            (Start::Project, text)
         }
     }
 
@@ -185,19 +202,34 @@ impl PathPattern {
     }
 }
 
+impl Start {
+    /// Returns the folder from which a pattern's glob is matched first.
+    fn dir<'a>(&self, anchors: &'a Anchors) -> &'a Path {
+        let root = Path::new("/");
+        match self {
+            Self::Anywhere | Self::Project => &anchors.project,
+            Self::ProjectOrDisk | Self::Disk => root,
+            Self::Home => &anchors.home,
+            Self::Above(levels) => anchors.project.ancestors().nth(*levels).unwrap_or(root),
+        }
+    }
+}
+
 impl PartialEq for PathPattern {
     fn eq(&self, other: &Self) -> bool {
         self.text == other.text && self.base == other.base
     }
 }
 
-/// `path` without `.` and `..`, by its spelling alone.
+/// Removes `.` and `..` from a path, without looking at the disk.
 pub fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir => _ = normal.pop(),
+            Component::ParentDir => {
+                normal.pop();
+            }
             other => normal.push(other),
         }
     }

@@ -1,23 +1,30 @@
-//! Prompt files, which run as commands, and instruction files, which join a session when they apply.
+//! Prompt files and instruction files.
+//!
+//! A prompt file is a saved message that a person runs as `/name`. An instruction file, such as
+//! `AGENTS.md`, is text that is added to a session when it applies.
 
 use super::{Agent, Located, PathPattern};
 
+/// A prompt file.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Prompt {
-    /// The agent that runs it; with none, the one at hand.
+    /// The agent that runs the prompt. Without one, the current agent does.
     pub agent: Option<Located<String>>,
-    /// Its text as the instruction, and the tools and model that it sets over that agent's.
+    /// The prompt's text as `instruction`, and the tools and model that override the agent's.
     pub overlay: Agent,
 }
 
+/// An instruction file.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Instruction {
     pub description: String,
+    /// The instruction is added once the session works on a file that these patterns select.
     pub apply_to: Vec<PathPattern>,
     pub body: Located<String>,
 }
 
 impl Instruction {
+    /// Returns whether the instruction applies to every file, and so is in every system prompt.
     pub fn is_always_on(&self) -> bool {
         self.apply_to.iter().any(PathPattern::is_blanket)
     }

@@ -1,41 +1,50 @@
-//! Permission rules and grants, as data. `policy` applies them.
+//! Permission rules, as data. `policy` applies them.
+//!
+//! A [`Rule`] selects tools, may add conditions on the call, and says whether to allow, ask or
+//! deny. Rules come in a [`RuleList`], whose [`Order`] says which of several matching rules
+//! decides, since tools differ in that.
+//!
+//! Stored trust is a digest of a rule's `Display` text, so that text must never change.
 
+use std::cmp::Reverse;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-use super::origin::named;
-use super::{Origin, PathPattern, ToolKind, ToolName};
+use super::named::named;
+use super::{Builtin, Origin, PathPattern, ToolKind, ToolName};
 
 named! {
-    /// What happens to a call, from the laxest to the strictest.
+    /// What happens to a call, ordered from the least strict to the strictest.
     #[non_exhaustive]
     Action {
-        /// It runs.
+        /// The call runs.
         Allow = "allow",
         /// A person decides.
         Ask = "ask",
-        /// It does not run.
+        /// The call does not run.
         Deny = "deny",
     }
 }
 
+/// One permission rule.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rule {
     pub tool: ToolSelector,
     pub action: Action,
-    /// All must hold.
+    /// The conditions on the call, all of which must hold.
     pub conditions: Vec<Condition>,
+    /// The reason that is given when the rule asks or denies.
     pub message: Option<String>,
-    /// Whether it also binds the agent's descendants.
+    /// Whether the rule also applies to the agent's descendants.
     pub inherit: bool,
-    /// An `allow` that only ends its list: one that is not trusted, or an exception to a `deny` after it.
+    /// Whether this is an `allow` that approves nothing, and only keeps the rest of its list from
+    /// deciding. That is a rule which is not trusted, or an exception to a later `deny`.
     pub inert: bool,
-    /// Whether it is inert because it is not trusted.
+    /// Whether the rule is inert because it is not trusted.
     pub withheld: bool,
     pub origin: Origin,
 }
 
+/// The tools that a rule or a hook applies to.
 #[derive(Debug, Clone, PartialEq)]
 pub enum ToolSelector {
     Any,
@@ -43,20 +52,22 @@ pub enum ToolSelector {
     Named(Vec<ToolName>),
 }
 
-/// Each holds if any of its patterns matches.
+/// A test on a call. It holds if any of its patterns matches.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Condition {
     Path(Vec<PathPattern>),
     Command(Vec<String>),
     Url(Vec<String>),
     Domain(Vec<String>),
+    /// The argument with this name matches.
     Argument(String, Vec<String>),
-    /// The call's arguments hold one of these as a word.
+    /// The call's arguments contain one of these as a word.
     Word(Vec<String>),
     /// The path is outside the project.
     Outside,
 }
 
+/// Rules that are evaluated together. At most one of them decides a call.
 #[derive(Debug, Clone, PartialEq)]
 pub struct RuleList {
     pub order: Order,
@@ -70,30 +81,10 @@ named! {
     Order { First = "first match", Last = "last match", Strictest = "strictest match" }
 }
 
-/// A person's standing answer for one agent. This is also its stored form.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Grant {
-    pub agent: String,
-    #[serde(flatten)]
-    pub scope: GrantScope,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum GrantScope {
-    /// Commands that start with these words.
-    CommandsStarting(String),
-    Command(String),
-    /// A file or, if it ends in `/`, a folder; relative to the project.
-    Writing(String),
-    Reading(String),
-    Host(String),
-    Tool(String),
-}
-
 impl Rule {
     pub fn new(tool: ToolSelector, action: Action, origin: Origin) -> Self {
-        // A rule about every tool describes the agent itself; handed down, it would leave workers with nothing.
+        // A rule about every tool describes the agent itself. If it were inherited, the agents that
+        // this one delegates to could do nothing.
         let inherit = tool != ToolSelector::Any;
         Self {
             tool,
@@ -107,6 +98,7 @@ impl Rule {
         }
     }
 
+    /// Adds a condition.
     pub fn when(mut self, condition: Condition) -> Self {
         self.conditions.push(condition);
         self
@@ -122,62 +114,61 @@ impl RuleList {
         }
     }
 
-    /// A list that denies `tool` except where one of `exceptions` holds. It allows nothing, and binds one agent.
+    /// Returns a list that denies `tool` unless one of `exceptions` holds. The list approves
+    /// nothing, and is not inherited.
     pub fn only(
         tool: &ToolSelector,
         exceptions: Vec<Condition>,
         message: String,
         origin: &Origin,
     ) -> Self {
-        let rule = |action| Rule {
+        let mut rules = Vec::new();
+        for exception in exceptions {
+            rules.push(Rule {
+                inherit: false,
+                inert: true,
+                ..Rule::new(tool.clone(), Action::Allow, origin.clone()).when(exception)
+            });
+        }
+        rules.push(Rule {
             inherit: false,
-            ..Rule::new(tool.clone(), action, origin.clone())
-        };
-        let passes = exceptions.into_iter().map(|condition| Rule {
-            inert: true,
-            ..rule(Action::Allow).when(condition)
+            message: Some(message),
+            ..Rule::new(tool.clone(), Action::Deny, origin.clone())
         });
-        Self::new(
-            Order::First,
-            passes
-                .chain([Rule {
-                    message: Some(message),
-                    ..rule(Action::Deny)
-                }])
-                .collect(),
-        )
+        Self::new(Order::First, rules)
     }
 
-    /// The rules in the order in which they take precedence.
+    /// Returns the rules in the order in which they are tried.
     pub fn by_precedence(&self) -> Vec<&Rule> {
         let mut rules: Vec<_> = self.rules.iter().collect();
         match self.order {
             Order::First => {}
             Order::Last => rules.reverse(),
-            Order::Strictest => {
-                rules.sort_by_key(|rule| (std::cmp::Reverse(rule.action), rule.inert))
-            }
+            Order::Strictest => rules.sort_by_key(|rule| (Reverse(rule.action), rule.inert)),
         }
         rules
     }
 
-    /// The unconditional `Write` deny that no other rule about writing outranks, if there is one.
+    /// Returns the rule that denies all writing, unless an earlier rule may let a write through.
     pub fn denial_of_all_writing(&self) -> Option<&Rule> {
-        let writes = |rule: &Rule| {
-            ["write_file", "edit_file"]
-                .iter()
-                .any(|tool| rule.tool.covers(tool, ToolKind::Write))
-        };
-        let leading_denials = self.by_precedence().into_iter().filter(|rule| writes(rule));
-        leading_denials
-            .take_while(|rule| rule.action == Action::Deny)
-            .find(|rule| {
-                rule.tool == ToolSelector::Kind(ToolKind::Write) && rule.conditions.is_empty()
-            })
+        for rule in self.by_precedence() {
+            let covers = |tool: Builtin| rule.tool.covers(tool.name(), ToolKind::Write);
+            if !covers(Builtin::WriteFile) && !covers(Builtin::EditFile) {
+                continue;
+            }
+            if rule.action != Action::Deny {
+                return None;
+            }
+            if rule.tool == ToolSelector::Kind(ToolKind::Write) && rule.conditions.is_empty() {
+                return Some(rule);
+            }
+        }
+        None
     }
 }
 
 impl ToolSelector {
+    /// Returns whether the selector matches a tool of this name and kind.
     pub fn covers(&self, tool: &str, kind: ToolKind) -> bool {
         match self {
             Self::Any => true,
@@ -187,13 +178,14 @@ impl ToolSelector {
     }
 }
 
-/// `Write ask migrations/**`.
+/// Shows the tools, the action and the conditions, as in `Write ask migrations/**`.
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.tool, self.action)?;
-        self.conditions
-            .iter()
-            .try_for_each(|condition| write!(f, " {condition}"))
+        for condition in &self.conditions {
+            write!(f, " {condition}")?;
+        }
+        Ok(())
     }
 }
 
@@ -204,13 +196,10 @@ impl fmt::Display for ToolSelector {
             Self::Kind(ToolKind::Read) => f.write_str("Read"),
             Self::Kind(ToolKind::Write) => f.write_str("Write"),
             Self::Kind(kind) => kind.fmt(f),
-            Self::Named(names) => f.write_str(
-                &names
-                    .iter()
-                    .map(ToolName::to_string)
-                    .collect::<Vec<_>>()
-                    .join("|"),
-            ),
+            Self::Named(names) => {
+                let names: Vec<_> = names.iter().map(ToolName::to_string).collect();
+                f.write_str(&names.join("|"))
+            }
         }
     }
 }
@@ -218,31 +207,15 @@ impl fmt::Display for ToolSelector {
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Path(patterns) => f.write_str(
-                &patterns
-                    .iter()
-                    .map(PathPattern::text)
-                    .collect::<Vec<_>>()
-                    .join(", "),
-            ),
+            Self::Path(patterns) => {
+                let patterns: Vec<_> = patterns.iter().map(PathPattern::text).collect();
+                f.write_str(&patterns.join(", "))
+            }
             Self::Command(patterns) | Self::Url(patterns) => f.write_str(&patterns.join(", ")),
             Self::Domain(domains) => write!(f, "domain:{}", domains.join(", ")),
             Self::Argument(name, patterns) => write!(f, "{name}={}", patterns.join(", ")),
             Self::Word(words) => write!(f, "containing {}", words.join(", ")),
             Self::Outside => f.write_str("outside the project"),
-        }
-    }
-}
-
-impl fmt::Display for GrantScope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::CommandsStarting(words) => write!(f, "{words} *"),
-            Self::Command(text) | Self::Host(text) | Self::Tool(text) => f.write_str(text),
-            Self::Writing(path) | Self::Reading(path) if path.ends_with('/') => {
-                write!(f, "{path}**")
-            }
-            Self::Writing(path) | Self::Reading(path) => f.write_str(path),
         }
     }
 }

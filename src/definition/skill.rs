@@ -1,25 +1,34 @@
-//! A skill's first level. Its body and files stay on disk until they are asked for.
+//! A skill, as the frontmatter of its `SKILL.md` defines it.
+//!
+//! The body and the skill's other files are not here. They stay on disk until the skill is loaded,
+//! so that a thousand skills cost little.
 
 use super::model::Wish;
 use super::{Hook, Located, Rule, ToolName};
 
+/// The frontmatter of a skill.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Skill {
     pub name: String,
     pub description: String,
     pub aliases: Vec<String>,
+    /// What to type after `/name`, for the composer to show.
     pub argument_hint: Option<String>,
-    /// `version`, `license` and the like, for showing.
+    /// Keys that are only shown, such as `version` and `license`, with their values.
     pub details: Vec<(&'static str, String)>,
-    /// The model is not told of it and cannot load it.
+    /// Whether only a person can load the skill. The model is then not told about it.
     pub manual_only: bool,
-    /// It is no `/command`.
+    /// Whether only the model can load the skill. It is then not a `/command`.
     pub hidden: bool,
+    /// Whether the skill is loaded into every session.
     pub auto_load: bool,
+    /// Whether the skill runs in a session of its own, which returns only its answer.
     pub fork: bool,
+    /// The agent that runs a forked skill.
     pub agent: Option<Located<String>>,
+    /// The tools that `allowed-tools` names. A forked skill has only these.
     pub allowed_tools: Option<Vec<ToolName>>,
-    /// `allowed-tools` as rules that allow.
+    /// The same `allowed-tools`, as rules that allow.
     pub approvals: Vec<Rule>,
     pub models: Vec<Located<Wish>>,
     pub hooks: Vec<Hook>,

@@ -1,15 +1,19 @@
-//! Tools by name and kind, and the descriptions of those that files define.
+//! The names and kinds of tools, and the sets of tools that agents have.
+//!
+//! A tool is built in, defined by a `tool.yaml`, or offered by an MCP server as
+//! `mcp__server__tool`. A server's tools are not known until it starts, so a [`ToolSet`] holds
+//! patterns instead of names.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
 use super::Origin;
-use super::origin::named;
+use super::named::named;
 use crate::text::wildcard;
 
 named! {
-    /// What a tool does to the world. Rules for `Read` and `Write`, and the order of calls, go by it.
+    /// What a tool can do. Rules for `Read` and `Write` select tools by kind, and the kind decides
+    /// which calls may run at the same time.
     #[non_exhaustive]
     ToolKind {
         /// Reads, and changes nothing.
@@ -30,6 +34,7 @@ named! {
 }
 
 named! {
+    /// The tools that greenroom implements itself.
     Builtin {
         ReadFile = "read_file",
         WriteFile = "write_file",
@@ -62,7 +67,7 @@ impl Builtin {
         }
     }
 
-    /// The name that hooks written for Claude Code know it by.
+    /// Returns Claude Code's name for the tool, which hooks written for it expect.
     pub fn claude_name(self) -> &'static str {
         match self {
             Self::ReadFile => "Read",
@@ -82,7 +87,7 @@ impl Builtin {
         }
     }
 
-    /// The module that brings this tool.
+    /// Returns the id of the module that provides the tool.
     pub fn module(self) -> Option<&'static str> {
         Some(match self {
             Self::ReadFile | Self::WriteFile | Self::EditFile | Self::ListDir => "tool-filesystem",
@@ -103,43 +108,34 @@ pub enum ToolName {
     /// `*`: every tool but `check`, which has to be named.
     All,
     Builtin(Builtin),
-    /// The name of an MCP or custom tool, which may hold `*`.
+    /// The name of an MCP or custom tool, which may contain `*`.
     Other(String),
 }
 
 impl ToolName {
+    /// Returns whether this item matches the tool called `tool`.
     pub fn covers(&self, tool: &str) -> bool {
         match self {
             Self::All => tool != Builtin::Check.name(),
             Self::Builtin(builtin) => builtin.name() == tool,
-            // A bare server name selects its tools, and OpenCode joins server and tool with one underscore.
-            Self::Other(pattern) => {
-                wildcard(pattern, tool)
-                    || (tool
-                        .strip_prefix("mcp__")
-                        .and_then(|rest| rest.split_once("__")))
-                    .is_some_and(|(server, name)| {
-                        server == pattern || wildcard(pattern, &format!("{server}_{name}"))
-                    })
-            }
+            Self::Other(pattern) => wildcard(pattern, tool) || matches_mcp_shorthand(pattern, tool),
         }
     }
 
-    /// Whether it could cover any tool of this MCP server.
+    /// Returns whether this item could match any tool of an MCP server.
     pub fn reaches_server(&self, server: &str) -> bool {
-        match self {
-            Self::All => true,
-            Self::Builtin(_) => false,
-            Self::Other(pattern) => match pattern.strip_prefix("mcp__") {
-                Some(rest) => wildcard(
-                    rest.split_once("__").map_or(rest, |(named, _)| named),
-                    server,
-                ),
-                None => pattern
-                    .strip_prefix(server)
-                    .is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '*'])),
-            },
+        let pattern = match self {
+            Self::All => return true,
+            Self::Builtin(_) => return false,
+            Self::Other(pattern) => pattern,
+        };
+        if let Some(rest) = pattern.strip_prefix("mcp__") {
+            let server_pattern = rest.split("__").next().unwrap_or(rest);
+            return wildcard(server_pattern, server);
         }
+        // The shorthands are `server`, `server_tool` and `server*`.
+        let rest = pattern.strip_prefix(server);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '*']))
     }
 }
 
@@ -153,7 +149,7 @@ impl fmt::Display for ToolName {
     }
 }
 
-/// The tools that some names cover, less those that others take away.
+/// The tools that `with` matches, except for those that `without` matches.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ToolSet {
     pub with: Vec<ToolName>,
@@ -178,6 +174,7 @@ impl ToolSet {
         self.contains(builtin.name())
     }
 
+    /// Returns the built-in tools in the set.
     pub fn builtins(&self) -> impl Iterator<Item = Builtin> {
         Builtin::ALL
             .iter()
@@ -185,145 +182,15 @@ impl ToolSet {
             .filter(|builtin| self.has(*builtin))
     }
 
-    /// The built-in tools in the set, then the MCP tools that it names.
+    /// Returns the built-in tools in the set, then the MCP tools that it names.
     pub fn names(&self) -> Vec<String> {
-        let mcp = self
-            .with
-            .iter()
-            .map(ToolName::to_string)
-            .filter(|name| name.starts_with("mcp__") && self.contains(name));
-        self.builtins()
-            .map(|builtin| builtin.name().to_owned())
-            .chain(mcp)
-            .collect()
-    }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct McpServer {
-    pub name: String,
-    pub transport: McpTransport,
-    pub tools: ServerTools,
-    pub state: ServerState,
-    pub origin: Origin,
-}
-
-/// A server that does not start still replaces an earlier one of its name.
-#[derive(Debug, Clone, PartialEq)]
-pub enum ServerState {
-    Enabled,
-    Disabled,
-    /// It cannot start as it was written, for this reason.
-    Refused(String),
-}
-
-/// A server entry's own limits on the server's tools. Names may hold `*`.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct ServerTools {
-    /// A tool must be in each of these lists.
-    pub allowed: Vec<Vec<String>>,
-    pub denied: Vec<String>,
-}
-
-impl ServerTools {
-    /// `tool` is the server's own name for it.
-    pub fn contains(&self, tool: &str) -> bool {
-        let lists = |names: &Vec<String>| names.iter().any(|name| wildcard(name, tool));
-        self.allowed.iter().all(lists) && !lists(&self.denied)
-    }
-}
-
-impl fmt::Display for McpServer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.state != ServerState::Enabled {
-            return write!(f, "{}: off", self.name);
-        }
-        write!(f, "{}: {}", self.name, self.transport)?;
-        for names in &self.tools.allowed {
-            write!(f, " (only {})", names.join(", "))?;
-        }
-        if !self.tools.denied.is_empty() {
-            write!(f, " (without {})", self.tools.denied.join(", "))?;
-        }
-        Ok(())
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum McpTransport {
-    Stdio {
-        command: String,
-        args: Vec<String>,
-        env: BTreeMap<String, String>,
-        cwd: Option<String>,
-    },
-    Http {
-        url: String,
-        headers: BTreeMap<String, String>,
-    },
-}
-
-impl McpTransport {
-    pub fn cwd(&self) -> Option<&str> {
-        match self {
-            Self::Stdio { cwd, .. } => cwd.as_deref(),
-            Self::Http { .. } => None,
-        }
-    }
-
-    pub fn map_text(&self, mut change: impl FnMut(&str) -> String) -> Self {
-        let mut values = |map: &BTreeMap<String, String>| {
-            map.iter().map(|(k, v)| (k.clone(), change(v))).collect()
-        };
-        match self {
-            Self::Stdio {
-                command,
-                args,
-                env,
-                cwd,
-            } => {
-                let env = values(env);
-                Self::Stdio {
-                    command: change(command),
-                    args: args.iter().map(|arg| change(arg)).collect(),
-                    env,
-                    cwd: cwd.as_deref().map(change),
-                }
-            }
-            Self::Http { url, headers } => Self::Http {
-                headers: values(headers),
-                url: change(url),
-            },
-        }
-    }
-}
-
-/// All that the server is given, as a person needs it to decide on trust.
-impl fmt::Display for McpTransport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Stdio {
-                command,
-                args,
-                env,
-                cwd,
-            } => {
-                if let Some(cwd) = cwd {
-                    write!(f, "[cwd {}] ", serde_json::json!(cwd))?;
-                }
-                env.iter()
-                    .try_for_each(|(name, value)| write!(f, "{name}={value} "))?;
-                f.write_str(command)?;
-                args.iter()
-                    .try_for_each(|arg| write!(f, " {}", shlex::try_quote(arg).unwrap_or_default()))
-            }
-            Self::Http { url, headers } => {
-                f.write_str(url)?;
-                headers
-                    .iter()
-                    .try_for_each(|(name, value)| write!(f, " [{name}: {value}]"))
+        let mut names: Vec<_> = self.builtins().map(|builtin| builtin.to_string()).collect();
+        for name in self.with.iter().map(ToolName::to_string) {
+            if name.starts_with("mcp__") && self.contains(&name) {
+                names.push(name);
             }
         }
+        names
     }
 }
 
@@ -333,8 +200,22 @@ pub struct CustomTool {
     pub name: String,
     pub description: String,
     pub kind: ToolKind,
+    /// The JSON Schema of the tool's arguments.
     pub parameters: serde_json::Value,
+    /// The shell command that runs the tool.
     pub command: String,
     pub timeout: Option<Duration>,
     pub origin: Origin,
+}
+
+/// Returns whether `pattern` matches an MCP tool in one of two short forms: the server's name
+/// alone, or OpenCode's `server_tool`.
+fn matches_mcp_shorthand(pattern: &str, tool: &str) -> bool {
+    let Some((server, name)) = tool
+        .strip_prefix("mcp__")
+        .and_then(|rest| rest.split_once("__"))
+    else {
+        return false;
+    };
+    server == pattern || wildcard(pattern, &format!("{server}_{name}"))
 }

@@ -1,22 +1,27 @@
-//! The things in a stranger's files that stay off until a person trusts them.
+//! The things in a project's or a git source's files that stay off until a person trusts them.
+//!
+//! Anything that runs a program, sends data elsewhere or lifts a restriction is a [`TrustItem`].
+//! Trust is stored as a digest of the item, so any change to the item needs new trust.
 
 use std::fmt;
 use std::path::PathBuf;
 
 use super::Origin;
-use super::origin::named;
+use super::named::named;
 
+/// One thing that needs trust.
 #[derive(Debug, Clone, PartialEq)]
 pub struct TrustItem {
     pub kind: TrustKind,
-    /// Everything that matters about it: a change here makes it a new item.
+    /// Everything that matters about the item. A different text makes it a different item.
     pub text: String,
-    /// The files that it runs or consists of, with the digest of each.
+    /// The files that the item runs or consists of, each with the digest of its contents.
     pub files: Vec<(PathBuf, String)>,
     pub origin: Origin,
 }
 
 named! {
+    /// The kinds of item. The names are shown to the user, and are part of stored digests.
     TrustKind {
         AllowRule = "allow rule",
         Hook = "hook",

@@ -1,0 +1,146 @@
+//! MCP servers, as definitions and settings declare them.
+//!
+//! The `Display` texts here are what a person is asked to trust. Stored trust is a digest of them,
+//! so the text of an existing declaration must never change.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::Origin;
+use crate::text::wildcard;
+
+/// The declaration of one MCP server.
+#[derive(Debug, Clone, PartialEq)]
+pub struct McpServer {
+    pub name: String,
+    pub transport: McpTransport,
+    pub tools: ServerTools,
+    pub state: ServerState,
+    pub origin: Origin,
+}
+
+/// How a server is reached: by starting a program, or over HTTP.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum McpTransport {
+    Stdio {
+        command: String,
+        args: Vec<String>,
+        env: BTreeMap<String, String>,
+        cwd: Option<String>,
+    },
+    Http {
+        url: String,
+        headers: BTreeMap<String, String>,
+    },
+}
+
+/// Whether a server is started. One that is not still replaces an earlier server of its name.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ServerState {
+    Enabled,
+    Disabled,
+    /// The server cannot start as it was written, for this reason.
+    Refused(String),
+}
+
+/// The limits that a declaration puts on its server's tools. Names may contain `*`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ServerTools {
+    /// A tool must be in each of these lists.
+    pub allowed: Vec<Vec<String>>,
+    pub denied: Vec<String>,
+}
+
+impl McpTransport {
+    /// Returns the folder to start the server in, if the declaration sets one.
+    pub fn cwd(&self) -> Option<&str> {
+        match self {
+            Self::Stdio { cwd, .. } => cwd.as_deref(),
+            Self::Http { .. } => None,
+        }
+    }
+
+    /// Returns a copy in which `change` has been applied to every value, but not to the names of
+    /// variables and headers.
+    pub fn map_text(&self, mut change: impl FnMut(&str) -> String) -> Self {
+        let mut copy = self.clone();
+        let mut values: Vec<&mut String> = Vec::new();
+        match &mut copy {
+            Self::Stdio {
+                command,
+                args,
+                env,
+                cwd,
+            } => {
+                values.extend(env.values_mut());
+                values.push(command);
+                values.extend(args);
+                values.extend(cwd);
+            }
+            Self::Http { url, headers } => {
+                values.extend(headers.values_mut());
+                values.push(url);
+            }
+        }
+        for value in values {
+            *value = change(value);
+        }
+        copy
+    }
+}
+
+impl ServerTools {
+    /// Returns whether a tool is within the limits. `tool` is the server's own name for it.
+    pub fn contains(&self, tool: &str) -> bool {
+        let is_in = |names: &Vec<String>| names.iter().any(|name| wildcard(name, tool));
+        self.allowed.iter().all(is_in) && !is_in(&self.denied)
+    }
+}
+
+impl fmt::Display for McpServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.state != ServerState::Enabled {
+            return write!(f, "{}: off", self.name);
+        }
+        write!(f, "{}: {}", self.name, self.transport)?;
+        for names in &self.tools.allowed {
+            write!(f, " (only {})", names.join(", "))?;
+        }
+        if !self.tools.denied.is_empty() {
+            write!(f, " (without {})", self.tools.denied.join(", "))?;
+        }
+        Ok(())
+    }
+}
+
+/// Shows everything that the server is given, which a person needs to decide on trust.
+impl fmt::Display for McpTransport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stdio {
+                command,
+                args,
+                env,
+                cwd,
+            } => {
+                if let Some(cwd) = cwd {
+                    write!(f, "[cwd {}] ", serde_json::json!(cwd))?;
+                }
+                for (name, value) in env {
+                    write!(f, "{name}={value} ")?;
+                }
+                f.write_str(command)?;
+                for arg in args {
+                    write!(f, " {}", shlex::try_quote(arg).unwrap_or_default())?;
+                }
+            }
+            Self::Http { url, headers } => {
+                f.write_str(url)?;
+                for (name, value) in headers {
+                    write!(f, " [{name}: {value}]")?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
