@@ -1,24 +1,23 @@
-//! Git sources, with the real `git`.
+//! Fetching skills from git sources, with the real `git`.
+//!
+//! Each test makes a repository in `~/origin`, and reaches it as a `file://` URL or through a local
+//! HTTPS server.
 
+use std::fs;
 use std::net::TcpListener;
 use std::process::Command;
 
 use serde_json::json;
 
 use super::https;
-use crate::support::Lab;
+use crate::support::{Done, Lab};
 
+/// Runs `git` in the origin repository, and returns its output.
 fn git(lab: &Lab, arguments: &[&str]) -> String {
-    let mut command = Command::new("git");
-    command
-        .args([
-            "-c",
-            "user.name=Test",
-            "-c",
-            "user.email=test@example.invalid",
-        ])
-        .args(arguments);
-    let output = command
+    let output = Command::new("git")
+        .args(["-c", "user.name=Test"])
+        .args(["-c", "user.email=test@example.invalid"])
+        .args(arguments)
         .current_dir(lab.path("~/origin"))
         .env_clear()
         .envs(&lab.env)
@@ -30,192 +29,190 @@ fn git(lab: &Lab, arguments: &[&str]) -> String {
 
 /// Commits the skill `shared` with this body, and returns the commit.
 fn publish(lab: &Lab, body: &str) -> String {
-    lab.write(
-        "~/origin/kit/shared/SKILL.md",
-        format!("---\nname: shared\ndescription: Shared\n---\n{body}\n"),
-    );
-    for arguments in [
-        &["init", "-b", "main"][..],
-        &["add", "."],
-        &["commit", "-m", "Publish"],
-    ] {
-        git(lab, arguments);
-    }
+    let skill = format!("---\nname: shared\ndescription: Shared\n---\n{body}\n");
+    lab.write("~/origin/kit/shared/SKILL.md", skill);
+    git(lab, &["init", "-b", "main"]);
+    git(lab, &["add", "."]);
+    git(lab, &["commit", "-m", "Publish"]);
     git(lab, &["rev-parse", "HEAD"])
 }
 
-fn on_disk(lab: &Lab) -> String {
+fn file_url(lab: &Lab) -> String {
     format!("git+file://{}", lab.path("~/origin").display())
 }
 
-fn over_https(lab: &mut Lab) -> String {
-    let (address, certificate) = https::serve(lab.path("~/origin"));
-    let file = lab.write("~/certificate.pem", certificate);
-    lab.env
-        .insert("GIT_SSL_CAINFO".to_owned(), file.display().to_string());
-    format!("git+{address}/org/repo")
+/// Serves the origin over HTTPS, makes git accept the certificate, and returns the source's URL.
+fn serve_over_https(lab: &mut Lab) -> String {
+    let server = https::serve(lab.path("~/origin"));
+    let certificate = lab.write("~/certificate.pem", server.certificate);
+    lab.env.insert(
+        "GIT_SSL_CAINFO".to_owned(),
+        certificate.display().to_string(),
+    );
+    format!("git+{}/org/repo", server.address)
 }
 
-fn name_source(lab: &Lab, source: &str) {
+fn settings_with_source(source: &str) -> String {
+    json!({"skills": {"dirs": [source]}}).to_string()
+}
+
+/// Names `source` in the user's settings, where it needs no trust.
+fn set_source(lab: &Lab, source: &str) {
     lab.write(
         "~/.config/greenroom/settings.yaml",
-        json!({"skills": {"dirs": [source]}}).to_string(),
+        settings_with_source(source),
     );
 }
 
-fn body(lab: &Lab) -> String {
-    let shown = lab.json(&["skills", "show", "shared"]);
-    assert_eq!(shown["source"], "remote");
-    shown["instruction"].as_str().unwrap().to_owned()
+fn update(lab: &Lab) -> Done {
+    lab.run(&["skills", "update"])
 }
 
-fn cached(lab: &Lab) -> usize {
-    std::fs::read_dir(lab.path("~/.cache/greenroom/git")).map_or(0, Iterator::count)
+/// Returns the body of the skill `shared`, which must come from a git source.
+fn fetched_body(lab: &Lab) -> String {
+    let skill = lab.json(&["skills", "show", "shared"]);
+    assert_eq!(skill["source"], "remote");
+    skill["instruction"].as_str().unwrap().to_owned()
+}
+
+fn checkout_count(lab: &Lab) -> usize {
+    fs::read_dir(lab.path("~/.cache/greenroom/git")).map_or(0, Iterator::count)
+}
+
+#[track_caller]
+fn assert_fetch_fails(lab: &Lab, source: &str, cause: &str) {
+    set_source(lab, source);
+    let output = update(lab);
+    assert_eq!(output.code, 1, "{output:?}");
+    assert!(output.stderr.contains(cause), "{output:?}");
+    assert_eq!(checkout_count(lab), 0);
 }
 
 #[test]
 fn a_branch_a_tag_and_a_commit_are_fetched_over_both_transports() {
     let mut lab = Lab::new();
-    let first = publish(&lab, "First");
+    let first_commit = publish(&lab, "First");
     git(&lab, &["tag", "v1"]);
     publish(&lab, "Second");
-    for origin in [on_disk(&lab), over_https(&mut lab)] {
-        for (reference, expected) in [
+
+    for url in [file_url(&lab), serve_over_https(&mut lab)] {
+        for (reference, body) in [
             ("main", "Second"),
             ("v1", "First"),
-            (&first, "First"),
-            (&first[..9], "First"),
+            (&first_commit, "First"),
+            (&first_commit[..9], "First"),
         ] {
-            name_source(&lab, &format!("{origin}@{reference}#subdirectory=kit"));
-            let done = lab.run(&["skills", "update"]);
-            assert_eq!(
-                (done.code, body(&lab).as_str()),
-                (0, expected),
-                "{reference}: {done:?}"
-            );
+            set_source(&lab, &format!("{url}@{reference}#subdirectory=kit"));
+            let output = update(&lab);
+            assert_eq!(output.code, 0, "{reference}: {output:?}");
+            assert_eq!(fetched_body(&lab), body, "{reference}");
         }
     }
 }
 
 #[test]
-fn an_update_replaces_the_cache_and_a_failed_one_leaves_it_whole() {
+fn an_update_replaces_the_cache_and_a_failed_one_leaves_it_intact() {
     let mut lab = Lab::new();
-    let origin = over_https(&mut lab);
-    name_source(&lab, &origin);
-    for edition in ["First", "Second"] {
-        publish(&lab, edition);
-        assert_eq!(
-            (lab.run(&["skills", "update"]).code, body(&lab).as_str()),
-            (0, edition)
-        );
+    let url = serve_over_https(&mut lab);
+    set_source(&lab, &url);
+
+    for body in ["First", "Second"] {
+        publish(&lab, body);
+        assert_eq!(update(&lab).code, 0);
+        assert_eq!(fetched_body(&lab), body);
     }
-    std::fs::remove_dir_all(lab.path("~/origin")).unwrap();
-    assert_eq!(
-        (
-            lab.run(&["skills", "update"]).code,
-            body(&lab).as_str(),
-            cached(&lab)
-        ),
-        (1, "Second", 1)
-    );
+
+    fs::remove_dir_all(lab.path("~/origin")).unwrap();
+    assert_eq!(update(&lab).code, 1);
+    assert_eq!(fetched_body(&lab), "Second");
+    assert_eq!(checkout_count(&lab), 1);
 }
 
 #[test]
-fn a_source_that_cannot_be_had_names_the_cause_and_leaves_no_cache() {
+fn a_failed_fetch_names_the_cause_and_leaves_no_cache() {
     let mut lab = Lab::new();
     publish(&lab, "First");
-    let origin = over_https(&mut lab);
-    let fails = |lab: &Lab, source: &str, cause: &str| {
-        name_source(lab, source);
-        let done = lab.run(&["skills", "update"]);
-        assert!(done.code == 1 && done.stderr.contains(cause), "{done:?}");
-        assert_eq!(cached(lab), 0);
-    };
-    fails(&lab, &format!("{origin}@absent"), "remote ref absent");
-    fails(&lab, &format!("{origin}/private"), "Username");
-    fails(&lab, &origin.replace("https", "http"), "does not use HTTPS");
-    fails(
-        &lab,
-        &format!("{origin}@--upload-pack=x"),
-        "not a branch, tag or commit",
-    );
-    fails(
-        &lab,
-        &format!("{origin}#subdirectory=../x"),
-        "outside its repository",
-    );
+    let url = serve_over_https(&mut lab);
+
+    for (source, cause) in [
+        (format!("{url}@absent"), "remote ref absent"),
+        (format!("{url}/private"), "Username"),
+        (url.replace("https", "http"), "does not use HTTPS"),
+        (
+            format!("{url}@--upload-pack=x"),
+            "not a branch, tag or commit",
+        ),
+        (format!("{url}#subdirectory=../x"), "outside its repository"),
+    ] {
+        assert_fetch_fails(&lab, &source, cause);
+    }
+
     lab.env.remove("GIT_SSL_CAINFO");
-    fails(&lab, &origin, "certificate");
+    assert_fetch_fails(&lab, &url, "certificate");
 }
 
 #[test]
-fn a_subdirectory_that_the_source_lacks_is_reported() {
+fn a_missing_subdirectory_is_reported() {
     let lab = Lab::new();
     publish(&lab, "First");
-    name_source(&lab, &format!("{}#subdirectory=kits", on_disk(&lab)));
-    let done = lab.run(&["skills", "update"]);
-    assert!(
-        done.code == 1 && done.stderr.contains("has no `kits`"),
-        "{done:?}"
-    );
+    set_source(&lab, &format!("{}#subdirectory=kits", file_url(&lab)));
+
+    let output = update(&lab);
+
+    assert_eq!(output.code, 1, "{output:?}");
+    assert!(output.stderr.contains("has no `kits`"), "{output:?}");
 }
 
 #[test]
 fn a_projects_source_is_fetched_only_once_it_is_trusted() {
     let mut lab = Lab::new();
     publish(&lab, "First");
-    let origin = over_https(&mut lab);
-    lab.write(
-        ".greenroom/settings.yaml",
-        json!({"skills": {"dirs": [origin]}}).to_string(),
-    );
-    assert!(
-        lab.run(&["skills", "update"])
-            .stderr
-            .contains("not trusted")
-    );
-    assert_eq!(cached(&lab), 0);
+    let url = serve_over_https(&mut lab);
+    lab.write(".greenroom/settings.yaml", settings_with_source(&url));
+
+    assert!(update(&lab).stderr.contains("not trusted"));
+    assert_eq!(checkout_count(&lab), 0);
+
     lab.run(&["trust"]);
-    assert_eq!(
-        (lab.run(&["skills", "update"]).code, body(&lab).as_str()),
-        (0, "First")
-    );
+    assert_eq!(update(&lab).code, 0);
+    assert_eq!(fetched_body(&lab), "First");
 }
 
 #[test]
-fn a_silent_server_holds_up_neither_the_run_nor_other_skills() {
-    let (lab, silent) = (Lab::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    name_source(
-        &lab,
-        &format!("git+https://{}/org/repo", silent.local_addr().unwrap()),
-    );
+fn a_silent_server_delays_neither_the_run_nor_other_skills() {
+    let lab = Lab::new();
+    let silent_server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent_server.local_addr().unwrap();
+    set_source(&lab, &format!("git+https://{address}/org/repo"));
     lab.skill("local", "", "Local body");
-    let done = lab.run(&["run", "/local"]);
-    assert!(
-        done.code == 0 && done.stderr.contains("in the background"),
-        "{done:?}"
-    );
-    assert!(
-        !done.stderr.contains("timed out") && lab.model.last("").user().contains("Local body"),
-        "{done:?}"
-    );
+
+    let output = lab.run(&["run", "/local"]);
+
+    assert_eq!(output.code, 0, "{output:?}");
+    assert!(output.stderr.contains("in the background"), "{output:?}");
+    assert!(!output.stderr.contains("timed out"), "{output:?}");
+    assert!(lab.model.last("").user().contains("Local body"));
 }
 
 #[test]
 fn a_remote_skills_commands_are_trusted_by_commit() {
     let lab = Lab::new();
-    let source = on_disk(&lab);
-    name_source(&lab, &source);
-    let ran = || {
+    let source = file_url(&lab);
+    set_source(&lab, &source);
+    // `--trust` covers the project only, and not a git source.
+    let command_runs = || {
         assert_eq!(lab.run(&["run", "/shared", "--trust"]).code, 0);
         lab.model.last("").user().contains("<shell-output>")
     };
+
     publish(&lab, "!`echo hello`");
-    lab.run(&["skills", "update"]);
-    assert!(!ran());
+    update(&lab);
+    assert!(!command_runs());
+
     assert_eq!(lab.run(&["trust", &source]).code, 0);
-    assert!(ran());
+    assert!(command_runs());
+
     publish(&lab, "!`echo hello`\n\nEdited");
-    lab.run(&["skills", "update"]);
-    assert!(!ran());
+    update(&lab);
+    assert!(!command_runs());
 }
