@@ -309,7 +309,7 @@ impl<'a, 'c> Walk<'a, 'c> {
 /// The places in a collection's folder where `collection:name` is looked for.
 const PROFILE_SUBDIRS: &[&str] = &["", "profiles", "bundles", "behaviors"];
 
-/// Returns the file that `path` refers to. The extension, or a folder's `bundle.md`, may be omitted.
+/// Returns the file that `path` refers to. It may omit the extension, or a folder's `bundle.md`.
 fn profile_file(path: &Path) -> Option<PathBuf> {
     const SUFFIXES: &[&str] = &["", ".md", ".yaml", ".yml", "/bundle.md", "/bundle.yaml"];
     SUFFIXES

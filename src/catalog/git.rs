@@ -1,4 +1,4 @@
-//! Git sources: their addresses, their checkouts in the cache, and fetching with the system's `git`.
+//! Git sources: their addresses, their checkouts in the cache, and fetching them with `git`.
 //!
 //! Loading a catalog only reads checkouts that are already in the cache. A fetch builds its
 //! checkout in a temporary folder and swaps that in at the end, so a fetch that fails or is killed

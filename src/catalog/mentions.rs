@@ -136,7 +136,7 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// Returns the origin of the file at `path`, or `None` if the mention is not trusted to name it.
+    /// Returns the origin of the file at `path`, or `None` if naming it is not trusted.
     fn trusted_origin(
         &mut self,
         path: &Path,

@@ -1,6 +1,6 @@
 //! Answers the policy's questions about the disk.
 //!
-//! The policy does no I/O itself, so that it can be tested against a fake disk. This is the real one.
+//! The policy does no I/O itself, so that it can be tested against a fake disk.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -149,7 +149,7 @@ fn apply_dialect_settings(
 }
 
 /// Returns whether an agent's list overrides a list of its settings when the two are joined. That
-/// needs the last match to decide in both, and both to be about the same side of the project's edge.
+/// needs the last match to decide in both, and both or neither to be about outside paths.
 fn can_override(agent_list: &RuleList, settings_list: &RuleList) -> bool {
     agent_list.order == Order::Last
         && settings_list.order == Order::Last
