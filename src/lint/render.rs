@@ -1,76 +1,85 @@
-//! Findings as text, each with the line that it is about.
+//! Prints diagnostics as a compiler does: the message, the line that it is about, and a hint.
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use crate::definition::{Code, Diagnostic, Origin, Owner, Severity};
 use crate::disk;
 use crate::settings::Environment;
 use crate::text::visible;
 
+/// Renders diagnostics, which should be sorted by file. With `styled`, the text has ANSI colours.
 pub fn render(diagnostics: &[Diagnostic], env: &Environment, styled: bool) -> String {
     let renderer = if styled {
         Renderer::styled()
     } else {
         Renderer::plain()
     };
-    let mut rendered = String::new();
-    for same_file in diagnostics.chunk_by(|one, other| one.path == other.path) {
-        let text =
-            disk::read_text(&Origin::new(&same_file[0].path, Owner::User)).unwrap_or_default();
-        let (lines, path) = (
-            text.trim_start_matches('\u{feff}')
-                .lines()
-                .collect::<Vec<_>>(),
-            visible(&env.show(&same_file[0].path)).into_owned(),
-        );
-        for found in same_file {
-            let level = match found.severity() {
-                Severity::Error => Level::ERROR,
-                Severity::Warning => Level::WARNING,
-                Severity::Note => Level::NOTE,
-            };
-            let title = level
-                .primary_title(visible(&found.message))
-                .id(found.code.name());
-            let line = lines
-                .get(found.line.max(1) as usize - 1)
-                .filter(|_| ![Code::LiteralSecret, Code::Escapes].contains(&found.code));
-            let group = match line {
-                Some(line) => {
-                    let before: String = line
-                        .chars()
-                        .take(found.column.max(1) as usize - 1)
-                        .collect();
-                    let (shown, start) = (visible(line).into_owned(), visible(&before).len());
-                    let start = shown.len() - shown[start..].trim_start().len();
-                    let end = shown[start..]
-                        .find(' ')
-                        .map_or(shown.len(), |length| start + length);
-                    title.element(
-                        Snippet::source(shown)
-                            .line_start(found.line as usize)
-                            .path(&path)
-                            .annotation(AnnotationKind::Primary.span(start..end)),
-                    )
-                }
-                None => title.element(
-                    annotate_snippets::Origin::path(&path)
-                        .line(found.line as usize)
-                        .char_column(found.column as usize),
-                ),
-            };
-            let fixable = if found.fix.is_some() {
-                " (`check --fix` does it)"
-            } else {
-                ""
-            };
-            rendered += &renderer.render(&[group.element(
-                Level::HELP
-                    .with_name("hint")
-                    .message(format!("{}{fixable}", visible(&found.hint))),
-            )]);
-            rendered += "\n\n";
+    let mut output = String::new();
+    for same_file in diagnostics.chunk_by(|a, b| a.path == b.path) {
+        let path = &same_file[0].path;
+        let text = disk::read_text(&Origin::new(path, Owner::User)).unwrap_or_default();
+        let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().collect();
+        let display_path = visible(&env.show(path)).into_owned();
+        for diagnostic in same_file {
+            let line = line_to_quote(diagnostic, &lines);
+            output += &renderer.render(&[layout(diagnostic, &display_path, line)]);
+            output += "\n\n";
         }
     }
-    rendered
+    output
+}
+
+/// Returns the diagnostic's line, unless it holds a secret or its file must not be read.
+fn line_to_quote<'a>(diagnostic: &Diagnostic, lines: &[&'a str]) -> Option<&'a str> {
+    if matches!(diagnostic.code, Code::LiteralSecret | Code::Escapes) {
+        return None;
+    }
+    let index = diagnostic.line.saturating_sub(1) as usize;
+    lines.get(index).copied()
+}
+
+/// Lays out one diagnostic. Without a `line` to quote, only its position is shown.
+fn layout<'a>(diagnostic: &'a Diagnostic, path: &'a str, line: Option<&str>) -> Group<'a> {
+    let level = match diagnostic.severity() {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
+    let title = level
+        .primary_title(visible(&diagnostic.message))
+        .id(diagnostic.code.name());
+
+    let group = if let Some(line) = line {
+        let underline = AnnotationKind::Primary.span(word_at(line, diagnostic.column));
+        let snippet = Snippet::source(visible(line).into_owned())
+            .line_start(diagnostic.line as usize)
+            .path(path)
+            .annotation(underline);
+        title.element(snippet)
+    } else {
+        let position = annotate_snippets::Origin::path(path)
+            .line(diagnostic.line as usize)
+            .char_column(diagnostic.column as usize);
+        title.element(position)
+    };
+
+    let mut hint = visible(&diagnostic.hint).into_owned();
+    if diagnostic.fix.is_some() {
+        hint += " (`check --fix` can fix this)";
+    }
+    group.element(Level::HELP.with_name("hint").message(hint))
+}
+
+/// Returns the byte range of the first word at or after `column`, in the line as it is printed,
+/// with its control characters escaped.
+fn word_at(line: &str, column: u32) -> Range<usize> {
+    let printed = visible(line);
+    let skipped_characters = column.saturating_sub(1) as usize;
+    let skipped: String = line.chars().take(skipped_characters).collect();
+    let rest = printed[visible(&skipped).len()..].trim_start();
+    let start = printed.len() - rest.len();
+    let length = rest.find(' ').unwrap_or(rest.len());
+    start..start + length
 }

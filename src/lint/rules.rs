@@ -1,136 +1,146 @@
-//! Rules that cannot do what their author meant.
+//! Finds permission rules that cannot do what their author meant: a rule that no call can match,
+//! a rule that another one hides, and inherited denials that leave a subagent without tools.
 
 use std::collections::BTreeMap;
 
-use super::Linter;
+use super::linter::Linter;
+use super::tools::intended_tool;
 use crate::catalog::Catalog;
-use crate::definition::*;
-use crate::dialect::known_tool_names;
+use crate::definition::{
+    Action, Agent, Builtin, Code, Condition, Origin, PathPattern, Rule, RuleList, ToolKind,
+    ToolName, ToolSelector,
+};
 use crate::policy::command_matches;
-use crate::text::nearest;
 
-impl Linter<'_> {
-    pub(super) fn rules(&mut self, list: &RuleList) {
-        let (rules, mut hidden) = (list.by_precedence(), BTreeMap::<_, Vec<_>>::new());
-        for (at, rule) in rules
-            .iter()
-            .enumerate()
-            .filter(|(_, rule)| !rule.inert)
-            .take(2_000)
-        {
-            if let Some((message, hint)) = never_matches(rule, self.catalog) {
-                self.report(Code::DeadRule, &rule.origin, message, hint);
-            } else if let Some(hiding) = rules[..at]
-                .iter()
-                .position(|earlier| earlier.action != rule.action && hides(earlier, rule))
-            {
-                hidden.entry(hiding).or_default().push(rule);
-            }
+/// Only this many rules of a list are checked, since each is compared with all before it.
+const MAX_CHECKED_RULES: usize = 2_000;
+
+/// Reports the rules of a list that never decide a call.
+pub fn check_list(linter: &mut Linter, list: &RuleList) {
+    let rules = list.by_precedence();
+    // The hidden rules, by the index of the rule that hides them.
+    let mut hidden_by: BTreeMap<usize, Vec<&Rule>> = BTreeMap::new();
+    let active = rules.iter().enumerate().filter(|(_, rule)| !rule.inert);
+    for (index, rule) in active.take(MAX_CHECKED_RULES) {
+        if let Some((message, hint)) = never_matches(rule, linter.catalog()) {
+            linter.report(Code::DeadRule, &rule.origin, message, hint);
+            continue;
         }
-        // One rule in the wrong place is one fault, however many it hides.
-        for (hiding, dead) in hidden {
-            let (hiding, Some(rule)) = (
-                rules[hiding],
-                dead.iter().min_by_key(|rule| rule.origin.line),
-            ) else {
-                continue;
-            };
-            let more = if dead.len() > 1 {
-                format!(", and hides {} more", dead.len() - 1)
-            } else {
-                String::new()
-            };
-            let message = format!(
-                "`{rule}` never decides: `{hiding}` on line {} does, by {}{more}",
-                hiding.origin.line, list.order
-            );
-            self.report(
-                Code::DeadRule,
-                &rule.origin,
-                message,
-                "reorder the rules, or narrow the wider one",
-            );
+        let overrides = |earlier: &&Rule| earlier.action != rule.action && hides(earlier, rule);
+        if let Some(hiding_index) = rules[..index].iter().position(overrides) {
+            hidden_by.entry(hiding_index).or_default().push(rule);
         }
     }
-
-    /// A worker all of whose tools the caller's rules deny.
-    pub(super) fn starvation(&mut self, caller: &Agent, worker: &Agent, at: &Origin) {
-        let Some(tools) = worker.own_tools().filter(|_| worker.tools.is_some()) else {
-            return;
-        };
-        let denial = |tool: Builtin| {
-            let first = caller.rules.iter().filter_map(|list| {
-                list.by_precedence()
-                    .into_iter()
-                    .find(|rule| rule.inherit && rule.tool.covers(tool.name(), tool.kind()))
-            });
-            first
-                .into_iter()
-                .find(|rule| rule.action == Action::Deny && rule.conditions.is_empty())
-        };
-        let working: Vec<_> = tools
-            .builtins()
-            .filter(|tool| tool.kind() != ToolKind::Memory)
-            .map(denial)
-            .collect();
-        if let Some(Some(rule)) = working
-            .first()
-            .filter(|_| working.iter().all(Option::is_some))
-        {
-            let message = format!(
-                "`{}` inherits `{rule}` from line {}, and is left with no tool that it may use",
-                worker.name, rule.origin.line
-            );
-            self.report(
-                Code::StarvedWorker,
-                at,
-                message,
-                "add `inherit: false` to the rule, or limit this agent by its `tools`",
-            );
-        }
+    for (hiding_index, hidden) in hidden_by {
+        report_hidden(linter, list, rules[hiding_index], &hidden);
     }
 }
 
-/// Why no call can match the rule, and a hint.
-pub fn never_matches(rule: &Rule, catalog: &Catalog) -> Option<(String, String)> {
-    let tools: Vec<_> = Builtin::ALL
-        .iter()
-        .filter(|tool| rule.tool.covers(tool.name(), tool.kind()))
-        .collect();
-    let names = if let ToolSelector::Named(names) = &rule.tool {
-        &names[..]
-    } else {
-        &[]
+/// Reports a `subagent` that inherits a denial of every tool it lists from its `caller`.
+pub fn check_inherited_denials(
+    linter: &mut Linter,
+    caller: &Agent,
+    subagent: &Agent,
+    origin: &Origin,
+) {
+    if subagent.tools.is_none() {
+        return;
+    }
+    let Some(tools) = subagent.own_tools() else {
+        return;
     };
-    let is_open = rule.tool == ToolSelector::Any
-        || catalog
-            .tools
-            .iter()
-            .any(|tool| rule.tool == ToolSelector::Kind(tool.kind));
-    if is_open {
-        let is_foreign = |condition: &&Condition| {
-            rule.tool != ToolSelector::Any
-                && matches!(condition, Condition::Command(_) | Condition::Url(_))
+    let mut denials = Vec::new();
+    for tool in tools.builtins() {
+        // A memory tool, such as the to-do list, is not enough to get any work done.
+        if tool.kind() == ToolKind::Memory {
+            continue;
+        }
+        let Some(denial) = inherited_denial(caller, tool) else {
+            return;
         };
-        return rule.conditions.iter().find(is_foreign).map(|_| {
-            (
-                format!("`{rule}` can never match: such calls have a `path`"),
-                "match on `path`".to_owned(),
-            )
-        });
+        denials.push(denial);
     }
-    if let [ToolName::Other(name)] = names {
-        let is_custom = catalog.tools.iter().any(|tool| tool.name == *name);
-        let meant = nearest(name, known_tool_names()).filter(|known| {
-            !is_custom && strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) == 1
-        })?;
-        return Some((
-            format!("there is no tool `{name}`, so this rule never matches"),
-            format!("did you mean `{meant}`?"),
-        ));
+    if let Some(rule) = denials.first() {
+        let message = format!(
+            "`{}` inherits `{rule}` from line {}, and is left with no tool that it may use",
+            subagent.name, rule.origin.line
+        );
+        let hint = "add `inherit: false` to the rule, or limit this agent by its `tools`";
+        linter.report(Code::StarvedWorker, origin, message, hint);
     }
-    let arguments = |tool: &Builtin| match tool {
-        Builtin::Bash => &["cmd", "timeout", "unsandboxed"][..],
+}
+
+/// If no call can match `rule`, returns a message that says why, and a hint.
+pub fn never_matches(rule: &Rule, catalog: &Catalog) -> Option<(String, String)> {
+    match &rule.tool {
+        ToolSelector::Any => return None,
+        ToolSelector::Kind(kind) => {
+            // A custom tool of this kind may have any argument.
+            if catalog.tools.iter().any(|tool| tool.kind == *kind) {
+                return non_path_condition(rule);
+            }
+        }
+        ToolSelector::Named(names) => {
+            if let [ToolName::Other(name)] = &names[..] {
+                let intended = intended_tool(catalog, name)?;
+                let message = format!("there is no tool `{name}`, so this rule never matches");
+                return Some((message, format!("did you mean `{intended}`?")));
+            }
+        }
+    }
+    rule.conditions
+        .iter()
+        .find_map(|condition| impossible_condition(rule, condition))
+}
+
+/// Explains a condition on a command or a URL in a rule for tools that read or write files.
+fn non_path_condition(rule: &Rule) -> Option<(String, String)> {
+    for condition in &rule.conditions {
+        if matches!(condition, Condition::Command(_) | Condition::Url(_)) {
+            let message = format!("`{rule}` can never match: such calls have a `path`");
+            return Some((message, "match on `path`".to_owned()));
+        }
+    }
+    None
+}
+
+/// Explains a condition that holds for no call of the rule's built-in tools.
+fn impossible_condition(rule: &Rule, condition: &Condition) -> Option<(String, String)> {
+    let key = match condition {
+        Condition::Command(patterns) => {
+            if rule.action != Action::Allow && patterns.iter().any(|text| joins_commands(text)) {
+                let message = format!("`{rule}` spans several commands, and each is judged alone");
+                return Some((message, "write a rule for each command".to_owned()));
+            }
+            "cmd"
+        }
+        Condition::Path(_) => "path",
+        Condition::Url(_) | Condition::Domain(_) => "url",
+        Condition::Argument(name, _) => name,
+        Condition::Word(_) | Condition::Outside => return None,
+    };
+    let valid_keys: Vec<&str> = covered_builtins(rule)
+        .flat_map(match_keys)
+        .copied()
+        .collect();
+    let main_key = valid_keys.first()?;
+    if valid_keys.contains(&key) {
+        return None;
+    }
+    let message = format!("`{rule}` can never match: {} has no `{key}`", rule.tool);
+    Some((message, format!("match on `{main_key}`")))
+}
+
+fn joins_commands(pattern: &str) -> bool {
+    [" && ", " | ", "; "]
+        .iter()
+        .any(|operator| pattern.contains(operator))
+}
+
+/// Returns the keys that a rule for `tool` can match on, the most common first.
+fn match_keys(tool: Builtin) -> &'static [&'static str] {
+    match tool {
+        Builtin::Bash => &["cmd", "timeout", "unsandboxed"],
         Builtin::WebFetch => &["url"],
         Builtin::WebSearch => &["query"],
         Builtin::Task => &["agent", "instruction", "context", "session_id"],
@@ -149,66 +159,86 @@ pub fn never_matches(rule: &Rule, catalog: &Catalog) -> Option<(String, String)>
             "offset",
             "limit",
         ],
-    };
-    let offered: Vec<_> = tools.into_iter().flat_map(arguments).copied().collect();
-    rule.conditions.iter().find_map(|condition| {
-        let key = match condition {
-            Condition::Path(_) => "path",
-            Condition::Command(patterns)
-                if patterns.iter().any(|pattern| {
-                    [" && ", " | ", "; "]
-                        .iter()
-                        .any(|joint| pattern.contains(joint))
-                }) && rule.action != Action::Allow =>
-            {
-                return Some((
-                    format!("`{rule}` spans several commands, and each is judged alone"),
-                    "write a rule for each command".to_owned(),
-                ));
-            }
-            Condition::Command(_) => "cmd",
-            Condition::Url(_) | Condition::Domain(_) => "url",
-            Condition::Argument(name, _) => name,
-            Condition::Word(_) | Condition::Outside => return None,
-        };
-        let message = format!("`{rule}` can never match: {} has no `{key}`", rule.tool);
-        (!offered.is_empty() && !offered.contains(&key))
-            .then(|| (message, format!("match on `{}`", offered[0])))
-    })
+    }
 }
 
-/// Whether `earlier` surely matches every call that `later` does.
-fn hides(earlier: &Rule, later: &Rule) -> bool {
-    let tools: Vec<_> = Builtin::ALL
-        .iter()
-        .filter(|tool| later.tool.covers(tool.name(), tool.kind()))
-        .collect();
-    let by_names = !tools.is_empty()
-        && later.tool != ToolSelector::Any
-        && tools
-            .iter()
-            .all(|tool| earlier.tool.covers(tool.name(), tool.kind()));
-    let implied = |wide: &Condition| {
-        later.conditions.iter().any(|narrow| match (wide, narrow) {
-            (Condition::Command(wide), Condition::Command(narrow)) => narrow
-                .iter()
-                .all(|line| wide.iter().any(|pattern| command_matches(pattern, line))),
-            (Condition::Path(wide), Condition::Path(narrow)) => {
-                let covers = |wide: &PathPattern, narrow: &PathPattern| {
-                    wide == narrow
-                        || wide
-                            .text()
-                            .strip_suffix("**")
-                            .is_some_and(|folder| narrow.text().starts_with(folder))
-                };
-                !wide.iter().any(|pattern| pattern.text().starts_with('!'))
-                    && narrow
-                        .iter()
-                        .all(|narrow| wide.iter().any(|wide| covers(wide, narrow)))
-            }
-            _ => wide == narrow,
-        })
+fn covers(rule: &Rule, tool: Builtin) -> bool {
+    rule.tool.covers(tool.name(), tool.kind())
+}
+
+fn covered_builtins(rule: &Rule) -> impl Iterator<Item = Builtin> {
+    let builtins = Builtin::ALL.iter().copied();
+    builtins.filter(|&tool| covers(rule, tool))
+}
+
+/// Returns the rule of `caller` that denies every call of `tool` to its subagents.
+fn inherited_denial(caller: &Agent, tool: Builtin) -> Option<&Rule> {
+    for list in &caller.rules {
+        let mut rules = list.by_precedence().into_iter();
+        if let Some(rule) = rules.find(|rule| rule.inherit && covers(rule, tool))
+            && rule.action == Action::Deny
+            && rule.conditions.is_empty()
+        {
+            return Some(rule);
+        }
+    }
+    None
+}
+
+/// Reports the first of the `hidden` rules. One misplaced rule is one mistake, however many rules
+/// it hides.
+fn report_hidden(linter: &mut Linter, list: &RuleList, hiding: &Rule, hidden: &[&Rule]) {
+    let Some(first) = hidden.iter().min_by_key(|rule| rule.origin.line) else {
+        return;
     };
-    (by_names || earlier.tool == ToolSelector::Any || earlier.tool == later.tool)
-        && earlier.conditions.iter().all(implied)
+    let mut message = format!(
+        "`{first}` never applies: `{hiding}` on line {} takes precedence, by {}",
+        hiding.origin.line, list.order
+    );
+    if hidden.len() > 1 {
+        message += &format!(", and hides {} more", hidden.len() - 1);
+    }
+    let hint = "reorder the rules, or narrow the wider one";
+    linter.report(Code::DeadRule, &first.origin, message, hint);
+}
+
+/// Tells whether `earlier` certainly matches every call that `later` matches.
+fn hides(earlier: &Rule, later: &Rule) -> bool {
+    let is_implied = |wide: &Condition| later.conditions.iter().any(|narrow| implies(narrow, wide));
+    covers_tools_of(earlier, later) && earlier.conditions.iter().all(is_implied)
+}
+
+fn covers_tools_of(earlier: &Rule, later: &Rule) -> bool {
+    if earlier.tool == ToolSelector::Any || earlier.tool == later.tool {
+        return true;
+    }
+    if later.tool == ToolSelector::Any {
+        return false;
+    }
+    let tools: Vec<Builtin> = covered_builtins(later).collect();
+    !tools.is_empty() && tools.iter().all(|&tool| covers(earlier, tool))
+}
+
+/// Tells whether `wide` certainly holds whenever `narrow` does.
+fn implies(narrow: &Condition, wide: &Condition) -> bool {
+    match (narrow, wide) {
+        (Condition::Command(commands), Condition::Command(patterns)) => {
+            commands.iter().all(|command| {
+                let mut patterns = patterns.iter();
+                patterns.any(|pattern| command_matches(pattern, command))
+            })
+        }
+        (Condition::Path(paths), Condition::Path(patterns)) => {
+            let has_exception = patterns.iter().any(|wide| wide.text().starts_with('!'));
+            let is_covered = |path| patterns.iter().any(|wide| contains_pattern(wide, path));
+            !has_exception && paths.iter().all(is_covered)
+        }
+        _ => narrow == wide,
+    }
+}
+
+/// Tells whether `wide` is the same as `narrow`, or is `folder/**` for a folder that holds it.
+fn contains_pattern(wide: &PathPattern, narrow: &PathPattern) -> bool {
+    let folder = wide.text().strip_suffix("**");
+    wide == narrow || folder.is_some_and(|folder| narrow.text().starts_with(folder))
 }

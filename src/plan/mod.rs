@@ -26,6 +26,7 @@ mod sandbox;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod variables;
 mod variant;
 mod vet;
 
@@ -42,8 +43,9 @@ use prompt::Preface;
 pub use prompt::Section;
 use roster::Filter;
 use tools::InheritedTools;
+pub use variables::expand_variables;
 pub use variant::{fork_agent, with_prompt};
-pub use vet::{expand_variables, vet_skill_approvals};
+pub use vet::vet_skill_approvals;
 
 use crate::catalog::{Catalog, Entry};
 use crate::definition::{

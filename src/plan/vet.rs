@@ -1,17 +1,25 @@
-//! Takes out of a definition whatever is not trusted, and expands the variables in what stays.
+//! Removes the untrusted parts of a definition, and expands the variables in what remains.
+//!
+//! Whatever widens an agent's rights or runs a program needs the user's trust: allow rules, hooks,
+//! MCP servers, a looser sandbox, and some module settings. Each function here takes one of those
+//! as it is written, and returns the part that may be used. The trust checker records what it was
+//! asked, so that the user can be told what is disabled.
+//!
+//! The text that describes an item to the checker goes into a stored digest, and must not change.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
-use serde_json::Value;
+use std::time::Duration;
 
 use super::Server;
+use super::variables::{expand_in_json, expand_variables};
 use crate::catalog::Catalog;
-use crate::definition::*;
-use crate::settings::{Environment, Vetter};
+use crate::definition::{
+    Action, Agent, Hook, HookModule, McpServer, Module, Rule, Sandbox, SandboxMode, ServerState,
+    Setting, Skill, ToolSet, Trigger, TrustKind,
+};
+use crate::settings::Vetter;
 
-/// Keys of a module's configuration that choose where a key is sent, or where a file is written.
-const REACHING: &[&str] = &[
+/// The keys of a module's configuration that choose where an API key is sent or a file is written.
+const DESTINATION_KEYS: &[&str] = &[
     "base_url",
     "api_key",
     "host",
@@ -19,179 +27,174 @@ const REACHING: &[&str] = &[
     "session_log_template",
 ];
 
+/// Returns `agent` with only its trusted rules, hooks, sandbox settings and module settings.
 pub fn agent(
     agent: &Agent,
     catalog: &Catalog,
-    vetter: &mut Vetter,
+    checker: &mut Vetter,
     untrusted_hooks: &mut Vec<Hook>,
 ) -> Agent {
     let mut agent = agent.clone();
-    agent
-        .rules
-        .iter_mut()
-        .for_each(|list| rules(&mut list.rules, vetter));
-    agent.hooks = hooks(&agent.hooks, vetter, untrusted_hooks);
-    agent.sandbox = sandbox(&agent.sandbox, vetter);
-    let lists = [&mut agent.tool_modules, &mut agent.providers]
-        .into_iter()
-        .chain(&mut agent.hook_modules)
-        .flatten();
-    for module in lists
-        .chain(&mut agent.orchestrator)
-        .chain(&mut agent.context)
-    {
-        let id = module.id.clone();
-        module.config.retain(|key, setting| {
-            let reaches = REACHING.contains(&key.as_str())
-                && (id.starts_with("provider-") || id == HookModule::Logging.name());
-            let lengthens = key == "timeout"
-                && id == "tool-bash"
-                && setting.value.as_f64().is_none_or(|seconds| {
-                    seconds > catalog.settings.limits.shell_timeout.as_secs_f64()
-                });
-            let kind = match () {
-                () if reaches && id.starts_with("provider-") => Some(TrustKind::Provider),
-                () if setting.shown.to_string().contains("${") => Some(TrustKind::Variable),
-                () => (reaches || lengthens).then_some(TrustKind::Setting),
-            };
-            expand_value(&mut setting.value, catalog.env());
-            kind.is_none_or(|kind| {
-                vetter.admits(
-                    kind,
-                    format!("{id} {key}: {}", setting.shown),
-                    &setting.origin,
-                )
-            })
-        });
+    for list in &mut agent.rules {
+        rules(&mut list.rules, checker);
+    }
+    agent.hooks = hooks(&agent.hooks, checker, untrusted_hooks);
+    agent.sandbox = sandbox(&agent.sandbox, checker);
+    for module in all_modules(&mut agent) {
+        module_config(module, catalog, checker);
     }
     agent
 }
 
-pub fn rules(rules: &mut [Rule], vetter: &mut Vetter) {
-    for rule in rules
-        .iter_mut()
-        .filter(|rule| rule.action == Action::Allow && !rule.inert)
-    {
-        rule.withheld = !vetter.admits(TrustKind::AllowRule, &*rule, &rule.origin);
-        rule.inert = rule.withheld;
+/// Makes the untrusted allow rules inert. They stay in the list, so that a verdict can say which
+/// rule would have allowed a call.
+pub fn rules(rules: &mut [Rule], checker: &mut Vetter) {
+    for rule in rules {
+        if rule.action == Action::Allow && !rule.inert {
+            let is_trusted = checker.admits(TrustKind::AllowRule, &*rule, &rule.origin);
+            rule.withheld = !is_trusted;
+            rule.inert = !is_trusted;
+        }
     }
 }
 
-/// What a skill's `allowed-tools` approves.
-pub fn vet_skill_approvals(skill: &Skill, vetter: &mut Vetter) -> Vec<Rule> {
-    let mut approvals = if skill.fork {
-        Vec::new()
-    } else {
-        skill.approvals.clone()
-    };
-    rules(&mut approvals, vetter);
+/// Returns the trusted rules of a skill's `allowed-tools`. A forked skill runs in a session of its
+/// own, so it approves nothing in the session that loads it.
+pub fn vet_skill_approvals(skill: &Skill, checker: &mut Vetter) -> Vec<Rule> {
+    if skill.fork {
+        return Vec::new();
+    }
+    let mut approvals = skill.approvals.clone();
+    rules(&mut approvals, checker);
     approvals.retain(|rule| !rule.inert);
     approvals
 }
 
-pub fn hooks(hooks: &[Hook], vetter: &mut Vetter, untrusted_hooks: &mut Vec<Hook>) -> Vec<Hook> {
-    let (trusted, off): (Vec<_>, Vec<_>) = hooks
-        .iter()
-        .cloned()
-        .partition(|hook| vetter.admits_hook(hook));
-    untrusted_hooks.extend(
-        off.into_iter()
-            .filter(|hook| hook.trigger == Trigger::BeforeTool),
-    );
+/// Returns the trusted hooks. The untrusted `before_tool` hooks are added to `untrusted_hooks`,
+/// since the calls that they would have checked must ask instead.
+pub fn hooks(hooks: &[Hook], checker: &mut Vetter, untrusted_hooks: &mut Vec<Hook>) -> Vec<Hook> {
+    let mut trusted = Vec::new();
+    for hook in hooks {
+        if checker.admits_hook(hook) {
+            trusted.push(hook.clone());
+        } else if hook.trigger == Trigger::BeforeTool {
+            untrusted_hooks.push(hook.clone());
+        }
+    }
     trusted
 }
 
-pub fn sandbox(sandbox: &Sandbox, vetter: &mut Vetter) -> Sandbox {
-    let mut admits =
-        |what: String, origin: &Origin| vetter.admits(TrustKind::Sandbox, what, origin);
-    Sandbox {
-        mode: sandbox.mode.clone().filter(|mode| {
-            mode.value != SandboxMode::Off || admits("off".to_owned(), &mode.origin)
-        }),
-        write: sandbox
-            .write
-            .iter()
-            .filter(|folder| admits(format!("write {}", folder.value), &folder.origin))
-            .cloned()
-            .collect(),
+/// Returns `sandbox` without an untrusted `off`, and without untrusted writable folders.
+pub fn sandbox(sandbox: &Sandbox, checker: &mut Vetter) -> Sandbox {
+    let mut sandbox = sandbox.clone();
+    if let Some(mode) = &sandbox.mode
+        && mode.value == SandboxMode::Off
+        && !checker.admits(TrustKind::Sandbox, "off", &mode.origin)
+    {
+        sandbox.mode = None;
     }
+    sandbox.write.retain(|folder| {
+        let description = format!("write {}", folder.value);
+        checker.admits(TrustKind::Sandbox, description, &folder.origin)
+    });
+    sandbox
 }
 
-/// The servers that `tools` reach. Of two with one name the later stands, if it is trusted.
+/// Returns the trusted servers that `tools` can use, with their variables expanded.
+///
+/// A later server replaces an earlier one of the same name if it is trusted, and removes it if it
+/// is disabled or refused. Refusals and unset variables are added to `notes`.
 pub fn servers<'a>(
-    all: impl Iterator<Item = &'a McpServer>,
+    declared: impl Iterator<Item = &'a McpServer>,
     tools: &ToolSet,
     catalog: &Catalog,
-    vetter: &mut Vetter,
+    checker: &mut Vetter,
     notes: &mut Vec<String>,
 ) -> Vec<Server> {
     let mut servers: Vec<Server> = Vec::new();
-    for server in all.filter(|server| {
-        tools
-            .with
-            .iter()
-            .any(|name| name.reaches_server(&server.name))
-    }) {
-        if server.state != ServerState::Enabled {
-            servers.retain(|known| known.name != server.name);
-            if let ServerState::Refused(reason) = &server.state {
-                notes.push(format!("{}: {reason}", server.origin));
-            }
-        } else if vetter.admits_server(server) {
-            let transport = server.transport.map_text(|text| {
-                let (expanded, unset) = expand_variables(text, catalog.env());
-                notes.extend(unset.iter().map(|name| {
-                    format!(
-                        "the MCP server `{}` uses `{name}`, which is not set",
-                        server.name
-                    )
-                }));
-                expanded
-            });
-            servers.retain(|known| known.name != server.name);
-            servers.push(Server {
-                name: server.name.clone(),
-                transport,
-                shown: server.clone(),
-            });
+    for server in declared {
+        let name = &server.name;
+        if !tools.with.iter().any(|tool| tool.reaches_server(name)) {
+            continue;
+        }
+        if server.state == ServerState::Enabled && !checker.admits_server(server) {
+            continue;
+        }
+        servers.retain(|earlier| earlier.name != *name);
+        match &server.state {
+            ServerState::Enabled => servers.push(expand_server(server, catalog, notes)),
+            ServerState::Refused(reason) => notes.push(format!("{}: {reason}", server.origin)),
+            ServerState::Disabled => {}
         }
     }
     servers
 }
 
-/// Fills `${VAR}`, `${VAR:default}` and `${VAR:-default}`. Also returns the names that had no value.
-pub fn expand_variables(text: &str, env: &Environment) -> (String, Vec<String>) {
-    static BLANK: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(?::-?([^}]*))?\}").ok()
-    });
-    let Some(blank) = text.contains("${").then(|| BLANK.as_ref()).flatten() else {
-        return (text.to_owned(), Vec::new());
-    };
-    let mut unset = Vec::new();
-    let expanded = blank.replace_all(text, |found: &Captures| match (&found[1], found.get(2)) {
-        ("workspaceFolder" | "CLAUDE_PROJECT_DIR", _) => env.project.display().to_string(),
-        // VS Code would ask for these.
-        ("input", Some(key)) => {
-            unset.push(format!("input:{}", key.as_str()));
-            String::new()
+fn expand_server(server: &McpServer, catalog: &Catalog, notes: &mut Vec<String>) -> Server {
+    let name = &server.name;
+    let transport = server.transport.map_text(|text| {
+        let expansion = expand_variables(text, catalog.env());
+        for variable in expansion.unset {
+            let note = format!("the MCP server `{name}` uses `{variable}`, which is not set");
+            notes.push(note);
         }
-        (name, default) => env
-            .get(name)
-            .or(default.map(|default| default.as_str()))
-            .map(str::to_owned)
-            .unwrap_or_else(|| {
-                unset.push(name.to_owned());
-                String::new()
-            }),
+        expansion.text
     });
-    (expanded.into_owned(), unset)
+    Server {
+        name: name.clone(),
+        transport,
+        shown: server.clone(),
+    }
 }
 
-fn expand_value(value: &mut Value, env: &Environment) {
-    match value {
-        Value::String(text) => *text = expand_variables(text, env).0,
-        Value::Array(items) => items.iter_mut().for_each(|item| expand_value(item, env)),
-        Value::Object(map) => map.values_mut().for_each(|item| expand_value(item, env)),
-        _ => {}
+fn all_modules(agent: &mut Agent) -> Vec<&mut Module> {
+    let mut modules = Vec::new();
+    modules.extend(&mut agent.tool_modules);
+    modules.extend(&mut agent.providers);
+    modules.extend(agent.hook_modules.iter_mut().flatten());
+    modules.extend(&mut agent.orchestrator);
+    modules.extend(&mut agent.context);
+    modules
+}
+
+/// Removes a module's untrusted settings, and expands the variables in the others.
+fn module_config(module: &mut Module, catalog: &Catalog, checker: &mut Vetter) {
+    let id = &module.id;
+    let shell_timeout = catalog.settings.limits.shell_timeout;
+    module.config.retain(|key, setting| {
+        let Some(kind) = required_trust(id, key, setting, shell_timeout) else {
+            return true;
+        };
+        let description = format!("{id} {key}: {}", setting.shown);
+        checker.admits(kind, description, &setting.origin)
+    });
+    for setting in module.config.values_mut() {
+        expand_in_json(&mut setting.value, catalog.env());
     }
+}
+
+/// Returns the kind of trust that a module's setting needs, if it needs any.
+fn required_trust(
+    module_id: &str,
+    key: &str,
+    setting: &Setting,
+    shell_timeout: Duration,
+) -> Option<TrustKind> {
+    let is_destination = DESTINATION_KEYS.contains(&key);
+    if is_destination && module_id.starts_with("provider-") {
+        return Some(TrustKind::Provider);
+    }
+    if setting.shown.to_string().contains("${") {
+        return Some(TrustKind::Variable);
+    }
+    if is_destination && module_id == HookModule::Logging.name() {
+        return Some(TrustKind::Setting);
+    }
+    if module_id == "tool-bash" && key == "timeout" {
+        let seconds = setting.value.as_f64();
+        if seconds.is_none_or(|seconds| seconds > shell_timeout.as_secs_f64()) {
+            return Some(TrustKind::Setting);
+        }
+    }
+    None
 }

@@ -1,0 +1,118 @@
+//! Checks the Amplifier modules that an agent lists: its tools, providers, hooks, loop and context.
+//!
+//! greenroom has a built-in equivalent for the common modules. Any other module is *unavailable*
+//! if some file gives its source, since it is then real Python code. Without a source it is
+//! *unknown*, and probably misspelt.
+
+use super::linter::Linter;
+use super::{dialects, references};
+use crate::catalog::{Catalog, Mount};
+use crate::definition::model::ModelId;
+use crate::definition::{Agent, Code, Module};
+use crate::plan::is_builtin_module;
+
+/// Checks that each module can be used, and that its configuration is valid.
+pub fn check(linter: &mut Linter, agent: &Agent) {
+    let catalog = linter.catalog();
+    let mut checker = catalog.settings.vetter();
+    for module in &agent.tool_modules {
+        if let Mount::Unavailable(diagnostic) = catalog.mount(module, &mut checker) {
+            if diagnostic.code == Code::UnknownModule && has_source(catalog, module) {
+                report_unavailable(linter, module);
+            } else {
+                linter.push(diagnostic);
+            }
+        }
+        check_variables(linter, module);
+    }
+    for module in non_tool_modules(agent) {
+        check_exists(linter, module);
+        check_variables(linter, module);
+    }
+    for provider in &agent.providers {
+        check_max_tokens(linter, provider);
+    }
+}
+
+fn non_tool_modules(agent: &Agent) -> Vec<&Module> {
+    let mut modules = Vec::new();
+    modules.extend(&agent.providers);
+    modules.extend(agent.hook_modules.iter().flatten());
+    modules.extend(&agent.orchestrator);
+    modules.extend(&agent.context);
+    modules
+}
+
+/// Reports a module that is neither built in nor the module of a configured provider.
+fn check_exists(linter: &mut Linter, module: &Module) {
+    let catalog = linter.catalog();
+    let id = &module.id;
+    let provider_name = id.strip_prefix("provider-");
+    let provider = provider_name.and_then(|name| catalog.settings.models.provider(name));
+    if is_builtin_module(id) || provider.is_some() {
+        return;
+    }
+    if has_source(catalog, module) {
+        report_unavailable(linter, module);
+    } else {
+        linter.report(
+            Code::UnknownModule,
+            &module.origin,
+            format!("the module `{id}` is not built in and has no source"),
+            "check its spelling; the manual lists the built-in modules",
+        );
+    }
+}
+
+/// Tells whether a module has a source. A profile may give the source of a module that another
+/// file only configures.
+fn has_source(catalog: &Catalog, module: &Module) -> bool {
+    if module.source.is_some() {
+        return true;
+    }
+    let gives_source = |listed: &Module| listed.id == module.id && listed.source.is_some();
+    catalog.profiles.entries.iter().any(|entry| {
+        let profile = &entry.parsed().agent;
+        profile.tool_modules.iter().any(gives_source)
+            || profile.providers.iter().any(gives_source)
+            || profile.hook_modules.iter().flatten().any(gives_source)
+    })
+}
+
+fn report_unavailable(linter: &mut Linter, module: &Module) {
+    let id = &module.id;
+    linter.report(
+        Code::UnavailableModule,
+        &module.origin,
+        format!("the module `{id}` is not available, so the agent runs without it"),
+        "greenroom does not run Python modules",
+    );
+}
+
+fn check_variables(linter: &mut Linter, module: &Module) {
+    for setting in module.config.values() {
+        references::check_variables(linter, &setting.shown.to_string(), &setting.origin);
+    }
+}
+
+/// Reports a `max_tokens` above the model's output limit. Authors mistake it for the context size.
+fn check_max_tokens(linter: &mut Linter, provider: &Module) {
+    let Some(setting) = provider.config.get("max_tokens") else {
+        return;
+    };
+    let provider_name = provider.id.trim_start_matches("provider-");
+    let model_name = provider.text("model").or(provider.text("default_model"));
+    let model = ModelId::new(provider_name, model_name.unwrap_or_default());
+    let known_limit = linter.catalog().settings.models.facts(&model).max_output;
+    let Some(limit) = known_limit.or(dialects::default_output_limit(provider_name)) else {
+        return;
+    };
+    if setting.value.as_u64().is_some_and(|tokens| tokens > limit) {
+        linter.report(
+            Code::MaxTokens,
+            &setting.origin,
+            format!("`max_tokens` limits the reply, and this model writes at most {limit}"),
+            "lower it; the size of the history is set under `session.context`",
+        );
+    }
+}

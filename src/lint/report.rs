@@ -1,0 +1,166 @@
+//! The result of checking many files: a whole project, or the paths that the user names.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::definition::findings;
+use super::linter::Linter;
+use super::{references, rules};
+use crate::catalog::{Catalog, Library, Listing, definitions_under};
+use crate::definition::{Code, Diagnostic, Kind, Severity, Source};
+use crate::error::{Error, Result};
+use crate::{dialect, text};
+
+/// The files that were checked, and their diagnostics.
+pub struct Report {
+    /// The catalog that the files were checked against.
+    pub catalog: Arc<Catalog>,
+    /// The definitions that were checked, each with all its diagnostics.
+    pub files: Vec<Listing>,
+    /// The diagnostics of the definitions and of other files, such as settings, in file and line
+    /// order.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Report {
+    /// Checks the definitions that `includes_definition` selects. Of the other files, such as
+    /// settings, it reports on those that `includes_other_file` selects.
+    pub fn of(
+        catalog: Arc<Catalog>,
+        includes_definition: impl Fn(&Listing) -> bool,
+        includes_other_file: impl Fn(&Path) -> bool,
+    ) -> Self {
+        let mut files = Vec::new();
+        let mut linter = Linter::new(&catalog);
+        for listing in catalog.listings() {
+            if includes_definition(listing) {
+                let mut file = listing.clone();
+                file.diagnostics = findings(&catalog, listing, None);
+                linter.extend(file.diagnostics.iter().cloned());
+                files.push(file);
+            }
+        }
+        for diagnostic in check_other_files(&catalog) {
+            if includes_other_file(&diagnostic.path) {
+                linter.push(diagnostic);
+            }
+        }
+        let diagnostics = merge_broken_chains(linter.finish());
+        Self {
+            catalog,
+            files,
+            diagnostics,
+        }
+    }
+
+    /// Checks the project's definitions and those that flags, variables or settings add. Without a
+    /// `kind`, it checks the settings too.
+    pub fn of_project(catalog: Arc<Catalog>, kind: Option<Kind>) -> Self {
+        let project = catalog.env().project.clone();
+        let includes_definition = |listing: &Listing| {
+            let is_added = matches!(listing.source, Source::Env | Source::Configured);
+            (is_added || listing.origin.path.starts_with(&project)) && has_kind(listing, kind)
+        };
+        Self::of(catalog, includes_definition, |_| kind.is_none())
+    }
+
+    /// Checks the files at or under the absolute `paths`, also where greenroom would not look for
+    /// them. With a `kind`, it checks only the definitions of that kind.
+    pub fn of_paths(library: &Library, paths: &[PathBuf], kind: Option<Kind>) -> Result<Self> {
+        // The files are added to a separate library, so that checking one does not install it.
+        let library = Library::open((*library.env).clone());
+        let mut extra_files = Vec::new();
+        for path in paths {
+            extra_files.extend(definitions_at(path, &library.env.project)?);
+        }
+        let loaded = library.current();
+        let loaded_paths: HashSet<&Path> = loaded
+            .listings()
+            .map(|listing| &*listing.origin.path)
+            .collect();
+        extra_files.retain(|(_, path)| !loaded_paths.contains(path.as_path()));
+        let catalog = library.adopt(extra_files);
+
+        let is_selected = |file: &Path| paths.iter().any(|path| file.starts_with(path));
+        let includes_definition = |listing: &Listing| {
+            let links_to_selected = listing.target.as_deref().is_some_and(is_selected);
+            (is_selected(&listing.origin.path) || links_to_selected) && has_kind(listing, kind)
+        };
+        Ok(Self::of(catalog, includes_definition, is_selected))
+    }
+
+    /// Returns the number of diagnostics with this severity.
+    pub fn count(&self, severity: Severity) -> usize {
+        self.diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.severity() == severity)
+            .count()
+    }
+
+    /// Returns a one-line summary, such as `3 files: 1 error, 0 warnings, 2 notes`.
+    pub fn tally(&self) -> String {
+        let mut counts = Vec::new();
+        for &severity in Severity::ALL.iter().rev() {
+            counts.push(text::count(self.count(severity), severity.name()));
+        }
+        let files = text::count(self.files.len(), "file");
+        format!("{files}: {}", counts.join(", "))
+    }
+}
+
+fn has_kind(listing: &Listing, kind: Option<Kind>) -> bool {
+    kind.is_none_or(|kind| kind == listing.kind)
+}
+
+/// Returns the definitions at or under `path`. A Markdown file of no known kind counts as an agent.
+fn definitions_at(path: &Path, project: &Path) -> Result<Vec<(Kind, PathBuf)>> {
+    path.symlink_metadata().map_err(Error::io("check", path))?;
+    let definitions = definitions_under(path, project);
+    let is_markdown = path.extension().is_some_and(|extension| extension == "md");
+    if definitions.is_empty() && is_markdown && !dialect::is_documentation(path) {
+        return Ok(vec![(Kind::Agent, path.to_owned())]);
+    }
+    Ok(definitions)
+}
+
+/// Returns the diagnostics that belong to no definition, such as those of settings files.
+fn check_other_files(catalog: &Catalog) -> Vec<Diagnostic> {
+    let mut linter = Linter::new(catalog);
+    linter.extend(catalog.problems.iter().cloned());
+    for list in &catalog.settings.rules {
+        rules::check_list(&mut linter, list);
+    }
+    for server in &catalog.settings.mcp {
+        references::check_server_variables(&mut linter, server);
+    }
+    linter.finish()
+}
+
+/// Keeps one diagnostic for each broken link in a chain of profiles.
+///
+/// A broken link is reported by every profile that builds on it, but is one mistake. The report
+/// with the shortest chain is kept. `sorted` must be in file and line order.
+fn merge_broken_chains(sorted: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let mut merged: Vec<Diagnostic> = Vec::new();
+    for diagnostic in sorted {
+        match merged.last_mut() {
+            Some(previous) if is_same_broken_link(previous, &diagnostic) => {
+                if diagnostic.message.len() < previous.message.len() {
+                    *previous = diagnostic;
+                }
+            }
+            _ => merged.push(diagnostic),
+        }
+    }
+    merged
+}
+
+/// Tells whether two diagnostics are about chains (`a → b → c`) that break at the same link.
+fn is_same_broken_link(a: &Diagnostic, b: &Diagnostic) -> bool {
+    a.code == Code::BadChain
+        && b.code == Code::BadChain
+        && a.path == b.path
+        && a.line == b.line
+        && a.message.rsplit('→').next() == b.message.rsplit('→').next()
+}

@@ -1,0 +1,76 @@
+//! Expands `${VAR}` in the settings of MCP servers and modules.
+//!
+//! Each tool's spelling is accepted: `${VAR}`, `${env:VAR}`, `${VAR:default}` and
+//! `${VAR:-default}`.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use crate::settings::Environment;
+
+/// Matches a variable. Group 1 is its name, and group 2 its default.
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(?::-?([^}]*))?\}")
+        .expect("the pattern is valid")
+});
+
+/// A text with its variables replaced.
+pub struct Expansion {
+    pub text: String,
+    /// The variables that have no value and no default. They were replaced with nothing.
+    pub unset: Vec<String>,
+}
+
+/// Replaces each variable in `text` with its value in `env`, or else with its default.
+pub fn expand_variables(text: &str, env: &Environment) -> Expansion {
+    let mut unset = Vec::new();
+    // Most texts have no variable, and this saves compiling the pattern.
+    if !text.contains("${") {
+        let text = text.to_owned();
+        return Expansion { text, unset };
+    }
+    let expanded = VARIABLE.replace_all(text, |captures: &Captures| {
+        let name = &captures[1];
+        let default = captures.get(2).map(|default| default.as_str());
+        if is_project_variable(name) {
+            return env.project.display().to_string();
+        }
+        // For `${input:ID}`, VS Code asks the user. The part after the colon is not a default.
+        if let ("input", Some(id)) = (name, default) {
+            unset.push(format!("input:{id}"));
+            return String::new();
+        }
+        let Some(value) = env.get(name).or(default) else {
+            unset.push(name.to_owned());
+            return String::new();
+        };
+        value.to_owned()
+    });
+    let text = expanded.into_owned();
+    Expansion { text, unset }
+}
+
+/// Expands the variables in every string of a JSON value.
+pub fn expand_in_json(value: &mut Value, env: &Environment) {
+    match value {
+        Value::String(text) => *text = expand_variables(text, env).text,
+        Value::Array(items) => {
+            for item in items {
+                expand_in_json(item, env);
+            }
+        }
+        Value::Object(map) => {
+            for item in map.values_mut() {
+                expand_in_json(item, env);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Tells whether `name` is VS Code's or Claude Code's variable for the project's folder.
+fn is_project_variable(name: &str) -> bool {
+    matches!(name, "workspaceFolder" | "CLAUDE_PROJECT_DIR")
+}
