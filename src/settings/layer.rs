@@ -1,12 +1,18 @@
-//! One of greenroom's own settings files, applied over those before it.
+//! Applies greenroom's own settings files, each over those before it.
+//!
+//! Some settings in a project's file need the user's trust, and are skipped without it. The text
+//! that describes one to the trust checker goes into a stored digest, and must not change.
 
-use super::{Settings, Vetter, WebSearch, providers};
-use crate::definition::model::{ModelId, Price, Secret};
-use crate::definition::{Code, Diagnostic, Owner, TrustKind};
+use super::enclosing::EnclosingFolder;
+use super::files::{self, Locations};
+use super::keys::{known_entries, report_unknown};
+use super::{Settings, Vetter, WebSearch, limits, models};
+use crate::definition::{
+    Code, Diagnostic, Located, Owner, Sandbox, SandboxMode, ServerState, TrustKind,
+};
 use crate::dialect::{self, Node, Read};
-use crate::text::suggest;
 
-pub(super) const KEYS: &[&str] = &[
+const TOP_LEVEL_KEYS: &[&str] = &[
     "model",
     "providers",
     "roles",
@@ -29,315 +35,241 @@ pub(super) const KEYS: &[&str] = &[
     "keys",
 ];
 
-impl Settings {
-    pub(super) fn apply(&mut self, root: &Node, vetter: &mut Vetter) -> Read<()> {
-        for node in self.known(root, KEYS)? {
-            match node.key {
-                "model" | "providers" | "roles" | "models" => self.apply_models(&node, vetter)?,
-                "profile" => self.apply_profile(&node, vetter)?,
-                "bundles" => _ = self.bundles.splice(..0, node.located_texts()?),
-                "agents" => {
-                    for dirs in self.known(&node, &["dirs"])? {
-                        self.agent_dirs.splice(..0, dirs.located_texts()?);
-                    }
-                }
-                "skills" => self.apply_skills(&node)?,
-                "permissions" => self.rules.extend(dialect::rule_lists(&node)?),
-                "sandbox" => {
-                    self.sandboxes.push(dialect::sandbox(&node)?);
-                    for name in node.maybe("env", Node::located_texts)?.unwrap_or_default() {
-                        self.passed_variables.extend(
-                            vetter
-                                .admits(TrustKind::Variable, &name.value, &name.origin)
-                                .then_some(name.value),
-                        );
-                    }
-                }
-                "hooks" => {
-                    let list = dialect::hooks(&node)?;
-                    if list.modules.is_some_and(|modules| !modules.is_empty()) {
-                        return Err(node.flaw(
-                            "hook modules have no effect in settings",
-                            "list them in a profile or an agent",
-                        ));
-                    }
-                    self.hooks.extend(list.commands);
-                    self.diagnostics.extend(list.notes);
-                }
-                "mcp" => self.mcp.extend(dialect::servers(&node)?),
-                "delegation" | "limits" => self.apply_limits(&node, Some(vetter))?,
-                "sources" => self.apply_sources(&node)?,
-                "amplifier" => {
-                    for tools in self.known(&node, &["tools"])? {
-                        self.amplifier_adds_tools = match tools.text()?.as_str() {
-                            "add" => vetter.admits(
-                                TrustKind::Setting,
-                                "amplifier.tools: add",
-                                &tools.origin(),
-                            ),
-                            "exact" => false,
-                            _ => return Err(tools.wants("add or exact")),
-                        };
-                    }
-                }
-                "lint" => {
-                    for item in self.known(&node, &["ignore"])?.iter().flat_map(Node::items) {
-                        match item.text()?.parse() {
-                            Ok(code) => self.ignored_codes.push(code),
-                            Err(_) => self.unknown(
-                                &item,
-                                &item.text()?,
-                                &Code::ALL.iter().map(|code| code.name()).collect::<Vec<_>>(),
-                            ),
-                        }
-                    }
-                }
-                "web_search" => self.apply_search(&node, vetter)?,
-                "theme" => self.theme = Some(node.text()?),
-                _ if node.origin().owner == Owner::User => {
-                    for binding in node.entries()? {
-                        self.keys
-                            .push((binding.holding(binding.key.to_owned()), binding.texts()?));
-                    }
-                }
-                _ => {
-                    let (message, hint) = (
-                        "a project cannot rebind keys",
-                        "move `keys` to your own settings",
-                    );
-                    self.diagnostics.push(Diagnostic::new(
-                        Code::UnknownSetting,
-                        &node.origin(),
-                        message,
-                        hint,
-                    ));
+/// Reads and applies all of greenroom's settings files.
+pub fn read_all(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mut Vetter) {
+    let locations = Locations {
+        user: Some(settings.env.config().join("settings.yaml")),
+        project: &[".greenroom/settings.yaml"],
+        local: Some(".greenroom/settings.local.yaml"),
+    };
+    for file in locations.files(&settings.env, enclosing) {
+        files::read_or_block_runs(settings, &file.origin, |settings, root| {
+            for entry in known_entries(settings, root, TOP_LEVEL_KEYS)? {
+                match file.enclosing {
+                    Some(folder) => apply_restriction(settings, &entry, folder)?,
+                    None => apply_entry(settings, &entry, checker)?,
                 }
             }
-        }
-        Ok(())
+            Ok(())
+        });
     }
+}
 
-    pub(super) fn apply_profile(&mut self, node: &Node, vetter: &mut Vetter) -> Read<()> {
-        let name = node.located_text()?;
-        // The user's own choice may hold restrictions.
-        let replaces_own = self
-            .profile
-            .as_ref()
-            .is_some_and(|own| own.origin.owner == Owner::User);
-        if !replaces_own
-            || vetter.admits(
-                TrustKind::Setting,
-                format!("profile: {}", name.value),
-                &name.origin,
-            )
-        {
-            self.profile = Some(name);
-        }
-        Ok(())
-    }
-
-    pub(super) fn apply_sources(&mut self, node: &Node) -> Read<()> {
-        for entry in node
-            .get("modules")
-            .unwrap_or(node.clone())
-            .entries()?
-            .iter()
-            .filter(|entry| entry.value.is_string())
-        {
-            self.sources
-                .insert(entry.key.to_owned(), entry.located_text()?);
-        }
-        Ok(())
-    }
-
-    fn apply_models(&mut self, node: &Node, vetter: &mut Vetter) -> Read<()> {
-        let model = |node: &Node, vetter: &mut Vetter| {
-            let model = ModelId::parse(&node.text()?);
-            Ok((!model.is_on_this_machine()
-                || vetter.admits(TrustKind::Model, &model, &node.origin()))
-            .then_some(model))
-        };
-        if node.key == "model" {
-            self.models.default = model(node, vetter)?
-                .map(|model| node.holding(model))
-                .or(self.models.default.take());
+/// Selects a profile. A project needs trust to replace the user's, which may hold restrictions.
+pub fn apply_profile(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+    let name = node.located_text()?;
+    if let Some(current) = &settings.profile
+        && current.origin.owner == Owner::User
+    {
+        let description = format!("profile: {}", name.value);
+        if !checker.admits(TrustKind::Setting, description, &name.origin) {
             return Ok(());
         }
-        for entry in node.entries()? {
-            match node.key {
-                "roles" => self
-                    .models
-                    .roles
-                    .extend(model(&entry, vetter)?.map(|model| (entry.key.to_owned(), model))),
-                "providers" => {
-                    let provider =
-                        providers::configure(&entry, self.models.provider(entry.key), &self.env)?;
-                    if vetter.admits(
-                        TrustKind::Provider,
-                        format!("{}: {}", entry.key, entry.value),
-                        &entry.origin(),
-                    ) {
-                        match self
-                            .models
-                            .providers
-                            .iter_mut()
-                            .find(|known| known.name == provider.name)
-                        {
-                            Some(known) => *known = provider,
-                            None => self.models.providers.push(provider),
-                        }
-                    }
-                }
-                _ => {
-                    let id = ModelId::parse(entry.key);
-                    let mut facts = self.models.facts(&id);
-                    for fact in self.known(&entry, &["window", "max_output", "price"])? {
-                        match fact.key {
-                            "window" => facts.window = Some(fact.count()?.into()),
-                            "max_output" => facts.max_output = Some(fact.count()?.into()),
-                            _ => {
-                                facts.price = Some(Price {
-                                    input: fact.need("input")?.number()?,
-                                    output: fact.need("output")?.number()?,
-                                })
-                            }
-                        }
-                    }
-                    self.models.facts.insert(id, facts);
-                }
-            }
-        }
-        Ok(())
     }
+    settings.profile = Some(name);
+    Ok(())
+}
 
-    fn apply_skills(&mut self, node: &Node) -> Read<()> {
-        for entry in self.known(node, &["dirs", "visibility", "auto_match"])? {
-            match entry.key {
-                "dirs" => _ = self.skill_dirs.splice(..0, entry.located_texts()?),
-                "auto_match" => {
-                    self.auto_match = if self.env.flags.isolated {
-                        self.auto_match
-                    } else {
-                        entry.flag()?
-                    }
-                }
-                _ => {
-                    for part in self.known(&entry, &["enabled", "max_skills_visible"])? {
-                        match part.key {
-                            "enabled" => self.show_skills = part.flag()?,
-                            _ => self.visible_skills = part.count()? as usize,
-                        }
-                    }
-                }
-            }
+/// Warns that an enclosing folder selects a profile. It may hold restrictions, but only the user
+/// and the project select the profile.
+pub fn report_enclosing_profile(settings: &mut Settings, node: &Node) -> Read<()> {
+    let message = format!(
+        "the profile `{}` is selected outside the project, so its restrictions do not apply",
+        node.text()?
+    );
+    let hint = "start in that folder, or move the rules to settings";
+    let diagnostic = node.flaw(message, hint).diagnostic(Code::Unsupported);
+    settings.diagnostics.push(diagnostic);
+    Ok(())
+}
+
+/// Applies `sources`, whose map of modules may also be nested under `modules`.
+pub fn apply_sources(settings: &mut Settings, node: &Node) -> Read<()> {
+    let modules = node.get("modules").unwrap_or(node.clone());
+    for entry in modules.entries()? {
+        if entry.value.is_string() {
+            let source = entry.located_text()?;
+            settings.sources.insert(entry.key.to_owned(), source);
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// Without a `vetter`, a limit can only be tightened.
-    pub(super) fn apply_limits(
-        &mut self,
-        node: &Node,
-        mut vetter: Option<&mut Vetter>,
-    ) -> Read<()> {
-        let keys = match node.key {
-            "limits" => [
-                "max_turns",
-                "shell_timeout",
-                "hook_timeout",
-                "stream_timeout",
-            ],
-            _ => ["max_depth", "max_parallel", "max_sessions", "nested"],
-        };
-        for entry in self.known(node, &keys)? {
-            fn set<T: PartialOrd>(slot: &mut T, value: T, may_loosen: impl FnOnce() -> bool) {
-                if value <= *slot || may_loosen() {
-                    *slot = value;
+/// Puts the strings of `node` at the front of `list`, so that a later layer takes precedence.
+pub fn prepend(list: &mut Vec<Located<String>>, node: &Node) -> Read<()> {
+    list.splice(..0, node.located_texts()?);
+    Ok(())
+}
+
+/// Applies a top-level entry of the user's or the project's file.
+fn apply_entry(settings: &mut Settings, entry: &Node, checker: &mut Vetter) -> Read<()> {
+    match entry.key {
+        "model" => models::apply_default(settings, entry, checker)?,
+        "providers" => models::apply_providers(settings, entry, checker)?,
+        "roles" => models::apply_roles(settings, entry, checker)?,
+        "models" => models::apply_info(settings, entry)?,
+        "profile" => apply_profile(settings, entry, checker)?,
+        "bundles" => prepend(&mut settings.bundles, entry)?,
+        "agents" => apply_agents(settings, entry)?,
+        "skills" => apply_skills(settings, entry)?,
+        "permissions" => settings.rules.extend(dialect::rule_lists(entry)?),
+        "sandbox" => apply_sandbox(settings, entry, checker)?,
+        "hooks" => apply_hooks(settings, entry)?,
+        "mcp" => settings.mcp.extend(dialect::servers(entry)?),
+        "delegation" | "limits" => limits::apply(settings, entry, Some(checker))?,
+        "sources" => apply_sources(settings, entry)?,
+        "amplifier" => apply_amplifier(settings, entry, checker)?,
+        "lint" => apply_lint(settings, entry)?,
+        "web_search" => apply_web_search(settings, entry, checker)?,
+        "theme" => settings.theme = Some(entry.text()?),
+        "keys" => apply_key_bindings(settings, entry)?,
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Applies a top-level entry of an enclosing folder's file, as far as it restricts.
+fn apply_restriction(settings: &mut Settings, entry: &Node, folder: &EnclosingFolder) -> Read<()> {
+    match entry.key {
+        "permissions" => settings.rules.extend(folder.restricting_rules(entry)?),
+        "hooks" => {
+            let hooks = dialect::hooks(entry)?;
+            settings.hooks.extend(folder.blocking_hooks(hooks.commands));
+            settings.diagnostics.extend(hooks.notes);
+        }
+        "sandbox" => {
+            let mode = dialect::sandbox(entry)?.mode;
+            settings.sandboxes.push(Sandbox {
+                mode: mode.filter(|mode| mode.value != SandboxMode::Off),
+                write: Vec::new(),
+            });
+        }
+        "mcp" => {
+            let mut servers = dialect::servers(entry)?;
+            servers.retain(|server| server.state == ServerState::Disabled);
+            settings.mcp.extend(servers);
+        }
+        "delegation" | "limits" => limits::apply(settings, entry, None)?,
+        "profile" => report_enclosing_profile(settings, entry)?,
+        _ => {}
+    }
+    Ok(())
+}
+
+fn apply_agents(settings: &mut Settings, node: &Node) -> Read<()> {
+    for dirs in known_entries(settings, node, &["dirs"])? {
+        prepend(&mut settings.agent_dirs, &dirs)?;
+    }
+    Ok(())
+}
+
+fn apply_skills(settings: &mut Settings, node: &Node) -> Read<()> {
+    for entry in known_entries(settings, node, &["dirs", "visibility", "auto_match"])? {
+        match entry.key {
+            "dirs" => prepend(&mut settings.skill_dirs, &entry)?,
+            "visibility" => apply_skill_visibility(settings, &entry)?,
+            "auto_match" => {
+                // A scenario says for itself whether the matcher runs.
+                if !settings.env.flags.isolated {
+                    settings.auto_match = entry.flag()?;
                 }
             }
-            let mut trusted = || {
-                let text = format!("{}.{}: {}", node.key, entry.key, entry.value);
-                vetter
-                    .as_mut()
-                    .is_some_and(|vetter| vetter.admits(TrustKind::Setting, text, &entry.origin()))
-            };
-            let positive = || {
-                entry
-                    .count()
-                    .ok()
-                    .filter(|count| *count > 0)
-                    .ok_or_else(|| entry.wants("a whole number above 0"))
-            };
-            let limits = &mut self.limits;
-            match entry.key {
-                "max_turns" => set(&mut limits.max_turns, positive()?, trusted),
-                "shell_timeout" => set(&mut limits.shell_timeout, entry.seconds()?, trusted),
-                "stream_timeout" => set(&mut limits.stream_timeout, entry.seconds()?, trusted),
-                "max_depth" => set(&mut limits.max_depth, entry.count()?, trusted),
-                "max_parallel" => set(&mut limits.max_parallel, positive()?, trusted),
-                "max_sessions" => set(&mut limits.max_sessions, positive()?, trusted),
-                "nested" => set(&mut self.nested_delegation, entry.flag()?, trusted),
-                // A hook that times out lets the call go on, so less time is not tighter.
-                _ => {
-                    limits.hook_timeout = Some(entry.seconds()?)
-                        .filter(|_| trusted())
-                        .unwrap_or(limits.hook_timeout)
-                }
-            }
+            _ => {}
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn apply_search(&mut self, node: &Node, vetter: &mut Vetter) -> Read<()> {
-        for entry in self.known(node, &["searxng", "brave_key_env"])? {
-            let text = entry.text()?;
-            if vetter.admits(
-                TrustKind::Provider,
-                format!("web_search.{}: {text}", entry.key),
-                &entry.origin(),
-            ) {
-                self.web_search = match entry.key {
-                    "searxng" => Some(WebSearch::Searxng(text)),
-                    _ => self
-                        .env
-                        .get(&text)
-                        .map(|key| WebSearch::Brave(Secret(key.to_owned()))),
-                };
-            }
+fn apply_skill_visibility(settings: &mut Settings, node: &Node) -> Read<()> {
+    for entry in known_entries(settings, node, &["enabled", "max_skills_visible"])? {
+        match entry.key {
+            "enabled" => settings.show_skills = entry.flag()?,
+            "max_skills_visible" => settings.visible_skills = entry.count()? as usize,
+            _ => {}
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// The entries that have a value and one of these keys. Any other key gets a warning.
-    pub(super) fn known<'a>(
-        &mut self,
-        node: &Node<'a>,
-        keys: &[&'static str],
-    ) -> Read<Vec<Node<'a>>> {
-        let mut known = Vec::new();
-        for mut entry in node.entries()? {
-            match keys.iter().find(|key| **key == entry.key.replace('-', "_")) {
-                Some(key) => {
-                    entry.key = key;
-                    known.extend((!entry.value.is_null()).then_some(entry));
-                }
-                None => self.unknown(&entry, entry.key, keys),
-            }
+fn apply_sandbox(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+    settings.sandboxes.push(dialect::sandbox(node)?);
+    for variable in node.maybe("env", Node::located_texts)?.unwrap_or_default() {
+        if checker.admits(TrustKind::Variable, &variable.value, &variable.origin) {
+            settings.passed_variables.push(variable.value);
         }
-        Ok(known)
     }
+    Ok(())
+}
 
-    fn unknown(&mut self, at: &Node, word: &str, known: &[&str]) {
-        let hint = suggest(
-            word,
-            known.iter().copied(),
-            "remove it; the manual lists what is known",
-        );
-        self.diagnostics.push(Diagnostic::new(
-            Code::UnknownSetting,
-            &at.origin(),
-            format!("unknown setting `{word}`"),
-            hint,
+fn apply_hooks(settings: &mut Settings, node: &Node) -> Read<()> {
+    let hooks = dialect::hooks(node)?;
+    if hooks.modules.is_some_and(|modules| !modules.is_empty()) {
+        return Err(node.flaw(
+            "hook modules have no effect in settings",
+            "list them in a profile or an agent",
         ));
     }
+    settings.hooks.extend(hooks.commands);
+    settings.diagnostics.extend(hooks.notes);
+    Ok(())
+}
+
+fn apply_amplifier(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+    for tools in known_entries(settings, node, &["tools"])? {
+        settings.amplifier_adds_tools = match tools.text()?.as_str() {
+            "add" => checker.admits(TrustKind::Setting, "amplifier.tools: add", &tools.origin()),
+            "exact" => false,
+            _ => return Err(tools.wants("add or exact")),
+        };
+    }
+    Ok(())
+}
+
+fn apply_lint(settings: &mut Settings, node: &Node) -> Read<()> {
+    for ignore in known_entries(settings, node, &["ignore"])? {
+        for item in ignore.items() {
+            let name = item.text()?;
+            if let Ok(code) = name.parse() {
+                settings.ignored_codes.push(code);
+            } else {
+                let codes: Vec<_> = Code::ALL.iter().map(|code| code.name()).collect();
+                report_unknown(settings, &item, &name, &codes);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn apply_web_search(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+    for entry in known_entries(settings, node, &["searxng", "brave_key_env"])? {
+        let value = entry.text()?;
+        let description = format!("web_search.{}: {value}", entry.key);
+        if !checker.admits(TrustKind::Provider, description, &entry.origin()) {
+            continue;
+        }
+        match entry.key {
+            "searxng" => settings.web_search = Some(WebSearch::Searxng(value)),
+            "brave_key_env" => settings.web_search = WebSearch::brave(&value, &settings.env),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn apply_key_bindings(settings: &mut Settings, node: &Node) -> Read<()> {
+    let origin = node.origin();
+    if origin.owner != Owner::User {
+        settings.diagnostics.push(Diagnostic::new(
+            Code::UnknownSetting,
+            &origin,
+            "a project cannot rebind keys",
+            "move `keys` to your own settings",
+        ));
+        return Ok(());
+    }
+    for binding in node.entries()? {
+        let action = binding.holding(binding.key.to_owned());
+        settings.keys.push((action, binding.texts()?));
+    }
+    Ok(())
 }

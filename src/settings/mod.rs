@@ -1,11 +1,28 @@
-//! The environment and the layered settings, read once into one value.
+//! Reads the settings files into one [`Settings`] value.
+//!
+//! Settings come in layers, and a later layer overrides or adds to the earlier ones:
+//!
+//! 1. the defaults;
+//! 2. the settings of other tools, such as Claude Code (`foreign`);
+//! 3. greenroom's own files (`layer`): the user's, those of a monorepo's enclosing folders
+//!    (`enclosing`), the project's, and the project's local one;
+//! 4. environment variables and flags.
+//!
+//! Reading never fails. Problems become diagnostics, so that the user can still browse
+//! definitions, and [`Settings::sound`] keeps a run from starting without its restrictions.
+//!
+//! `files` finds and parses the files, and `keys` reports unknown keys. `models`, `providers` and
+//! `limits` apply the keys of those names. [`set_key`] changes a settings file.
 
-mod claude;
 mod edit;
 mod enclosing;
 mod environment;
+mod files;
 mod foreign;
+mod keys;
 mod layer;
+mod limits;
+mod models;
 mod providers;
 mod trust;
 
@@ -14,186 +31,160 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use edit::set_key;
-use enclosing::Enclosing;
+use enclosing::EnclosingFolder;
 pub use environment::{Environment, Flags, Stage, looks_secret};
 pub use foreign::Foreign;
+pub use models::Models;
 pub use trust::{Trust, Vetted, Vetter, hook_scripts, scripts};
 
 use crate::definition::limits::Limits;
-use crate::definition::model::{self, Facts, ModelId, Provider, Secret};
+use crate::definition::model::{ModelId, Secret};
 use crate::definition::{
     Code, Diagnostic, Dialect, Hook, Located, McpServer, Origin, Owner, RuleList, Sandbox,
 };
-use crate::dialect::{Node, Sheet};
-use crate::disk;
+use crate::dialect;
 use crate::error::Result;
 
-/// Rules, hooks, servers and sandboxes are as written: `plan` checks them for trust, with an agent's own.
+const DEFAULT_VISIBLE_SKILLS: usize = 50;
+
+/// The merged settings of all layers.
+///
+/// `rules`, `hooks`, `mcp` and `sandboxes` are as written, trusted or not: `plan` checks them
+/// together with an agent's own. The other settings that need trust have been checked.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
     pub env: Arc<Environment>,
+    /// What the user has trusted and granted in this project.
     pub trust: Trust,
     pub models: Models,
+    /// The name of the active profile.
     pub profile: Option<Located<String>>,
+    /// The paths and git sources of the added bundles, those of later layers first.
     pub bundles: Vec<Located<String>>,
-    /// In these three, the nearest file's come first.
+    /// Extra folders of agents, those of later layers first.
     pub agent_dirs: Vec<Located<String>>,
+    /// Extra folders of skills, those of later layers first.
     pub skill_dirs: Vec<Located<String>>,
+    /// The skill folders that AgentForge's settings add, those of later layers first.
     pub skill_roots: Vec<Located<String>>,
-    /// How many skills the model is told of.
+    /// The most skills that the system prompt lists.
     pub visible_skills: usize,
+    /// Whether the system prompt lists skills at all.
     pub show_skills: bool,
+    /// Whether a skill that clearly matches a request is loaded without the model asking for it.
     pub auto_match: bool,
     pub rules: Vec<RuleList>,
     pub hooks: Vec<Hook>,
     pub mcp: Vec<McpServer>,
+    /// The `sandbox` of each layer that has one.
     pub sandboxes: Vec<Sandbox>,
-    /// Variables that commands inherit although they look secret.
+    /// The variables that commands inherit although they look secret.
     pub passed_variables: Vec<String>,
     pub limits: Limits,
+    /// Whether subagents may delegate too.
     pub nested_delegation: bool,
+    /// The source to use for a module, by the module's name.
     pub sources: BTreeMap<String, Located<String>>,
+    /// Whether an Amplifier agent's tools are added to its profile's, instead of replacing them.
     pub amplifier_adds_tools: bool,
+    /// The lint codes that are silenced.
     pub ignored_codes: Vec<Code>,
     pub web_search: Option<WebSearch>,
     pub theme: Option<String>,
-    /// Action to keys.
+    /// The user's key bindings: the name of an action, and its keys.
     pub keys: Vec<(Located<String>, Vec<String>)>,
+    /// What other tools' settings add to the agents of their dialects.
     pub foreign: BTreeMap<Dialect, Foreign>,
-    /// Every file that was looked for.
+    /// Every file that was looked for, whether or not it exists.
     pub files: Vec<PathBuf>,
     pub diagnostics: Vec<Diagnostic>,
-    /// What keeps any run from starting.
-    unreadable: Option<Diagnostic>,
+    /// The result of every trust check that was made while reading.
     pub vetted: Vec<Vetted>,
+    /// The first error in a file that may hold restrictions. No run starts while there is one.
+    fatal_error: Option<Diagnostic>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Models {
-    pub default: Option<Located<ModelId>>,
-    pub providers: Vec<Provider>,
-    pub roles: BTreeMap<String, ModelId>,
-    pub facts: BTreeMap<ModelId, Facts>,
-}
-
+/// The service behind the `web_search` tool.
 #[derive(Debug, Clone, PartialEq)]
 pub enum WebSearch {
+    /// A SearXNG server, with its address.
     Searxng(String),
+    /// Brave Search, with the API key.
     Brave(Secret),
 }
 
 impl Settings {
+    /// Reads every layer of settings.
     pub fn read(env: Arc<Environment>) -> Self {
         let mut settings = Self::defaults(env.clone());
-        match Trust::read(&env) {
-            Ok(trust) => settings.trust = trust,
-            Err(error) => {
-                let at = Origin::new(env.data.join("trust"), Owner::User);
-                let found = Diagnostic::new(
-                    Code::Unreadable,
-                    &at,
-                    error.message,
-                    error.hint.unwrap_or_default(),
-                );
-                settings
-                    .diagnostics
-                    .push(settings.unreadable.insert(found).clone());
-            }
-        }
-        settings.files.extend(Trust::files(&env));
+        settings.read_trust();
+
         let trust = settings.trust.clone();
-        let mut vetter = Vetter::new(&env, &trust);
-        let enclosing = Enclosing::all(&env);
-        settings.read_foreign(&enclosing, &mut vetter);
-        let files = layers(&env, &enclosing, env.config(), ".greenroom", "yaml");
-        for (origin, folder) in files {
-            let read = settings.read_file(&origin, |settings, root| match folder {
-                Some(folder) => settings.apply_enclosing(root, folder),
-                None => settings.apply(root, &mut vetter),
-            });
-            if let Err(error) = read {
-                settings.unreadable.get_or_insert(error);
-            }
-        }
-        settings
-            .diagnostics
-            .extend(crate::dialect::refusals(&settings.mcp));
-        if let Some(model) = env.get("GREENROOM_MODEL") {
-            settings.models.default =
-                Some(Origin::new("GREENROOM_MODEL", Owner::User).holding(ModelId::parse(model)));
-        }
-        if let Some(profile) = &env.flags.profile {
-            settings.profile = Some(env.flag("--profile", profile));
-        }
-        settings.theme = env.flags.theme.clone().or(settings.theme);
-        settings.vetted = vetter.seen;
+        let mut checker = Vetter::new(&env, &trust);
+        let enclosing = EnclosingFolder::find_all(&env);
+        foreign::read_all(&mut settings, &enclosing, &mut checker);
+        layer::read_all(&mut settings, &enclosing, &mut checker);
+        settings.vetted = checker.seen;
+
+        let refusals = dialect::refusals(&settings.mcp);
+        settings.diagnostics.extend(refusals);
+        settings.apply_overrides();
         settings
     }
 
     /// Fails if a file that may hold restrictions could not be read.
     pub fn sound(&self) -> Result<()> {
-        self.unreadable
-            .as_ref()
-            .map_or(Ok(()), |error| Err(error.into()))
+        match &self.fatal_error {
+            Some(diagnostic) => Err(diagnostic.into()),
+            None => Ok(()),
+        }
     }
 
+    /// Returns a new trust checker for this project.
     pub fn vetter(&self) -> Vetter<'_> {
         Vetter::new(&self.env, &self.trust)
     }
 
-    /// The absolute path that a setting or a definition names: from the project in its files, else from the file's folder.
-    pub fn path_of(&self, named: &Located<String>) -> PathBuf {
-        let in_project = named.origin.owner == Owner::Project
-            || named
-                .origin
-                .path
-                .starts_with(self.env.project.join(".greenroom"));
-        self.env.path(
-            &named.value,
-            if in_project {
-                &self.env.project
-            } else {
-                named.origin.folder()
-            },
-        )
+    /// Makes a path from a setting or a definition absolute. In a project's file it is relative to
+    /// the project, and in any other file to that file's folder.
+    pub fn path_of(&self, path: &Located<String>) -> PathBuf {
+        let project = &self.env.project;
+        let file = &path.origin;
+        let is_project_file =
+            file.owner == Owner::Project || file.path.starts_with(project.join(".greenroom"));
+        let base = if is_project_file {
+            project
+        } else {
+            file.folder()
+        };
+        self.env.path(&path.value, base)
     }
 
-    /// The values that must never be shown or stored.
+    /// Returns the API keys, which must never be shown or stored.
     pub fn secrets(&self) -> Vec<Secret> {
-        let search = self.web_search.iter().filter_map(|search| {
-            if let WebSearch::Brave(key) = search {
-                Some(key)
-            } else {
-                None
-            }
-        });
-        self.models
-            .providers
-            .iter()
-            .filter_map(|provider| provider.key.as_ref())
-            .chain(search)
-            .cloned()
-            .collect()
+        let providers = self.models.providers.iter();
+        let mut secrets: Vec<_> = providers
+            .filter_map(|provider| provider.key.clone())
+            .collect();
+        if let Some(WebSearch::Brave(key)) = &self.web_search {
+            secrets.push(key.clone());
+        }
+        secrets
     }
 
-    /// The variables that a command inherits.
+    /// Returns the environment variables for a child process. Secrets are left out, unless
+    /// `sandbox.env` names them.
     pub fn child_variables(&self) -> BTreeMap<String, String> {
         let secrets = self.secrets();
-        let is_secret = |name: &str, value: &str| {
-            looks_secret(name, value) || secrets.iter().any(|secret| secret.0 == value)
-        };
-        let inherited = self.env.variables.iter().filter(|(name, value)| {
-            self.passed_variables.contains(name) || !is_secret(name, value)
+        let mut variables = self.env.variables.clone();
+        variables.retain(|name, value| {
+            let is_api_key = secrets.iter().any(|secret| secret.0 == *value);
+            self.passed_variables.contains(name) || !(is_api_key || looks_secret(name, value))
         });
-        inherited
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect()
+        variables
     }
 
     fn defaults(env: Arc<Environment>) -> Self {
-        let searxng = env
-            .get("SEARXNG_URL")
-            .map(|address| WebSearch::Searxng(address.to_owned()));
         Self {
             trust: Trust::default(),
             models: Models {
@@ -205,7 +196,7 @@ impl Settings {
             agent_dirs: Vec::new(),
             skill_dirs: Vec::new(),
             skill_roots: Vec::new(),
-            visible_skills: 50,
+            visible_skills: DEFAULT_VISIBLE_SKILLS,
             show_skills: true,
             auto_match: !env.flags.isolated || env.flags.matches_skills,
             rules: Vec::new(),
@@ -218,89 +209,59 @@ impl Settings {
             sources: BTreeMap::new(),
             amplifier_adds_tools: false,
             ignored_codes: Vec::new(),
-            web_search: searxng.or_else(|| {
-                Some(WebSearch::Brave(Secret(
-                    env.get("BRAVE_API_KEY")?.to_owned(),
-                )))
-            }),
+            web_search: WebSearch::from_env(&env),
             theme: None,
             keys: Vec::new(),
             foreign: BTreeMap::new(),
             files: Vec::new(),
             diagnostics: Vec::new(),
-            unreadable: None,
             vetted: Vec::new(),
+            fatal_error: None,
             env,
         }
     }
 
-    /// Applies a file if it exists. What is wrong with it is both kept and returned.
-    fn read_file(
-        &mut self,
-        origin: &Origin,
-        apply: impl FnOnce(&mut Self, &Node) -> crate::dialect::Read<()>,
-    ) -> Result<bool, Diagnostic> {
-        if self.files.iter().any(|seen| **seen == *origin.path) {
-            return Ok(false);
+    fn read_trust(&mut self) {
+        self.files.extend(Trust::files(&self.env));
+        match Trust::read(&self.env) {
+            Ok(trust) => self.trust = trust,
+            Err(error) => {
+                let origin = Origin::new(self.env.data.join("trust"), Owner::User);
+                let hint = error.hint.unwrap_or_default();
+                let diagnostic = Diagnostic::new(Code::Unreadable, &origin, error.message, hint);
+                self.diagnostics.push(diagnostic.clone());
+                self.fatal_error = Some(diagnostic);
+            }
         }
-        self.files.push(origin.path.to_path_buf());
-        if origin
-            .path
-            .symlink_metadata()
-            .is_err_and(|error| error.kind() != std::io::ErrorKind::PermissionDenied)
-        {
-            return Ok(false);
+    }
+
+    /// Applies the variables and flags that override every file.
+    fn apply_overrides(&mut self) {
+        let env = &self.env;
+        if let Some(model) = env.get("GREENROOM_MODEL") {
+            let origin = Origin::new("GREENROOM_MODEL", Owner::User);
+            self.models.default = Some(origin.holding(ModelId::parse(model)));
         }
-        let applied = disk::read_text(origin).and_then(|text| {
-            let sheet = Sheet::parse(&text, origin)?;
-            let root = sheet.root();
-            root.entries()
-                .and_then(|_| apply(self, &root))
-                .map_err(|flaw| flaw.diagnostic(Code::Syntax))
-        });
-        applied
-            .map(|()| true)
-            .inspect_err(|error| self.diagnostics.push(error.clone()))
+        if let Some(profile) = &env.flags.profile {
+            self.profile = Some(env.flag("--profile", profile));
+        }
+        if let Some(theme) = &env.flags.theme {
+            self.theme = Some(theme.clone());
+        }
     }
 }
 
-impl Models {
-    pub fn provider(&self, name: &str) -> Option<&Provider> {
-        self.providers.iter().find(|provider| provider.name == name)
+impl WebSearch {
+    fn from_env(env: &Environment) -> Option<Self> {
+        if let Some(address) = env.get("SEARXNG_URL") {
+            return Some(Self::Searxng(address.to_owned()));
+        }
+        Self::brave("BRAVE_API_KEY", env)
     }
 
-    pub fn facts(&self, model: &ModelId) -> Facts {
-        self.facts
-            .get(model)
-            .copied()
-            .unwrap_or_else(|| model::facts(&model.id))
+    /// Returns Brave Search with the key in `key_variable`, if that is set.
+    fn brave(key_variable: &str, env: &Environment) -> Option<Self> {
+        let key = env.get(key_variable)?;
+        Some(Self::Brave(Secret(key.to_owned())))
     }
-}
-
-/// A tool's settings files, the farthest first: the user's, those of the enclosing folders (each
-/// with its folder), the project's, and the project's local one.
-fn layers<'a>(
-    env: &Environment,
-    enclosing: &'a [Enclosing],
-    user_folder: PathBuf,
-    tool_folder: &str,
-    ending: &str,
-) -> Vec<(Origin, Option<&'a Enclosing>)> {
-    let mut names = vec![format!("{tool_folder}/settings.{ending}")];
-    let mut layers = Vec::new();
-    if !env.flags.isolated {
-        names.push(format!("{tool_folder}/settings.local.{ending}"));
-        let path = user_folder.join(format!("settings.{ending}"));
-        layers.push((Origin::new(path, Owner::User), None));
-    }
-    for folder in enclosing {
-        layers.extend(names.iter().map(|name| (folder.file(name), Some(folder))));
-    }
-    for name in &names {
-        layers.push((
-            Origin::new(env.project.join(name), env.project_owner()),
-            None,
-        ));
-    }
-    layers
 }

@@ -1,119 +1,101 @@
-//! The providers that are built in, and those that settings add.
+//! The built-in model providers, and the `providers` setting, which changes them and adds others.
 
 use super::Environment;
 use crate::definition::model::{Protocol, Provider, Quirks, Secret};
 use crate::dialect::{Node, Read};
 
-/// In the order in which one is taken when no model is set.
+const PROVIDER_KEYS: &[&str] = &[
+    "protocol",
+    "base_url",
+    "api_key_env",
+    "max_tokens_field",
+    "stream_options",
+];
+
+/// A provider that runs as a web service, and the variables that configure it.
+#[derive(Clone, Copy)]
+struct Service {
+    name: &'static str,
+    protocol: Protocol,
+    key_variable: &'static str,
+    url_variable: &'static str,
+    default_url: &'static str,
+}
+
+const ANTHROPIC: Service = Service {
+    name: "anthropic",
+    protocol: Protocol::Messages,
+    key_variable: "ANTHROPIC_API_KEY",
+    url_variable: "ANTHROPIC_BASE_URL",
+    default_url: "https://api.anthropic.com",
+};
+
+const OPENAI: Service = Service {
+    name: "openai",
+    protocol: Protocol::Responses,
+    key_variable: "OPENAI_API_KEY",
+    url_variable: "OPENAI_BASE_URL",
+    default_url: "https://api.openai.com/v1",
+};
+
+const OPENAI_CHAT: Service = Service {
+    name: "openai-chat",
+    protocol: Protocol::Chat,
+    ..OPENAI
+};
+
+const OPENROUTER: Service = Service {
+    name: "openrouter",
+    protocol: Protocol::Chat,
+    key_variable: "OPENROUTER_API_KEY",
+    url_variable: "OPENROUTER_BASE_URL",
+    default_url: "https://openrouter.ai/api/v1",
+};
+
+const GEMINI: Service = Service {
+    name: "gemini",
+    protocol: Protocol::Chat,
+    key_variable: "GEMINI_API_KEY",
+    url_variable: "GEMINI_BASE_URL",
+    default_url: "https://generativelanguage.googleapis.com/v1beta/openai",
+};
+
+/// Returns the built-in providers, in the order in which they are tried when no model is set.
 pub fn builtin(env: &Environment) -> Vec<Provider> {
-    let provider = |name: &str, protocol, key: &str, address: &str, usual: &str| Provider {
-        name: name.to_owned(),
-        protocol,
-        base_url: env
-            .get(address)
-            .unwrap_or(usual)
-            .trim_end_matches('/')
-            .to_owned(),
-        key_variable: (!key.is_empty()).then(|| key.to_owned()),
-        key: env.get(key).map(|key| Secret(key.to_owned())),
-        needs_key: !key.is_empty(),
-        configured: env.get(address).is_some(),
-        quirks: Quirks {
-            old_max_tokens: true,
-            no_stream_options: false,
-        },
-    };
-    let openai = |name, protocol| {
-        provider(
-            name,
-            protocol,
-            "OPENAI_API_KEY",
-            "OPENAI_BASE_URL",
-            "https://api.openai.com/v1",
-        )
-    };
-    let chat = openai("openai-chat", Protocol::Chat);
-    let gemini_key = if env.get("GEMINI_API_KEY").is_none() && env.get("GOOGLE_API_KEY").is_some() {
-        "GOOGLE_API_KEY"
-    } else {
-        "GEMINI_API_KEY"
-    };
-    let ollama = provider("ollama", Protocol::Chat, "", "OLLAMA_HOST", "127.0.0.1");
     vec![
-        provider(
-            "anthropic",
-            Protocol::Messages,
-            "ANTHROPIC_API_KEY",
-            "ANTHROPIC_BASE_URL",
-            "https://api.anthropic.com",
-        ),
-        openai("openai", Protocol::Responses),
-        Provider {
-            needs_key: !chat.configured,
-            quirks: Quirks {
-                old_max_tokens: chat.configured,
-                ..chat.quirks
-            },
-            ..chat
-        },
-        provider(
-            "openrouter",
-            Protocol::Chat,
-            "OPENROUTER_API_KEY",
-            "OPENROUTER_BASE_URL",
-            "https://openrouter.ai/api/v1",
-        ),
-        provider(
-            "gemini",
-            Protocol::Chat,
-            gemini_key,
-            "GEMINI_BASE_URL",
-            "https://generativelanguage.googleapis.com/v1beta/openai",
-        ),
-        Provider {
-            base_url: ollama_address(&ollama.base_url),
-            ..ollama
-        },
-        provider("local", Protocol::Chat, "", "", ""),
-        provider("script", Protocol::Chat, "", "", ""),
+        ANTHROPIC.provider(env),
+        OPENAI.provider(env),
+        openai_chat(env),
+        OPENROUTER.provider(env),
+        gemini(env),
+        ollama(env),
+        keyless("local"),
+        keyless("script"),
     ]
 }
 
-/// One entry of `providers`, over the provider of that name if there is one.
-pub fn configure(entry: &Node, known: Option<&Provider>, env: &Environment) -> Read<Provider> {
-    entry.only(&[
-        "protocol",
-        "base_url",
-        "api_key_env",
-        "max_tokens_field",
-        "stream_options",
-    ])?;
-    let mut provider = match known {
-        Some(known) => known.clone(),
-        None => Provider {
-            name: entry.key.to_owned(),
-            protocol: Protocol::Chat,
-            base_url: entry.need("base_url")?.text()?,
-            key_variable: None,
-            key: None,
-            needs_key: false,
-            configured: true,
-            quirks: Quirks {
-                old_max_tokens: true,
-                no_stream_options: false,
-            },
-        },
+/// Reads an entry of `providers`, which changes the `existing` provider of its name, if any.
+pub fn configure(entry: &Node, existing: Option<&Provider>, env: &Environment) -> Read<Provider> {
+    entry.only(PROVIDER_KEYS)?;
+    let mut provider = match existing {
+        Some(existing) => existing.clone(),
+        None => {
+            // A new provider has no default address.
+            entry.need("base_url")?;
+            keyless(entry.key)
+        }
     };
-    provider.protocol = entry
-        .maybe("protocol", Node::parse)?
-        .unwrap_or(provider.protocol);
-    if let Some(address) = entry.maybe("base_url", Node::text)? {
-        (provider.base_url, provider.configured) = (address.trim_end_matches('/').to_owned(), true);
-        provider.needs_key &= provider.name != "openai-chat";
+    if let Some(protocol) = entry.maybe("protocol", Node::parse)? {
+        provider.protocol = protocol;
+    }
+    if let Some(url) = entry.maybe("base_url", Node::text)? {
+        set_url(&mut provider, &url);
+        if provider.name == OPENAI_CHAT.name {
+            provider.needs_key = false;
+        }
     }
     if let Some(variable) = entry.maybe("api_key_env", Node::text)? {
-        provider.key = env.get(&variable).map(|key| Secret(key.to_owned()));
-        (provider.key_variable, provider.needs_key) = (Some(variable), true);
+        set_key_variable(&mut provider, &variable, env);
     }
     if let Some(field) = entry.maybe("max_tokens_field", Node::text)? {
         provider.quirks.old_max_tokens = field == "max_tokens";
@@ -122,11 +104,84 @@ pub fn configure(entry: &Node, known: Option<&Provider>, env: &Environment) -> R
     Ok(provider)
 }
 
-/// `OLLAMA_HOST` may lack its scheme and its port.
-fn ollama_address(host: &str) -> String {
-    match host.trim_end_matches("/v1") {
-        whole if whole.contains("://") => format!("{whole}/v1"),
-        with_port if with_port.contains(':') => format!("http://{with_port}/v1"),
-        bare => format!("http://{bare}:11434/v1"),
+impl Service {
+    fn provider(self, env: &Environment) -> Provider {
+        let mut provider = keyless(self.name);
+        provider.protocol = self.protocol;
+        set_key_variable(&mut provider, self.key_variable, env);
+        match env.get(self.url_variable) {
+            Some(url) => set_url(&mut provider, url),
+            None => provider.base_url = self.default_url.to_owned(),
+        }
+        provider
     }
+}
+
+/// Returns a Chat Completions provider that has no address yet and needs no key.
+fn keyless(name: &str) -> Provider {
+    Provider {
+        name: name.to_owned(),
+        protocol: Protocol::Chat,
+        base_url: String::new(),
+        key_variable: None,
+        key: None,
+        needs_key: false,
+        configured: false,
+        quirks: Quirks {
+            old_max_tokens: true,
+            no_stream_options: false,
+        },
+    }
+}
+
+/// Returns the provider for OpenAI's Chat Completions API. At another address it is a compatible
+/// server, which may need no key and reads the older `max_tokens` field.
+fn openai_chat(env: &Environment) -> Provider {
+    let mut provider = OPENAI_CHAT.provider(env);
+    let is_compatible_server = provider.configured;
+    provider.needs_key = !is_compatible_server;
+    provider.quirks.old_max_tokens = is_compatible_server;
+    provider
+}
+
+/// Returns the provider for Gemini, whose key may also be in `GOOGLE_API_KEY`.
+fn gemini(env: &Environment) -> Provider {
+    let mut provider = GEMINI.provider(env);
+    if provider.key.is_none() && env.get("GOOGLE_API_KEY").is_some() {
+        set_key_variable(&mut provider, "GOOGLE_API_KEY", env);
+    }
+    provider
+}
+
+fn ollama(env: &Environment) -> Provider {
+    let host = env.get("OLLAMA_HOST");
+    Provider {
+        base_url: ollama_url(host.unwrap_or("127.0.0.1")),
+        configured: host.is_some(),
+        ..keyless("ollama")
+    }
+}
+
+/// Returns the API's URL for a value of `OLLAMA_HOST`, which may lack the scheme and the port.
+fn ollama_url(host: &str) -> String {
+    let host = host.trim_end_matches('/').trim_end_matches("/v1");
+    if host.contains("://") {
+        format!("{host}/v1")
+    } else if host.contains(':') {
+        format!("http://{host}/v1")
+    } else {
+        format!("http://{host}:11434/v1")
+    }
+}
+
+/// Sets an address that the user chose.
+fn set_url(provider: &mut Provider, url: &str) {
+    provider.base_url = url.trim_end_matches('/').to_owned();
+    provider.configured = true;
+}
+
+fn set_key_variable(provider: &mut Provider, variable: &str, env: &Environment) {
+    provider.key = env.get(variable).map(|key| Secret(key.to_owned()));
+    provider.key_variable = Some(variable.to_owned());
+    provider.needs_key = true;
 }

@@ -1,0 +1,82 @@
+//! Reads the settings files of other tools. greenroom never writes them.
+//!
+//! A tool's rules and hooks apply only to the agents of its dialect, and are kept in a [`Foreign`].
+//! Amplifier's settings and the shared lists of MCP servers apply to every agent, and go straight
+//! into [`Settings`].
+
+mod agentforge;
+mod amplifier;
+mod claude;
+mod mcp;
+mod opencode;
+
+use std::path::PathBuf;
+
+use super::enclosing::EnclosingFolder;
+use super::files::{self, Outcome};
+use super::{Settings, Vetter};
+use crate::definition::{Diagnostic, Dialect, Hook, McpServer, Origin, RuleList};
+use crate::dialect::{self, Node, Read};
+
+/// What one tool's settings add to the agents of its dialect.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Foreign {
+    /// The tool's settings files that were applied.
+    pub files: Vec<PathBuf>,
+    pub rules: Vec<RuleList>,
+    /// The rules of a monorepo's enclosing folders, which no project or agent can override.
+    pub enclosing_rules: Vec<RuleList>,
+    pub hooks: Vec<Hook>,
+    pub mcp: Vec<McpServer>,
+    /// The error in one of the tool's files. It keeps the agents of this dialect from running.
+    pub unreadable: Option<Diagnostic>,
+}
+
+/// Reads and applies the settings of every other tool.
+pub fn read_all(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mut Vetter) {
+    amplifier::read(settings, enclosing, checker);
+    // The servers come before Claude Code's settings, which can disable them.
+    mcp::read(settings);
+    claude::read(settings, enclosing, checker);
+    opencode::read(settings, enclosing);
+    agentforge::read(settings, enclosing);
+}
+
+impl Foreign {
+    /// Reads and adds rules. From an `enclosing` folder, only restrictions are taken.
+    fn add_rules(&mut self, node: &Node, enclosing: Option<&EnclosingFolder>) -> Read<()> {
+        match enclosing {
+            Some(folder) => self.enclosing_rules.extend(folder.restricting_rules(node)?),
+            None => self.rules.extend(dialect::rule_lists(node)?),
+        }
+        Ok(())
+    }
+
+    /// Adds hooks. From an `enclosing` folder, only those that can block are taken.
+    fn add_hooks(&mut self, hooks: Vec<Hook>, enclosing: Option<&EnclosingFolder>) {
+        match enclosing {
+            Some(folder) => self.hooks.extend(folder.blocking_hooks(hooks)),
+            None => self.hooks.extend(hooks),
+        }
+    }
+}
+
+/// Parses one of a tool's files, and passes its top-level map and the tool's [`Foreign`] to `apply`.
+fn read_file(
+    settings: &mut Settings,
+    dialect: Dialect,
+    file: &Origin,
+    apply: impl FnOnce(&mut Settings, &mut Foreign, &Node) -> Read<()>,
+) {
+    // Taken out of `settings` for the moment, so that `apply` can change both.
+    let mut foreign = settings.foreign.remove(&dialect).unwrap_or_default();
+    let outcome = files::read(settings, file, |settings, root| {
+        apply(settings, &mut foreign, root)
+    });
+    match outcome {
+        Outcome::Applied => foreign.files.push(file.path.to_path_buf()),
+        Outcome::Failed(diagnostic) => foreign.unreadable = Some(diagnostic),
+        Outcome::Skipped => {}
+    }
+    settings.foreign.insert(dialect, foreign);
+}

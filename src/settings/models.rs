@@ -1,0 +1,110 @@
+//! The settings about models: the keys `model`, `providers`, `roles` and `models`.
+
+use std::collections::BTreeMap;
+
+use super::keys::known_entries;
+use super::{Settings, Vetter, providers};
+use crate::definition::model::{self, Facts, ModelId, Price, Provider};
+use crate::definition::{Located, TrustKind};
+use crate::dialect::{Node, Read};
+
+/// The providers and models that the user can choose from.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Models {
+    /// The model for an agent that names none.
+    pub default: Option<Located<ModelId>>,
+    /// The built-in providers, followed by those that settings add.
+    pub providers: Vec<Provider>,
+    /// The model for each role, such as `fast`.
+    pub roles: BTreeMap<String, ModelId>,
+    /// The limits and prices that settings give, which override the built-in ones.
+    pub facts: BTreeMap<ModelId, Facts>,
+}
+
+impl Models {
+    pub fn provider(&self, name: &str) -> Option<&Provider> {
+        self.providers.iter().find(|provider| provider.name == name)
+    }
+
+    /// Returns what is known about a model's limits and price.
+    pub fn facts(&self, model: &ModelId) -> Facts {
+        match self.facts.get(model) {
+            Some(info) => *info,
+            None => model::facts(&model.id),
+        }
+    }
+
+    /// Replaces the provider of the same name, or else adds `provider` at the end.
+    fn set_provider(&mut self, provider: Provider) {
+        let mut providers = self.providers.iter_mut();
+        match providers.find(|existing| existing.name == provider.name) {
+            Some(existing) => *existing = provider,
+            None => self.providers.push(provider),
+        }
+    }
+}
+
+/// Applies `model`.
+pub fn apply_default(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+    if let Some(model) = trusted_model(node, checker)? {
+        settings.models.default = Some(node.holding(model));
+    }
+    Ok(())
+}
+
+/// Applies `roles`.
+pub fn apply_roles(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+    for role in node.entries()? {
+        if let Some(model) = trusted_model(&role, checker)? {
+            settings.models.roles.insert(role.key.to_owned(), model);
+        }
+    }
+    Ok(())
+}
+
+/// Applies `providers`. A project needs trust for this, since it chooses where API keys are sent.
+pub fn apply_providers(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+    for entry in node.entries()? {
+        let existing = settings.models.provider(entry.key);
+        let provider = providers::configure(&entry, existing, &settings.env)?;
+        let description = format!("{}: {}", entry.key, entry.value);
+        if checker.admits(TrustKind::Provider, description, &entry.origin()) {
+            settings.models.set_provider(provider);
+        }
+    }
+    Ok(())
+}
+
+/// Applies `models`, which gives the limits and prices of models.
+pub fn apply_info(settings: &mut Settings, node: &Node) -> Read<()> {
+    for entry in node.entries()? {
+        let model = ModelId::parse(entry.key);
+        let mut info = settings.models.facts(&model);
+        for field in known_entries(settings, &entry, &["window", "max_output", "price"])? {
+            match field.key {
+                "window" => info.window = Some(field.count()?.into()),
+                "max_output" => info.max_output = Some(field.count()?.into()),
+                "price" => info.price = Some(read_price(&field)?),
+                _ => {}
+            }
+        }
+        settings.models.facts.insert(model, info);
+    }
+    Ok(())
+}
+
+/// Reads a model's name. Returns `None` for a model on this machine that is not trusted.
+fn trusted_model(node: &Node, checker: &mut Vetter) -> Read<Option<ModelId>> {
+    let model = ModelId::parse(&node.text()?);
+    if model.is_on_this_machine() && !checker.admits(TrustKind::Model, &model, &node.origin()) {
+        return Ok(None);
+    }
+    Ok(Some(model))
+}
+
+fn read_price(node: &Node) -> Read<Price> {
+    Ok(Price {
+        input: node.need("input")?.number()?,
+        output: node.need("output")?.number()?,
+    })
+}
