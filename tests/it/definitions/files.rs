@@ -1,208 +1,184 @@
-//! Files as people write them.
+//! Agent and skill files as people really write them: with invalid YAML, odd line endings, links
+//! and other tools' keys. Each either loads as its author meant it, or is reported with the cause.
 
 use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use super::{entry, findings};
+use super::{NO_FINDINGS, assert_exits_with, entry, findings, items, strings_at};
 use crate::support::Lab;
 
-const SKILL: &str = ".agents/skills/ship/SKILL.md";
+const SKILL_PATH: &str = ".agents/skills/ship/SKILL.md";
+
+/// Returns the text of the skill `ship`, with `keys` from line 3 on.
+fn skill_file(keys: &str) -> String {
+    format!("---\nname: ship\n{keys}\n---\nGo\n")
+}
 
 #[test]
 fn a_manual_skill_with_invalid_yaml_stays_hidden_from_the_model() {
     let lab = Lab::new();
-    lab.write(
-        SKILL,
-        "---\nname: ship\ndescription: Ships it\nto production\ndisable-model-invocation: true\n---\nGo\n",
-    );
-    let found = &lab.json(&["check"])["diagnostics"][0];
-    assert_eq!(found["code"], "invalid-yaml");
-    assert!(
-        found["line"].as_u64() >= Some(4) && found["column"].as_u64() >= Some(1),
-        "{found}"
-    );
-    assert_eq!(
-        entry(&lab, "skills", "ship")["description"],
-        "Ships it\nto production"
-    );
+    let keys = "description: Ships it\nto production\ndisable-model-invocation: true";
+    lab.write(SKILL_PATH, skill_file(keys));
+
+    let diagnostic = &lab.json(&["check"])["diagnostics"][0];
+    assert_eq!(diagnostic["code"], "invalid-yaml");
+    assert!(diagnostic["line"].as_u64() >= Some(4), "{diagnostic}");
+    assert!(diagnostic["column"].as_u64() >= Some(1), "{diagnostic}");
+    let skill = entry(&lab, "skills", "ship");
+    assert_eq!(skill["description"], "Ships it\nto production");
+
     assert_eq!(lab.run(&["run", "hello there"]).code, 0);
-    let system = lab.model.last("").system;
+    let system_prompt = lab.model.last("").system;
     assert!(
-        system.contains("<available_skills>") && !system.contains("Ships it"),
-        "{system}"
+        system_prompt.contains("<available_skills>"),
+        "{system_prompt}"
     );
+    assert!(!system_prompt.contains("Ships it"), "{system_prompt}");
 }
 
 #[test]
 fn a_folded_description_is_joined() {
     let lab = Lab::new();
-    lab.write(
-        SKILL,
-        "---\nname: ship\ndescription: >-\n  Ships it\n  at once\n---\nGo\n",
-    );
-    assert_eq!(
-        entry(&lab, "skills", "ship")["description"],
-        "Ships it at once"
-    );
-    assert_eq!(findings(&lab, &[]), [""; 0]);
+    let keys = "description: >-\n  Ships it\n  at once";
+    lab.write(SKILL_PATH, skill_file(keys));
+
+    let skill = entry(&lab, "skills", "ship");
+    assert_eq!(skill["description"], "Ships it at once");
+    assert_eq!(findings(&lab, &[]), NO_FINDINGS);
 }
 
 #[test]
 fn a_colon_in_a_description_is_recovered_and_the_fix_quotes_it() {
     let lab = Lab::new();
-    lab.write(
-        SKILL,
-        "---\nname: ship\ndescription: Ship it. Use when: releasing\n---\nGo\n",
-    );
-    assert_eq!(
-        entry(&lab, "skills", "ship")["description"],
-        "Ship it. Use when: releasing"
-    );
+    let description = "Ship it. Use when: releasing";
+    let unquoted = skill_file(&format!("description: {description}"));
+    let quoted = skill_file(&format!("description: \"{description}\""));
+    lab.write(SKILL_PATH, unquoted);
+
+    assert_eq!(entry(&lab, "skills", "ship")["description"], description);
     assert_eq!(findings(&lab, &[]), ["invalid-yaml:3"]);
     assert_eq!(lab.run(&["skills", "validate"]).code, 1);
+
     assert_eq!(lab.run(&["check", "--fix", "--strict"]).code, 0);
-    assert_eq!(
-        lab.read(SKILL),
-        "---\nname: ship\ndescription: \"Ship it. Use when: releasing\"\n---\nGo\n"
-    );
+    assert_eq!(lab.read(SKILL_PATH), quoted);
 }
 
 #[test]
 fn a_bracketed_argument_hint_is_text() {
-    for (hint, code) in [
+    for (hint, finding) in [
         ("[file] [mode]", "invalid-yaml:4"),
         ("[file]", "not-text:4"),
     ] {
         let lab = Lab::new();
         let path = lab.skill("ship", &format!("argument-hint: {hint}"), "Go");
-        assert_eq!(findings(&lab, &[]), [code]);
+        assert_eq!(findings(&lab, &[]), [finding]);
+
         lab.run(&["check", "--fix"]);
-        assert!(
-            lab.read(path)
-                .contains(&format!("argument-hint: \"{hint}\"\n"))
-        );
+
+        let quoted = format!("argument-hint: \"{hint}\"\n");
+        assert!(lab.read(path).contains(&quoted));
     }
 }
 
 #[test]
-fn line_ends_change_nothing_and_a_fix_keeps_them() {
+fn line_endings_change_nothing_and_a_fix_keeps_them() {
     let lab = Lab::new();
-    let lines = [
-        "---",
-        "name: a",
-        "description: Use when: asked",
-        "tools: Read",
-        "---",
-        "One",
-        "Two",
-    ];
-    for ends in [["\n", "\n"], ["\r\n", "\r\n"], ["\r\n", "\n"]] {
-        let text: String = lines
-            .iter()
-            .zip(ends.iter().cycle())
-            .flat_map(|(line, end)| [*line, *end])
-            .collect();
-        let path = lab.write(".claude/agents/a.md", &text);
-        let shown = lab.json(&["agents", "show", "a"]);
-        assert_eq!(
-            (&shown["tools"], &shown["instruction"]),
-            (&json!(["read_file", "load_skill"]), &json!("One\nTwo"))
-        );
+    let unix = "---\nname: a\ndescription: Use when: asked\ntools: Read\n---\nOne\nTwo\n";
+    let windows = unix.replace('\n', "\r\n");
+    let mixed = "---\r\nname: a\ndescription: Use when: asked\r\ntools: Read\n---\r\nOne\nTwo\r\n";
+    for text in [unix, &windows, mixed] {
+        let path = lab.write(".claude/agents/a.md", text);
+        let agent = lab.json(&["agents", "show", "a"]);
+        assert_eq!(agent["tools"], json!(["read_file", "load_skill"]));
+        assert_eq!(agent["instruction"], "One\nTwo");
+
         lab.run(&["check", "--fix"]);
-        assert_eq!(
-            lab.read(path),
-            text.replace("Use when: asked", "\"Use when: asked\"")
-        );
+
+        let quoted = text.replace("Use when: asked", "\"Use when: asked\"");
+        assert_eq!(lab.read(path), quoted);
     }
 }
 
 #[test]
 fn a_byte_order_mark_loads_with_a_warning() {
     let lab = Lab::new();
-    lab.write(
-        SKILL,
-        "\u{feff}---\nname: ship\ndescription: Ships\n---\nGo\n",
-    );
+    let text = skill_file("description: Ships");
+    lab.write(SKILL_PATH, format!("\u{feff}{text}"));
+
     assert_eq!(entry(&lab, "skills", "ship")["description"], "Ships");
     assert_eq!(findings(&lab, &[]), ["byte-order-mark:1"]);
 }
 
 #[test]
-fn links_are_followed_dangling_ones_reported_and_cycles_left() {
+fn links_are_followed_dangling_ones_reported_and_cycles_skipped() {
     let lab = Lab::new();
     let target = lab.write("store/a.md", "---\nname: a\ndescription: Linked\n---\nGo\n");
     std::fs::create_dir_all(lab.path("skills/a")).unwrap();
     symlink("../../store/a.md", lab.path("skills/a/SKILL.md")).unwrap();
     symlink("nowhere", lab.path("skills/gone")).unwrap();
     symlink(".", lab.path("skills/loop")).unwrap();
+
     let report = lab.json(&["check"]);
-    assert_eq!(report["files"].as_array().unwrap().len(), 1);
-    assert_eq!(report["files"][0]["description"], "Linked");
+
+    assert_eq!(strings_at(&report["files"], "description"), ["Linked"]);
     assert_eq!(findings(&lab, &[]), ["dangling-link:1"]);
-    let shown = lab.run(&["skills", "show", "a"]).stderr;
-    assert!(shown.contains(target.to_str().unwrap()), "{shown}");
+    assert_exits_with(&lab, &["skills", "show", "a"], 0, target.to_str().unwrap());
 }
 
 #[test]
-fn a_skill_in_a_grouping_folder_loads_and_claude_codes_limit_is_named() {
+fn a_skill_in_a_grouping_folder_loads_with_a_warning_about_claude_code() {
     let lab = Lab::new();
-    lab.write(
-        ".claude/skills/web/forms/SKILL.md",
-        "---\nname: forms\ndescription: Forms\n---\nGo\n",
-    );
+    let skill = "---\nname: forms\ndescription: Forms\n---\nGo\n";
+    lab.write(".claude/skills/web/forms/SKILL.md", skill);
+
+    let report = lab.run(&["check"]).stdout;
+
+    assert!(report.contains("Claude Code would miss this skill"));
     assert_eq!(entry(&lab, "skills", "forms")["status"], "warning");
-    assert!(
-        lab.run(&["check"])
-            .stdout
-            .contains("Claude Code would miss this skill")
-    );
 }
 
 #[test]
-fn a_foreign_or_broken_agent_costs_its_neighbours_nothing() {
+fn a_foreign_or_broken_agent_does_not_affect_the_others() {
     let lab = Lab::new();
     lab.agent("good", "");
     lab.agent("foreign", "color: green\ntools: Read, Grep");
     lab.agent("broken", "tools: [Read");
-    let statuses =
-        ["good", "foreign", "broken"].map(|name| entry(&lab, "agents", name)["status"].clone());
-    assert_eq!(statuses, ["ok", "ok", "broken"]);
-    assert_eq!(
-        ["good", "foreign", "broken"].map(|name| lab.run(&["run", name, "go"]).code),
-        [0, 0, 2]
-    );
+
+    for (name, status, exit_code) in [
+        ("good", "ok", 0),
+        ("foreign", "ok", 0),
+        ("broken", "broken", 2),
+    ] {
+        assert_eq!(entry(&lab, "agents", name)["status"], status, "{name}");
+        assert_eq!(lab.run(&["run", name, "go"]).code, exit_code, "{name}");
+    }
 }
 
 #[test]
-fn a_personal_skill_that_replaces_the_projects_is_announced() {
+fn a_personal_skill_that_shadows_the_projects_is_reported() {
     let lab = Lab::new();
-    let text = |body| format!("---\nname: release\ndescription: Releases\n---\n{body}\n");
-    let own = lab.write("~/.claude/skills/release/SKILL.md", text("Mine"));
-    lab.write(".claude/skills/release/SKILL.md", text("Ours"));
-    assert_eq!(
-        lab.json(&["skills", "show", "release"])["instruction"],
-        "Mine"
-    );
-    assert_eq!(
-        lab.json(&["check"])["files"][0]["shadowedBy"],
-        own.to_str().unwrap()
-    );
+    let skill = |body| format!("---\nname: release\ndescription: Releases\n---\n{body}\n");
+    let personal = lab.write("~/.claude/skills/release/SKILL.md", skill("Mine"));
+    lab.write(".claude/skills/release/SKILL.md", skill("Ours"));
+
+    let selected = lab.json(&["skills", "show", "release"]);
+    let report = lab.json(&["check"]);
+
+    assert_eq!(selected["instruction"], "Mine");
+    assert_eq!(report["files"][0]["shadowedBy"], personal.to_str().unwrap());
     assert_eq!(findings(&lab, &[]), ["shadowed:1"]);
 }
 
 #[test]
 fn frontmatter_under_a_heading_or_a_code_fence_keeps_its_restrictions() {
     let lab = Lab::new();
-    for above in ["# Reviewer\n\n", "```chatagent\n"] {
-        lab.write(
-            ".github/agents/a.agent.md",
-            format!("{above}---\ndescription: Reviews\ntools: [Grep]\n---\nGo\n"),
-        );
-        assert_eq!(
-            entry(&lab, "agents", "a")["tools"],
-            json!(["grep", "load_skill"])
-        );
+    for prefix in ["# Reviewer\n\n", "```chatagent\n"] {
+        let text = format!("{prefix}---\ndescription: Reviews\ntools: [Grep]\n---\nGo\n");
+        lab.write(".github/agents/a.agent.md", text);
+
+        let agent = entry(&lab, "agents", "a");
+        assert_eq!(agent["tools"], json!(["grep", "load_skill"]));
         assert_eq!(findings(&lab, &[]), ["host-refuses:1"]);
     }
 }
@@ -210,92 +186,79 @@ fn frontmatter_under_a_heading_or_a_code_fence_keeps_its_restrictions() {
 #[test]
 fn tool_lists_are_read_as_their_authors_mean_them() {
     let lab = Lab::new();
-    lab.agent("heir", "tools: inherit");
-    assert_eq!(entry(&lab, "agents", "heir")["tools"], json!(null));
+    lab.agent("inheriting", "tools: inherit");
     lab.agent("spaced", "tools: Read, Bash (git log:*)");
-    assert_eq!(
-        lab.json(&["explain", "spaced", "bash", "touch x"])["action"],
-        "deny"
-    );
-    assert_ne!(
-        lab.json(&["explain", "spaced", "bash", "git log"])["action"],
-        "deny"
-    );
+    let explain = |command| lab.json(&["explain", "spaced", "bash", command]);
+
+    assert_eq!(entry(&lab, "agents", "inheriting")["tools"], json!(null));
+    assert_eq!(explain("touch x")["action"], "deny");
+    assert_ne!(explain("git log")["action"], "deny");
 }
 
 #[test]
-fn only_documentation_is_passed_over_among_agents() {
+fn only_documentation_and_manifests_are_skipped_in_an_agents_folder() {
     let lab = Lab::new();
-    for name in [
+    let agent = "---\ndescription: Writes\n---\nGo\n";
+    for file_name in [
         "README.md",
         "readme.zh_CN.md",
         "pyproject.toml",
         "readme_writer.md",
         "readme.agent.md",
     ] {
-        lab.write(
-            format!("agents/{name}"),
-            "---\ndescription: Writes\n---\nGo\n",
-        );
+        lab.write(format!("agents/{file_name}"), agent);
     }
-    let files = lab.json(&["check"])["files"].clone();
-    let names: Vec<_> = files
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|file| file["name"].clone())
-        .collect();
+
+    let report = lab.json(&["check"]);
+
+    let names = strings_at(&report["files"], "name");
     assert_eq!(names, ["readme", "readme_writer"]);
 }
 
 #[test]
-fn files_past_a_limit_are_refused_by_name() {
+fn files_past_a_limit_are_refused_with_the_cause() {
     let lab = Lab::new();
-    let aliases: String = (1..40)
-        .map(|level| format!("  - &a{level} [*a{0}, *a{0}]\n", level - 1))
-        .collect();
-    lab.agent("aliased", &format!("tools:\n  - &a0 Read\n{aliases}"));
+    // Each level refers twice to the one before, so the list expands to 2^39 items.
+    let mut aliases = String::from("tools:\n  - &a0 Read\n");
+    for level in 1..40 {
+        let previous = level - 1;
+        aliases += &format!("  - &a{level} [*a{previous}, *a{previous}]\n");
+    }
+    lab.agent("aliased", &aliases);
     lab.agent("deep", &format!("tools: {}", "[".repeat(100_000)));
     lab.agent("large-head", &format!("# {}", "x".repeat(300_000)));
     lab.write(".greenroom/agents/large.md", "x".repeat(3 << 20));
-    lab.write(
-        ".greenroom/agents/latin.md",
-        b"---\ndescription: caf\xe9\n---\n",
-    );
-    let codes: Vec<_> = findings(&lab, &[])
-        .iter()
-        .map(|found| found.split(':').next().unwrap().to_owned())
-        .collect();
-    assert_eq!(
-        codes,
-        [
-            "unreadable-restriction",
-            "unreadable-restriction",
-            "too-large",
-            "too-large",
-            "not-utf8"
-        ]
-    );
+    let latin_1 = b"---\ndescription: caf\xe9\n---\n";
+    lab.write(".greenroom/agents/latin.md", latin_1);
+
+    let report = lab.json(&["check"]);
+
+    let expected = [
+        "unreadable-restriction",
+        "unreadable-restriction",
+        "too-large",
+        "too-large",
+        "not-utf8",
+    ];
+    assert_eq!(strings_at(&report["diagnostics"], "code"), expected);
 }
 
 #[test]
-fn recovery_leaves_other_tools_keys_out_of_the_prose() {
+fn recovery_keeps_other_tools_keys_out_of_the_description() {
     let lab = Lab::new();
-    let text = "---\nname: ship\nicon: boat\ndescription:\u{a0}Use when: asked\nkeywords:\n  - sea\n---\nGo\n";
-    lab.write(SKILL, text);
-    assert_eq!(
-        entry(&lab, "skills", "ship")["description"],
-        "Use when: asked"
-    );
+    let text = skill_file("icon: boat\ndescription:\u{a0}Use when: asked\nkeywords:\n  - sea");
+    lab.write(SKILL_PATH, &text);
+    let skill = entry(&lab, "skills", "ship");
+    assert_eq!(skill["description"], "Use when: asked");
+
     lab.run(&["check", "--fix"]);
-    assert_eq!(
-        lab.read(SKILL),
-        text.replace("\u{a0}Use when: asked", " \"Use when: asked\"")
-    );
+
+    let quoted = text.replace("\u{a0}Use when: asked", " \"Use when: asked\"");
+    assert_eq!(lab.read(SKILL_PATH), quoted);
 }
 
 #[test]
-fn a_tool_is_taken_away_however_the_list_is_punctuated() {
+fn a_tool_is_removed_however_the_list_is_punctuated() {
     let lab = Lab::new();
     for list in [
         "Bash; Grep",
@@ -305,31 +268,22 @@ fn a_tool_is_taken_away_however_the_list_is_punctuated() {
         "Bash and Grep",
         ">\n  - Bash\n  - Grep",
     ] {
-        lab.agent(
-            "a",
-            &format!("tools: Read, Bash, Grep\ndisallowedTools: {list}"),
-        );
-        assert_eq!(
-            entry(&lab, "agents", "a")["tools"],
-            json!(["read_file", "load_skill"]),
-            "{list}"
-        );
-        assert_eq!(findings(&lab, &[]), [""; 0], "{list}");
+        let keys = format!("tools: Read, Bash, Grep\ndisallowedTools: {list}");
+        lab.agent("a", &keys);
+
+        let agent = entry(&lab, "agents", "a");
+        assert_eq!(agent["tools"], json!(["read_file", "load_skill"]), "{list}");
+        assert_eq!(findings(&lab, &[]), NO_FINDINGS, "{list}");
     }
 }
 
 #[test]
 fn bare_carriage_returns_break_the_file_instead_of_hiding_its_restrictions() {
     let lab = Lab::new();
-    lab.write(
-        ".claude/agents/a.md",
-        "---\rname: a\rtools: Read\r---\rGo\r",
-    );
-    let done = lab.run(&["run", "a", "go"]);
-    assert!(
-        done.code == 2 && done.stderr.contains("carriage return"),
-        "{done:?}"
-    );
+    let agent = "---\rname: a\rtools: Read\r---\rGo\r";
+    lab.write(".claude/agents/a.md", agent);
+
+    assert_exits_with(&lab, &["run", "a", "go"], 2, "carriage return");
 }
 
 #[test]
@@ -337,23 +291,23 @@ fn another_frameworks_hook_scripts_break_nothing_unless_they_could_block() {
     let lab = Lab::new();
     lab.agent("flow", "hooks:\n  pre: echo a\n  on_error: echo b");
     lab.agent("guard", "hooks:\n  PreToolUse: ./guard.sh");
-    assert_eq!(
-        findings(&lab, &[]),
-        ["unknown-key:5", "unknown-key:6", "unreadable-restriction:5"]
-    );
+
+    let expected = ["unknown-key:5", "unknown-key:6", "unreadable-restriction:5"];
+    assert_eq!(findings(&lab, &[]), expected);
 }
 
 #[test]
 fn a_recovered_name_is_one_line() {
     let lab = Lab::new();
-    lab.write(SKILL, "---\nname: ship\n* description: Ships it\n---\nGo\n");
+    lab.write(SKILL_PATH, skill_file("* description: Ships it"));
+
     assert_eq!(entry(&lab, "skills", "ship")["status"], "warning");
 }
 
 #[test]
-fn every_template_is_written_where_it_is_found_and_has_no_finding() {
+fn every_template_is_written_where_it_loads_and_has_no_findings() {
     let lab = Lab::new();
-    for dialect in [
+    let dialects = [
         "greenroom",
         "claude",
         "copilot",
@@ -362,40 +316,27 @@ fn every_template_is_written_where_it_is_found_and_has_no_finding() {
         "gemini",
         "codex",
         "agentforge",
-    ] {
-        for shelf in ["agents", "skills"] {
-            lab.run(&[shelf, "new", dialect, "--dialect", dialect]);
-            lab.run(&[
-                shelf,
-                "new",
-                &format!("{dialect}-own"),
-                "--dialect",
-                dialect,
-                "--user",
-            ]);
+    ];
+    for command in ["agents", "skills"] {
+        for dialect in dialects {
+            let personal = format!("{dialect}-personal");
+            lab.run(&[command, "new", dialect, "--dialect", dialect]);
+            lab.run(&[command, "new", &personal, "--dialect", dialect, "--user"]);
         }
-    }
-    for shelf in ["agents", "skills"] {
-        let all = lab.json(&[shelf, "list"]);
-        let made = all
-            .as_array()
-            .unwrap()
+
+        let list = lab.json(&[command, "list"]);
+        let created = items(&list)
             .iter()
-            .filter(|each| each["source"] != "bundled" && each["status"] == "ok");
-        assert_eq!(made.count(), 16, "{all}");
+            .filter(|entry| entry["source"] != "bundled" && entry["status"] == "ok");
+        assert_eq!(created.count(), 2 * dialects.len(), "{list}");
     }
 }
 
 #[test]
-fn an_override_that_names_no_file_names_its_variable() {
+fn the_error_for_a_missing_override_file_names_its_variable() {
     let mut lab = Lab::new();
-    lab.env.insert(
-        "GREENROOM_AGENT_BUG_HUNTER".to_owned(),
-        "gone.md".to_owned(),
-    );
-    let done = lab.run(&["run", "bug-hunter", "go on"]);
-    assert!(
-        done.code == 2 && done.stderr.contains("GREENROOM_AGENT_BUG_HUNTER"),
-        "{done:?}"
-    );
+    let variable = "GREENROOM_AGENT_BUG_HUNTER";
+    lab.env.insert(variable.to_owned(), "gone.md".to_owned());
+
+    assert_exits_with(&lab, &["run", "bug-hunter", "go on"], 2, variable);
 }
