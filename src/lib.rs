@@ -29,6 +29,10 @@ mod dialect;
 
 mod disk;
 
+mod environment;
+
+mod trust;
+
 mod settings;
 
 mod process;
@@ -48,6 +52,10 @@ mod provider;
 mod tool;
 
 mod store;
+
+mod run;
+
+mod agent;
 
 mod session;
 
@@ -72,7 +80,7 @@ pub use cli::main;
 pub use definition::{Action, ToolKind};
 pub use error::Error;
 pub use protocol::Status;
-pub use session::{Denial, Metadata, RunResult, Usage};
+pub use run::{Denial, Metadata, RunResult, Usage};
 pub use tokio_util::sync::CancellationToken;
 pub use tool::ToolResult;
 

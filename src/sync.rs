@@ -12,3 +12,18 @@ impl<T> Locked<T> for Mutex<T> {
         self.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+/// Runs work that blocks, such as reading or hashing files, without holding up the async worker.
+///
+/// A panic in `work` goes on in the caller.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| error.try_into_panic())
+    {
+        Ok(output) => output,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop the caller.
+        Err(Err(_cancelled)) => std::future::pending().await,
+    }
+}

@@ -15,6 +15,7 @@ use crate::definition::{
 };
 use crate::error::Result;
 use crate::settings::Vetter;
+use crate::trust::Rights;
 use crate::{dialect, disk};
 
 /// The bundled profile that is active when none is selected.
@@ -130,7 +131,9 @@ impl<'a, 'c> Walk<'a, 'c> {
     /// Returns whether `link` may bring in `profile`. Without this check, an untrusted file could
     /// pick whichever of the user's own profiles allows the most.
     fn may_use(&mut self, profile: &Profile, link: &Link) -> bool {
-        if profile.agent.origin.owner != Owner::User || !profile.agent.loosens() {
+        if profile.agent.origin.owner != Owner::User
+            || !Rights::of_agent(&profile.agent).allow_anything()
+        {
             return true;
         }
         let item = format!("profile {}", link.value);

@@ -4,16 +4,17 @@
 //! and the only lock that it holds meanwhile is one that nothing but another reload takes.
 
 use std::collections::HashMap;
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::{mem, panic};
 
 use super::Catalog;
 use super::cache::ParseCache;
 use super::load::{Additions, load};
 use crate::definition::{Agent, Kind};
 use crate::settings::{Environment, Models, Settings};
-use crate::sync::Locked;
+use crate::sync::{Locked, blocking};
+use crate::trust::Rights;
 
 /// The source of catalog snapshots for one project.
 pub struct Library {
@@ -28,7 +29,7 @@ pub struct Library {
     cache: Mutex<ParseCache>,
     current: Mutex<Arc<Catalog>>,
     /// The rights of each agent file as a person last confirmed them, or saved them in the editor.
-    confirmed: Mutex<HashMap<Arc<Path>, Vec<String>>>,
+    confirmed: Mutex<HashMap<Arc<Path>, Rights>>,
 }
 
 impl Library {
@@ -72,12 +73,7 @@ impl Library {
     /// Runs [`Self::reload`] on the blocking pool, which leaves the async worker free.
     pub async fn reload_async(self: &Arc<Self>) -> Arc<Catalog> {
         let library = self.clone();
-        match tokio::task::spawn_blocking(move || library.reload()).await {
-            Ok(catalog) => catalog,
-            Err(error) if error.is_panic() => panic::resume_unwind(error.into_panic()),
-            // The runtime is shutting down.
-            Err(_) => self.current(),
-        }
+        blocking(move || library.reload()).await
     }
 
     /// Sets or clears the model that overrides all others, from the next reload on.
@@ -97,15 +93,14 @@ impl Library {
         self.reload();
     }
 
-    /// Records that a person has agreed to the rights that `agent` has now.
-    pub fn confirm(&self, agent: &Agent) {
-        let path = agent.origin.path.clone();
-        self.confirmed.locked().insert(path, agent.rights());
+    /// Records that the user has agreed to these rights for the definition in the file at `path`.
+    pub fn confirm(&self, path: &Path, rights: Rights) {
+        self.confirmed.locked().insert(path.into(), rights);
     }
 
-    /// Returns whether `agent` has exactly the rights that were last confirmed for its file.
-    pub fn is_confirmed(&self, agent: &Agent) -> bool {
-        self.confirmed.locked().get(&agent.origin.path) == Some(&agent.rights())
+    /// Returns whether these are exactly the rights that were last confirmed for the file.
+    pub fn is_confirmed(&self, path: &Path, rights: &Rights) -> bool {
+        self.confirmed.locked().get(path) == Some(rights)
     }
 
     fn new(env: Environment, models: Option<Models>, additions: Additions) -> Arc<Self> {
@@ -162,7 +157,7 @@ mod tests {
         thread::spawn(move || {
             reader.current();
             reader.pin_model(None);
-            reader.confirm(&Agent::default());
+            reader.confirm(Path::new("agent.md"), Rights::default());
             reader.sibling(Environment::clone(&reader.env));
             done.send(()).unwrap();
         });

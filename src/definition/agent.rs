@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::model::Wish;
 use super::named::named;
 use super::{
-    Action, Builtin, Dialect, Hook, Located, McpServer, Module, Origin, RuleList, ToolName, ToolSet,
+    Builtin, Dialect, Hook, Located, McpServer, Module, Origin, RuleList, ToolName, ToolSet,
 };
 
 /// The definition of an agent, in any dialect.
@@ -131,84 +131,8 @@ impl Agent {
         set
     }
 
-    /// Describes what the agent may do, one line for each right. The lines stay the same when the
-    /// agent's instruction changes, or when its keys move within the file.
-    pub fn rights(&self) -> Vec<String> {
-        let mut rights = Vec::new();
-        if let Some(tools) = self.own_tools() {
-            let mut line = format!("tools: {}", join_names(&tools.with));
-            if !tools.without.is_empty() {
-                line += &format!(" without {}", join_names(&tools.without));
-            }
-            rights.push(line);
-        }
-        for rule in self.rules.iter().flat_map(|list| &list.rules) {
-            let scope = if rule.inherit { "" } else { " (not inherited)" };
-            rights.push(format!("rule: {rule}{scope}"));
-        }
-        for hook in &self.hooks {
-            rights.push(format!("hook: {}", hook.with_options()));
-        }
-        for server in &self.mcp {
-            rights.push(format!("MCP server {server}"));
-        }
-        if let Some(mode) = &self.sandbox.mode {
-            rights.push(format!("sandbox: {}", mode.value));
-        }
-        for dir in &self.sandbox.write {
-            rights.push(format!("sandbox writes: {}", dir.value));
-        }
-        if let Some(modules) = &self.hook_modules {
-            let ids: Vec<_> = modules.iter().map(|module| module.id.as_str()).collect();
-            rights.push(format!("hook modules: {}", ids.join(", ")));
-        }
-        let hook_modules = self.hook_modules.iter().flatten();
-        for module in self
-            .tool_modules
-            .iter()
-            .chain(&self.providers)
-            .chain(hook_modules)
-        {
-            rights.extend(module_rights(module));
-        }
-        if self.never_asks {
-            rights.push("never asks".to_owned());
-        }
-        rights
-    }
-
-    /// Returns whether the agent has anything that lets more happen than the defaults do.
-    pub fn loosens(&self) -> bool {
-        let mut rules = self.rules.iter().flat_map(|list| &list.rules);
-        let has_allow_rule = rules.any(|rule| rule.action == Action::Allow && !rule.inert);
-        let runs_programs = !self.hooks.is_empty() || !self.mcp.is_empty();
-        let sandbox_mode = self.sandbox.mode.as_ref().map(|mode| mode.value);
-        let widens_sandbox =
-            sandbox_mode == Some(SandboxMode::Off) || !self.sandbox.write.is_empty();
-        has_allow_rule || runs_programs || widens_sandbox
-    }
-
     /// Returns whether the agent lists modules in Amplifier's way, where skills are a module too.
     fn has_exact_tool_list(&self) -> bool {
         self.dialect == Dialect::Amplifier && !self.tool_modules.is_empty()
     }
-}
-
-fn join_names(names: &[ToolName]) -> String {
-    let names: Vec<_> = names.iter().map(ToolName::to_string).collect();
-    names.join(", ")
-}
-
-/// Describes a module's source and configuration, except for the keys that only tune the model.
-fn module_rights(module: &Module) -> Vec<String> {
-    let mut rights = Vec::new();
-    if let Some(source) = &module.source {
-        rights.push(format!("{} from {}", module.id, source.value));
-    }
-    for (key, setting) in &module.config {
-        if !matches!(key.as_str(), "model" | "temperature" | "max_tokens") {
-            rights.push(format!("{} {key}: {}", module.id, setting.shown));
-        }
-    }
-    rights
 }

@@ -6,6 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::definition::{Agent, Code, Dialect, Origin, Owner};
+use crate::trust::Rights;
 
 const PROSE: &[&str] = &[
     "Reviews code",
@@ -156,9 +157,9 @@ fn flat_line() -> impl Strategy<Value = String> {
     })
 }
 
-fn limits(agent: &Agent) -> (Vec<String>, [bool; 3]) {
+fn limits(agent: &Agent) -> (Rights, [bool; 3]) {
     (
-        agent.rights(),
+        Rights::of_agent(agent),
         [agent.manual_only, agent.hidden, agent.never_asks],
     )
 }
@@ -252,7 +253,7 @@ proptest! {
         prop_assume!(syntax::yaml(&head).is_err());
         let damaged = read(&file(&[head]));
         let (held, wanted) = (limits(&damaged.value), limits(&read(&file(&[restriction.to_owned()])).value));
-        let has_rights = wanted.0.is_empty() || !held.0.is_empty();
+        let has_rights = wanted.0 == Rights::default() || held.0 != Rights::default();
         let holds = has_rights && wanted.1.iter().zip(held.1).all(|(wanted, held)| held || !wanted);
         prop_assert!(holds || damaged.diagnostics.iter().any(Diagnostic::is_error), "{damaged:?}");
     }
@@ -289,7 +290,11 @@ fn nothing_above_the_frontmatter_drops_a_restriction() {
     ] {
         let text = format!("{above}{head}");
         let agent = read(&text);
-        assert_eq!(agent.value.rights(), read(head).value.rights(), "{above:?}");
+        assert_eq!(
+            Rights::of_agent(&agent.value),
+            Rights::of_agent(&read(head).value),
+            "{above:?}"
+        );
         assert_eq!(agent.value.instruction.value, "Body");
         assert!(
             agent

@@ -26,6 +26,7 @@ mod sandbox;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod trust_items;
 mod variables;
 mod variant;
 mod vet;
@@ -43,6 +44,7 @@ use prompt::Preface;
 pub use prompt::Section;
 use roster::Filter;
 use tools::InheritedTools;
+pub use trust_items::trust_items;
 pub use variables::expand_variables;
 pub use variant::{fork_agent, with_prompt};
 pub use vet::vet_skill_approvals;

@@ -1,85 +1,23 @@
-//! What front ends send to a run, and what they hear from it. Types only.
+//! The types in which a run, its models, its tools and its front ends talk to each other.
+//!
+//! A front end sends a run [`Command`]s and reads its [`Event`]s. The events that last are
+//! [`Record`]s, which are also the lines of the journal. A model is sent [`Message`]s, and each
+//! [`ToolCall`] that it makes ends in a [`ToolResult`].
 
+mod call;
+mod event;
 mod files;
 mod message;
 mod record;
+mod request;
 mod tool_result;
 mod user_message;
 
-use std::time::Duration;
-
-pub use files::*;
+pub use call::{CallId, CallOrigin, Finished, subject};
+pub use event::{Activity, Command, Event, News, ROOT, SessionId};
+pub use files::{FileDelta, FileState, FileVersion, Inode, PathChange, exact_path};
 pub use message::{AssistantMessage, Message, TokenUsage, ToolCall, ToolSpec, WireMessage};
-pub use record::*;
+pub use record::{Identity, Level, Record, Status, Todo, TodoStatus};
+pub use request::{Answer, Detail, Request, RequestId, RequestKind};
 pub use tool_result::ToolResult;
 pub use user_message::UserMessage;
-
-/// Counted from 1 within a run.
-pub type SessionId = u32;
-pub type RequestId = u32;
-
-pub const ROOT: SessionId = 1;
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Command {
-    /// What a person typed: a message, `/command`, `!line` or `@agent task`.
-    Send {
-        session: SessionId,
-        message: UserMessage,
-    },
-    Answer {
-        request: RequestId,
-        answer: Answer,
-    },
-    /// Ends the turn of a session and of its descendants.
-    Cancel {
-        session: SessionId,
-    },
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Event {
-    pub session: SessionId,
-    pub parent: Option<SessionId>,
-    pub at: jiff::Timestamp,
-    pub news: News,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "what is kept is records, and deltas are joined"
-)]
-pub enum News {
-    /// It is journalled, and never dropped.
-    Record(Record),
-    /// These three are joined when a reader is slow.
-    Text(String),
-    Thinking(String),
-    Output {
-        call: String,
-        text: String,
-    },
-    Activity(Activity),
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Activity {
-    Working,
-    /// For what, and for how long if that is known.
-    Waiting(String, Option<Duration>),
-}
-
-impl Event {
-    pub fn record(&self) -> Option<&Record> {
-        if let News::Record(record) = &self.news {
-            Some(record)
-        } else {
-            None
-        }
-    }
-
-    pub fn ends_turn(&self) -> bool {
-        self.session == ROOT && matches!(self.record(), Some(Record::TurnEnded { .. }))
-    }
-}

@@ -1,40 +1,53 @@
-//! The lasting events. These types are the journal's format: a change here needs a default, or a new version.
+//! The events that last.
+//!
+//! A record is a line of the journal, so a change here needs a default or a new version.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AssistantMessage, FileDelta, PathChange, RequestId, TokenUsage, ToolResult, ToolSpec};
-use crate::definition::{Action, Builtin};
+use super::call::{CallId, CallOrigin, Finished};
+use super::files::{FileDelta, PathChange};
+use super::message::{AssistantMessage, TokenUsage, ToolSpec};
+use super::request::{Answer, Request, RequestId};
+use crate::definition::named;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Record {
+    /// A session begins. For a child, this comes only once hooks have let it start.
     SessionStarted(Identity),
-    /// The prompt and the tools as sent. They never change within a session.
+    /// The system prompt and the tools as they are sent. They never change within a session.
     Opened {
         system: String,
         tools: Vec<ToolSpec>,
+        /// A digest of the part of the prompt that the agent's author wrote.
         fingerprint: String,
     },
     TurnStarted,
-    /// `text` is what the model gets. `typed` is what a person or a parent wrote; news from greenroom has none.
+    /// A message to the model.
     User {
+        /// What the model gets, with attached files and the like.
         text: String,
+        /// What the user or the parent wrote. A message of greenroom's own has none.
         typed: Option<String>,
     },
     Assistant(AssistantMessage),
-    /// `by_hand` is a call that no model made, and that is no part of the history.
+    /// A call was made. It has not passed the gate yet.
     ToolCall {
-        call: String,
+        call: CallId,
+        /// The id that the provider gave the call, if that differs from `call`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        provider_id: Option<String>,
         tool: String,
         arguments: Value,
-        by_hand: bool,
+        #[serde(alias = "by_hand", deserialize_with = "CallOrigin::deserialize_stored")]
+        origin: CallOrigin,
     },
     /// The call has side effects, and they begin now.
     ToolStarted {
-        call: String,
+        call: CallId,
     },
     ApprovalRequested(Request),
     ApprovalResolved {
@@ -46,7 +59,7 @@ pub enum Record {
     FileWritten(FileDelta),
     /// The turn's first command is about to run.
     SnapshotTaken,
-    /// What differs from the snapshot. It is `late` if the turn was killed, and compared afterwards.
+    /// What differs from the snapshot. It is `late` if it was compared after the turn was killed.
     SnapshotCompared {
         changes: Vec<PathChange>,
         late: bool,
@@ -57,7 +70,11 @@ pub enum Record {
     },
     SkillLoaded {
         name: String,
+        /// Who chose the skill. `None` if the agent always has it, and in journal 1.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        origin: Option<CallOrigin>,
     },
+    /// The agent's new to-do list.
     Todo {
         items: Vec<Todo>,
     },
@@ -65,6 +82,7 @@ pub enum Record {
         tokens: TokenUsage,
         cost: Option<f64>,
     },
+    /// A message to the user, which the model does not see.
     Notice {
         level: Level,
         text: String,
@@ -79,88 +97,21 @@ pub enum Record {
     },
 }
 
+/// What a session runs, and where it stands in its run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
     pub agent: String,
+    /// The file that defines the agent.
     pub path: PathBuf,
     pub is_profile: bool,
+    /// The agents from the root down to this one.
     pub chain: Vec<String>,
     pub model: Option<String>,
     pub scripted: bool,
-    /// The parent's call that started it.
-    pub call: Option<String>,
-    /// Without `hooks-streaming-ui`: its panel starts folded.
+    /// The parent's call that started the session.
+    pub call: Option<CallId>,
+    /// Whether the agent leaves out `hooks-streaming-ui`, so that its panel starts folded.
     pub quiet: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Finished {
-    pub call: String,
-    pub tool: String,
-    pub result: ToolResult,
-    /// What the rules said, if the call got as far.
-    pub verdict: Option<Action>,
-    /// Why it was not let through.
-    pub denial: Option<String>,
-    pub ran: bool,
-    pub diff: Option<String>,
-    /// Instruction files and hooks' context, which the model gets after the result.
-    pub addition: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Request {
-    pub id: RequestId,
-    pub kind: RequestKind,
-    /// The agents from the root down to the one that asks.
-    pub chain: Vec<String>,
-    /// What follows the chain in a sentence: "wants to edit a.rs".
-    pub title: String,
-    pub detail: Detail,
-    pub reason: String,
-    pub call: Option<String>,
-    /// What a standing answer would allow.
-    pub grant: Option<String>,
-    pub options: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RequestKind {
-    Call,
-    /// A call that only a person can allow.
-    GuardedCall,
-    Question,
-    Plan,
-    Trust,
-    /// An agent's rights were changed during the run.
-    Rights,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Detail {
-    Command(String),
-    Diff(String),
-    Text(String),
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Answer {
-    Allow,
-    /// And so for the conversation; with `saved`, for this agent in this project.
-    Grant {
-        saved: bool,
-    },
-    Deny {
-        note: Option<String>,
-    },
-    Text(String),
-    /// By `--on-ask allow`, a scenario's answers or an earlier grant.
-    Settled,
-    Nobody,
-    Cancelled,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -184,7 +135,7 @@ pub enum Level {
     Warning,
 }
 
-crate::definition::named! {
+named! {
     /// How a run ended.
     #[non_exhaustive]
     Status {
@@ -201,43 +152,8 @@ crate::definition::named! {
     }
 }
 
-impl Answer {
-    pub fn allows(&self) -> bool {
-        matches!(self, Self::Allow | Self::Grant { .. } | Self::Settled)
-    }
-}
-
-impl std::fmt::Display for Answer {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Allow => f.write_str("allowed once"),
-            Self::Grant { saved: false } => f.write_str("allowed for this conversation"),
-            Self::Grant { saved: true } => f.write_str("allowed from now on"),
-            Self::Deny { note: None } => f.write_str("denied by the user"),
-            Self::Deny { note: Some(note) } => write!(f, "denied by the user: {note}"),
-            Self::Text(text) => write!(f, "answered: {text}"),
-            Self::Settled => f.write_str("allowed by a standing answer"),
-            Self::Nobody => f.write_str("nobody was there to ask"),
-            Self::Cancelled => f.write_str("cancelled"),
-        }
-    }
-}
-
-impl Detail {
-    pub fn text(&self) -> &str {
-        let (Self::Command(text) | Self::Diff(text) | Self::Text(text)) = self;
-        text
-    }
-}
-
-impl Request {
-    /// `lead › tester wants to run a command`.
-    pub fn headline(&self) -> String {
-        format!("{} {}", self.chain.join(" › "), self.title)
-    }
-}
-
 impl Todo {
+    /// The item with a check box, such as `[x] Read the tests`.
     pub fn line(&self) -> String {
         let mark = match self.status {
             TodoStatus::Pending => ' ',
@@ -245,27 +161,5 @@ impl Todo {
             TodoStatus::Completed => 'x',
         };
         format!("[{mark}] {}", self.content)
-    }
-}
-
-/// The argument by which a person knows a call. It is one that the tool reads, whatever else the call holds.
-pub fn subject(tool: &str, arguments: &Value) -> String {
-    let keys: &[&str] = match tool.parse() {
-        Ok(Builtin::Bash) => &["command"],
-        Ok(Builtin::ReadFile | Builtin::WriteFile | Builtin::EditFile) => &["file_path"],
-        Ok(Builtin::ListDir) => &["path"],
-        Ok(Builtin::Glob | Builtin::Grep) => &["pattern"],
-        Ok(Builtin::WebFetch) => &["url"],
-        Ok(Builtin::WebSearch) => &["query"],
-        Ok(Builtin::Task) => &["agent"],
-        Ok(Builtin::LoadSkill) => &["skill_name", "search", "info"],
-        Ok(Builtin::AskUser) => &["question"],
-        Ok(Builtin::Todo) => return String::new(),
-        Ok(Builtin::Check) | Err(_) => &[],
-    };
-    match keys.iter().find_map(|key| arguments[key].as_str()) {
-        Some(found) => found.to_owned(),
-        None if arguments.as_object().is_none_or(|all| all.is_empty()) => String::new(),
-        None => arguments.to_string(),
     }
 }

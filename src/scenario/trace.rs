@@ -9,7 +9,7 @@ use std::fmt;
 
 use crate::definition::{Action, Builtin, CustomTool, ToolKind};
 use crate::policy::Call;
-use crate::protocol::{AssistantMessage, Event, Finished, Record, SessionId, subject};
+use crate::protocol::{AssistantMessage, CallOrigin, Event, Finished, Record, SessionId, subject};
 use crate::text::one_line;
 
 /// What happened in a run.
@@ -159,11 +159,17 @@ fn pair_calls<'a>(
                 call: id,
                 tool,
                 arguments,
-                by_hand,
+                origin,
                 ..
             }) => {
+                // Expectations see the matcher's work as a loaded skill, and not as a call.
+                if *origin == CallOrigin::Matcher {
+                    continue;
+                }
                 let mut position = None;
-                if !by_hand && let Some(next) = next_position.get_mut(&session.id) {
+                if *origin == CallOrigin::Model
+                    && let Some(next) = next_position.get_mut(&session.id)
+                {
                     position = Some(*next);
                     next.call += 1;
                 }

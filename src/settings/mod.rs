@@ -16,7 +16,6 @@
 
 mod edit;
 mod enclosing;
-mod environment;
 mod files;
 mod foreign;
 mod keys;
@@ -24,18 +23,17 @@ mod layer;
 mod limits;
 mod models;
 mod providers;
-mod trust;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use crate::environment::{Environment, Flags, Stage, looks_secret};
+pub use crate::trust::{Trust, Vetted, Vetter, hook_scripts, scripts};
 pub use edit::set_key;
 use enclosing::EnclosingFolder;
-pub use environment::{Environment, Flags, Stage, looks_secret};
 pub use foreign::Foreign;
 pub use models::Models;
-pub use trust::{Trust, Vetted, Vetter, hook_scripts, scripts};
 
 use crate::definition::limits::Limits;
 use crate::definition::model::{ModelId, Secret};

@@ -49,7 +49,8 @@ fn a_module_imports_only_from_those_before_it() {
         "protocol",
         "provider",
         "tool",
-        "session",
+        "run",
+        "agent",
         "scenario",
         "tui",
     ];

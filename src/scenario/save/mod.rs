@@ -19,7 +19,7 @@ use super::{Mode, Scenario, Verdict, play};
 use crate::catalog::Catalog;
 use crate::definition::Origin;
 use crate::error::{Error, Result};
-use crate::protocol::{Event, ROOT, Record};
+use crate::protocol::{CallOrigin, Event, ROOT, Record};
 use crate::session::Engine;
 
 const HEADER: &str = "# Saved from a run. With its script it tests tools and rules; \
@@ -151,7 +151,11 @@ fn context<'a>(session: &TracedSession<'a>) -> Option<&'a str> {
 /// Returns whether a record shows that the matcher loaded a skill. Journals of greenroom 0.1 have
 /// that only in the text of a notice.
 fn is_skill_match(record: &Record) -> bool {
-    matches!(record, Record::Notice { text, .. } if text.starts_with("loading the skill"))
+    match record {
+        Record::ToolCall { origin, .. } => *origin == CallOrigin::Matcher,
+        Record::Notice { text, .. } => text.starts_with("loading the skill"),
+        _ => false,
+    }
 }
 
 fn fingerprint_lines(trace: &Trace) -> Vec<String> {

@@ -24,7 +24,7 @@ pub enum Entry {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Call {
-    pub id: String,
+    pub id: crate::protocol::CallId,
     pub tool: String,
     pub subject: String,
     pub arguments: serde_json::Value,

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::entry::{Call, Entry, Look};
-use crate::protocol::{Answer, Level, News, Record, RequestId, RequestKind, Status, subject};
+use crate::protocol::{
+    Answer, CallId, Level, News, Record, RequestId, RequestKind, Status, subject,
+};
 use crate::text::one_line;
 use crate::tui::rich::markdown::{self, Stream};
 use crate::tui::rich::paint::*;
@@ -30,7 +32,7 @@ pub struct Transcript {
     /// Whether any message has reached it in this turn.
     was_told: bool,
     /// The requests that wait, each with its call and its kind.
-    asked: Vec<(RequestId, Option<String>, RequestKind)>,
+    asked: Vec<(RequestId, Option<CallId>, RequestKind)>,
     is_child: bool,
     is_unfolded: bool,
 }
@@ -78,7 +80,7 @@ impl Transcript {
         self.queued.clear();
     }
 
-    pub fn show_child(&mut self, call: &str, progress: Vec<Span>) {
+    pub fn show_child(&mut self, call: &CallId, progress: Vec<Span>) {
         self.change_call(call, |call| call.child = Some(progress));
     }
 
@@ -212,14 +214,14 @@ impl Transcript {
     }
 
     /// Some servers use the same id in every reply, so the latest is meant.
-    fn change_call(&mut self, id: &str, change: impl FnOnce(&mut Call)) {
+    fn change_call(&mut self, id: &CallId, change: impl FnOnce(&mut Call)) {
         let latest =
             self.entries
                 .iter_mut()
                 .enumerate()
                 .rev()
                 .find_map(|(at, entry)| match entry {
-                    Entry::Call(call) if call.id == id => Some((at, call)),
+                    Entry::Call(call) if call.id == *id => Some((at, call)),
                     _ => None,
                 });
         if let Some((at, call)) = latest {

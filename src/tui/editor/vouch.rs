@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use super::file::was_typed;
 use crate::catalog::{Catalog, Library, is_scenario};
-use crate::definition::{Agent, TrustItem};
+use crate::definition::TrustItem;
 use crate::disk;
 use crate::error::{Error, Result};
+use crate::plan::trust_items;
 use crate::scenario::Scenario;
-use crate::session::{skill_rights, trust_items};
 use crate::settings::{Trust, Vetted};
+use crate::trust::Rights;
 
 /// Writes `after` over `before`. `running` holds the definitions with which each live run began.
 pub fn write(
@@ -25,17 +26,17 @@ pub fn write(
     disk::write(path, after).map_err(Error::io("write", path))?;
     let new = library.reload();
 
-    let was_unchallenged = |earlier: &Agent| {
+    let was_unchallenged = |earlier: &Rights| {
         let began_so = |first: &Arc<Catalog>| match &rights(path, first)[..] {
-            [] => !earlier.loosens(),
-            began => began.iter().any(|agent| agent.rights() == earlier.rights()),
+            [] => !earlier.widens(None),
+            began => began.contains(earlier),
         };
-        library.is_confirmed(earlier) || running.iter().all(began_so)
+        library.is_confirmed(path, earlier) || running.iter().all(began_so)
     };
     if rights(path, &old).iter().all(was_unchallenged) {
-        rights(path, &new)
-            .iter()
-            .for_each(|agent| library.confirm(agent));
+        for rights in rights(path, &new) {
+            library.confirm(path, rights);
+        }
     }
 
     // Mending a file brings to light what it held all along, so being new is not enough.
@@ -60,7 +61,7 @@ pub fn write(
 }
 
 /// Of the agents or the skill in a file.
-fn rights(path: &Path, catalog: &Catalog) -> Vec<Agent> {
+fn rights(path: &Path, catalog: &Catalog) -> Vec<Rights> {
     let agents = catalog
         .agents
         .entries
@@ -72,8 +73,8 @@ fn rights(path: &Path, catalog: &Catalog) -> Vec<Agent> {
         .iter()
         .filter(|entry| *entry.origin.path == *path);
     agents
-        .map(|entry| Agent::clone(entry.parsed()))
-        .chain(skills.map(|entry| skill_rights(entry.parsed(), &entry.origin)))
+        .map(|entry| Rights::of_agent(entry.parsed()))
+        .chain(skills.map(|entry| Rights::of_skill(entry.parsed())))
         .collect()
 }
 

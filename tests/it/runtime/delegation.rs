@@ -162,7 +162,7 @@ fn a_child_sees_only_what_it_is_handed_and_is_continued_by_its_id_also_after_a_r
         [
             "ONE",
             "TWO",
-            "`s1` is no session of child that you started",
+            "`s1` is not a session of child that you started",
             "THREE"
         ]
     );

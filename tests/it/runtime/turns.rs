@@ -165,7 +165,7 @@ fn an_overflow_is_survived_without_a_summary_but_not_twice_in_a_row() {
         );
         let result = run_with_signatures(&lab, &["THE-GOAL"]);
         assert_eq!(result["status"], status);
-        assert_contains(&result["transcript"], "since no summary could be had");
+        assert_contains(&result["transcript"], "since the model gave no summary");
         assert!(lab.model.last("").user().contains("THE-GOAL"));
     }
 }

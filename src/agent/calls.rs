@@ -1,0 +1,281 @@
+//! Takes one tool call from its arguments to its result: through the gate, to its tool, and past
+//! the `after_tool` hooks.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::active_call::ActiveCall;
+use super::executor::SideEffects;
+use super::session::Session;
+use super::session_tools::{AskUserArguments, TodoArguments};
+use super::toolbox::{Implementation, OfferedTool, Toolbox};
+use super::{delegation, skill_tool};
+use crate::definition::{Builtin, ToolKind, Trigger};
+use crate::policy::Call;
+use crate::protocol::{CallOrigin, ToolCall, ToolResult, UserMessage};
+use crate::run::{GateRequest, HookInput, Permit};
+use crate::text::suggest;
+use crate::tool::{Tool, parse};
+
+/// Who makes a call.
+#[derive(Clone, Copy)]
+pub enum Caller<'a> {
+    Model,
+    /// The user, with a message such as `!ls` or `@agent task`.
+    User(&'a UserMessage),
+}
+
+/// A call on its way.
+struct CallRunner<'a> {
+    session: &'a Session,
+    caller: Caller<'a>,
+    cancel: &'a CancellationToken,
+    active: ActiveCall<'a>,
+}
+
+/// Runs a call, records it with its result, and returns the result.
+pub async fn run(
+    session: &Session,
+    call: &ToolCall,
+    caller: Caller<'_>,
+    cancel: &CancellationToken,
+) -> ToolResult {
+    let toolbox = session.toolbox(cancel).await;
+    let (origin, provider_id, fallback) = match caller {
+        Caller::Model => (CallOrigin::Model, Some(call.id.as_str()), None),
+        Caller::User(_) => (CallOrigin::User, None, tool_for_user(session, &call.name)),
+    };
+    let tool = toolbox.find(&call.name).or(fallback.as_ref());
+    let name = tool.map_or(&call.name, |tool| &tool.name);
+    let arguments = call.parsed();
+    let recorded = arguments.as_ref().cloned().unwrap_or_default();
+    let mut runner = CallRunner {
+        session,
+        caller,
+        cancel,
+        active: ActiveCall::begin(session, name, recorded, origin, provider_id),
+    };
+
+    if cancel.is_cancelled() {
+        return runner
+            .active
+            .finish(Err(ToolResult::error("cancelled before it ran")));
+    }
+    let result = match (tool, arguments) {
+        (None, _) => Err(runner.refuse_unknown_tool(name, &toolbox)),
+        (Some(_), Err(error)) => {
+            let message = format!("the arguments are not a JSON object: {error}");
+            Err(ToolResult::error(message).with_recovery_hint("call it again with valid JSON"))
+        }
+        (Some(tool), Ok(arguments)) => runner.run(tool, arguments, call.stub.as_deref()).await,
+    };
+    runner.active.finish(result)
+}
+
+impl CallRunner<'_> {
+    /// `stub` is a script's result for the call, which then passes the gate but does not run.
+    async fn run(
+        &mut self,
+        tool: &OfferedTool,
+        arguments: Value,
+        stub: Option<&str>,
+    ) -> Result<ToolResult, ToolResult> {
+        let mut call = Call {
+            tool: tool.name.clone(),
+            kind: tool.kind,
+            arguments,
+        };
+        match &tool.implementation {
+            Implementation::Builtin(tool) | Implementation::External(tool) => {
+                tool.check(&call.arguments)?
+            }
+            Implementation::Session(builtin) => use_listed_name(self.session, *builtin, &mut call),
+        }
+        let permit = self.pass_gate(call, &tool.implementation).await?;
+
+        let mut diff = None;
+        let result = match (stub, &tool.implementation) {
+            (Some(stub), _) => ToolResult::new(stub).with_summary("scripted result"),
+            (None, Implementation::Session(builtin)) => {
+                self.run_session_tool(*builtin, &permit).await?
+            }
+            (None, Implementation::Builtin(runnable) | Implementation::External(runnable)) => {
+                let executor = self.session.executor();
+                let executed = executor
+                    .execute(runnable.clone(), side_effects(tool), &permit, self.cancel)
+                    .await?;
+                diff = executed.diff;
+                executed.result
+            }
+        };
+        self.active.mark_ran(diff);
+        self.after_call(permit.call(), &result).await;
+        Ok(result)
+    }
+
+    async fn pass_gate(
+        &mut self,
+        call: Call,
+        implementation: &Implementation,
+    ) -> Result<Permit, ToolResult> {
+        let gate = self.session.gate();
+        let tool: Option<Arc<dyn Tool>> = match implementation {
+            Implementation::Builtin(tool) | Implementation::External(tool) => Some(tool.clone()),
+            Implementation::Session(_) => None,
+        };
+        let id = self.active.id().clone();
+        let request = GateRequest {
+            id: id.clone(),
+            call: call.clone(),
+            is_preapproved: tool.is_none() && matches!(self.caller, Caller::User(_)),
+        };
+        let checked = gate.check_rules(request, self.cancel).await;
+        let checked = checked.map_err(|refusal| self.active.refuse(refusal))?;
+        let verdict = checked.verdict().clone();
+        self.active.set_verdict(verdict.action);
+
+        // A write made without the instructions for its path might break them.
+        if call.kind == ToolKind::Write && self.add_instructions_for(&call) {
+            let message = "not written: the instructions below apply to this path";
+            return Err(
+                ToolResult::error(message).with_recovery_hint("follow them, and repeat the call")
+            );
+        }
+
+        let executor = self.session.executor();
+        let cancel = self.cancel;
+        let preview = async move {
+            let Some(tool) = tool else { return Ok(None) };
+            let context = executor.context(&id, &call, &verdict, cancel);
+            executor.preview(tool, &call, context).await
+        };
+        let decision = gate.admit(checked, Box::pin(preview), cancel).await;
+        self.active.accept(decision)
+    }
+
+    async fn run_session_tool(
+        &self,
+        tool: Builtin,
+        permit: &Permit,
+    ) -> Result<ToolResult, ToolResult> {
+        let session = self.session;
+        let arguments = &permit.call().arguments;
+        let user_message = match self.caller {
+            Caller::User(message) => Some(message),
+            Caller::Model => None,
+        };
+        match tool {
+            Builtin::Task => delegation::run_task(session, permit, user_message, self.cancel).await,
+            Builtin::LoadSkill => {
+                skill_tool::run(session, permit, user_message.is_some(), self.cancel).await
+            }
+            Builtin::Todo => {
+                let TodoArguments { todos } = parse(arguments)?;
+                Ok(session.planning().write_todos(todos, self.cancel).await)
+            }
+            Builtin::AskUser => {
+                let AskUserArguments { question, options } = parse(arguments)?;
+                let prompter = &session.services().prompter;
+                match prompter
+                    .ask_question(question, options.unwrap_or_default(), self.cancel)
+                    .await
+                {
+                    Some(answer) => Ok(ToolResult::new(answer)),
+                    None => Err(ToolResult::error("the question got no answer")
+                        .with_recovery_hint("decide yourself, and say what you assumed")),
+                }
+            }
+            _ => Err(ToolResult::error("this tool has nothing to run")),
+        }
+    }
+
+    /// Adds what the model gets along with the result of a call that ran.
+    async fn after_call(&mut self, call: &Call, result: &ToolResult) {
+        if call.tool != Builtin::Todo.name() {
+            self.session.planning().note_work();
+        }
+        let mut input = HookInput::for_call(call);
+        input.result = Some(result.clone());
+        let hooks = &self.session.services().hooks;
+        let outcome = hooks.run(Trigger::AfterTool, input, self.cancel).await;
+        if call.tool == Builtin::ReadFile.name() && !result.is_error {
+            self.add_instructions_for(call);
+        }
+        if let Some(context) = outcome.context {
+            self.active.add_context(&context);
+        }
+        if let Some(reason) = outcome.block {
+            self.active
+                .add_context(&format!("A hook objects: {reason}"));
+        }
+    }
+
+    /// Adds the instruction files for the call's path, and returns whether any were new.
+    fn add_instructions_for(&mut self, call: &Call) -> bool {
+        let catalog = self.session.services().plan.catalog();
+        let Some(instructions) = self.session.instruction_files().take_for(call, &catalog) else {
+            return false;
+        };
+        self.active.add_context(&instructions);
+        true
+    }
+
+    fn refuse_unknown_tool(&mut self, name: &str, toolbox: &Toolbox) -> ToolResult {
+        let reason = format!(
+            "{} does not have the tool `{name}`",
+            self.session.plan().name()
+        );
+        let names = toolbox.names();
+        let all = format!("its tools are: {}", names.join(", "));
+        let refusal = self.session.gate().deny(reason);
+        self.active
+            .refuse(refusal)
+            .with_recovery_hint(suggest(name, names, &all))
+    }
+}
+
+/// The user can delegate and load skills in any conversation, whatever tools its agent has.
+fn tool_for_user(session: &Session, name: &str) -> Option<OfferedTool> {
+    let Ok(builtin @ (Builtin::Task | Builtin::LoadSkill)) = name.parse() else {
+        return None;
+    };
+    OfferedTool::builtin(builtin, &session.plan(), &session.services().plan.catalog())
+}
+
+/// Replaces an alias or a glob in a call with the listed name, so that a rule about that name
+/// cannot be evaded. What was given is kept under `<key>_as_given`.
+fn use_listed_name(session: &Session, tool: Builtin, call: &mut Call) {
+    let key = match tool {
+        Builtin::Task => "agent",
+        Builtin::LoadSkill => "skill_name",
+        _ => return,
+    };
+    let Some(given) = call.arguments[key].as_str().map(str::to_owned) else {
+        return;
+    };
+    let catalog = session.run().library().current();
+    let listed = match tool {
+        Builtin::Task => session
+            .plan()
+            .callee(&given, &catalog)
+            .ok()
+            .map(|agent| &agent.name),
+        _ => catalog.skills.find(&given).map(|skill| &skill.name),
+    };
+    if let Some(listed) = listed
+        && *listed != given
+    {
+        call.arguments[key] = listed.as_str().into();
+        call.arguments[format!("{key}_as_given")] = given.into();
+    }
+}
+
+fn side_effects(tool: &OfferedTool) -> SideEffects {
+    match (&tool.implementation, tool.kind) {
+        (Implementation::External(_), _) | (_, ToolKind::Shell) => SideEffects::Unknown,
+        (_, ToolKind::Read) => SideEffects::None,
+        _ => SideEffects::Known,
+    }
+}

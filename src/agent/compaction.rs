@@ -1,0 +1,133 @@
+//! Keeps a history within the model's window by replacing it with a summary.
+//!
+//! The whole history is replaced, never a part, since a provider's signatures on a reply cover
+//! all that came before it.
+
+use tokio_util::sync::CancellationToken;
+
+use super::history::History;
+use super::model::Opening;
+use super::session::Session;
+use crate::catalog::Mentions;
+use crate::protocol::{Message, Record};
+use crate::provider::{Progress, Stop};
+use crate::text::{abridge, tagged};
+
+const SUMMARY_PROMPT: &str = "Summarise this conversation for the agent that continues it. Keep \
+    what the user asked for, in their words; what is done and decided; the names, paths and \
+    errors that still matter; and what remains to do.";
+/// The share of the limit at which a history is compacted, unless the agent sets another.
+const DEFAULT_THRESHOLD: f64 = 0.85;
+/// The size of the abridged history that stands in when the model gives no summary.
+const FALLBACK_BYTES: usize = 8_000;
+
+/// Whether the next request would come too close to the model's window or the agent's limit.
+pub fn is_due(session: &Session, opening: &Opening) -> bool {
+    let plan = session.plan();
+    let configured = plan.context.number("max_tokens").map(|limit| limit as u64);
+    let Some(limit) = [session.model().window(), configured]
+        .into_iter()
+        .flatten()
+        .min()
+    else {
+        return false;
+    };
+    let threshold = match plan.context.number("compact_threshold") {
+        Some(share @ 0.1..=1.0) => share,
+        _ => DEFAULT_THRESHOLD,
+    };
+    session.with_history(|history| {
+        if history.tokens(opening.tokens()) as f64 <= limit as f64 * threshold {
+            return false;
+        }
+        // Where the prompt alone fills the limit, a summary after every call would gain nothing.
+        history.messages().len() > 2 && history.transcript(usize::MAX).len() as u64 > limit / 2
+    })
+}
+
+/// Replaces the history with a summary and the latest message. If cancelled, it changes nothing.
+pub async fn compact(session: &Session, cancel: &CancellationToken) {
+    session.log().waiting("compacting the history", None);
+    let history = session.with_history(History::clone);
+    // The request for a summary must itself fit, so it gets at most half of what did not.
+    let mut max_bytes = history.transcript(usize::MAX).len() / 2;
+    if let Some(window) = session.model().window() {
+        max_bytes = max_bytes.min(window as usize * 2);
+    }
+    let max_bytes = max_bytes.max(2_000);
+
+    let Some(summary) = cancel
+        .run_until_cancelled(summarise(session, &history, max_bytes))
+        .await
+    else {
+        return;
+    };
+    let (summary, notice) = match summary {
+        Some(summary) => (summary, "the history was replaced by a summary"),
+        None => (
+            abridge(&history.transcript(300), FALLBACK_BYTES.min(max_bytes)).into_owned(),
+            "the history was cut to its start and end, since the model gave no summary",
+        ),
+    };
+    let summary = tagged("summary_of_earlier_work", None, &summary);
+    let latest = tagged("latest_message", None, &latest_message(&history, max_bytes));
+    session.record(Record::Compacted {
+        summary: format!("{summary}\n\n{latest}\n\nGo on from there."),
+    });
+    // Instruction files that came with a result are gone with it, and so are given again.
+    session.instruction_files().reset(Mentions::default());
+    session.log().info(notice);
+}
+
+/// Asks the model for a summary. Returns `None` if it gives none.
+async fn summarise(session: &Session, history: &History, max_bytes: usize) -> Option<String> {
+    let model = session.model();
+    if model.is_scripted() {
+        return None;
+    }
+    let opening = Opening {
+        system: SUMMARY_PROMPT.to_owned(),
+        tools: Vec::new(),
+    };
+    let conversation = tagged(
+        "conversation",
+        None,
+        &abridge(&history.transcript(4_000), max_bytes),
+    );
+    let mut sink = |progress: Progress| {
+        if let Progress::Waiting(what, duration) = progress {
+            session.log().waiting(what, duration);
+        }
+    };
+    let reply = model
+        .request(&opening, &[Message::User(conversation)], &mut sink)
+        .await
+        .ok()?;
+    if let Some(tokens) = reply.tokens {
+        session.record(model.usage_record(tokens));
+    }
+    if reply.stop != Stop::Done || reply.said.text.trim().is_empty() {
+        return None;
+    }
+    Some(reply.said.text)
+}
+
+/// The messages that the model has not seen yet, as whole as they can be kept. If it has seen
+/// them all, a short reminder of the last one.
+fn latest_message(history: &History, max_bytes: usize) -> String {
+    let mut newest_first = history.messages().iter().rev();
+    let mut unseen: Vec<_> = newest_first.clone().map_while(user_text).collect();
+    if unseen.is_empty() {
+        let last = newest_first.find_map(user_text).unwrap_or_default();
+        return abridge(last, max_bytes.min(4_000) / 2).into_owned();
+    }
+    unseen.reverse();
+    abridge(&unseen.join("\n\n"), max_bytes).into_owned()
+}
+
+fn user_text(message: &Message) -> Option<&str> {
+    match message {
+        Message::User(text) => Some(text),
+        _ => None,
+    }
+}

@@ -1,0 +1,248 @@
+//! Child sessions: the `task` tool, starting a child, and waiting for its result.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::inbox::Input;
+use super::resume::{self, child_result, parse_session_id};
+use super::session::{ChildSetup, Session};
+use super::session_tools::TaskArguments;
+use crate::catalog::{Catalog, Entry};
+use crate::definition::limits::Limits;
+use crate::definition::{Agent, Trigger};
+use crate::error::{Error, Result};
+use crate::protocol::{CallId, SessionId, ToolResult, UserMessage};
+use crate::run::{HookInput, Permit, RightsReview, SessionPlan};
+use crate::tool::parse;
+
+/// A child that is about to start or to continue. Nothing of it is recorded yet.
+pub struct Delegation {
+    child: Child,
+    call: Option<CallId>,
+    is_fork: bool,
+}
+
+enum Child {
+    /// A child that has no session yet. If it is from before a resume, the journal has its past.
+    Planned(SessionId, SessionPlan),
+    Live(Arc<Session>),
+}
+
+/// Serves the `task` tool. `user_message` is the message with which the user made the call.
+pub async fn run_task(
+    session: &Session,
+    permit: &Permit,
+    user_message: Option<&UserMessage>,
+    cancel: &CancellationToken,
+) -> Result<ToolResult, ToolResult> {
+    let task: TaskArguments = parse(&permit.call().arguments)?;
+    if task.instruction.trim().is_empty() {
+        return Err(ToolResult::error("`instruction` is empty")
+            .with_recovery_hint("say what the agent should do"));
+    }
+    let catalog = session.run().library().current();
+    let entry = match find_callee(session, permit, &task.agent, &catalog) {
+        // The user may call any agent, also one that this agent may not.
+        Err(_) if user_message.is_some() => catalog.agents.get(&task.agent)?,
+        found => found?,
+    };
+    let agent = RightsReview::new(session.services(), cancel)
+        .agent(entry)
+        .await?;
+    let delegation = match task.session_id.as_deref() {
+        None | Some("") => Delegation::new(session, agent, catalog.clone())?,
+        Some(id) => Delegation::continuing(session, id, agent, catalog.clone())?,
+    };
+
+    let mut inputs = Vec::new();
+    if let Some(context) = task.context.filter(|context| !context.trim().is_empty()) {
+        inputs.push(Input::Context(context));
+    }
+    // The user's commands count in the child too, so `@agent !ls` makes a call as that agent.
+    inputs.push(match user_message {
+        Some(message) => Input::User(message.excerpt(task.instruction)),
+        None => Input::Task(task.instruction),
+    });
+    delegation
+        .for_call(permit.id())
+        .run(session, inputs, cancel)
+        .await
+}
+
+/// Finds the agent that a call names. Only the name that the gate judged counts, but the spelling
+/// that the caller gave may choose among the agents of that name.
+fn find_callee<'c>(
+    session: &Session,
+    permit: &Permit,
+    judged: &str,
+    catalog: &'c Catalog,
+) -> Result<&'c Entry<Agent>> {
+    let plan = session.plan();
+    let entry = plan.callee(judged, catalog)?;
+    if let Some(given) = permit.call().arguments["agent_as_given"].as_str()
+        && let Ok(variant) = plan.callee(given, catalog)
+        && variant.name == entry.name
+    {
+        return Ok(variant);
+    }
+    Ok(entry)
+}
+
+impl Delegation {
+    /// Plans a new child of `parent`. Fails if the run's limits allow none.
+    pub fn new(parent: &Session, agent: Agent, catalog: Arc<Catalog>) -> Result<Self> {
+        let Limits {
+            max_depth,
+            max_sessions,
+            ..
+        } = parent.run().initial_catalog().settings.limits;
+        if parent.plan().chain.len() > max_depth as usize {
+            let message =
+                format!("delegation goes at most {max_depth} deep (`delegation.max_depth`)");
+            return Err(Error::new(message).hint("do the work yourself"));
+        }
+        if parent.run().session_count() >= max_sessions {
+            let message =
+                format!("a run has at most {max_sessions} sessions (`delegation.max_sessions`)");
+            return Err(Error::new(message).hint("do the rest yourself"));
+        }
+        let plan = parent.services().plan.child(agent, catalog)?;
+        Ok(Self::of(Child::Planned(
+            parent.run().next_session_id(),
+            plan,
+        )))
+    }
+
+    /// Marks the child as started by one of the parent's calls.
+    pub fn for_call(mut self, call: &CallId) -> Self {
+        self.call = Some(call.clone());
+        self
+    }
+
+    /// Marks the child as running a forked skill.
+    pub fn into_fork(mut self) -> Self {
+        self.is_fork = true;
+        self
+    }
+
+    /// Runs one turn of the child, unless a hook blocks it. An error means that it did not start.
+    pub async fn run(
+        self,
+        parent: &Session,
+        inputs: Vec<Input>,
+        cancel: &CancellationToken,
+    ) -> Result<ToolResult, ToolResult> {
+        self.run_with(parent, inputs, |_| {}, cancel).await
+    }
+
+    /// Like [`Self::run`], and calls `prepare` with the child before its turn.
+    pub async fn run_with(
+        self,
+        parent: &Session,
+        inputs: Vec<Input>,
+        prepare: impl FnOnce(&Session),
+        cancel: &CancellationToken,
+    ) -> Result<ToolResult, ToolResult> {
+        let hooks = &parent.services().hooks;
+        let name = self.agent_name();
+        let hook_input = |response| HookInput {
+            subagent: Some(name.clone()),
+            response,
+            ..HookInput::default()
+        };
+        let start = hooks
+            .run(Trigger::SubagentStart, hook_input(None), cancel)
+            .await;
+        if let Some(reason) = start.block {
+            return Err(ToolResult::error(format!("a hook blocked it: {reason}")));
+        }
+
+        let child = self.into_session(parent);
+        prepare(&child);
+        let Some(turn) = child.inbox().begin_turn(cancel) else {
+            return Err(ToolResult::error("that session is still working"));
+        };
+        if let Some(context) = start.context {
+            child.inbox().push_for_turn(Input::Context(context));
+        }
+        for input in inputs {
+            child.inbox().push_for_turn(input);
+        }
+        parent.services().slot.release().await;
+        let outcome = child.run_turn(turn).await;
+        hooks
+            .run(
+                Trigger::SubagentStop,
+                hook_input(Some(outcome.answer.clone())),
+                cancel,
+            )
+            .await;
+
+        let mut result = child_result(child.id(), &outcome);
+        for path in parent.executor().take_written_from(child.executor()) {
+            result
+                .artifacts
+                .push(parent.run().library().env.show(&path));
+        }
+        Ok(result)
+    }
+
+    /// Finds the earlier child of `parent` that `id` names, which must be a session of `agent`.
+    fn continuing(parent: &Session, id: &str, agent: Agent, catalog: Arc<Catalog>) -> Result<Self> {
+        let name = agent.name.clone();
+        let unknown = || {
+            Error::new(format!(
+                "`{id}` is not a session of {name} that you started"
+            ))
+            .hint("leave `session_id` out to start a new one")
+        };
+        let number = parse_session_id(id).ok_or_else(unknown)?;
+        if let Some(child) = parent.child(number) {
+            if child.plan().name() != name {
+                return Err(unknown());
+            }
+            return Ok(Self::of(Child::Live(child)));
+        }
+        if !resume::had_child(parent, number, &name) {
+            return Err(unknown());
+        }
+        let plan = parent.services().plan.child(agent, catalog)?;
+        Ok(Self::of(Child::Planned(number, plan)))
+    }
+
+    fn of(child: Child) -> Self {
+        Self {
+            child,
+            call: None,
+            is_fork: false,
+        }
+    }
+
+    fn agent_name(&self) -> String {
+        match &self.child {
+            Child::Planned(_, plan) => plan.get().name().to_owned(),
+            Child::Live(session) => session.plan().name().to_owned(),
+        }
+    }
+
+    /// Creates the child's session if it has none, which records its start.
+    fn into_session(self, parent: &Session) -> Arc<Session> {
+        let (id, plan) = match self.child {
+            Child::Live(session) => return session,
+            Child::Planned(id, plan) => (id, plan),
+        };
+        // Another call may have continued the same stored child while hooks ran.
+        if let Some(session) = parent.child(id) {
+            return session;
+        }
+        let session = parent.add_child(ChildSetup {
+            id,
+            plan,
+            call: self.call,
+            is_fork: self.is_fork,
+        });
+        resume::restore(&session);
+        session
+    }
+}

@@ -1,0 +1,105 @@
+//! Starts runs.
+
+use std::sync::Arc;
+
+use super::inbox::Input;
+use super::options::Options;
+use super::session::Session;
+use super::shared::Shared;
+use super::{dispatcher, messages, resume, root_agent, turn};
+use crate::catalog::Library;
+use crate::error::Result;
+use crate::protocol::UserMessage;
+use crate::provider::Gateway;
+use crate::run::{Run, RunContext, RunSetup, Storage};
+use crate::store::journal::Journal;
+use crate::tool::{Tool, mcp};
+
+/// What the runs of one process share: definitions, MCP servers and connections to models.
+pub struct Engine {
+    pub library: Arc<Library>,
+    pub hub: Arc<mcp::Hub>,
+    gateway: Arc<Gateway>,
+    added_tools: Vec<Arc<dyn Tool>>,
+}
+
+impl Engine {
+    pub fn new(library: Arc<Library>) -> Arc<Self> {
+        Self::with_tools(library, Vec::new())
+    }
+
+    /// An engine whose agents also have the tools of an embedding program.
+    pub fn with_tools(library: Arc<Library>, tools: Vec<Arc<dyn Tool>>) -> Arc<Self> {
+        Arc::new(Self {
+            gateway: Arc::new(Gateway::new(library.env.clone())),
+            hub: Arc::default(),
+            library,
+            added_tools: tools,
+        })
+    }
+
+    /// An engine for another library, which shares this one's local models and added tools.
+    pub fn beside(&self, library: Arc<Library>) -> Arc<Self> {
+        Arc::new(Self {
+            gateway: self.gateway.clone(),
+            hub: Arc::default(),
+            library,
+            added_tools: self.added_tools.clone(),
+        })
+    }
+
+    /// Starts a run with its first message. Must be called within the runtime.
+    ///
+    /// Whatever keeps the run from starting is an error here, before anything is stored.
+    pub fn start(&self, options: Options, message: &UserMessage) -> Result<Run> {
+        let catalog = self.library.current();
+        catalog.settings.sound()?;
+        let resumed = match &options.resume {
+            Some(id) => Some(Journal::reopen(&self.library.env, id)?),
+            None => None,
+        };
+        let (journal, stored) = resumed.unzip();
+        let (plan, input) = root_agent::resolve(&options, message, stored.as_ref(), &catalog)?;
+        let root_plan = plan.get();
+        messages::validate(&input, &catalog)?;
+        // A user who is asked for trust may yet trust the item that names the model.
+        let may_lack_model = options.script.is_some() || options.offers_trust;
+        if !may_lack_model && messages::needs_model(&input) {
+            root_plan.model.as_ref().map_err(Clone::clone)?;
+        }
+
+        let storage = match journal.zip(stored.as_ref()) {
+            Some((journal, stored)) => Storage::Resumed(journal, stored),
+            None if options.is_passing => Storage::Temporary,
+            None => Storage::New {
+                agent: root_plan.name(),
+                goal: message.text(),
+            },
+        };
+        let setup = RunSetup {
+            library: self.library.clone(),
+            catalog,
+            on_ask: options.on_ask,
+            grants: options.grants,
+            offers_trust: options.offers_trust,
+        };
+        let context = RunContext::new(setup, storage)?;
+        let shared = Arc::new(Shared {
+            gateway: self.gateway.clone(),
+            hub: self.hub.clone(),
+            added_tools: self.added_tools.clone(),
+            forced_script: options.script,
+            named_script: Default::default(),
+            resumed: stored,
+        });
+
+        let root = Session::root(&context, shared, plan, turn::run);
+        resume::restore(&root);
+        if let Some(text) = options.context.filter(|text| !text.trim().is_empty()) {
+            root.inbox().push(Input::Context(text));
+        }
+        let (run, worker) = Run::new(context);
+        dispatcher::spawn(root, input, worker);
+        Ok(run)
+    }
+}

@@ -1,0 +1,39 @@
+//! What a front end chooses when it starts a run.
+
+use std::sync::Arc;
+
+use crate::definition::Agent;
+use crate::provider::Scripted;
+use crate::run::{Grants, OnAsk};
+
+/// The agent that a run's root session runs.
+#[derive(Clone, Default)]
+pub enum Target {
+    /// The agent of the resumed run, or else the active profile.
+    #[default]
+    Default,
+    Named(String),
+    /// One particular file's agent, even if another file shadows it.
+    Given(Arc<Agent>),
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub target: Target,
+    /// The ancestors under which the root is planned, the outermost first.
+    pub via: Vec<String>,
+    pub on_ask: OnAsk,
+    /// Whether there is a user who can be asked for trust.
+    pub offers_trust: bool,
+    /// The id of the stored run to continue.
+    pub resume: Option<String>,
+    /// What the root is told before its first message.
+    pub context: Option<String>,
+    /// Whether the goal was written by a model, so that commands and mentions in it do not count.
+    pub by_model: bool,
+    pub grants: Grants,
+    /// A scripted model that takes the place of every agent's own.
+    pub script: Option<Arc<Scripted>>,
+    /// Whether the run is temporary, and so kept out of the data folder.
+    pub is_passing: bool,
+}

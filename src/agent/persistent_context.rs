@@ -1,0 +1,60 @@
+//! Amplifier's `context-persistent`: a session starts from a transcript of the agent's last one.
+
+use super::history::History;
+use super::session::Session;
+use crate::definition::ContextModule;
+use crate::environment::Environment;
+use crate::protocol::{Event, Record};
+use crate::store::journal::{self, Stored};
+use crate::sync::blocking;
+use crate::text::{abridge, tagged};
+
+/// How many of the project's latest runs are searched for a session of the agent.
+const SEARCHED_RUNS: usize = 50;
+/// How long the transcript may be if the model's window is not known.
+const DEFAULT_BYTES: usize = 100_000;
+
+/// Gives a new session the transcript of its agent's last one, if the agent asks for that.
+pub async fn recall(session: &Session) {
+    let plan = session.plan();
+    let env = session.run().library().env.clone();
+    let is_persistent = plan.context_module() == ContextModule::Persistent;
+    if !is_persistent || env.flags.isolated || !session.with_history(History::is_empty) {
+        return;
+    }
+    let current_run = session.run().id().to_owned();
+    let search = move || last_session(plan.name(), &current_run, &env);
+    let Some((run_id, history)) = blocking(search).await else {
+        return;
+    };
+    let max_bytes = session
+        .model()
+        .window()
+        .map_or(DEFAULT_BYTES, |tokens| tokens as usize);
+    let transcript = history.transcript(2_000);
+    session.tell_model(tagged(
+        "earlier_session",
+        None,
+        &abridge(&transcript, max_bytes),
+    ));
+    session
+        .log()
+        .info(format!("continuing from the run {run_id}"));
+}
+
+/// Returns the id of the latest other run that had a session of `agent`, and that session.
+fn last_session(agent: &str, current_run: &str, env: &Environment) -> Option<(String, History)> {
+    let starts_agent = |event: &&Event| match event.record() {
+        Some(Record::SessionStarted(identity)) => identity.agent == agent,
+        _ => false,
+    };
+    let run_ids = journal::list(env).into_iter().map(|run| run.header.run_id);
+    for run_id in run_ids.filter(|id| id != current_run).take(SEARCHED_RUNS) {
+        if let Ok(stored) = Stored::read(&journal::runs_folder(env).join(&run_id))
+            && let Some(start) = stored.events.iter().rfind(starts_agent)
+        {
+            return Some((run_id, History::of(stored.records(start.session))));
+        }
+    }
+    None
+}

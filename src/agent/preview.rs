@@ -1,0 +1,90 @@
+//! What a model would be sent at the start of a session, worked out without starting anything.
+//!
+//! The prompt and the tools come from the same functions as in a run. Only what needs a process
+//! differs: the output of a skill's commands and the tools of MCP servers are placeholders.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::skill_text::unrun;
+use super::toolbox::Toolbox;
+use crate::catalog::Catalog;
+use crate::definition::Diagnostic;
+use crate::error::Result;
+use crate::plan::{Plan, Section};
+use crate::protocol::{Message, ToolSpec};
+use crate::provider::Request;
+
+pub struct Preview {
+    /// The parts of the system prompt, each with its source.
+    pub sections: Vec<Section>,
+    pub tools: Vec<ToolSpec>,
+    /// The skills that the model can load, but that do not fit in the prompt's list.
+    pub unlisted_skills: Vec<String>,
+    /// Problems with the files that the prompt mentions.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The files whose change would change the preview.
+    pub sought: Vec<PathBuf>,
+}
+
+pub fn preview(plan: &Plan, catalog: &Catalog) -> Preview {
+    let mut prompt = plan.preface(catalog);
+    for skill in &prompt.preloaded {
+        prompt.sections.push(Section {
+            origin: skill.origin.path.display().to_string(),
+            text: unrun(skill, "", catalog).unwrap_or_else(|error| error.in_full()),
+        });
+    }
+    let mut tools = Toolbox::without_servers(plan, catalog, &[]).specs();
+    for server in &plan.servers {
+        let name = &server.name;
+        tools.push(ToolSpec {
+            name: format!("mcp__{name}__*"),
+            description: format!(
+                "[placeholder: the tools of the MCP server `{name}`, which a run starts]"
+            ),
+            parameters: json!({"type": "object"}),
+        });
+    }
+    Preview {
+        sections: prompt.sections,
+        tools,
+        unlisted_skills: prompt.unlisted,
+        diagnostics: prompt.mentions.diagnostics,
+        sought: prompt.mentions.sought,
+    }
+}
+
+impl Preview {
+    /// The whole system prompt.
+    pub fn system(&self) -> String {
+        join_sections(&self.sections)
+    }
+
+    /// The body of the first request, as it would be sent. Fails if the plan has no model.
+    pub fn body(&self, plan: &Plan) -> Result<Value> {
+        let model = plan.model.as_ref().map_err(Clone::clone)?;
+        let request = Request {
+            choice: model,
+            system: &self.system(),
+            tools: &self.tools,
+            history: &[Message::User("[your message]".to_owned())],
+            patience: Duration::ZERO,
+        };
+        let mut body = request.body();
+        // The model is shown as it was written, since a variable in its name may be private.
+        let (_provider, shown) = model.shown.split_once('/').unwrap_or_default();
+        body["model"] = shown.into();
+        Ok(body)
+    }
+}
+
+pub(super) fn join_sections(sections: &[Section]) -> String {
+    let texts: Vec<_> = sections
+        .iter()
+        .map(|section| section.text.as_str())
+        .collect();
+    texts.join("\n\n")
+}

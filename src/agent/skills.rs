@@ -1,0 +1,243 @@
+//! Loads a skill into a session.
+//!
+//! Loading gives the model the skill's text, with the output of its commands. From then on the
+//! session may read the skill's files and has its hooks, and for the rest of the turn its rules.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::active_call::ActiveCall;
+use super::session::Session;
+use super::skill_text::SkillText;
+use super::{skill_commands, warnings};
+use crate::catalog::{Catalog, Entry, Matcher};
+use crate::definition::{Action, Builtin, Hook, Origin, Rule, Skill, Source, TrustKind};
+use crate::dialect::Piece;
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::plan::vet_skill_approvals;
+use crate::policy::Call;
+use crate::protocol::{CallOrigin, Record, ToolResult};
+use crate::run::{GateRequest, Permit, RightsReview};
+use crate::trust::{Vetted, Vetter};
+
+/// Why a skill may be loaded. Unless the user or the agent's author chose it, that takes a permit.
+pub enum Reason<'a> {
+    /// A `load_skill` call has passed the gate.
+    Call(
+        #[expect(dead_code, reason = "holding it is the proof")] &'a Permit,
+        CallOrigin,
+    ),
+    /// The user typed `/name`.
+    Command,
+    /// The agent lists the skill, or the skill is loaded automatically.
+    Preload,
+}
+
+/// The parts of a skill that the user trusts.
+struct TrustedParts {
+    /// For each piece of the body, whether it is a command that may run.
+    may_run: Vec<bool>,
+    hooks: Vec<Hook>,
+    rules: Vec<Rule>,
+    /// Everything that needed trust, whether or not it has it.
+    checked: Vec<Vetted>,
+}
+
+/// Loads a skill, and returns its text for the model.
+pub async fn load(
+    session: &Session,
+    entry: &Entry<Skill>,
+    arguments: &str,
+    reason: Reason<'_>,
+    catalog: &Catalog,
+    cancel: &CancellationToken,
+) -> Result<String> {
+    let services = session.services();
+    let (skill, body) = catalog.open_skill(entry)?;
+    warnings::warn_of_findings(&entry.diagnostics, catalog, session.log());
+    let skill = RightsReview::new(services, cancel)
+        .skill(entry, skill)
+        .await;
+    let folder = folder(session, entry);
+    unpack_if_bundled(entry, &folder)?;
+    let skill_text = SkillText::new(entry, &folder);
+    let pieces = skill_text.pieces(&body.value, arguments);
+
+    let mut trusted = TrustedParts::of(&skill, &pieces, &body.origin, catalog);
+    let untrusted = trusted.checked.iter().filter(|checked| !checked.trusted);
+    let untrusted: Vec<_> = untrusted.map(|checked| checked.item.clone()).collect();
+    if !untrusted.is_empty() && services.trust.offer_items(untrusted, cancel).await {
+        trusted = TrustedParts::of(&skill, &pieces, &body.origin, &services.plan.catalog());
+    }
+    services.trust.report_untrusted(&trusted.checked);
+    session.record(Record::SkillLoaded {
+        name: entry.name.clone(),
+        origin: match reason {
+            Reason::Call(_, origin) => Some(origin),
+            Reason::Command => Some(CallOrigin::User),
+            Reason::Preload => None,
+        },
+    });
+
+    let mut text = String::new();
+    for (piece, may_run) in pieces.iter().zip(trusted.may_run) {
+        match piece {
+            Piece::Text(part) => text += part,
+            Piece::Command(command, _) if may_run => {
+                text +=
+                    &skill_commands::run(session, command, &skill_text.variables(), cancel).await;
+            }
+            Piece::Command(command, _) => {
+                text +=
+                    &format!("[blocked: `{command}` did not run, since this skill is not trusted]");
+            }
+        }
+    }
+    session.gate().allow_reading(disk::resolve(&folder));
+    session.gate().add_skill_rules(trusted.rules);
+    services.hooks.add_skill_hooks(trusted.hooks);
+    Ok(skill_text.wrap(&text))
+}
+
+/// Loads the skill that the matcher picks for a message, if it picks one that may be loaded.
+pub async fn load_matching(
+    session: &Session,
+    message: &str,
+    catalog: &Catalog,
+    cancel: &CancellationToken,
+) -> Option<String> {
+    if !catalog.settings.auto_match {
+        return None;
+    }
+    let is_loaded = |entry| {
+        session
+            .gate()
+            .allows_reading(&disk::resolve(&folder(session, entry)))
+    };
+    let ranking = Matcher::new(session.plan().skills(catalog)).rank(message);
+    let chosen = ranking
+        .into_iter()
+        .find(|ranked| ranked.selected && !is_loaded(ranked.entry))?;
+    let call = Call {
+        tool: Builtin::LoadSkill.name().to_owned(),
+        kind: Builtin::LoadSkill.kind(),
+        arguments: json!({"skill_name": chosen.entry.name}),
+    };
+    // Nobody asked for the skill, so a rule against it is no reason to ask or to report a denial.
+    if session.gate().judge(&call).action != Action::Allow {
+        return None;
+    }
+
+    session.log().info(format!(
+        "loading the skill {}: {}",
+        chosen.entry.name,
+        chosen.reason()
+    ));
+    let origin = CallOrigin::Matcher;
+    let mut active = ActiveCall::begin(session, &call.tool, call.arguments.clone(), origin, None);
+    let request = GateRequest {
+        id: active.id().clone(),
+        call,
+        is_preapproved: false,
+    };
+    let loaded = match active.accept(session.gate().pass(request, cancel).await) {
+        Ok(permit) => {
+            let loading = load(
+                session,
+                chosen.entry,
+                "",
+                Reason::Call(&permit, origin),
+                catalog,
+                cancel,
+            );
+            loading.await.map_err(ToolResult::from)
+        }
+        Err(refusal) => Err(refusal),
+    };
+    match loaded {
+        Ok(text) => {
+            active.mark_ran(None);
+            active.finish(Ok(ToolResult::default().with_summary("loaded")));
+            Some(text)
+        }
+        Err(failure) => {
+            active.finish(Err(failure));
+            None
+        }
+    }
+}
+
+/// Lets a resumed session read the files of a skill that it had loaded, and restores its hooks.
+pub fn restore(session: &Session, name: &str) {
+    let catalog = session.services().plan.catalog();
+    let Some(entry) = catalog.skills.find(name) else {
+        return;
+    };
+    let Ok(skill) = entry.value() else { return };
+    session
+        .gate()
+        .allow_reading(disk::resolve(&folder(session, entry)));
+    let hooks = trusted_hooks(skill, &mut catalog.settings.vetter());
+    session.services().hooks.add_skill_hooks(hooks);
+}
+
+/// The folder in which tools and commands find a skill's files.
+pub fn folder(session: &Session, entry: &Entry<Skill>) -> PathBuf {
+    match entry.source {
+        Source::Bundled => session.run().folder().join("skills").join(&entry.name),
+        _ => entry.origin.folder().to_owned(),
+    }
+}
+
+/// A bundled skill's files are inside the binary, where tools and commands cannot reach them.
+fn unpack_if_bundled(entry: &Entry<Skill>, target: &Path) -> Result<()> {
+    if entry.source != Source::Bundled {
+        return Ok(());
+    }
+    let source = entry.origin.folder();
+    for file in disk::files_under(source, usize::MAX) {
+        let contents = disk::read_bytes(&file, u64::MAX).map_err(Error::io("read", &file))?;
+        let relative = file.strip_prefix(source).unwrap_or(&file);
+        disk::write(&target.join(relative), contents).map_err(Error::io("write to", target))?;
+    }
+    Ok(())
+}
+
+impl TrustedParts {
+    /// `body` is the origin of the first line of the text that `pieces` come from.
+    fn of(skill: &Skill, pieces: &[Piece], body: &Origin, catalog: &Catalog) -> Self {
+        let mut checker = catalog.settings.vetter();
+        let mut may_run = Vec::new();
+        for piece in pieces {
+            may_run.push(match piece {
+                Piece::Text(_) => false,
+                Piece::Command(command, line) => {
+                    let origin = body.at(body.line + line);
+                    checker.admits_command(TrustKind::SkillCommand, command, command, &origin)
+                }
+            });
+        }
+        Self {
+            may_run,
+            hooks: trusted_hooks(skill, &mut checker),
+            rules: vet_skill_approvals(skill, &mut checker),
+            checked: checker.seen,
+        }
+    }
+}
+
+/// The hooks that loading adds. An auto-loaded skill's are in the plan, and a fork's in its child's.
+fn trusted_hooks(skill: &Skill, checker: &mut Vetter) -> Vec<Hook> {
+    if skill.auto_load || skill.fork {
+        return Vec::new();
+    }
+    skill
+        .hooks
+        .iter()
+        .filter(|hook| checker.admits_hook(hook))
+        .cloned()
+        .collect()
+}

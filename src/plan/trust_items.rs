@@ -1,0 +1,90 @@
+//! Lists everything in a catalog that needs trust.
+//!
+//! There is no second list of what does. Every definition is planned as it would be for a run, and
+//! the items are those that planning checks.
+
+use super::{Plan, fork_agent, vet_skill_approvals};
+use crate::catalog::{Catalog, Mentions, is_scenario};
+use crate::definition::{Agent, Located, Owner, Skill, TrustKind};
+use crate::dialect::{Arguments, Piece, skill_pieces};
+use crate::trust::{Vetted, Vetter};
+
+/// Returns every trust item of a catalog except its scenarios, by file and line.
+pub fn trust_items(catalog: &Catalog) -> Vec<Vetted> {
+    let mut checker = catalog.settings.vetter();
+    let mut forks = Vec::new();
+    for entry in catalog.skills.usable() {
+        if entry.origin.owner != Owner::User
+            && let Ok((skill, body)) = catalog.open_skill(entry)
+        {
+            check_skill(&skill, &body, &mut checker);
+            if skill.fork {
+                forks.push(fork_agent(&skill, &entry.origin, None));
+            }
+        }
+    }
+    for entry in catalog.instructions.usable() {
+        Mentions::default().gather(&entry.parsed().body, true, catalog, &mut checker);
+    }
+
+    let mut items = catalog.vetted.clone();
+    for plan in all_plans(catalog, &forks) {
+        items.extend(plan.preface(catalog).vetted);
+        items.extend(plan.vetted);
+    }
+    items.extend(checker.seen);
+    items.retain(|checked| !is_scenario(&checked.item.origin.path));
+    items.sort_by_cached_key(|checked| {
+        let item = &checked.item;
+        (
+            item.origin.path.clone(),
+            item.origin.line,
+            item.text.clone(),
+        )
+    });
+    items.dedup();
+    items
+}
+
+/// Plans the profiles, and under the active one every agent, prompt file and forked skill.
+fn all_plans(catalog: &Catalog, forks: &[Agent]) -> Vec<Plan> {
+    let mut plans = Vec::new();
+    for entry in catalog.profiles.usable() {
+        if entry.origin.owner != Owner::User {
+            plans.extend(Plan::of_layers(
+                std::slice::from_ref(entry.parsed()),
+                catalog,
+            ));
+        }
+    }
+    let Ok(profile) = Plan::profile(catalog) else {
+        return plans;
+    };
+    for entry in &catalog.agents.entries {
+        if let Ok(agent) = entry.value() {
+            plans.extend(profile.child(agent, catalog));
+        }
+    }
+    for entry in catalog.prompts.usable() {
+        plans.extend(profile.child(&entry.parsed().overlay, catalog));
+    }
+    for agent in forks {
+        plans.extend(profile.child(agent, catalog));
+    }
+    plans.push(profile);
+    plans
+}
+
+/// Checks what loading a skill would: its rules, its hooks, and the commands in its body.
+fn check_skill(skill: &Skill, body: &Located<String>, checker: &mut Vetter) {
+    vet_skill_approvals(skill, checker);
+    for hook in &skill.hooks {
+        checker.admits_hook(hook);
+    }
+    for piece in skill_pieces(&body.value, &Arguments::default(), &[]) {
+        if let Piece::Command(command, line) = piece {
+            let origin = body.origin.at(body.origin.line + line);
+            checker.admits_command(TrustKind::SkillCommand, &command, &command, &origin);
+        }
+    }
+}

@@ -1,0 +1,464 @@
+//! The gate that every call passes, at any depth and from any front end.
+//!
+//! A call passes in two steps. [`Gate::check_rules`] applies the policy. [`Gate::admit`] then runs
+//! the `before_tool` hooks and, if the call still needs approval, asks the user. The result is a
+//! [`Permit`], which nothing else can make, and which the code that runs a call requires.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+
+use super::approvals::PendingCall;
+use super::call_request::call_request;
+use super::context::RunContext;
+use super::hooks::{HookInput, HookRunner};
+use super::prompter::Prompter;
+use super::session_plan::SessionPlan;
+use super::trust_prompter::TrustPrompter;
+use crate::definition::{Action, Rule, Trigger};
+use crate::plan::Disk;
+use crate::policy::{Call, Policy, PolicyContext, Verdict};
+use crate::protocol::{Answer, CallId, ToolResult};
+use crate::sync::Locked;
+use crate::tool::FileChange;
+
+/// One session's gate.
+pub struct Gate {
+    run: Arc<RunContext>,
+    plan: Arc<SessionPlan>,
+    hooks: Arc<HookRunner>,
+    prompter: Arc<Prompter>,
+    trust: Arc<TrustPrompter>,
+    parent: Option<Arc<Gate>>,
+    access: Mutex<Access>,
+    /// Whether a call of this session, or of one below it, has been denied.
+    has_denied: AtomicBool,
+}
+
+/// The part of a session's permissions that changes while it runs.
+#[derive(Clone, Default)]
+struct Access {
+    /// Folders outside the project that may be read, such as those of loaded skills.
+    readable: Vec<PathBuf>,
+    /// What loaded skills allow, until the turn ends.
+    skill_rules: Vec<Rule>,
+    /// Whether the agent must have a plan accepted before it changes anything.
+    is_planning: bool,
+}
+
+/// A call that wants to pass the gate.
+#[derive(Clone)]
+pub struct GateRequest {
+    pub id: CallId,
+    pub call: Call,
+    /// Whether the user, or a trusted skill, chose this very call. Such a call needs no rule that
+    /// allows it, and asks only where a rule or a guard says so.
+    pub is_preapproved: bool,
+}
+
+/// A call that no rule denies.
+pub struct Checked {
+    request: GateRequest,
+    verdict: Verdict,
+}
+
+/// Proof that a call has passed the gate.
+#[derive(Clone)]
+pub struct Permit {
+    request: GateRequest,
+    verdict: Verdict,
+    approved_change: Option<FileChange>,
+    hook_context: Option<String>,
+}
+
+/// Why a call did not pass the gate.
+pub struct Refusal {
+    /// What the rules and the hooks said.
+    pub action: Action,
+    /// The reason, if the call was denied, as opposed to cancelled or found to be invalid.
+    pub denial: Option<String>,
+    /// What the model is told.
+    pub result: ToolResult,
+    /// What hooks want the model to know all the same.
+    pub hook_context: Option<String>,
+}
+
+/// Works out the change to a file that a call would make, if it makes one, without making it.
+pub type Preview<'a> = BoxFuture<'a, Result<Option<FileChange>, ToolResult>>;
+
+impl Gate {
+    pub fn new(
+        run: Arc<RunContext>,
+        plan: Arc<SessionPlan>,
+        hooks: Arc<HookRunner>,
+        prompter: Arc<Prompter>,
+        trust: Arc<TrustPrompter>,
+        parent: Option<Arc<Self>>,
+    ) -> Self {
+        let access = Access {
+            readable: vec![run.overflow_folder()],
+            ..Access::default()
+        };
+        Self {
+            run,
+            plan,
+            hooks,
+            prompter,
+            trust,
+            parent,
+            access: Mutex::new(access),
+            has_denied: AtomicBool::new(false),
+        }
+    }
+
+    /// The first step: applies the rules. If only trust is missing, the user is asked for it.
+    pub async fn check_rules(
+        &self,
+        request: GateRequest,
+        cancel: &CancellationToken,
+    ) -> Result<Checked, Refusal> {
+        let mut verdict = self.judge_as(&request.call, request.is_preapproved);
+        if verdict.action == Action::Ask
+            && !verdict.untrusted.is_empty()
+            && self.trust.offer_for_call(&request.call, cancel).await
+        {
+            verdict = self.judge_as(&request.call, request.is_preapproved);
+        }
+        if verdict.action == Action::Deny {
+            return Err(self.deny(format!("denied by a rule: {}", verdict.reason)));
+        }
+        Ok(Checked { request, verdict })
+    }
+
+    /// The second step: runs the hooks, and asks the user if need be.
+    ///
+    /// `preview` is awaited only if the user is asked, so that the card can show a diff.
+    pub async fn admit(
+        &self,
+        checked: Checked,
+        preview: Preview<'_>,
+        cancel: &CancellationToken,
+    ) -> Result<Permit, Refusal> {
+        let mut permit = self.run_hooks(checked, cancel).await?;
+        if permit.verdict.action == Action::Allow {
+            return Ok(permit);
+        }
+        let pending = PendingCall {
+            agent: self.plan.get().name().to_owned(),
+            tool: permit.call().tool.clone(),
+            verdict: permit.verdict.clone(),
+        };
+        if self.prompter.approvals().is_granted(&pending) {
+            return Ok(permit);
+        }
+        match self.ask_user(&permit, pending, preview, cancel).await {
+            Ok(change) => {
+                permit.approved_change = change;
+                Ok(permit)
+            }
+            Err(refusal) => Err(Refusal {
+                action: Action::Ask,
+                hook_context: permit.hook_context,
+                ..refusal
+            }),
+        }
+    }
+
+    /// Takes a call that writes no file through both steps.
+    pub async fn pass(
+        &self,
+        request: GateRequest,
+        cancel: &CancellationToken,
+    ) -> Result<Permit, Refusal> {
+        let checked = self.check_rules(request, cancel).await?;
+        self.admit(checked, Box::pin(async { Ok(None) }), cancel)
+            .await
+    }
+
+    /// Refuses a call outright.
+    pub fn deny(&self, reason: String) -> Refusal {
+        let mut next = Some(self);
+        while let Some(gate) = next {
+            gate.has_denied.store(true, Ordering::Relaxed);
+            next = gate.parent.as_deref();
+        }
+        Refusal {
+            action: Action::Deny,
+            result: ToolResult::error(&reason),
+            denial: Some(reason),
+            hook_context: None,
+        }
+    }
+
+    /// Whether a call of this session, or of one below it, has been denied.
+    pub fn has_denied(&self) -> bool {
+        self.has_denied.load(Ordering::Relaxed)
+    }
+
+    /// What the rules say of a call right now. This permits nothing.
+    pub fn judge(&self, call: &Call) -> Verdict {
+        self.judge_as(call, false)
+    }
+
+    /// Calls `query` with the session's policy, and the context in which that applies right now.
+    pub fn with_policy<T>(&self, query: impl FnOnce(&Policy, PolicyContext) -> T) -> T {
+        let access = self.access.locked().clone();
+        let temp_dir = self.run.sandboxes().existing_temp_folder();
+        let context = PolicyContext {
+            temp_dir: temp_dir.as_deref(),
+            readable: &access.readable,
+            approvals: &access.skill_rules,
+            planning: access.is_planning,
+            ..Disk::AT_START
+        };
+        query(&self.plan.get().policy, context)
+    }
+
+    /// Lets the session read what is under `folder`, a path without links.
+    pub fn allow_reading(&self, folder: PathBuf) {
+        self.access.locked().readable.push(folder);
+    }
+
+    pub fn allows_reading(&self, folder: &Path) -> bool {
+        self.access
+            .locked()
+            .readable
+            .iter()
+            .any(|path| path == folder)
+    }
+
+    /// Adds what a loaded skill allows.
+    pub fn add_skill_rules(&self, rules: Vec<Rule>) {
+        self.access.locked().skill_rules.extend(rules);
+    }
+
+    pub fn clear_skill_rules(&self) {
+        self.access.locked().skill_rules.clear();
+    }
+
+    /// While the agent is planning, every call that could change something is denied.
+    pub fn set_planning(&self, is_planning: bool) {
+        self.access.locked().is_planning = is_planning;
+    }
+
+    pub fn is_planning(&self) -> bool {
+        self.access.locked().is_planning
+    }
+
+    fn judge_as(&self, call: &Call, is_preapproved: bool) -> Verdict {
+        self.with_policy(|policy, mut context| {
+            context.approved = is_preapproved;
+            policy.judge(call, &context)
+        })
+    }
+
+    /// Hooks can deny a call or make it ask, but never lift a rule.
+    async fn run_hooks(
+        &self,
+        checked: Checked,
+        cancel: &CancellationToken,
+    ) -> Result<Permit, Refusal> {
+        let Checked {
+            request,
+            mut verdict,
+        } = checked;
+        let input = HookInput::for_call(&request.call);
+        let outcome = self.hooks.run(Trigger::BeforeTool, input, cancel).await;
+        if let Some(reason) = outcome.block {
+            return Err(self.deny(format!("denied by a hook: {reason}")));
+        }
+        if let Some(ask) = outcome.ask {
+            if self.plan.get().policy.never_asks {
+                let reason = format!(
+                    "denied by a hook: this agent never asks, and {}",
+                    ask.reason
+                );
+                return Err(self.deny(reason));
+            }
+            verdict = Verdict::asking(ask.reason, ask.is_guarded || verdict.guarded);
+        }
+        Ok(Permit {
+            request,
+            verdict,
+            approved_change: None,
+            hook_context: outcome.context,
+        })
+    }
+
+    /// Returns the change that the user saw and approved, if there was one.
+    async fn ask_user(
+        &self,
+        permit: &Permit,
+        pending: PendingCall,
+        preview: Preview<'_>,
+        cancel: &CancellationToken,
+    ) -> Result<Option<FileChange>, Refusal> {
+        let call = permit.call();
+        let verdict = &permit.verdict;
+        let change = match preview.await {
+            Ok(change) => change,
+            // Even a failure would tell the model something about a guarded file.
+            Err(_) if verdict.guarded => None,
+            Err(failure) => return Err(Refusal::without_denial(failure)),
+        };
+
+        let prompter = &self.prompter;
+        let catalog = self.plan.catalog();
+        let shown = change.as_ref();
+        let request =
+            call_request(permit.id(), call, verdict, shown, prompter, catalog.env()).await;
+        let unattended = self.with_policy(|policy, context| {
+            let on_ask = prompter.approvals().on_ask();
+            on_ask.unattended_answer(call, verdict, policy, &context)
+        });
+        match prompter
+            .ask_about_call(request, pending, unattended, cancel)
+            .await
+        {
+            Answer::Settled => Ok(None),
+            Answer::Allow | Answer::Grant { .. } => Ok(change),
+            Answer::Cancelled => {
+                let result = ToolResult::error("cancelled while it waited for approval");
+                Err(Refusal::without_denial(result))
+            }
+            Answer::Nobody => Err(self.deny(format!(
+                "it needs approval, and nobody is there to ask: {}",
+                verdict.reason
+            ))),
+            answer @ (Answer::Deny { .. } | Answer::Text(_)) => Err(self.deny(answer.to_string())),
+        }
+    }
+}
+
+impl Checked {
+    pub fn verdict(&self) -> &Verdict {
+        &self.verdict
+    }
+}
+
+impl Permit {
+    pub fn id(&self) -> &CallId {
+        &self.request.id
+    }
+
+    pub fn call(&self) -> &Call {
+        &self.request.call
+    }
+
+    /// What the rules and the hooks said before the user was asked.
+    pub fn verdict(&self) -> &Verdict {
+        &self.verdict
+    }
+
+    /// The change that the user was shown. If there is one, no other may be made.
+    pub fn approved_change(&self) -> Option<&FileChange> {
+        self.approved_change.as_ref()
+    }
+
+    /// What `before_tool` hooks want the model to know.
+    pub fn hook_context(&self) -> Option<&str> {
+        self.hook_context.as_deref()
+    }
+}
+
+impl Refusal {
+    fn without_denial(result: ToolResult) -> Self {
+        Self {
+            action: Action::Ask,
+            denial: None,
+            result,
+            hook_context: None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::run::approvals::OnAsk;
+    use crate::run::testing::{TestProject, bash};
+
+    const RULES: &str = "permissions:\n\
+        - {tool: Bash, action: deny, matches: {cmd: 'rm *'}}\n\
+        - {tool: Bash, action: allow, matches: {cmd: 'make *'}}";
+
+    fn gate(frontmatter: &str, on_ask: OnAsk) -> (Arc<Gate>, TestProject) {
+        let project = TestProject::with_agent(frontmatter);
+        (project.services(on_ask, None).gate, project)
+    }
+
+    async fn pass(gate: &Gate, command: &str) -> Result<Action, String> {
+        let request = GateRequest {
+            id: CallId::random(),
+            call: bash(command),
+            is_preapproved: false,
+        };
+        match gate.pass(request, &CancellationToken::new()).await {
+            Ok(permit) => Ok(permit.verdict().action),
+            Err(refusal) => Err(refusal.result.output),
+        }
+    }
+
+    #[tokio::test]
+    async fn a_denial_holds_even_if_every_request_is_allowed() {
+        let (gate, _project) = gate(RULES, OnAsk::Allow);
+
+        assert_eq!(pass(&gate, "make all").await, Ok(Action::Allow));
+        assert_eq!(pass(&gate, "touch a").await, Ok(Action::Ask));
+        assert!(!gate.has_denied());
+        assert!(
+            pass(&gate, "rm a")
+                .await
+                .unwrap_err()
+                .starts_with("denied by a rule")
+        );
+        assert!(gate.has_denied());
+    }
+
+    #[tokio::test]
+    async fn a_call_that_asks_is_denied_when_nobody_can_answer() {
+        let (gate, _project) = gate(RULES, OnAsk::Deny);
+
+        assert!(
+            pass(&gate, "touch a")
+                .await
+                .unwrap_err()
+                .contains("nobody is there to ask")
+        );
+    }
+
+    #[tokio::test]
+    async fn a_hook_blocks_a_call_that_a_rule_allows() {
+        let hook = "hooks: [{trigger: before_tool, command: 'echo not today >&2; exit 2'}]";
+        let (gate, _project) = gate(&format!("{RULES}\n{hook}"), OnAsk::Allow);
+
+        assert_eq!(
+            pass(&gate, "make all").await.unwrap_err(),
+            "denied by a hook: not today"
+        );
+    }
+
+    #[tokio::test]
+    async fn nothing_runs_until_the_plan_is_accepted() {
+        let (gate, _project) = gate(RULES, OnAsk::Allow);
+
+        gate.set_planning(true);
+        assert!(pass(&gate, "make all").await.is_err());
+        gate.set_planning(false);
+        assert!(pass(&gate, "make all").await.is_ok());
+    }
+
+    #[tokio::test]
+    async fn a_childs_denial_counts_for_its_parent() {
+        let project = TestProject::with_agent(RULES);
+        let parent = project.services(OnAsk::Deny, None);
+        let child = project.services(OnAsk::Deny, Some(&parent));
+
+        assert!(pass(&child.gate, "rm a").await.is_err());
+
+        assert!(parent.gate.has_denied());
+    }
+}

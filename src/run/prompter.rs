@@ -1,0 +1,150 @@
+//! Puts one session's requests to the user, and records each with its answer.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::approvals::{Approvals, OnAsk, PendingCall};
+use super::clock::Clock;
+use super::session_log::SessionLog;
+use super::slot::Slot;
+use crate::protocol::{Answer, Detail, Record, Request, RequestKind};
+
+pub struct Prompter {
+    approvals: Arc<Approvals>,
+    /// The agents from the root down to this session's, which each request names.
+    chain: Vec<String>,
+    log: Arc<SessionLog>,
+    clock: Clock,
+    slot: Arc<Slot>,
+}
+
+impl Prompter {
+    pub fn new(
+        approvals: Arc<Approvals>,
+        chain: Vec<String>,
+        log: Arc<SessionLog>,
+        clock: Clock,
+        slot: Arc<Slot>,
+    ) -> Self {
+        Self {
+            approvals,
+            chain,
+            log,
+            clock,
+            slot,
+        }
+    }
+
+    pub fn approvals(&self) -> &Approvals {
+        &self.approvals
+    }
+
+    /// Makes a request with a new id. `title` continues a sentence that starts with the agent.
+    pub fn request(
+        &self,
+        kind: RequestKind,
+        title: String,
+        detail: Detail,
+        reason: String,
+    ) -> Request {
+        Request {
+            id: self.approvals.next_id(),
+            kind,
+            chain: self.chain.clone(),
+            title,
+            detail,
+            reason,
+            call: None,
+            grant: None,
+            options: Vec::new(),
+        }
+    }
+
+    /// Asks the user. In a run without one, the answer is `unattended`.
+    pub async fn ask(
+        &self,
+        request: Request,
+        unattended: Answer,
+        cancel: &CancellationToken,
+    ) -> Answer {
+        self.resolve(request, None, unattended, cancel).await
+    }
+
+    /// Asks the user about a call, and saves the grant if the answer is a lasting one.
+    pub async fn ask_about_call(
+        &self,
+        request: Request,
+        call: PendingCall,
+        unattended: Answer,
+        cancel: &CancellationToken,
+    ) -> Answer {
+        let answer = self
+            .resolve(request, Some(call.clone()), unattended, cancel)
+            .await;
+        if answer == (Answer::Grant { saved: true })
+            && let Err(error) = self.approvals.save_grants(&call).await
+        {
+            self.log.warn(error.in_full());
+        }
+        answer
+    }
+
+    /// Asks a question, with suggested answers. Returns `None` if nobody answers.
+    pub async fn ask_question(
+        &self,
+        question: String,
+        options: Vec<String>,
+        cancel: &CancellationToken,
+    ) -> Option<String> {
+        let title = "has a question".to_owned();
+        let detail = Detail::Text(question);
+        let mut request = self.request(RequestKind::Question, title, detail, String::new());
+        request.options = options;
+        match self.ask(request, Answer::Nobody, cancel).await {
+            Answer::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    async fn resolve(
+        &self,
+        request: Request,
+        call: Option<PendingCall>,
+        unattended: Answer,
+        cancel: &CancellationToken,
+    ) -> Answer {
+        let id = request.id;
+        let answer = if *self.approvals.on_ask() == OnAsk::Prompt {
+            self.wait_for_user(request, call, cancel).await
+        } else {
+            self.log.record(Record::ApprovalRequested(request));
+            unattended
+        };
+        self.log.record(Record::ApprovalResolved {
+            request: id,
+            answer: answer.clone(),
+        });
+        answer
+    }
+
+    async fn wait_for_user(
+        &self,
+        request: Request,
+        call: Option<PendingCall>,
+        cancel: &CancellationToken,
+    ) -> Answer {
+        // The request is queued before the front end hears of it, so no answer can come too soon.
+        let id = request.id;
+        let answer = self.approvals.enqueue(id, call);
+        self.log.record(Record::ApprovalRequested(request));
+
+        let _pause = self.clock.pause();
+        self.slot.release().await;
+        if let Some(Ok(answer)) = cancel.run_until_cancelled(answer).await {
+            return answer;
+        }
+        self.approvals.withdraw(id);
+        Answer::Cancelled
+    }
+}

@@ -1,0 +1,118 @@
+//! Checks whether the things that a file asks for are trusted.
+//!
+//! Each method turns one kind of thing into a trust item and returns whether that is trusted. The
+//! checker remembers the items, so that listing them runs the same code as using them.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use super::scripts::{hook_scripts, scripts, server_scripts};
+use super::store::Trust;
+use crate::definition::{
+    CustomTool, Hook, McpServer, Origin, Owner, TrustItem, TrustKind, secret_marker,
+};
+use crate::disk;
+use crate::environment::Environment;
+
+pub struct Vetter<'a> {
+    env: &'a Environment,
+    trust: &'a Trust,
+    /// The items checked so far, apart from the user's own, which need no trust.
+    pub seen: Vec<Vetted>,
+}
+
+/// An item, and the result of checking it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Vetted {
+    pub item: TrustItem,
+    pub trusted: bool,
+}
+
+impl<'a> Vetter<'a> {
+    pub fn new(env: &'a Environment, trust: &'a Trust) -> Self {
+        Self {
+            env,
+            trust,
+            seen: Vec::new(),
+        }
+    }
+
+    /// Checks an item that `text` describes in full.
+    pub fn admits(&mut self, kind: TrustKind, text: impl Display, origin: &Origin) -> bool {
+        origin.owner == Owner::User || self.admits_item(TrustItem::new(kind, text, origin))
+    }
+
+    /// Checks an item that runs `command`. The project's scripts that this names are part of it.
+    pub fn admits_command(
+        &mut self,
+        kind: TrustKind,
+        text: impl Display,
+        command: &str,
+        origin: &Origin,
+    ) -> bool {
+        if origin.owner == Owner::User {
+            return true;
+        }
+        let mut item = TrustItem::new(kind, text, origin);
+        item.files = scripts(command, origin, self.env);
+        self.admits_item(item)
+    }
+
+    /// Checks a hook. A refused hook needs no trust: it runs nothing, and only makes calls ask.
+    pub fn admits_hook(&mut self, hook: &Hook) -> bool {
+        if hook.origin.owner == Owner::User || hook.refusal.is_some() {
+            return true;
+        }
+        let mut item = TrustItem::new(TrustKind::Hook, hook, &hook.origin);
+        item.files = hook_scripts(hook, self.env);
+        self.admits_item(item)
+    }
+
+    pub fn admits_server(&mut self, server: &McpServer) -> bool {
+        if server.origin.owner == Owner::User {
+            return true;
+        }
+        let text = format!("{}: {}", server.name, server.transport);
+        let mut item = TrustItem::new(TrustKind::McpServer, text, &server.origin);
+        item.files = server_scripts(server, self.env);
+        self.admits_item(item)
+    }
+
+    pub fn admits_tool(&mut self, tool: &CustomTool) -> bool {
+        let text = format!("{} ({}): {}", tool.name, tool.kind, tool.command);
+        self.admits_command(TrustKind::CustomTool, text, &tool.command, &tool.origin)
+    }
+
+    /// Checks a path that the file at `origin` names.
+    ///
+    /// No trust is needed for one inside that file's project or git source, unless it is in `.git`
+    /// or may hold secrets.
+    pub fn admits_path(&mut self, path: &Path, origin: &Origin) -> bool {
+        let mut root = match &origin.owner {
+            Owner::User => return true,
+            Owner::Project => &self.env.project,
+            Owner::Remote(remote) => &remote.checkout,
+        };
+        let resolved = disk::resolve(path);
+        if let Some(scenario) = &self.env.stage
+            && resolved.starts_with(&scenario.folder)
+        {
+            root = &scenario.folder;
+        }
+        let is_inside = resolved.starts_with(root) && !resolved.starts_with(root.join(".git"));
+        let is_secret = secret_marker(path).is_some() || secret_marker(&resolved).is_some();
+        if (is_inside && !is_secret) || disk::is_bundled(path) {
+            return true;
+        }
+        self.admits(TrustKind::OutsidePath, self.env.show(&resolved), origin)
+    }
+
+    pub fn admits_item(&mut self, item: TrustItem) -> bool {
+        let trusted = self.trust.covers(&item, self.env);
+        let is_new = self.seen.iter().all(|checked| checked.item != item);
+        if item.origin.owner != Owner::User && is_new {
+            self.seen.push(Vetted { item, trusted });
+        }
+        trusted
+    }
+}
