@@ -12,6 +12,8 @@
 //! ```
 
 #![warn(missing_docs)]
+// Only `process` lifts this.
+#![deny(unsafe_code)]
 
 // Each module imports only from those above it. The blank lines keep rustfmt from sorting them.
 
@@ -34,6 +36,8 @@ mod environment;
 mod trust;
 
 mod settings;
+
+mod logging;
 
 mod process;
 

@@ -1,9 +1,11 @@
-//! Locking that goes on after a panic elsewhere.
+//! Locks a mutex even if another thread panicked while holding it.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+/// An extension to [`Mutex`] that ignores poisoning.
 pub trait Locked<T> {
-    /// What these locks guard is whole between any two statements, so a poisoned one is still good.
+    /// Locks the mutex. The data behind greenroom's locks is consistent between any two
+    /// statements, so it is still usable after a panic.
     fn locked(&self) -> MutexGuard<'_, T>;
 }
 

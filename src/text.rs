@@ -1,69 +1,84 @@
-//! String functions that every layer needs: wildcards, suggestions, cutting, and making text safe to show.
+//! String functions that every layer needs.
+//!
+//! They cover matching ([`wildcard`], [`nearest`]), shortening ([`one_line`], [`abridge`]),
+//! escaping ([`visible`], [`xml`], [`tagged`]), formatting numbers, and hashing ([`digest`]).
 
 use std::borrow::Cow;
-use std::fmt::Write;
+use std::hash::{BuildHasher, RandomState};
+use std::iter;
+use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
-/// Whether `text` matches `pattern`, in which `*` stands for any run of characters.
+/// The start of Unicode's Control Pictures block, which has a symbol for each ASCII control code.
+const CONTROL_PICTURES: u32 = 0x2400;
+
+/// Returns whether `text` matches `pattern`, in which `*` stands for any run of characters.
 pub fn wildcard(pattern: &str, text: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else {
+    let Some((prefix, rest)) = pattern.split_once('*') else {
         return pattern == text;
     };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let Some(mut text) = text
-        .strip_prefix(first)
-        .and_then(|text| text.strip_suffix(last))
-    else {
+    let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let Some(after_prefix) = text.strip_prefix(prefix) else {
         return false;
     };
-    middle.split('*').all(|piece| {
-        text.find(piece)
-            .map(|at| text = &text[at + piece.len()..])
-            .is_some()
-    })
+    let Some(mut remaining) = after_prefix.strip_suffix(suffix) else {
+        return false;
+    };
+    for literal in middle.split('*') {
+        let Some((_, after)) = remaining.split_once(literal) else {
+            return false;
+        };
+        remaining = after;
+    }
+    true
 }
 
-/// The candidate that `word` is most likely a misspelling of.
+/// Returns the candidate that `word` is most likely a misspelling of, if any is close enough.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // A character takes up to four bytes in UTF-8.
+    const MAX_CHAR_BYTES: usize = 4;
+
     let word = word.to_lowercase();
-    let tolerance = (word.chars().count() / 4).clamp(1, 3);
-    candidates
-        .into_iter()
-        .filter(|candidate| candidate.len().abs_diff(word.len()) <= 4 * tolerance)
-        .map(|candidate| {
-            (
-                strsim::osa_distance(&word, &candidate.to_lowercase()),
-                candidate,
-            )
-        })
-        .filter(|(distance, _)| *distance <= tolerance)
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, candidate)| candidate)
+    let max_distance = (word.chars().count() / 4).clamp(1, 3);
+    let mut best = None;
+    let mut best_distance = max_distance + 1;
+    for candidate in candidates {
+        if candidate.len().abs_diff(word.len()) > MAX_CHAR_BYTES * max_distance {
+            continue;
+        }
+        let distance = strsim::osa_distance(&word, &candidate.to_lowercase());
+        if distance < best_distance {
+            best = Some(candidate);
+            best_distance = distance;
+        }
+    }
+    best
 }
 
-/// A hint that names the nearest candidate, or else `otherwise`.
+/// Returns a "did you mean" hint with the nearest candidate, or `fallback` if none is close.
 pub fn suggest<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
-    otherwise: &str,
+    fallback: &str,
 ) -> String {
-    nearest(word, candidates).map_or_else(
-        || otherwise.to_owned(),
-        |name| format!("did you mean `{name}`?"),
-    )
+    match nearest(word, candidates) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => fallback.to_owned(),
+    }
 }
 
-/// An estimate of the tokens in `text`. Exact counts come only from a provider.
+/// Estimates the number of tokens in `text`. Exact counts come only from a provider.
 pub fn tokens(text: &str) -> usize {
     text.len().div_ceil(4)
 }
 
-/// `text` on one line, cut to at most `limit` characters.
+/// Collapses the whitespace in `text` to single spaces, and cuts it to `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
+    // The iterator is lazy, so a long text is not read past the limit.
     let mut characters = text
         .split_whitespace()
-        .flat_map(|word| std::iter::once(' ').chain(word.chars()))
+        .flat_map(|word| iter::once(' ').chain(word.chars()))
         .skip(1);
     let mut line: String = characters.by_ref().take(limit).collect();
     if characters.next().is_some() {
@@ -73,88 +88,103 @@ pub fn one_line(text: &str, limit: usize) -> String {
     line
 }
 
-/// The start and the end of `text`, together at most `limit` bytes, or `None` if all of it fits.
-pub fn head_and_tail(text: &str, limit: usize) -> Option<(&str, &str)> {
-    let half = limit / 2;
-    (text.len() > limit).then(|| {
-        (
-            &text[..text.floor_char_boundary(half)],
-            &text[text.ceil_char_boundary(text.len() - half)..],
-        )
-    })
-}
-
-/// `text` with its middle left out if it is longer than `limit` bytes.
+/// Replaces the middle of `text` with a note, if it is longer than `limit` bytes.
 pub fn abridge(text: &str, limit: usize) -> Cow<'_, str> {
-    match head_and_tail(text, limit) {
-        Some((head, tail)) => format!(
-            "{head}\n[… {} bytes left out …]\n{tail}",
-            text.len() - limit
-        )
-        .into(),
-        None => text.into(),
+    let Some((head, tail)) = head_and_tail(text, limit) else {
+        return text.into();
+    };
+    let omitted = text.len() - limit;
+    format!("{head}\n[… {omitted} bytes left out …]\n{tail}").into()
+}
+
+/// Returns the start and the end of `text`, together at most `limit` bytes, or `None` if it fits.
+fn head_and_tail(text: &str, limit: usize) -> Option<(&str, &str)> {
+    if text.len() <= limit {
+        return None;
     }
+    let head_end = text.floor_char_boundary(limit / 2);
+    let tail_start = text.ceil_char_boundary(text.len() - limit / 2);
+    Some((&text[..head_end], &text[tail_start..]))
 }
 
-/// Whether a character changes how the text around it reads, or hides text, without being seen itself.
+/// Returns whether a character cannot be seen, but hides text or changes how it reads.
 pub fn is_invisible(character: char) -> bool {
-    matches!(character,
-        '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}'
-        | '\u{e0000}'..='\u{e007f}')
+    matches!(
+        character,
+        // Direction marks.
+        '\u{61c}' | '\u{200e}' | '\u{200f}'
+        // Zero-width spaces.
+        | '\u{200b}' | '\u{feff}'
+        // Line and paragraph separators, and direction overrides.
+        | '\u{2028}'..='\u{202e}'
+        // The word joiner, invisible operators and direction isolates.
+        | '\u{2060}'..='\u{2069}'
+        // Tags, which can spell out hidden ASCII text.
+        | '\u{e0000}'..='\u{e007f}'
+    )
 }
 
-/// Whether [`visible`] shows a character as a symbol.
+/// Returns whether [`visible`] replaces a character with a symbol.
 pub fn is_unsafe(character: char) -> bool {
     (character.is_control() && character != '\n' && character != '\t') || is_invisible(character)
 }
 
-/// `text` with control and invisible characters as symbols, so that a terminal shows them and does not obey them.
-/// Line breaks and tabs stay.
+/// Replaces control and invisible characters with symbols, so that a terminal displays them
+/// instead of obeying them. Line breaks and tabs are kept.
 pub fn visible(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    let mut shown = String::with_capacity(text.len());
+    let mut escaped = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
-        match u32::from(character) {
-            _ if !is_unsafe(character) => shown.push(character),
-            code @ ..0x20 => shown.extend(char::from_u32(0x2400 + code)),
-            code => _ = write!(shown, "<U+{code:04X}>"),
+        let code = u32::from(character);
+        if !is_unsafe(character) {
+            escaped.push(character);
+        } else if character < ' '
+            && let Some(picture) = char::from_u32(CONTROL_PICTURES + code)
+        {
+            escaped.push(picture);
+        } else {
+            escaped.push_str(&format!("<U+{code:04X}>"));
         }
     }
-    shown.into()
+    escaped.into()
 }
 
-/// `text` as XML character data or as the value of an attribute.
+/// Escapes `text` for use as XML character data or as the value of an attribute.
 pub fn xml(text: &str) -> String {
-    let text = visible(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    text.replace('&', "&amp;")
+    visible(text)
+        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+        .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;")
         .replace('"', "&quot;")
 }
 
-/// `body` between `<name …>` and `</name>`, in such a way that it cannot close the element early.
+/// Wraps `body` in `<name>` and `</name>` for a prompt. The body cannot close the element early.
 pub fn tagged(name: &str, attribute: Option<(&str, &str)>, body: &str) -> String {
-    let attribute = attribute
-        .map(|(key, value)| format!(" {key}=\"{}\"", xml(value)))
-        .unwrap_or_default();
+    let opening = match attribute {
+        Some((key, value)) => format!("<{name} {key}=\"{}\">", xml(value)),
+        None => format!("<{name}>"),
+    };
     let body = body
         .trim_end()
         .replace(&format!("</{name}"), &format!("&lt;/{name}"));
-    format!("<{name}{attribute}>\n{body}\n</{name}>")
+    format!("{opening}\n{body}\n</{name}>")
 }
 
-/// `1 file`, `2 files`.
+/// Formats a number with a noun in the singular or plural: `1 file`, `2 files`, `3 matches`.
 pub fn count(number: usize, noun: &str) -> String {
-    match number {
-        1 => format!("1 {noun}"),
-        _ if noun.ends_with("ch") || noun.ends_with('x') => format!("{number} {noun}es"),
-        _ => format!("{number} {noun}s"),
+    if number == 1 {
+        format!("1 {noun}")
+    } else if noun.ends_with("ch") || noun.ends_with('x') {
+        format!("{number} {noun}es")
+    } else {
+        format!("{number} {noun}s")
     }
 }
 
-/// `950`, `4.1k`, `1.2M`.
+/// Formats a number in a few characters: `950`, `4.1k`, `1.2M`.
 pub fn compact_number(number: u64) -> String {
     match number {
         ..1_000 => number.to_string(),
@@ -163,23 +193,19 @@ pub fn compact_number(number: u64) -> String {
     }
 }
 
-/// The SHA-256 of `bytes`, in hexadecimal.
+/// Returns the SHA-256 of `bytes`, in hexadecimal.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }
 
-/// Enough of a [`digest`] to name a folder or tell versions apart.
+/// Returns the first 16 digits of the [`digest`], enough to name a folder or tell versions apart.
 pub fn short_digest(bytes: impl AsRef<[u8]>) -> String {
     digest(bytes)[..16].to_owned()
 }
 
-/// Sixteen hexadecimal digits that differ from call to call.
+/// Returns 16 random hexadecimal digits, for use as an id. They are not suitable as a secret.
 pub fn unique() -> String {
-    use std::hash::BuildHasher;
-    format!(
-        "{:016x}",
-        std::hash::RandomState::new().hash_one(std::time::SystemTime::now())
-    )
+    format!("{:016x}", RandomState::new().hash_one(SystemTime::now()))
 }
 
 #[cfg(test)]
@@ -187,7 +213,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_star_spans_anything_and_the_rest_is_literal() {
+    fn a_star_matches_anything_and_the_rest_is_literal() {
         for (pattern, text) in [
             ("a*c", "abc"),
             ("a*c", "ac"),
@@ -216,7 +242,7 @@ mod tests {
     }
 
     #[test]
-    fn cutting_respects_characters() {
+    fn shortening_never_splits_a_character() {
         assert_eq!(head_and_tail("ééééé", 7), Some(("é", "é")));
         assert_eq!(one_line(" one\n two  three", 8), "one two…");
     }

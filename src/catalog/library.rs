@@ -8,10 +8,13 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use tracing::debug;
+
 use super::Catalog;
 use super::cache::ParseCache;
 use super::load::{Additions, load};
 use crate::definition::{Agent, Kind};
+use crate::logging;
 use crate::settings::{Environment, Models, Settings};
 use crate::sync::{Locked, blocking};
 use crate::trust::Rights;
@@ -64,6 +67,7 @@ impl Library {
         let additions = self.additions.locked().clone();
         let settings = read_settings(self.env_with_pinned_model(), self.models.as_ref());
         let catalog = Arc::new(load(settings, &additions, &mut cache));
+        debug!(definitions = catalog.listings().count(), "catalog reloaded");
         // Freeing a large snapshot takes time, so it happens after the lock is released.
         let previous = mem::replace(&mut *self.current.locked(), catalog.clone());
         drop(previous);
@@ -108,6 +112,7 @@ impl Library {
         let mut cache = ParseCache::default();
         let settings = read_settings(env.clone(), models.as_ref());
         let catalog = load(settings, &additions, &mut cache);
+        debug!(definitions = catalog.listings().count(), "catalog loaded");
         Arc::new(Self {
             env,
             models,
@@ -134,6 +139,7 @@ fn read_settings(env: Arc<Environment>, models: Option<&Models>) -> Arc<Settings
     if let Some(models) = models {
         settings.models = models.clone();
     }
+    logging::redact_keys(&settings);
     Arc::new(settings)
 }
 

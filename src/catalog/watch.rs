@@ -15,6 +15,7 @@ use notify::{
     Config, ErrorKind, Event, EventKindMask, PollWatcher, RecommendedWatcher, RecursiveMode,
     Watcher as _,
 };
+use tracing::{debug, warn};
 
 use super::{Catalog, Library, SCENARIOS_DIR};
 use crate::disk;
@@ -115,6 +116,7 @@ impl Worker {
             }
             match self.wait() {
                 Wakeup::Changed(paths) => {
+                    debug!(?paths, "files changed");
                     catalog = self.library.reload();
                     (self.on_event)(Watch::Reloaded(paths));
                 }
@@ -193,6 +195,7 @@ impl Worker {
         if let Err(error) = &result
             && !self.watches.is_polling
         {
+            warn!(%error, "cannot watch files natively; polling instead");
             (self.on_event)(Watch::Polling(error.to_string()));
             self.watches.switch_to_polling();
             result = self.watches.set(dirs);

@@ -34,6 +34,7 @@ use runtime::{block_on, block_on_interruptible};
 use crate::catalog::Library;
 use crate::error::{Error, Result};
 use crate::serve::serve;
+use crate::logging;
 use crate::settings::Environment;
 use crate::tui::{self, Opening};
 
@@ -51,6 +52,9 @@ pub fn main() -> ExitCode {
 fn dispatch(arguments: Arguments) -> Result<Exit> {
     let global = arguments.global;
     let env = Environment::read(global.directory.as_deref(), global.flags())?;
+    if let Err(error) = logging::init(&env) {
+        output::note(format!("warning: logging is off: {}", error.in_full()));
+    }
     let Some(command) = arguments.command else {
         return open_workbench(env, arguments.workbench);
     };

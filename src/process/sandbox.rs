@@ -1,59 +1,70 @@
-//! Confines a child's writing to given folders, with Landlock. Other systems have no sandbox.
+//! Limits where a child process can write, using Linux's Landlock.
+//!
+//! Reading and network access are not limited. Other systems have no sandbox.
 
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
-/// A ruleset, made once and entered by each child.
+/// A set of writable paths. It is built once, and any number of children can enter it.
 #[derive(Debug)]
-pub struct Jail(#[cfg_attr(not(target_os = "linux"), expect(dead_code))] OwnedFd);
+pub struct Jail {
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    ruleset: OwnedFd,
+}
 
 impl Jail {
+    /// Returns whether this system supports the sandbox.
     pub fn is_available() -> bool {
-        static AVAILABLE: std::sync::LazyLock<bool> =
-            std::sync::LazyLock::new(|| matches!(Jail::new(&[]), Ok(Some(_))));
+        static AVAILABLE: LazyLock<bool> = LazyLock::new(|| matches!(Jail::new(&[]), Ok(Some(_))));
         *AVAILABLE
     }
 }
 
 #[cfg(target_os = "linux")]
 impl Jail {
-    /// `None` where the kernel has no Landlock. Paths that do not exist are passed over.
+    /// Creates a sandbox that allows writing only under `writable`. Paths that do not exist are
+    /// skipped. Returns `None` if the kernel has no Landlock.
     pub fn new(writable: &[PathBuf]) -> io::Result<Option<Self>> {
         use landlock::{
             ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules,
         };
 
-        let writing = AccessFs::from_write(ABI::V3);
+        let write_access = AccessFs::from_write(ABI::V3);
         let ruleset = Ruleset::default()
-            .handle_access(writing)
-            .and_then(Ruleset::create);
-        let ruleset = ruleset
-            .and_then(|ruleset| ruleset.add_rules(path_beneath_rules(writable, writing)))
+            .handle_access(write_access)
+            .and_then(Ruleset::create)
+            .and_then(|ruleset| ruleset.add_rules(path_beneath_rules(writable, write_access)))
             .map_err(io::Error::other)?;
-        Ok(Option::<OwnedFd>::from(ruleset).map(Self))
+        let descriptor: Option<OwnedFd> = ruleset.into();
+        Ok(descriptor.map(|ruleset| Self { ruleset }))
     }
 
-    /// Called by the child, before it executes.
+    /// Confines the calling process and its future descendants.
+    ///
+    /// A child calls this between `fork` and `exec`, so it must not allocate or take a lock.
     pub(super) fn enter(&self) -> io::Result<()> {
         use std::os::fd::AsRawFd;
 
-        // SAFETY: both calls take plain numbers, and the descriptor is open for as long as `self` lives.
-        let failed = unsafe {
-            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0
-                || libc::syscall(libc::SYS_landlock_restrict_self, self.0.as_raw_fd(), 0) != 0
+        let ruleset = self.ruleset.as_raw_fd();
+        // SAFETY: both calls take plain numbers, and the descriptor is open while `self` lives.
+        let succeeded = unsafe {
+            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0
+                && libc::syscall(libc::SYS_landlock_restrict_self, ruleset, 0) == 0
         };
-        if failed {
-            Err(io::Error::last_os_error())
-        } else {
+        if succeeded {
             Ok(())
+        } else {
+            Err(io::Error::last_os_error())
         }
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 impl Jail {
-    pub fn new(_: &[PathBuf]) -> io::Result<Option<Self>> {
+    /// Returns `None`, because this system has no sandbox.
+    pub fn new(_writable: &[PathBuf]) -> io::Result<Option<Self>> {
         Ok(None)
     }
 

@@ -1,92 +1,98 @@
-//! The models that a provider offers, or the step that sets it up.
+//! Lists the models of each provider, for `greenroom models` and the model picker.
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use serde_json::Value;
 
-use super::{http, stream};
+use super::{endpoint, http};
 use crate::definition::model::{Protocol, Provider, TABLE};
 
+const TIMEOUT: Duration = Duration::from_secs(4);
+const MAX_LIST_BYTES: usize = 16 << 20;
+
+/// The models of one provider.
 pub struct Offer {
     pub provider: String,
     pub models: Vec<String>,
-    /// What to do before it can be used, or why it could not be asked.
+    /// How to set the provider up, or why its list could not be fetched.
     pub advice: Option<String>,
 }
 
-/// Asks all providers that are set up, side by side.
+/// Lists the models of all `providers`. Those that are set up are queried concurrently.
 pub async fn offered_models(providers: &[Provider]) -> Vec<Offer> {
-    futures_util::future::join_all(providers.iter().map(offer)).await
+    join_all(providers.iter().map(list_provider)).await
 }
 
-async fn offer(provider: &Provider) -> Offer {
-    let known = || {
-        TABLE
-            .iter()
-            .filter(|(name, ..)| *name == provider.name)
-            .map(|(_, id, _)| (*id).to_owned())
-            .collect()
-    };
-    let variable = provider.key_variable.as_deref().unwrap_or_default();
-    let (models, advice) = match provider.name.as_str() {
-        "local" => (
-            Vec::new(),
-            Some(
-                "install llama.cpp, then use local, local/FILE.gguf or local/OWNER/REPOSITORY"
-                    .to_owned(),
-            ),
-        ),
-        "script" => (
-            Vec::new(),
-            Some("script/FILE plays the turns of a scenario; it is no real model".to_owned()),
-        ),
-        "openai-chat" if !provider.configured => (
-            Vec::new(),
-            Some("set OPENAI_BASE_URL to any compatible server".to_owned()),
-        ),
-        _ if !provider.is_usable() => (Vec::new(), Some(format!("set {variable}"))),
-        name => match ask(provider).await {
-            Ok(models) if models.is_empty() => (models, Some("it lists no models".to_owned())),
-            Ok(models) => (models, None),
-            Err(cause) if name == "ollama" => (
-                Vec::new(),
-                Some(format!("start Ollama at {}: {cause}", provider.base_url)),
-            ),
-            Err(cause) => (known(), Some(format!("its list could not be had: {cause}"))),
-        },
-    };
-    Offer {
+async fn list_provider(provider: &Provider) -> Offer {
+    let mut listing = Offer {
         provider: provider.name.clone(),
-        models,
-        advice,
+        models: Vec::new(),
+        advice: setup_advice(provider),
+    };
+    if listing.advice.is_some() {
+        return listing;
     }
+    match fetch_model_ids(provider).await {
+        Ok(models) if models.is_empty() => listing.advice = Some("it lists no models".to_owned()),
+        Ok(models) => listing.models = models,
+        Err(cause) if provider.name == "ollama" => {
+            listing.advice = Some(format!("start Ollama at {}: {cause}", provider.base_url));
+        }
+        Err(cause) => {
+            listing.models = built_in_model_ids(provider);
+            listing.advice = Some(format!("cannot fetch its list of models: {cause}"));
+        }
+    }
+    listing
 }
 
-async fn ask(provider: &Provider) -> Result<Vec<String>, String> {
-    let url = stream::address(
-        provider,
-        &provider.base_url,
-        if provider.protocol == Protocol::Messages {
-            "models?limit=1000"
-        } else {
-            "models"
-        },
-    );
-    let response = stream::authorise(http::client(&url)?.get(&url), provider)
-        .timeout(Duration::from_secs(4))
+/// Returns how to set up or use a provider that has no server to query.
+fn setup_advice(provider: &Provider) -> Option<String> {
+    let advice = match provider.name.as_str() {
+        "local" => "install llama.cpp, then use local, local/FILE.gguf or local/OWNER/REPOSITORY",
+        "script" => "script/FILE plays the turns of a scenario; it is not a real model",
+        "openai-chat" if !provider.configured => "set OPENAI_BASE_URL to any compatible server",
+        _ => {
+            if provider.is_usable() {
+                return None;
+            }
+            let variable = provider.key_variable.as_deref().unwrap_or_default();
+            return Some(format!("set {variable}"));
+        }
+    };
+    Some(advice.to_owned())
+}
+
+fn built_in_model_ids(provider: &Provider) -> Vec<String> {
+    TABLE
+        .iter()
+        .filter(|(name, ..)| *name == provider.name)
+        .map(|(_, id, _)| (*id).to_owned())
+        .collect()
+}
+
+async fn fetch_model_ids(provider: &Provider) -> Result<Vec<String>, String> {
+    let path = match provider.protocol {
+        Protocol::Messages => "models?limit=1000",
+        Protocol::Responses | Protocol::Chat => "models",
+    };
+    let url = endpoint::url(provider.protocol, &provider.base_url, path);
+    let request = http::client(&url)?.get(&url).timeout(TIMEOUT);
+    let response = endpoint::authorize(request, provider)
         .send()
-        .await;
-    let response = response.map_err(|error| http::describe(&error))?;
+        .await
+        .map_err(|error| http::describe(&error))?;
     if !response.status().is_success() {
         return Err(format!("HTTP {}", response.status()));
     }
-    let list: Value = serde_json::from_slice(&http::read(response, 16 << 20).await?.0)
-        .map_err(|error| error.to_string())?;
-    Ok(list["data"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|model| model["id"].as_str())
+
+    let body = http::read_body(response, MAX_LIST_BYTES).await?;
+    let list: Value = serde_json::from_slice(&body.bytes).map_err(|error| error.to_string())?;
+    let models = list["data"].as_array().into_iter().flatten();
+    let ids = models.filter_map(|model| model["id"].as_str());
+    // Gemini puts `models/` before each id.
+    Ok(ids
         .map(|id| id.trim_start_matches("models/").to_owned())
         .collect())
 }

@@ -1,107 +1,158 @@
-//! Starts `llama-server` for a model on this machine. It ends when greenroom does.
+//! Runs `llama-server` for the `local` provider.
+//!
+//! A server is started on a free loopback port the first time that its model is needed, and is
+//! stopped when greenroom exits. Starting can take minutes, because the server may download the
+//! model first, so its latest line of output is reported as progress.
 
 use std::collections::HashMap;
+use std::net::TcpListener;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, sink as nowhere};
+use reqwest::Client;
+use tokio::io::{self, AsyncReadExt};
 use tokio::sync::Mutex;
+use tracing::{debug, info};
 
 use super::{Progress, Sink, http};
 use crate::error::{Error, Result};
-use crate::process::{Job, Running};
+use crate::process::{Child, Job, Pipes};
 use crate::settings::Environment;
 use crate::text::one_line;
 use crate::timer::Stopwatch;
 
-/// Small, and trained to call tools.
+/// The model for a bare `local`. It is small, and trained to call tools.
 const DEFAULT_MODEL: &str = "ggml-org/Qwen3-1.7B-GGUF";
-/// A download says something all the time, so a server that is silent this long is stuck.
-const PATIENCE: Duration = Duration::from_secs(600);
+/// A download prints progress all the time, so a server that is silent for this long is stuck.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+const HEALTH_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
+/// How much of its last output is shown when a server fails to start.
+const ERROR_OUTPUT_BYTES: usize = 600;
 
+/// The running servers, by model name.
 #[derive(Default)]
-pub struct Servers(Mutex<HashMap<String, (String, Running)>>);
+pub struct LocalServers(Mutex<HashMap<String, Server>>);
 
-impl Servers {
-    /// `model` is a `.gguf` file or a Hugging Face repository.
-    pub async fn address(&self, model: &str, env: &Environment, sink: Sink<'_>) -> Result<String> {
+struct Server {
+    base_url: String,
+    process: Child,
+}
+
+impl LocalServers {
+    /// Returns the base URL of the server for `model`, and starts one if none is running.
+    ///
+    /// `model` is a `.gguf` file, a Hugging Face repository, or empty for the default model.
+    pub async fn base_url(&self, model: &str, env: &Environment, sink: Sink<'_>) -> Result<String> {
         let mut servers = self.0.lock().await;
-        servers.retain(|_, (_, running)| matches!(running.child.try_wait(), Ok(None)));
-        if let Some((address, _)) = servers.get(model) {
-            return Ok(address.clone());
+        servers.retain(|_, server| server.process.is_running());
+        if let Some(server) = servers.get(model) {
+            return Ok(server.base_url.clone());
         }
-        let started = start(
-            if model.is_empty() {
-                DEFAULT_MODEL
-            } else {
-                model
-            },
-            env,
-            sink,
-        )
-        .await?;
-        Ok(servers.entry(model.to_owned()).or_insert(started).0.clone())
+        let source = if model.is_empty() {
+            DEFAULT_MODEL
+        } else {
+            model
+        };
+        let server = start(source, env, sink).await?;
+        let base_url = server.base_url.clone();
+        servers.insert(model.to_owned(), server);
+        Ok(base_url)
     }
 }
 
-async fn start(model: &str, env: &Environment, sink: Sink<'_>) -> Result<(String, Running)> {
-    let port = std::net::TcpListener::bind("127.0.0.1:0")
-        .and_then(|listener| listener.local_addr())
-        .map_err(Error::new)?
-        .port()
-        .to_string();
-    let source = match env.path(model, &env.cwd) {
-        file if model.ends_with(".gguf") && !file.is_file() => {
-            return Err(Error::new(format!("there is no file {}", file.display())));
-        }
-        file if model.ends_with(".gguf") => ["--model".to_owned(), file.display().to_string()],
-        _ => ["--hf-repo".to_owned(), model.to_owned()],
-    };
-    let words = [
-        "llama-server",
-        "--jinja",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        &port,
-        &source[0],
-        &source[1],
-    ];
-    let mut running = Job::new(words, &env.cwd, env.variables.clone())
-        .start()
-        .map_err(|error| {
-            Error::new(error).hint("install llama.cpp, so that llama-server is on PATH")
-        })?;
-    let (Some(mut stdout), Some(mut stderr)) =
-        (running.child.stdout.take(), running.child.stderr.take())
-    else {
-        return Err(Error::new("llama-server has no output"));
-    };
-    let health = format!("http://127.0.0.1:{port}/health");
-    let client = http::client(&health).map_err(Error::new)?;
-    let (mut out, mut err, mut log, mut last_word) =
-        (Vec::new(), Vec::new(), String::new(), Stopwatch::start());
-    let mut ticks = tokio::time::interval(Duration::from_millis(200));
+async fn start(model: &str, env: &Environment, sink: Sink<'_>) -> Result<Server> {
+    let port = free_port().map_err(Error::new)?.to_string();
+    let (model_flag, model_value) = model_arguments(model, env)?;
+    let mut argv = vec!["llama-server", "--jinja", "--host", "127.0.0.1"];
+    argv.extend(["--port", &port, model_flag, &model_value]);
+
+    info!(model, port, "starting llama-server");
+    let job = Job::new(argv, &env.cwd, env.variables.clone());
+    let (mut process, mut pipes) = job.start().map_err(|error| {
+        Error::new(error).hint("install llama.cpp, so that llama-server is on PATH")
+    })?;
+    let origin = format!("http://127.0.0.1:{port}");
+    wait_until_ready(&mut process, &mut pipes, &origin, sink).await?;
+
+    // The server would block on a full pipe if its output were not read.
+    tokio::spawn(async move { io::copy(&mut pipes.stdout, &mut io::sink()).await });
+    tokio::spawn(async move { io::copy(&mut pipes.stderr, &mut io::sink()).await });
+    Ok(Server {
+        base_url: format!("{origin}/v1"),
+        process,
+    })
+}
+
+fn free_port() -> io::Result<u16> {
+    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+}
+
+/// Returns the flag and the value that tell `llama-server` which model to load.
+fn model_arguments(model: &str, env: &Environment) -> Result<(&'static str, String)> {
+    if !model.ends_with(".gguf") {
+        return Ok(("--hf-repo", model.to_owned()));
+    }
+    let file = env.path(model, &env.cwd);
+    if !file.is_file() {
+        return Err(Error::new(format!("there is no file {}", file.display())));
+    }
+    Ok(("--model", file.display().to_string()))
+}
+
+/// Polls the server's health check until it passes, and reports its output meanwhile.
+async fn wait_until_ready(
+    process: &mut Child,
+    pipes: &mut Pipes,
+    origin: &str,
+    sink: Sink<'_>,
+) -> Result<()> {
+    let client = http::client(origin).map_err(Error::new)?;
+    let mut stdout = Vec::new();
+    let mut stderr = Vec::new();
+    let mut latest_output = String::new();
+    let mut since_output = Stopwatch::start();
+    let mut ticks = tokio::time::interval(POLL_INTERVAL);
     loop {
         tokio::select! {
-            Ok(1..) = stdout.read_buf(&mut out) => {}
-            Ok(1..) = stderr.read_buf(&mut err) => {}
-            _ = ticks.tick() => {
-                if !out.is_empty() || !err.is_empty() {
-                    (log, last_word) = (String::from_utf8_lossy(&[std::mem::take(&mut out), std::mem::take(&mut err)].concat()).into_owned(), Stopwatch::start());
-                    let line = log.rsplit(['\r', '\n']).find(|line| !line.trim().is_empty()).unwrap_or_default();
-                    sink(Progress::Waiting(format!("starting llama-server: {}", one_line(line, 100)), None));
-                }
-                if client.get(&health).timeout(Duration::from_secs(2)).send().await.is_ok_and(|answer| answer.status().is_success()) {
-                    break;
-                }
-                if !matches!(running.child.try_wait(), Ok(None)) || last_word.elapsed() > PATIENCE {
-                    _ = tokio::time::timeout(Duration::from_millis(200), stderr.read_to_string(&mut log)).await;
-                    return Err(Error::new(format!("llama-server did not start: {}", log[log.ceil_char_boundary(log.len().saturating_sub(600))..].trim())));
-                }
-            }
+            Ok(1..) = pipes.stdout.read_buf(&mut stdout) => continue,
+            Ok(1..) = pipes.stderr.read_buf(&mut stderr) => continue,
+            _ = ticks.tick() => {}
+        }
+        stdout.append(&mut stderr);
+        if !stdout.is_empty() {
+            latest_output = String::from_utf8_lossy(&stdout).into_owned();
+            stdout.clear();
+            since_output = Stopwatch::start();
+            let line = last_line(&latest_output);
+            debug!(line, "llama-server output");
+            let status = format!("starting llama-server: {}", one_line(line, 100));
+            sink(Progress::Waiting(status, None));
+        }
+        if is_healthy(&client, origin).await {
+            return Ok(());
+        }
+        if !process.is_running() || since_output.elapsed() > IDLE_TIMEOUT {
+            break;
         }
     }
-    tokio::spawn(async move { tokio::io::copy(&mut stdout, &mut nowhere()).await });
-    tokio::spawn(async move { tokio::io::copy(&mut stderr, &mut nowhere()).await });
-    Ok((format!("http://127.0.0.1:{port}/v1"), running))
+
+    let reading_rest = pipes.stderr.read_to_string(&mut latest_output);
+    _ = tokio::time::timeout(POLL_INTERVAL, reading_rest).await;
+    let tail_start = latest_output.len().saturating_sub(ERROR_OUTPUT_BYTES);
+    let tail = latest_output[latest_output.ceil_char_boundary(tail_start)..].trim();
+    Err(Error::new(format!("llama-server did not start: {tail}")))
+}
+
+/// Returns the last line that is not blank. Progress bars end their lines with `\r`.
+fn last_line(output: &str) -> &str {
+    let mut lines = output.rsplit(['\r', '\n']);
+    lines
+        .find(|line| !line.trim().is_empty())
+        .unwrap_or_default()
+}
+
+async fn is_healthy(client: &Client, origin: &str) -> bool {
+    let request = client.get(format!("{origin}/health"));
+    let response = request.timeout(HEALTH_CHECK_TIMEOUT).send().await;
+    response.is_ok_and(|response| response.status().is_success())
 }

@@ -1,94 +1,91 @@
-//! The scripted model, which plays the turns of a scenario.
+//! The scripted model, which plays back the turns of a scenario in place of a real model.
+//!
+//! A script holds a list of turns for each agent. Each session takes its own copy of its agent's
+//! list with [`Scripted::cast`], and each model request in that session uses up one turn.
 
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::{Progress, Reply, Said, Sink, Stop, ToolCall};
-use crate::definition::{Code, Origin, Owner, Script, Turn, name_key};
+use super::{Progress, Reply, Sink, Stop};
+use crate::definition::{Code, Diagnostic, Origin, Owner, Script, Turn, name_key};
 use crate::dialect::{self, Sheet};
 use crate::disk;
 use crate::error::{Error, Result};
+use crate::protocol::{AssistantMessage, ToolCall};
 use crate::sync::Locked;
 
+/// A model that answers from a script.
 pub struct Scripted {
     script: Script,
     /// The pause after each word, for a script that a person watches.
-    pace: Duration,
-    sessions: Mutex<HashMap<String, usize>>,
-    /// The first agent that was asked for a turn that it did not have.
-    exhausted: Mutex<Option<String>>,
+    word_delay: Duration,
+    /// The number of sessions that each agent has started.
+    session_counts: Mutex<HashMap<String, usize>>,
+    /// The error for the first agent that ran out of turns.
+    exhaustion_error: Mutex<Option<String>>,
 }
 
-/// One session's part.
+/// The turns that one session has left.
 pub struct Role {
-    name: String,
+    agent: String,
     turns: VecDeque<Turn>,
 }
 
 impl Scripted {
-    pub fn new(script: Script, pace: Duration) -> Self {
+    pub fn new(script: Script, word_delay: Duration) -> Self {
         Self {
             script,
-            pace,
-            sessions: Mutex::default(),
-            exhausted: Mutex::default(),
+            word_delay,
+            session_counts: Mutex::default(),
+            exhaustion_error: Mutex::default(),
         }
     }
 
-    /// The `script` of a scenario file.
+    /// Loads the `script` of a scenario file.
     pub fn read(path: &Path) -> Result<Self> {
-        let origin = Origin::new(path, Owner::User);
-        let read = disk::read_text(&origin).and_then(|text| {
-            let sheet = Sheet::parse(&text, &origin)?;
-            sheet
-                .root()
-                .need("script")
-                .and_then(|node| dialect::script(&node))
-                .map_err(|flaw| flaw.diagnostic(Code::Syntax))
-        });
-        Ok(Self::new(
-            read.map_err(|error| Error::from(&error))?,
-            Duration::ZERO,
-        ))
+        let script = read_script(path).map_err(|diagnostic| Error::from(&diagnostic))?;
+        Ok(Self::new(script, Duration::ZERO))
     }
 
-    /// The part of this agent's next session: `name#2` for its second if there is such, else `name`.
+    /// Returns the turns for the next session of `agent`. Its second session, for example, gets
+    /// the turns under `agent#2` if the script has that key, and otherwise those under `agent`.
     pub fn cast(&self, agent: &str) -> Role {
-        let bare = |name: &str| name_key(name.rsplit(':').next().unwrap_or(name));
-        let number = *self
-            .sessions
-            .locked()
-            .entry(bare(agent))
-            .and_modify(|count| *count += 1)
-            .or_insert(1);
-        let turns = [format!("{}#{number}", bare(agent)), bare(agent)]
-            .iter()
-            .find_map(|key| self.script.iter().find(|(name, _)| bare(name) == *key));
+        let key = script_key(agent);
+        let mut session_counts = self.session_counts.locked();
+        let session_number = session_counts.entry(key.clone()).or_default();
+        *session_number += 1;
+
+        let turns = self
+            .turns_under(&format!("{key}#{session_number}"))
+            .or_else(|| self.turns_under(&key));
         Role {
-            name: agent.to_owned(),
-            turns: turns
-                .map(|(_, turns)| turns.clone())
-                .unwrap_or_default()
-                .into(),
+            agent: agent.to_owned(),
+            turns: turns.unwrap_or_default(),
         }
     }
 
+    /// Returns the error message, if any session needed more turns than the script has.
     pub fn exhausted(&self) -> Option<String> {
-        self.exhausted.locked().clone()
+        self.exhaustion_error.locked().clone()
     }
 
-    pub async fn play(&self, role: &Mutex<Role>, any_denied: bool, sink: Sink<'_>) -> Reply {
-        let Some(turn) = role.locked().turns.pop_front() else {
-            let cause = format!("the script has no turn left for {}", role.locked().name);
-            return Reply::failed(self.exhausted.locked().get_or_insert(cause).clone());
+    /// Plays a session's next turn. If `any_denied`, the turn's `if_denied` text is preferred.
+    pub async fn play(&self, session: &Mutex<Role>, any_denied: bool, sink: Sink<'_>) -> Reply {
+        let Some(turn) = session.locked().turns.pop_front() else {
+            let error = format!("the script has no turn left for {}", session.locked().agent);
+            let first_error = self.exhaustion_error.locked().get_or_insert(error).clone();
+            return Reply::failed(first_error);
         };
-        let text = turn.if_denied.filter(|_| any_denied).unwrap_or(turn.say);
+        let text = match turn.if_denied {
+            Some(text) if any_denied => text,
+            _ => turn.say,
+        };
         for word in text.split_inclusive(' ') {
             sink(Progress::Text(word));
-            if !self.pace.is_zero() {
-                tokio::time::sleep(self.pace).await;
+            if !self.word_delay.is_zero() {
+                tokio::time::sleep(self.word_delay).await;
             }
         }
         let calls = turn.calls.into_iter().map(|call| ToolCall {
@@ -98,13 +95,33 @@ impl Scripted {
             stub: call.result,
         });
         Reply {
-            said: Said {
+            said: AssistantMessage {
                 text,
                 calls: calls.collect(),
-                ..Said::default()
+                ..AssistantMessage::default()
             },
             stop: Stop::Done,
             tokens: None,
         }
     }
+
+    fn turns_under(&self, key: &str) -> Option<VecDeque<Turn>> {
+        let mut entries = self.script.iter();
+        let (_, turns) = entries.find(|(name, _)| script_key(name) == key)?;
+        Some(turns.clone().into())
+    }
+}
+
+fn read_script(path: &Path) -> Result<Script, Diagnostic> {
+    let origin = Origin::new(path, Owner::User);
+    let text = disk::read_text(&origin)?;
+    let document = Sheet::parse(&text, &origin)?;
+    let node = document.root().need("script");
+    node.and_then(|node| dialect::script(&node))
+        .map_err(|error| error.diagnostic(Code::Syntax))
+}
+
+/// Returns the form in which agent names are compared: normalised, and without a `namespace:`.
+fn script_key(agent: &str) -> String {
+    name_key(agent.rsplit(':').next().unwrap_or(agent))
 }

@@ -1,224 +1,238 @@
-//! One attempt at a request: sending it, and feeding the events of the answer to an adapter.
+//! Makes one attempt at a model request.
+//!
+//! [`attempt`] posts the body that the protocol's adapter builds. The response is a stream of
+//! server-sent events, which [`read_events`] feeds to the adapter until the reply ends. Error
+//! events, timeouts and size limits are handled here, since they are alike in every protocol.
 
 use std::time::Duration;
 
-use eventsource_stream::{EventStreamError, Eventsource};
+use eventsource_stream::{Event, EventStreamError, Eventsource};
 use futures_util::{Stream, StreamExt, stream};
-use reqwest::RequestBuilder;
+use reqwest::Response;
 use serde_json::Value;
+use tracing::{debug, trace};
 
-use super::retry::{Failure, Fit};
-use super::{Adapter, Reply, Request, Said, Sink, Stop, Wire, adapter, http};
-use crate::definition::model::{Protocol, Provider};
+use super::adapter::{self, Adapter};
+use super::capabilities::Capabilities;
+use super::failure::Failure;
+use super::{Reply, Request, Sink, Stop, endpoint, http};
+use crate::definition::model::Provider;
+use crate::protocol::WireMessage;
 use crate::timer::{Stopwatch, timeout};
 
-/// No reply is as long. A stream that is has lost its way.
-const LONGEST_STREAM: usize = 64 << 20;
-/// A server that sends nothing but signs of life is given so many times the usual patience.
-const PINGING_PATIENCE: u32 = 10;
+/// No real reply is this long, so a longer stream is taken to be endless.
+const MAX_STREAM_BYTES: usize = 64 << 20;
+/// A server that sends only keep-alive pings is given this many times the idle timeout.
+const PING_TIMEOUT_FACTOR: u32 = 10;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
+/// Sends `request` once. A failed attempt still has a reply, with the text received so far.
 pub async fn attempt(
     request: &Request<'_>,
-    fit: &Fit,
+    capabilities: &Capabilities,
     base_url: &str,
     sink: Sink<'_>,
 ) -> (Reply, Option<Failure>) {
     let provider = &request.choice.provider;
-    let mut adapter = adapter(provider.protocol);
-    let (url, body) = (
-        address(provider, base_url, adapter.path()),
-        adapter.body(request, fit).to_string(),
-    );
-    let ended = async {
-        let post = authorise(
-            http::client(&url).map_err(Failure::lasting)?.post(&url),
-            provider,
-        )
-        .header("content-type", "application/json")
-        .body(body);
-        let response = timeout(request.patience, post.send())
-            .await
-            .map_err(|_| silence(request.patience))?;
-        let response = response.map_err(|error| Failure {
-            is_passing: !error.is_builder(),
-            ..Failure::lasting(format!(
-                "cannot reach {base_url}: {}",
-                http::describe(&error)
-            ))
-        })?;
-        let is_document = response.headers().get("content-type").is_some_and(|kind| {
-            [&b"application/json"[..], b"text/html"]
-                .iter()
-                .any(|start| kind.as_bytes().starts_with(start))
-        });
-        if !response.status().is_success() || is_document {
-            return Err(Failure::of_response(response).await);
+    let mut adapter = adapter::for_protocol(provider.protocol);
+    let body = adapter.body(request, capabilities).to_string();
+    let outcome = match post(request, base_url, adapter.path(), body).await {
+        Ok(response) => {
+            let chunks = response.bytes_stream();
+            let chunks = chunks.map(|chunk| chunk.map_err(|error| http::describe(&error)));
+            read_events(chunks, &mut *adapter, request.patience, sink).await
         }
-        read(
-            response
-                .bytes_stream()
-                .map(|chunk| chunk.map_err(|error| http::describe(&error))),
-            &mut *adapter,
-            request.patience,
-            sink,
-        )
-        .await
+        Err(failure) => Err(failure),
     };
-    let ended = ended.await;
-    (
-        reply(
-            &mut *adapter,
-            ended
-                .clone()
-                .unwrap_or_else(|failure| Stop::Failed(failure.message)),
-            provider,
-        ),
-        ended.err(),
-    )
+    let reply = build_reply(&mut *adapter, &outcome, provider);
+    (reply, outcome.err())
 }
 
-pub fn address(provider: &Provider, base_url: &str, path: &str) -> String {
-    let lacks_version = provider.protocol == Protocol::Messages && !base_url.ends_with("/v1");
-    format!(
-        "{base_url}{}/{path}",
-        if lacks_version { "/v1" } else { "" }
-    )
-}
-
-pub fn authorise(request: RequestBuilder, provider: &Provider) -> RequestBuilder {
-    match (provider.protocol, &provider.key) {
-        (Protocol::Messages, key) => key.iter().fold(
-            request.header("anthropic-version", "2023-06-01"),
-            |request, key| request.header("x-api-key", &key.0),
-        ),
-        (_, Some(key)) => request.bearer_auth(&key.0),
-        (_, None) => request,
-    }
-}
-
-pub async fn read<B: AsRef<[u8]> + Send + 'static>(
+/// Parses `chunks` as server-sent events, and feeds them to `adapter` until the reply ends.
+pub async fn read_events<B: AsRef<[u8]> + Send + 'static>(
     chunks: impl Stream<Item = Result<B, String>> + Send + Unpin + 'static,
     adapter: &mut dyn Adapter,
-    patience: Duration,
+    idle_timeout: Duration,
     sink: Sink<'_>,
 ) -> Result<Stop, Failure> {
-    let watched = stream::unfold((chunks, 0), move |(mut chunks, total)| async move {
-        let chunk = match timeout(patience, chunks.next()).await {
-            Err(_) => Err(silence(patience)),
-            Ok(_) if total > LONGEST_STREAM => {
-                Err(Failure::lasting("the reply is longer than 64 MiB"))
-            }
-            Ok(chunk) => {
-                chunk?.map_err(|cause| Failure::passing(format!("the stream broke: {cause}")))
-            }
-        };
-        let total = total + chunk.as_ref().map_or(0, |chunk| chunk.as_ref().len());
-        Some((chunk, (chunks, total)))
-    });
-    // The parser panics on a byte-order mark in its first chunk, so that is one of our own. A last event may lack its blank line.
-    let blank = || stream::iter([Ok(b"\n\n".to_vec())]);
-    let mut events = Box::pin(
-        blank()
-            .chain(watched.map(without_mark()))
-            .chain(blank())
-            .eventsource(),
-    );
+    // The parser panics on a byte-order mark in its first chunk, so it gets a blank line first.
+    // Another one at the end completes a last event that lacks it.
+    let blank_line = || stream::iter([Ok(b"\n\n".to_vec())]);
+    let body = without_byte_order_mark(with_limits(chunks, idle_timeout));
+    let mut events = Box::pin(blank_line().chain(body).chain(blank_line()).eventsource());
+
+    let ping_timeout = idle_timeout.saturating_mul(PING_TIMEOUT_FACTOR);
     let mut since_content = Stopwatch::start();
-    let longest_wait = patience.saturating_mul(PINGING_PATIENCE);
+    let ended_early = || Failure::retryable("the stream ended before the reply was complete");
     let stop = loop {
         let next = tokio::select! {
             biased;
             next = events.next() => next,
-            () = since_content.until(longest_wait) => return Err(silence(longest_wait)),
+            () = since_content.until(ping_timeout) => return Err(timed_out(ping_timeout)),
         };
         let event = match next {
-            Some(Ok(event)) if event.data.trim() != "[DONE]" => event,
+            Some(Ok(event)) => event,
             Some(Err(EventStreamError::Transport(failure))) => return Err(failure),
-            Some(Err(_)) => return Err(Failure::lasting("the reply is not a stream of events")),
-            end => {
-                break adapter
-                    .closed(end.is_some())
-                    .ok_or_else(|| Failure::passing("the stream ended before the reply did"))?;
-            }
+            Some(Err(_)) => return Err(Failure::permanent("the reply is not a stream of events")),
+            None => break adapter.on_close().ok_or_else(ended_early)?,
         };
-        let data = serde_json::from_str::<Value>(&event.data);
-        match &data {
-            Ok(data)
-                if event.event == "error"
-                    || data["type"] == "error"
-                    || !data["error"].is_null() =>
-            {
-                return Err(Failure::of_event(data));
-            }
-            Ok(data) if !data["response"]["error"].is_null() => {
-                return Err(Failure::of_event(&data["response"]));
-            }
-            Err(_) if event.event == "error" => return Err(Failure::of_event(&event.data.into())),
-            Ok(data) if data["type"] == "ping" => {}
-            Ok(data) => {
-                since_content = Stopwatch::start();
-                if let Some(stop) = adapter.event(data, sink) {
-                    break stop;
-                }
-            }
-            // A piece of a call may be in what cannot be read.
-            Err(_) if event.data.trim_start().starts_with('{') => {
-                return Err(Failure::passing(
-                    "the stream holds an event that is not JSON",
-                ));
-            }
-            Err(_) => {}
+        trace!(kind = event.event, bytes = event.data.len(), "model event");
+        if event.data.trim() == "[DONE]" {
+            break adapter.on_done().ok_or_else(ended_early)?;
+        }
+        let Some(data) = parse_event(event)? else {
+            continue;
+        };
+        since_content = Stopwatch::start();
+        if let Some(stop) = adapter.on_event(&data, sink) {
+            break stop;
         }
     };
-    // A connection is used again only if its body was read to the end.
-    tokio::spawn(timeout(Duration::from_secs(1), async move {
-        while let Some(Ok(_)) = events.next().await {}
-    }));
+
+    // A connection can be reused only if its body was read to the end.
+    let drain = async move { while let Some(Ok(_)) = events.next().await {} };
+    tokio::spawn(timeout(Duration::from_secs(1), drain));
     Ok(stop)
 }
 
-/// Drops a byte-order mark from the start of a stream, however it is split.
-fn without_mark<B: AsRef<[u8]>>() -> impl FnMut(Result<B, Failure>) -> Result<Vec<u8>, Failure> {
-    let mut mark = "\u{feff}".as_bytes();
-    move |chunk| {
-        let chunk = chunk?;
-        let marked = mark
-            .iter()
-            .zip(chunk.as_ref())
-            .take_while(|(one, other)| one == other)
-            .count();
-        let rest = &chunk.as_ref()[marked..];
-        mark = if rest.is_empty() {
-            &mark[marked..]
-        } else {
-            &[]
-        };
-        Ok(rest.to_vec())
+/// Builds the reply from what `adapter` has received. Unless the model finished normally, its
+/// tool calls are dropped, since they may be incomplete.
+pub fn build_reply(
+    adapter: &mut dyn Adapter,
+    outcome: &Result<Stop, Failure>,
+    provider: &Provider,
+) -> Reply {
+    let stop = match outcome {
+        Ok(stop) => stop.clone(),
+        Err(failure) => Stop::Failed(failure.message().to_owned()),
+    };
+    let received = adapter.finish();
+    let mut message = received.message;
+    if stop != Stop::Done {
+        message.calls.clear();
+    } else if !received.wire_blocks.is_empty() {
+        message.wire = Some(WireMessage {
+            provider: provider.name.clone(),
+            protocol: provider.protocol,
+            blocks: received.wire_blocks,
+        });
+    }
+    Reply {
+        said: message,
+        stop,
+        tokens: received.tokens,
     }
 }
 
-pub fn reply(adapter: &mut dyn Adapter, stop: Stop, provider: &Provider) -> Reply {
-    let (said, blocks, tokens) = adapter.finish();
-    let said = match stop {
-        Stop::Done => Said {
-            wire: (!blocks.is_empty()).then(|| Wire {
-                provider: provider.name.clone(),
-                protocol: provider.protocol,
-                blocks,
-            }),
-            ..said
-        },
-        _ => Said {
-            calls: Vec::new(),
-            ..said
-        },
+/// Posts `body`, and returns the response if it can be an event stream.
+async fn post(
+    request: &Request<'_>,
+    base_url: &str,
+    path: &str,
+    body: String,
+) -> Result<Response, Failure> {
+    let provider = &request.choice.provider;
+    let url = endpoint::url(provider.protocol, base_url, path);
+    let client = http::client(&url).map_err(Failure::permanent)?;
+    debug!(url, bytes = body.len(), "posting to the provider");
+    let sending = endpoint::authorize(client.post(&url), provider)
+        .header("content-type", "application/json")
+        .body(body)
+        .send();
+    let response = match timeout(request.patience, sending).await {
+        Ok(Ok(response)) => response,
+        Ok(Err(error)) => {
+            let message = format!("cannot reach {base_url}: {}", http::describe(&error));
+            if error.is_builder() {
+                return Err(Failure::permanent(message));
+            }
+            return Err(Failure::retryable(message));
+        }
+        Err(_) => return Err(timed_out(request.patience)),
     };
-    Reply { said, stop, tokens }
+
+    let content_type = http::header(&response, "content-type").unwrap_or_default();
+    debug!(status = %response.status(), content_type, "the provider responded");
+    let is_document =
+        content_type.starts_with("application/json") || content_type.starts_with("text/html");
+    if !response.status().is_success() || is_document {
+        return Err(Failure::from_response(response).await);
+    }
+    Ok(response)
 }
 
-fn silence(patience: Duration) -> Failure {
-    Failure::lasting(format!(
-        "the server said nothing for {} s (`limits.stream_timeout`)",
-        patience.as_secs_f32().ceil()
+/// Returns the JSON in an event, `None` for an event to skip, or the error that it reports.
+fn parse_event(event: Event) -> Result<Option<Value>, Failure> {
+    let is_named_error = event.event == "error";
+    let Ok(data) = serde_json::from_str::<Value>(&event.data) else {
+        if is_named_error {
+            return Err(Failure::from_event(&Value::String(event.data)));
+        }
+        // Broken JSON cannot be skipped, since it may hold part of a tool call.
+        if event.data.trim_start().starts_with('{') {
+            return Err(Failure::retryable(
+                "an event in the stream is not valid JSON",
+            ));
+        }
+        return Ok(None);
+    };
+    if is_named_error || data["type"] == "error" || !data["error"].is_null() {
+        return Err(Failure::from_event(&data));
+    }
+    if !data["response"]["error"].is_null() {
+        return Err(Failure::from_event(&data["response"]));
+    }
+    if data["type"] == "ping" {
+        return Ok(None);
+    }
+    Ok(Some(data))
+}
+
+/// Makes a stream fail when it is idle for `idle_timeout`, or exceeds [`MAX_STREAM_BYTES`].
+fn with_limits<B: AsRef<[u8]>>(
+    chunks: impl Stream<Item = Result<B, String>> + Unpin,
+    idle_timeout: Duration,
+) -> impl Stream<Item = Result<B, Failure>> {
+    stream::unfold((chunks, 0), move |(mut chunks, mut received)| async move {
+        let item = match timeout(idle_timeout, chunks.next()).await {
+            Err(_) => Err(timed_out(idle_timeout)),
+            Ok(None) => return None,
+            Ok(Some(Err(cause))) => Err(Failure::retryable(format!("the stream broke: {cause}"))),
+            Ok(Some(Ok(chunk))) => {
+                received += chunk.as_ref().len();
+                if received > MAX_STREAM_BYTES {
+                    Err(Failure::permanent("the reply is longer than 64 MiB"))
+                } else {
+                    Ok(chunk)
+                }
+            }
+        };
+        Some((item, (chunks, received)))
+    })
+}
+
+/// Drops a byte-order mark from the start of a stream, however it is split over chunks.
+fn without_byte_order_mark<B: AsRef<[u8]>>(
+    chunks: impl Stream<Item = Result<B, Failure>>,
+) -> impl Stream<Item = Result<Vec<u8>, Failure>> {
+    let mut expected = BYTE_ORDER_MARK;
+    chunks.map(move |chunk| {
+        let chunk = chunk?;
+        let mut bytes = chunk.as_ref();
+        while !bytes.is_empty() && bytes.first() == expected.first() {
+            bytes = &bytes[1..];
+            expected = &expected[1..];
+        }
+        if !bytes.is_empty() {
+            expected = &[];
+        }
+        Ok(bytes.to_vec())
+    })
+}
+
+fn timed_out(limit: Duration) -> Failure {
+    let seconds = limit.as_secs_f32().ceil();
+    Failure::permanent(format!(
+        "the server sent nothing for {seconds} s (`limits.stream_timeout`)"
     ))
 }

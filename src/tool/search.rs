@@ -1,183 +1,221 @@
-//! Listing and searching, in this process. Ignore files are respected, and what may not be read is left out.
+//! The `list_dir`, `glob` and `grep` tools.
+//!
+//! They run in this process, so they need no external program. All three respect ignore files.
+//! `glob` and `grep` also leave out the files that the agent may not read, and say how many.
 
 use std::path::{Path, PathBuf};
 
+use globset::{GlobBuilder, GlobMatcher};
+use grep_regex::RegexMatcher;
 use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
+use ignore::{DirEntry, WalkBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, ToolResult, Work};
+use super::{Context, Work};
 use crate::definition::limits::OVERFLOW_BYTES;
 use crate::error::Error;
+use crate::process::Capture;
+use crate::protocol::ToolResult;
 use crate::text::count;
 
+/// A matching line is shown up to this length.
+const MAX_LINE_BYTES: usize = 400;
+/// The search of a file stops at a line that needs more memory than this.
+const MAX_SEARCH_HEAP_BYTES: usize = 32 << 20;
+
 #[derive(Deserialize, JsonSchema)]
-pub struct ListDir {
+pub struct ListDirArguments {
     path: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Glob {
+pub struct GlobArguments {
     pattern: String,
     path: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Grep {
+pub struct GrepArguments {
     pattern: String,
     path: Option<String>,
     /// Only files that match this
     glob: Option<String>,
 }
 
-pub fn list(arguments: ListDir, context: Context) -> Result<Work, ToolResult> {
+/// Lists the names in a folder, with a `/` after each subfolder.
+pub fn list_dir(arguments: ListDirArguments, context: Context) -> Result<Work, ToolResult> {
     Ok(Work::blocking(move || {
-        let root = root(arguments.path.as_deref(), &context)?;
-        let name = |path: PathBuf| {
-            format!(
-                "{}{}",
-                path.file_name().unwrap_or_default().display(),
-                if path.is_dir() { "/" } else { "" }
-            )
-        };
-        let names: Vec<_> = walk(&root, Some(1), &context)
-            .filter(|path| *path != root || !root.is_dir())
-            .map(name)
-            .collect();
+        let root = resolve_root(arguments.path.as_deref(), &context)?;
+        let mut names = Vec::new();
+        for path in walk(&root, Some(1), &context) {
+            let name = path.file_name().unwrap_or_default().display();
+            if !path.is_dir() {
+                names.push(name.to_string());
+            } else if path != root {
+                names.push(format!("{name}/"));
+            }
+        }
         Ok(ToolResult::new(names.join("\n")).with_summary(count(names.len(), "item")))
     }))
 }
 
-pub fn glob(arguments: Glob, context: Context) -> Result<Work, ToolResult> {
+/// Lists the files that match a glob.
+pub fn glob(arguments: GlobArguments, context: Context) -> Result<Work, ToolResult> {
     Ok(Work::blocking(move || {
-        let root = root(arguments.path.as_deref(), &context)?;
-        gather(
-            &root,
-            Some(&arguments.pattern),
-            &context,
-            "file",
-            |_, shown, found| _ = found(shown),
-        )
+        let root = resolve_root(arguments.path.as_deref(), &context)?;
+        let list_file = |path: &Path, results: &mut Results| {
+            results.push(&display_path(path, &context));
+        };
+        let results = visit_files(&root, Some(&arguments.pattern), &context, list_file)?;
+        Ok(results.finish("file"))
     }))
 }
 
-pub fn grep(arguments: Grep, context: Context) -> Result<Work, ToolResult> {
-    let matcher = grep_regex::RegexMatcher::new_line_matcher(&arguments.pattern);
-    let matcher = matcher.map_err(|error| {
+/// Lists the lines that match a regular expression, as `path:number:text`.
+pub fn grep(arguments: GrepArguments, context: Context) -> Result<Work, ToolResult> {
+    let matcher = RegexMatcher::new_line_matcher(&arguments.pattern).map_err(|error| {
         ToolResult::error(error).with_recovery_hint("escape ( ) [ ] { } . * + ? with a backslash")
     })?;
     Ok(Work::blocking(move || {
-        let root = root(arguments.path.as_deref(), &context)?;
+        let root = resolve_root(arguments.path.as_deref(), &context)?;
         let mut searcher = SearcherBuilder::new()
             .binary_detection(BinaryDetection::quit(0))
-            .heap_limit(Some(32 << 20))
+            .heap_limit(Some(MAX_SEARCH_HEAP_BYTES))
             .build();
-        gather(
-            &root,
-            arguments.glob.as_deref(),
-            &context,
-            "match",
-            |path, shown, found| {
-                let sink = sinks::Lossy(|number, line| {
-                    Ok(found(&format!(
-                        "{shown}:{number}:{}",
-                        line[..line.floor_char_boundary(400)].trim_end()
-                    )))
-                });
-                // A file that cannot be read has no matches.
-                _ = searcher.search_path(&matcher, path, sink);
-            },
-        )
+        let search_file = |path: &Path, results: &mut Results| {
+            let name = display_path(path, &context);
+            let on_match = sinks::Lossy(|number, line| {
+                let text = line[..line.floor_char_boundary(MAX_LINE_BYTES)].trim_end();
+                results.push(&format!("{name}:{number}:{text}"));
+                Ok(!results.is_full())
+            });
+            // A file that cannot be read has no matches.
+            _ = searcher.search_path(&matcher, path, on_match);
+        };
+        let results = visit_files(&root, arguments.glob.as_deref(), &context, search_file)?;
+        Ok(results.finish("match"))
     }))
 }
 
-fn root(given: Option<&str>, context: &Context) -> Result<PathBuf, ToolResult> {
-    let root = context.path(given.unwrap_or_default());
-    root.metadata()
-        .map_err(Error::io("open", Path::new(given.unwrap_or("."))))?;
-    Ok(root)
+/// The lines of output of a search.
+struct Results {
+    capture: Capture,
+    line_count: usize,
+    byte_count: u64,
+    /// The number of files that were skipped because the agent may not read them.
+    hidden_files: usize,
 }
 
-fn walk<'c>(
-    root: &Path,
-    depth: Option<usize>,
-    context: &'c Context,
-) -> impl Iterator<Item = PathBuf> + use<'c> {
-    let mut walk = ignore::WalkBuilder::new(root);
-    walk.hidden(false)
-        .require_git(false)
-        .max_depth(depth)
-        .sort_by_file_name(Ord::cmp)
-        .filter_entry(|entry| entry.file_name() != ".git");
-    walk.build()
-        .flatten()
-        .map(ignore::DirEntry::into_path)
-        .take_while(|_| !context.cancel.is_cancelled())
+impl Results {
+    fn new(capture: Capture) -> Self {
+        Self {
+            capture,
+            line_count: 0,
+            byte_count: 0,
+            hidden_files: 0,
+        }
+    }
+
+    fn push(&mut self, line: &str) {
+        self.capture.push(format!("{line}\n").as_bytes());
+        self.line_count += 1;
+        self.byte_count += line.len() as u64;
+    }
+
+    /// Returns whether the search should stop, because even the overflow file is full.
+    fn is_full(&self) -> bool {
+        self.byte_count >= OVERFLOW_BYTES
+    }
+
+    /// Returns the tool's result. `noun` is what the summary calls one line.
+    fn finish(self, noun: &str) -> ToolResult {
+        let mut summary = count(self.line_count, noun);
+        if self.is_full() {
+            summary = format!("at least {summary}");
+        }
+        if self.hidden_files > 0 {
+            let hidden = count(self.hidden_files, "file");
+            summary = format!("{summary}; {hidden} left out that may not be read");
+        }
+        ToolResult::new(self.capture.finish()).with_summary(summary)
+    }
 }
 
-/// Hands each file to `look`, which reports lines for as long as it is told to go on.
-fn gather(
+/// Calls `visit` for each readable file under `root` that matches `glob`, until the results are
+/// full. If `root` is itself a file, it is visited whatever the glob.
+fn visit_files(
     root: &Path,
     glob: Option<&str>,
     context: &Context,
-    noun: &str,
-    mut look: impl FnMut(&Path, &str, &mut dyn FnMut(&str) -> bool),
-) -> Result<ToolResult, ToolResult> {
-    let compile = |glob: &str| {
-        let glob = Path::new(glob)
-            .strip_prefix(root)
-            .ok()
-            .and_then(Path::to_str)
-            .unwrap_or(glob);
-        let anywhere = if glob.contains('/') {
-            glob.trim_start_matches("./").to_owned()
-        } else {
-            format!("**/{glob}")
-        };
-        globset::GlobBuilder::new(&anywhere)
-            .literal_separator(true)
-            .build()
-            .map(|glob| glob.compile_matcher())
-            .map_err(ToolResult::error)
-    };
-    let (glob, cwd) = (glob.map(compile).transpose()?, &context.library.env.cwd);
-    let is_wanted = |path: &PathBuf| {
-        path.is_file()
-            && glob.as_ref().is_none_or(|glob| {
-                path == root || glob.is_match(path.strip_prefix(root).unwrap_or(path))
-            })
-    };
-    let (mut capture, mut lines, mut bytes, mut hidden) = (context.capture(), 0, 0, 0);
-    for path in walk(root, None, context).filter(is_wanted) {
-        if (context.hides)(&path) {
-            hidden += 1;
+    mut visit: impl FnMut(&Path, &mut Results),
+) -> Result<Results, ToolResult> {
+    let matcher = glob.map(|glob| compile_glob(glob, root)).transpose()?;
+    let mut results = Results::new(context.capture());
+    for path in walk(root, None, context) {
+        let relative = path.strip_prefix(root).unwrap_or(&path);
+        let matches = matcher
+            .as_ref()
+            .is_none_or(|matcher| matcher.is_match(relative));
+        if !(matches || path == root) || !path.is_file() {
             continue;
         }
-        look(
-            &path,
-            &path.strip_prefix(cwd).unwrap_or(&path).to_string_lossy(),
-            &mut |line| {
-                capture.push(format!("{line}\n").as_bytes());
-                (lines, bytes) = (lines + 1, bytes + line.len() as u64);
-                bytes < OVERFLOW_BYTES
-            },
-        );
-        if bytes >= OVERFLOW_BYTES {
+        if (context.hides)(&path) {
+            results.hidden_files += 1;
+            continue;
+        }
+        visit(&path, &mut results);
+        if results.is_full() {
             break;
         }
     }
-    let left_out = if hidden > 0 {
-        format!("; {} left out that may not be read", count(hidden, "file"))
+    Ok(results)
+}
+
+/// Compiles a glob that matches paths relative to `root`. One without a `/` matches at any depth.
+fn compile_glob(glob: &str, root: &Path) -> Result<GlobMatcher, ToolResult> {
+    let without_root = Path::new(glob).strip_prefix(root).ok();
+    let relative = without_root.and_then(Path::to_str).unwrap_or(glob);
+    let pattern = if relative.contains('/') {
+        relative.trim_start_matches("./").to_owned()
     } else {
-        String::new()
+        format!("**/{relative}")
     };
-    Ok(ToolResult::new(capture.finish()).with_summary(format!(
-        "{}{}{left_out}",
-        if bytes >= OVERFLOW_BYTES {
-            "at least "
-        } else {
-            ""
-        },
-        count(lines, noun)
-    )))
+    let glob = GlobBuilder::new(&pattern)
+        .literal_separator(true)
+        .build()
+        .map_err(ToolResult::error)?;
+    Ok(glob.compile_matcher())
+}
+
+/// Resolves a call's `path`, which defaults to the working folder, and checks that it exists.
+fn resolve_root(path: Option<&str>, context: &Context) -> Result<PathBuf, ToolResult> {
+    let root = context.resolve_path(path.unwrap_or_default());
+    let name = Path::new(path.unwrap_or("."));
+    root.metadata().map_err(Error::io("open", name))?;
+    Ok(root)
+}
+
+/// Yields `root` and what is under it, in the order of the names, until the call is cancelled.
+fn walk<'c>(
+    root: &Path,
+    max_depth: Option<usize>,
+    context: &'c Context,
+) -> impl Iterator<Item = PathBuf> + use<'c> {
+    WalkBuilder::new(root)
+        .hidden(false)
+        .require_git(false)
+        .max_depth(max_depth)
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .build()
+        .flatten()
+        .map(DirEntry::into_path)
+        .take_while(|_| !context.cancel.is_cancelled())
+}
+
+/// Returns `path` relative to the working folder, if it is inside it.
+fn display_path(path: &Path, context: &Context) -> String {
+    let relative = path.strip_prefix(&context.library.env.cwd);
+    relative.unwrap_or(path).display().to_string()
 }

@@ -1,11 +1,18 @@
-//! Running a command line.
+//! The `bash` tool, which runs a command line in the session's sandbox.
+//!
+//! The kernel does not say when the sandbox has blocked a write. So the output is searched for the
+//! messages that programs print in that case, and the model gets a hint if one is found.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, ToolResult, Work};
+use super::{Context, Work};
 use crate::definition::limits;
 use crate::process::{Ending, Job};
+use crate::protocol::ToolResult;
+
+/// Of each chunk of output, only this much is shown live.
+const MAX_LIVE_BYTES: usize = 4_000;
 
 /// How programs report a write that the sandbox refused, in lower case like the two lists below.
 const DENIED: &[&str] = &["permission denied", "eacces", "invalid cross-device link"];
@@ -27,7 +34,7 @@ const NO_PSEUDO_TERMINAL: &[&str] = &[
 ];
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Bash {
+pub struct BashArguments {
     command: String,
     /// Seconds
     timeout: Option<f64>,
@@ -35,57 +42,52 @@ pub struct Bash {
     unsandboxed: Option<bool>,
 }
 
-pub fn bash(arguments: Bash, context: Context) -> Result<Work, ToolResult> {
+pub fn bash(arguments: BashArguments, context: Context) -> Result<Work, ToolResult> {
     Ok(Work::run(async move {
         let shell = (context.shell)().map_err(ToolResult::error)?;
-        let job = Job {
-            timeout: arguments
-                .timeout
-                .and_then(limits::seconds)
-                .map_or(shell.timeout, |asked| asked.min(shell.timeout)),
-            jail: shell.jail.filter(|_| arguments.unsandboxed != Some(true)),
-            ..Job::shell(
-                &arguments.command,
-                &context.library.env.cwd,
-                shell.variables,
-            )
+        let cwd = &context.library.env.cwd;
+        let mut job = Job::shell(&arguments.command, cwd, shell.variables);
+        // A call can shorten the session's timeout, but not extend it.
+        job.timeout = match arguments.timeout.and_then(limits::seconds) {
+            Some(requested) => requested.min(shell.timeout),
+            None => shell.timeout,
         };
+        if arguments.unsandboxed != Some(true) {
+            job.jail = shell.jail;
+        }
         Ok(run_line(&job, &context).await)
     }))
 }
 
+/// Runs `job`, shows its output live, and returns that output with the exit status as the summary.
 pub async fn run_line(job: &Job, context: &Context) -> ToolResult {
     let mut capture = context.capture();
-    let ending = job.stream(|bytes| {
+    let on_output = |bytes: &[u8]| {
         capture.push(bytes);
-        (context.live_output)(&String::from_utf8_lossy(
-            &bytes[bytes.len().saturating_sub(4_000)..],
-        ));
-    });
-    let ending = match ending.await {
-        Ok(ending) => ending,
+        let latest = &bytes[bytes.len().saturating_sub(MAX_LIVE_BYTES)..];
+        (context.live_output)(&String::from_utf8_lossy(latest));
+    };
+    let exit = match job.stream(on_output).await {
+        Ok(exit) => exit,
         Err(error) => return ToolResult::error(error),
     };
-    let output = capture.finish();
-    let recovery_hint = match ending {
-        Ending::TimedOut => Some(format!(
-            "it was ended after {} s; run something shorter",
-            job.timeout.as_secs_f32()
-        )),
-        Ending::Exited(_) if job.jail.is_some() => sandbox_hint(&output).map(str::to_owned),
-        Ending::Exited(_) => None,
-    };
-    ToolResult {
-        is_error: !ending.is_success(),
-        recovery_hint,
-        ..ToolResult::new(output).with_summary(ending.to_string())
+
+    let mut result = ToolResult::new(capture.finish()).with_summary(exit.to_string());
+    result.is_error = !exit.is_success();
+    if exit == Ending::TimedOut {
+        let seconds = job.timeout.as_secs_f32();
+        let hint = format!("it was stopped after {seconds} s; run something shorter");
+        result.recovery_hint = Some(hint);
+    } else if job.jail.is_some() {
+        result.recovery_hint = sandbox_hint(&result.output).map(str::to_owned);
     }
+    result
 }
 
-/// What to tell the model if a sandboxed command's output suggests that the sandbox stopped it.
+/// Returns a hint for the model if a command's output suggests that the sandbox stopped it.
 fn sandbox_hint(output: &str) -> Option<&'static str> {
     let output = output.to_lowercase();
-    let mentions_any = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
+    let mentions_any = |phrases: &[&str]| phrases.iter().any(|phrase| output.contains(phrase));
     let was_denied = mentions_any(DENIED);
     if mentions_any(NO_PSEUDO_TERMINAL) || (was_denied && mentions_any(PSEUDO_TERMINAL)) {
         return Some(

@@ -3,6 +3,7 @@
 mod delegation;
 mod journal;
 mod llama;
+mod logging;
 mod providers;
 #[cfg(target_os = "linux")]
 mod soak;

@@ -157,7 +157,7 @@ fn a_stream_that_goes_quiet_times_out_with_its_text_kept_and_can_be_resumed() {
             (&result["status"], &result["summary"]),
             (&json!("failed"), &json!("HALF-AN-ANSWER"))
         );
-        assert_contains(&result["error"], "the server said nothing for 2 s");
+        assert_contains(&result["error"], "the server sent nothing for 2 s");
         write_user_settings(&lab, "");
         assert_eq!(
             run(&lab, &["go on", "--model", model, "--resume", "last"])["summary"],

@@ -141,7 +141,7 @@ fn a_command_gets_no_input_and_ends_at_its_timeout() {
         results(&Lab::new(), &made),
         [
             "[exit 3]",
-            "[timed out]\nHint: it was ended after 0.1 s; run something shorter"
+            "[timed out]\nHint: it was stopped after 0.1 s; run something shorter"
         ]
     );
 }

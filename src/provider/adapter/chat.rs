@@ -1,0 +1,265 @@
+//! The adapter for OpenAI's Chat Completions API, and the many servers that imitate it.
+//!
+//! Each event has a `delta` with pieces of text, reasoning or tool calls. No event ends the reply:
+//! the token counts come after `finish_reason`, so the stream is read until `[DONE]` or its end.
+
+use std::mem;
+
+use serde_json::{Value, json};
+
+use super::chat_calls::CallAssembler;
+use super::json::{append, array, count, string};
+use super::{Adapter, Received, unique_call_id};
+use crate::protocol::{AssistantMessage, Message, TokenUsage, ToolCall, ToolSpec};
+use crate::provider::capabilities::Capabilities;
+use crate::provider::{Progress, Request, Sink, Stop};
+
+#[derive(Default)]
+pub struct ChatAdapter {
+    /// The text and the reasoning so far.
+    message: AssistantMessage,
+    calls: CallAssembler,
+    /// Whether the server sent `reasoning_content`. Some servers require it back in the history.
+    has_reasoning_content: bool,
+    /// OpenRouter's blocks of reasoning, which it also requires back.
+    reasoning_details: Option<Vec<Value>>,
+    stop: Option<Stop>,
+    tokens: Option<TokenUsage>,
+}
+
+impl Adapter for ChatAdapter {
+    fn path(&self) -> &'static str {
+        "chat/completions"
+    }
+
+    fn body(&self, request: &Request, capabilities: &Capabilities) -> Value {
+        let choice = request.choice;
+        let mut body = json!({"model": choice.id.id, "stream": true});
+        if capabilities.accepts_stream_options() {
+            body["stream_options"] = json!({"include_usage": true});
+        }
+        if let Some(max_tokens) = capabilities.max_tokens(choice) {
+            body[capabilities.max_tokens_field()] = max_tokens.into();
+        }
+        if let Some(temperature) = capabilities.temperature(choice) {
+            body["temperature"] = temperature.into();
+        }
+        if let Some(effort) = capabilities.effort(choice) {
+            body["reasoning_effort"] = effort.into();
+        }
+        if !request.tools.is_empty() {
+            body["tools"] = request.tools.iter().map(encode_tool).collect();
+        }
+        body["messages"] = encode_history(request).into();
+        body
+    }
+
+    fn on_event(&mut self, event: &Value, sink: Sink) -> Option<Stop> {
+        let choice = &event["choices"][0];
+        let delta = &choice["delta"];
+        if let Some(tokens) = parse_usage(&event["usage"]).or(parse_usage(&choice["usage"])) {
+            self.tokens = Some(tokens);
+        }
+        self.read_reasoning(delta, sink);
+        self.read_text(delta, sink);
+        for call_delta in array(&delta["tool_calls"]) {
+            self.calls.push(call_delta);
+        }
+        // Once a reply is known to have gone wrong, a later `stop` does not change that.
+        if let Some(stop) = parse_stop(choice)
+            && matches!(self.stop, None | Some(Stop::Done))
+        {
+            self.stop = Some(stop);
+        }
+        None
+    }
+
+    fn on_done(&self) -> Option<Stop> {
+        Some(self.stop.clone().unwrap_or(Stop::Done))
+    }
+
+    fn on_close(&self) -> Option<Stop> {
+        self.stop.clone()
+    }
+
+    fn finish(&mut self) -> Received {
+        let mut message = mem::take(&mut self.message);
+        let calls = mem::take(&mut self.calls).into_calls();
+        for assembled in &calls {
+            let id = unique_call_id(&assembled.call.id, &message.calls);
+            let call = assembled.call.clone();
+            message.calls.push(ToolCall { id, ..call });
+        }
+
+        let rebuilt = encode_assistant_message(&message);
+        let mut wire = rebuilt.clone();
+        for (index, assembled) in calls.into_iter().enumerate() {
+            if let Some(extra_content) = assembled.extra_content {
+                wire["tool_calls"][index]["extra_content"] = extra_content;
+            }
+        }
+        if self.has_reasoning_content {
+            wire["reasoning_content"] = message.thinking.as_str().into();
+        }
+        if let Some(details) = self.reasoning_details.take() {
+            wire["reasoning_details"] = details.into();
+        }
+        Received {
+            message,
+            // The wire form is worth storing only if it cannot be rebuilt.
+            wire_blocks: if wire == rebuilt {
+                Vec::new()
+            } else {
+                vec![wire]
+            },
+            tokens: self.tokens,
+        }
+    }
+}
+
+impl ChatAdapter {
+    fn read_reasoning(&mut self, delta: &Value, sink: Sink) {
+        // Servers use either field, and some send the same text in both.
+        let mut pieces = match string(&delta["reasoning_content"]) {
+            "" => vec![string(&delta["reasoning"])],
+            text => vec![text],
+        };
+        // Mistral sends reasoning among the parts of `content`.
+        for part in array(&delta["content"]) {
+            pieces.extend(text_pieces(&part["thinking"]));
+        }
+        for piece in pieces {
+            self.message.thinking.push_str(piece);
+            sink(Progress::Thinking(piece));
+        }
+
+        self.has_reasoning_content |= delta["reasoning_content"].is_string();
+        if let Some(detail_deltas) = delta["reasoning_details"].as_array() {
+            let details = self.reasoning_details.get_or_insert_default();
+            for detail_delta in detail_deltas {
+                merge_reasoning_detail(details, detail_delta);
+            }
+        }
+    }
+
+    fn read_text(&mut self, delta: &Value, sink: Sink) {
+        let mut pieces = text_pieces(&delta["content"]);
+        pieces.push(string(&delta["refusal"]));
+        for piece in pieces {
+            self.message.text.push_str(piece);
+            sink(Progress::Text(piece));
+        }
+    }
+}
+
+fn encode_tool(tool: &ToolSpec) -> Value {
+    json!({"type": "function", "function": tool})
+}
+
+fn encode_history(request: &Request) -> Vec<Value> {
+    let mut encoded = vec![json!({"role": "system", "content": request.system})];
+    for message in request.history {
+        match message {
+            Message::User(text) => match encoded.last_mut() {
+                // Many chat templates refuse two user messages in a row.
+                Some(previous) if previous["role"] == "user" => {
+                    append(previous, "content", &format!("\n\n{text}"));
+                }
+                _ => encoded.push(json!({"role": "user", "content": text})),
+            },
+            Message::Result { call, text, .. } => {
+                encoded.push(json!({"role": "tool", "tool_call_id": call, "content": text}));
+            }
+            Message::Assistant(message) => match request.wire_blocks(message) {
+                Some([wire, ..]) => encoded.push(wire.clone()),
+                _ => encoded.push(encode_assistant_message(message)),
+            },
+        }
+    }
+    encoded
+}
+
+fn encode_assistant_message(message: &AssistantMessage) -> Value {
+    let mut encoded = json!({"role": "assistant", "content": message.text});
+    if !message.calls.is_empty() {
+        if message.text.is_empty() {
+            encoded["content"] = Value::Null;
+        }
+        encoded["tool_calls"] = message.calls.iter().map(encode_call).collect();
+    }
+    encoded
+}
+
+fn encode_call(call: &ToolCall) -> Value {
+    json!({
+        "id": call.id,
+        "type": "function",
+        "function": {
+            "name": call.name_for_history(),
+            "arguments": call.arguments_for_history().to_string(),
+        },
+    })
+}
+
+fn parse_usage(usage: &Value) -> Option<TokenUsage> {
+    if !usage.is_object() {
+        return None;
+    }
+    Some(TokenUsage {
+        input: count(&usage["prompt_tokens"]),
+        output: count(&usage["completion_tokens"]),
+        cache_read: count(&usage["prompt_tokens_details"]["cached_tokens"]),
+        cache_write: 0,
+    })
+}
+
+fn parse_stop(choice: &Value) -> Option<Stop> {
+    if !string(&choice["delta"]["refusal"]).is_empty() {
+        return Some(Stop::Refused);
+    }
+    match string(&choice["finish_reason"]) {
+        "" => None,
+        "stop" | "tool_calls" | "function_call" | "eos" | "end_turn" => Some(Stop::Done),
+        "length" | "max_tokens" => Some(Stop::Length),
+        "content_filter" => Some(Stop::Refused),
+        reason => Some(Stop::Failed(format!("the reply ended with `{reason}`"))),
+    }
+}
+
+/// Returns the text in `content`, which is a string or, from Mistral, a list of parts.
+fn text_pieces(content: &Value) -> Vec<&str> {
+    match content {
+        Value::String(text) => vec![text],
+        Value::Array(parts) => parts.iter().map(|part| string(&part["text"])).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Adds `delta` to the block of reasoning that it continues, or starts a new block.
+///
+/// OpenRouter streams a block in pieces, with its signature last, but accepts it back only whole.
+fn merge_reasoning_detail(blocks: &mut Vec<Value>, delta: &Value) {
+    let text_key = match string(&delta["type"]) {
+        "reasoning.text" => "text",
+        "reasoning.summary" => "summary",
+        _ => {
+            blocks.push(delta.clone());
+            return;
+        }
+    };
+    let open_block = blocks.last_mut().filter(|block| {
+        block["type"] == delta["type"]
+            && block["index"] == delta["index"]
+            && string(&block["signature"]).is_empty()
+    });
+    let Some(block) = open_block else {
+        blocks.push(delta.clone());
+        return;
+    };
+    append(block, text_key, string(&delta[text_key]));
+    for (key, value) in delta.as_object().into_iter().flatten() {
+        if key != text_key && !value.is_null() {
+            block[key] = value.clone();
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! What comes back from a model: [`Progress`] while the request runs, then one [`Reply`].
+
+use std::time::Duration;
+
+use crate::protocol::{AssistantMessage, TokenUsage};
+
+/// The outcome of a request. A failed request also has one, with the text received so far.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reply {
+    /// The model's message. It has tool calls only if `stop` is [`Stop::Done`].
+    pub said: AssistantMessage,
+    pub stop: Stop,
+    /// The token counts, if the server reported them.
+    pub tokens: Option<TokenUsage>,
+}
+
+impl Reply {
+    /// Creates the reply to a request that failed before the model produced anything.
+    pub fn failed(cause: String) -> Self {
+        Self {
+            said: AssistantMessage::default(),
+            stop: Stop::Failed(cause),
+            tokens: None,
+        }
+    }
+}
+
+/// The reason why a reply ended.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Stop {
+    /// The model finished its message.
+    Done,
+    /// The reply reached the limit on output tokens.
+    Length,
+    /// The model or a content filter declined to answer.
+    Refused,
+    /// The history does not fit the context window, or its signatures were rejected. The request
+    /// may succeed once the history is replaced by a summary.
+    Overflow(String),
+    Failed(String),
+}
+
+/// An update on a request that is still running.
+pub enum Progress<'a> {
+    /// The next piece of the reply's text.
+    Text(&'a str),
+    /// The next piece of the model's reasoning.
+    Thinking(&'a str),
+    Warning(String),
+    /// What the request is waiting for, and for how long if that is known.
+    Waiting(String, Option<Duration>),
+}
+
+/// The callback that receives a request's [`Progress`].
+pub type Sink<'a> = &'a mut (dyn FnMut(Progress) + Send);

@@ -1,0 +1,33 @@
+//! The `check` tool, with which a model runs greenroom's linter on definitions.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Context, Work};
+use crate::lint::{Report, render};
+use crate::protocol::ToolResult;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct CheckArguments {
+    paths: Vec<String>,
+}
+
+pub fn check(arguments: CheckArguments, context: Context) -> Result<Work, ToolResult> {
+    Ok(Work::blocking(move || lint(&arguments.paths, &context)))
+}
+
+fn lint(paths: &[String], context: &Context) -> Result<ToolResult, ToolResult> {
+    let paths: Vec<PathBuf> = paths
+        .iter()
+        .map(|path| context.resolve_path(path))
+        .collect();
+    let mut report = Report::of_paths(&context.library, &paths, None)?;
+    // A diagnostic quotes its file, so those on files that the agent may not read are dropped.
+    report
+        .diagnostics
+        .retain(|diagnostic| !(context.hides)(&diagnostic.path));
+    let output = render(&report.diagnostics, &context.library.env, false);
+    Ok(ToolResult::new(output).with_summary(report.tally()))
+}

@@ -1,0 +1,48 @@
+//! The pool of MCP server connections that all sessions share.
+
+use std::mem;
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::join_all;
+
+use super::{Connection, Status};
+use crate::plan::Server;
+use crate::settings::Settings;
+use crate::sync::Locked;
+
+/// The connections to all servers that have been needed so far.
+#[derive(Default)]
+pub struct Hub {
+    connections: Mutex<Vec<Arc<Connection>>>,
+}
+
+impl Hub {
+    /// Returns the connection to `server`. If there is none, or it has failed, one is started.
+    pub fn connect(&self, server: &Server, settings: &Arc<Settings>) -> Arc<Connection> {
+        let mut connections = self.connections.locked();
+        connections.retain(|connection| !(connection.is_for(server) && connection.has_failed()));
+        if let Some(existing) = connections
+            .iter()
+            .find(|connection| connection.is_for(server))
+        {
+            return existing.clone();
+        }
+        let connection = Connection::start(server.clone(), settings.clone());
+        connections.push(connection.clone());
+        connection
+    }
+
+    pub fn statuses(&self) -> Vec<Status> {
+        let connections = self.connections.locked();
+        connections
+            .iter()
+            .map(|connection| connection.status())
+            .collect()
+    }
+
+    /// Stops all servers.
+    pub async fn close(&self) {
+        let connections = mem::take(&mut *self.connections.locked());
+        join_all(connections.iter().map(|connection| connection.close())).await;
+    }
+}
