@@ -33,8 +33,8 @@ use runtime::{block_on, block_on_interruptible};
 
 use crate::catalog::Library;
 use crate::error::{Error, Result};
-use crate::serve::serve;
 use crate::logging;
+use crate::serve::serve;
 use crate::settings::Environment;
 use crate::tui::{self, Opening};
 

@@ -1,123 +1,175 @@
-//! Servers that speak streamable HTTP.
+//! The MCP client over streamable HTTP, against a small server on loopback.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::thread;
 
-use super::*;
+use serde_json::{Value, json};
 
-/// The tool `forget` ends the session, as a restart would. Requests in an ended session get the status `forgotten`.
+use super::{assert_contains, call_tools, configure_servers};
+use crate::support::Lab;
+
+/// A server with three tools. `count` returns the number of calls so far. `forget` does the same
+/// and then ends the session, as a restart would. `refuse` gets an error without a request id.
 struct Server {
-    forgotten: u16,
-    session: u32,
-    calls: u32,
+    /// The HTTP status for a request in a session that has ended.
+    expired_status: u16,
+    session_id: u32,
+    call_count: u32,
+}
+
+struct Request {
+    headers: HashMap<String, String>,
+    body: Value,
+}
+
+struct Response {
+    status: u16,
+    body: String,
 }
 
 impl Server {
-    fn start(lab: &Lab, forgotten: u16) {
+    /// Starts a server, and adds it to the lab's settings as `web`.
+    fn start(lab: &Lab, expired_status: u16) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
-        serve(
+        configure_servers(
             lab,
             json!({"web": {"url": url, "headers": {"X-Team": "shop"}}}),
         );
         let mut server = Self {
-            forgotten,
-            session: 0,
-            calls: 0,
+            expired_status,
+            session_id: 0,
+            call_count: 0,
         };
-        std::thread::spawn(move || {
-            listener
-                .incoming()
-                .flatten()
-                .for_each(|stream| _ = server.serve(stream))
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                _ = server.serve(stream);
+            }
         });
     }
 
-    fn serve(&mut self, mut stream: TcpStream) -> std::io::Result<()> {
-        let mut reader = BufReader::new(stream.try_clone()?);
-        let head: Vec<_> = reader
-            .by_ref()
-            .lines()
-            .map_while(Result::ok)
-            .take_while(|line| !line.is_empty())
-            .collect();
-        let header = |name: &str| {
-            head.iter()
-                .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
-        };
-        let mut body =
-            vec![0; header("content-length").map_or(0, |length| length.parse().unwrap())];
-        reader.read_exact(&mut body)?;
-        let request: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let answer = |result: Value| {
-            (
-                200,
-                json!({"jsonrpc": "2.0", "id": request["id"], "result": result}).to_string(),
-            )
-        };
-        let refuse = |status, message| {
-            (status, json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32000, "message": message}}).to_string())
-        };
-        let tools = ["count", "forget", "refuse"]
-            .map(|name| json!({"name": name, "inputSchema": {"type": "object"}}));
-        let (status, body) = match (
-            request["method"].as_str(),
-            request["params"]["name"].as_str(),
-        ) {
-            (None, _) => (405, String::new()),
-            _ if header("x-team") != Some("shop") => refuse(403, "not of the team"),
-            (Some("initialize"), _) => answer(
-                json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "web", "version": "1"}}),
-            ),
-            _ if header("mcp-session-id") != Some(&self.session.to_string()) => {
-                refuse(self.forgotten, "No valid session ID provided")
-            }
-            (Some("tools/list"), _) => answer(json!({"tools": tools})),
-            (_, Some("refuse")) => refuse(400, "not today"),
-            (_, Some(name)) => {
-                (self.calls, self.session) =
-                    (self.calls + 1, self.session + u32::from(name == "forget"));
-                answer(
-                    json!({"content": [{"type": "text", "text": format!("call {}", self.calls)}]}),
-                )
-            }
-            _ => (202, String::new()),
-        };
-        let headers = format!(
-            "content-type: application/json\r\nmcp-session-id: {}\r\nconnection: close",
-            self.session
-        );
+    fn serve(&mut self, mut stream: TcpStream) -> io::Result<()> {
+        let Response { status, body } = self.respond(&Request::read(&stream)?);
         write!(
             stream,
-            "HTTP/1.1 {status} So\r\n{headers}\r\ncontent-length: {}\r\n\r\n{body}",
+            "HTTP/1.1 {status} Status\r\n\
+             content-type: application/json\r\n\
+             mcp-session-id: {}\r\n\
+             connection: close\r\n\
+             content-length: {}\r\n\r\n{body}",
+            self.session_id,
             body.len()
         )
     }
+
+    fn respond(&mut self, request: &Request) -> Response {
+        let Some(method) = request.body["method"].as_str() else {
+            return Response::empty(405);
+        };
+        if request.header("x-team") != "shop" {
+            return Response::error(403, "not of the team");
+        }
+        if method == "initialize" {
+            return request.reply(json!({
+                "protocolVersion": "2025-06-18",
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "web", "version": "1"},
+            }));
+        }
+        if request.header("mcp-session-id") != self.session_id.to_string() {
+            return Response::error(self.expired_status, "No valid session ID provided");
+        }
+        match method {
+            "tools/list" => {
+                let describe = |name| json!({"name": name, "inputSchema": {"type": "object"}});
+                let tools = ["count", "forget", "refuse"].map(describe);
+                request.reply(json!({"tools": tools}))
+            }
+            "tools/call" => self.call_tool(request),
+            _ => Response::empty(202),
+        }
+    }
+
+    fn call_tool(&mut self, request: &Request) -> Response {
+        let tool = &request.body["params"]["name"];
+        if tool == "refuse" {
+            return Response::error(400, "not today");
+        }
+        if tool == "forget" {
+            self.session_id += 1;
+        }
+        self.call_count += 1;
+        let text = format!("call {}", self.call_count);
+        request.reply(json!({"content": [{"type": "text", "text": text}]}))
+    }
 }
 
-#[test]
-fn a_server_that_has_lost_its_session_is_greeted_anew_and_gets_each_call_once() {
-    for status in [404, 400] {
-        let lab = Lab::new();
-        Server::start(&lab, status);
-        let (_, results) = run(
-            &lab,
-            &["mcp__web__forget", "mcp__web__count"].map(|name| (name, json!({}))),
-        );
-        assert_eq!(results, ["call 1", "call 2"], "{status}");
+impl Request {
+    fn read(stream: &TcpStream) -> io::Result<Self> {
+        let mut reader = BufReader::new(stream);
+        let mut headers = HashMap::new();
+        for line in reader.by_ref().lines().skip(1) {
+            let line = line?;
+            let Some((name, value)) = line.split_once(": ") else {
+                break;
+            };
+            headers.insert(name.to_owned(), value.to_owned());
+        }
+        let length = headers
+            .get("content-length")
+            .map_or(0, |length| length.parse().unwrap());
+        let mut body = vec![0; length];
+        reader.read_exact(&mut body)?;
+        let body = serde_json::from_slice(&body).unwrap_or_default();
+        Ok(Self { headers, body })
+    }
+
+    fn header(&self, name: &str) -> &str {
+        self.headers.get(name).map_or("", String::as_str)
+    }
+
+    fn reply(&self, result: Value) -> Response {
+        let message = json!({"jsonrpc": "2.0", "id": self.body["id"], "result": result});
+        let body = message.to_string();
+        Response { status: 200, body }
+    }
+}
+
+impl Response {
+    fn empty(status: u16) -> Self {
+        let body = String::new();
+        Self { status, body }
+    }
+
+    /// Creates a JSON-RPC error that does not name its request.
+    fn error(status: u16, message: &str) -> Self {
+        let error = json!({"code": -32000, "message": message});
+        let body = json!({"jsonrpc": "2.0", "id": null, "error": error}).to_string();
+        Self { status, body }
     }
 }
 
 #[test]
-fn a_refusal_that_names_no_request_fails_its_call_with_the_servers_words() {
+fn an_expired_session_is_reopened_and_the_server_gets_each_call_once() {
+    for expired_status in [404, 400] {
+        let lab = Lab::new();
+        Server::start(&lab, expired_status);
+
+        let results = call_tools(&lab, &["mcp__web__forget", "mcp__web__count"]);
+
+        assert_eq!(results, ["call 1", "call 2"], "{expired_status}");
+    }
+}
+
+#[test]
+fn an_error_without_a_request_id_fails_its_call_with_the_servers_message() {
     let lab = Lab::new();
     Server::start(&lab, 404);
-    let (_, results) = run(
-        &lab,
-        &["mcp__web__refuse", "mcp__web__count"].map(|name| (name, json!({}))),
-    );
-    assert!(
-        results[0].contains("not today") && results[1] == "call 1",
-        "{results:?}"
-    );
+
+    let results = call_tools(&lab, &["mcp__web__refuse", "mcp__web__count"]);
+
+    assert_contains(&results[0], "not today");
+    assert_eq!(results[1], "call 1");
 }

@@ -1,45 +1,55 @@
-//! `greenroom mcp`, as a host sees it.
+//! `greenroom mcp`, driven over stdio as a host such as an editor would drive it.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
-use super::*;
-use crate::support::Answer;
+use serde_json::{Value, json};
 
-/// It fails on a line that is not protocol.
+use super::assert_contains;
+use crate::support::{Answer, Lab, call, say, wait_for};
+
+const MESSAGE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A minimal MCP host. It fails the test if the server prints a line that is not JSON.
 struct Host {
     process: Child,
-    lines: mpsc::Receiver<String>,
+    stdout_lines: mpsc::Receiver<String>,
 }
 
 impl Host {
+    /// Starts the server, without a handshake.
     fn start(lab: &Lab, flags: &[&str]) -> Self {
-        let mut command = lab.command(&[&["mcp"], flags].concat());
-        let mut process = command
+        let mut process = lab
+            .command(&["mcp"])
+            .args(flags)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let (stdout, (sender, lines)) = (
-            BufReader::new(process.stdout.take().unwrap()),
-            mpsc::channel(),
-        );
-        std::thread::spawn(move || {
-            stdout
-                .lines()
-                .map_while(Result::ok)
-                .try_for_each(|line| sender.send(line))
+        let stdout = BufReader::new(process.stdout.take().unwrap());
+        let (sender, stdout_lines) = mpsc::channel();
+        thread::spawn(move || {
+            for line in stdout.lines().map_while(Result::ok) {
+                _ = sender.send(line);
+            }
         });
-        Self { process, lines }
+        Self {
+            process,
+            stdout_lines,
+        }
     }
 
-    fn greet(mut self, capabilities: Value) -> Self {
-        let info = json!({"name": "host", "version": "1"});
-        self.request(
-            "initialize",
-            json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": info}),
-        );
+    /// Does the classic handshake, announcing `capabilities`.
+    fn initialize(mut self, capabilities: Value) -> Self {
+        let params = json!({
+            "protocolVersion": "2025-06-18",
+            "capabilities": capabilities,
+            "clientInfo": {"name": "host", "version": "1"},
+        });
+        self.request("initialize", params);
         self.send(json!({"method": "notifications/initialized"}));
         self
     }
@@ -49,45 +59,55 @@ impl Host {
         writeln!(self.process.stdin.as_mut().unwrap(), "{message}").unwrap();
     }
 
-    /// The next message with this method, or with none for a reply.
-    fn next(&self, method: Option<&str>) -> Value {
-        let line = || {
-            self.lines
-                .recv_timeout(std::time::Duration::from_secs(60))
-                .unwrap()
-        };
-        let mut messages =
-            std::iter::repeat_with(|| serde_json::from_str::<Value>(&line()).unwrap());
-        messages
-            .find(|message| message["method"].as_str() == method)
-            .unwrap()
+    /// Skips to the next message whose `method` is as given. A response has none.
+    fn next_message(&self, method: Option<&str>) -> Value {
+        loop {
+            let line = self.stdout_lines.recv_timeout(MESSAGE_TIMEOUT).unwrap();
+            let message: Value = serde_json::from_str(&line).unwrap();
+            if message["method"].as_str() == method {
+                return message;
+            }
+        }
+    }
+
+    /// Returns the result of the next response, which is null after an error.
+    fn next_result(&self) -> Value {
+        self.next_message(None)["result"].take()
     }
 
     fn request(&mut self, method: &str, params: Value) -> Value {
         self.send(json!({"id": 1, "method": method, "params": params}));
-        self.next(None)["result"].take()
+        self.next_result()
     }
 
-    fn delegate(&mut self, arguments: Value) -> Value {
-        self.request(
-            "tools/call",
-            json!({"name": "subagent_worker", "arguments": arguments}),
-        )
+    /// Calls the `worker` agent, and waits for its result.
+    fn call_worker(&mut self, arguments: Value) -> Value {
+        let params = json!({"name": "subagent_worker", "arguments": arguments});
+        self.request("tools/call", params)
     }
 
-    fn begin(&mut self) {
-        let params = json!({"name": "subagent_worker", "arguments": {"goal": "go"}, "_meta": {"progressToken": "p"}});
+    /// Calls the `worker` agent without waiting. The request's id is `call`, and its progress token
+    /// is `p`.
+    fn start_worker(&mut self) {
+        let params = json!({
+            "name": "subagent_worker",
+            "arguments": {"goal": "go"},
+            "_meta": {"progressToken": "p"},
+        });
         self.send(json!({"id": "call", "method": "tools/call", "params": params}));
     }
 
-    fn tools(&mut self) -> Vec<String> {
-        let listed = self.request("tools/list", json!({}));
-        listed["tools"]
-            .as_array()
-            .unwrap()
+    fn tool_names(&mut self) -> Vec<String> {
+        let list = self.request("tools/list", json!({}));
+        let tools = list["tools"].as_array().unwrap();
+        tools
             .iter()
-            .map(|tool| tool["name"].as_str().unwrap().to_owned())
+            .map(|tool| string(&tool["name"]).to_owned())
             .collect()
+    }
+
+    fn close_stdin(&mut self) {
+        self.process.stdin = None;
     }
 }
 
@@ -98,10 +118,11 @@ impl Drop for Host {
     }
 }
 
-fn worker(turns: impl IntoIterator<Item = Answer>) -> Lab {
+/// Creates a lab with an agent named `worker`, whose model gives `answers`.
+fn lab_with_worker(answers: impl IntoIterator<Item = Answer>) -> Lab {
     let lab = Lab::new();
     lab.agent("worker", "");
-    lab.model.script("", turns);
+    lab.model.script("", answers);
     lab
 }
 
@@ -109,9 +130,14 @@ fn bash(command: &str) -> Answer {
     call("bash", json!({"command": command}))
 }
 
+#[track_caller]
+fn string(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
 #[test]
-fn a_lone_list_gives_the_agents_that_a_model_may_call_under_distinct_plain_names() {
-    let lab = worker([]);
+fn without_a_handshake_the_callable_agents_are_listed_under_distinct_valid_names() {
+    let lab = lab_with_worker([]);
     lab.agent("boss", "disable-model-invocation: true");
     lab.write(
         ".github/agents/one.agent.md",
@@ -121,149 +147,139 @@ fn a_lone_list_gives_the_agents_that_a_model_may_call_under_distinct_plain_names
         ".github/agents/two.agent.md",
         "---\nname: a+b\ndescription: Two\n---\nTwo",
     );
-    let tools = Host::start(&lab, &[]).tools();
-    let alike: Vec<_> = tools
+
+    let all = Host::start(&lab, &[]).tool_names();
+    let selected = Host::start(&lab, &["--agents", "worker"]).tool_names();
+
+    let similar: Vec<_> = all
         .iter()
         .filter(|name| name.starts_with("subagent_a-b"))
         .collect();
-    assert!(
-        alike.len() == 2 && alike[0] != alike[1] && !tools.contains(&"subagent_boss".to_owned()),
-        "{tools:?}"
-    );
-    assert_eq!(
-        Host::start(&lab, &["--agents", "worker"]).tools(),
-        ["subagent_worker"]
-    );
+    assert_eq!(similar.len(), 2, "{all:?}");
+    assert_ne!(similar[0], similar[1]);
+    assert!(!all.contains(&"subagent_boss".to_owned()), "{all:?}");
+    assert_eq!(selected, ["subagent_worker"]);
 }
 
 #[test]
-fn a_host_delegates_continues_and_sees_a_failure() {
-    let lab = worker([
-        say("ONE"),
-        say("TWO"),
-        Answer::Http(400, "no".to_owned(), String::new()),
-    ]);
-    let mut host = Host::start(&lab, &[]).greet(json!({}));
-    let reply = host.delegate(json!({"goal": "!touch by-hand", "context": "HANDED"}));
-    let result = &reply["structuredContent"];
-    assert_eq!(
-        serde_json::from_str::<Value>(reply["content"][0]["text"].as_str().unwrap()).unwrap(),
-        *result
-    );
-    assert_eq!(
-        (&result["summary"], &reply["isError"]),
-        (&json!("ONE"), &json!(false))
-    );
+fn a_host_delegates_continues_the_run_and_sees_a_failure() {
+    let failure = Answer::Http(400, "no".to_owned(), String::new());
+    let lab = lab_with_worker([say("ONE"), say("TWO"), failure]);
+    let mut host = Host::start(&lab, &[]).initialize(json!({}));
+
+    let first = host.call_worker(json!({"goal": "!touch by-hand", "context": "HANDED"}));
+    let result = &first["structuredContent"];
+    let as_text: Value = serde_json::from_str(string(&first["content"][0]["text"])).unwrap();
+    assert_eq!(as_text, *result);
+    assert_eq!(result["summary"], "ONE");
+    assert_eq!(first["isError"], false);
     assert_eq!(
         lab.model.last("").user(),
         "<context>\nHANDED\n</context>\n\n!touch by-hand\n"
     );
-    let more = json!({"goal": "more", "run_id": result["metadata"]["runId"]});
-    assert_eq!(
-        host.delegate(more.clone())["structuredContent"]["summary"],
-        "TWO"
-    );
-    assert_eq!(host.delegate(more)["isError"], true);
+
+    let follow_up = json!({"goal": "more", "run_id": result["metadata"]["runId"]});
+    let second = host.call_worker(follow_up.clone());
+    assert_eq!(second["structuredContent"]["summary"], "TWO");
+
+    let third = host.call_worker(follow_up);
+    assert_eq!(third["isError"], true);
 }
 
 #[test]
-fn the_working_folder_lies_in_the_served_project_or_a_trusted_one() {
-    let lab = worker([bash("basename $PWD")]);
+fn the_working_folder_must_be_in_the_served_project_or_a_trusted_one() {
+    let lab = lab_with_worker([bash("basename $PWD")]);
     lab.write("inner/file", "");
-    let mut host = Host::start(&lab, &["--on-ask", "allow"]).greet(json!({}));
-    let refusal = host.delegate(json!({"goal": "go", "cwd": lab.home}));
-    assert!(
-        refusal
-            .to_string()
-            .contains("is neither in the served project nor in a trusted one"),
-        "{refusal}"
+    let mut host = Host::start(&lab, &["--on-ask", "allow"]).initialize(json!({}));
+
+    let outside = host.call_worker(json!({"goal": "go", "cwd": lab.home}));
+    host.call_worker(json!({"goal": "go", "cwd": "inner"}));
+
+    assert_contains(
+        &outside.to_string(),
+        "is neither in the served project nor in a trusted one",
     );
-    host.delegate(json!({"goal": "go", "cwd": "inner"}));
     assert_eq!(lab.model.last("").results(), ["inner\n[exit 0]"]);
 }
 
 #[test]
 fn only_an_accepted_elicitation_allows_a_call() {
-    for (action, runs) in [("accept", true), ("decline", false), ("cancel", false)] {
-        let lab = worker([bash("touch ran")]);
-        let mut host = Host::start(&lab, &[]).greet(json!({"elicitation": {}}));
-        host.begin();
-        assert_eq!(
-            host.next(Some("notifications/progress"))["params"]["progressToken"],
-            "p"
-        );
-        let asked = host.next(Some("elicitation/create"));
-        assert!(
-            asked["params"]["message"]
-                .as_str()
-                .unwrap()
-                .contains("touch ran")
-        );
-        host.send(json!({"id": asked["id"], "result": {"action": action}}));
-        assert_eq!(
-            host.next(None)["result"]["structuredContent"]["status"],
-            "completed"
-        );
-        assert_eq!(lab.path("ran").exists(), runs);
+    for (action, should_run) in [("accept", true), ("decline", false), ("cancel", false)] {
+        let lab = lab_with_worker([bash("touch ran")]);
+        let mut host = Host::start(&lab, &[]).initialize(json!({"elicitation": {}}));
+
+        host.start_worker();
+        let progress = host.next_message(Some("notifications/progress"));
+        let question = host.next_message(Some("elicitation/create"));
+        host.send(json!({"id": question["id"], "result": {"action": action}}));
+        let result = host.next_result();
+
+        assert_eq!(progress["params"]["progressToken"], "p");
+        assert_contains(string(&question["params"]["message"]), "touch ran");
+        assert_eq!(result["structuredContent"]["status"], "completed");
+        assert_eq!(lab.path("ran").exists(), should_run);
     }
 }
 
 #[test]
 fn a_host_without_elicitation_gets_a_denial() {
-    let lab = worker([bash("touch ran")]);
-    let reply = Host::start(&lab, &[])
-        .greet(json!({}))
-        .delegate(json!({"goal": "go"}));
-    assert!(
-        reply["structuredContent"]["denied"][0]["reason"]
-            .as_str()
-            .unwrap()
-            .contains("nobody is there to ask")
-    );
+    let lab = lab_with_worker([bash("touch ran")]);
+    let mut host = Host::start(&lab, &[]).initialize(json!({}));
+
+    let result = host.call_worker(json!({"goal": "go"}));
+
+    let denial = &result["structuredContent"]["denied"][0];
+    assert_contains(string(&denial["reason"]), "nobody is there to ask");
 }
 
 #[test]
 #[cfg(target_os = "linux")]
-fn cancelling_a_call_or_hanging_up_ends_its_command() {
-    let lab = worker([bash("sleep 9999")]);
-    let (mut host, is_asleep) = (
-        Host::start(&lab, &["--on-ask", "allow"]).greet(json!({})),
-        || lab.processes().contains(&"sleep 9999".to_owned()),
-    );
-    host.begin();
-    wait_for(is_asleep);
+fn cancelling_a_call_or_disconnecting_stops_its_command() {
+    let lab = lab_with_worker([bash("sleep 9999")]);
+    let mut host = Host::start(&lab, &["--on-ask", "allow"]).initialize(json!({}));
+    let is_sleeping = || lab.processes().contains(&"sleep 9999".to_owned());
+
+    host.start_worker();
+    wait_for(is_sleeping);
     host.send(json!({"method": "notifications/cancelled", "params": {"requestId": "call"}}));
-    wait_for(|| !is_asleep());
-    host.begin();
-    wait_for(is_asleep);
-    host.process.stdin.take();
+    wait_for(|| !is_sleeping());
+
+    host.start_worker();
+    wait_for(is_sleeping);
+    host.close_stdin();
     wait_for(|| lab.processes().is_empty());
+
     let runs = lab.json(&["runs", "list"]);
-    assert_eq!([&runs[0]["status"], &runs[1]["status"]], ["cancelled"; 2]);
+    assert_eq!(runs[0]["status"], "cancelled");
+    assert_eq!(runs[1]["status"], "cancelled");
 }
 
 #[test]
-fn a_new_agent_is_announced_and_skills_are_prompts() {
-    let lab = worker([]);
+fn skills_that_a_user_may_invoke_are_prompts() {
+    let lab = lab_with_worker([]);
     lab.skill("inner", "user-invocable: false", "For the model.");
     lab.skill("release", "", "Release $ARGUMENTS now.");
-    let mut host = Host::start(&lab, &[]).greet(json!({}));
-    let prompt = host.request(
-        "prompts/get",
-        json!({"name": "release", "arguments": {"arguments": "1.2"}}),
+    let mut host = Host::start(&lab, &[]).initialize(json!({}));
+
+    let params = json!({"name": "release", "arguments": {"arguments": "1.2"}});
+    let release = host.request("prompts/get", params);
+    let inner = host.request("prompts/get", json!({"name": "inner"}));
+
+    assert_contains(
+        string(&release["messages"][0]["content"]["text"]),
+        "Release 1.2 now.",
     );
-    assert!(
-        prompt["messages"][0]["content"]["text"]
-            .as_str()
-            .unwrap()
-            .contains("Release 1.2 now."),
-        "{prompt}"
-    );
-    assert_eq!(
-        host.request("prompts/get", json!({"name": "inner"})),
-        Value::Null
-    );
+    assert_eq!(inner, Value::Null);
+}
+
+#[test]
+fn a_new_agent_is_announced() {
+    let lab = lab_with_worker([]);
+    let mut host = Host::start(&lab, &[]).initialize(json!({}));
+    assert!(!host.tool_names().contains(&"subagent_fresh".to_owned()));
+
     lab.agent("fresh", "");
-    host.next(Some("notifications/tools/list_changed"));
-    wait_for(|| host.tools().contains(&"subagent_fresh".to_owned()));
+
+    host.next_message(Some("notifications/tools/list_changed"));
+    wait_for(|| host.tool_names().contains(&"subagent_fresh".to_owned()));
 }

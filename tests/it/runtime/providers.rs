@@ -1,58 +1,94 @@
-//! Servers that fail, stall or refuse a parameter.
+//! Model servers that fail, stall or refuse a parameter, and the configuration of providers.
 
 use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::thread;
 
-use super::*;
+use serde_json::{Value, json};
 
-fn parameters(lab: &Lab, module: &str, config: &str) {
-    let keys = format!(
-        "meta: {{name: writer, description: Writes}}\nproviders: [{{module: {module}, config: {{{config}}}}}]"
+use super::{
+    MODELS, always_answer, answer_in_order, assert_contains, http_error, run, stall,
+    write_user_settings,
+};
+use crate::support::{Answer, Done, Lab, Model, call, say};
+
+/// A model whose server signs its thinking, and checks the signatures in later requests.
+const SIGNING_MODEL: &str = "anthropic/mock";
+
+/// A call with an invalid name, and one with invalid arguments, each as id, name and arguments.
+const MALFORMED_CALLS: [(&str, &str, &str); 2] =
+    [("a", "no such.tool", "{}"), ("b", "list_dir", "{\"path")];
+
+/// Defines the agent `writer`, which uses Chat Completions with the parameters in `config`.
+fn define_writer(lab: &Lab, config: &str) {
+    let definition = format!(
+        "---\n\
+         meta: {{name: writer, description: Writes}}\n\
+         providers: [{{module: provider-openai-chat, config: {{{config}}}}}]\n\
+         ---\n\
+         Write.\n"
     );
-    lab.write(
-        "~/.amplifier/agents/writer.md",
-        format!("---\n{keys}\n---\nWrite.\n"),
+    lab.write("~/.amplifier/agents/writer.md", definition);
+}
+
+fn list_dir() -> Answer {
+    call("list_dir", json!({}))
+}
+
+/// Returns an answer that consists of exactly these server-sent events.
+fn raw_events(events: &[Value]) -> Answer {
+    Answer::Raw(
+        events
+            .iter()
+            .map(|event| format!("data: {event}\n\n"))
+            .collect(),
+    )
+}
+
+/// Posts `body` to the Messages endpoint of a test server, and returns the HTTP status.
+fn post_messages(server: &Model, body: &Value) -> u16 {
+    let body = body.to_string();
+    let length = body.len();
+    let mut stream = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+    write!(
+        stream,
+        "POST /v1/messages HTTP/1.1\r\ncontent-length: {length}\r\n\r\n{body}"
+    )
+    .unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    response.split(' ').nth(1).unwrap().parse().unwrap()
+}
+
+#[track_caller]
+fn assert_stderr_contains(done: &Done, expected: &str) {
+    assert!(
+        done.stderr.contains(expected),
+        "{expected:?} is not in {done:?}"
     );
 }
 
 #[test]
 fn the_test_server_refuses_a_signed_history_whose_prompt_tools_or_messages_changed() {
     let lab = Lab::new();
-    lab.model.script("", [call("list_dir", json!({}))]);
-    run(&lab, &[&["GOAL"], &SIGNING[..]].concat());
-    // The first lab's server would fail the test for what it is about to be sent.
-    let strict = crate::support::Model::start();
-    let status = |change: fn(&mut Value)| {
+    lab.model.script("", [list_dir()]);
+    run(&lab, &["GOAL", "--model", SIGNING_MODEL]);
+    // The lab's own server would fail the test for what is about to be sent.
+    let server = Model::start();
+
+    for (field, value, expected_status) in [
+        ("/max_tokens", json!(5), 200),
+        ("/system/0/text", json!("other"), 400),
+        ("/tools/0/description", json!("other"), 400),
+        ("/messages/0/content/0/text", json!("other"), 400),
+    ] {
         let mut body = lab.model.last("").body;
-        change(&mut body);
-        let (body, mut answer) = (body.to_string(), String::new());
-        let mut stream =
-            std::net::TcpStream::connect(strict.url.trim_start_matches("http://")).unwrap();
-        write!(
-            stream,
-            "POST /v1/messages HTTP/1.1\r\ncontent-length: {}\r\n\r\n{body}",
-            body.len()
-        )
-        .unwrap();
-        stream.read_to_string(&mut answer).unwrap();
-        answer[9..12].to_owned()
-    };
-    assert_eq!(status(|body| body["max_tokens"] = 5.into()), "200");
-    assert_eq!(
-        status(|body| body["system"][0]["text"] = "other".into()),
-        "400"
-    );
-    assert_eq!(
-        status(|body| body["tools"][0]["description"] = "other".into()),
-        "400"
-    );
-    assert_eq!(
-        status(|body| body["messages"][0]["content"][0]["text"] = "other".into()),
-        "400"
-    );
-    assert_eq!(
-        strict.violations(),
-        ["the thinking block of message 1 is bound to a different conversation"; 3]
-    );
+        *body.pointer_mut(field).unwrap() = value;
+        assert_eq!(post_messages(&server, &body), expected_status, "{field}");
+    }
+
+    let violation = "the thinking block of message 1 is bound to a different conversation";
+    assert_eq!(server.violations(), [violation; 3]);
 }
 
 #[test]
@@ -62,40 +98,42 @@ fn a_server_that_always_fails_gets_five_attempts_with_a_countdown() {
         &lab,
         http_error(502, "bad gateway for openai-key-for-tests"),
     );
+
     let done = lab.run(&["run", "go"]);
-    assert_eq!((done.code, lab.model.seen("").len()), (1, 5));
-    assert!(
-        done.stderr
-            .contains("HTTP 502: bad gateway for [key]; attempt 5 of 5 in 0.0 s"),
-        "{done:?}"
+
+    assert_eq!(done.code, 1);
+    assert_eq!(lab.model.seen("").len(), 5);
+    assert_stderr_contains(
+        &done,
+        "HTTP 502: bad gateway for [key]; attempt 5 of 5 in 0.0 s",
     );
-    assert!(
-        done.stderr.contains("(after 5 attempts)") && !done.stderr.contains("key-for-tests"),
-        "{done:?}"
-    );
+    assert_stderr_contains(&done, "(after 5 attempts)");
+    assert!(!done.stderr.contains("key-for-tests"), "{done:?}");
 }
 
 #[test]
-fn a_server_that_hangs_up_on_every_request_ends_the_run() {
-    let (mut lab, listener) = (
-        Lab::new(),
-        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
-    );
-    lab.env.insert(
-        "OPENAI_BASE_URL".to_owned(),
-        format!("http://{}/v1", listener.local_addr().unwrap()),
-    );
-    std::thread::spawn(move || listener.incoming().for_each(drop));
+fn a_server_that_hangs_up_on_every_request_fails_the_run() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let base_url = format!("http://{}/v1", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for connection in listener.incoming() {
+            drop(connection);
+        }
+    });
+    let mut lab = Lab::new();
+    lab.env.insert("OPENAI_BASE_URL".to_owned(), base_url);
+
     let done = lab.run(&["run", "go"]);
-    assert!(
-        done.code == 1 && done.stderr.contains("cannot reach http://127.0.0.1:"),
-        "{done:?}"
-    );
-    assert!(done.stderr.contains("(after 5 attempts)"), "{done:?}");
+
+    assert_eq!(done.code, 1, "{done:?}");
+    assert_stderr_contains(&done, "cannot reach http://127.0.0.1:");
+    assert_stderr_contains(&done, "(after 5 attempts)");
 }
 
 #[test]
-fn what_cannot_pass_is_not_retried_and_says_what_to_do() {
+fn a_permanent_failure_is_not_retried_and_says_what_to_do() {
+    let no_credit = r#"{"error": {"message": "spent", "code": "insufficient_quota"}}"#;
+    let upstream = r#"{"error": {"message": "upstream", "metadata": {"raw": "THE-CAUSE"}}}"#;
     let long_wait = Answer::Http(
         429,
         "slow down".to_owned(),
@@ -107,25 +145,16 @@ fn what_cannot_pass_is_not_retried_and_says_what_to_do() {
             http_error(404, "no"),
             "check the model's id, openai-chat/mock",
         ),
-        (
-            http_error(
-                429,
-                r#"{"error": {"message": "spent", "code": "insufficient_quota"}}"#,
-            ),
-            "HTTP 429: spent",
-        ),
-        (
-            http_error(
-                400,
-                r#"{"error": {"message": "upstream", "metadata": {"raw": "THE-CAUSE"}}}"#,
-            ),
-            "THE-CAUSE",
-        ),
+        (http_error(429, no_credit), "HTTP 429: spent"),
+        (http_error(400, upstream), "THE-CAUSE"),
         (long_wait, "the server asks to wait 3600 s"),
     ] {
         let lab = Lab::new();
         always_answer(&lab, answer);
-        assert_contains(&run(&lab, &["go"])["error"], advice);
+
+        let result = run(&lab, &["go"]);
+
+        assert_contains(&result["error"], advice);
         assert_eq!(lab.model.seen("").len(), 1);
     }
 }
@@ -133,150 +162,201 @@ fn what_cannot_pass_is_not_retried_and_says_what_to_do() {
 #[test]
 fn an_error_inside_the_stream_is_retried_with_the_same_request() {
     let lab = Lab::new();
-    let overloaded = r#"data: {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}"#;
-    answer_in_order(
-        &lab,
-        vec![Answer::Raw(format!("{overloaded}\n\n")), say("AT-LAST")],
-    );
-    assert_eq!(
-        run(&lab, &[&["go"], &SIGNING[..]].concat())["summary"],
-        "AT-LAST"
-    );
-    assert_eq!(lab.model.seen("")[0].body, lab.model.seen("")[1].body);
+    let error = json!({"type": "overloaded_error", "message": "Overloaded"});
+    let overloaded = raw_events(&[json!({"type": "error", "error": error})]);
+    answer_in_order(&lab, vec![overloaded, say("AT-LAST")]);
+
+    let result = run(&lab, &["go", "--model", SIGNING_MODEL]);
+
+    assert_eq!(result["summary"], "AT-LAST");
+    let requests = lab.model.seen("");
+    assert_eq!(requests[0].body, requests[1].body);
 }
 
 #[test]
-fn a_stream_that_goes_quiet_times_out_with_its_text_kept_and_can_be_resumed() {
+fn a_rate_limit_is_retried_after_the_delay_that_the_body_asks_for() {
+    let lab = Lab::new();
+    let body = json!([{"error": {
+        "message": "You exceeded your current quota",
+        "details": [{}, {"retryDelay": "0.1s"}],
+    }}]);
+    let rate_limit = Answer::Http(429, body.to_string(), String::new());
+    answer_in_order(&lab, vec![rate_limit, say("AT-LAST")]);
+
+    let done = lab.run(&["run", "go"]);
+
+    assert_eq!(done.stdout, "AT-LAST\n", "{done:?}");
+    assert_stderr_contains(&done, "attempt 2 of 5 in 0.1 s");
+}
+
+#[test]
+fn a_stalled_stream_times_out_with_its_text_kept_and_can_be_resumed() {
     for model in MODELS {
         let lab = Lab::new();
         write_user_settings(&lab, "limits: {stream_timeout: 2}");
         lab.model
             .script("", [stall("HALF-AN-ANSWER"), say("THE-REST")]);
-        let result = run(&lab, &["go", "--model", model]);
-        assert_eq!(
-            (&result["status"], &result["summary"]),
-            (&json!("failed"), &json!("HALF-AN-ANSWER"))
-        );
-        assert_contains(&result["error"], "the server sent nothing for 2 s");
+
+        let stalled = run(&lab, &["go", "--model", model]);
         write_user_settings(&lab, "");
-        assert_eq!(
-            run(&lab, &["go on", "--model", model, "--resume", "last"])["summary"],
-            "THE-REST"
-        );
+        let resumed = run(&lab, &["go on", "--model", model, "--resume", "last"]);
+
+        assert_eq!(stalled["status"], "failed");
+        assert_eq!(stalled["summary"], "HALF-AN-ANSWER");
+        assert_contains(&stalled["error"], "the server sent nothing for 2 s");
+        assert_eq!(resumed["summary"], "THE-REST");
     }
 }
 
 #[test]
-fn refused_parameters_are_lowered_dropped_or_respelled_and_stay_so() {
+fn refused_parameters_are_lowered_dropped_or_renamed_for_the_rest_of_the_run() {
     let lab = Lab::new();
-    parameters(
+    define_writer(
         &lab,
-        "provider-openai-chat",
         "model: gpt-4o-2024-08-06, max_tokens: 200000, temperature: 0.2",
     );
-    let answers = vec![
-        http_error(400, "'temperature' is not supported with this model"),
-        http_error(
-            400,
-            "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead",
-        ),
-        http_error(
-            400,
-            "max_completion_tokens: 200000 > 16384, the most for gpt-4o-2024-08-06",
-        ),
-        call("list_dir", json!({})),
-    ];
+    let mut answers = Vec::new();
+    for message in [
+        "'temperature' is not supported with this model",
+        "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead",
+        "max_completion_tokens: 200000 > 16384, the most for gpt-4o-2024-08-06",
+    ] {
+        answers.push(http_error(400, message));
+    }
+    answers.push(list_dir());
     answer_in_order(&lab, answers);
+
     let result = run(
         &lab,
         &["writer", "go", "--model", "openai-chat/gpt-4o-2024-08-06"],
     );
+
     assert_contains(&result["transcript"], "writes at most 16384 tokens");
-    let sent = |at: usize| {
-        let body = &lab.model.seen("")[at].body;
-        json!([
-            body["temperature"],
-            body["max_tokens"],
-            body["max_completion_tokens"]
-        ])
-    };
-    assert_eq!(
-        [sent(0), sent(4)],
-        [json!([0.2, 200_000, null]), json!([null, null, 16_384])]
-    );
+    let requests = lab.model.seen("");
+    let first = &requests[0].body;
+    assert_eq!(first["temperature"], 0.2);
+    assert_eq!(first["max_tokens"], 200_000);
+    assert_eq!(first["max_completion_tokens"], Value::Null);
+    let after_the_call = &requests[4].body;
+    assert_eq!(after_the_call["temperature"], Value::Null);
+    assert_eq!(after_the_call["max_tokens"], Value::Null);
+    assert_eq!(after_the_call["max_completion_tokens"], 16_384);
+}
+
+#[test]
+fn an_output_limit_that_fills_the_window_is_lowered_and_nothing_is_compacted() {
+    let lab = Lab::new();
+    define_writer(&lab, "max_tokens: 200000");
+    let message = "This endpoint's maximum context length is 131072 tokens. \
+                   However, you requested about 202000 tokens";
+    answer_in_order(&lab, vec![http_error(400, message), say("FITS")]);
+
+    let result = run(&lab, &["writer", "go"]);
+
+    assert_eq!(result["summary"], "FITS");
+    assert_eq!(lab.model.last("").body["max_tokens"], 32768);
+}
+
+#[test]
+fn rejected_signatures_fail_a_round_of_calls_and_the_next_message_continues_from_a_summary() {
+    for message in [
+        "Invalid `signature` in `thinking` block",
+        "The encrypted content for item rs_1 could not be verified",
+    ] {
+        let lab = Lab::new();
+        let reject = || http_error(400, message);
+        answer_in_order(
+            &lab,
+            vec![
+                list_dir(),
+                reject(),
+                reject(),
+                say("THE-SUMMARY"),
+                say("ONWARD"),
+            ],
+        );
+
+        let failed = run(&lab, &["go", "--model", SIGNING_MODEL]);
+        let resumed = run(
+            &lab,
+            &["more", "--resume", "last", "--model", SIGNING_MODEL],
+        );
+
+        assert_contains(&failed["error"], message);
+        assert_eq!(resumed["summary"], "ONWARD");
+        assert_contains(
+            &resumed["transcript"],
+            "does not accept the history's signed thinking",
+        );
+        let last_request = lab.model.last("");
+        assert!(last_request.user().contains("THE-SUMMARY"));
+        assert_eq!(last_request.turn(), 0);
+    }
 }
 
 #[test]
 fn a_provider_from_settings_is_called_at_its_address_and_priced() {
     let lab = Lab::new();
-    let provider = format!(
-        "providers: {{house: {{protocol: messages, base_url: '{}'}}}}",
-        lab.model.url
-    );
-    write_user_settings(
-        &lab,
-        &format!("{provider}\nmodels: {{house/big: {{price: {{input: 10000, output: 100000}}}}}}"),
-    );
-    let usage = &run(&lab, &["go", "--model", "house/big"])["usage"];
+    let config = json!({
+        "providers": {"house": {"protocol": "messages", "base_url": lab.model.url}},
+        "models": {"house/big": {"price": {"input": 10_000, "output": 100_000}}},
+    });
+    write_user_settings(&lab, &config.to_string());
+
+    let result = run(&lab, &["go", "--model", "house/big"]);
+
     assert_eq!(
-        *usage,
+        result["usage"],
         json!({"inputTokens": 100, "outputTokens": 10, "cost": 2.0})
     );
     assert_eq!(lab.model.last("").protocol, "messages");
 }
 
 #[test]
-fn a_run_goes_on_under_any_other_protocol() {
+fn a_run_can_be_resumed_under_any_other_protocol() {
     let lab = Lab::new();
-    let look = || call("list_dir", json!({}));
-    lab.model.script(
-        "",
-        [
-            look(),
-            say("ONE"),
-            look(),
-            say("TWO"),
-            look(),
-            say("THREE"),
-            say("FOUR"),
-        ],
-    );
+    let mut answers = Vec::new();
+    for text in ["ONE", "TWO", "THREE"] {
+        answers.extend([list_dir(), say(text)]);
+    }
+    answers.push(say("FOUR"));
+    lab.model.script("", answers);
     run(&lab, &["go", "--model", MODELS[0]]);
-    for (model, answer) in [
+
+    for (model, expected) in [
         (MODELS[1], "TWO"),
         (MODELS[2], "THREE"),
         (MODELS[0], "FOUR"),
     ] {
-        assert_eq!(
-            run(&lab, &["more", "--model", model, "--resume", "last"])["summary"],
-            answer
-        );
+        let result = run(&lab, &["more", "--model", model, "--resume", "last"]);
+        assert_eq!(result["summary"], expected);
     }
 }
 
 #[test]
-fn local_says_what_is_missing() {
+fn the_local_provider_says_what_is_missing() {
     let mut lab = Lab::new();
     lab.write("tiny.gguf", "");
     lab.env
         .insert("PATH".to_owned(), lab.path("bin").display().to_string());
-    assert_contains(
-        &run(&lab, &["go", "--model", "local/none.gguf"])["error"],
-        "there is no file",
-    );
-    assert_contains(
-        &run(&lab, &["go", "--model", "local/tiny.gguf"])["error"],
-        "install llama.cpp",
-    );
+
+    let without_model = run(&lab, &["go", "--model", "local/none.gguf"]);
+    let without_server = run(&lab, &["go", "--model", "local/tiny.gguf"]);
+
+    assert_contains(&without_model["error"], "there is no file");
+    assert_contains(&without_server["error"], "install llama.cpp");
 }
 
 #[test]
 fn models_and_doctor_say_what_is_set_up() {
     let lab = Lab::new();
-    let (offers, checks) = (lab.json(&["models"]), lab.json(&["doctor"]));
-    assert_contains(&offers[0]["models"], "anthropic/claude-sonnet-5-5");
+
+    let providers = lab.json(&["models"]);
+    let checks = lab.json(&["doctor"]);
+
+    assert_contains(&providers[0]["models"], "anthropic/claude-sonnet-5-5");
     assert_contains(
-        &offers,
+        &providers,
         r#""provider":"openrouter","advice":"set OPENROUTER_API_KEY""#,
     );
     assert_contains(
@@ -286,136 +366,79 @@ fn models_and_doctor_say_what_is_set_up() {
     assert!(!checks.to_string().contains("key-for-tests"));
 }
 
-#[test]
-fn a_call_with_a_bad_name_or_bad_arguments_gets_an_error_and_is_replayed_in_a_form_that_servers_accept()
- {
-    let made = [("a", "no such.tool", "{}"), ("b", "list_dir", "{\"path")];
-    let pieces =
-        made.map(|(id, name, arguments)| json!({"id": id, "function": {"name": name, "arguments": arguments}}));
-    let chat =
-        json!({"choices": [{"delta": {"tool_calls": pieces}, "finish_reason": "tool_calls"}]});
-    let items = made.map(
-        |(id, name, arguments)| json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}),
-    );
-    let responses = json!({"type": "response.completed", "response": {"output": items}});
-    let blocks = made.iter().enumerate().flat_map(|(index, (id, name, arguments))| {
+fn malformed_calls_in_messages() -> Answer {
+    let mut events = Vec::new();
+    for (index, (id, name, arguments)) in MALFORMED_CALLS.into_iter().enumerate() {
         let block = json!({"type": "tool_use", "id": id, "name": name});
-        [
-            json!({"type": "content_block_start", "index": index, "content_block": block}),
-            json!({"type": "content_block_delta", "index": index, "delta": {"partial_json": arguments}}),
-        ]
+        let delta = json!({"partial_json": arguments});
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
+        events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+    }
+    events.push(json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}));
+    events.push(json!({"type": "message_stop"}));
+    raw_events(&events)
+}
+
+fn malformed_calls_in_responses() -> Answer {
+    let items = MALFORMED_CALLS.map(|(id, name, arguments)| {
+        json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
     });
-    let ending = [
-        json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
-        json!({"type": "message_stop"}),
-    ];
-    for (model, events) in
-        MODELS
-            .into_iter()
-            .zip([blocks.chain(ending).collect(), vec![responses], vec![chat]])
-    {
-        let lab = Lab::new();
-        lab.model.script(
-            "",
-            [Answer::Raw(
-                events
-                    .iter()
-                    .map(|event| format!("data: {event}\n\n"))
-                    .collect(),
-            )],
-        );
-        run(&lab, &["go", "--model", model]);
-        let last = lab.model.last("");
-        assert!(
-            last.results()[0].contains("`no such.tool`")
-                && last.results()[1].contains("not a JSON object")
-        );
-        let none = if model == MODELS[0] {
-            r#""input":{}"#
-        } else {
-            r#""arguments":"{}""#
-        };
-        ["unknown", "list_dir"]
-            .iter()
-            .for_each(|name| assert_contains(&last.body, &format!(r#""name":"{name}",{none}"#)));
+    raw_events(&[json!({"type": "response.completed", "response": {"output": items}})])
+}
+
+fn malformed_calls_in_chat() -> Answer {
+    let mut calls = Vec::new();
+    for (id, name, arguments) in MALFORMED_CALLS {
+        calls.push(json!({"id": id, "function": {"name": name, "arguments": arguments}}));
     }
+    let choice = json!({"delta": {"tool_calls": calls}, "finish_reason": "tool_calls"});
+    raw_events(&[json!({"choices": [choice]})])
 }
 
 #[test]
-fn a_quota_for_the_minute_is_waited_out_as_the_body_asks() {
-    let lab = Lab::new();
-    let error = json!([{"error": {"message": "You exceeded your current quota", "details": [{}, {"retryDelay": "0.1s"}]}}]);
-    answer_in_order(
-        &lab,
-        vec![
-            Answer::Http(429, error.to_string(), String::new()),
-            say("AT-LAST"),
-        ],
-    );
-    let done = lab.run(&["run", "go"]);
-    assert!(
-        done.stdout == "AT-LAST\n" && done.stderr.contains("attempt 2 of 5 in 0.1 s"),
-        "{done:?}"
-    );
-}
-
-#[test]
-fn a_limit_on_output_that_fills_the_window_is_lowered_and_nothing_is_compacted() {
-    let lab = Lab::new();
-    parameters(&lab, "provider-openai-chat", "max_tokens: 200000");
-    let message = "This endpoint's maximum context length is 131072 tokens. However, you requested about 202000 tokens";
-    answer_in_order(&lab, vec![http_error(400, message), say("FITS")]);
-    assert_eq!(run(&lab, &["writer", "go"])["summary"], "FITS");
-    assert_eq!(lab.model.last("").body["max_tokens"], 32768);
-}
-
-#[test]
-fn refused_signatures_fail_a_round_of_calls_and_the_next_message_goes_on_from_a_summary() {
-    for message in [
-        "Invalid `signature` in `thinking` block",
-        "The encrypted content for item rs_1 could not be verified",
+fn a_malformed_call_gets_an_error_and_is_sent_back_in_a_form_that_servers_accept() {
+    for (model, answer, empty_arguments) in [
+        (
+            "anthropic/mock",
+            malformed_calls_in_messages(),
+            r#""input":{}"#,
+        ),
+        (
+            "openai/mock",
+            malformed_calls_in_responses(),
+            r#""arguments":"{}""#,
+        ),
+        (
+            "openai-chat/mock",
+            malformed_calls_in_chat(),
+            r#""arguments":"{}""#,
+        ),
     ] {
-        let (lab, refused) = (Lab::new(), http_error(400, message));
-        answer_in_order(
-            &lab,
-            vec![
-                call("list_dir", json!({})),
-                refused.clone(),
-                refused,
-                say("THE-SUMMARY"),
-                say("ONWARD"),
-            ],
-        );
-        assert_contains(
-            &run(&lab, &[&["go"], &SIGNING[..]].concat())["error"],
-            message,
-        );
-        let result = run(
-            &lab,
-            &[&["more", "--resume", "last"], &SIGNING[..]].concat(),
-        );
-        assert_eq!(result["summary"], "ONWARD");
-        assert_contains(
-            &result["transcript"],
-            "does not accept the history's signed thinking",
-        );
-        assert!(
-            lab.model.last("").user().contains("THE-SUMMARY") && lab.model.last("").turn() == 0
-        );
+        let lab = Lab::new();
+        lab.model.script("", [answer]);
+
+        run(&lab, &["go", "--model", model]);
+
+        let request = lab.model.last("");
+        assert!(request.results()[0].contains("`no such.tool`"));
+        assert!(request.results()[1].contains("not a JSON object"));
+        for name in ["unknown", "list_dir"] {
+            assert_contains(
+                &request.body,
+                &format!(r#""name":"{name}",{empty_arguments}"#),
+            );
+        }
     }
 }
 
 #[test]
-fn a_turn_that_ends_without_a_word_says_so() {
+fn a_turn_that_ends_without_any_text_says_so() {
     let lab = Lab::new();
     lab.model
         .script("", [Answer::Raw("data: [DONE]\n\n".to_owned())]);
+
     let done = lab.run(&["run", "go"]);
-    assert!(
-        done.code == 0
-            && done
-                .stderr
-                .contains("the model ended its turn without an answer"),
-        "{done:?}"
-    );
+
+    assert_eq!(done.code, 0, "{done:?}");
+    assert_stderr_contains(&done, "the model ended its turn without an answer");
 }
