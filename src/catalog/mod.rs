@@ -35,7 +35,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chain::Chain;
-use change::Change;
+pub use change::Change;
 pub use collection::Collection;
 pub use entry::{Entry, Health, Listing};
 pub use git::GitSource;

@@ -1,283 +1,305 @@
-//! What acts on the file at hand: editing it, making and overriding definitions, fixes, and the list of problems.
+//! Commands that create and change definitions: editing, creating, overriding, fixing, scanning,
+//! and the list of problems.
+//!
+//! Most are a short series of dialogs and jobs. Each step is a [`Message`] that carries all that
+//! the next step needs, so this part has no state.
 
-use std::path::PathBuf;
+use std::cmp::Reverse;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use super::app::App;
 use super::dialog::Dialog;
-use super::effect::Effect;
 use super::focus::Focus;
-use super::inspector::Tab;
-use super::library::{Pane, Subject};
+use super::outbox::Outbox;
+use super::project::ProjectStatus;
+use super::request::{Io, Request};
 use super::rich::paint::{MUTED, PLAIN, Paint, WARNING};
-use super::rich::{line, span};
+use super::rich::{Span, line, span};
+use super::shared::Shared;
+use super::subject::{Pane, Subject};
+use super::tab::Tab;
 use crate::catalog::author::{self, DIALECTS, Scope};
 use crate::catalog::{Listing, definitions_under};
 use crate::definition::{Diagnostic, Dialect, Kind, Origin, Owner};
 use crate::dialect::is_skill_file;
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::text::count;
 use crate::{disk, lint};
 
+/// Where a new definition or a copy can go, with the label of each place.
 const SCOPES: [(Scope, &str); 2] = [
     (Scope::Project, "This project"),
     (Scope::User, "Your own folder"),
 ];
 
-impl App {
-    /// On a panel that is its agent, and elsewhere the selection.
-    pub fn listing_at_hand(&self) -> Option<&Listing> {
-        let talk = self.talk().filter(|talk| {
-            !self.focus.is_in_library()
-                && (talk.current != crate::protocol::ROOT || self.subject.path().is_none())
-        });
-        talk.map_or(Some(self.subject.clone()), |talk| {
-            self.agent_of(talk, talk.current)
-        })?
-        .listing(&self.catalog)
-    }
+/// The editor in which to open a file.
+#[derive(Clone, Copy)]
+pub enum EditorKind {
+    BuiltIn,
+    /// The one in `$VISUAL` or `$EDITOR`.
+    External,
+}
 
-    pub fn file_at_hand(&self) -> Option<PathBuf> {
-        let opened = self
-            .inspector
-            .file()
-            .filter(|_| self.talk().is_none())
-            .map(PathBuf::as_path);
-        opened
-            .or(self.listing_at_hand().map(|listing| &*listing.origin.path))
-            .or(self.subject.path())
-            .map(ToOwned::to_owned)
-    }
+pub enum Message {
+    // Creating a definition, step by step.
+    AskName(Kind),
+    AskLocation(Kind, String),
+    Create {
+        kind: Kind,
+        name: String,
+        dialect: Dialect,
+        scope: Scope,
+    },
+    /// Copy a definition, and open the copy if an editor is given.
+    Copy(Box<Listing>, Scope, Option<EditorKind>),
+    /// A definition was created or copied, and is to be opened if an editor is given.
+    Written(PathBuf, Option<EditorKind>),
 
-    /// What is bundled or fetched is copied first.
-    pub fn edit_at_hand(&mut self, edit: fn(&mut Self, PathBuf, u32)) {
-        match (
-            self.listing_at_hand()
-                .filter(|listing| is_read_only(&listing.origin))
-                .cloned(),
-            self.file_at_hand(),
-        ) {
-            (Some(listing), _) => self.offer_copy(listing, move |app, path| edit(app, path, 1)),
-            (_, Some(path)) => edit(self, path, 1),
-            _ => {}
+    // Choices in the list of problems.
+    OpenDraft(PathBuf),
+    OpenFinding(Box<Diagnostic>),
+
+    /// This many findings were fixed.
+    Fixed(usize),
+    /// A scan found this many new definitions.
+    Scanned(usize),
+}
+
+/// Opens a file in an editor. If `listing` is bundled or fetched, offers to edit a copy instead.
+pub fn edit(
+    path: PathBuf,
+    listing: Option<&Listing>,
+    editor: EditorKind,
+    shared: &Shared,
+    out: &mut Outbox<Message>,
+) {
+    match listing {
+        Some(listing) if is_read_only(&listing.origin) => {
+            out.open_dialog(copy_dialog(listing, Some(editor)));
         }
-    }
-
-    pub fn edit_outside(&mut self, path: PathBuf) {
-        let env = self.catalog.env();
-        match env.get("VISUAL").or(env.get("EDITOR")) {
-            Some(editor) => self.effects.push(Effect::Edit(editor.to_owned(), path)),
-            None => self
-                .complain(&Error::new("no editor of your own is set").hint("set VISUAL or EDITOR")),
-        }
-    }
-
-    pub fn come_back_from(&mut self, editor: &str, ended: std::io::Result<ExitStatus>) {
-        self.come_back();
-        match ended {
-            Ok(status) if status.success() => {}
-            Ok(status) => self.complain(&Error::new(format!("`{editor}` ended with {status}"))),
-            Err(error) => self.complain(&Error::new(format!("`{editor}` did not start: {error}"))),
-        }
-    }
-
-    pub fn make_new(&mut self) {
-        match self.panes.current {
-            Pane::Agents => self.ask_name(Kind::Agent),
-            Pane::Skills => self.ask_name(Kind::Skill),
-            _ => {
-                let kinds = Dialog::menu("New", Vec::new())
-                    .choice("Agent", "", |app| app.ask_name(Kind::Agent));
-                self.dialog = Some(kinds.choice("Skill", "", |app| app.ask_name(Kind::Skill)));
-            }
-        }
-    }
-
-    pub fn override_at_hand(&mut self) {
-        if let Some(listing) = self.listing_at_hand().cloned() {
-            self.offer_copy(listing, |app, path| {
-                app.tell(format!("copied to {}", app.catalog.env().show(&path)))
-            });
-        }
-    }
-
-    pub fn fixes(&self) -> Vec<Diagnostic> {
-        if let Some(editor) = &self.editor {
-            return editor.fixes();
-        }
-        let path = self
-            .listing_at_hand()
-            .filter(|listing| !is_read_only(&listing.origin))
-            .map(|listing| &listing.origin.path);
-        self.survey
-            .findings
-            .iter()
-            .filter(|found| found.fix.is_some() && Some(&found.path) == path)
-            .cloned()
-            .collect()
-    }
-
-    /// The findings are made anew, since a fix names its lines and the file may have changed.
-    pub fn fix_at_hand(&mut self) {
-        let Some(subject) = self.listing_at_hand().map(Subject::of) else {
-            return;
-        };
-        let library = self.engine.library.clone();
-        let work = move |_: &_| {
-            let catalog = library.reload();
-            lint::fix(
-                &subject
-                    .listing(&catalog)
-                    .map(|listing| lint::findings(&catalog, listing, None))
-                    .unwrap_or_default(),
-            )
-        };
-        self.change_files(work, |app, fixed| {
-            app.tell(format!("fixed {}", count(fixed, "finding")))
-        });
-    }
-
-    pub fn list_problems(&mut self) {
-        let (env, mut dialog) = (self.catalog.env(), Dialog::picker("Problems").wide());
-        for path in self.survey.drafts.clone() {
-            dialog.add(
-                span(format!("! {}", env.show(&path)), WARNING),
-                "has unsaved text",
-                move |app| app.open_editor(path, 1),
-            );
-        }
-        let mut findings = self.survey.findings.clone();
-        findings.sort_by_key(|found| std::cmp::Reverse(found.severity()));
-        for found in findings {
-            let (mark, paint) = Paint::of_severity(found.severity());
-            // The folder tells one SKILL.md from another.
-            let parts = if is_skill_file(&found.path) { 2 } else { 1 };
-            let file: PathBuf = found
-                .path
-                .iter()
-                .skip(found.path.iter().count().saturating_sub(parts))
-                .collect();
-            let place = span(format!("{mark} {}:{}", file.display(), found.line), paint);
-            dialog.add(place, &found.message.clone(), move |app| {
-                app.jump_to(&found)
-            });
-        }
-        match self.survey.findings.is_empty() && self.survey.drafts.is_empty() {
-            true => self.tell("no problems"),
-            false => self.dialog = Some(dialog),
-        }
-    }
-
-    pub fn scan(&mut self) {
-        let library = self.engine.library.clone();
-        self.tell("scanning the project…");
-        let work = move || {
-            let (catalog, project) = (library.current(), &library.env.project);
-            let mut found = definitions_under(project, project);
-            found.retain(|(_, path)| catalog.listing_at(path).is_none());
-            (found.len(), library.adopt(found)).0
-        };
-        self.work(work, |app, found| {
-            app.take_snapshot();
-            app.tell(format!(
-                "found {} outside the usual folders",
-                count(found, "definition")
-            ));
-        });
-    }
-
-    fn jump_to(&mut self, found: &Diagnostic) {
-        let listing = self.catalog.listing_at(&found.path).cloned();
-        if let Some(listing) = &listing {
-            self.select(Subject::of(listing));
-            (self.inspector.tab, self.focus) = (Tab::Source, Focus::Main);
-        }
-        if !listing.is_some_and(|listing| is_read_only(&listing.origin)) {
-            self.open_editor(found.path.to_path_buf(), found.line);
-        }
-    }
-
-    fn ask_name(&mut self, kind: Kind) {
-        let rule = vec![line(
-            "Its name, in lower-case letters, digits and hyphens:",
-            MUTED,
-        )];
-        self.dialog = Some(Dialog::question(
-            format!("New {kind}"),
-            rule,
-            "",
-            move |app, name| app.ask_place(kind, name.trim().to_owned()),
-        ));
-    }
-
-    fn ask_place(&mut self, kind: Kind, name: String) {
-        let mut dialog = Dialog::picker(format!("Where, and for which tool, is {name}?"));
-        for (dialect, (scope, place)) in DIALECTS
-            .iter()
-            .flat_map(|dialect| SCOPES.map(|scope| (*dialect, scope)))
-        {
-            let (name, note) = (
-                name.clone(),
-                if dialect == Dialect::Greenroom {
-                    "with rules"
-                } else {
-                    ""
-                },
-            );
-            dialog.add(
-                span(format!("{place}, {dialect}"), PLAIN),
-                if kind == Kind::Agent { note } else { "" },
-                move |app| {
-                    let create = move |catalog: &crate::catalog::Catalog| {
-                        author::create(kind, &name, dialect, scope, catalog.env())
-                    };
-                    app.change_files(create, |app, path| {
-                        app.select_file(&path);
-                        app.open_editor(path, 1);
-                    });
-                },
-            );
-        }
-        self.dialog = Some(dialog);
-    }
-
-    fn offer_copy(
-        &mut self,
-        listing: Listing,
-        then: impl FnOnce(&mut Self, PathBuf) + Copy + Send + 'static,
-    ) {
-        let why = match is_read_only(&listing.origin) {
-            true => {
-                format!(
-                    "It is {}, and stays as it is. A copy takes its name, and is yours to change.",
-                    listing.source
-                )
-            }
-            false => "Whichever of the two is found first takes the name.".to_owned(),
-        };
-        let menu = Dialog::menu(format!("Copy {} to", listing.name), vec![line(why, PLAIN)]);
-        self.dialog = Some(SCOPES.into_iter().fold(menu, |dialog, (scope, place)| {
-            let listing = listing.clone();
-            dialog.choice(place, "", move |app| {
-                app.change_files(
-                    move |catalog| author::copy(&listing, scope, catalog.env()),
-                    move |app, path| {
-                        app.select_file(&path);
-                        then(app, path);
-                    },
-                );
-            })
-        }));
-    }
-
-    fn select_file(&mut self, path: &std::path::Path) {
-        if let Some(subject) = self.catalog.listing_at(path).map(Subject::of) {
-            self.select(subject);
-        }
-        self.focus = Focus::Library;
+        _ => open_in(editor, path, shared, out),
     }
 }
 
+/// Turns an external editor's failure into an error.
+pub fn check_editor_exit(command: &str, status: io::Result<ExitStatus>) -> Result<()> {
+    match status {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(Error::new(format!("`{command}` ended with {status}"))),
+        Err(error) => Err(Error::new(format!("`{command}` did not start: {error}"))),
+    }
+}
+
+/// Starts creating a definition of the kind that `pane` lists, or else asks for the kind.
+pub fn create(pane: Pane, out: &mut Outbox<Message>) {
+    let dialog = match pane {
+        Pane::Agents => name_dialog(Kind::Agent),
+        Pane::Skills => name_dialog(Kind::Skill),
+        _ => {
+            let mut dialog = Dialog::menu("New", Vec::new());
+            dialog.add_choice("Agent", "", Message::AskName(Kind::Agent));
+            dialog.add_choice("Skill", "", Message::AskName(Kind::Skill));
+            dialog
+        }
+    };
+    out.open_dialog(dialog);
+}
+
+/// Offers to copy a definition to the project or to the user's folder.
+pub fn offer_override(listing: &Listing, out: &mut Outbox<Message>) {
+    out.open_dialog(copy_dialog(listing, None));
+}
+
+/// Returns whether a definition's file is writable and has findings with a fix.
+pub fn can_fix(listing: &Listing, project: &ProjectStatus) -> bool {
+    let is_fixable =
+        |finding: &Diagnostic| finding.fix.is_some() && finding.path == listing.origin.path;
+    !is_read_only(&listing.origin) && project.findings().iter().any(is_fixable)
+}
+
+/// Applies a definition's fixes. It is linted again first, because a fix refers to line numbers
+/// and the file may have changed.
+pub fn fix(listing: &Listing, shared: &Shared, out: &mut Outbox<Message>) {
+    let subject = Subject::of(listing);
+    let library = shared.library();
+    out.change_files(move |_| {
+        let catalog = library.reload();
+        let findings = match subject.listing(&catalog) {
+            Some(listing) => lint::findings(&catalog, listing, None),
+            None => Vec::new(),
+        };
+        lint::fix(&findings).map(Message::Fixed)
+    });
+}
+
+/// Lists the leftover drafts, and then all findings with the most severe first.
+pub fn list_problems(project: &ProjectStatus, shared: &Shared, out: &mut Outbox<Message>) {
+    if project.findings().is_empty() && project.drafts().is_empty() {
+        out.show_status("no problems");
+        return;
+    }
+    let mut dialog = Dialog::picker("Problems").full_width();
+    for path in project.drafts() {
+        let label = span(format!("! {}", shared.catalog.env().show(path)), WARNING);
+        dialog.add_styled_choice(label, "has unsaved text", Message::OpenDraft(path.clone()));
+    }
+    let mut findings: Vec<_> = project.findings().iter().collect();
+    findings.sort_by_key(|finding| Reverse(finding.severity()));
+    for finding in findings {
+        let open = Message::OpenFinding(Box::new(finding.clone()));
+        dialog.add_styled_choice(location(finding), &finding.message, open);
+    }
+    out.open_dialog(dialog);
+}
+
+/// Searches the whole project for definitions, and adds them to the library.
+pub fn scan(shared: &Shared, out: &mut Outbox<Message>) {
+    out.show_status("scanning the project…");
+    let library = shared.library();
+    out.spawn_blocking(move || {
+        let catalog = library.current();
+        let project = &library.env.project;
+        let mut definitions = definitions_under(project, project);
+        definitions.retain(|(_, path)| catalog.listing_at(path).is_none());
+        let new_count = definitions.len();
+        library.adopt(definitions);
+        Message::Scanned(new_count)
+    });
+}
+
+pub fn update(message: Message, shared: &Shared, out: &mut Outbox<Message>) {
+    match message {
+        Message::AskName(kind) => out.open_dialog(name_dialog(kind)),
+        Message::AskLocation(kind, name) => out.open_dialog(location_dialog(kind, &name)),
+        Message::Create {
+            kind,
+            name,
+            dialect,
+            scope,
+        } => out.change_files(move |catalog| {
+            let path = author::create(kind, &name, dialect, scope, catalog.env())?;
+            Ok(Message::Written(path, Some(EditorKind::BuiltIn)))
+        }),
+        Message::Copy(listing, scope, editor) => out.change_files(move |catalog| {
+            let path = author::copy(&listing, scope, catalog.env())?;
+            Ok(Message::Written(path, editor))
+        }),
+        Message::Written(path, editor) => {
+            select_file(&path, shared, out);
+            match editor {
+                Some(editor) => open_in(editor, path, shared, out),
+                None => out.show_status(format!("copied to {}", shared.catalog.env().show(&path))),
+            }
+        }
+        Message::OpenDraft(path) => open_in(EditorKind::BuiltIn, path, shared, out),
+        Message::OpenFinding(finding) => open_finding(&finding, shared, out),
+        Message::Fixed(fixed) => out.show_status(format!("fixed {}", count(fixed, "finding"))),
+        Message::Scanned(new_count) => {
+            out.request(Request::TakeSnapshot);
+            let definitions = count(new_count, "definition");
+            out.show_status(format!("found {definitions} outside the usual folders"));
+        }
+    }
+}
+
+fn open_in(editor: EditorKind, path: PathBuf, shared: &Shared, out: &mut Outbox<Message>) {
+    match editor {
+        EditorKind::BuiltIn => out.request(Request::OpenEditor { path, line: 1 }),
+        EditorKind::External => {
+            let env = shared.catalog.env();
+            let Some(command) = env.get("VISUAL").or(env.get("EDITOR")) else {
+                let error = Error::new("no external editor is set").hint("set VISUAL or EDITOR");
+                out.show_error(&error);
+                return;
+            };
+            let command = command.to_owned();
+            out.io(Io::ExternalEditor { command, path });
+        }
+    }
+}
+
+fn select_file(path: &Path, shared: &Shared, out: &mut Outbox<Message>) {
+    if let Some(listing) = shared.catalog.listing_at(path) {
+        out.request(Request::Select(Subject::of(listing)));
+    }
+    out.request(Request::Focus(Focus::Library));
+}
+
+/// Shows a finding's definition, and opens the editor at its line unless the file is read-only.
+fn open_finding(finding: &Diagnostic, shared: &Shared, out: &mut Outbox<Message>) {
+    if let Some(listing) = shared.catalog.listing_at(&finding.path) {
+        out.request(Request::Select(Subject::of(listing)));
+        out.request(Request::SelectTab(Tab::Source));
+        out.request(Request::Focus(Focus::Main));
+        if is_read_only(&listing.origin) {
+            return;
+        }
+    }
+    out.request(Request::OpenEditor {
+        path: finding.path.to_path_buf(),
+        line: finding.line,
+    });
+}
+
+/// Returns a finding's severity mark, file name and line.
+fn location(finding: &Diagnostic) -> Span {
+    // Every skill's file is called SKILL.md, so its folder is shown too.
+    let shown_components = if is_skill_file(&finding.path) { 2 } else { 1 };
+    let hidden_components = finding.path.iter().count().saturating_sub(shown_components);
+    let file: PathBuf = finding.path.iter().skip(hidden_components).collect();
+    let (mark, paint) = Paint::of_severity(finding.severity());
+    span(format!("{mark} {}:{}", file.display(), finding.line), paint)
+}
+
+fn name_dialog(kind: Kind) -> Dialog<Message> {
+    let prompt = line(
+        "Its name, in lower-case letters, digits and hyphens:",
+        MUTED,
+    );
+    Dialog::question(format!("New {kind}"), vec![prompt], move |name| {
+        Message::AskLocation(kind, name.trim().to_owned())
+    })
+}
+
+/// Asks for the scope and the dialect of a new definition.
+fn location_dialog(kind: Kind, name: &str) -> Dialog<Message> {
+    let mut dialog = Dialog::picker(format!("Where should {name} go, and for which tool?"));
+    for &dialect in DIALECTS.iter() {
+        let has_rules = kind == Kind::Agent && dialect == Dialect::Greenroom;
+        let note = if has_rules { "with rules" } else { "" };
+        for (scope, place) in SCOPES {
+            let create = Message::Create {
+                kind,
+                name: name.to_owned(),
+                dialect,
+                scope,
+            };
+            dialog.add_choice(&format!("{place}, {dialect}"), note, create);
+        }
+    }
+    dialog
+}
+
+fn copy_dialog(listing: &Listing, editor: Option<EditorKind>) -> Dialog<Message> {
+    let explanation = if is_read_only(&listing.origin) {
+        format!(
+            "It is {} and read-only. A copy overrides it, and you can edit the copy.",
+            listing.source
+        )
+    } else {
+        "Both will have the same name. The one that is found first is used.".to_owned()
+    };
+    let title = format!("Copy {} to", listing.name);
+    let mut dialog = Dialog::menu(title, vec![line(explanation, PLAIN)]);
+    for (scope, place) in SCOPES {
+        let copy = Message::Copy(Box::new(listing.clone()), scope, editor);
+        dialog.add_choice(place, "", copy);
+    }
+    dialog
+}
+
+/// Returns whether a definition is bundled with greenroom or fetched from a git source.
 fn is_read_only(origin: &Origin) -> bool {
     disk::is_bundled(&origin.path) || matches!(origin.owner, Owner::Remote(_))
 }

@@ -1,329 +1,423 @@
-//! The one kind of box that lies over the rest: text to read, choices to pick from, a line to type, or several of these.
+//! The box that lies over the rest of the screen.
+//!
+//! A dialog has up to three sections, from the top: text to read, a line to type in, and choices.
+//! It knows nothing of what it is used for. Each choice carries a message of type `M`, which the
+//! dialog hands back when it closes.
 
-use ratatui::layout::{Margin, Position, Rect};
+use ratatui::layout::{Margin, Rect};
 
 use super::actions::{Action, Context};
-use super::app::App;
 use super::canvas::{Canvas, inside, row_of, split_bottom, split_top};
-use super::effect::Then;
+use super::input::{Mouse, TextInput, movement};
+use super::job::Wrap;
 use super::keymap::Keymap;
-use super::rich::paint::*;
-use super::rich::{Line, Span, span, width};
+use super::rich::paint::{ACCENT, MUTED, PLAIN, SELECTED};
+use super::rich::{Line, Span, line, span, width};
 use super::widget::{Cursor, Field, Move, Pager, best_first};
 
-const WIDEST: u16 = 104;
+const MAX_WIDTH: u16 = 104;
+/// The most choices that are in view at once in a dialog without text.
+const MAX_LIST_ROWS: usize = 24;
 
-type Submit = Box<dyn FnOnce(&mut App, String) + Send>;
+/// Makes a message from the text in the dialog's field.
+type FromText<M> = Box<dyn FnOnce(String) -> M>;
 
+pub struct Dialog<M> {
+    content: Content,
+    /// The message of each choice. A choice without one only closes the dialog.
+    messages: Vec<Option<M>>,
+    /// Present if the typed text can itself be the answer.
+    on_submit: Option<FromText<M>>,
+    /// Gets the typed text if the dialog is closed without an answer.
+    on_dismiss: Option<FromText<M>>,
+}
+
+/// The state of a dialog after an input.
+#[derive(Debug, PartialEq)]
+pub enum Outcome<M> {
+    Open,
+    Closed(Option<M>),
+}
+
+/// The part of a dialog that does not depend on its message type.
 #[derive(Default)]
-pub struct Dialog {
+struct Content {
     title: String,
     body: Pager,
-    /// It filters the choices.
-    pub field: Option<Field>,
+    /// The line to type in. Its text also filters the choices.
+    field: Option<Field>,
     choices: Vec<Choice>,
-    shown: Vec<usize>,
+    /// The indices of the choices that match the filter, the best first.
+    matches: Vec<usize>,
     cursor: Cursor,
-    /// Takes what was typed.
-    submit: Option<Submit>,
-    keep: Option<Submit>,
-    /// Which texts are answers of their own, if not all. The others only filter.
-    pub is_answer: Option<fn(&str) -> bool>,
-    /// No choice is marked, and enter takes what was typed.
-    is_on_typed: bool,
-    is_wide: bool,
+    /// Decides which texts are answers, if not all are. Other texts only filter.
+    is_answer: Option<fn(&str) -> bool>,
+    /// Whether enter submits the typed text. No choice is highlighted then.
+    is_text_selected: bool,
+    is_full_width: bool,
+    is_loading: bool,
 }
 
 struct Choice {
     label: Span,
     note: Span,
-    then: Then,
 }
 
-struct Parts {
+struct Areas {
     frame: Rect,
     body: Rect,
     field: Rect,
     list: Rect,
 }
 
-impl Dialog {
+impl<M: 'static> Dialog<M> {
+    /// Creates a dialog with text and no field.
     pub fn menu(title: impl Into<String>, body: Vec<Line>) -> Self {
-        Self {
+        let content = Content {
             title: title.into(),
             body: Pager::new(body),
-            ..Self::default()
-        }
-    }
-
-    pub fn picker(title: impl Into<String>) -> Self {
+            ..Content::default()
+        };
         Self {
-            field: Some(Field::default()),
-            ..Self::menu(title, Vec::new())
+            content,
+            messages: Vec::new(),
+            on_submit: None,
+            on_dismiss: None,
         }
     }
 
-    /// Typing replaces `offered`, and enter alone takes it.
+    /// Creates a dialog whose choices are filtered by typing.
+    pub fn picker(title: impl Into<String>) -> Self {
+        let mut dialog = Self::menu(title, Vec::new());
+        dialog.content.field = Some(Field::default());
+        dialog
+    }
+
+    /// Creates a dialog that asks for a line of text.
     pub fn question(
         title: impl Into<String>,
         body: Vec<Line>,
-        offered: &str,
-        submit: impl FnOnce(&mut App, String) + Send + 'static,
+        on_submit: impl FnOnce(String) -> M + 'static,
     ) -> Self {
-        let mut field = Field::default();
-        field.insert(offered);
-        field.area.select_all();
-        Self {
-            field: Some(field),
-            submit: Some(Box::new(submit)),
-            ..Self::menu(title, body)
-        }
+        let mut dialog = Self::menu(title, body);
+        dialog.content.field = Some(Field::default());
+        dialog.on_submit = Some(Box::new(on_submit));
+        dialog
     }
 
-    /// Its field starts with `draft`, and `keep` gets what is in it if it is closed unanswered.
-    pub fn resuming(
-        mut self,
-        draft: &str,
-        keep: impl FnOnce(&mut App, String) + Send + 'static,
-    ) -> Self {
-        self.field.iter_mut().for_each(|field| field.set(draft));
-        Self {
-            keep: Some(Box::new(keep)),
-            is_on_typed: !draft.is_empty(),
-            ..self
-        }
+    /// Creates a placeholder for a dialog whose contents a job is still fetching.
+    pub fn loading(title: impl Into<String>, text: &str) -> Self {
+        let mut dialog = Self::menu(title, vec![line(text, MUTED)]);
+        dialog.content.is_loading = true;
+        dialog
     }
 
-    pub fn wide(self) -> Self {
-        Self {
-            is_wide: true,
-            ..self
+    /// Fills the field with a default answer. Typing replaces it, and enter alone accepts it.
+    pub fn with_default(mut self, answer: &str) -> Self {
+        if let Some(field) = &mut self.content.field {
+            field.insert(answer);
+            field.area.select_all();
         }
-    }
-
-    pub fn choice(
-        mut self,
-        label: &str,
-        note: &str,
-        then: impl FnOnce(&mut App) + Send + 'static,
-    ) -> Self {
-        self.add(span(label, PLAIN), note, then);
         self
     }
 
-    pub fn add(&mut self, label: Span, note: &str, then: impl FnOnce(&mut App) + Send + 'static) {
-        self.shown.push(self.choices.len());
-        self.choices.push(Choice {
-            label,
-            note: span(note, MUTED),
-            then: Box::new(then),
-        });
-    }
-
-    pub fn is_titled(&self, title: &str) -> bool {
-        self.title == title
-    }
-
-    pub fn type_with(&mut self, change: impl FnOnce(&mut Field) -> bool) {
-        if self.field.as_mut().is_some_and(change) {
-            let query = self.field.as_ref().map(Field::text).unwrap_or_default();
-            self.shown = best_first(
-                &query,
-                self.choices
-                    .iter()
-                    .map(|each| (each.label.text(), each.note.text())),
-            );
-            self.cursor.at = 0;
-            self.is_on_typed = self.submit.is_some()
-                && self
-                    .is_answer
-                    .map_or(!query.is_empty(), |holds| holds(&query));
+    /// Fills the field with a draft. If the dialog is closed without an answer, `on_dismiss` gets
+    /// the text, so that it can be the draft next time.
+    pub fn with_draft(
+        mut self,
+        draft: &str,
+        on_dismiss: impl FnOnce(String) -> M + 'static,
+    ) -> Self {
+        if let Some(field) = &mut self.content.field {
+            field.set(draft);
         }
+        self.content.is_text_selected = !draft.is_empty();
+        self.on_dismiss = Some(Box::new(on_dismiss));
+        self
     }
 
-    fn step(&mut self, by: Move) {
-        match by {
-            Move::Pages(_) if self.body.height(WIDEST, 1) > 0 => self.body.scroll(by),
-            _ if self.shown.is_empty() => self.body.scroll(by),
-            _ if self.is_on_typed => self.is_on_typed = false,
-            _ => self.cursor.step(by, self.shown.len()),
-        }
+    /// Treats typed text as an answer only if `is_answer` holds. Other text filters the choices.
+    pub fn with_answer_check(mut self, is_answer: fn(&str) -> bool) -> Self {
+        self.content.is_answer = Some(is_answer);
+        self
     }
 
-    fn parts(&self, screen: Rect) -> Parts {
-        let columns = if self.is_wide {
-            screen.width
-        } else {
-            screen.width.saturating_sub(2).min(WIDEST)
+    pub fn full_width(mut self) -> Self {
+        self.content.is_full_width = true;
+        self
+    }
+
+    pub fn add_choice(&mut self, label: &str, note: &str, message: M) {
+        self.push(span(label, PLAIN), note, Some(message));
+    }
+
+    pub fn add_styled_choice(&mut self, label: Span, note: &str, message: M) {
+        self.push(label, note, Some(message));
+    }
+
+    /// Adds a choice that only closes the dialog.
+    pub fn add_cancel(&mut self, label: &str) {
+        self.push(span(label, PLAIN), "", None);
+    }
+
+    /// Converts the dialog's messages.
+    pub fn map<N: 'static>(self, wrap: impl Wrap<M, N>) -> Dialog<N> {
+        let wrap_result = move |from_text: FromText<M>| -> FromText<N> {
+            Box::new(move |text| wrap(from_text(text)))
         };
-        let room = usize::from(screen.height.saturating_sub(4));
-        let text = self.body.height(columns.saturating_sub(4), room);
-        let field = usize::from(self.field.is_some());
-        let list = self
-            .choices
-            .len()
-            .min(if text == 0 { room.min(24) } else { room / 2 });
-        let gap = usize::from(text > 0 && field + list > 0);
-        let rows = (text + gap + field + list).min(room) as u16 + 2;
-        let frame = Rect::new(
-            (screen.width - columns) / 2,
-            screen.height.saturating_sub(rows) / 3,
-            columns,
-            rows,
-        );
-        let frame = Rect {
-            y: frame.y.max(1),
-            ..frame
+        let messages = self.messages.into_iter();
+        Dialog {
+            content: self.content,
+            messages: messages.map(|message| message.map(wrap)).collect(),
+            on_submit: self.on_submit.map(wrap_result),
+            on_dismiss: self.on_dismiss.map(wrap_result),
         }
-        .intersection(screen);
-        let (body, below) = split_bottom(inside(frame), field + list);
-        let (field, list) = split_top(below, field);
-        Parts {
-            frame,
-            body: split_bottom(body, gap).0,
-            field,
-            list,
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.content.is_loading
+    }
+
+    /// Returns the context in which keys are looked up while this dialog is open.
+    pub fn context(&self) -> Context {
+        match self.content.field {
+            Some(_) => Context::Field,
+            None => Context::Browsing,
         }
+    }
+
+    pub fn on_text(&mut self, input: &TextInput) {
+        let content = &mut self.content;
+        let Some(field) = &mut content.field else {
+            return;
+        };
+        if !input.apply(field) {
+            return;
+        }
+        let text = field.text();
+        let choices = content.choices.iter();
+        let candidates = choices.map(|choice| (choice.label.text(), choice.note.text()));
+        content.matches = best_first(&text, candidates);
+        content.cursor.at = 0;
+        let is_answer = match content.is_answer {
+            Some(is_answer) => is_answer(&text),
+            None => !text.is_empty(),
+        };
+        content.is_text_selected = is_answer && self.on_submit.is_some();
+    }
+
+    pub fn on_action(&mut self, action: Action) -> Outcome<M> {
+        match action {
+            Action::Open => return self.accept(),
+            Action::Back | Action::Interrupt | Action::Quit | Action::Help => {
+                return self.dismiss();
+            }
+            Action::Next => self.content.step(Move::Rows(1)),
+            Action::Previous => self.content.step(Move::Rows(-1)),
+            _ => {
+                if let Some(by) = movement(action) {
+                    self.content.step(by);
+                }
+            }
+        }
+        Outcome::Open
+    }
+
+    /// Scrolls on the wheel. A click picks a choice or, outside the dialog, closes it.
+    pub fn on_mouse(&mut self, mouse: Mouse, screen: Rect) -> Outcome<M> {
+        let content = &mut self.content;
+        let areas = content.areas(screen);
+        match mouse {
+            Mouse::Wheel(position, by) if areas.body.contains(position) => content.body.scroll(by),
+            Mouse::Wheel(_, by) => content.step(by),
+            Mouse::Click(position) if areas.list.contains(position) => {
+                let row = position.y - areas.list.y;
+                if let Some(index) = content.cursor.on_row(row, content.matches.len()) {
+                    content.cursor.at = index;
+                    content.is_text_selected = false;
+                    return self.accept();
+                }
+            }
+            Mouse::Click(position) if !areas.frame.contains(position) => return self.dismiss(),
+            Mouse::Click(_) => {}
+        }
+        Outcome::Open
     }
 
     pub fn draw(&self, keys: &Keymap, canvas: &mut Canvas) {
-        let Parts {
+        let content = &self.content;
+        let areas = content.areas(canvas.buffer.area);
+        canvas.cursor = None;
+        canvas.fade();
+        canvas.clear(areas.frame.outer(Margin::new(1, 0)));
+        canvas.frame(areas.frame, true, PLAIN);
+
+        let mut match_count = Vec::new();
+        if content.field.is_some() && content.choices.len() > areas.list.height.into() {
+            match_count.push(span(content.matches.len().to_string(), MUTED));
+        }
+        canvas.title(areas.frame, &[span(&content.title, ACCENT)], &match_count);
+
+        let scroll_note = content.body.draw(areas.body, canvas);
+        if let Some(field) = &content.field {
+            let placeholder = match self.on_submit {
+                Some(_) => "",
+                None => "type to filter",
+            };
+            let after_prompt = canvas.write(areas.field, &[span("› ", ACCENT)]);
+            field.draw(after_prompt, true, placeholder, canvas);
+        }
+        content.draw_choices(areas.list, canvas);
+
+        let mut hints = Vec::new();
+        if self.on_submit.is_some() || !content.choices.is_empty() {
+            hints.push((Action::Open, "accept"));
+        }
+        if !scroll_note.is_empty() {
+            hints.push((Action::PageDown, "scroll"));
+        }
+        hints.push((Action::Back, "close"));
+        let hints = keys.hints(self.context(), hints);
+        canvas.footing(areas.frame, &hints, &scroll_note);
+    }
+
+    fn push(&mut self, label: Span, note: &str, message: Option<M>) {
+        let note = span(note, MUTED);
+        self.content.matches.push(self.messages.len());
+        self.content.choices.push(Choice { label, note });
+        self.messages.push(message);
+    }
+
+    fn accept(&mut self) -> Outcome<M> {
+        if let Some(index) = self.content.selected_choice() {
+            return Outcome::Closed(self.messages[index].take());
+        }
+        if let Some(on_submit) = self.on_submit.take() {
+            return Outcome::Closed(Some(on_submit(self.content.text())));
+        }
+        if self.messages.is_empty() {
+            return Outcome::Closed(None);
+        }
+        // The filter matches no choice.
+        Outcome::Open
+    }
+
+    fn dismiss(&mut self) -> Outcome<M> {
+        let text = self.content.text();
+        Outcome::Closed(self.on_dismiss.take().map(|on_dismiss| on_dismiss(text)))
+    }
+}
+
+impl Content {
+    fn text(&self) -> String {
+        self.field.as_ref().map(Field::text).unwrap_or_default()
+    }
+
+    fn selected_choice(&self) -> Option<usize> {
+        if self.is_text_selected {
+            return None;
+        }
+        self.matches.get(self.cursor.at).copied()
+    }
+
+    /// Moves through the choices. The text scrolls by pages, and by rows if there is no choice.
+    fn step(&mut self, by: Move) {
+        let has_body = self.body.height(MAX_WIDTH, 1) > 0;
+        if self.matches.is_empty() || (has_body && matches!(by, Move::Pages(_))) {
+            self.body.scroll(by);
+        } else if self.is_text_selected {
+            self.is_text_selected = false;
+        } else {
+            self.cursor.step(by, self.matches.len());
+        }
+    }
+
+    /// Places the dialog in the middle of the screen, a third of the way down.
+    fn areas(&self, screen: Rect) -> Areas {
+        let columns = if self.is_full_width {
+            screen.width
+        } else {
+            screen.width.saturating_sub(2).min(MAX_WIDTH)
+        };
+        let max_rows = usize::from(screen.height.saturating_sub(4));
+        let body_rows = self.body.height(columns.saturating_sub(4), max_rows);
+        let field_rows = usize::from(self.field.is_some());
+        let max_list_rows = match body_rows {
+            0 => max_rows.min(MAX_LIST_ROWS),
+            _ => max_rows / 2,
+        };
+        let input_rows = field_rows + self.choices.len().min(max_list_rows);
+        let gap = usize::from(body_rows > 0 && input_rows > 0);
+        let rows = (body_rows + gap + input_rows).min(max_rows) as u16 + 2;
+
+        let left = (screen.width - columns) / 2;
+        let top = (screen.height.saturating_sub(rows) / 3).max(1);
+        let frame = Rect::new(left, top, columns, rows).intersection(screen);
+        let (above, input) = split_bottom(inside(frame), input_rows);
+        let (body, _gap) = split_bottom(above, gap);
+        let (field, list) = split_top(input, field_rows);
+        Areas {
             frame,
             body,
             field,
             list,
-        } = self.parts(canvas.buffer.area);
-        canvas.cursor = None;
-        canvas.fade();
-        canvas.clear(frame.outer(Margin::new(1, 0)));
-        canvas.frame(frame, true, PLAIN);
-        let count = (self.field.is_some() && self.choices.len() > list.height.into())
-            .then(|| span(self.shown.len().to_string(), MUTED));
-        canvas.title(frame, &[span(&self.title, ACCENT)], count.as_slice());
-        let more = self.body.draw(body, canvas);
-        if let Some(typed) = &self.field {
-            let rest = canvas.write(field, &[span("› ", ACCENT)]);
-            typed.draw(
-                rest,
-                true,
-                if self.submit.is_some() {
-                    ""
-                } else {
-                    "type to filter"
-                },
-                canvas,
-            );
         }
-        let widest = self
-            .choices
-            .iter()
-            .map(|each| width(std::slice::from_ref(&each.label)))
-            .max()
-            .unwrap_or(0);
-        for (row, at) in self
-            .cursor
-            .window(list.height.into(), self.shown.len())
-            .enumerate()
-        {
-            let (Choice { label, note, .. }, is_chosen) = (
-                &self.choices[self.shown[at]],
-                at == self.cursor.at && !self.is_on_typed,
-            );
-            let gap = widest
-                .min(usize::from(list.width) * 3 / 4)
-                .saturating_sub(width(std::slice::from_ref(label)))
-                + 2;
-            let mark = span(if is_chosen { "▸ " } else { "  " }, ACCENT);
-            canvas.write(
-                row_of(list, row),
-                &[
-                    mark,
-                    label.clone(),
-                    span(" ".repeat(gap), PLAIN),
-                    note.clone(),
-                ],
-            );
-            canvas.wash(row_of(list, row), if is_chosen { SELECTED } else { PLAIN });
+    }
+
+    /// Draws the choices that are in view, with their notes lined up in a second column.
+    fn draw_choices(&self, area: Rect, canvas: &mut Canvas) {
+        let label_width = |choice: &Choice| width(std::slice::from_ref(&choice.label));
+        let widest = self.choices.iter().map(label_width).max().unwrap_or(0);
+        let label_column = widest.min(usize::from(area.width) * 3 / 4);
+
+        let window = self.cursor.window(area.height.into(), self.matches.len());
+        for (row, position) in window.enumerate() {
+            let choice = &self.choices[self.matches[position]];
+            let is_selected = position == self.cursor.at && !self.is_text_selected;
+            let padding = label_column.saturating_sub(label_width(choice)) + 2;
+            let spans = [
+                span(if is_selected { "▸ " } else { "  " }, ACCENT),
+                choice.label.clone(),
+                span(" ".repeat(padding), PLAIN),
+                choice.note.clone(),
+            ];
+            let row = row_of(area, row);
+            canvas.write(row, &spans);
+            canvas.wash(row, if is_selected { SELECTED } else { PLAIN });
         }
-        let hints = [
-            (self.submit.is_some() || !self.choices.is_empty()).then_some((Action::Open, "accept")),
-            (!more.is_empty()).then_some((Action::PageDown, "scroll")),
-            Some((Action::Back, "close")),
-        ];
-        let context = if self.field.is_some() {
-            Context::Field
-        } else {
-            Context::Browsing
-        };
-        canvas.footing(
-            frame,
-            &keys.hints(context, hints.into_iter().flatten()),
-            &more,
-        );
     }
 }
 
-impl App {
-    pub fn act_in_dialog(&mut self, action: Action) {
-        let Some(mut dialog) = self.dialog.take() else {
-            return;
-        };
-        let chosen = dialog
-            .shown
-            .get(dialog.cursor.at)
-            .copied()
-            .filter(|_| !dialog.is_on_typed);
-        match (
-            action,
-            chosen,
-            dialog
-                .submit
-                .take_if(|_| action == Action::Open && chosen.is_none()),
-        ) {
-            (Action::Open, Some(at), _) => (dialog.choices.swap_remove(at).then)(self),
-            (.., Some(submit)) => submit(
-                self,
-                dialog.field.map(|field| field.text()).unwrap_or_default(),
-            ),
-            (Action::Open, ..) if dialog.choices.is_empty() => {}
-            (Action::Back | Action::Interrupt | Action::Quit | Action::Help, ..) => {
-                if let Some((keep, field)) = dialog.keep.zip(dialog.field) {
-                    keep(self, field.text());
-                }
-            }
-            _ => {
-                let cycled = [(Action::Next, 1), (Action::Previous, -1)]
-                    .into_iter()
-                    .find(|(each, _)| *each == action);
-                action
-                    .movement()
-                    .or(cycled.map(|(_, rows)| Move::Rows(rows)))
-                    .into_iter()
-                    .for_each(|by| dialog.step(by));
-                self.dialog = Some(dialog);
-            }
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn paste(text: &str) -> TextInput {
+        TextInput::Paste(text.to_owned())
     }
 
-    pub fn point_in_dialog(&mut self, at: Position, wheel: Option<Move>) {
-        let Some(dialog) = &mut self.dialog else {
-            return;
-        };
-        let parts = dialog.parts(self.screen);
-        match wheel {
-            Some(by) if parts.body.contains(at) => dialog.body.scroll(by),
-            Some(by) => dialog.step(by),
-            None if parts.list.contains(at) => {
-                if let Some(row) = dialog
-                    .cursor
-                    .on_row(at.y - parts.list.y, dialog.shown.len())
-                {
-                    (dialog.cursor.at, dialog.is_on_typed) = (row, false);
-                    self.act_in_dialog(Action::Open);
-                }
-            }
-            None if !parts.frame.contains(at) => self.act_in_dialog(Action::Back),
-            None => {}
-        }
+    #[test]
+    fn a_picker_returns_the_best_match_and_stays_open_without_one() {
+        let mut dialog = Dialog::picker("Theme");
+        dialog.add_choice("dark", "", 1);
+        dialog.add_choice("light", "", 2);
+
+        dialog.on_text(&paste("zzz"));
+        assert_eq!(dialog.on_action(Action::Open), Outcome::Open);
+
+        dialog.on_text(&TextInput::Undo);
+        dialog.on_text(&paste("lig"));
+        assert_eq!(dialog.on_action(Action::Open), Outcome::Closed(Some(2)));
+    }
+
+    #[test]
+    fn a_dismissed_question_hands_back_its_draft() {
+        let mut dialog = Dialog::question("Why?", Vec::new(), |text| format!("answer: {text}"))
+            .with_draft("be", |text| format!("draft: {text}"));
+
+        dialog.on_text(&paste("cause"));
+
+        let expected = Outcome::Closed(Some("draft: because".to_owned()));
+        assert_eq!(dialog.on_action(Action::Back), expected);
     }
 }

@@ -1,7 +1,14 @@
-//! The loop: take all the input there is, carry out its effects, draw once, and sleep until there is more.
+//! The event loop. It takes all the input there is, carries out the tasks that follow from it,
+//! draws once, and sleeps until there is more.
+//!
+//! Every source of input sends to one channel: the terminal, signals, the file watcher and jobs.
+//! `App` lives on the main thread. Jobs run on the async runtime, on its blocking pool, or on one
+//! more thread that works through a queue in order.
 
 use std::io::{self, IsTerminal};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossterm::event::Event;
@@ -9,9 +16,10 @@ use rustix::process::{Signal, kill_current_process_group};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Opening;
-use super::app::{App, Input};
-use super::effect::{Effect, Then, Work};
+use super::app::{App, Input, Message, Task};
+use super::job::Work;
+use super::opening::Opening;
+use super::request::Io;
 use super::terminal::{self, Screen};
 use crate::catalog::{Library, Watcher};
 use crate::error::{Error, Result};
@@ -19,84 +27,235 @@ use crate::process;
 use crate::settings::Environment;
 
 /// The least time between two frames while text streams in. A key is answered at once.
-const FRAME: Duration = Duration::from_millis(25);
+const FRAME_INTERVAL: Duration = Duration::from_millis(25);
+/// The most inputs that are handled between two frames.
+const MAX_INPUTS_PER_FRAME: usize = 1_000;
 /// How long runs get to end their processes and hooks once the screen is gone.
-const FAREWELL: Duration = Duration::from_secs(10);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 
-struct Driver<'a> {
-    runtime: &'a Runtime,
-    mail: Sender<Input>,
-    store: Sender<Work>,
-    watcher: Option<Watcher>,
-}
-
+/// Runs the workbench until the user quits.
 pub fn run(env: Environment, opening: Opening) -> Result<()> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Err(Error::new("the workbench needs a terminal")
             .hint("`greenroom run AGENT GOAL` works without one"));
     }
-    let failed = |error: io::Error| Error::new(format!("the terminal cannot be used: {error}"));
-    // A spare thread that timed out would be a waking while idle.
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    let runtime = runtime
-        .worker_threads(1)
-        .thread_keep_alive(Duration::from_secs(1 << 24))
-        .enable_all()
-        .build();
-    let runtime = runtime.map_err(Error::new)?;
-    let within = runtime.enter();
-    let ((mail, inbox), (store, writes)) = (mpsc::channel(), mpsc::channel::<Work>());
-    listen_to_signals(&mail).map_err(Error::new)?;
-    let mut screen = Screen::take().map_err(failed)?;
-    let keys = mail.clone();
-    screen.listen(move |event| _ = keys.send(event.map_or(Input::End, Input::Terminal)));
-    let mut app = App::open(Library::open(env), opening)?;
-    let results = mail.clone();
-    let writer = std::thread::spawn(move || {
-        writes
-            .iter()
-            .for_each(|work| _ = results.send(Input::Done(attempt(work))))
-    });
+    let runtime = build_runtime().map_err(Error::new)?;
+    let runtime_guard = runtime.enter();
+    let (sender, inputs) = mpsc::channel();
+    let sender = InputSender(sender);
+    forward_signals(&sender).map_err(Error::new)?;
+    let mut screen = Screen::take().map_err(terminal_error)?;
+    let terminal_sender = sender.clone();
+    screen.listen(move |event| terminal_sender.send(event.map_or(Input::Quit, Input::Terminal)));
+    let mut app = App::open(Library::open(env), opening, Instant::now())?;
 
     let mut driver = Driver {
         runtime: &runtime,
-        mail,
-        store,
+        queue: WorkQueue::start(sender.clone()),
+        sender,
         watcher: None,
     };
-    let ended = driver.turn(&mut app, &mut screen, &inbox);
+    let result = driver.event_loop(&mut app, &mut screen, &inputs);
     drop(screen);
-    let farewell = app.close();
-    for effect in app.effects.drain(..) {
-        if let Effect::Store(work) = effect {
-            _ = driver.store.send(work);
+
+    let shutdown = app.shut_down();
+    driver.finish_writes(app.take_tasks());
+    // Whatever has not ended by then goes down with the runtime.
+    let _ = runtime.block_on(tokio::time::timeout(SHUTDOWN_TIMEOUT, shutdown));
+    drop(app);
+    drop(runtime_guard);
+    runtime.shutdown_timeout(Duration::from_millis(200));
+    result.map_err(terminal_error)
+}
+
+struct Driver<'a> {
+    runtime: &'a Runtime,
+    sender: InputSender,
+    queue: WorkQueue,
+    /// Started when something is first to be watched.
+    watcher: Option<Watcher>,
+}
+
+/// Sends input to the event loop, from any thread.
+#[derive(Clone)]
+struct InputSender(Sender<Input>);
+
+/// A thread that does work in order.
+struct WorkQueue {
+    sender: Sender<Work<Message>>,
+    thread: JoinHandle<()>,
+}
+
+impl Driver<'_> {
+    fn event_loop(
+        &mut self,
+        app: &mut App,
+        screen: &mut Screen,
+        inputs: &Receiver<Input>,
+    ) -> io::Result<()> {
+        let (columns, rows) = crossterm::terminal::size()?;
+        let mut last_frame = Instant::now();
+        let mut next_frame = Some(last_frame);
+        app.update(Input::Terminal(Event::Resize(columns, rows)), last_frame);
+        loop {
+            let is_frame_due = next_frame.is_some_and(|time| time <= Instant::now());
+            if is_frame_due {
+                app.prepare_frame(Instant::now());
+            }
+            for task in app.take_tasks() {
+                self.start(task, app, screen)?;
+            }
+            if app.has_quit() {
+                return Ok(());
+            }
+            if is_frame_due {
+                screen.draw(|frame| app.draw(frame))?;
+                next_frame = app.next_wake();
+                last_frame = Instant::now();
+            }
+
+            for input in receive(inputs, next_frame) {
+                if matches!(input, Input::Terminal(Event::Resize(..))) {
+                    screen.wipe()?;
+                }
+                let mut wanted = last_frame;
+                if matches!(input, Input::Message(_)) && app.is_streaming() {
+                    wanted += FRAME_INTERVAL;
+                }
+                next_frame = Some(next_frame.map_or(wanted, |time| time.min(wanted)));
+                app.update(input, Instant::now());
+            }
         }
     }
-    drop(driver);
-    _ = writer.join();
-    _ = runtime.block_on(tokio::time::timeout(FAREWELL, farewell));
-    drop((app, within));
-    runtime.shutdown_timeout(Duration::from_millis(200));
-    ended.map_err(failed)
+
+    fn start(&mut self, task: Task, app: &App, screen: &mut Screen) -> io::Result<()> {
+        let sender = self.sender.clone();
+        match task {
+            Task::Blocking(work) => {
+                self.runtime.spawn_blocking(move || sender.run(work));
+            }
+            Task::Async(future) => {
+                self.runtime
+                    .spawn(async move { sender.message(future.await) });
+            }
+            Task::Queued(work) => self.queue.push(work),
+            Task::Io(io) => self.perform(io, app, screen)?,
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, io: Io, app: &App, screen: &mut Screen) -> io::Result<()> {
+        match io {
+            Io::Command(run, command) => run.send(command),
+            Io::Watch(paths) => {
+                let sender = self.sender.clone();
+                let on_change = move |event| sender.message(Message::Watcher(event));
+                let start = || Watcher::start(app.library(), on_change);
+                self.watcher.get_or_insert_with(start).follow(paths);
+            }
+            Io::Copy(text) => screen.copy(&text)?,
+            Io::Bell => screen.say("\x07")?,
+            Io::SetTitle(title) => screen.name(&title)?,
+            Io::ExternalEditor { command, path } => {
+                let status = screen.lend(|| process::edit(&command, &path))?;
+                let exited = Message::ExternalEditorExited { command, status };
+                self.sender.message(exited);
+            }
+            Io::Suspend => {
+                screen.lend(|| kill_current_process_group(Signal::TSTP))??;
+                self.sender.message(Message::Resumed);
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for all queued work, including that among `last_tasks`. The other tasks are dropped.
+    fn finish_writes(self, last_tasks: Vec<Task>) {
+        for task in last_tasks {
+            if let Task::Queued(work) = task {
+                self.queue.push(work);
+            }
+        }
+        drop(self.watcher);
+        self.queue.finish();
+    }
 }
 
-fn attempt(work: Work) -> Then {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Box::new(App::survive_panic))
+impl InputSender {
+    fn send(&self, input: Input) {
+        // This fails only once the event loop has ended, and then nobody wants the input.
+        let _ = self.0.send(input);
+    }
+
+    fn message(&self, message: Message) {
+        self.send(Input::Message(message));
+    }
+
+    /// Does work on this thread, and sends its message, or says that it panicked.
+    fn run(&self, work: Work<Message>) {
+        self.message(catch_unwind(AssertUnwindSafe(work)).unwrap_or(Message::JobPanicked));
+    }
 }
 
-fn listen_to_signals(mail: &Sender<Input>) -> io::Result<()> {
-    for kind in [
+impl WorkQueue {
+    fn start(results: InputSender) -> Self {
+        let (sender, queue) = mpsc::channel();
+        let thread = std::thread::spawn(move || {
+            for work in queue {
+                results.run(work);
+            }
+        });
+        Self { sender, thread }
+    }
+
+    fn push(&self, work: Work<Message>) {
+        // The thread catches panics, so it receives for as long as the sender exists.
+        let _ = self.sender.send(work);
+    }
+
+    fn finish(self) {
+        drop(self.sender);
+        let _ = self.thread.join();
+    }
+}
+
+fn build_runtime() -> io::Result<Runtime> {
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        // Spare threads are kept, since one that timed out would wake the idle process.
+        .thread_keep_alive(Duration::from_secs(1 << 24))
+        .enable_all()
+        .build()
+}
+
+/// Waits for an input until `deadline`, and returns it with the others that are ready.
+fn receive(inputs: &Receiver<Input>, deadline: Option<Instant>) -> impl Iterator<Item = Input> {
+    let first = match deadline {
+        Some(deadline) => {
+            let timeout = deadline.saturating_duration_since(Instant::now());
+            inputs.recv_timeout(timeout).ok()
+        }
+        None => inputs.recv().ok(),
+    };
+    let ready = inputs.try_iter().take(MAX_INPUTS_PER_FRAME);
+    first.into_iter().chain(ready)
+}
+
+/// Makes SIGTERM, SIGHUP and SIGINT quit the workbench in good order.
+fn forward_signals(sender: &InputSender) -> io::Result<()> {
+    let kinds = [
         SignalKind::terminate(),
         SignalKind::hangup(),
         SignalKind::interrupt(),
-    ] {
-        let (mut signals, mail) = (signal(kind)?, mail.clone());
+    ];
+    for kind in kinds {
+        let mut signals = signal(kind)?;
+        let sender = sender.clone();
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
-                // Ctrl+c in an outside editor is meant for that.
-                if kind != SignalKind::interrupt() || !terminal::is_lent() {
-                    _ = mail.send(Input::End);
+                let is_for_external_editor = kind == SignalKind::interrupt() && terminal::is_lent();
+                if !is_for_external_editor {
+                    sender.send(Input::Quit);
                 }
             }
         });
@@ -104,81 +263,6 @@ fn listen_to_signals(mail: &Sender<Input>) -> io::Result<()> {
     Ok(())
 }
 
-impl Driver<'_> {
-    fn turn(
-        &mut self,
-        app: &mut App,
-        screen: &mut Screen,
-        inbox: &Receiver<Input>,
-    ) -> io::Result<()> {
-        let (mut due, mut last_frame) = (Some(Instant::now()), Instant::now());
-        let (columns, rows) = crossterm::terminal::size()?;
-        app.update(
-            Input::Terminal(Event::Resize(columns, rows)),
-            Instant::now(),
-        );
-        loop {
-            let is_due = due.is_some_and(|due| due <= Instant::now());
-            if is_due {
-                app.settle(Instant::now());
-            }
-            for effect in std::mem::take(&mut app.effects) {
-                self.carry_out(effect, app, screen)?;
-            }
-            if app.has_quit {
-                return Ok(());
-            } else if is_due {
-                screen.draw(|frame| app.draw(frame))?;
-                (due, last_frame) = (app.next_wake(), Instant::now());
-            }
-            let first = match due {
-                Some(due) => inbox
-                    .recv_timeout(due.saturating_duration_since(Instant::now()))
-                    .ok(),
-                None => inbox.recv().ok(),
-            };
-            for input in first.into_iter().chain(inbox.try_iter().take(1_000)) {
-                if matches!(input, Input::Terminal(Event::Resize(..))) {
-                    screen.wipe()?;
-                }
-                let is_news = matches!(input, Input::Done(_)) && app.is_streaming();
-                let soonest = if is_news {
-                    last_frame + FRAME
-                } else {
-                    last_frame
-                };
-                due = Some(due.map_or(soonest, |due| due.min(soonest)));
-                app.update(input, Instant::now());
-            }
-        }
-    }
-
-    fn carry_out(&mut self, effect: Effect, app: &App, screen: &mut Screen) -> io::Result<()> {
-        let mail = self.mail.clone();
-        let post = move |then| _ = mail.send(Input::Done(then));
-        match effect {
-            Effect::Work(work) => drop(self.runtime.spawn_blocking(move || post(attempt(work)))),
-            Effect::Store(work) => _ = self.store.send(work),
-            Effect::Task(task) => drop(self.runtime.spawn(async move { post(task.await) })),
-            Effect::Command(run, command) => run.send(command),
-            Effect::Follow(paths) => {
-                let tell = move |watch| post(Box::new(move |app: &mut App| app.hear(watch)));
-                self.watcher
-                    .get_or_insert_with(|| Watcher::start(app.engine.library.clone(), tell))
-                    .follow(paths);
-            }
-            Effect::Copy(text) => screen.copy(&text)?,
-            Effect::Bell => screen.say("\x07")?,
-            Effect::Title(title) => screen.name(&title)?,
-            Effect::Edit(editor, path) => {
-                let ended = screen.lend(|| process::edit(&editor, &path))?;
-                post(Box::new(move |app| app.come_back_from(&editor, ended)));
-            }
-            Effect::Suspend => {
-                screen.lend(|| kill_current_process_group(Signal::TSTP))??;
-                post(Box::new(App::come_back));
-            }
-        }
-        Ok(())
-    }
+fn terminal_error(error: io::Error) -> Error {
+    Error::new(format!("the terminal cannot be used: {error}"))
 }

@@ -1,39 +1,62 @@
-//! The workbench. [`app::App`] holds all state, changes only on input, and asks for effects; `driver` carries those out.
+//! The workbench: greenroom's terminal interface.
+//!
+//! The screen is made of parts. Each part owns its state, and changes it on a key's `Action` or on
+//! a `Message` of its own, which is the result of a background job or a choice in a dialog. A part
+//! reads what all parts need from `Shared`, and puts what it wants done into an `Outbox`, as data.
+//! `App` owns the parts and routes between them. `driver` runs the event loop and does the I/O.
+//!
+//! The modules are listed from the bottom up: each group imports only from itself and from the
+//! groups before it.
 
+// Text, drawing and keys.
 mod actions;
-mod app;
-mod authoring;
 mod canvas;
-mod cards;
-mod conversation;
-mod dialog;
-mod driver;
-mod editor;
-mod effect;
-mod focus;
-mod input;
-mod inspector;
 mod keymap;
-mod layout;
-mod library;
-mod menus;
 mod rich;
-mod scenarios;
-mod survey;
 mod terminal;
-#[cfg(test)]
-mod tests;
 mod theme;
-mod view;
 mod widget;
 
-pub use driver::run;
+// What the parts have in common.
+mod dialog;
+mod focus;
+mod input;
+mod job;
+mod opening;
+mod outbox;
+mod request;
+mod shared;
+mod subject;
+mod tab;
+mod trust_dialog;
+mod user_settings;
 
-/// What the workbench shows first.
-#[derive(Default)]
-pub struct Opening {
-    pub agent: Option<String>,
-    pub goal: Option<String>,
-    pub resume: Option<String>,
-    pub tour: bool,
-}
+// The parts.
+mod authoring;
+mod cards;
+mod conversations;
+mod drafts;
+mod editor;
+mod footer;
+mod header;
+mod inspector;
+mod library;
+mod menus;
+mod model_picker;
+mod panes;
+mod project;
+mod scenarios;
+mod theme_picker;
+mod welcome;
+
+// Routing and the event loop.
+mod app;
+mod driver;
+
+#[cfg(test)]
+mod testing;
+#[cfg(test)]
+mod tests;
+
+pub use driver::run;
+pub use opening::Opening;

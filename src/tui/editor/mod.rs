@@ -1,349 +1,545 @@
-//! The editor: one file, checked and coloured as it is typed, with its unsaved text kept on disk.
+//! The built-in editor, for one file at a time.
+//!
+//! The [`Document`] holds the text. As it changes, background jobs check it, highlight it, and keep
+//! a draft of it on disk. No way out of the editor loses the user's text, or what another program
+//! wrote to the file in the meantime: each of those cases opens a dialog.
 
+mod analysis;
 mod complete;
-pub mod drafts;
+mod document;
 mod file;
-mod saving;
+mod save;
+mod trust_on_save;
 mod view;
-mod vouch;
 
 use std::path::{Path, PathBuf};
 
-use ratatui::layout::Position;
+use ratatui::layout::Rect;
 
+use self::analysis::{Check, HighlightedLine};
+use self::document::Document;
+pub use self::document::LoadedFile;
+use self::save::{SaveJob, SaveOutcome};
+use self::view::EditorView;
 use super::actions::Action;
-use super::app::App;
-use super::effect::{Effect, Lane};
-use super::rich::paint::Paint;
-use super::rich::syntax::{Colours, Painted, language_of};
+use super::canvas::Canvas;
+use super::dialog::Dialog;
+use super::drafts;
+use super::input::{Handled, Hint, Mouse, TextInput, movement};
+use super::job::LatestJob;
+use super::outbox::Outbox;
+use super::request::{Io, Request};
+use super::rich::paint::{MUTED, PLAIN};
+use super::rich::syntax::Colours;
+use super::rich::{Line, diff, line};
+use super::shared::Shared;
 use super::widget::{Field, Move, Suggestions};
-use crate::catalog::{Catalog, Entry, Listing, Matcher, is_scenario};
-use crate::definition::{Diagnostic, Origin, Owner};
-use crate::scenario::Scenario;
-use crate::{dialect, lint};
+use crate::dialect;
+use crate::error::Result;
 
-#[derive(Default)]
 pub struct Editor {
-    pub path: PathBuf,
-    pub name: String,
-    pub suggestions: Suggestions,
-    field: Field,
-    /// The file as it was read or last written, with its line ends and byte-order mark. `None` if there was none.
-    saved: Option<String>,
-    is_dirty: bool,
-    /// The file has changed on disk while there was unsaved text here.
-    is_behind: bool,
+    /// The file's path, as it is shown.
+    name: String,
+    document: Document,
+    suggestions: Suggestions,
+    /// The search line. While it is open, it gets the keys.
     search: Option<Field>,
-    findings: Vec<Diagnostic>,
-    /// For a skill: its place for the request of the Ranking tab.
-    rank: Option<String>,
-    /// Each line as it was last coloured, with a paint for each character.
-    paints: Vec<(String, Vec<Paint>)>,
-    /// Goes up with each change. No two editors share a number, so late work for one cannot land in the next.
-    edits: u64,
-    /// The edit for which `findings` holds. `None` for a file that cannot be judged as it is typed.
-    checked: Option<u64>,
-    /// The file was there, and is not now.
-    is_gone: bool,
+    check: Check,
+    highlights: Vec<HighlightedLine>,
+    /// The request in the Ranking tab, for which a skill's rank is shown as it is edited.
+    ranking_request: String,
+    /// Where the editor was last placed.
+    area: Rect,
+    /// The input is the document's revision and `Shared::version`.
+    checking: LatestJob<(u64, u64)>,
+    highlighting: LatestJob<u64>,
+    drafting: LatestJob<u64>,
 }
 
-/// The work that follows the editor's text.
-#[derive(Default)]
-pub struct Editing {
-    edits: u64,
-    checking: Lane<(u64, u64)>,
-    colouring: Lane<u64>,
-    drafting: Lane<u64>,
+pub enum Message {
+    Checked(Check),
+    Highlighted(Vec<HighlightedLine>),
+    DraftStored,
+    /// What the file holds now.
+    ReadFromDisk(Result<Option<String>>),
+
+    Save(AfterSave),
+    /// Save a file that was moved or deleted at its old path.
+    Recreate(AfterSave),
+    SaveFinished(SaveOutcome, AfterSave),
+    CloseKeepingDraft,
+    CloseDiscardingChanges,
+
+    // Ways to resolve a conflict, given what the file holds now.
+    Merge(String),
+    Keep(Version, String),
+    /// The version that is not kept has been written to the backup at this path.
+    BackedUp(Version, String, PathBuf),
+    ReportBackup(PathBuf),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum AfterSave {
+    Stay,
+    Close,
+}
+
+/// One side of a conflict.
+#[derive(Clone, Copy)]
+pub enum Version {
+    InEditor,
+    OnDisk,
 }
 
 impl Editor {
-    pub fn is_dirty(&self) -> bool {
-        self.is_dirty
-    }
-
-    pub fn fixes(&self) -> Vec<Diagnostic> {
-        self.findings
-            .iter()
-            .filter(|found| found.fix.is_some() && self.checked == Some(self.edits))
-            .cloned()
-            .collect()
-    }
-
-    pub fn point(&mut self, at: Position, wheel: Option<Move>) {
-        self.suggestions = Suggestions::default();
-        match wheel {
-            Some(by) => _ = self.field.step(by.rows(0)),
-            None => self.field.click(at),
+    pub fn new(
+        file: LoadedFile,
+        ranking_request: String,
+        shared: &Shared,
+        out: &mut Outbox<Message>,
+    ) -> Self {
+        if file.has_draft() {
+            out.show_status("your unsaved text is restored");
+        }
+        let document = Document::new(file);
+        Self {
+            name: shared.catalog.env().show(document.path()),
+            document,
+            suggestions: Suggestions::default(),
+            search: None,
+            check: Check::default(),
+            highlights: Vec::new(),
+            ranking_request,
+            area: Rect::ZERO,
+            checking: LatestJob::default(),
+            highlighting: LatestJob::default(),
+            drafting: LatestJob::default(),
         }
     }
 
-    /// Keeps the cursor where it was.
-    fn replace(&mut self, text: &str) {
-        let cursor = self.field.area.cursor();
-        self.field.set(text);
-        self.field.jump(cursor.0, cursor.1);
+    pub fn path(&self) -> &Path {
+        self.document.path()
     }
 
+    /// Returns what to tell a user who wants to quit, if there is unsaved text.
+    pub fn quit_warning(&self) -> Option<String> {
+        if !self.document.is_dirty() {
+            return None;
+        }
+        Some(format!("{} is not saved. Its draft is kept.", self.name))
+    }
+
+    /// Returns whether an action would do anything now, or `None` if that is not up to the editor.
+    pub fn can(&self, action: Action) -> Option<bool> {
+        match action {
+            Action::Save | Action::Undo | Action::Redo | Action::Complete => Some(true),
+            Action::Fix => Some(self.has_fixes()),
+            _ => None,
+        }
+    }
+
+    pub fn hints(&self) -> Vec<Hint> {
+        let mut hints = Vec::new();
+        if self.suggestions.is_open() {
+            hints.push((Action::Next, "complete"));
+        }
+        hints.extend([
+            (Action::Save, ""),
+            (Action::Back, "close"),
+            (Action::Fix, ""),
+            (Action::Find, ""),
+            (Action::Undo, ""),
+            (Action::Complete, ""),
+        ]);
+        hints
+    }
+
+    pub fn on_text(&mut self, input: &TextInput, shared: &Shared, out: &mut Outbox<Message>) {
+        self.close_suggestions();
+        if let Some(search) = &mut self.search {
+            if input.apply(search) && !self.find(0) {
+                out.show_status("not found in this file");
+            }
+        } else if self.document.edit(|field| input.apply(field)) {
+            self.suggest_while_typing(shared, out);
+        }
+    }
+
+    pub fn on_action(
+        &mut self,
+        action: Action,
+        shared: &Shared,
+        out: &mut Outbox<Message>,
+    ) -> Handled {
+        if let Some(by) = movement(action) {
+            self.move_by(by);
+            return Handled::Yes;
+        }
+        match action {
+            Action::Open | Action::Find if self.search.is_some() => {
+                self.find(1);
+            }
+            Action::Find => self.search = Some(Field::default()),
+            Action::Back => self.go_back(shared, out),
+            Action::Open if self.suggestions.was_browsed() => self.accept_suggestion(),
+            Action::Open => {
+                self.close_suggestions();
+                self.document.insert_newline();
+            }
+            Action::Next if self.suggestions.is_open() => self.accept_suggestion(),
+            Action::Next => self.edit(|field| {
+                field.area.insert_tab();
+            }),
+            Action::Undo => self.edit(Field::undo),
+            Action::Redo => self.edit(Field::redo),
+            Action::Fix => self.apply_fixes(),
+            Action::Complete => self.suggest(shared, out),
+            Action::Save => self.save(AfterSave::Stay, shared, out),
+            Action::Interrupt if self.document.field().area.is_selecting() => {
+                out.io(Io::Copy(self.document.cursor_mut().copy()));
+            }
+            _ => return Handled::No,
+        }
+        Handled::Yes
+    }
+
+    pub fn on_mouse(&mut self, mouse: Mouse) {
+        self.close_suggestions();
+        let field = self.document.cursor_mut();
+        match mouse {
+            Mouse::Click(position) => field.click(position),
+            Mouse::Wheel(_, by) => {
+                field.step(by.rows(0));
+            }
+        }
+    }
+
+    /// Offers completions, but not before the first letter of a word.
+    pub fn suggest_while_typing(&mut self, shared: &Shared, out: &mut Outbox<Message>) {
+        if complete::word_before_cursor(self.document.field()).is_empty() {
+            self.close_suggestions();
+        } else {
+            self.suggest(shared, out);
+        }
+    }
+
+    /// Reads the file again, in order to notice a change by another program.
+    pub fn check_disk(&self, out: &mut Outbox<Message>) {
+        let path = self.path().to_owned();
+        out.after_writes(move || Message::ReadFromDisk(file::read(&path)));
+    }
+
+    /// Writes the draft, or removes it if nothing is unsaved.
+    pub fn store_draft(&self, shared: &Shared, out: &mut Outbox<Message>) {
+        if !self.document.is_dirty() {
+            return self.remove_draft(shared, out);
+        }
+        let env = shared.env();
+        let path = self.path().to_owned();
+        let saved = self.document.saved().map(str::to_owned);
+        let text = self.document.text();
+        out.write(move || drafts::write(&env, &path, saved, text));
+    }
+
+    pub fn update(&mut self, message: Message, shared: &Shared, out: &mut Outbox<Message>) {
+        match message {
+            Message::Checked(check) => {
+                self.checking.finish();
+                self.check = check;
+            }
+            Message::Highlighted(highlights) => {
+                self.highlighting.finish();
+                self.highlights = highlights;
+            }
+            Message::DraftStored => self.drafting.finish(),
+            // If the file cannot be read, saving will say so.
+            Message::ReadFromDisk(Err(_)) => {}
+            Message::ReadFromDisk(Ok(on_disk)) => {
+                if self.document.compare_with_disk(on_disk) {
+                    self.close_suggestions();
+                }
+            }
+            Message::Save(after) => self.save(after, shared, out),
+            Message::Recreate(after) => {
+                self.document.set_saved(None);
+                self.save(after, shared, out);
+            }
+            Message::SaveFinished(outcome, after) => self.on_saved(outcome, after, shared, out),
+            Message::CloseKeepingDraft => {
+                self.store_draft(shared, out);
+                out.request(Request::CloseEditor);
+            }
+            Message::CloseDiscardingChanges => {
+                self.remove_draft(shared, out);
+                out.request(Request::CloseEditor);
+            }
+            Message::Merge(on_disk) => self.merge(on_disk),
+            Message::Keep(version, on_disk) => self.back_up_other_version(version, on_disk, out),
+            Message::BackedUp(version, on_disk, backup) => {
+                self.keep(version, on_disk, shared, out);
+                // This comes after the save, so that "saved" does not replace it in the footer.
+                out.after_writes(move || Message::ReportBackup(backup));
+            }
+            Message::ReportBackup(backup) => {
+                let backup = shared.catalog.env().show(&backup);
+                out.show_status(format!("the other version is in {backup}"));
+            }
+        }
+    }
+
+    /// Places the editor, and starts the jobs whose results are out of date.
+    pub fn prepare_frame(&mut self, area: Rect, shared: &Shared, out: &mut Outbox<Message>) {
+        self.area = area;
+        let revision = self.document.revision();
+        if self.checking.try_start(&(revision, shared.version)) {
+            let path = self.path().to_owned();
+            let text = self.document.text();
+            let request = self.ranking_request.clone();
+            let catalog = shared.catalog.clone();
+            out.spawn_blocking(move || {
+                Message::Checked(Check::of(&path, &text, revision, &request, &catalog))
+            });
+        }
+        if self.highlighting.try_start(&revision) {
+            let path = self.path().to_owned();
+            let text = self.document.text();
+            out.spawn_blocking(move || Message::Highlighted(analysis::highlight(&path, &text)));
+        }
+        if self.drafting.try_start(&revision) {
+            self.store_draft(shared, out);
+            out.after_writes(|| Message::DraftStored);
+        }
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas) {
+        let view = EditorView {
+            name: &self.name,
+            document: &self.document,
+            check: &self.check,
+            highlights: &self.highlights,
+            search: self.search.as_ref(),
+        };
+        view.draw(self.area, canvas);
+    }
+
+    pub fn draw_suggestions(&self, canvas: &mut Canvas) {
+        self.suggestions.draw(canvas);
+    }
+
+    fn edit(&mut self, change: impl FnOnce(&mut Field)) {
+        self.close_suggestions();
+        self.document.edit(|field| {
+            change(field);
+            true
+        });
+    }
+
+    /// Moves through the suggestions or the search matches if either is open, and else the cursor.
+    fn move_by(&mut self, by: Move) {
+        let rows = by.rows(self.area.height.saturating_sub(4).into());
+        if self.suggestions.is_open() {
+            self.suggestions.step(Move::Rows(rows));
+        } else if self.search.is_some() {
+            self.find(rows);
+        } else {
+            self.document.cursor_mut().step(rows);
+        }
+    }
+
+    /// Closes the suggestions, or else the search line, or else the editor.
+    fn go_back(&mut self, shared: &Shared, out: &mut Outbox<Message>) {
+        if self.suggestions.is_open() {
+            self.close_suggestions();
+        } else if self.search.is_some() {
+            self.search = None;
+            // An empty search clears the highlighted matches.
+            self.find(0);
+        } else {
+            self.close(shared, out);
+        }
+    }
+
+    /// Goes to the match at the cursor or, by the sign of `step`, to the next or the previous one.
+    /// A query such as `:12` goes to that line. Returns false if there is no match.
     fn find(&mut self, step: isize) -> bool {
         let query = self.search.as_ref().map(Field::text).unwrap_or_default();
-        if let Some(line) = query
-            .strip_prefix(':')
-            .and_then(|number| number.parse::<usize>().ok())
-        {
-            self.field.jump(line.saturating_sub(1), 0);
+        let field = self.document.cursor_mut();
+        if let Some(Ok(line)) = query.strip_prefix(':').map(str::parse::<usize>) {
+            field.jump(line.saturating_sub(1), 0);
             return true;
         }
-        let area = &mut self.field.area;
-        _ = area.set_search_pattern(if query.is_empty() {
-            String::new()
+        if query.is_empty() {
+            return field.area.set_search_pattern("").is_ok();
+        }
+        let pattern = format!("(?i){}", regex::escape(&query));
+        if field.area.set_search_pattern(pattern).is_err() {
+            return false;
+        }
+        if step < 0 {
+            field.area.search_back(false)
         } else {
-            format!("(?i){}", regex::escape(&query))
-        });
-        query.is_empty()
-            || if step < 0 {
-                area.search_back(false)
-            } else {
-                area.search_forward(step == 0)
-            }
-    }
-}
-
-impl App {
-    /// At a line, counted from 1.
-    pub fn open_editor(&mut self, path: PathBuf, line: u32) {
-        let (env, wanted) = (self.engine.library.env.clone(), path.clone());
-        let read = move || Ok((file::read(&wanted)?, drafts::read(&env, &wanted)?));
-        self.work_in_turn(read, move |app, found| {
-            let Some((on_disk, draft)) = app.unless_failed(found).filter(|_| app.editor.is_none())
-            else {
-                return;
-            };
-            let draft = draft.filter(|draft| draft.text != file::for_editing(on_disk.as_deref()));
-            let is_behind = draft.as_ref().is_some_and(|draft| draft.saved != on_disk);
-            let (saved, unsaved) =
-                draft.map_or((on_disk, None), |draft| (draft.saved, Some(draft.text)));
-            let mut field = Field::wrapping(&file::for_editing(saved.as_deref()));
-            if let Some(text) = &unsaved {
-                field.set(text);
-                app.tell("your unsaved text is back");
-            }
-            field.jump(line.saturating_sub(1) as usize, 0);
-            let name = app.catalog.env().show(&path);
-            app.editor = Some(Editor {
-                path,
-                name,
-                field,
-                saved,
-                is_behind,
-                ..Editor::default()
-            });
-            app.note_edit();
-        });
-    }
-
-    pub fn type_in_editor(&mut self, change: impl FnOnce(&mut Field) -> bool) {
-        let Some(editor) = &mut self.editor else {
-            return;
-        };
-        editor.suggestions = Suggestions::default();
-        let has_changed = change(editor.search.as_mut().unwrap_or(&mut editor.field));
-        if has_changed && editor.search.is_none() {
-            self.note_edit();
-            self.suggest_in_editor(false);
-        } else if has_changed && !editor.find(0) {
-            self.tell("not in this file");
+            field.area.search_forward(step == 0)
         }
     }
 
-    pub fn act_in_editor(&mut self, action: Action) {
-        let Some(editor) = &mut self.editor else {
-            return;
-        };
-        let rows = action
-            .movement()
-            .map(|by| by.rows(self.layout.main.height.saturating_sub(4).into()));
-        match (action, rows) {
-            (_, Some(rows)) if editor.suggestions.is_open() => {
-                editor.suggestions.step(Move::Rows(rows))
-            }
-            (_, Some(rows)) if editor.search.is_some() => _ = editor.find(rows),
-            (_, Some(rows)) => _ = editor.field.step(rows),
-            (Action::Open | Action::Find, _) if editor.search.is_some() => _ = editor.find(1),
-            (Action::Find, _) => editor.search = Some(Field::default()),
-            (Action::Back, _) if editor.suggestions.is_open() => {
-                editor.suggestions = Suggestions::default()
-            }
-            (Action::Back, _) if editor.search.take().is_some() => _ = editor.find(0),
-            (Action::Back, _) => self.close_editor(),
-            (Action::Open, _) if editor.suggestions.was_browsed() => {
-                self.change_text(|editor| editor.suggestions.accept(&mut editor.field))
-            }
-            (Action::Open, _) => self.change_text(|editor| {
-                let indent: String = editor
-                    .field
-                    .before_cursor()
-                    .chars()
-                    .take_while(|each| *each == ' ')
-                    .collect();
-                let cursor = editor.field.area.cursor();
-                let is_before_fence = editor
-                    .field
-                    .line(cursor.0)
-                    .chars()
-                    .skip(cursor.1)
-                    .eq("---".chars());
-                editor
-                    .field
-                    .insert(&format!("\n{}", if is_before_fence { "" } else { &indent }));
-            }),
-            (Action::Next, _) if editor.suggestions.is_open() => {
-                self.change_text(|editor| editor.suggestions.accept(&mut editor.field))
-            }
-            (Action::Next, _) => self.change_text(|editor| _ = editor.field.area.insert_tab()),
-            (Action::Undo, _) => self.change_text(|editor| editor.field.undo()),
-            (Action::Redo, _) => self.change_text(|editor| editor.field.redo()),
-            (Action::Fix, _) => self.change_text(|editor| {
-                editor.replace(&dialect::apply_fixes(
-                    &editor.field.text(),
-                    editor.fixes().iter().flat_map(|found| &found.fix),
-                ));
-            }),
-            (Action::Complete, _) => self.suggest_in_editor(true),
-            (Action::Save, _) => self.save(|_| {}),
-            (Action::Interrupt, _) if editor.field.area.is_selecting() => {
-                self.effects.push(Effect::Copy(editor.field.copy()))
-            }
-            (Action::Interrupt, _) => self.interrupt(),
-            _ => {}
+    fn suggest(&mut self, shared: &Shared, out: &mut Outbox<Message>) {
+        let field = self.document.field();
+        if complete::word_before_cursor(field).starts_with('@') {
+            out.request(Request::ListProjectFiles);
         }
+        self.suggestions = complete::suggestions(field, self.path(), shared);
     }
 
-    pub fn settle_editor(&mut self) {
-        let Some((edits, path)) = self
-            .editor
-            .as_ref()
-            .map(|editor| (editor.edits, editor.path.clone()))
-        else {
+    fn accept_suggestion(&mut self) {
+        let mut suggestions = std::mem::take(&mut self.suggestions);
+        self.edit(|field| suggestions.accept(field));
+    }
+
+    fn close_suggestions(&mut self) {
+        self.suggestions = Suggestions::default();
+    }
+
+    /// Returns whether there are fixes. They name lines, so only those for the present text count.
+    fn has_fixes(&self) -> bool {
+        let mut findings = self.check.findings.iter();
+        self.check.revision == Some(self.document.revision())
+            && findings.any(|finding| finding.fix.is_some())
+    }
+
+    fn apply_fixes(&mut self) {
+        if !self.has_fixes() {
             return;
-        };
-        let text = |app: &Self| {
-            app.editor
-                .as_ref()
-                .map(|editor| editor.field.text())
-                .unwrap_or_default()
-        };
-        if self.editing.checking.claim(&(edits, self.version)) {
-            let (text, path, catalog, request) = (
-                text(self),
-                path.clone(),
-                self.catalog.clone(),
-                self.inspector.request.text(),
-            );
-            self.work(
-                move || {
-                    (
-                        check(&path, &text, &catalog),
-                        rank(&path, &text, &request, &catalog),
-                        path,
-                    )
-                },
-                move |app, ((findings, is_as_typed), rank, path)| {
-                    app.editing.checking.release();
-                    if let Some(editor) = app.editor.as_mut().filter(|editor| editor.path == path) {
-                        (editor.findings, editor.rank, editor.checked) =
-                            (findings, rank, is_as_typed.then_some(edits));
-                    }
-                },
-            );
         }
-        if self.editing.colouring.claim(&edits) {
-            let text = text(self);
-            let colour = move || {
-                let by_character = |(line, paints): (&str, &[Paint])| {
-                    (
-                        line.to_owned(),
-                        line.char_indices().map(|(at, _)| paints[at]).collect(),
-                    )
-                };
-                (
-                    Painted::new(&text, language_of(&path), Colours::With)
-                        .by_line()
-                        .map(by_character)
-                        .collect(),
-                    path,
-                )
-            };
-            self.work(colour, |app, (paints, path)| {
-                app.editing.colouring.release();
-                if let Some(editor) = app.editor.as_mut().filter(|editor| editor.path == path) {
-                    editor.paints = paints;
+        let fixes = self.check.findings.iter().flat_map(|finding| &finding.fix);
+        let fixed = dialect::apply_fixes(&self.document.text(), fixes);
+        self.document.replace_text(&fixed);
+        self.close_suggestions();
+    }
+
+    fn remove_draft(&self, shared: &Shared, out: &mut Outbox<Message>) {
+        let env = shared.env();
+        let path = self.path().to_owned();
+        out.write(move || drafts::remove(&env, &path));
+    }
+
+    /// Closes the editor, after asking what to do with any unsaved text.
+    fn close(&self, shared: &Shared, out: &mut Outbox<Message>) {
+        if !self.document.is_dirty() {
+            self.remove_draft(shared, out);
+            out.request(Request::CloseEditor);
+            return;
+        }
+        let title = format!("{} is not saved", self.name);
+        let mut dialog = Dialog::menu(title, self.diff_from(self.document.saved()));
+        dialog.add_choice("Save", "", Message::Save(AfterSave::Close));
+        dialog.add_choice(
+            "Keep as a draft",
+            "editing the file restores it",
+            Message::CloseKeepingDraft,
+        );
+        dialog.add_choice("Discard these changes", "", Message::CloseDiscardingChanges);
+        out.open_dialog(dialog);
+    }
+
+    fn save(&self, after: AfterSave, shared: &Shared, out: &mut Outbox<Message>) {
+        let job = SaveJob {
+            path: self.path().to_owned(),
+            text: self.document.text(),
+            expected: self.document.saved().map(str::to_owned),
+            library: shared.library(),
+            run_snapshots: shared.run_snapshots.clone(),
+        };
+        out.wait_for(move || Ok(Message::SaveFinished(job.run()?, after)));
+    }
+
+    fn on_saved(
+        &mut self,
+        outcome: SaveOutcome,
+        after: AfterSave,
+        shared: &Shared,
+        out: &mut Outbox<Message>,
+    ) {
+        match outcome {
+            SaveOutcome::Saved(contents) => {
+                self.document.set_saved(Some(contents.clone()));
+                let path = self.path().to_owned();
+                out.request(Request::FileSaved { path, contents });
+                out.show_status(format!("saved {}", self.name));
+                if after == AfterSave::Close {
+                    self.close(shared, out);
                 }
-            });
-        }
-        if self.editing.drafting.claim(&edits) {
-            self.keep_draft();
-            self.when_stored(|app| app.editing.drafting.release());
-        }
-    }
-
-    fn change_text(&mut self, change: impl FnOnce(&mut Editor)) {
-        if let Some(editor) = &mut self.editor {
-            change(editor);
-            editor.suggestions = Suggestions::default();
-        }
-        self.note_edit();
-    }
-
-    fn note_edit(&mut self) {
-        self.editing.edits += 1;
-        if let Some(editor) = &mut self.editor {
-            editor.edits = self.editing.edits;
-            editor.is_dirty = editor.field.text() != file::for_editing(editor.saved.as_deref());
+            }
+            SaveOutcome::Conflict(on_disk) => out.open_dialog(self.conflict_dialog(on_disk)),
+            SaveOutcome::Missing => {
+                let title = format!("{} was moved or deleted", self.name);
+                let mut dialog = Dialog::menu(title, Vec::new());
+                dialog.add_choice("Write it there again", "", Message::Recreate(after));
+                dialog.add_cancel("Continue editing");
+                out.open_dialog(dialog);
+            }
         }
     }
-}
 
-/// Definitions and scenarios are judged as typed; any other file as it was last saved. Says which it was.
-fn check(path: &Path, text: &str, catalog: &Catalog) -> (Vec<Diagnostic>, bool) {
-    let listing = catalog.listing_at(path);
-    let mut found = match listing {
-        Some(listing) => lint::findings(catalog, listing, Some(text)),
-        None if is_scenario(path) => {
-            Vec::from_iter(Scenario::parse(text, &Origin::new(path, Owner::User)).err())
+    fn conflict_dialog(&self, on_disk: String) -> Dialog<Message> {
+        let mut body = vec![
+            line("Nothing was written.", PLAIN),
+            line("- is on disk, + is yours", MUTED),
+            Line::default(),
+        ];
+        body.extend(self.diff_from(Some(&on_disk)));
+        let mut dialog = Dialog::menu(format!("{} has changed on disk", self.name), body);
+        dialog.add_choice(
+            "Edit both together",
+            "each difference is marked",
+            Message::Merge(on_disk.clone()),
+        );
+        dialog.add_choice(
+            "Save yours",
+            "the one on disk is kept as a backup",
+            Message::Keep(Version::InEditor, on_disk.clone()),
+        );
+        dialog.add_choice(
+            "Use the one on disk",
+            "yours is kept as a backup",
+            Message::Keep(Version::OnDisk, on_disk),
+        );
+        dialog
+    }
+
+    /// Renders the changes from a file's contents to the editor's text.
+    fn diff_from(&self, contents: Option<&str>) -> Vec<Line> {
+        let hunks = diff::between(&file::for_editing(contents), &self.document.text());
+        diff::render(&hunks, "", Colours::Without)
+    }
+
+    fn merge(&mut self, on_disk: String) {
+        let text_on_disk = file::for_editing(Some(&on_disk));
+        let merged = file::merge_with_markers(&self.document.text(), &text_on_disk);
+        self.document.replace_text(&merged);
+        self.document.set_saved(Some(on_disk));
+        self.close_suggestions();
+    }
+
+    fn back_up_other_version(&self, kept: Version, on_disk: String, out: &mut Outbox<Message>) {
+        let path = self.path().to_owned();
+        let other = match kept {
+            Version::InEditor => on_disk.clone(),
+            Version::OnDisk => self.document.text(),
+        };
+        out.wait_for(move || {
+            let backup = save::write_backup(&path, &other)?;
+            Ok(Message::BackedUp(kept, on_disk, backup))
+        });
+    }
+
+    fn keep(&mut self, kept: Version, on_disk: String, shared: &Shared, out: &mut Outbox<Message>) {
+        self.close_suggestions();
+        match kept {
+            Version::InEditor => {
+                self.document.set_saved(Some(on_disk));
+                self.save(AfterSave::Stay, shared, out);
+            }
+            Version::OnDisk => self.document.reload(on_disk),
         }
-        None => catalog.problems.clone(),
-    };
-    found.retain(|each| *each.path == *path);
-    (found, is_scenario(path) || listing.is_some())
-}
-
-fn rank(path: &Path, text: &str, request: &str, catalog: &Catalog) -> Option<String> {
-    let saved = catalog
-        .skills
-        .same_as(catalog.listing_at(path)?)
-        .filter(|_| !request.trim().is_empty())?;
-    let skill = dialect::skill(text, &saved.origin).value;
-    let listing = Listing {
-        description: skill.description.clone(),
-        ..saved.listing.clone()
-    };
-    let draft = Entry::new(listing, skill.into());
-    let others = catalog
-        .skills
-        .usable()
-        .filter(|other| !other.is(saved) && !other.parsed().manual_only);
-    let ranked = Matcher::new(others.chain([&draft])).rank(request);
-    let place = ranked
-        .iter()
-        .zip(1..)
-        .find(|(each, _)| each.entry.is(saved));
-    let said = place.map_or("no word in common".to_owned(), |(own, place)| {
-        format!(
-            "place {place} of {}, score {:.1}, {}",
-            ranked.len(),
-            own.score,
-            if own.selected { "chosen" } else { "not chosen" }
-        )
-    });
-    Some(format!("For “{request}”: {said}"))
+    }
 }

@@ -1,129 +1,173 @@
-//! Draws the editor: the text area's cells given their colours, a gutter, and the findings below.
+//! Draws the editor: a gutter, the text, the findings below it, and the search line.
+//!
+//! The text area draws plain text. The highlighting is then laid over its cells.
+
+use std::cmp::Reverse;
 
 use ratatui::layout::{Margin, Rect};
 use tui_textarea::DataCursor;
 
-use super::Editor;
+use super::analysis::{Check, HighlightedLine};
+use super::document::Document;
+use crate::text::count;
 use crate::tui::canvas::{Canvas, row_of, split_bottom, split_left};
 use crate::tui::inspector::finding;
-use crate::tui::rich::paint::*;
-use crate::tui::rich::{Line, line, span};
-use crate::tui::widget::Pager;
+use crate::tui::rich::paint::{
+    ACCENT, BAR, ERROR, GOOD, MUTED, PLAIN, Paint, STRONG, TEXT, WARNING,
+};
+use crate::tui::rich::{Line, Span, line, span};
+use crate::tui::widget::{Field, Pager};
 
-/// The rows below the text, which are always there, so that it does not jump as findings come and go.
-const NOTE_ROWS: usize = 4;
+/// The rows for findings. They are always reserved, so that the text does not jump.
+const FINDING_ROWS: usize = 4;
 
-impl Editor {
+/// What the editor shows.
+pub struct EditorView<'a> {
+    /// The file's path, as it is shown.
+    pub name: &'a str,
+    pub document: &'a Document,
+    pub check: &'a Check,
+    pub highlights: &'a [HighlightedLine],
+    pub search: Option<&'a Field>,
+}
+
+impl EditorView<'_> {
     pub fn draw(&self, frame: Rect, canvas: &mut Canvas) {
-        let DataCursor(row, column) = self.field.area.cursor();
+        let field = self.document.field();
+        let DataCursor(row, column) = field.area.cursor();
+        let position = span(format!("{}:{}", row + 1, column + 1), MUTED);
         canvas.frame(frame, true, PLAIN);
-        let mut title = vec![span("Editing ", ACCENT), span(&self.name, STRONG)];
-        title.extend(self.is_dirty.then(|| span(" ● unsaved", WARNING)));
-        title.extend(self.is_behind.then(|| span(" ! changed on disk", ERROR)));
-        title.extend(self.is_gone.then(|| span(" ! moved or deleted", ERROR)));
-        canvas.title(frame, &title, &[]);
-        canvas.footing(
-            frame,
-            &[],
-            &[span(format!("{}:{}", row + 1, column + 1), MUTED)],
-        );
+        canvas.title(frame, &self.title(), &[]);
+        canvas.footing(frame, &[], &[position]);
 
-        let within = frame.inner(Margin::new(1, 1));
-        let (within, search) = split_bottom(within, usize::from(self.search.is_some()));
-        let (above, notes) = split_bottom(within, NOTE_ROWS.min(usize::from(within.height) / 3));
-        let digits = self.field.area.lines().len().to_string().len().max(2);
-        let (gutter, text) = split_left(above, digits + 3);
-        self.field.draw(text, true, "", canvas);
-        self.colour(gutter, text, digits, canvas);
-        Pager::new(self.notes(row as u32 + 1)).draw(notes.inner(Margin::new(1, 0)), canvas);
-        if let Some(query) = &self.search {
-            canvas.wash(search, BAR);
-            let rest = canvas.write(search, &[span(" find ", ACCENT)]);
-            query.draw(rest, true, "", canvas);
+        let area = frame.inner(Margin::new(1, 1));
+        let (area, search_area) = split_bottom(area, usize::from(self.search.is_some()));
+        let finding_rows = FINDING_ROWS.min(usize::from(area.height) / 3);
+        let (area, findings_area) = split_bottom(area, finding_rows);
+        self.draw_text(area, canvas);
+
+        let findings = Pager::new(self.findings(row as u32 + 1));
+        findings.draw(findings_area.inner(Margin::new(1, 0)), canvas);
+        if let Some(search) = self.search {
+            canvas.wash(search_area, BAR);
+            let after_label = canvas.write(search_area, &[span(" find ", ACCENT)]);
+            search.draw(after_label, true, "", canvas);
         }
     }
 
-    fn colour(&self, gutter: Rect, text: Rect, digits: usize, canvas: &mut Canvas) {
-        let (lines, mut last) = (self.field.area.lines(), None);
-        let plain = canvas.theme.style(TEXT).fg.unwrap_or_default();
-        for row in 0..if text.is_empty() { 0 } else { text.height } {
-            let start = self.field.place(row, 0);
-            // Past the end, the last row is given again.
-            if last.replace(start) == Some(start) {
+    fn title(&self) -> Vec<Span> {
+        let mut title = vec![span("Editing ", ACCENT), span(self.name, STRONG)];
+        if self.document.is_dirty() {
+            title.push(span(" ● unsaved", WARNING));
+        }
+        if self.document.has_changed_on_disk() {
+            title.push(span(" ! changed on disk", ERROR));
+        }
+        if self.document.is_missing() {
+            title.push(span(" ! moved or deleted", ERROR));
+        }
+        title
+    }
+
+    fn draw_text(&self, area: Rect, canvas: &mut Canvas) {
+        let field = self.document.field();
+        let digits = field.area.lines().len().to_string().len().max(2);
+        let (gutter, text_area) = split_left(area, digits + 3);
+        field.draw(text_area, true, "", canvas);
+        if text_area.is_empty() {
+            return;
+        }
+
+        let mut previous_start = None;
+        for row in 0..text_area.height {
+            let start = field.place(row, 0);
+            // Past the end of the text, every row has the place of the last one.
+            if previous_start == Some(start) {
                 break;
             }
-            let DataCursor(number, first) = start;
-            if first == 0 {
-                let here = self
-                    .findings
-                    .iter()
-                    .filter(|found| found.line.max(1) as usize == number + 1);
-                let (mark, paint) = here
-                    .map(|found| found.severity())
-                    .max()
-                    .map_or((" ", MUTED), Paint::of_severity);
-                let is_current = number == self.field.area.cursor().0;
-                let label = span(
-                    format!("{:>digits$}", number + 1),
-                    if is_current && mark == " " {
-                        STRONG
-                    } else {
-                        paint
-                    },
-                );
-                canvas.write(row_of(gutter, row.into()), &[span(mark, paint), label]);
+            previous_start = Some(start);
+
+            let DataCursor(line_index, first_column) = start;
+            if first_column == 0 {
+                let label = self.gutter_label(line_index, digits);
+                canvas.write(row_of(gutter, row.into()), &label);
             }
-            // Until the colours catch up with an edit, a line has those that it had, wherever that was.
-            let moved = (number
-                + self.paints.len()
-                + usize::from(lines.last().is_some_and(String::is_empty)))
-            .checked_sub(lines.len());
-            let known = [Some(number), moved]
-                .into_iter()
-                .flatten()
-                .filter_map(|at| self.paints.get(at));
-            let Some((_, paints)) = known.min_by_key(|(line, _)| *line != lines[number]) else {
-                continue;
-            };
-            for column in 0..text.width {
-                let paint = paints
-                    .get(self.field.place(row, column).1)
-                    .copied()
-                    .unwrap_or_default();
-                let style = canvas.theme.style(paint);
-                let cell = canvas.buffer.cell_mut((text.x + column, text.y + row));
-                cell.filter(|cell| cell.fg == plain && cell.symbol() != " ")
-                    .map(|cell| cell.set_style(style));
+            if let Some(paints) = self.paints_of(line_index) {
+                self.highlight_row(text_area, row, paints, canvas);
             }
         }
     }
 
-    /// The findings nearest to the cursor come first.
-    fn notes(&self, cursor: u32) -> Vec<Line> {
-        let mut findings: Vec<_> = self.findings.iter().collect();
-        findings.sort_by_key(|found| {
-            (
-                found.line != cursor,
-                std::cmp::Reverse(found.severity()),
-                found.line.abs_diff(cursor),
-            )
-        });
-        let tally = match findings.len() {
-            0 if self.checked.is_none() => span("", MUTED),
-            0 => span("✓ no problems ", GOOD),
-            number => span(
-                format!("{} ", crate::text::count(number, "finding")),
-                WARNING,
-            ),
+    /// Returns a line's number, after the mark of its most severe finding.
+    fn gutter_label(&self, line_index: usize, digits: usize) -> [Span; 2] {
+        let number = line_index + 1;
+        let severity = self
+            .check
+            .findings
+            .iter()
+            .filter(|finding| finding.line.max(1) as usize == number)
+            .map(|finding| finding.severity())
+            .max();
+        let is_current = line_index == self.document.field().area.cursor().0;
+        let (mark, paint) = match severity {
+            Some(severity) => Paint::of_severity(severity),
+            None if is_current => (" ", STRONG),
+            None => (" ", MUTED),
         };
-        let found = findings
-            .into_iter()
-            .take(NOTE_ROWS)
-            .flat_map(|found| finding(found, &format!("line {}: ", found.line)));
-        [Line::rule(vec![tally])]
-            .into_iter()
-            .chain(self.rank.iter().map(|rank| line(rank, PLAIN)))
-            .chain(found)
-            .collect()
+        [span(mark, paint), span(format!("{number:>digits$}"), paint)]
+    }
+
+    /// Returns the paints of a line. Until highlighting catches up with an edit, the line may have
+    /// moved, so it is looked for at the same distance from the start and from the end.
+    fn paints_of(&self, line_index: usize) -> Option<&[Paint]> {
+        let lines = self.document.field().area.lines();
+        // Highlighting has no entry for the empty line after a final newline.
+        let line_count = lines.len() - usize::from(lines.last().is_some_and(String::is_empty));
+        let moved_index = (line_index + self.highlights.len()).checked_sub(line_count);
+
+        let in_place = self.highlights.get(line_index);
+        let moved = moved_index.and_then(|index| self.highlights.get(index));
+        let is_unchanged = |known: &&HighlightedLine| known.text == lines[line_index];
+        let unchanged = in_place.filter(is_unchanged).or(moved.filter(is_unchanged));
+        Some(&unchanged.or(in_place).or(moved)?.paints)
+    }
+
+    /// Colours a row's cells, except those that already have a colour, such as search matches.
+    fn highlight_row(&self, area: Rect, row: u16, paints: &[Paint], canvas: &mut Canvas) {
+        let plain_colour = canvas.theme.style(TEXT).fg.unwrap_or_default();
+        for column in 0..area.width {
+            let DataCursor(_, character) = self.document.field().place(row, column);
+            let paint = paints.get(character).copied().unwrap_or_default();
+            let style = canvas.theme.style(paint);
+            if let Some(cell) = canvas.buffer.cell_mut((area.x + column, area.y + row))
+                && cell.fg == plain_colour
+                && cell.symbol() != " "
+            {
+                cell.set_style(style);
+            }
+        }
+    }
+
+    /// Lists the findings: those on the cursor's line, then the most severe, then the nearest.
+    fn findings(&self, cursor_line: u32) -> Vec<Line> {
+        let mut findings: Vec<_> = self.check.findings.iter().collect();
+        findings.sort_by_key(|finding| {
+            let distance = finding.line.abs_diff(cursor_line);
+            (distance > 0, Reverse(finding.severity()), distance)
+        });
+        let summary = match findings.len() {
+            0 if self.check.revision.is_none() => span("", MUTED),
+            0 => span("✓ no problems ", GOOD),
+            number => span(format!("{} ", count(number, "finding")), WARNING),
+        };
+
+        let mut lines = vec![Line::rule(vec![summary])];
+        if let Some(ranking) = &self.check.ranking {
+            lines.push(line(ranking, PLAIN));
+        }
+        for diagnostic in findings.into_iter().take(FINDING_ROWS) {
+            lines.extend(finding(diagnostic, &format!("line {}: ", diagnostic.line)));
+        }
+        lines
     }
 }

@@ -1,371 +1,237 @@
-//! The inspector: the tabs of the selection. Each page is made off the interface's thread, plain first and then in colour.
+//! The inspector: the page that the main area shows about the selected subject.
+//!
+//! A page is built by a background job from a `PageRequest`, first plain and then with syntax
+//! highlighting. The `page` folder builds the pages, with one file for each tab.
+//! This file holds the state: the page on screen, the files opened from its links, and the text
+//! fields that some tabs have.
 
-mod graph;
-mod overview;
 mod page;
-mod plan;
-mod resolution;
-mod rules;
 
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use ratatui::layout::{Position, Rect};
 
 pub use self::page::finding;
-use self::page::{Link, Page, Request};
+use self::page::{Link, Page, Request as PageRequest};
 use super::actions::Action;
-use super::app::App;
 use super::canvas::{Canvas, inside};
 use super::dialog::Dialog;
-use super::effect::{Effect, Lane};
 use super::focus::Focus;
-use super::library::Subject;
-use super::rich::paint::*;
+use super::input::TextInput;
+use super::job::LatestJob;
+use super::outbox::Outbox;
+use super::request::{Io, Request};
+use super::rich::paint::{ACCENT, KEY, MUTED, PLAIN, STRONG};
 use super::rich::syntax::Colours;
-use super::rich::{Span, span, width};
+use super::rich::{cut, span, width};
+use super::shared::Shared;
+use super::subject::Subject;
+use super::tab::Tab;
 use super::widget::{Field, Pager};
-use crate::definition::Kind;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Tab {
-    #[default]
-    Conversation,
-    Compare,
-    Overview,
-    Source,
-    Resolution,
-    Plan,
-    Prompt,
-    Rules,
-    Graph,
-    Ranking,
-}
+use crate::scenario::Trial;
 
 #[derive(Default)]
 pub struct Inspector {
-    /// The tab last chosen. A subject without it shows its first.
-    pub tab: Tab,
-    pub pager: Pager,
-    pub links: Vec<(String, Link)>,
-    pub shows_body: bool,
-    /// The call to judge, and the request to rank skills for.
-    call: Field,
-    pub request: Field,
-    /// The files opened from a page, each from the one before, and whose page that was.
-    files: Vec<PathBuf>,
-    files_of: Subject,
-    shown: Option<Request>,
-    building: Lane<Request>,
-    colouring: Lane<Request>,
+    subject: Subject,
+    /// The request whose page is on screen.
+    shown: Option<PageRequest>,
+    pager: Pager,
+    /// The page's links, each with its name.
+    links: Vec<(String, Link)>,
+    /// The files opened by following links, each from the one before. The last is shown.
+    open_files: Vec<PathBuf>,
+    /// The text field of each tab that has one. Its text stays when the subject changes.
+    fields: HashMap<Tab, Field>,
+    /// Whether the Prompt tab shows the exact request body.
+    shows_body: bool,
+    building: LatestJob<PageRequest>,
+    highlighting: LatestJob<PageRequest>,
+}
+
+pub enum Message {
+    Built(Box<PageRequest>, Page),
+    Highlighted(Box<PageRequest>, Page),
+    Follow(Link),
 }
 
 impl Inspector {
-    pub fn probe(&self, tab: Tab) -> Option<&Field> {
-        match tab {
-            Tab::Rules => Some(&self.call),
-            Tab::Ranking => Some(&self.request),
-            _ => None,
-        }
+    pub fn pager_mut(&mut self) -> &mut Pager {
+        &mut self.pager
     }
 
-    pub fn probe_mut(&mut self, tab: Tab) -> Option<&mut Field> {
-        match tab {
-            Tab::Rules => Some(&mut self.call),
-            Tab::Ranking => Some(&mut self.request),
-            _ => None,
-        }
+    pub fn has_links(&self) -> bool {
+        !self.links.is_empty()
     }
 
-    pub fn file(&self) -> Option<&PathBuf> {
-        self.files.last()
+    /// Returns the linked file that is shown in place of the tab's page, if any.
+    pub fn open_file(&self) -> Option<&Path> {
+        self.open_files.last().map(PathBuf::as_path)
     }
 
-    /// Says whether one was open.
+    /// Returns the text in a tab's field.
+    pub fn field_text(&self, tab: Tab) -> String {
+        self.fields.get(&tab).map(Field::text).unwrap_or_default()
+    }
+
+    pub fn edit_field(&mut self, tab: Tab, input: &TextInput) {
+        input.apply(self.fields.entry(tab).or_default());
+    }
+
+    pub fn toggle_request_body(&mut self) {
+        self.shows_body = !self.shows_body;
+    }
+
+    /// Goes back from a linked file, and returns whether one was open.
     pub fn close_file(&mut self) -> bool {
-        self.files.pop().is_some()
-    }
-}
-
-impl App {
-    pub fn tabs(&self) -> Vec<Tab> {
-        use Tab::*;
-        let talk = self
-            .talk_about(&self.subject)
-            .and_then(|id| self.talks.get(&id));
-        let pages: &[Tab] = match &self.subject {
-            Subject::Definition {
-                kind: Kind::Agent | Kind::Profile | Kind::Bundle,
-                ..
-            } => &[Overview, Source, Resolution, Plan, Prompt, Rules, Graph],
-            Subject::Definition {
-                kind: Kind::Skill, ..
-            } => &[Overview, Source, Resolution, Ranking],
-            Subject::Definition { .. } => &[Overview, Source, Resolution],
-            Subject::Scenario(_) => &[Overview, Source],
-            Subject::Run(_) if talk.is_some() => &[],
-            Subject::Run(_) | Subject::Nothing(_) => &[Overview],
-        };
-        let compare = talk
-            .and_then(|talk| talk.comparison.as_ref())
-            .map(|_| Compare);
-        talk.map(|_| Conversation)
-            .into_iter()
-            .chain(compare)
-            .chain(pages.iter().copied())
-            .collect()
+        self.open_files.pop().is_some()
     }
 
-    pub fn tab(&self) -> Tab {
-        let tabs = self.tabs();
-        if tabs.contains(&self.inspector.tab) {
-            self.inspector.tab
-        } else {
-            tabs[0]
+    pub fn close_all_files(&mut self) {
+        self.open_files.clear();
+    }
+
+    pub fn set_subject(&mut self, subject: &Subject) {
+        if self.subject != *subject {
+            self.subject = subject.clone();
+            self.close_all_files();
         }
     }
 
-    pub fn turn_tab(&mut self, step: isize) {
-        let (tabs, current) = (self.tabs(), self.tab());
-        let at = tabs
-            .iter()
-            .position(|tab| *tab == current)
-            .unwrap_or(0)
-            .cast_signed();
-        self.show_tab(
-            tabs[(at + step)
-                .rem_euclid(tabs.len().cast_signed())
-                .cast_unsigned()],
-        );
+    /// Lists the page's links in a dialog.
+    pub fn pick_link(&self, out: &mut Outbox<Message>) {
+        let mut dialog = Dialog::picker("Open");
+        for (name, link) in &self.links {
+            dialog.add_choice(name, "", Message::Follow(link.clone()));
+        }
+        out.open_dialog(dialog);
     }
 
-    pub fn open_links(&mut self) {
-        let offer = |dialog: Dialog, (label, link): &(String, Link)| {
-            let link = link.clone();
-            dialog.choice(label, "", move |app| app.follow(link))
-        };
-        self.dialog = Some(
-            self.inspector
-                .links
-                .iter()
-                .fold(Dialog::picker("Open"), offer),
-        );
-    }
-
-    pub fn click_in_main(&mut self, at: Position) {
-        let tab = self
-            .tab_strip()
-            .into_iter()
-            .find(|(_, area)| area.contains(at));
-        let link = self
-            .inspector
-            .pager
-            .link_at(at)
-            .filter(|_| self.talk().is_none());
-        match (tab, link.and_then(|link| self.inspector.links.get(link))) {
-            (Some((tab, _)), _) => self.show_tab(tab),
-            (_, Some((_, link))) => self.follow(link.clone()),
-            _ => {}
+    /// Follows the link at a cell, if there is one.
+    pub fn click(&mut self, position: Position, out: &mut Outbox<Message>) {
+        if let Some(index) = self.pager.link_at(position)
+            && let Some((_, link)) = self.links.get(index)
+        {
+            self.follow(link.clone(), out);
         }
     }
 
-    pub fn settle_inspector(&mut self) {
-        if self.inspector.files_of != self.subject {
-            (self.inspector.files, self.inspector.files_of) = (Vec::new(), self.subject.clone());
+    pub fn update(&mut self, message: Message, out: &mut Outbox<Message>) {
+        match message {
+            Message::Built(request, page) => {
+                self.building.finish();
+                self.highlighting.invalidate();
+                self.show(*request, page, out);
+            }
+            Message::Highlighted(request, page) => {
+                self.highlighting.finish();
+                if self.shown.as_ref() == Some(&*request) {
+                    self.show(*request, page, out);
+                }
+            }
+            Message::Follow(link) => self.follow(link, out),
         }
-        if self.talk().is_some() {
-            return;
+    }
+
+    /// Starts building a tab's page if it is out of date. `trial` is a scenario's latest result.
+    pub fn prepare_frame(
+        &mut self,
+        tab: Tab,
+        trial: Option<&Trial>,
+        shared: &Shared,
+        out: &mut Outbox<Message>,
+    ) {
+        if tab.field_labels().is_some() {
+            self.fields.entry(tab).or_default();
         }
-        let (tab, inspector) = (self.tab(), &self.inspector);
-        let wanted = Request {
+        let request = PageRequest {
             subject: self.subject.clone(),
-            file: inspector.file().cloned(),
-            probe: inspector.probe(tab).map(Field::text).unwrap_or_default(),
-            trial: self
-                .subject
-                .path()
-                .and_then(|path| self.tests.get(path)?.trial.clone()),
-            shows_body: inspector.shows_body,
-            version: self.version,
             tab,
+            file: self.open_files.last().cloned(),
+            probe: self.field_text(tab),
+            trial: trial.cloned(),
+            shows_body: self.shows_body,
+            version: shared.version,
         };
-        if self.inspector.building.claim(&wanted) {
-            self.build_page(wanted, Colours::Without);
-        } else if wanted.has_code()
-            && self.inspector.shown.as_ref() == Some(&wanted)
-            && self.inspector.colouring.claim(&wanted)
+        let catalog = shared.catalog.clone();
+        if self.building.try_start(&request) {
+            out.spawn_blocking(move || {
+                let page = Page::build(&request, &catalog, Colours::Without);
+                Message::Built(Box::new(request), page)
+            });
+        } else if request.has_code()
+            && self.shown.as_ref() == Some(&request)
+            && self.highlighting.try_start(&request)
         {
-            self.build_page(wanted, Colours::With);
+            out.spawn_blocking(move || {
+                let page = Page::build(&request, &catalog, Colours::With);
+                Message::Highlighted(Box::new(request), page)
+            });
         }
     }
 
-    pub fn draw_inspector(&self, canvas: &mut Canvas) {
-        let (frame, entry) = (self.layout.main, self.layout.entry);
-        canvas.frame(frame, self.focus == Focus::Main, PLAIN);
-        self.draw_tabs(canvas);
-        let more = self.inspector.pager.draw(inside(frame), canvas);
-        let path = self
-            .inspector
-            .file()
-            .map(PathBuf::as_path)
-            .or(self.subject.path());
-        let mut place = Vec::from_iter(path.map(|path| span(self.catalog.env().show(path), MUTED)));
-        place.extend(
-            self.inspector
-                .file()
-                .map(|_| span(format!("  {} goes back", self.keys.name(Action::Back)), KEY)),
-        );
-        canvas.footing(
-            frame,
-            &super::rich::cut(
-                &place,
-                usize::from(frame.width).saturating_sub(width(&more) + 7),
-            ),
-            &more,
-        );
-        if let Some(field) = self
-            .inspector
-            .probe(self.tab())
-            .filter(|_| self.focus != Focus::Search)
-        {
-            let (title, example) = match self.tab() {
-                Tab::Rules => (
-                    "Try a call",
-                    "a command, a path, an address, or a tool and its argument",
-                ),
-                _ => ("Try a request", "what someone would ask for"),
-            };
-            let is_focused = self.focus == Focus::Entry;
-            let key = if is_focused {
-                String::new()
-            } else {
-                format!("{} to type ", self.keys.name(Action::Write))
-            };
-            canvas.frame(entry, is_focused, PLAIN);
-            canvas.title(
-                entry,
-                &[span(title, if is_focused { ACCENT } else { STRONG })],
-                &[],
-            );
-            field.draw(
-                inside(entry),
-                is_focused,
-                &format!("{key}{example}"),
-                canvas,
-            );
+    /// Draws the page. The top edge of its frame is left free for the tabs.
+    pub fn draw_page(&self, frame: Rect, is_focused: bool, shared: &Shared, canvas: &mut Canvas) {
+        canvas.frame(frame, is_focused, PLAIN);
+        let scroll_note = self.pager.draw(inside(frame), canvas);
+
+        let mut location = Vec::new();
+        if let Some(path) = self.open_file().or(self.subject.path()) {
+            location.push(span(shared.catalog.env().show(path), MUTED));
         }
+        if self.open_file().is_some() {
+            let back_key = shared.keys.name(Action::Back);
+            location.push(span(format!("  {back_key} goes back"), KEY));
+        }
+        let room = usize::from(frame.width).saturating_sub(width(&scroll_note) + 7);
+        canvas.footing(frame, &cut(&location, room), &scroll_note);
     }
 
-    /// The current tab is in brackets, so that it shows without colour.
-    pub fn draw_tabs(&self, canvas: &mut Canvas) {
-        let (strip, current, tabs) = (self.tab_strip(), self.tab(), self.tabs());
-        let name = |(tab, _): &(Tab, Rect)| -> Span {
-            if *tab == current {
-                span(format!("[{tab:?}]"), ACCENT)
-            } else {
-                span(format!(" {tab:?} "), MUTED)
-            }
+    /// Draws a tab's text field, if it has one.
+    pub fn draw_field(
+        &self,
+        tab: Tab,
+        frame: Rect,
+        is_focused: bool,
+        shared: &Shared,
+        canvas: &mut Canvas,
+    ) {
+        let (Some(labels), Some(field)) = (tab.field_labels(), self.fields.get(&tab)) else {
+            return;
         };
-        for each in &strip {
-            canvas.clear(each.1);
-            canvas.write(each.1, &[name(each)]);
+        let mut placeholder = labels.placeholder.to_owned();
+        if !is_focused {
+            placeholder = format!("{} to type {placeholder}", shared.keys.name(Action::Write));
         }
-        let edges = [
-            (strip.first(), tabs.first(), "‹"),
-            (strip.last(), tabs.last(), "›"),
-        ];
-        for (shown, end, arrow) in edges {
-            if let Some((_, area)) = shown.filter(|(tab, _)| Some(tab) != end) {
-                let x = if arrow == "‹" {
-                    area.x - 1
-                } else {
-                    area.right()
-                };
-                canvas.write(
-                    Rect {
-                        x,
-                        width: 1,
-                        ..*area
-                    },
-                    &[span(arrow, KEY)],
-                );
-            }
-        }
+        let title_paint = if is_focused { ACCENT } else { STRONG };
+        canvas.frame(frame, is_focused, PLAIN);
+        canvas.title(frame, &[span(labels.title, title_paint)], &[]);
+        field.draw(inside(frame), is_focused, &placeholder, canvas);
     }
 
-    /// The tabs that fit into the top edge, the current one among them.
-    fn tab_strip(&self) -> Vec<(Tab, Rect)> {
-        let (frame, tabs, current) = (self.layout.main, self.tabs(), self.tab());
-        let size = |tab: &Tab| format!("{tab:?}").len() as u16 + 2;
-        let at = tabs.iter().position(|tab| *tab == current).unwrap_or(0);
-        let room = frame.width.saturating_sub(4);
-        let first = (0..at)
-            .find(|first| tabs[*first..=at].iter().map(size).sum::<u16>() <= room)
-            .unwrap_or(at);
-        let placed = tabs[first..].iter().scan(0, |used, tab| {
-            *used += size(tab);
-            (*used <= room).then(|| {
-                (
-                    *tab,
-                    Rect::new(
-                        frame.x + 2 + *used - size(tab),
-                        frame.y,
-                        size(tab),
-                        frame.height.min(1),
-                    ),
-                )
-            })
-        });
-        placed.collect()
-    }
-
-    /// Where the library hides the middle, a tab is chosen in order to be seen.
-    fn show_tab(&mut self, tab: Tab) {
-        (self.inspector.tab, self.inspector.files) = (tab, Vec::new());
-        if self.layout.main.is_empty() {
-            self.focus = Focus::Main;
-        }
-    }
-
-    fn follow(&mut self, link: Link) {
+    fn follow(&mut self, link: Link, out: &mut Outbox<Message>) {
         match link {
             Link::File(path) => {
-                self.inspector.files.push(path);
-                self.focus = Focus::Main;
+                self.open_files.push(path);
+                out.request(Request::Focus(Focus::Main));
             }
             Link::Definition(subject) => {
-                self.select(subject);
-                self.focus = Focus::Library;
+                out.request(Request::Select(subject));
+                out.request(Request::Focus(Focus::Library));
             }
         }
     }
 
-    fn build_page(&mut self, request: Request, colours: Colours) {
-        let (catalog, asked) = (self.catalog.clone(), request.clone());
-        self.work(
-            move || Page::build(&asked, &catalog, colours),
-            move |app, page| {
-                let inspector = &mut app.inspector;
-                if colours == Colours::With {
-                    inspector.colouring.release();
-                    if inspector.shown.as_ref() != Some(&request) {
-                        return;
-                    }
-                } else {
-                    inspector.building.release();
-                    inspector.colouring.forget();
-                }
-                match inspector
-                    .shown
-                    .as_ref()
-                    .is_some_and(|shown| shown.is_same_page(&request))
-                {
-                    true => inspector.pager.blocks = vec![page.lines],
-                    false => inspector.pager = Pager::new(page.lines),
-                }
-                (inspector.links, inspector.shown) = (page.links, Some(request));
-                app.effects
-                    .extend((!page.sought.is_empty()).then_some(Effect::Follow(page.sought)));
-            },
-        );
+    /// Puts a page on screen. A new version of the same page keeps the scroll position.
+    fn show(&mut self, request: PageRequest, page: Page, out: &mut Outbox<Message>) {
+        match &self.shown {
+            Some(shown) if shown.is_same_page(&request) => self.pager.blocks = vec![page.lines],
+            _ => self.pager = Pager::new(page.lines),
+        }
+        self.links = page.links;
+        self.shown = Some(request);
+        if !page.sought.is_empty() {
+            out.io(Io::Watch(page.sought));
+        }
     }
 }

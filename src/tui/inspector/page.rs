@@ -4,24 +4,28 @@
 //! tab. Each of those modules has plain functions that write lines and links into a
 //! [`PageBuilder`]. Building reads files, so it runs in a background job.
 
-pub(super) mod builder;
+mod builder;
+mod graph;
+mod overview;
+mod plan;
 mod prompt;
 mod ranking;
 mod request;
+mod resolution;
+mod rules;
 mod source;
 
 pub use self::builder::{Link, Page, finding};
 pub use self::request::Request;
 
 use self::builder::PageBuilder;
-use super::Tab;
-use super::{graph, overview, plan, resolution, rules};
 use crate::catalog::{Catalog, Listing};
 use crate::error::{Error, Result};
 use crate::lint;
 use crate::scenario::Scenario;
-use crate::tui::library::Subject;
 use crate::tui::rich::syntax::Colours;
+use crate::tui::subject::Subject;
+use crate::tui::tab::Tab;
 
 impl Page {
     /// Builds a page. An error is shown on the page, after whatever was built before it.

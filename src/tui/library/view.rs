@@ -1,88 +1,94 @@
-//! Draws the panes.
+//! Draws one pane of the library.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
 
 use ratatui::layout::{Margin, Rect};
 
-use super::{Item, Pane, Subject};
+use super::items::Sources;
+use super::list::{Item, List};
 use crate::catalog::Health;
 use crate::definition::Kind;
 use crate::text::one_line;
 use crate::tui::actions::{Action, Context};
-use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, inside, row_of, split_bottom, split_left};
 use crate::tui::focus::Focus;
-use crate::tui::rich::paint::*;
+use crate::tui::keymap::Keymap;
+use crate::tui::rich::paint::{
+    ACCENT, ERROR, FLASH, KEY, MUTED, PLAIN, RESTING, SELECTED, STRONG, WARNING,
+};
 use crate::tui::rich::{Line, Span, cut, line, span, width};
+use crate::tui::subject::{Pane, Subject};
 use crate::tui::widget::Pager;
 
-/// From this width, rows also show their descriptions.
-const ROOMY: u16 = 70;
+/// From this width on, rows also show their descriptions.
+const DESCRIPTION_COLUMNS: u16 = 70;
 
-impl App {
-    pub fn draw_pane(&self, pane: Pane, frame: Rect, canvas: &mut Canvas) {
-        let (list, is_current) = (&self.panes.lists[pane as usize], pane == self.panes.current);
-        let is_focused = is_current && self.focus.is_in_library() && self.editor.is_none();
-        let is_filtered = !list.filter.area.is_empty();
-        let count = if is_filtered {
-            format!(" {} of {}", list.shown.len(), list.items.len())
-        } else {
-            format!(" {}", list.items.len())
-        };
-        let name = span(
-            format!(" {pane:?}"),
-            if is_focused { ACCENT } else { STRONG },
-        );
-        canvas.frame(frame, is_focused, PLAIN);
-        canvas.title(
-            frame,
-            &[
-                span((pane as usize + 1).to_string(), KEY),
-                name,
-                span(count, MUTED),
-            ],
-            &[],
-        );
+/// A pane, with all that decides how it is drawn.
+pub struct PaneView<'a> {
+    pub pane: Pane,
+    pub list: &'a List,
+    pub is_current: bool,
+    /// The focus, if it is in this pane.
+    pub focus: Option<Focus>,
+    /// The files whose rows are highlighted, because they have just changed.
+    pub flashing: Option<&'a HashSet<Arc<Path>>>,
+    pub sources: Sources<'a>,
+    pub keys: &'a Keymap,
+}
 
-        let is_typing = is_current && self.focus == Focus::Filter;
-        let (rows, filter) = split_bottom(
-            frame.inner(Margin::new(1, 1)),
-            usize::from(is_filtered || is_typing),
-        );
-        let rest = canvas.write(filter, &[span(" / ", ACCENT)]);
-        list.filter
-            .draw(rest, is_typing, "name or description", canvas);
-        let window = list.cursor.window(rows.height.into(), list.shown.len());
-        let more = (window.len() < list.shown.len()).then(|| {
-            span(
-                format!("{}/{}", list.cursor.at + 1, list.shown.len()),
-                MUTED,
-            )
-        });
-        canvas.footing(frame, &[], more.as_slice());
-        for (number, at) in window.enumerate() {
-            let (item, row) = (&list.items[list.shown[at]], row_of(rows, number));
-            let is_selected = is_current && at == list.cursor.at;
-            self.draw_item(item, row, is_selected, canvas);
-            let is_flashed = self.panes.flash_ends.is_some_and(|end| self.now < end)
-                && item
-                    .subject
-                    .path()
-                    .is_some_and(|path| self.panes.flashed.contains(path));
-            match (is_flashed, is_selected) {
-                (true, _) => canvas.wash(row, FLASH),
-                (_, true) => canvas.wash(row, if is_focused { SELECTED } else { RESTING }),
-                _ => {}
+impl PaneView<'_> {
+    pub fn draw(&self, frame: Rect, canvas: &mut Canvas) {
+        let list = self.list;
+        canvas.frame(frame, self.focus.is_some(), PLAIN);
+        canvas.title(frame, &self.title(), &[]);
+
+        let is_typing = self.focus == Some(Focus::Filter);
+        let filter_rows = usize::from(list.is_filtered() || is_typing);
+        let (rows, filter_row) = split_bottom(frame.inner(Margin::new(1, 1)), filter_rows);
+        let filter_area = canvas.write(filter_row, &[span(" / ", ACCENT)]);
+        let filter = list.filter();
+        filter.draw(filter_area, is_typing, "name or description", canvas);
+
+        let window = list.window(rows.height.into());
+        if window.len() < list.match_count() {
+            let position = format!("{}/{}", list.position() + 1, list.match_count());
+            canvas.footing(frame, &[], &[span(position, MUTED)]);
+        }
+        for (row, position) in window.enumerate() {
+            if let Some(item) = list.get(position) {
+                let is_selected = self.is_current && position == list.position();
+                self.draw_row(item, is_selected, row_of(rows, row), canvas);
             }
         }
-        if list.shown.is_empty() && is_current {
-            Pager::new(self.emptiness(pane, is_filtered))
-                .draw(split_bottom(inside(frame), 1).0, canvas);
+        if list.match_count() == 0 && self.is_current {
+            let (area, _filter_row) = split_bottom(inside(frame), 1);
+            Pager::new(self.empty_text()).draw(area, canvas);
         }
     }
 
-    fn emptiness(&self, pane: Pane, is_filtered: bool) -> Vec<Line> {
+    fn title(&self) -> [Span; 3] {
+        let list = self.list;
+        let count = if list.is_filtered() {
+            format!(" {} of {}", list.match_count(), list.item_count())
+        } else {
+            format!(" {}", list.item_count())
+        };
+        let paint = if self.focus.is_some() { ACCENT } else { STRONG };
+        [
+            span((self.pane as usize + 1).to_string(), KEY),
+            span(format!(" {}", self.pane.title()), paint),
+            span(count, MUTED),
+        ]
+    }
+
+    fn empty_text(&self) -> Vec<Line> {
+        if self.list.is_filtered() {
+            return vec![line("Nothing matches.", MUTED)];
+        }
         let hint = |action, label| Line::new(self.keys.hints(Context::Browsing, [(action, label)]));
-        match pane {
-            _ if is_filtered => vec![line("Nothing matches.", MUTED)],
+        match self.pane {
             Pane::Tests => vec![
                 line("No scenarios yet.", MUTED),
                 hint(Action::Keep, "saves a run as one"),
@@ -93,101 +99,102 @@ impl App {
             ],
             _ => vec![
                 line("None found.", MUTED),
-                hint(Action::New, "makes one"),
+                hint(Action::New, "creates one"),
                 hint(Action::Scan, "scans the project"),
             ],
         }
     }
 
-    fn draw_item(&self, item: &Item, row: Rect, is_selected: bool, canvas: &mut Canvas) {
-        let row = canvas.write(
-            row,
-            &[
-                span(if is_selected { "▸" } else { " " }, ACCENT),
-                self.mark(item),
-                span(" ", PLAIN),
-            ],
-        );
-        let mut label = vec![span(&item.label, MUTED)];
-        label.extend((item.shadows > 0).then(|| span(format!(" +{}", item.shadows), WARNING)));
-        let paint = if item.is_shadowed { MUTED } else { PLAIN };
-        let mut name = vec![span(if item.is_shadowed { "↳ " } else { "" }, MUTED)];
-        let mut aside = String::new();
-        match &item.subject {
-            Subject::Definition {
-                kind: Kind::Agent | Kind::Skill,
-                name: whole,
-                ..
-            } => {
-                let (collection, bare) = item.name.split_once(':').unwrap_or(("", &item.name));
-                collection.clone_into(&mut aside);
-                name.extend(
-                    [span(bare, paint)]
-                        .into_iter()
-                        .chain(self.tests.mark_of(whole).filter(|_| !item.is_shadowed)),
-                );
-            }
-            Subject::Definition {
-                kind: Kind::Prompt, ..
-            } => name.push(span(format!("/{}", item.name), paint)),
-            Subject::Definition { kind, .. } => {
-                (aside, name) = (
-                    kind.to_string(),
-                    [name, vec![span(&item.name, paint)]].concat(),
-                )
-            }
-            _ => name.push(span(&item.name, paint)),
+    fn draw_row(&self, item: &Item, is_selected: bool, row: Rect, canvas: &mut Canvas) {
+        let pointer = span(if is_selected { "▸" } else { " " }, ACCENT);
+        let rest = canvas.write(row, &[pointer, self.mark(item), span(" ", PLAIN)]);
+        if rest.width >= DESCRIPTION_COLUMNS && !matches!(item.subject, Subject::Run(_)) {
+            let (left, right) = split_left(rest, usize::from(rest.width / 2 + 6));
+            self.draw_name_and_label(item, left, canvas);
+            let description = format!("  {}", one_line(&item.description, 200));
+            canvas.write(right, &[span(description, MUTED)]);
+        } else {
+            let (left, _margin) = split_left(rest, rest.width.saturating_sub(1).into());
+            self.draw_name_and_label(item, left, canvas);
         }
-        let is_roomy = row.width >= ROOMY && !matches!(item.subject, Subject::Run(_));
-        let (front, rest) = split_left(
-            row,
-            usize::from(if is_roomy {
-                row.width / 2 + 6
-            } else {
-                row.width.saturating_sub(1)
-            }),
-        );
-        // A long label is cut alike in every row, to what still tells the source.
-        let room = usize::from(front.width);
-        label.splice(
-            ..1,
-            cut(&[label[0].clone()], if room >= 44 { 18 } else { 9 }),
-        );
-        let for_name = room.saturating_sub(width(&label) + 1);
-        name.extend(
-            (width(&name) + 1 + aside.len() <= for_name).then(|| span(format!(" {aside}"), MUTED)),
-        );
-        canvas.write(split_left(front, for_name).0, &name);
-        canvas.write(split_left(front, for_name + 1).1, &label);
-        if is_roomy {
-            canvas.write(
-                rest,
-                &[span(
-                    format!("  {}", one_line(&item.description, 200)),
-                    MUTED,
-                )],
-            );
+
+        if let (Some(files), Some(path)) = (self.flashing, item.subject.path())
+            && files.contains(path)
+        {
+            canvas.wash(row, FLASH);
+        } else if is_selected && self.focus.is_some() {
+            canvas.wash(row, SELECTED);
+        } else if is_selected {
+            canvas.wash(row, RESTING);
         }
     }
 
+    /// Draws the name at the left, with its qualifier if that fits, and the label at the right.
+    fn draw_name_and_label(&self, item: &Item, area: Rect, canvas: &mut Canvas) {
+        // A long label is cut to the same length in every row, which still tells the source.
+        let label_columns = if area.width >= 44 { 18 } else { 9 };
+        let mut label = cut(&[span(&item.label, MUTED)], label_columns);
+        if item.shadow_count > 0 {
+            label.push(span(format!(" +{}", item.shadow_count), WARNING));
+        }
+
+        let name_columns = usize::from(area.width).saturating_sub(width(&label) + 1);
+        let (mut name, qualifier) = self.name(item);
+        if width(&name) + 1 + qualifier.len() <= name_columns {
+            name.push(span(format!(" {qualifier}"), MUTED));
+        }
+        let (name_area, _) = split_left(area, name_columns);
+        let (_, label_area) = split_left(area, name_columns + 1);
+        canvas.write(name_area, &name);
+        canvas.write(label_area, &label);
+    }
+
+    /// Returns an item's name, and a qualifier for it: its collection, or its kind.
+    fn name(&self, item: &Item) -> (Vec<Span>, String) {
+        let mut spans = Vec::new();
+        let mut paint = PLAIN;
+        if item.is_shadowed {
+            spans.push(span("↳ ", MUTED));
+            paint = MUTED;
+        }
+        let mut qualifier = String::new();
+        match item.subject.kind() {
+            Some(Kind::Agent | Kind::Skill) => {
+                let (collection, name) = item.name.split_once(':').unwrap_or(("", &item.name));
+                qualifier = collection.to_owned();
+                spans.push(span(name, paint));
+                if !item.is_shadowed
+                    && let Some(status) = self.sources.scenarios.worst_status(&item.name)
+                {
+                    let mark = status.mark();
+                    spans.push(span(format!(" {}", mark.text()), mark.paint));
+                }
+            }
+            Some(Kind::Prompt) => spans.push(span(format!("/{}", item.name), paint)),
+            Some(kind) => {
+                qualifier = kind.to_string();
+                spans.push(span(&item.name, paint));
+            }
+            None => spans.push(span(&item.name, paint)),
+        }
+        (spans, qualifier)
+    }
+
+    /// Returns the character at the left of a row. A running conversation's comes first.
     fn mark(&self, item: &Item) -> Span {
-        let talk = self
-            .talk_about(&item.subject)
-            .and_then(|id| self.talks.get(&id));
-        match (
-            &item.subject,
-            item.health,
-            talk.filter(|talk| talk.is_busy()),
-        ) {
-            (.., Some(talk)) => talk.mark(),
-            _ if let Some(mark) = &item.mark => mark.clone(),
-            (Subject::Scenario(path), ..) => self
-                .tests
-                .get(path)
-                .map_or(span(" ", PLAIN), |test| test.standing().0),
-            (_, Health::Broken, _) => span("✗", ERROR),
-            (_, Health::Warning, _) => span("!", WARNING),
-            _ if talk.is_some() => span("•", MUTED),
+        let conversation = self.sources.conversations.about(&item.subject);
+        if let Some(conversation) = conversation
+            && conversation.is_busy()
+        {
+            return conversation.sessions().mark();
+        }
+        if let Some(mark) = &item.mark {
+            return mark.clone();
+        }
+        match item.health {
+            Health::Broken => span("✗", ERROR),
+            Health::Warning => span("!", WARNING),
+            _ if conversation.is_some() => span("•", MUTED),
             _ => span(" ", PLAIN),
         }
     }

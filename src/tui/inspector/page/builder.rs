@@ -8,10 +8,10 @@ use crate::definition::{Diagnostic, Origin, Owner, normalize};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::text::{compact_number, tokens};
-use crate::tui::library::Subject;
 use crate::tui::rich::paint::{ERROR, KEY, MUTED, PLAIN, Paint};
 use crate::tui::rich::syntax::Colours;
 use crate::tui::rich::{Line, labelled, line, lines, markdown, section, span};
+use crate::tui::subject::Subject;
 use crate::{dialect, disk};
 
 /// The content of one tab.

@@ -2,9 +2,9 @@
 
 use super::builder::{Link, PageBuilder};
 use crate::catalog::{Listing, Match, Matcher};
-use crate::tui::library::Subject;
 use crate::tui::rich::paint::{ACCENT, MUTED, PLAIN, WARNING};
 use crate::tui::rich::{Line, line, span};
+use crate::tui::subject::Subject;
 
 /// Skills that rank lower than this are not listed, except for the selected one.
 const MAX_RANK: usize = 30;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::scenario::Trial;
-use crate::tui::inspector::Tab;
-use crate::tui::library::Subject;
+use crate::tui::subject::Subject;
+use crate::tui::tab::Tab;
 
 /// Everything that decides the content of a page, apart from the files on disk. The inspector
 /// builds the page again whenever its request changes.

@@ -1,0 +1,722 @@
+//! [`App`] owns the parts of the workbench, and routes between them.
+//!
+//! Four things are routed, each by one `match`:
+//!
+//! - An **action** goes to the top layer. If that ignores it, [`App::perform_global`] passes it to
+//!   the part that it is for.
+//! - A **message** goes back to the part whose job or dialog made it: [`App::deliver`].
+//! - A **request** goes from one part to another: [`App::route_request`].
+//! - A **job** or an I/O effect becomes a [`Task`] for the driver: [`App::route_effects`].
+//!
+//! `App` does no I/O itself, and gets the time from its caller, so tests can drive it directly.
+
+mod event_queue;
+mod layers;
+mod layout;
+mod message;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossterm::event::{Event, KeyEvent, KeyEventKind};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+
+use self::event_queue::EventQueue;
+use self::layers::Layers;
+use self::layout::Layout;
+pub use self::message::{Input, Message, Task};
+use super::actions::{Action, Context};
+use super::authoring::{self, EditorKind};
+use super::canvas::Canvas;
+use super::cards::Cards;
+use super::conversations::Conversation;
+use super::editor::{Editor, LoadedFile};
+use super::footer::Footer;
+use super::header::Header;
+use super::input::{Handled, Hint, Mouse, TextInput};
+use super::opening::Opening;
+use super::outbox::{Effect, Outbox};
+use super::project::ProjectStatus;
+use super::request::{Io, Request};
+use super::scenarios::Scenarios;
+use super::shared::Shared;
+use super::subject::Pane;
+use super::theme_picker::ThemePicker;
+use super::welcome::Welcome;
+use super::widget::Move;
+use super::{menus, model_picker};
+use crate::catalog::{Library, Watch};
+use crate::error::{Error, Result};
+use crate::protocol::Command;
+use crate::text::count;
+
+/// How often spinners and clocks move while a run is active.
+const TICK: Duration = Duration::from_millis(100);
+
+pub struct App {
+    shared: Shared,
+
+    // The parts.
+    layers: Layers,
+    cards: Cards,
+    project: ProjectStatus,
+    scenarios: Scenarios,
+    themes: ThemePicker,
+    welcome: Welcome,
+    footer: Footer,
+
+    layout: Layout,
+    events: EventQueue,
+    /// The parts' effects that are not routed yet. It is empty between inputs.
+    outbox: Outbox<Message>,
+    /// What the driver has yet to do.
+    tasks: Vec<Task>,
+    /// Whether the last key was ctrl+c, so that another one quits.
+    was_interrupted: bool,
+    has_quit: bool,
+}
+
+/// What the driver calls.
+impl App {
+    /// Opens the workbench. What the command line names must exist. Any other problem is shown.
+    pub fn open(library: Arc<Library>, opening: Opening, now: Instant) -> Result<Self> {
+        let shared = Shared::new(library, now);
+        let mut app = Self {
+            layers: Layers::default(),
+            cards: Cards::default(),
+            project: ProjectStatus::new(now),
+            scenarios: Scenarios::default(),
+            themes: ThemePicker::new(&shared.catalog)?,
+            welcome: Welcome::default(),
+            footer: Footer::default(),
+            layout: Layout::default(),
+            events: EventQueue::default(),
+            outbox: Outbox::default(),
+            tasks: Vec::new(),
+            was_interrupted: false,
+            has_quit: false,
+            shared,
+        };
+        app.outbox.forward(Message::Panes, |out| {
+            app.layers.panes_mut().open(opening, &app.shared, out)
+        })?;
+        app.synchronize();
+        Ok(app)
+    }
+
+    pub fn library(&self) -> Arc<Library> {
+        self.shared.library()
+    }
+
+    pub fn has_quit(&self) -> bool {
+        self.has_quit
+    }
+
+    /// Returns whether any run is doing more than waiting for the user.
+    pub fn is_streaming(&self) -> bool {
+        self.layers.panes().conversations().is_active()
+    }
+
+    /// Returns when the screen will next change without any input, or `None` while idle.
+    pub fn next_wake(&self) -> Option<Instant> {
+        let now = self.shared.now;
+        let times = [
+            self.is_streaming().then_some(now + TICK),
+            self.layers.panes().flash_ends_at(),
+            self.project.starts_at(),
+        ];
+        times.into_iter().flatten().filter(|time| *time > now).min()
+    }
+
+    pub fn take_tasks(&mut self) -> Vec<Task> {
+        std::mem::take(&mut self.tasks)
+    }
+
+    /// Handles one input, and then any of the user's input that was held for it.
+    pub fn update(&mut self, input: Input, now: Instant) {
+        self.shared.now = now;
+        match input {
+            Input::Terminal(Event::Resize(columns, rows)) => {
+                self.shared.screen = Rect::new(0, 0, columns, rows);
+            }
+            // Ctrl+c must work even if an awaited job hangs.
+            Input::Terminal(Event::Key(key))
+                if self.events.is_waiting() && self.action_of(key) == Some(Action::Interrupt) =>
+            {
+                self.events.discard_events();
+                self.interrupt();
+            }
+            Input::Terminal(event) => self.events.push(event, now),
+            Input::Message(message) => self.deliver(message),
+            Input::Quit => self.has_quit = true,
+        }
+        self.synchronize();
+
+        while !self.has_quit
+            && let Some((event, arrived_at)) = self.events.pop()
+        {
+            // The cards' guard must judge a key by when it was pressed.
+            self.shared.now = arrived_at;
+            self.on_event(event);
+            self.synchronize();
+        }
+        self.shared.now = now;
+    }
+
+    /// Lays out the screen, and lets each part start the jobs that the next frame needs.
+    pub fn prepare_frame(&mut self, now: Instant) {
+        self.shared.now = now;
+        self.lay_out();
+
+        let Self {
+            shared,
+            layers,
+            outbox,
+            layout,
+            ..
+        } = self;
+        outbox.forward(Message::Panes, |out| {
+            let panes = layers.panes_mut();
+            panes.prepare_frame(&self.scenarios, shared, out);
+        });
+        let uncovered_card = (!layers.top().is_modal()).then_some(layout.card);
+        self.cards.track_visibility(uncovered_card, now);
+        outbox.forward(Message::Cards, |out| {
+            self.cards.prepare_frame(layout.card, &shared.keys, out);
+        });
+        layers.with_editor(outbox, |editor, out| {
+            editor.prepare_frame(layout.main, shared, out);
+        });
+        outbox.forward(Message::Project, |out| self.project.start_jobs(shared, out));
+        if self.project.starts_at().is_none() {
+            outbox.forward(Message::ThemePicker, |out| {
+                self.themes.start_jobs(shared, out);
+            });
+            outbox.forward(Message::Scenarios, |out| {
+                self.scenarios.start_jobs(shared, out);
+            });
+        }
+        self.route_effects();
+    }
+
+    pub fn draw(&self, frame: &mut Frame) {
+        let Self { shared, layout, .. } = self;
+        let panes = self.layers.panes();
+        let top = self.layers.top();
+        let screen = frame.area();
+        let canvas = &mut Canvas {
+            buffer: frame.buffer_mut(),
+            theme: self.themes.theme(),
+            cursor: None,
+        };
+        canvas.clear(screen);
+
+        let header = Header {
+            catalog: &shared.catalog,
+            project: &self.project,
+            conversation: panes.selection().conversation(),
+            waiting: self.cards.count(),
+        };
+        header.draw(layout.header, canvas);
+        panes.draw(&self.project, &self.scenarios, shared, canvas);
+        if let Some(editor) = self.layers.editor() {
+            editor.draw(canvas);
+        }
+        let keys = &shared.keys;
+        let context = top.context();
+        let hints = self.hints();
+        self.welcome.draw(layout.welcome, keys, canvas);
+        self.cards.draw(layout.card, context, keys, canvas);
+        self.footer
+            .draw(layout.footer, hints.as_deref(), context, keys, canvas);
+        top.draw_overlay(shared, canvas);
+
+        if let Some(cursor) = canvas.cursor {
+            frame.set_cursor_position(cursor);
+        }
+    }
+
+    /// Queues a draft of any unsaved text, and returns a future that ends all runs and servers.
+    pub fn shut_down(&mut self) -> impl Future<Output = ()> + use<> {
+        self.layers.with_editor(&mut self.outbox, |editor, out| {
+            editor.store_draft(&self.shared, out);
+        });
+        self.route_effects();
+
+        let scenarios = self.scenarios.shut_down();
+        let conversations = self.layers.panes().conversations().shut_down();
+        let engine = self.shared.engine.clone();
+        async move {
+            futures_util::future::join(conversations, scenarios).await;
+            engine.hub.close().await;
+        }
+    }
+
+    fn lay_out(&mut self) {
+        let shared = &self.shared;
+        if self.layers.editor().is_none() && self.layers.panes().conversations().is_empty() {
+            let model = self.project.model();
+            self.welcome.show_if_needed(model, &shared.catalog);
+        } else {
+            self.welcome.hide();
+        }
+        let panes = self.layers.panes_mut();
+        let layout = Layout::new(
+            shared.screen,
+            panes.library_width(shared.screen.width),
+            &self.cards,
+            &self.welcome,
+            &shared.keys,
+        );
+        panes.place(layout.library, layout.main, layout.max_box_rows);
+        self.layout = layout;
+    }
+
+    /// Returns the top layer's hints for the actions that are of use now. A modal layer has none.
+    fn hints(&self) -> Option<Vec<Hint>> {
+        let top = self.layers.top();
+        if top.is_modal() {
+            return None;
+        }
+        let mut hints = top.hints();
+        hints.retain(|(action, _)| match action {
+            Action::Problems => self.project.problem_count() > 0,
+            _ => self.can(*action),
+        });
+        Some(hints)
+    }
+}
+
+/// Routing the user's input.
+impl App {
+    fn action_of(&self, key: KeyEvent) -> Option<Action> {
+        self.shared.keys.action(key, self.layers.top().context())
+    }
+
+    fn on_event(&mut self, event: Event) {
+        match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => self.on_key(key),
+            Event::Paste(text) => self.on_text(&TextInput::Paste(text)),
+            Event::Mouse(event) => {
+                if let Some(mouse) = Mouse::from_event(event) {
+                    self.on_mouse(mouse);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn on_key(&mut self, key: KeyEvent) {
+        let context_before = self.layers.top().context();
+        let action = self.action_of(key);
+        self.footer.clear_status();
+        if action != Some(Action::Interrupt) {
+            self.was_interrupted = false;
+        }
+        match action {
+            Some(action) => self.perform(action),
+            None => self.on_text(&TextInput::Key(key)),
+        }
+        self.route_effects();
+        let context_after = self.layers.top().context();
+        self.cards
+            .guard_against_typing(key, action, context_before, context_after);
+    }
+
+    fn on_text(&mut self, input: &TextInput) {
+        let top = self.layers.top_mut();
+        top.on_text(input, &self.shared, &mut self.outbox);
+    }
+
+    fn on_mouse(&mut self, mouse: Mouse) {
+        let top = self.layers.top_mut();
+        match mouse {
+            Mouse::Wheel(position, by)
+                if !top.is_modal() && self.layout.card.contains(position) =>
+            {
+                self.cards.scroll(by);
+            }
+            _ => top.on_mouse(mouse, &self.shared, &mut self.outbox),
+        }
+    }
+
+    /// Returns whether an action would do anything now. The hints and the palette show only those.
+    fn can(&self, action: Action) -> bool {
+        if let Some(can) = self.layers.top().can(action, &self.shared) {
+            return can;
+        }
+        if action.answers() {
+            return self.cards.offers(action);
+        }
+        match action {
+            Action::CardDown | Action::CardUp | Action::ViewCard => self.cards.count() > 0,
+            Action::Save | Action::Undo | Action::Redo | Action::Complete => false,
+            Action::Fix => {
+                let selection = self.layers.panes().selection();
+                let definition = selection.definition(&self.shared.catalog);
+                definition.is_some_and(|listing| authoring::can_fix(listing, &self.project))
+            }
+            _ => true,
+        }
+    }
+
+    fn perform(&mut self, action: Action) {
+        if action == Action::Suspend {
+            self.outbox.io(Io::Suspend);
+        } else if self.can(action) {
+            let top = self.layers.top_mut();
+            if top.on_action(action, &self.shared, &mut self.outbox) == Handled::No {
+                self.perform_global(action);
+            }
+        }
+    }
+
+    /// Passes an action that no layer took to the part that it is for.
+    fn perform_global(&mut self, action: Action) {
+        let Self { shared, outbox, .. } = self;
+        if action.answers() {
+            outbox.forward(Message::Cards, |out| {
+                self.cards.answer(action, shared.now, out);
+            });
+            return;
+        }
+        match action {
+            Action::CardDown => self.cards.scroll(Move::Pages(1)),
+            Action::CardUp => self.cards.scroll(Move::Pages(-1)),
+            Action::ViewCard => outbox.forward(Message::Cards, |out| {
+                self.cards.open_full_view(&shared.keys, out);
+            }),
+            Action::Trust => outbox.forward(Message::Project, |out| {
+                self.project.open_trust_dialog(shared, out);
+            }),
+            Action::Model => outbox.forward(Message::ModelPicker, |out| {
+                model_picker::open(shared, out);
+            }),
+            Action::Theme => outbox.forward(Message::ThemePicker, |out| {
+                self.themes.open(shared, out);
+            }),
+            Action::Servers => match menus::mcp_servers(shared) {
+                Some(dialog) => outbox.open_dialog(dialog),
+                None => outbox.show_status("no MCP server is defined, in settings or in an agent"),
+            },
+            Action::Help => outbox.open_dialog(menus::help(&shared.keys)),
+            Action::Palette => self.open_palette(),
+            Action::Test => self.run_tests(),
+            Action::Keep => self.save_as_scenario(),
+            Action::Interrupt => self.interrupt(),
+            Action::Quit => self.ask_to_quit(),
+            _ => self.perform_authoring(action),
+        }
+    }
+
+    /// Passes an authoring action on, with the selected definition or file.
+    fn perform_authoring(&mut self, action: Action) {
+        let shared = &self.shared;
+        let panes = self.layers.panes();
+        let selection = panes.selection();
+        let definition = selection.definition(&shared.catalog);
+        let file = selection.file(&shared.catalog).map(PathBuf::from);
+        self.outbox
+            .forward(Message::Authoring, |out| match (action, definition, file) {
+                (Action::Edit, _, Some(file)) => {
+                    authoring::edit(file, definition, EditorKind::BuiltIn, shared, out);
+                }
+                (Action::EditOutside, _, Some(file)) => {
+                    authoring::edit(file, definition, EditorKind::External, shared, out);
+                }
+                (Action::Override, Some(listing), _) => authoring::offer_override(listing, out),
+                (Action::Fix, Some(listing), _) => authoring::fix(listing, shared, out),
+                (Action::New, ..) => authoring::create(panes.current_pane(), out),
+                (Action::Problems, ..) => authoring::list_problems(&self.project, shared, out),
+                (Action::Scan, ..) => authoring::scan(shared, out),
+                _ => {}
+            });
+    }
+
+    fn open_palette(&mut self) {
+        // From a text field, the palette offers what the keys would do outside it.
+        let context = match self.layers.top().context() {
+            Context::Field => Context::Browsing,
+            context => context,
+        };
+        let palette = menus::palette(context, |action| self.can(action), &self.shared.keys);
+        self.outbox.open_dialog(palette.map(Message::Perform));
+    }
+
+    /// Runs the scenarios of the selected definition or, in the Tests pane, all of them.
+    fn run_tests(&mut self) {
+        let panes = self.layers.panes();
+        let definition = match panes.current_pane() {
+            Pane::Tests => None,
+            _ => panes.selection().definition(&self.shared.catalog),
+        };
+        let name = definition.map(|listing| listing.name.as_str());
+        self.outbox.forward(Message::Scenarios, |out| {
+            let untrusted = self.project.untrusted();
+            self.scenarios.run(name, untrusted, &self.shared, out);
+        });
+    }
+
+    fn save_as_scenario(&mut self) {
+        let Some(conversation) = self.layers.panes().selection().conversation() else {
+            return;
+        };
+        self.outbox
+            .forward(Message::Scenarios, |out| match conversation.recording() {
+                Some(recording) => self.scenarios.offer_to_save(recording, out),
+                None => out.show_status("the run is still going; wait for it to end"),
+            });
+    }
+
+    /// Handles ctrl+c: cancels a running turn, and quits if it is pressed twice in a row.
+    fn interrupt(&mut self) {
+        self.has_quit = self.was_interrupted;
+        self.was_interrupted = true;
+        let panes = self.layers.panes();
+        let outbox = &mut self.outbox;
+        let has_cancelled = outbox.forward(Message::Panes, |out| panes.cancel_turn(out));
+        let prefix = if has_cancelled { "cancelled; " } else { "" };
+        let key = self.shared.keys.name(Action::Interrupt);
+        outbox.show_status(format!("{prefix}{key} again quits"));
+    }
+
+    fn ask_to_quit(&mut self) {
+        let mut warnings = self.layers.panes().conversations().quit_warnings();
+        warnings.extend(self.layers.editor().and_then(Editor::quit_warning));
+        if warnings.is_empty() {
+            self.has_quit = true;
+        } else {
+            let dialog = menus::confirm_quit(&warnings, Message::Quit);
+            self.outbox.open_dialog(dialog);
+        }
+    }
+}
+
+/// Routing between the parts.
+impl App {
+    /// Routes all effects, and then brings up to date what one part shows of another.
+    fn synchronize(&mut self) {
+        self.route_effects();
+        let panes = self.layers.panes_mut();
+        self.outbox.forward(Message::Panes, |out| {
+            panes.refresh(&self.project, &self.scenarios, &self.shared, out);
+        });
+        self.route_effects();
+
+        let conversations = self.layers.panes().conversations().iter();
+        let snapshots = conversations.filter_map(Conversation::first_snapshot);
+        self.shared.run_snapshots = snapshots.collect();
+        self.shared.question_from = self.cards.question_from();
+    }
+
+    /// Empties the outbox, in order. The effects that one causes are routed before the next.
+    fn route_effects(&mut self) {
+        for effect in self.outbox.take() {
+            match effect {
+                Effect::Request(request) => self.route_request(request),
+                Effect::Message(message) => self.deliver(message),
+                Effect::OpenDialog(dialog) => self.layers.open_dialog(*dialog),
+                Effect::FinishLoading(dialog) => self.layers.finish_loading(*dialog),
+                Effect::Io(io) => self.tasks.push(Task::Io(io)),
+                Effect::Job(job) => {
+                    if job.holds_keys() {
+                        self.events.on_job_started();
+                    }
+                    self.tasks.push(Task::from_job(job, self.shared.library()));
+                }
+            }
+            self.route_effects();
+        }
+    }
+
+    fn route_request(&mut self, request: Request) {
+        let Self { shared, outbox, .. } = self;
+        let panes = self.layers.panes_mut();
+        match request {
+            Request::ShowStatus(status) => self.footer.set_status(status),
+            Request::DismissWelcome => self.welcome.dismiss(),
+
+            Request::Focus(focus) => panes.set_focus(focus),
+            Request::Select(subject) => panes.select(subject),
+            Request::SelectTab(tab) => panes.select_tab(tab),
+            Request::ShowComparison(id) => panes.show_comparison(id),
+            Request::RefreshLibrary => panes.invalidate_library(),
+
+            Request::OpenEditor { path, line } => {
+                let env = shared.env();
+                outbox.wait_for(move || {
+                    let file = LoadedFile::read(path, line, &env)?;
+                    Ok(Message::FileLoaded(Box::new(file)))
+                });
+            }
+            Request::CloseEditor => {
+                self.layers.close_editor();
+                self.cards.restart_guard();
+                // The editor's last write changes the list of drafts.
+                outbox.after_writes(|| Message::Invalidate);
+            }
+            Request::CloseDialog => self.layers.close_dialog(),
+
+            Request::AddCard(id, request) => self.cards.add(id, *request),
+            Request::RemoveCard(id, request) => self.cards.remove(id, request),
+            Request::RemoveAllCards(id) => self.cards.remove_all(id),
+            Request::RestartCardGuard => self.cards.restart_guard(),
+            Request::AnswerQuestion(id) => outbox.forward(Message::Cards, |out| {
+                self.cards.open_question(panes.take_held_back(id), out);
+            }),
+
+            Request::Answer(id, request, answer) => {
+                if let Some(conversation) = panes.conversations().get(id) {
+                    conversation.command(Command::Answer { request, answer }, outbox);
+                }
+            }
+            Request::WatchScenario(path, scenario) => outbox.forward(Message::Panes, |out| {
+                panes.watch_scenario(path, *scenario, shared, out);
+            }),
+
+            Request::PlayScenario(path) => outbox.forward(Message::Scenarios, |out| {
+                let untrusted = self.project.untrusted();
+                self.scenarios.watch(path, untrusted, shared, out);
+            }),
+            Request::RecordTrial(played) => outbox.forward(Message::Scenarios, |out| {
+                self.scenarios.record(*played, out);
+            }),
+
+            Request::FileSaved { path, contents } => {
+                self.scenarios.on_file_saved(&path, &contents);
+                self.take_snapshot();
+            }
+            Request::TakeSnapshot => self.take_snapshot(),
+            Request::Invalidate => shared.version += 1,
+            Request::ListProjectFiles => outbox.forward(Message::Project, |out| {
+                self.project.list_files(shared, out);
+            }),
+            Request::SetProjectFiles(files) => {
+                shared.project_files = files;
+                outbox.forward(Message::Panes, |out| panes.on_project_files(shared, out));
+                self.layers.with_editor(outbox, |editor, out| {
+                    editor.suggest_while_typing(shared, out);
+                });
+            }
+        }
+    }
+
+    fn deliver(&mut self, message: Message) {
+        let Self {
+            shared,
+            layers,
+            outbox,
+            ..
+        } = self;
+        match message {
+            Message::Authoring(message) => outbox.forward(Message::Authoring, |out| {
+                authoring::update(message, shared, out);
+            }),
+            Message::Cards(message) => outbox.forward(Message::Cards, |out| {
+                self.cards.update(message, out);
+            }),
+            Message::Editor(id, message) => {
+                if layers.is_editor_open(id) {
+                    layers.with_editor(outbox, |editor, out| editor.update(message, shared, out));
+                }
+            }
+            Message::ModelPicker(message) => outbox.forward(Message::ModelPicker, |out| {
+                model_picker::update(message, shared, out);
+            }),
+            Message::Panes(message) => outbox.forward(Message::Panes, |out| {
+                layers.panes_mut().update(message, shared, out);
+            }),
+            Message::Project(message) => outbox.forward(Message::Project, |out| {
+                let open_file = layers.editor().map(Editor::path);
+                self.project.update(message, open_file, shared, out);
+            }),
+            Message::Scenarios(message) => outbox.forward(Message::Scenarios, |out| {
+                self.scenarios.update(message, out);
+            }),
+            Message::ThemePicker(message) => outbox.forward(Message::ThemePicker, |out| {
+                self.themes.update(message, out);
+            }),
+
+            Message::Perform(action) => self.perform(action),
+            Message::Quit => self.has_quit = true,
+            Message::FileLoaded(file) => layers.open_editor(*file, shared, outbox),
+            Message::Invalidate => shared.version += 1,
+
+            Message::WriteFinished(Ok(())) => {}
+            Message::WriteFinished(Err(error)) => outbox.show_error(&error),
+            Message::AwaitedFinished(result) => self.finish_awaited(result),
+            Message::FilesChanged(result) => {
+                self.take_snapshot();
+                self.finish_awaited(result);
+            }
+
+            Message::Watcher(Watch::Reloaded(touched)) => self.on_reloaded(&touched),
+            Message::Watcher(Watch::Polling(cause)) => outbox.forward(Message::Project, |out| {
+                self.project.on_polling(&cause, out);
+            }),
+            Message::JobPanicked => {
+                self.events.stop_waiting();
+                let error = Error::new("a background job failed, which is a bug");
+                outbox.show_error(&error.hint("quit to see the cause"));
+            }
+            Message::Resumed => self.cards.on_terminal_restored(),
+            Message::ExternalEditorExited { command, status } => {
+                self.cards.on_terminal_restored();
+                if let Err(error) = authoring::check_editor_exit(&command, status) {
+                    outbox.show_error(&error);
+                }
+            }
+        }
+    }
+
+    fn finish_awaited(&mut self, result: Result<Box<Message>>) {
+        self.events.on_job_finished();
+        match result {
+            Ok(message) => self.deliver(*message),
+            Err(error) => self.outbox.show_error(&error),
+        }
+    }
+
+    /// Handles a reload by the file watcher. A touched file is named in the footer unless that has
+    /// something better to say, such as which definition changed.
+    fn on_reloaded(&mut self, touched: &[PathBuf]) {
+        let env = self.shared.catalog.env();
+        let is_user_file =
+            |path: &&PathBuf| !path.starts_with(&env.data) && path.extension().is_some();
+        if let Some(file) = touched.iter().find(is_user_file) {
+            self.scenarios.on_file_changed();
+            if !self.footer.has_status() {
+                let file = env.show(file);
+                self.outbox.show_status(format!("{file} changed"));
+            }
+        }
+        self.take_snapshot();
+    }
+
+    /// Switches to the library's latest snapshot, and tells each part that depends on it.
+    fn take_snapshot(&mut self) {
+        let changes = self.shared.take_snapshot();
+        self.project.on_snapshot();
+        self.layers.panes_mut().invalidate_library();
+        self.layers
+            .with_editor(&mut self.outbox, |editor, out| editor.check_disk(out));
+
+        let [first, others @ ..] = &changes[..] else {
+            return;
+        };
+        let mut status = format!("{} {}", first.name, first.verb);
+        if !others.is_empty() {
+            status += &format!(", and {}", count(others.len(), "other"));
+        }
+        self.outbox.show_status(status);
+        let files = changes.iter().map(|change| change.path.clone()).collect();
+        let panes = self.layers.panes_mut();
+        panes.on_definitions_changed(files, self.shared.now);
+        self.scenarios.on_file_changed();
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,672 @@
+//! All open conversations, and the commands that open and close them.
+//!
+//! A [`Conversation`] is one run on screen. Its `Sessions` hold a `Panel` for each session, whose
+//! `Transcript` lists what the session did. Below the panels is its `Composer`. [`Conversations`]
+//! opens a conversation for a definition, a stored run, a scenario, a handoff or a rerun, and
+//! passes each one its messages.
+
+mod compare;
+mod composer;
+mod connection;
+mod conversation;
+mod entry;
+mod panel;
+mod placement;
+mod rerun;
+mod sessions;
+mod transcript;
+mod undo;
+mod view;
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use self::connection::interactive_options;
+pub use self::conversation::Conversation;
+use self::conversation::Role;
+pub use self::panel::status_mark;
+pub use self::placement::PanelAreas;
+use self::rerun::{Rerun, RerunPoint};
+use self::undo::{Preview, Undo};
+pub use self::view::ConversationView;
+use super::actions::{Action, Context};
+use super::dialog::Dialog;
+use super::focus::Focus;
+use super::opening::Opening;
+use super::outbox::Outbox;
+use super::request::Request;
+use super::rich::line;
+use super::rich::paint::{MUTED, PLAIN};
+use super::shared::Shared;
+use super::subject::{ConversationId, Subject};
+use super::tab::Tab;
+use crate::catalog::Listing;
+use crate::definition::{BUNDLED_ROOT, Handoff, Kind, Source};
+use crate::error::{Error, Result};
+use crate::protocol::{ROOT, UserMessage};
+use crate::scenario::{Mode, Scenario};
+use crate::session::Options;
+use crate::store::journal::{self, Stored};
+use crate::text::one_line;
+
+/// The pause after each scripted word while a scenario is watched, and during the tour.
+const SCENARIO_PACE: Duration = Duration::from_millis(15);
+const TOUR_PACE: Duration = Duration::from_millis(45);
+const TOUR_INTRODUCTION: &str = "The tour. Its model is a script; its tools, panels and \
+                                 approvals are real, in a scratch project.";
+const STILL_RUNNING: &str = "the run is still going; wait for it to end, or cancel it";
+
+#[derive(Default)]
+pub struct Conversations {
+    open: BTreeMap<ConversationId, Conversation>,
+    last_id: ConversationId,
+    /// The messages sent from any composer, the oldest first.
+    history: Vec<UserMessage>,
+}
+
+pub enum Message {
+    /// A message for one conversation.
+    For(ConversationId, conversation::Message),
+    /// A stored run has been read.
+    Loaded(Box<Stored>),
+    HandOff(ConversationId, Box<Handoff>),
+
+    // Undoing, and running again, which offers to undo first.
+    UndoPreviewed(Result<Preview, &'static str>),
+    RerunChosen(RerunPoint),
+    RerunPreviewed(RerunPoint, Option<Preview>),
+    Undo(Undo, Option<RerunPoint>),
+    /// The files are restored. The text is the report.
+    Undone(String, Option<RerunPoint>),
+    Rerun(RerunPoint),
+
+    // Deleting a run, by its id: first its conversation is closed, and then its journal goes.
+    DeleteRun(String),
+    DeleteJournal(String),
+    Deleted,
+
+    /// A job ended and left nothing to do.
+    Done,
+}
+
+impl Conversations {
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// Returns the conversations, the oldest first.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Conversation> {
+        self.open.values()
+    }
+
+    pub fn get(&self, id: ConversationId) -> Option<&Conversation> {
+        self.open.get(&id)
+    }
+
+    pub fn get_mut(&mut self, id: ConversationId) -> Option<&mut Conversation> {
+        self.open.get_mut(&id)
+    }
+
+    /// Returns the latest conversation that belongs to a row of the library.
+    pub fn about(&self, subject: &Subject) -> Option<&Conversation> {
+        self.iter().rfind(|conversation| match subject {
+            Subject::Run(id) => conversation.run_id() == Some(id),
+            _ => conversation.subject() == subject,
+        })
+    }
+
+    /// Returns whether any run is doing more than waiting for the user.
+    pub fn is_active(&self) -> bool {
+        let mut conversations = self.iter();
+        conversations.any(|conversation| conversation.sessions().is_active())
+    }
+
+    /// Returns a sentence for each thing that quitting would lose.
+    pub fn quit_warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for conversation in self.iter() {
+            if conversation.is_busy() {
+                warnings.push(format!("{} is still running.", conversation.name()));
+            }
+            if conversation.composer().has_draft() {
+                warnings.push(format!("A message to {} is not sent.", conversation.name()));
+            }
+        }
+        warnings
+    }
+
+    /// Marks the sessions whose agents are defined in the changed files.
+    pub fn mark_outdated(&mut self, changed: &HashSet<Arc<Path>>) {
+        for conversation in self.open.values_mut() {
+            conversation.sessions_mut().mark_outdated(changed);
+        }
+    }
+
+    /// Opens what the command line asks for. An agent or a run that it names must exist.
+    pub fn open_at_startup(
+        &mut self,
+        opening: Opening,
+        shared: &Shared,
+        out: &mut Outbox<Message>,
+    ) -> Result<()> {
+        let catalog = &shared.catalog;
+        let agent = match &opening.agent {
+            Some(name) => Some(Subject::of(catalog.agents.get(name)?)),
+            None => None,
+        };
+        if opening.tour {
+            self.start_tour(shared, out);
+            return Ok(());
+        }
+        let conversation = if let Some(run_id) = &opening.resume {
+            Conversation::from_stored(self.next_id(), Stored::named(catalog.env(), run_id)?)
+        } else if agent.is_some() || opening.goal.is_some() {
+            let subject = agent.unwrap_or_else(|| Subject::active_profile(catalog));
+            self.create(subject, interactive_options(), shared)
+        } else {
+            return Ok(());
+        };
+
+        let id = self.add(conversation, out);
+        match opening.goal {
+            Some(goal) => {
+                self.send_and_remember(id, UserMessage::typed(goal), shared, out);
+                out.request(Request::Focus(Focus::Main));
+            }
+            None => out.request(Request::Focus(Focus::Entry)),
+        }
+        Ok(())
+    }
+
+    /// Handles enter on a row of the library: plays its scenario, or goes to its conversation,
+    /// which is opened if there is none.
+    pub fn run(&mut self, selected: &Subject, shared: &Shared, out: &mut Outbox<Message>) {
+        let listing = selected.listing(&shared.catalog);
+        if let Some(Err(error)) = listing.map(Listing::ensure_valid) {
+            out.show_error(&error);
+        } else if selected.kind() == Some(Kind::Instructions) {
+            out.show_status("instructions are not run: sessions include them when they apply");
+        } else if let Subject::Scenario(path) = selected {
+            out.request(Request::PlayScenario(path.clone()));
+        } else if self.about(selected).is_some() {
+            out.request(Request::SelectTab(Tab::Conversation));
+            out.request(Request::Focus(Focus::Entry));
+        } else if let Subject::Run(run_id) = selected.clone() {
+            let env = shared.env();
+            out.wait_for(move || Ok(Message::Loaded(Box::new(Stored::named(&env, &run_id)?))));
+            out.request(Request::Focus(Focus::Main));
+        } else if listing.is_some() {
+            self.start_new(selected, shared, out);
+        }
+    }
+
+    /// Opens a new conversation for the selected row, ready for typing. For a skill or a prompt,
+    /// the composer starts with its command.
+    pub fn start_new(&mut self, selected: &Subject, shared: &Shared, out: &mut Outbox<Message>) {
+        let subject = self.about(selected).map_or(selected, Conversation::subject);
+        let subject = subject.clone();
+        let listing = subject.listing(&shared.catalog);
+        let mut conversation = self.create(subject, interactive_options(), shared);
+        if let Some(listing) = listing
+            && is_command(listing)
+        {
+            let command = UserMessage::typed(format!("/{} ", listing.name));
+            conversation.composer_mut().set_draft(&command);
+        }
+        self.add(conversation, out);
+        out.request(Request::Focus(Focus::Entry));
+    }
+
+    /// Plays a scenario in the panels, slowly enough to follow.
+    pub fn watch_scenario(
+        &mut self,
+        path: PathBuf,
+        scenario: Scenario,
+        shared: &Shared,
+        out: &mut Outbox<Message>,
+    ) {
+        let mode = Mode {
+            pace: SCENARIO_PACE,
+            ..Mode::default()
+        };
+        let subject = Subject::Scenario(path);
+        self.play(scenario, subject, Role::Scenario, mode, shared, out);
+    }
+
+    /// Plays the tour. It uses only the bundled definitions, whatever the project has.
+    pub fn start_tour(&mut self, shared: &Shared, out: &mut Outbox<Message>) {
+        let catalog = &shared.catalog;
+        let bundled = Path::new(BUNDLED_ROOT);
+        let scenario = match Scenario::read(&bundled.join("tour.scenario.yaml"), catalog.env()) {
+            Ok(scenario) => scenario,
+            Err(diagnostic) => return out.show_error(&Error::from(&diagnostic)),
+        };
+        let mut subject = Subject::default();
+        if let Some(agent) = &scenario.agent {
+            let mut candidates = catalog.agents.candidates(&agent.value).into_iter();
+            if let Some(entry) = candidates.find(|entry| entry.source == Source::Bundled) {
+                subject = Subject::of(entry);
+            }
+        }
+        let mode = Mode {
+            pace: TOUR_PACE,
+            by_person: true,
+            definitions: Some(bundled.join("tour")),
+            ..Mode::default()
+        };
+        self.play(scenario, subject, Role::Tour, mode, shared, out);
+    }
+
+    /// Handles enter in a conversation's composer.
+    pub fn submit(&mut self, id: ConversationId, shared: &Shared, out: &mut Outbox<Message>) {
+        let Some(composer) = self.get_mut(id).map(Conversation::composer_mut) else {
+            return;
+        };
+        if !composer.complete_or_confirm() {
+            return;
+        }
+        if shared.question_from == Some(id) && composer.hold_back_once() {
+            out.show_status(format!(
+                "a question waits: {} takes this as the answer, and {} sends it as a message",
+                shared.keys.name_in(Context::Field, Action::Allow),
+                shared.keys.name_in(Context::Field, Action::Open),
+            ));
+            return;
+        }
+        let message = composer.take_message();
+        out.request(Request::SelectTab(Tab::Conversation));
+        self.send_and_remember(id, message, shared, out);
+    }
+
+    /// Sends a message from the user, and adds it to the composers' history.
+    fn send_and_remember(
+        &mut self,
+        id: ConversationId,
+        message: UserMessage,
+        shared: &Shared,
+        out: &mut Outbox<Message>,
+    ) {
+        self.history.retain(|sent| sent.text() != message.text());
+        self.history.push(message.clone());
+        self.send(id, message, shared, out);
+    }
+
+    /// Handles the up and down keys in a conversation's composer.
+    pub fn move_in_composer(&mut self, id: ConversationId, rows: isize) {
+        if let Some(conversation) = self.open.get_mut(&id) {
+            conversation.composer_mut().move_by(rows, &self.history);
+        }
+    }
+
+    /// Cancels the turn of the selected row's conversation or, failing that, of the latest one that
+    /// has a turn to cancel. Returns whether there was any.
+    pub fn cancel_turn(&self, selected: &Subject, out: &mut Outbox<Message>) -> bool {
+        let preferred = self.about(selected).filter(|open| open.can_cancel());
+        let latest = self.iter().rfind(|open| open.can_cancel());
+        let Some(conversation) = preferred.or(latest) else {
+            return false;
+        };
+        conversation.cancel_all(out);
+        true
+    }
+
+    /// Lists a conversation's handoffs.
+    pub fn pick_handoff(&self, id: ConversationId, shared: &Shared, out: &mut Outbox<Message>) {
+        let Some(conversation) = self.get(id) else {
+            return;
+        };
+        let mut dialog = Dialog::menu("Hand off", Vec::new());
+        for handoff in conversation.handoffs(&shared.catalog) {
+            let prompt = one_line(&handoff.prompt, 200);
+            let note = format!("{}: {prompt}", handoff.agent.value);
+            let message = Message::HandOff(id, Box::new(handoff.clone()));
+            dialog.add_choice(&handoff.label, &note, message);
+        }
+        out.open_dialog(dialog);
+    }
+
+    /// Offers to undo the latest turn that has anything left to undo.
+    pub fn offer_undo(&self, id: ConversationId, shared: &Shared, out: &mut Outbox<Message>) {
+        let Some(conversation) = self.get(id) else {
+            return;
+        };
+        if conversation.is_busy() {
+            return out.show_status(STILL_RUNNING);
+        }
+        let events = conversation.sessions().events().to_vec();
+        let folder = conversation.run_folder();
+        let env = shared.env();
+        out.wait_for(move || {
+            let preview = Preview::of_latest_turn(&events, &folder, &env);
+            Ok(Message::UndoPreviewed(preview))
+        });
+    }
+
+    /// Runs a conversation's current session again. `definition` is what would be run.
+    pub fn offer_rerun(
+        &mut self,
+        id: ConversationId,
+        definition: Option<&Listing>,
+        shared: &Shared,
+        out: &mut Outbox<Message>,
+    ) {
+        let Some(conversation) = self.get(id) else {
+            return;
+        };
+        match (conversation.role(), conversation.subject()) {
+            (Role::Tour, _) => return self.start_tour(shared, out),
+            (Role::Scenario, Subject::Scenario(path)) => {
+                return out.request(Request::PlayScenario(path.clone()));
+            }
+            _ => {}
+        }
+        if conversation.is_busy() {
+            return out.show_status(STILL_RUNNING);
+        }
+        if let Some(Err(error)) = definition.map(Listing::ensure_valid) {
+            return out.show_error(&error);
+        }
+
+        let session = conversation.sessions().current_id();
+        let messages: Vec<_> = conversation.sessions().messages(session).collect();
+        let point_at = |event| RerunPoint {
+            conversation: id,
+            session,
+            event,
+        };
+        match messages[..] {
+            [] => out.show_status("there is no message to run again"),
+            [(event, _)] => self.preview_rerun(point_at(event), shared, out),
+            _ => {
+                let mut dialog = Dialog::menu("Run again from which message?", Vec::new());
+                for (event, text) in messages.into_iter().rev() {
+                    let message = Message::RerunChosen(point_at(event));
+                    dialog.add_choice(&one_line(text, 200), "", message);
+                }
+                out.open_dialog(dialog);
+            }
+        }
+    }
+
+    /// Asks whether to delete the selected run.
+    pub fn offer_delete(&self, selected: &Subject, out: &mut Outbox<Message>) {
+        let Subject::Run(run_id) = selected.clone() else {
+            return;
+        };
+        let warning = "Its journal is deleted, so it can no longer be resumed or undone.";
+        let mut dialog = Dialog::menu("Delete this run?", vec![line(warning, PLAIN)]);
+        dialog.add_cancel("Keep it");
+        dialog.add_choice("Delete it", "", Message::DeleteRun(run_id));
+        out.open_dialog(dialog);
+    }
+
+    pub fn update(&mut self, message: Message, shared: &Shared, out: &mut Outbox<Message>) {
+        match message {
+            Message::For(id, message) => self.with(id, out, |conversation, out| {
+                conversation.update(message, shared, out);
+            }),
+            Message::Loaded(stored) => {
+                let conversation = Conversation::from_stored(self.next_id(), *stored);
+                self.add(conversation, out);
+            }
+            Message::HandOff(id, handoff) => self.hand_off(id, *handoff, shared, out),
+            Message::UndoPreviewed(Err(reason)) => out.show_status(reason),
+            Message::UndoPreviewed(Ok(preview)) => {
+                let title = "Undo this turn's changes?";
+                let mut dialog = preview.into_dialog(title, |undo| Message::Undo(undo, None));
+                dialog.add_cancel("Leave them");
+                out.open_dialog(dialog);
+            }
+            Message::RerunChosen(point) => self.preview_rerun(point, shared, out),
+            Message::RerunPreviewed(point, Some(preview)) => {
+                let title = "Undo the last run's changes before running again?";
+                let mut dialog =
+                    preview.into_dialog(title, |undo| Message::Undo(undo, Some(point)));
+                dialog.add_choice("Keep the changes", "", Message::Rerun(point));
+                out.open_dialog(dialog);
+            }
+            Message::Undo(undo, rerun) => out.change_files(move |catalog| {
+                Ok(Message::Undone(undo.apply(catalog.env())?, rerun))
+            }),
+            Message::Undone(report, rerun) => {
+                out.show_status(report);
+                if let Some(point) = rerun {
+                    self.rerun(point, shared, out);
+                }
+            }
+            Message::RerunPreviewed(point, None) | Message::Rerun(point) => {
+                self.rerun(point, shared, out);
+            }
+            Message::DeleteRun(run_id) => self.delete_run(run_id, out),
+            Message::DeleteJournal(run_id) => delete_journal(run_id, out),
+            Message::Deleted => out.show_status("the run is deleted"),
+            Message::Done => {}
+        }
+    }
+
+    /// Prepares the panels of the conversation that is on screen.
+    pub fn prepare_frame(
+        &mut self,
+        id: ConversationId,
+        areas: &PanelAreas,
+        out: &mut Outbox<Message>,
+    ) {
+        self.with(id, out, |conversation, out| {
+            conversation.prepare_frame(areas, out);
+        });
+    }
+
+    /// Returns a future that ends all runs.
+    pub fn shut_down(&self) -> impl Future<Output = ()> + use<> {
+        let closing = join_all(self.iter().map(Conversation::close));
+        async move {
+            closing.await;
+        }
+    }
+
+    /// Calls a conversation, if it is still open, with an outbox that routes its messages to it.
+    fn with(
+        &mut self,
+        id: ConversationId,
+        out: &mut Outbox<Message>,
+        call: impl FnOnce(&mut Conversation, &mut Outbox<conversation::Message>),
+    ) {
+        if let Some(conversation) = self.get_mut(id) {
+            let wrap = move |message| Message::For(id, message);
+            out.forward(wrap, |out| call(conversation, out));
+        }
+    }
+
+    fn next_id(&mut self) -> ConversationId {
+        self.last_id = self.last_id.next();
+        self.last_id
+    }
+
+    /// Creates a conversation with a definition. Skills and prompts run in the active profile.
+    fn create(&mut self, subject: Subject, options: Options, shared: &Shared) -> Conversation {
+        let name = match subject.listing(&shared.catalog) {
+            Some(listing) if !is_command(listing) => &listing.name,
+            _ => shared.catalog.profile_name(),
+        };
+        Conversation::new(self.next_id(), subject, name, options)
+    }
+
+    /// Adds a conversation, and shows it.
+    fn add(&mut self, conversation: Conversation, out: &mut Outbox<Message>) -> ConversationId {
+        out.request(Request::RefreshLibrary);
+        out.request(Request::Select(conversation.subject().clone()));
+        out.request(Request::SelectTab(Tab::Conversation));
+        let id = conversation.id();
+        self.open.insert(id, conversation);
+        id
+    }
+
+    /// Removes a conversation and ends its run. The message `then` follows once the run has ended.
+    fn close(&mut self, id: ConversationId, then: Message, out: &mut Outbox<Message>) {
+        let Some(conversation) = self.open.remove(&id) else {
+            return;
+        };
+        out.request(Request::RemoveAllCards(id));
+        out.request(Request::RefreshLibrary);
+        let closing = conversation.close();
+        out.spawn(async move {
+            closing.await;
+            then
+        });
+    }
+
+    fn send(
+        &mut self,
+        id: ConversationId,
+        message: UserMessage,
+        shared: &Shared,
+        out: &mut Outbox<Message>,
+    ) {
+        self.with(id, out, |conversation, out| {
+            conversation.send(message, shared, out);
+        });
+    }
+
+    /// Plays a scenario in a new conversation, which replaces that of an earlier play.
+    fn play(
+        &mut self,
+        scenario: Scenario,
+        subject: Subject,
+        role: Role,
+        mode: Mode,
+        shared: &Shared,
+        out: &mut Outbox<Message>,
+    ) {
+        let is_earlier = |open: &&Conversation| *open.subject() == subject && open.role() == role;
+        let earlier = self.iter().find(is_earlier).map(Conversation::id);
+        if let Some(id) = earlier {
+            self.close(id, Message::Done, out);
+        }
+
+        let name = match &scenario.agent {
+            Some(agent) => &agent.value,
+            None => shared.catalog.profile_name(),
+        };
+        let mut conversation = Conversation::new(self.next_id(), subject, name, Options::default());
+        if role == Role::Tour {
+            conversation.add_note(TOUR_INTRODUCTION, MUTED);
+        }
+        let id = self.add(conversation, out);
+        out.request(Request::Focus(Focus::Main));
+        self.with(id, out, |conversation, out| {
+            conversation.play(scenario, role, mode, shared, out);
+        });
+    }
+
+    /// Opens a conversation with the handoff's agent, which gets a transcript of the old one.
+    fn hand_off(
+        &mut self,
+        from: ConversationId,
+        handoff: Handoff,
+        shared: &Shared,
+        out: &mut Outbox<Message>,
+    ) {
+        let Some(source) = self.get(from) else {
+            return;
+        };
+        let agent = shared.catalog.agents.get(&handoff.agent.value);
+        let subject = match agent.and_then(|agent| agent.ensure_valid().map(|()| agent)) {
+            Ok(agent) => Subject::of(agent),
+            Err(error) => return out.show_error(&error),
+        };
+        let note = format!(
+            "Handed off from {}, with a transcript of that conversation.",
+            source.name()
+        );
+        let options = Options {
+            context: source.sessions().plain_transcript(ROOT, usize::MAX),
+            ..interactive_options()
+        };
+        let should_send = handoff.send && !handoff.prompt.trim().is_empty();
+        let prompt = UserMessage::pasted(handoff.prompt);
+
+        let mut conversation = self.create(subject, options, shared);
+        conversation.add_note(note, MUTED);
+        if !should_send {
+            conversation.composer_mut().set_draft(&prompt);
+        }
+        let id = self.add(conversation, out);
+        out.request(Request::Focus(Focus::Entry));
+        if should_send {
+            self.send(id, prompt, shared, out);
+        }
+    }
+
+    /// Finds out what has changed in the files since the message that is to run again.
+    fn preview_rerun(&self, point: RerunPoint, shared: &Shared, out: &mut Outbox<Message>) {
+        let Some(conversation) = self.get(point.conversation) else {
+            return;
+        };
+        let sessions = conversation.sessions();
+        let events = sessions.subtree_events(point.session, point.event);
+        let events: Vec<_> = events.cloned().collect();
+        let folder = conversation.run_folder();
+        let env = shared.env();
+        out.wait_for(move || {
+            let preview = Preview::of(&events, &folder, &env);
+            Ok(Message::RerunPreviewed(point, preview))
+        });
+    }
+
+    /// Runs a message again in a new conversation, which takes over the composer's draft.
+    fn rerun(&mut self, point: RerunPoint, shared: &Shared, out: &mut Outbox<Message>) {
+        let Some(source) = self.get_mut(point.conversation) else {
+            return;
+        };
+        let rerun = match Rerun::plan(source, point, &shared.catalog) {
+            Ok(rerun) => rerun,
+            Err(reason) => return out.show_status(reason),
+        };
+        let composer = std::mem::take(source.composer_mut());
+        // The journal does not say which parts of a message were typed. Only the history does.
+        let remembered = self
+            .history
+            .iter()
+            .find(|sent| sent.text() == rerun.message);
+        let message = match remembered {
+            Some(sent) => sent.clone(),
+            None => UserMessage::pasted(rerun.message),
+        };
+
+        let mut conversation = self.create(rerun.subject, rerun.options, shared);
+        conversation.set_comparison(rerun.comparison);
+        *conversation.composer_mut() = composer;
+        let id = self.add(conversation, out);
+        self.send(id, message, shared, out);
+        out.request(Request::Focus(Focus::Main));
+    }
+
+    fn delete_run(&mut self, run_id: String, out: &mut Outbox<Message>) {
+        out.request(Request::Focus(Focus::Library));
+        let Some(conversation) = self.about(&Subject::Run(run_id.clone())) else {
+            return delete_journal(run_id, out);
+        };
+        // A scenario's run has no journal in this project.
+        let then = match conversation.role() {
+            Role::Chat => Message::DeleteJournal(run_id),
+            Role::Scenario | Role::Tour => Message::Done,
+        };
+        self.close(conversation.id(), then, out);
+    }
+}
+
+fn delete_journal(run_id: String, out: &mut Outbox<Message>) {
+    out.change_files(move |catalog| {
+        journal::delete(catalog.env(), &run_id)?;
+        Ok(Message::Deleted)
+    });
+}
+
+/// Returns whether a definition is run by typing `/name`, as opposed to being talked to.
+fn is_command(listing: &Listing) -> bool {
+    matches!(listing.kind, Kind::Skill | Kind::Prompt)
+}

@@ -1,0 +1,301 @@
+//! The sessions of one run, as the screen knows them.
+//!
+//! A run has a root session, which may delegate to children, which may delegate in turn. Each has
+//! a [`Panel`]. Everything here is built from the run's events alone, so a stored run looks just as
+//! it did live.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::panel::Panel;
+use crate::catalog::{Catalog, Listing};
+use crate::protocol::{Event, Identity, News, ROOT, Record, SessionId};
+use crate::session::{History, Usage};
+use crate::tui::rich::Span;
+
+/// How much of each tool result a plain-text transcript keeps.
+const TRANSCRIPT_RESULT_BYTES: usize = 2_000;
+
+pub struct Sessions {
+    root: Panel,
+    /// All descendants of the root. Their ids rise in the order in which they started.
+    children: BTreeMap<SessionId, Panel>,
+    /// The session whose panel has the focus.
+    current: SessionId,
+    /// The run's records, without the streaming deltas.
+    events: Vec<Event>,
+    /// How many turns the root has started.
+    root_turns: usize,
+}
+
+impl Sessions {
+    /// Creates the sessions of a run that has not started. `identity` stands in until it does.
+    pub fn new(identity: Identity) -> Self {
+        Self {
+            root: Panel::new(identity, None),
+            children: BTreeMap::new(),
+            current: ROOT,
+            events: Vec::new(),
+            root_turns: 0,
+        }
+    }
+
+    pub fn root(&self) -> &Panel {
+        &self.root
+    }
+
+    pub fn root_mut(&mut self) -> &mut Panel {
+        &mut self.root
+    }
+
+    pub fn get(&self, id: SessionId) -> Option<&Panel> {
+        match id {
+            ROOT => Some(&self.root),
+            _ => self.children.get(&id),
+        }
+    }
+
+    pub fn get_mut(&mut self, id: SessionId) -> Option<&mut Panel> {
+        match id {
+            ROOT => Some(&mut self.root),
+            _ => self.children.get_mut(&id),
+        }
+    }
+
+    /// Returns all descendants of the root, in the order in which they started.
+    pub fn children(&self) -> impl ExactSizeIterator<Item = (SessionId, &Panel)> {
+        self.children.iter().map(|(id, panel)| (*id, panel))
+    }
+
+    pub fn has_children(&self) -> bool {
+        !self.children.is_empty()
+    }
+
+    /// Returns the root and then its descendants.
+    pub fn iter(&self) -> impl Iterator<Item = (SessionId, &Panel)> {
+        std::iter::once((ROOT, &self.root)).chain(self.children())
+    }
+
+    pub fn ids(&self) -> Vec<SessionId> {
+        self.iter().map(|(id, _)| id).collect()
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = (SessionId, &Panel)> {
+        self.iter().filter(|(_, panel)| panel.is_running())
+    }
+
+    /// Returns the session whose panel has the focus.
+    pub fn current_id(&self) -> SessionId {
+        self.current
+    }
+
+    pub fn current(&self) -> &Panel {
+        self.children.get(&self.current).unwrap_or(&self.root)
+    }
+
+    pub fn current_mut(&mut self) -> &mut Panel {
+        let child = self.children.get_mut(&self.current);
+        child.unwrap_or(&mut self.root)
+    }
+
+    /// Gives the focus to a session's panel, if there is such a session.
+    pub fn select(&mut self, id: SessionId) {
+        if self.get(id).is_some() {
+            self.current = id;
+        }
+    }
+
+    /// Gives the focus to the first of the children that ran in the latest turn.
+    pub fn select_latest_child(&mut self) {
+        let latest = self
+            .children()
+            .min_by_key(|(_, panel)| Reverse(panel.root_turn()));
+        self.current = latest.map_or(ROOT, |(id, _)| id);
+    }
+
+    /// Returns the session to which the composer sends. That is the current one, except that a
+    /// child from before a restart can be reached only through the root.
+    pub fn recipient(&self) -> (SessionId, &Panel) {
+        if self.current().is_stored() {
+            (ROOT, &self.root)
+        } else {
+            (self.current, self.current())
+        }
+    }
+
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// Returns whether any session does more than wait for the user or for its children.
+    pub fn is_active(&self) -> bool {
+        let parents: HashSet<_> = self
+            .running()
+            .filter_map(|(_, panel)| panel.parent())
+            .collect();
+        self.running()
+            .any(|(id, panel)| !panel.needs_user() && !parents.contains(&id))
+    }
+
+    /// Returns the mark of the panel that most needs attention.
+    pub fn mark(&self) -> Span {
+        let running = self.running().map(|(_, panel)| panel);
+        let most_urgent = running.max_by_key(|panel| panel.needs_user());
+        most_urgent.unwrap_or(&self.root).mark()
+    }
+
+    /// Returns the messages to a session, each with its index among the events.
+    pub fn messages(&self, id: SessionId) -> impl Iterator<Item = (usize, &str)> {
+        let events = self.events.iter().enumerate();
+        events.filter_map(move |(index, event)| match event.record() {
+            Some(Record::User {
+                typed: Some(text), ..
+            }) if event.session == id => Some((index, text.as_str())),
+            _ => None,
+        })
+    }
+
+    /// Returns the events of a session and its descendants, from the event at index `start` on.
+    pub fn subtree_events(&self, id: SessionId, start: usize) -> impl Iterator<Item = &Event> {
+        let events = self.events.iter().skip(start);
+        events.filter(move |event| self.lineage(event.session).contains(&id))
+    }
+
+    /// Returns a session's history before the event at index `end` as plain text, if it has any.
+    pub fn plain_transcript(&self, id: SessionId, end: usize) -> Option<String> {
+        let mut history = History::default();
+        for event in self.events.iter().take(end) {
+            if event.session == id
+                && let Some(record) = event.record()
+            {
+                history.apply(record);
+            }
+        }
+        let transcript = history.transcript(TRANSCRIPT_RESULT_BYTES);
+        (!transcript.trim().is_empty()).then_some(transcript)
+    }
+
+    /// Returns the definition that a session runs.
+    pub fn definition<'c>(&self, id: SessionId, catalog: &'c Catalog) -> Option<&'c Listing> {
+        let identity = self.get(id)?.identity();
+        catalog
+            .listings()
+            .filter(|listing| *listing.origin.path == identity.path)
+            .min_by_key(|listing| !listing.name.ends_with(&identity.agent))
+    }
+
+    /// Marks the sessions whose agents are defined in the changed files.
+    pub fn mark_outdated(&mut self, changed: &HashSet<Arc<Path>>) {
+        for panel in self.panels_mut() {
+            if changed.contains(panel.identity().path.as_path()) {
+                panel.mark_outdated();
+            }
+        }
+    }
+
+    /// Applies the events of a stored run. Afterwards, nothing is running.
+    pub fn replay(&mut self, events: Vec<Event>) {
+        for event in events {
+            self.apply(event);
+        }
+        for panel in self.panels_mut() {
+            panel.mark_stored();
+        }
+        for id in self.ids() {
+            self.show_progress_in_parent(id);
+        }
+    }
+
+    pub fn apply(&mut self, mut event: Event) {
+        let id = event.session;
+        match event.record() {
+            Some(Record::SessionStarted(identity)) => self.start(id, identity, event.parent),
+            Some(Record::TurnStarted) => {
+                if id == ROOT {
+                    self.root_turns += 1;
+                }
+                self.note_turn(id);
+            }
+            Some(Record::Usage { tokens, cost }) => {
+                for ancestor in self.lineage(id) {
+                    if let Some(panel) = self.get_mut(ancestor) {
+                        panel.add_to_total_usage(Usage::of(*tokens, *cost));
+                    }
+                }
+            }
+            _ => {}
+        }
+
+        let Some(panel) = self.get_mut(id) else {
+            return;
+        };
+        panel.apply(&event);
+        if matches!(event.news, News::Record(_) | News::Activity(_)) {
+            self.show_progress_in_parent(id);
+        }
+        if let News::Record(record) = &mut event.news {
+            drop_provider_data(record);
+            self.events.push(event);
+        }
+    }
+
+    fn panels_mut(&mut self) -> impl Iterator<Item = &mut Panel> {
+        std::iter::once(&mut self.root).chain(self.children.values_mut())
+    }
+
+    fn start(&mut self, id: SessionId, identity: &Identity, parent: Option<SessionId>) {
+        let earlier_instances = self
+            .children
+            .range(..id)
+            .filter(|(_, panel)| panel.identity().agent == identity.agent)
+            .count();
+        let panel = match id {
+            ROOT => &mut self.root,
+            _ => self
+                .children
+                .entry(id)
+                .or_insert_with(|| Panel::new(identity.clone(), parent)),
+        };
+        panel.start(identity.clone(), earlier_instances);
+        self.note_turn(id);
+    }
+
+    /// Records that a session runs in the root's present turn.
+    fn note_turn(&mut self, id: SessionId) {
+        let turn = self.root_turns;
+        if let Some(panel) = self.get_mut(id) {
+            panel.set_root_turn(turn);
+        }
+    }
+
+    /// Returns a session and its ancestors. A parent always has a lower id than its child, which
+    /// is checked so that a damaged journal cannot cause a loop.
+    fn lineage(&self, id: SessionId) -> Vec<SessionId> {
+        let parent_of = |id: &SessionId| self.get(*id)?.parent().filter(|parent| parent < id);
+        std::iter::successors(Some(id), parent_of).collect()
+    }
+
+    fn show_progress_in_parent(&mut self, id: SessionId) {
+        let Some(child) = self.children.get(&id) else {
+            return;
+        };
+        let (Some(parent), Some(call)) = (child.parent(), child.identity().call.clone()) else {
+            return;
+        };
+        let progress = child.progress();
+        if let Some(parent) = self.get_mut(parent) {
+            parent.transcript_mut().set_child_progress(&call, progress);
+        }
+    }
+}
+
+/// Drops what only a provider needs. That is most of the memory of a short session.
+fn drop_provider_data(record: &mut Record) {
+    match record {
+        Record::Opened { tools, .. } => *tools = Vec::new(),
+        Record::Assistant(message) => message.wire = None,
+        _ => {}
+    }
+}

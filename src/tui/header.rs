@@ -1,0 +1,120 @@
+//! The top row of the screen. On the left are the project, the profile, the model and the state of
+//! trust. On the right are the counts of problems and of waiting requests.
+
+use std::path::{Path, PathBuf};
+
+use ratatui::layout::Rect;
+
+use super::canvas::{Canvas, split_left};
+use super::conversations::Conversation;
+use super::project::{DefaultModel, ProjectStatus};
+use super::rich::paint::{ACCENT, BAR, MUTED, PLAIN, WAITING, WARNING};
+use super::rich::{Span, span, width};
+use crate::catalog::Catalog;
+use crate::text::count;
+
+const SCRIPTED_MODEL: &str = "scripted model";
+const SEPARATOR: &str = "  ";
+
+/// What the header shows. It has no state of its own.
+pub struct Header<'a> {
+    pub catalog: &'a Catalog,
+    pub project: &'a ProjectStatus,
+    /// The conversation in the main area. Its model is shown in place of the default one.
+    pub conversation: Option<&'a Conversation>,
+    /// The number of requests that wait for the user.
+    pub waiting: usize,
+}
+
+impl Header<'_> {
+    pub fn draw(&self, area: Rect, canvas: &mut Canvas) {
+        let counts = self.counts();
+        let room = usize::from(area.width).saturating_sub(width(&counts));
+        let folder = self.project_folder();
+        let mut summary = self.summary(&folder.to_string_lossy());
+        if width(&summary) > room {
+            summary = self.summary(&folder.file_name().unwrap_or_default().to_string_lossy());
+        }
+
+        let (left, right) = split_left(area, room);
+        canvas.wash(area, BAR);
+        canvas.write(left, &summary);
+        canvas.write(right, &counts);
+    }
+
+    fn summary(&self, folder: &str) -> Vec<Span> {
+        let mut items = vec![
+            span(" greenroom", ACCENT),
+            span(folder, PLAIN),
+            span(format!("profile {}", self.catalog.profile_name()), MUTED),
+        ];
+        items.extend(self.model());
+        items.extend(self.trust());
+        if self.catalog.env().flags.read_only {
+            items.push(span("read-only", WARNING));
+        }
+        if self.project.is_polling() {
+            items.push(span("polling", WARNING));
+        }
+
+        let mut spans = Vec::new();
+        for item in items {
+            if !item.text().is_empty() {
+                spans.extend([item, span(SEPARATOR, PLAIN)]);
+            }
+        }
+        spans
+    }
+
+    fn counts(&self) -> Vec<Span> {
+        let mut spans = Vec::new();
+        let problems = self.project.problem_count();
+        if problems > 0 {
+            let text = count(problems, "problem") + SEPARATOR;
+            spans.push(span(text, WARNING));
+        }
+        if self.waiting > 0 {
+            spans.push(span(format!("◆ {} waiting ", self.waiting), WAITING));
+        }
+        spans
+    }
+
+    fn project_folder(&self) -> PathBuf {
+        if self.conversation.is_some_and(Conversation::is_tour) {
+            return "the tour's scratch project".into();
+        }
+        let env = self.catalog.env();
+        match env.project.strip_prefix(&env.home) {
+            Ok(relative) => Path::new("~").join(relative),
+            Err(_) => env.project.clone(),
+        }
+    }
+
+    fn model(&self) -> Option<Span> {
+        if let Some(conversation) = self.conversation {
+            let identity = conversation.sessions().root().identity();
+            if identity.scripted {
+                return Some(span(SCRIPTED_MODEL, WARNING));
+            }
+            if let Some(model) = &identity.model {
+                return Some(span(model, PLAIN));
+            }
+        }
+        Some(match self.project.model()? {
+            DefaultModel::Named(model) => span(model, PLAIN),
+            DefaultModel::Scripted => span(SCRIPTED_MODEL, WARNING),
+            DefaultModel::Missing(_) => span("no model", WARNING),
+        })
+    }
+
+    fn trust(&self) -> Option<Span> {
+        let untrusted = self.project.untrusted().len();
+        if untrusted > 0 {
+            return Some(span(format!("{untrusted} untrusted"), WARNING));
+        }
+        if self.catalog.env().flags.trust || self.catalog.settings.trust.project.trusted {
+            return Some(span("trusted", MUTED));
+        }
+        None
+    }
+}

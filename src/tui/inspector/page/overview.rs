@@ -1,0 +1,116 @@
+//! The Overview tab, for each kind of row that can be selected in the library.
+//!
+//! Scenarios, stored runs and empty panes are written here. Definitions have their own module.
+
+mod definition;
+mod skill;
+
+use std::path::Path;
+
+use jiff::tz::TimeZone;
+
+pub use self::definition::write as write_definition;
+use super::builder::PageBuilder;
+use crate::error::{Error, Result};
+use crate::scenario::{Scenario, Trial};
+use crate::session::Summary;
+use crate::store::journal::Stored;
+use crate::tui::rich::paint::{HEADING, MUTED, PLAIN};
+use crate::tui::rich::{line, lines};
+use crate::tui::scenarios::verdict;
+use crate::tui::subject::Pane;
+
+const MAX_GOAL_LINES: usize = 20;
+
+/// Writes a scenario's agent and goal, and its last result if it has been run.
+pub fn write_scenario(page: &mut PageBuilder, path: &Path, result: Option<&Trial>) -> Result<()> {
+    let env = page.catalog().env();
+    let scenario = Scenario::read(path, env).map_err(|error| Error::from(&error))?;
+    page.push(line(&scenario.name, HEADING));
+    page.blank_line();
+    match &scenario.agent {
+        Some(agent) => page.field("agent", &agent.value),
+        None => page.field("agent", "the active profile"),
+    }
+    page.field("goal", &scenario.goal);
+
+    page.section("Last result", "");
+    match result {
+        Some(result) => {
+            let (text, paint) = verdict(result);
+            page.extend(lines(&text, paint));
+        }
+        None => page.push(line("It has not been run here yet.", MUTED)),
+    }
+    let caveat = "With a scripted model, a scenario tests tools, rules, hooks and delegation, not \
+                  the quality of a prompt. `greenroom test --live` runs it on a real model.";
+    page.blank_line();
+    page.push(line(caveat, MUTED));
+    Ok(())
+}
+
+/// Writes the summary and the final answer of a stored run.
+pub fn write_run(page: &mut PageBuilder, id: &str) -> Result<()> {
+    let env = page.catalog().env();
+    let stored = Stored::named(env, id)?;
+    let run = Summary::of(&stored.events).finish(id, &env.project);
+    page.push(line(&run.metadata.subagent_name, HEADING));
+    let goal = lines(&run.metadata.goal, PLAIN);
+    page.extend(goal.into_iter().take(MAX_GOAL_LINES));
+    page.blank_line();
+
+    page.field("run", id);
+    let started = TimeZone::system().to_datetime(stored.header.start_time);
+    let started = started.strftime("%a %b %d %Y, %H:%M:%S");
+    page.field("started", started.to_string());
+    match &run.error {
+        Some(error) => page.field("status", format!("{}: {error}", run.status)),
+        None => page.field("status", run.status.to_string()),
+    }
+    if run.metadata.scripted {
+        page.field("model", "scripted");
+    }
+    let seconds = run.metadata.duration as f64 / 1000.0;
+    page.field("usage", format!("{}, {seconds:.1} s", run.usage));
+    page.list("changed", &run.files_changed);
+    let denials = run.denied.iter();
+    let denials = denials.map(|denial| format!("{} to {}", denial.tool, denial.agent));
+    page.list("denied", denials);
+
+    page.section("Answer", "");
+    page.markdown(&run.summary, &env.project, Some(&env.project));
+    Ok(())
+}
+
+/// Explains what an empty pane would list, and which folders are searched for it.
+pub fn write_empty_pane(page: &mut PageBuilder, pane: Pane) {
+    let explanation = match pane {
+        Pane::Agents => "Agents are loaded from these places.",
+        Pane::Skills => "Skills are loaded from these places.",
+        Pane::Prompts => {
+            "Prompt files, instruction files and profiles are loaded from these places."
+        }
+        Pane::Tests => {
+            "A scenario is a *.scenario.yaml in .greenroom/scenarios, or beside the agent or \
+             skill that it tests."
+        }
+        Pane::Runs => "This project's runs are saved. Here you can open, resume and undo them.",
+    };
+    page.push(line(explanation, PLAIN));
+    page.blank_line();
+
+    let catalog = page.catalog();
+    let root_lists = match pane {
+        Pane::Agents => vec![&catalog.agents.roots],
+        Pane::Skills => vec![&catalog.skills.roots],
+        Pane::Prompts => vec![
+            &catalog.prompts.roots,
+            &catalog.instructions.roots,
+            &catalog.profiles.roots,
+        ],
+        Pane::Tests | Pane::Runs => Vec::new(),
+    };
+    for root in root_lists.into_iter().flatten() {
+        page.push(line(page.display_path(&root.path), MUTED).indented(2));
+    }
+}

@@ -1,0 +1,146 @@
+//! The Plan tab: the configuration that an agent runs with once its profile, the settings and its
+//! own file are merged, and where each value was set.
+
+use super::builder::{PageBuilder, root_plan};
+use crate::catalog::Listing;
+use crate::definition::{Module, Origin};
+use crate::error::Result;
+use crate::plan::Plan;
+use crate::session::sandbox_caveat;
+use crate::tui::rich::paint::{GOOD, MUTED, PLAIN, PROPERTY, WARNING};
+use crate::tui::rich::{Line, Span, labelled, line, span};
+
+pub fn write(page: &mut PageBuilder, listing: &Listing) -> Result<()> {
+    let plan = root_plan(listing, page.catalog())?;
+    page.section("Session", "when it is run directly");
+    write_model(page, &plan, listing);
+    write_tools(page, &plan, listing);
+    write_limits(page, &plan);
+    write_notes(page, &plan);
+    write_modules(page, &plan, listing);
+    write_extensions(page, &plan, listing);
+    Ok(())
+}
+
+fn write_model(page: &mut PageBuilder, plan: &Plan, listing: &Listing) {
+    match &plan.model {
+        Ok(model) => {
+            let spans = with_origin(&model.shown, &model.origin, listing);
+            page.push(labelled("model", spans));
+            page.list("temperature", model.parameters.temperature);
+            page.list("max tokens", model.parameters.max_tokens);
+            page.list("effort", &model.parameters.effort);
+        }
+        Err(error) => page.push(labelled("model", [span(error.in_full(), WARNING)])),
+    }
+}
+
+fn write_tools(page: &mut PageBuilder, plan: &Plan, listing: &Listing) {
+    let mut names = plan.policy.tools.names();
+    names.extend(plan.custom_tools.iter().map(|tool| tool.name.clone()));
+    let text = if names.is_empty() {
+        "none".to_owned()
+    } else {
+        names.join(", ")
+    };
+    let spans = with_origin(&text, &plan.tools_origin, listing);
+    page.push(labelled("tools", spans));
+}
+
+/// Writes the sandbox, the writable folders, and the limits on turns and commands.
+fn write_limits(page: &mut PageBuilder, plan: &Plan) {
+    let env = page.catalog().env();
+    match sandbox_caveat(env) {
+        Some(caveat) => page.field("sandbox", format!("{}; {caveat}", plan.sandbox)),
+        None => page.field("sandbox", plan.sandbox.to_string()),
+    }
+    page.list("writable", plan.writable.iter().map(|path| env.show(path)));
+    let limits = format!(
+        "{} model calls per turn, {} s per command",
+        plan.max_turns,
+        plan.shell_timeout.as_secs()
+    );
+    page.field("limits", limits);
+}
+
+fn write_notes(page: &mut PageBuilder, plan: &Plan) {
+    let mut lines = Vec::new();
+    for note in &plan.notes {
+        lines.push(line(note, PLAIN).after(span("· ", WARNING)));
+    }
+    for item in plan.withheld() {
+        let text = format!("disabled until trusted: {item}");
+        lines.push(line(text, PLAIN).after(span("! ", WARNING)));
+    }
+    page.optional_section("Unavailable features and other notes", lines);
+}
+
+fn write_modules(page: &mut PageBuilder, plan: &Plan, listing: &Listing) {
+    let session_modules = [plan.orchestrator.clone(), plan.context.clone()];
+    let groups = [
+        ("Loop and context", &session_modules[..]),
+        ("Providers", &plan.providers),
+        ("Tool modules", &plan.tool_modules),
+        ("Hook modules", &plan.hook_modules),
+    ];
+    for (title, modules) in groups {
+        let lines = modules
+            .iter()
+            .flat_map(|module| module_lines(module, listing));
+        page.optional_section(title, lines.collect());
+    }
+}
+
+/// Writes the hooks, the MCP servers and the context files.
+fn write_extensions(page: &mut PageBuilder, plan: &Plan, listing: &Listing) {
+    let line = |text: &str, origin: &Origin| Line::new(with_origin(text, origin, listing));
+
+    let mut hooks = Vec::new();
+    for hook in &plan.hooks {
+        hooks.push(line(&hook.to_string(), &hook.origin));
+    }
+    page.optional_section("Hooks", hooks);
+
+    let mut servers = Vec::new();
+    for server in &plan.servers {
+        let text = format!("{}: {}", server.name, server.shown.transport);
+        servers.push(line(&text, &server.shown.origin));
+    }
+    page.optional_section("MCP servers", servers);
+
+    let mut context_files = Vec::new();
+    for file in &plan.context_files {
+        context_files.push(line(&file.value, &file.origin));
+    }
+    page.optional_section("Context files", context_files);
+}
+
+/// Returns a line for the module's id, and an indented line for each of its settings.
+fn module_lines(module: &Module, listing: &Listing) -> Vec<Line> {
+    let mut lines = vec![Line::new(with_origin(&module.id, &module.origin, listing))];
+    for (key, setting) in &module.config {
+        let mut spans = vec![span(format!("{key}: "), PROPERTY)];
+        let value = setting.shown(key).to_string();
+        spans.extend(with_origin(&value, &setting.origin, listing));
+        if let Some(overridden) = &setting.overrides {
+            spans.push(span(format!(", overriding {overridden}"), WARNING));
+        }
+        lines.push(Line::new(spans).indented(2));
+    }
+    lines
+}
+
+/// Returns a value followed by where it was set. The note stands out if that is in `listing`.
+fn with_origin(value: &str, origin: &Origin, listing: &Listing) -> [Span; 2] {
+    let note = if origin.path == listing.origin.path {
+        span(format!("  set here, line {}", origin.line), GOOD)
+    } else if *origin == Origin::default() {
+        span("  by default", MUTED)
+    } else if origin.path.is_relative() {
+        // The "path" is the name of a flag or an environment variable, so it has no line.
+        span(format!("  from {}", origin.path.display()), MUTED)
+    } else {
+        span(format!("  from {origin}"), MUTED)
+    };
+    [span(value, PLAIN), note]
+}

@@ -1,0 +1,126 @@
+//! Builds the library's rows from the catalog and from the other parts of the workbench.
+
+use jiff::Timestamp;
+
+use super::list::Item;
+use crate::catalog::{Catalog, Health, Listing};
+use crate::protocol::Status;
+use crate::store::journal::{Listed, Standing};
+use crate::text::one_line;
+use crate::tui::conversations::{Conversations, status_mark};
+use crate::tui::project::ProjectStatus;
+use crate::tui::rich::paint::MUTED;
+use crate::tui::rich::span;
+use crate::tui::scenarios::{Scenarios, Test};
+use crate::tui::subject::{Pane, Subject};
+
+/// A read-only view of everything that the library lists.
+#[derive(Clone, Copy)]
+pub struct Sources<'a> {
+    pub catalog: &'a Catalog,
+    pub project: &'a ProjectStatus,
+    pub scenarios: &'a Scenarios,
+    pub conversations: &'a Conversations,
+}
+
+impl Sources<'_> {
+    /// Returns a pane's rows. Shadowed definitions are left out unless `with_shadowed`, or broken.
+    pub fn items(self, pane: Pane, with_shadowed: bool) -> Vec<Item> {
+        let catalog = self.catalog;
+        let mut items = Vec::new();
+        match pane {
+            Pane::Agents => items = self.definitions(catalog.agents.listings(), with_shadowed),
+            Pane::Skills => items = self.definitions(catalog.skills.listings(), with_shadowed),
+            Pane::Prompts => {
+                items.extend(self.definitions(catalog.prompts.listings(), with_shadowed));
+                items.extend(self.definitions(catalog.instructions.listings(), with_shadowed));
+                items.extend(self.definitions(catalog.profiles.listings(), with_shadowed));
+            }
+            Pane::Tests => items.extend(self.scenarios.tests().iter().map(test_item)),
+            Pane::Runs => items = self.runs(),
+        }
+        items
+    }
+
+    /// Lists definitions of one kind by folder and name, each shadowed one below its winner.
+    fn definitions<'l>(
+        self,
+        listings: impl Iterator<Item = &'l Listing>,
+        with_shadowed: bool,
+    ) -> Vec<Item> {
+        let listings: Vec<_> = listings.collect();
+        let mut sorted = listings.clone();
+        sorted.sort_by_key(|listing| {
+            let winner = listing.winner.and_then(|index| listings.get(index));
+            let winner = winner.unwrap_or(listing);
+            (winner.root, winner.keys.first())
+        });
+
+        let mut items = Vec::new();
+        for listing in sorted {
+            let is_shadowed = listing.winner.is_some();
+            if is_shadowed && !with_shadowed && listing.health() != Health::Broken {
+                continue;
+            }
+            let subject = Subject::of(listing);
+            let source = listing.source.name();
+            let lint_health = self.project.health(&listing.origin.path);
+            items.push(Item {
+                health: listing.health().max(lint_health),
+                shadow_count: listing.shadows,
+                is_shadowed,
+                ..Item::new(subject, &listing.name, source, &listing.description)
+            });
+        }
+        items
+    }
+
+    /// Lists the open conversations' runs and the other stored runs, the newest first.
+    fn runs(self) -> Vec<Item> {
+        let zone = self.project.time_zone();
+        let today = zone.to_datetime(Timestamp::now()).date();
+        let run_item = |id: &str, agent: &str, goal: &str, start: Timestamp| {
+            let start = zone.to_datetime(start);
+            let is_today = start.date() == today;
+            let time = start.strftime(if is_today { "%H:%M" } else { "%b %d" });
+            let name = format!("{agent}  {}", one_line(goal, 200));
+            Item::new(Subject::Run(id.to_owned()), &name, &time.to_string(), id)
+        };
+
+        let mut items = Vec::new();
+        for open in self.conversations.iter().rev() {
+            if let Some(id) = open.run_id()
+                && let Some(first_event) = open.sessions().events().first()
+            {
+                let mut item = run_item(id, open.name(), open.goal(), first_event.at);
+                item.mark = Some(open.sessions().mark());
+                items.push(item);
+            }
+        }
+        for Listed { header, standing } in self.project.runs() {
+            let id = &header.run_id;
+            let mut item = run_item(id, &header.agent, &header.goal, header.start_time);
+            if self.conversations.about(&item.subject).is_some() {
+                continue;
+            }
+            item.mark = Some(match standing {
+                Standing::Running => span("◦", MUTED),
+                Standing::Ended(status) => status_mark(*status),
+                Standing::Interrupted => status_mark(Status::Cancelled),
+            });
+            items.push(item);
+        }
+        // A run's description is its id, which starts with its time.
+        items.sort_by(|a, b| b.description.cmp(&a.description));
+        items
+    }
+}
+
+fn test_item(test: &Test) -> Item {
+    let subject = Subject::Scenario(test.path().to_owned());
+    let status = test.status();
+    Item {
+        mark: Some(status.mark()),
+        ..Item::new(subject, test.name(), status.label(), test.description())
+    }
+}

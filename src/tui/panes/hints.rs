@@ -1,0 +1,114 @@
+//! The keys that the footer suggests in each situation, the most useful first. The footer leaves
+//! out those that would do nothing, and those for which it has no room.
+
+use crate::definition::Kind;
+use crate::protocol::ROOT;
+use crate::tui::actions::Action;
+use crate::tui::conversations::Conversation;
+use crate::tui::focus::Focus;
+use crate::tui::input::Hint;
+use crate::tui::subject::{Pane, Subject};
+use crate::tui::tab::Tab;
+
+/// What the hints depend on.
+pub struct Situation<'a> {
+    pub focus: Focus,
+    pub pane: Pane,
+    pub subject: &'a Subject,
+    pub tab: Tab,
+    /// The conversation in the main area, if that shows one.
+    pub conversation: Option<&'a Conversation>,
+    /// Whether the main area shows a page with links.
+    pub has_links: bool,
+}
+
+impl Situation<'_> {
+    pub fn hints(&self) -> Vec<Hint> {
+        match (self.focus, self.conversation) {
+            (Focus::Filter, _) => vec![
+                (Action::Open, "done"),
+                (Action::Down, "next match"),
+                (Action::Back, "leave"),
+            ],
+            (Focus::Search, _) => vec![
+                (Action::Open, "next match"),
+                (Action::Up, "previous"),
+                (Action::Back, "close"),
+            ],
+            (Focus::Entry, Some(conversation)) => in_composer(conversation),
+            (Focus::Entry, None) => vec![(Action::Back, "leave")],
+            (Focus::Main, Some(conversation)) => in_panel(conversation),
+            (Focus::Main, None) | (Focus::Library, _) => self.while_browsing(),
+        }
+    }
+
+    fn while_browsing(&self) -> Vec<Hint> {
+        let is_in_library = self.focus == Focus::Library;
+        let mut hints = Vec::new();
+        if let Some(label) = self.label_of_enter() {
+            hints.push((Action::Open, label));
+        }
+        if self.tab.field_labels().is_some() {
+            hints.push((Action::Write, "try one"));
+        }
+        let about_the_file = [Action::Edit, Action::Fix, Action::Body, Action::Delete];
+        hints.extend(with_default_labels(&about_the_file));
+        let find_label = if is_in_library { "filter" } else { "search" };
+        hints.push((Action::Find, find_label));
+        hints.extend(with_default_labels(&[Action::NextTab, Action::Next]));
+        if self.pane == Pane::Tests {
+            hints.push((Action::Test, "run all"));
+        }
+        if is_in_library {
+            hints.push((Action::Links, ""));
+        }
+        let general = [Action::Problems, Action::New, Action::Quit];
+        hints.extend(with_default_labels(&general));
+        hints
+    }
+
+    fn label_of_enter(&self) -> Option<&'static str> {
+        if self.focus == Focus::Main && self.has_links {
+            return Some("open a link");
+        }
+        match self.subject {
+            Subject::Definition { kind, .. } if *kind == Kind::Instructions => None,
+            Subject::Definition { .. } => Some("run"),
+            Subject::Scenario(_) => Some("play"),
+            Subject::Run(_) => Some("open"),
+            Subject::Nothing(_) => None,
+        }
+    }
+}
+
+fn in_composer(conversation: &Conversation) -> Vec<Hint> {
+    let mut hints = vec![(Action::Open, "send"), (Action::Back, "leave")];
+    if conversation.composer().has_suggestions() {
+        hints.push((Action::Next, "complete"));
+    }
+    if conversation.is_busy() {
+        hints.push((Action::Interrupt, ""));
+    }
+    hints.push((Action::Newline, ""));
+    hints
+}
+
+fn in_panel(conversation: &Conversation) -> Vec<Hint> {
+    use Action::{
+        Cancel, Copy, Edit, Handoff, Keep, Next, NextTab, Quit, Rerun, UndoTurn, Unfold, Write,
+        Zoom,
+    };
+    if conversation.sessions().current_id() != ROOT {
+        with_default_labels(&[Zoom, Cancel, Write, Edit, Rerun, Unfold, Copy, Next])
+    } else if conversation.is_busy() {
+        with_default_labels(&[Write, Cancel, Next, Zoom, Unfold, Edit, NextTab, Quit])
+    } else {
+        with_default_labels(&[
+            Write, Cancel, Handoff, Edit, Rerun, Keep, UndoTurn, Next, NextTab, Unfold, Quit,
+        ])
+    }
+}
+
+fn with_default_labels(actions: &[Action]) -> Vec<Hint> {
+    actions.iter().map(|action| (*action, "")).collect()
+}

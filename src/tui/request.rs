@@ -1,0 +1,104 @@
+//! What one part can ask of the others, or of the world outside. `App` delivers each [`Request`]
+//! to the part that it concerns, and the driver carries out each [`Io`].
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::focus::Focus;
+use super::rich::Span;
+use super::subject::{ConversationId, Subject};
+use super::tab::Tab;
+use crate::protocol::{self, Answer, Command, RequestId};
+use crate::scenario::{Scenario, Trial};
+use crate::session::Run;
+
+/// A request from one part to another.
+pub enum Request {
+    // To the footer and the welcome box.
+    /// Show a message in the footer until the next key.
+    ShowStatus(Span),
+    DismissWelcome,
+
+    // To the panes.
+    Focus(Focus),
+    /// Show a subject, and move the library's cursor to it.
+    Select(Subject),
+    SelectTab(Tab),
+    /// Switch to the Compare tab, if the user is looking at this conversation.
+    ShowComparison(ConversationId),
+    /// Rebuild the library's rows, because something that they show has changed.
+    RefreshLibrary,
+
+    // To the stack of layers.
+    /// Open a file in the editor at a line, counted from 1.
+    OpenEditor {
+        path: PathBuf,
+        line: u32,
+    },
+    CloseEditor,
+    CloseDialog,
+
+    // To the approval cards.
+    AddCard(ConversationId, Box<protocol::Request>),
+    RemoveCard(ConversationId, RequestId),
+    RemoveAllCards(ConversationId),
+    /// Ignore answers for a moment, because the next key may be meant for something else.
+    RestartCardGuard,
+    /// Open the dialog for answering the question on the card, with any text that the
+    /// conversation's composer held back.
+    AnswerQuestion(ConversationId),
+
+    // To the conversations.
+    /// Send the user's answer to the run that asked.
+    Answer(ConversationId, RequestId, Answer),
+    /// Play a trusted scenario in the panels.
+    WatchScenario(PathBuf, Box<Scenario>),
+
+    // To the scenarios.
+    /// Play a scenario in the panels, after asking for trust if it needs that.
+    PlayScenario(PathBuf),
+    /// Record the result of a scenario that was played in the panels.
+    RecordTrial(Box<PlayedScenario>),
+
+    // About the files on disk.
+    /// The editor has written a file, and reloaded the library.
+    FileSaved {
+        path: PathBuf,
+        contents: String,
+    },
+    /// Take the library's latest snapshot, because a job has reloaded it.
+    TakeSnapshot,
+    /// Read again whatever was read from disk, because a run may have changed it.
+    Invalidate,
+    /// Fill `Shared::project_files`, unless it is up to date.
+    ListProjectFiles,
+    /// Replace `Shared::project_files`.
+    SetProjectFiles(Vec<String>),
+}
+
+/// The result of playing a scenario.
+pub struct PlayedScenario {
+    pub path: PathBuf,
+    /// The digest of the scenario as it was played. The file may have changed since.
+    pub digest: String,
+    pub trial: Trial,
+}
+
+/// An effect outside the workbench that takes no time, or that needs the terminal.
+pub enum Io {
+    /// Send a command to a run.
+    Command(Arc<Run>, Command),
+    /// Watch the library's folders, and these paths too.
+    Watch(Vec<PathBuf>),
+    /// Put text on the clipboard.
+    Copy(String),
+    Bell,
+    SetTitle(String),
+    /// Hand the terminal to the user's own editor until it exits.
+    ExternalEditor {
+        command: String,
+        path: PathBuf,
+    },
+    /// Stop the process until the shell resumes it.
+    Suspend,
+}

@@ -1,0 +1,71 @@
+//! The state that every part may read.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use ratatui::layout::Rect;
+
+use super::keymap::Keymap;
+use super::subject::ConversationId;
+use crate::catalog::{Catalog, Change, Library};
+use crate::session::Engine;
+use crate::settings::Environment;
+
+/// What every part may read. Parts only ever get `&Shared`; `App` keeps it up to date.
+pub struct Shared {
+    /// Starts runs, and holds the library that background jobs reload.
+    pub engine: Arc<Engine>,
+    /// The snapshot of all definitions and settings that the screen shows.
+    pub catalog: Arc<Catalog>,
+    pub keys: Keymap,
+    /// Goes up whenever something that was read from disk may be out of date.
+    pub version: u64,
+    /// The time of the input or the frame that is being handled.
+    pub now: Instant,
+    /// The size of the terminal.
+    pub screen: Rect,
+    /// The files that `@` completes, relative to the project. Empty until a part asks for them.
+    pub project_files: Vec<String>,
+    /// The snapshot that each live run started with.
+    pub run_snapshots: Vec<Arc<Catalog>>,
+    /// The conversation whose question is on the approval card, if the card shows a question.
+    pub question_from: Option<ConversationId>,
+}
+
+impl Shared {
+    pub fn new(library: Arc<Library>, now: Instant) -> Self {
+        let catalog = library.current();
+        Self {
+            engine: Engine::new(library),
+            keys: Keymap::new(&catalog.settings.keys),
+            catalog,
+            version: 0,
+            now,
+            screen: Rect::ZERO,
+            project_files: Vec::new(),
+            run_snapshots: Vec::new(),
+            question_from: None,
+        }
+    }
+
+    /// Switches to the library's latest snapshot, and returns what differs from the last one. This
+    /// never waits for the disk: the library locks its snapshot only to swap it.
+    pub fn take_snapshot(&mut self) -> Vec<Change> {
+        let catalog = self.engine.library.current();
+        let changes = catalog.changes_since(&self.catalog);
+        self.keys = Keymap::new(&catalog.settings.keys);
+        self.catalog = catalog;
+        self.version += 1;
+        changes
+    }
+
+    /// Returns a handle to the library, for a background job.
+    pub fn library(&self) -> Arc<Library> {
+        self.engine.library.clone()
+    }
+
+    /// Returns a handle to the environment, for a background job.
+    pub fn env(&self) -> Arc<Environment> {
+        self.engine.library.env.clone()
+    }
+}

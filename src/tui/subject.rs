@@ -1,0 +1,137 @@
+//! Identifiers for the things that the workbench shows. Parts refer to each other's contents by
+//! these, and never by reference.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::catalog::{Catalog, Listing};
+use crate::definition::Kind;
+
+/// One of the library's lists.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Pane {
+    #[default]
+    Agents,
+    Skills,
+    Prompts,
+    Tests,
+    Runs,
+}
+
+/// What a row of the library stands for. A subject stays valid when the catalog is reloaded.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Subject {
+    Definition {
+        kind: Kind,
+        path: Arc<Path>,
+        name: String,
+    },
+    /// A scenario, by its file.
+    Scenario(PathBuf),
+    /// A run, by its id.
+    Run(String),
+    /// The selection of a pane that has no rows.
+    Nothing(Pane),
+}
+
+/// Identifies an open conversation. A later conversation has a higher id.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ConversationId(u32);
+
+impl Pane {
+    /// The panes, from the top of the screen down.
+    pub const ALL: [Self; 5] = [
+        Self::Agents,
+        Self::Skills,
+        Self::Prompts,
+        Self::Tests,
+        Self::Runs,
+    ];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Agents => "Agents",
+            Self::Skills => "Skills",
+            Self::Prompts => "Prompts",
+            Self::Tests => "Tests",
+            Self::Runs => "Runs",
+        }
+    }
+}
+
+impl Default for Subject {
+    fn default() -> Self {
+        Self::Nothing(Pane::Agents)
+    }
+}
+
+impl Subject {
+    pub fn of(listing: &Listing) -> Self {
+        Self::Definition {
+            kind: listing.kind,
+            path: listing.origin.path.clone(),
+            name: listing.name.clone(),
+        }
+    }
+
+    /// Returns the active profile, which gets the messages that are for no particular agent.
+    pub fn active_profile(catalog: &Catalog) -> Self {
+        let top_layer = catalog.layers.iter().flatten().last();
+        let path = top_layer.map(|layer| &layer.agent.origin.path);
+        let mut profiles = catalog.profiles.listings();
+        match profiles.find(|listing| Some(&listing.origin.path) == path) {
+            Some(listing) => Self::of(listing),
+            None => Self::Nothing(Pane::Prompts),
+        }
+    }
+
+    /// Looks a definition up in the catalog. It is still found after its `name` was edited, since
+    /// the name only decides between definitions in the same file.
+    pub fn listing<'c>(&self, catalog: &'c Catalog) -> Option<&'c Listing> {
+        let Self::Definition { kind, path, name } = self else {
+            return None;
+        };
+        catalog
+            .listings()
+            .filter(|listing| listing.kind == *kind)
+            .filter(|listing| listing.origin.path.as_os_str() == path.as_os_str())
+            .min_by_key(|listing| listing.name != *name)
+    }
+
+    /// Returns the file of a definition or a scenario.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Definition { path, .. } => Some(path),
+            Self::Scenario(path) => Some(path),
+            Self::Run(_) | Self::Nothing(_) => None,
+        }
+    }
+
+    /// Returns the kind of a definition.
+    pub fn kind(&self) -> Option<Kind> {
+        match self {
+            Self::Definition { kind, .. } => Some(*kind),
+            _ => None,
+        }
+    }
+
+    /// Returns the pane that lists this subject.
+    pub fn pane(&self) -> Pane {
+        match self {
+            Self::Definition { kind, .. } => match kind {
+                Kind::Agent => Pane::Agents,
+                Kind::Skill => Pane::Skills,
+                _ => Pane::Prompts,
+            },
+            Self::Scenario(_) => Pane::Tests,
+            Self::Run(_) => Pane::Runs,
+            Self::Nothing(pane) => *pane,
+        }
+    }
+}
+
+impl ConversationId {
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
