@@ -9,6 +9,7 @@ mod diagnostic;
 mod grant;
 mod hook;
 pub mod limits;
+pub mod match_keys;
 mod mcp;
 pub mod model;
 mod module;

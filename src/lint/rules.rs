@@ -8,7 +8,7 @@ use super::tools::intended_tool;
 use crate::catalog::Catalog;
 use crate::definition::{
     Action, Agent, Builtin, Code, Condition, Origin, PathPattern, Rule, RuleList, ToolKind,
-    ToolName, ToolSelector,
+    ToolName, ToolSelector, match_keys,
 };
 use crate::policy::command_matches;
 
@@ -26,6 +26,7 @@ pub fn check_list(linter: &mut Linter, list: &RuleList) {
             linter.report(Code::DeadRule, &rule.origin, message, hint);
             continue;
         }
+        note_unknown_keys(linter, rule);
         let overrides = |earlier: &&Rule| earlier.action != rule.action && hides(earlier, rule);
         if let Some(hiding_index) = rules[..index].iter().position(overrides) {
             hidden_by.entry(hiding_index).or_default().push(rule);
@@ -70,8 +71,16 @@ pub fn check_inherited_denials(
     }
 }
 
-/// If no call can match `rule`, returns a message that says why, and a hint.
+/// If no call can match `rule`, returns a message that says why, and a hint. For a rule that asks
+/// or denies, a key that only looks misspelt is reason enough.
 pub fn never_matches(rule: &Rule, catalog: &Catalog) -> Option<(String, String)> {
+    if rule.action != Action::Allow {
+        for key in match_keys::argument_keys(rule) {
+            if let Some(explanation) = mistaken_key(rule, key, catalog) {
+                return Some(explanation);
+            }
+        }
+    }
     match &rule.tool {
         ToolSelector::Any => return None,
         ToolSelector::Kind(kind) => {
@@ -91,6 +100,52 @@ pub fn never_matches(rule: &Rule, catalog: &Catalog) -> Option<(String, String)>
     rule.conditions
         .iter()
         .find_map(|condition| impossible_condition(rule, condition))
+}
+
+/// Explains a key of a restricting rule that is unknown, or that is close to a known key.
+fn mistaken_key(rule: &Rule, key: &str, catalog: &Catalog) -> Option<(String, String)> {
+    let valid_keys = match_keys::of_selector(&rule.tool);
+    let intended = match_keys::intended(key);
+    if match_keys::is_mistaken(key, &rule.tool) {
+        let message =
+            format!("`{rule}` has the unknown key `{key}`, so the calls that it may cover ask");
+        let hint = match intended {
+            Some(intended) => format!("did you mean `{intended}`?"),
+            None => format!(
+                "match on `{}`, or name the tool that has `{key}`",
+                valid_keys.first()?
+            ),
+        };
+        return Some((message, hint));
+    }
+
+    let intended = intended?;
+    let is_custom_argument = catalog.tools.iter().any(|tool| {
+        rule.tool.covers(&tool.name, tool.kind) && tool.parameters["properties"].get(key).is_some()
+    });
+    if valid_keys.contains(&key) || is_custom_argument {
+        return None;
+    }
+    let message = format!("`{rule}` matches only if the tool has an argument named `{key}`");
+    Some((message, format!("did you mean `{intended}`?")))
+}
+
+/// Adds a note for each key of a restriction on `*` that no built-in tool has. It may be a mistake,
+/// or the argument of an MCP tool.
+fn note_unknown_keys(linter: &mut Linter, rule: &Rule) {
+    if rule.action == Action::Allow || rule.tool != ToolSelector::Any {
+        return;
+    }
+    for key in match_keys::argument_keys(rule) {
+        if !match_keys::of_selector(&rule.tool).contains(&key) {
+            linter.report(
+                Code::UnknownKey,
+                &rule.origin,
+                format!("no built-in tool has `{key}`, so `{rule}` does not apply to them"),
+                "match on `path`, `cmd` or `url`, or name the tool that has this argument",
+            );
+        }
+    }
 }
 
 /// Explains a condition on a command or a URL in a rule for tools that read or write files.
@@ -119,10 +174,7 @@ fn impossible_condition(rule: &Rule, condition: &Condition) -> Option<(String, S
         Condition::Argument(name, _) => name,
         Condition::Word(_) | Condition::Outside => return None,
     };
-    let valid_keys: Vec<&str> = covered_builtins(rule)
-        .flat_map(match_keys)
-        .copied()
-        .collect();
+    let valid_keys = match_keys::of_selector(&rule.tool);
     let main_key = valid_keys.first()?;
     if valid_keys.contains(&key) {
         return None;
@@ -135,31 +187,6 @@ fn joins_commands(pattern: &str) -> bool {
     [" && ", " | ", "; "]
         .iter()
         .any(|operator| pattern.contains(operator))
-}
-
-/// Returns the keys that a rule for `tool` can match on, the most common first.
-fn match_keys(tool: Builtin) -> &'static [&'static str] {
-    match tool {
-        Builtin::Bash => &["cmd", "timeout", "unsandboxed"],
-        Builtin::WebFetch => &["url"],
-        Builtin::WebSearch => &["query"],
-        Builtin::Task => &["agent", "instruction", "context", "session_id"],
-        Builtin::LoadSkill => &["skill_name", "arguments", "list", "search", "info"],
-        Builtin::Todo => &["todos"],
-        Builtin::AskUser => &["question", "options"],
-        _ => &[
-            "path",
-            "paths",
-            "pattern",
-            "glob",
-            "content",
-            "old_string",
-            "new_string",
-            "replace_all",
-            "offset",
-            "limit",
-        ],
-    }
 }
 
 fn covers(rule: &Rule, tool: Builtin) -> bool {

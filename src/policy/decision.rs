@@ -4,7 +4,7 @@ use super::guard::{self, Guard};
 use super::matching::{Match, Matcher};
 use super::operation::Operation;
 use super::{Call, Policy, PolicyContext, RuleSource, SourcedRules};
-use crate::definition::{Action, Builtin, Owner, Rule};
+use crate::definition::{Action, Builtin, Owner, Rule, match_keys};
 
 /// The outcome for one operation.
 pub struct Decision<'a> {
@@ -31,7 +31,7 @@ pub struct Judge<'a> {
 #[derive(Default)]
 struct Matches<'a> {
     applying: Vec<&'a Rule>,
-    /// A deny rule that may apply, depending on computed text.
+    /// A deny rule that may apply, depending on computed text or on a mistaken key.
     possible_denial: Option<&'a Rule>,
 }
 
@@ -144,6 +144,10 @@ impl<'a> Judge<'a> {
             }
         }
         let rule = matches.possible_denial?;
-        Some(Guard::PossibleDenial(format!("{}  {rule}", rule.origin)))
+        let description = format!("{}  {rule}", rule.origin);
+        if match_keys::argument_keys(rule).any(|key| self.matcher.is_mistaken_key(rule, key)) {
+            return Some(Guard::MistakenDenial(description));
+        }
+        Some(Guard::PossibleDenial(description))
     }
 }

@@ -21,6 +21,8 @@ pub enum Guard {
     Opaque(Opaque),
     /// Computed text could make the call match this deny rule.
     PossibleDenial(String),
+    /// This deny rule has an unknown key under `matches`, so it may be meant for the call.
+    MistakenDenial(String),
     /// The `before_tool` hook at this place would check the call, but is not trusted.
     UntrustedHook(String),
 }
@@ -162,6 +164,9 @@ impl fmt::Display for Guard {
             Self::Unsandboxed => f.write_str("it runs outside the sandbox"),
             Self::Opaque(reason) => write!(f, "the command cannot be judged: {reason}"),
             Self::PossibleDenial(rule) => write!(f, "a computed word could make it match {rule}"),
+            Self::MistakenDenial(rule) => {
+                write!(f, "a rule that may deny it has an unknown key: {rule}")
+            }
             Self::UntrustedHook(hook) => {
                 write!(f, "the hook that checks such calls is not trusted ({hook})")
             }

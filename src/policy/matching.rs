@@ -12,14 +12,15 @@ use super::command_pattern::{self, command_matches};
 use super::operation::{Operation, PathRole};
 use crate::definition::{
     Action, Anchors, Builtin, Condition, Hook, HookFilter, PathPattern, Rule, ToolKind,
-    ToolSelector, name_key,
+    ToolSelector, match_keys, name_key,
 };
 use crate::text::wildcard;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
     No,
-    /// It depends on text that is computed at run time. An allow rule never gets this result.
+    /// It depends on text that is computed at run time, or on what a mistaken key was meant to be.
+    /// An allow rule never gets this result.
     Maybe,
     Yes,
 }
@@ -53,9 +54,22 @@ impl<'a> Matcher<'a> {
             _ => Match::Yes,
         };
         for condition in &rule.conditions {
-            result = result.min(self.condition(condition, operation, is_allow));
+            if let Condition::Argument(key, _) = condition
+                && self.is_mistaken_key(rule, key)
+            {
+                result = result.min(Match::Maybe);
+            } else {
+                result = result.min(self.condition(condition, operation, is_allow));
+            }
         }
         result
+    }
+
+    /// Tells whether `rule` restricts this call of a built-in tool by a key that it cannot have.
+    pub fn is_mistaken_key(self, rule: &Rule, key: &str) -> bool {
+        rule.action != Action::Allow
+            && self.call.tool.parse::<Builtin>().is_ok()
+            && match_keys::is_mistaken(key, &rule.tool)
     }
 
     /// Tells whether the only condition of `rule` spells the call's whole command line.

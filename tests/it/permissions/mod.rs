@@ -5,6 +5,7 @@
 mod answers;
 mod hook_keys;
 mod hooks;
+mod match_keys;
 mod mentions;
 mod monorepo;
 mod reload;
