@@ -66,7 +66,7 @@ named! {
 #[derive(Debug, Clone, PartialEq)]
 pub enum HookFilter {
     Tools(ToolSelector),
-    /// Claude Code's `matcher`: a regular expression over its tool names, or over subagent names.
+    /// Claude Code's `matcher`: the text of a [`HookMatcher`](super::HookMatcher).
     Matcher(String),
 }
 

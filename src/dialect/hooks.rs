@@ -6,7 +6,7 @@ use super::modules::{module, unsupported_keys};
 use super::rules::selector;
 use super::sheet::{Flaw, Node, Read};
 use crate::definition::{
-    Code, Diagnostic, Hook, HookFilter, HookForm, Module, ToolSelector, Trigger,
+    Code, Diagnostic, Hook, HookFilter, HookForm, HookMatcher, Module, ToolSelector, Trigger,
 };
 use crate::text::nearest;
 
@@ -77,7 +77,7 @@ impl HookList {
         }
         let matcher = group.maybe("matcher", Node::text)?;
         let filter = match matcher.filter(|matcher| !["", "*"].contains(&matcher.as_str())) {
-            Some(matcher) if regex::Regex::new(&matcher).is_err() => {
+            Some(matcher) if HookMatcher::parse(&matcher).is_none() => {
                 return Err(group.need("matcher")?.wants("a regular expression"));
             }
             Some(matcher) => HookFilter::Matcher(matcher),

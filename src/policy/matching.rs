@@ -11,8 +11,8 @@ use super::Call;
 use super::command_pattern::{self, command_matches};
 use super::operation::{Operation, PathRole};
 use crate::definition::{
-    Action, Anchors, Builtin, Condition, Hook, HookFilter, PathPattern, Rule, ToolKind,
-    ToolSelector, match_keys, name_key,
+    Action, Anchors, Builtin, Condition, Hook, HookFilter, HookMatcher, PathPattern, Rule,
+    ToolKind, ToolSelector, match_keys, name_key,
 };
 use crate::text::wildcard;
 
@@ -268,15 +268,14 @@ pub fn hook_matches(hook: &Hook, tool: &str, kind: ToolKind) -> bool {
         HookFilter::Tools(selector) => return selector.covers(tool, kind),
         HookFilter::Matcher(matcher) => matcher,
     };
-    let Ok(regex) = regex::Regex::new(&format!("^(?:{matcher})$")) else {
+    let Some(matcher) = HookMatcher::parse(matcher) else {
         return false;
     };
-    let mut names = vec![tool];
-    if let Ok(builtin) = tool.parse::<Builtin>() {
-        names.push(builtin.claude_name());
-    }
-    if tool == Builtin::Task.name() {
-        names.push("Agent");
-    }
-    names.iter().any(|name| regex.is_match(name))
+    let Ok(builtin) = tool.parse::<Builtin>() else {
+        return matcher.matches(tool);
+    };
+    matcher.matches(builtin.claude_name())
+        // Claude Code has renamed `Task` to `Agent`, and hooks use both names.
+        || (builtin == Builtin::Task && matcher.matches("Agent"))
+        || matcher.matches_alias(tool)
 }

@@ -21,6 +21,35 @@ fn with_hook(lab: &Lab, hook: Value) {
 }
 
 #[test]
+fn a_matcher_is_a_list_of_names_or_an_unanchored_pattern() {
+    for (matcher, selects_write) in [
+        ("Edit, Write", true),
+        ("Edit,Write", true),
+        ("Edit | Write", true),
+        ("^Wri", true),
+        ("ite$", true),
+        ("^(?!Read).*", true),
+        ("write_file", true),
+        ("write_.*", true),
+        ("Wri", false),
+        ("Edit, TodoWrite", false),
+        ("^Edit$", false),
+        ("file$", false),
+        ("^(?!Write).*", false),
+    ] {
+        let lab = Lab::new();
+        with_group(
+            &lab,
+            json!({"matcher": matcher, "hooks": [{"command": "exit 2"}]}),
+        );
+
+        run_agent(&lab, "solo", ALLOWING, [write("made.txt")]);
+
+        assert_eq!(lab.path("made.txt").exists(), !selects_write, "{matcher}");
+    }
+}
+
+#[test]
 fn args_reach_the_program_without_a_shell() {
     let lab = Lab::new();
     lab.write("guard.sh", "printf '%s\\n' \"$@\" > args.log; exit 2");
