@@ -22,8 +22,7 @@ use crate::catalog::{Catalog, GitSource, Health};
 use crate::definition::{Diagnostic, Severity, Source, TrustItem};
 use crate::error::{Error, Result};
 use crate::lint::Report;
-use crate::plan::Plan;
-use crate::session::trust_items;
+use crate::plan::{Plan, trust_items};
 use crate::settings::Trust;
 use crate::store::journal;
 

@@ -9,8 +9,8 @@ use super::rich::Span;
 use super::subject::{ConversationId, Subject};
 use super::tab::Tab;
 use crate::protocol::{self, Answer, Command, RequestId};
+use crate::run::Run;
 use crate::scenario::{Scenario, Trial};
-use crate::session::Run;
 
 /// A request from one part to another.
 pub enum Request {

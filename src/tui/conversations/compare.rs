@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::panel::time_between;
 use super::sessions::Sessions;
 use crate::protocol::{ROOT, Record, SessionId, Status, subject};
-use crate::session::Usage;
+use crate::run::Usage;
 use crate::text::one_line;
 use crate::tui::rich::paint::{ERROR, GOOD, HEADING, MUTED, PLAIN, STRONG, WARNING};
 use crate::tui::rich::syntax::Colours;

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::agent::{Engine, Options, Target};
 use crate::catalog::Catalog;
 use crate::definition::Kind;
 use crate::error::{Error, Result};
 use crate::protocol::UserMessage;
+use crate::run::{OnAsk, Run};
 use crate::scenario::Performance;
-use crate::session::{Engine, OnAsk, Options, Run, Target};
 use crate::tui::subject::Subject;
 
 #[derive(Clone)]

@@ -44,12 +44,12 @@ use super::rich::paint::{MUTED, PLAIN};
 use super::shared::Shared;
 use super::subject::{ConversationId, Subject};
 use super::tab::Tab;
+use crate::agent::Options;
 use crate::catalog::Listing;
 use crate::definition::{BUNDLED_ROOT, Handoff, Kind, Source};
 use crate::error::{Error, Result};
 use crate::protocol::{ROOT, UserMessage};
 use crate::scenario::{Mode, Scenario};
-use crate::session::Options;
 use crate::store::journal::{self, Stored};
 use crate::text::one_line;
 

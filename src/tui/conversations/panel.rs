@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 
 use super::transcript::Transcript;
 use crate::protocol::{Activity, Event, Identity, News, Record, SessionId, Status};
-use crate::session::Usage;
+use crate::run::Usage;
 use crate::text::count;
 use crate::tui::canvas::{Canvas, inside};
 use crate::tui::rich::paint::{ACCENT, ERROR, GOOD, MUTED, PLAIN, Paint, STRONG, WAITING, WARNING};

@@ -4,10 +4,10 @@
 use super::compare::{Comparison, TurnSummary};
 use super::connection::interactive_options;
 use super::conversation::Conversation;
+use crate::agent::Options;
 use crate::catalog::Catalog;
 use crate::definition::Kind;
 use crate::protocol::{ROOT, SessionId};
-use crate::session::Options;
 use crate::tui::subject::{ConversationId, Subject};
 
 /// Identifies the message to run again.

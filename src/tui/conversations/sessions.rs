@@ -10,9 +10,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::panel::Panel;
+use crate::agent::History;
 use crate::catalog::{Catalog, Listing};
 use crate::protocol::{Event, Identity, News, ROOT, Record, SessionId};
-use crate::session::{History, Usage};
+use crate::run::Usage;
 use crate::tui::rich::Span;
 
 /// How much of each tool result a plain-text transcript keeps.

@@ -6,7 +6,7 @@ use crate::catalog::Listing;
 use crate::definition::{Module, Origin};
 use crate::error::Result;
 use crate::plan::Plan;
-use crate::session::sandbox_caveat;
+use crate::run::sandbox_caveat;
 use crate::tui::rich::paint::{GOOD, MUTED, PLAIN, PROPERTY, WARNING};
 use crate::tui::rich::{Line, Span, labelled, line, span};
 

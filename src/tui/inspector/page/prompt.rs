@@ -1,10 +1,10 @@
 //! The Prompt tab: the system prompt and the tools that the model is sent, or the raw request.
 
 use super::builder::{PageBuilder, about_tokens, finding, root_plan};
+use crate::agent::{Preview, preview};
 use crate::catalog::Listing;
 use crate::error::Result;
 use crate::plan::Plan;
-use crate::session::{Preview, preview};
 use crate::text::{count, one_line};
 use crate::tui::rich::paint::{FUNCTION, MUTED, PLAIN, STRONG};
 use crate::tui::rich::syntax::Painted;
