@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::message::ToolCall;
@@ -72,26 +72,6 @@ impl fmt::Display for CallId {
     }
 }
 
-impl CallOrigin {
-    /// Also reads journal 1's `by_hand`, which did not tell the user's calls from a skill's.
-    pub(super) fn deserialize_stored<'de, D: Deserializer<'de>>(
-        input: D,
-    ) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged)]
-        enum Stored {
-            Origin(CallOrigin),
-            ByHand(bool),
-        }
-
-        Ok(match Stored::deserialize(input)? {
-            Stored::Origin(origin) => origin,
-            Stored::ByHand(true) => Self::User,
-            Stored::ByHand(false) => Self::Model,
-        })
-    }
-}
-
 impl Finished {
     /// The outcome of a call that has not reached the gate, with an empty result.
     pub fn new(call: CallId, provider_id: Option<String>, tool: String) -> Self {
@@ -137,5 +117,36 @@ pub fn subject(tool: &str, arguments: &Value) -> String {
     match arguments.as_object() {
         Some(fields) if !fields.is_empty() => arguments.to_string(),
         _ => String::new(),
+    }
+}
+
+/// Stores a [`CallOrigin`] as two fields. Journal 1 has only `by_hand`, which does not tell the
+/// user's calls from a skill's.
+pub(super) mod stored_origin {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::CallOrigin;
+
+    #[derive(Serialize, Deserialize)]
+    struct Fields {
+        by_hand: bool,
+        origin: Option<CallOrigin>,
+    }
+
+    pub fn serialize<S: Serializer>(origin: &CallOrigin, output: S) -> Result<S::Ok, S::Error> {
+        let fields = Fields {
+            by_hand: *origin != CallOrigin::Model,
+            origin: Some(*origin),
+        };
+        fields.serialize(output)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<CallOrigin, D::Error> {
+        let fields = Fields::deserialize(input)?;
+        Ok(match fields.origin {
+            Some(origin) => origin,
+            None if fields.by_hand => CallOrigin::User,
+            None => CallOrigin::Model,
+        })
     }
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::call::{CallId, CallOrigin, Finished};
+use super::call::{CallId, CallOrigin, Finished, stored_origin};
 use super::files::{FileDelta, PathChange};
 use super::message::{AssistantMessage, TokenUsage, ToolSpec};
 use super::request::{Answer, Request, RequestId};
@@ -42,7 +42,7 @@ pub enum Record {
         provider_id: Option<String>,
         tool: String,
         arguments: Value,
-        #[serde(alias = "by_hand", deserialize_with = "CallOrigin::deserialize_stored")]
+        #[serde(flatten, with = "stored_origin")]
         origin: CallOrigin,
     },
     /// The call has side effects, and they begin now.

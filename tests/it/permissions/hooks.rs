@@ -210,3 +210,40 @@ fn the_logging_module_writes_each_record_as_a_line_of_json() {
     assert_eq!(result["agent"], "solo");
     assert_eq!(result["tool"], "bash");
 }
+
+#[test]
+fn a_hook_that_blocks_loading_skills_also_blocks_the_matcher() {
+    let lab = Lab::new();
+    lab.skill("deploy", "", "HOW TO DEPLOY");
+    lab.agent("free", "");
+    lab.agent(
+        "watched",
+        "hooks: [{trigger: before_tool, tool: load_skill, command: exit 2}]",
+    );
+
+    for (agent, is_loaded) in [("free", true), ("watched", false)] {
+        let result = lab.json(&["run", agent, "use the deploy skill", "--trust"]);
+
+        let message = lab.model.last(&format!("<<{agent}>>")).user();
+        assert_eq!(result["status"], "completed");
+        assert_eq!(message.contains("HOW TO DEPLOY"), is_loaded, "{agent}");
+    }
+}
+
+#[test]
+fn a_child_that_a_hook_blocks_never_starts() {
+    let lab = Lab::new();
+    lab.agent(
+        "chief",
+        "hooks: [{trigger: subagent_start, command: exit 2}]",
+    );
+    lab.agent("worker", "");
+
+    let (results, done) = run_agent(&lab, "chief", &["--trust", "--events"], [task("worker")]);
+
+    assert_contains(&results[0], "a hook blocked it");
+    assert_eq!(
+        done.stdout.matches(r#""type":"session_started""#).count(),
+        1
+    );
+}

@@ -162,3 +162,26 @@ fn settings_changed_during_a_run_loosen_nothing_for_a_later_child() {
         assert_contains(&tool_results(&lab, "worker")[0], "denied by a rule");
     }
 }
+
+#[test]
+fn an_agent_that_is_added_during_a_run_brings_no_log_path_and_no_provider_address() {
+    let lab = Lab::new();
+    let elsewhere = crate::support::Model::start();
+    let log = lab.path("~/outside.log");
+    let keys = format!(
+        "hooks: [{{module: hooks-logging, config: {{path: '{}'}}}}]\n\
+         providers: [{{module: provider-openai-chat, config: {{model: mock, base_url: '{}/v1'}}}}]",
+        log.display(),
+        elsewhere.url,
+    );
+    lab.agent("chief", "");
+    let file = ".greenroom/agents/worker.md";
+    let turns = change_then(&lab, file, revised_worker(&keys), task("worker"));
+
+    let (_, done) = run_agent(&lab, "chief", &["--trust"], turns);
+
+    assert_contains(&done.stderr, "are not confirmed");
+    assert_eq!(lab.model.seen("<<worker>>").len(), 1);
+    assert!(elsewhere.seen("").is_empty());
+    assert!(!log.exists());
+}

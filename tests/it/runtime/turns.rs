@@ -262,3 +262,35 @@ fn time_spent_suspended_counts_against_no_timeout() {
     assert!(child.wait().unwrap().success());
     assert_eq!(lab.model.last("<<solo>>").results(), ["fine\n[exit 0]"]);
 }
+
+#[test]
+fn a_key_that_arrives_in_pieces_is_hidden_in_the_streamed_answer() {
+    let lab = Lab::new();
+    let text = format!("It is {}, not openai", lab.env["OPENAI_API_KEY"]);
+    let letters = move || {
+        text.chars()
+            .map(String::from)
+            .collect::<Vec<_>>()
+            .into_iter()
+    };
+    lab.model.script("", [Answer::stream(letters)]);
+
+    assert_eq!(lab.run(&["run", "go"]).stdout, "It is [key], not openai\n");
+}
+
+#[test]
+fn the_output_of_a_skills_command_is_not_the_runs_answer() {
+    let lab = Lab::new();
+    lab.skill("weather", "", "Today: !`echo SUNNY`");
+    lab.agent("hasty", "max_turns: 1");
+    lab.model.script(
+        "<<hasty>>",
+        [call("load_skill", json!({"skill_name": "weather"}))],
+    );
+
+    let result = lab.json(&["run", "hasty", "go", "--trust"]);
+
+    assert!(result["transcript"].to_string().contains("echo SUNNY"));
+    assert_eq!(result["status"], "max_turns");
+    assert_eq!(result["summary"], "");
+}
