@@ -85,6 +85,12 @@ impl<'a> ActiveCall<'a> {
         }
     }
 
+    /// Ends a call whose turn was cancelled before it reached the gate.
+    pub fn skip(mut self) -> ToolResult {
+        self.outcome.skipped = true;
+        self.finish(Err(ToolResult::error("cancelled before it ran")))
+    }
+
     /// Records the result, and returns it as it was recorded.
     pub fn finish(mut self, result: Result<ToolResult, ToolResult>) -> ToolResult {
         let (Ok(mut result) | Err(mut result)) = result;

@@ -59,9 +59,7 @@ pub async fn run(
     };
 
     if cancel.is_cancelled() {
-        return runner
-            .active
-            .finish(Err(ToolResult::error("cancelled before it ran")));
+        return runner.active.skip();
     }
     let result = match (tool, arguments) {
         (None, _) => Err(runner.refuse_unknown_tool(name, &toolbox)),

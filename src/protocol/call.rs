@@ -44,6 +44,9 @@ pub struct Finished {
     /// Why the call was denied, if it was.
     pub denial: Option<String>,
     pub ran: bool,
+    /// Whether the call was dropped before the gate, because its turn had been cancelled.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skipped: bool,
     /// The change that a file tool made.
     pub diff: Option<String>,
     /// Instruction files and context from hooks, which the model gets after the result.
@@ -83,6 +86,7 @@ impl Finished {
             verdict: None,
             denial: None,
             ran: false,
+            skipped: false,
             diff: None,
             addition: None,
         }

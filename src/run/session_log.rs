@@ -135,6 +135,10 @@ impl SessionLog {
     }
 
     fn delta(&self, stream: Stream, text: &str) {
+        // Some servers send an empty piece of one stream with each piece of another.
+        if text.is_empty() {
+            return;
+        }
         let mut current = self.stream.locked();
         self.end_stream(current.take_if(|(previous, _)| *previous != stream));
         let (stream, redactor) = current.get_or_insert((stream, StreamRedactor::default()));
@@ -191,6 +195,7 @@ mod tests {
         let log = SessionLog::new(events.clone(), ROOT, None, None);
 
         log.text_delta("It is sk-test-01");
+        log.thinking_delta("");
         log.text_delta("23456789, not sk-");
         log.record(Record::Assistant(AssistantMessage::default()));
 

@@ -6,7 +6,7 @@ use super::names::{is_external_tool, same_name};
 use super::trace::{Trace, TracedCall, TracedSession};
 use crate::catalog::Catalog;
 use crate::definition::{Action, Builtin, Script};
-use crate::protocol::{Finished, Record, Status};
+use crate::protocol::{Record, Status};
 use crate::text::{one_line, suggest};
 
 /// Describes the first mistake in the script that the trace shows.
@@ -27,7 +27,7 @@ pub fn invalid_call(traced: &TracedCall, catalog: &Catalog) -> Option<String> {
     let agent = traced.agent;
     let tool = traced.call.tool.as_str();
     let outcome = traced.outcome;
-    if outcome.verdict.is_none() && !outcome.ran && !was_cancelled(outcome) {
+    if outcome.verdict.is_none() && !outcome.ran && !outcome.skipped {
         let cause = one_line(&outcome.result.for_model(), 300);
         return Some(format!(
             "{agent}'s call of {tool} failed before the rules were checked: {cause}"
@@ -44,11 +44,6 @@ pub fn invalid_call(traced: &TracedCall, catalog: &Catalog) -> Option<String> {
         ));
     }
     None
-}
-
-/// Returns whether a call was cancelled. The journal records that only in the result's text.
-fn was_cancelled(outcome: &Finished) -> bool {
-    outcome.result.output.starts_with("cancelled")
 }
 
 /// Describes the mistake of scripting calls after the turn that ends a session.
