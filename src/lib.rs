@@ -61,8 +61,6 @@ mod run;
 
 mod agent;
 
-mod session;
-
 mod scenario;
 
 mod json;
@@ -78,15 +76,14 @@ mod api;
 pub use api::{
     AgentSpec, Approval, Catalog, Definition, Event, RunOptions, Tool, ToolFuture, run_subagent,
 };
-/// The `greenroom` program. It is no part of the API.
+/// The `greenroom` program. It is not part of the API.
 #[doc(hidden)]
 pub use cli::main;
 pub use definition::{Action, ToolKind};
 pub use error::Error;
-pub use protocol::Status;
+pub use protocol::{Status, ToolResult};
 pub use run::{Denial, Metadata, RunResult, Usage};
 pub use tokio_util::sync::CancellationToken;
-pub use tool::ToolResult;
 
 #[cfg(test)]
 mod tests;

@@ -18,8 +18,9 @@ use tracing::{Level, info};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
+use crate::environment::{Environment, looks_secret};
 use crate::error::{Error, Result};
-use crate::settings::{Environment, Settings, looks_secret};
+use crate::settings::Settings;
 use crate::sync::Locked;
 use crate::{disk, text};
 

@@ -86,7 +86,7 @@ impl History {
             messages: 0,
         });
         let uncounted = self.messages.iter().skip(counted.messages);
-        counted.tokens + uncounted.map(estimate_tokens).sum::<usize>() as u64
+        counted.tokens + uncounted.map(message_tokens).sum::<usize>() as u64
     }
 
     /// The history as plain text, for a summary or another agent. Longer results are abridged.
@@ -156,7 +156,7 @@ impl History {
     }
 }
 
-fn estimate_tokens(message: &Message) -> usize {
+fn message_tokens(message: &Message) -> usize {
     match message {
         Message::User(text) | Message::Result { text, .. } => tokens(text),
         Message::Assistant(reply) => {

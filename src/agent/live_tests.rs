@@ -16,11 +16,11 @@ use serde_json::{Value, json};
 use crate::agent::{Engine, Options, Target};
 use crate::catalog::Library;
 use crate::definition::ToolKind;
+use crate::environment::{Environment, Flags};
 use crate::protocol::*;
-use crate::provider::ToolSpec;
+use crate::protocol::{ToolResult, ToolSpec};
 use crate::run::{OnAsk, Run};
-use crate::settings::{Environment, Flags};
-use crate::tool::{Context, Tool, ToolResult, Work};
+use crate::tool::{Context, Tool, Work};
 
 struct Bench {
     run: Run,

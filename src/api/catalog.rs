@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::tool::Adapter;
 use super::{AgentSpec, Tool};
+use crate::agent::Engine;
 use crate::catalog::{Library, Listing, Matcher};
+use crate::environment::{Environment, Flags};
 use crate::error::Result;
-use crate::session::Engine;
-use crate::settings::{Environment, Flags};
 use crate::tool;
 
 /// The agents and skills that a project sees, found as the command line finds them.

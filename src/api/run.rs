@@ -7,9 +7,10 @@ use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use super::{Catalog, Event};
+use crate::agent::{Options, Target};
 use crate::error::{Error, Result};
 use crate::protocol::{self, Answer, Request, RequestKind, UserMessage};
-use crate::session::{OnAsk, Options, RunResult, Target};
+use crate::run::{OnAsk, RunResult};
 
 type Listener = Box<dyn FnMut(&Event) + Send>;
 type Approver = Box<dyn Fn(Approval) -> BoxFuture<'static, bool> + Send + Sync>;

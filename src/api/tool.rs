@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::definition::ToolKind;
-use crate::protocol::ToolSpec;
-use crate::tool::{self, Context, ToolResult, Work, check_arguments};
+use crate::protocol::{ToolResult, ToolSpec};
+use crate::tool::{self, Context, Work, check_arguments};
 
 /// The future that [`Tool::call`] returns. It is dropped if the run is cancelled.
 pub type ToolFuture<'a> = Pin<Box<dyn Future<Output = ToolResult> + Send + 'a>>;

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use super::{Listing, template};
 use crate::definition::{Dialect, Kind, limits};
 use crate::disk;
+use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::settings::Environment;
 
 /// The dialects that have a template, in the order in which they are offered.
 pub const DIALECTS: &[Dialect] = &[

@@ -14,8 +14,7 @@ use crate::definition::{
     Code, Diagnostic, Located, Origin, Owner, Profile, Source, TrustKind, limits,
 };
 use crate::error::Result;
-use crate::settings::Vetter;
-use crate::trust::Rights;
+use crate::trust::{Rights, Vetter};
 use crate::{dialect, disk};
 
 /// The bundled profile that is active when none is selected.

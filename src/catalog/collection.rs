@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::definition::{BUNDLED_ROOT, Dialect, Origin, Owner, Source, name_key};
 use crate::dialect::{self, Sheet};
 use crate::disk;
-use crate::settings::Environment;
+use crate::environment::Environment;
 
 /// The name of the collection that is compiled into greenroom.
 pub const BUNDLED_NAME: &str = "greenroom";

@@ -13,9 +13,10 @@ use std::{fmt, fs};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use crate::definition::{Code, Diagnostic, Located, Owner, Remote, TrustKind, normalize};
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::process::{Capture, Job};
-use crate::settings::{Environment, Vetter};
+use crate::trust::Vetter;
 use crate::{disk, text};
 
 /// The time limit of one `git` command.

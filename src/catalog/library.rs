@@ -14,8 +14,9 @@ use super::Catalog;
 use super::cache::ParseCache;
 use super::load::{Additions, load};
 use crate::definition::{Agent, Kind};
+use crate::environment::Environment;
 use crate::logging;
-use crate::settings::{Environment, Models, Settings};
+use crate::settings::{Models, Settings};
 use crate::sync::{Locked, blocking};
 use crate::trust::Rights;
 

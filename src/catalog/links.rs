@@ -13,7 +13,8 @@ use super::roots::Root;
 use super::scan::Found;
 use crate::definition::{Code, Diagnostic, Kind, Owner, Source, secret_marker};
 use crate::disk;
-use crate::settings::{Environment, Vetter};
+use crate::environment::Environment;
+use crate::trust::Vetter;
 
 /// Checks the links of the entries under one root.
 pub struct LinkChecker<'a> {

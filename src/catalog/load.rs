@@ -21,7 +21,9 @@ use crate::definition::{
 };
 use crate::dialect::Parsed;
 use crate::disk;
-use crate::settings::{Environment, Settings, Vetter};
+use crate::environment::Environment;
+use crate::settings::Settings;
+use crate::trust::Vetter;
 
 /// What a caller has added to the definitions that the usual folders hold.
 #[derive(Clone, Default)]

@@ -11,8 +11,9 @@ use super::{Catalog, Collection};
 use crate::definition::{Code, Diagnostic, Located, Origin, Owner, Source, limits, secret_marker};
 use crate::dialect::{self, Mention};
 use crate::disk;
-use crate::settings::{Environment, Vetter};
+use crate::environment::Environment;
 use crate::text::suggest;
+use crate::trust::Vetter;
 
 /// The result of following mentions. A file is taken once, however often it is named.
 #[derive(Default)]

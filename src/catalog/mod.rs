@@ -52,8 +52,10 @@ pub use watch::{Watch, Watcher};
 use crate::definition::{
     Agent, CustomTool, Diagnostic, Instruction, Located, Module, Owner, Profile, Prompt, Skill,
 };
+use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::settings::{Environment, Settings, Vetted, Vetter};
+use crate::settings::Settings;
+use crate::trust::{Vetted, Vetter};
 use crate::{dialect, disk};
 
 /// The folder of a project that holds its scenario files.

@@ -9,7 +9,8 @@ use super::read::read_custom_tool;
 use super::{Catalog, GitSource};
 use crate::definition::{Code, CustomTool, Diagnostic, Located, McpServer, Module, Origin, Owner};
 use crate::dialect::{self, Sheet};
-use crate::settings::{Environment, Vetter};
+use crate::environment::Environment;
+use crate::trust::Vetter;
 use crate::{disk, text};
 
 /// What a tool module provides.

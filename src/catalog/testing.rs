@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::Library;
-use crate::settings::{Environment, Flags};
+use crate::environment::{Environment, Flags};
 
 /// An empty project with its own home folder and no environment variables.
 pub struct TestProject {

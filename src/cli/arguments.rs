@@ -9,7 +9,7 @@ use clap::{Args, Parser, Subcommand};
 use super::output::OutputFormat;
 use super::{agents, check, explain, profiles, run, runs, skills, test, trust};
 use crate::definition::Dialect;
-use crate::settings::Flags;
+use crate::environment::Flags;
 
 /// A terminal workbench for people who write AI agents and skills
 #[derive(Parser)]

@@ -9,13 +9,13 @@ use serde_json::json;
 
 use super::exit::Exit;
 use super::output::{self, OutputFormat};
+use crate::agent::{Preview, preview};
 use crate::catalog::Catalog;
 use crate::definition::Action;
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::policy::Verdict;
 use crate::protocol::ToolSpec;
-use crate::session::{Preview, preview};
 use crate::text::{compact_number, one_line, tokens};
 
 #[derive(Args)]

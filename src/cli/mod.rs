@@ -32,10 +32,10 @@ use exit::Exit;
 use runtime::{block_on, block_on_interruptible};
 
 use crate::catalog::Library;
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::logging;
 use crate::serve::serve;
-use crate::settings::Environment;
 use crate::tui::{self, Opening};
 
 /// Runs the command that the program's arguments name.

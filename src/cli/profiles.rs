@@ -12,9 +12,11 @@ use super::runtime::block_on_interruptible;
 use super::sources;
 use crate::catalog::{Catalog, GitSource, Library};
 use crate::definition::{Kind, Owner};
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::plan::Plan;
-use crate::settings::{Environment, Trust, set_key};
+use crate::settings::set_key;
+use crate::trust::Trust;
 
 /// A folder counts as a bundle if it contains one of these.
 const BUNDLE_CONTENTS: &[&str] = &[

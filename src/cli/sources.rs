@@ -7,8 +7,8 @@ use super::exit::Exit;
 use super::output;
 use crate::catalog::{GitSource, Library};
 use crate::definition::{Code, TrustKind, limits};
+use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::settings::Environment;
 use crate::text::{one_line, visible};
 
 /// Which of the catalog's git sources to fetch.

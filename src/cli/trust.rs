@@ -14,11 +14,13 @@ use super::runtime::block_on_interruptible;
 use super::sources;
 use crate::catalog::{GitSource, Library};
 use crate::definition::{Grant, Owner, Remote, TrustKind, limits};
+use crate::environment::Environment;
 use crate::error::{Error, Result};
+use crate::plan::trust_items;
 use crate::scenario::Scenario;
-use crate::session::trust_items;
-use crate::settings::{self, Environment, Vetted};
 use crate::text::count;
+use crate::trust;
+use crate::trust::Vetted;
 
 #[derive(Args)]
 pub struct Trust {
@@ -151,7 +153,7 @@ impl Subject {
 }
 
 fn revoke(source: Option<&GitSource>, env: &Environment) -> Result<()> {
-    settings::Trust::change(env, |trust| match source {
+    trust::Trust::change(env, |trust| match source {
         Some(source) => {
             trust.sources.commits.remove(&source.url);
         }
@@ -165,7 +167,7 @@ fn trust_all(subject: &Subject, library: &Library) -> Result<Vec<Vetted>> {
     let mut items = subject.items(library);
     // A folder or an include is read only once it is trusted, and may then have items of its own.
     for _ in 0..limits::DEPTH {
-        settings::Trust::change(env, |trust| {
+        trust::Trust::change(env, |trust| {
             for checked in &items {
                 trust.add(&checked.item, env);
             }

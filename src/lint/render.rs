@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use crate::definition::{Code, Diagnostic, Origin, Owner, Severity};
 use crate::disk;
-use crate::settings::Environment;
+use crate::environment::Environment;
 use crate::text::visible;
 
 /// Renders diagnostics, which should be sorted by file. With `styled`, the text has ANSI colours.

@@ -12,7 +12,7 @@ use crate::definition::{
     ToolName, ToolSet, merge_modules,
 };
 use crate::dialect::tool_names;
-use crate::settings::Vetter;
+use crate::trust::Vetter;
 
 /// The layers of a profile, combined.
 #[derive(Default)]

@@ -14,7 +14,7 @@ use crate::definition::{
 };
 use crate::error::Result;
 use crate::policy::Policy;
-use crate::settings::Vetter;
+use crate::trust::Vetter;
 
 /// Plans a profile, by merging its folded layers into the base plan.
 pub fn profile(layers: &[Arc<Profile>], catalog: &Catalog) -> Result<Plan> {

@@ -56,7 +56,8 @@ use crate::definition::{
 };
 use crate::error::Result;
 use crate::policy::{Policy, Verdict};
-use crate::settings::{Foreign, Vetted};
+use crate::settings::Foreign;
+use crate::trust::Vetted;
 
 /// The complete configuration of one session.
 #[derive(Debug, Clone)]

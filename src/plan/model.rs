@@ -9,7 +9,8 @@ use crate::catalog::Catalog;
 use crate::definition::model::{self, ModelId, Provider, Secret, Wish};
 use crate::definition::{Located, Module, Origin, Owner, Parameters, TrustKind};
 use crate::error::{Error, Result};
-use crate::settings::{Models, Vetter};
+use crate::settings::Models;
+use crate::trust::Vetter;
 
 /// The priority of a provider module that sets none. A lower number comes first.
 const DEFAULT_PRIORITY: f64 = 100.0;

@@ -9,7 +9,7 @@ use crate::definition::{
 };
 use crate::dialect;
 use crate::error::{Error, Result};
-use crate::settings::Vetter;
+use crate::trust::Vetter;
 
 /// A configuration key whose value is a list that restricts a tool.
 struct ListKey {

@@ -7,8 +7,8 @@
 use super::Plan;
 use crate::catalog::{Catalog, Entry, Mentions};
 use crate::definition::{Builtin, Dialect, Located, Skill, Source, TrustKind};
-use crate::settings::{Vetted, Vetter};
 use crate::text::{one_line, tagged};
+use crate::trust::{Vetted, Vetter};
 
 /// The size to which the list of skills is cut, by shortening its longest lines.
 const SKILL_LIST_BYTES: usize = 18_000;

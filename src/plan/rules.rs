@@ -9,7 +9,8 @@ use crate::catalog::Catalog;
 use crate::definition::{Action, Condition, Dialect, Hook, HookForm, Order, RuleList, TrustKind};
 use crate::error::{Error, Result};
 use crate::policy::{Policy, RuleSource, SourcedRules};
-use crate::settings::{Foreign, Vetter, hook_scripts};
+use crate::settings::Foreign;
+use crate::trust::{Vetter, hook_scripts};
 
 /// Sets the rules and hooks of `plan`, which still has those of `parent`.
 pub fn merge(

@@ -10,7 +10,7 @@ use crate::definition::{
     Agent, Builtin, CustomTool, Dialect, Module, Origin, ToolKind, ToolName, ToolSet, merge_modules,
 };
 use crate::dialect;
-use crate::settings::Vetter;
+use crate::trust::Vetter;
 
 /// The tools that a plan hands down to an agent that lists none.
 #[derive(Debug, Clone)]

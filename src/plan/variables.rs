@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::settings::Environment;
+use crate::environment::Environment;
 
 /// Matches a variable. Group 1 is its name, and group 2 its default.
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {

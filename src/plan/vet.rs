@@ -16,7 +16,7 @@ use crate::definition::{
     Action, Agent, Hook, HookModule, McpServer, Module, Rule, Sandbox, SandboxMode, ServerState,
     Setting, Skill, ToolSet, Trigger, TrustKind,
 };
-use crate::settings::Vetter;
+use crate::trust::Vetter;
 
 /// The keys of a module's configuration that choose where an API key is sent or a file is written.
 const DESTINATION_KEYS: &[&str] = &[

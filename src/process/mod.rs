@@ -26,7 +26,7 @@ use std::process::{Command, ExitStatus};
 
 pub use capture::Capture;
 pub use child::Child;
-pub use job::{Ending, Job, Output, Pipes};
+pub use job::{Ending, Job, Pipes};
 pub use sandbox::Jail;
 
 /// Opens `file` in the user's editor, on this terminal, and waits for the editor to exit.

@@ -15,10 +15,10 @@ use super::local::LocalServers;
 use super::{Progress, Reply, Request, Sink, Stop, stream};
 use crate::definition::limits::MODEL_ATTEMPTS;
 use crate::definition::model::{ModelId, Provider};
+use crate::environment::Environment;
 use crate::logging;
 use crate::plan::Choice;
 use crate::protocol::Message;
-use crate::settings::Environment;
 use crate::sync::Locked;
 
 /// Sends requests to models. One gateway is shared by all sessions.

@@ -14,9 +14,9 @@ use tokio::sync::Mutex;
 use tracing::{debug, info};
 
 use super::{Progress, Sink, http};
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::process::{Child, Job, Pipes};
-use crate::settings::Environment;
 use crate::text::one_line;
 use crate::timer::Stopwatch;
 

@@ -33,7 +33,3 @@ pub use listing::{Offer, offered_models};
 pub use reply::{Progress, Reply, Sink, Stop};
 pub use request::Request;
 pub use scripted::{Role, Scripted};
-
-pub use crate::protocol::{
-    AssistantMessage as Said, Message as Item, TokenUsage as Tokens, ToolCall, ToolSpec,
-};

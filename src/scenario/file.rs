@@ -12,7 +12,7 @@ use crate::definition::{
     Code, Diagnostic, Located, Order, Origin, Owner, Rule, Script, TrustItem, TrustKind,
 };
 use crate::dialect::{self, Node, Read, Sheet};
-use crate::settings::Environment;
+use crate::environment::Environment;
 use crate::{disk, text};
 
 /// A test of an agent or a skill, as read from a `*.scenario.yaml` file.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::session::Usage;
+use crate::run::Usage;
 
 /// The result of running a scenario once.
 #[derive(Debug, Clone, PartialEq)]

@@ -14,12 +14,13 @@ use super::names::same_name;
 use super::script_errors::first_script_error;
 use super::trace::Trace;
 use super::{Scenario, Trial, Verdict, error_at, validate, workspace};
+use crate::agent::{Engine, Options, Target};
 use crate::catalog::{Catalog, Library};
+use crate::environment::{Environment, Flags, Stage};
 use crate::error::{Error, Result};
 use crate::protocol::{Answer, Event, Record, Status, UserMessage};
 use crate::provider::Scripted;
-use crate::session::{Engine, OnAsk, Options, Run, RunResult, Summary, Target};
-use crate::settings::{Environment, Flags, Stage};
+use crate::run::{OnAsk, Run, RunResult, Summary};
 
 /// How to run a trial. The default is scripted, unattended and at full speed.
 #[derive(Debug, Clone, Default)]

@@ -8,10 +8,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::workspace::export_revision;
 use super::{Case, Mode, Scenario, Trial, play};
+use crate::agent::Engine;
 use crate::catalog::Catalog;
 use crate::dialect;
 use crate::error::{Error, Result};
-use crate::session::Engine;
 
 /// Which scenarios to run, and how.
 #[derive(Debug, Clone, Default)]

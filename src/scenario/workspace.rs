@@ -7,9 +7,10 @@ use super::{Scenario, error_at};
 use crate::catalog::Catalog;
 use crate::definition::{Hook, Located};
 use crate::disk;
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::process::Job;
-use crate::settings::{Environment, hook_scripts, scripts};
+use crate::trust::{hook_scripts, scripts};
 
 /// Copies in the fixture, then the scripts that hooks and tools run, and then writes `files`.
 ///

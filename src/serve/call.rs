@@ -16,7 +16,7 @@ use super::parked::ParkedRuns;
 use super::{elicitation, from_json};
 use crate::error::Error;
 use crate::protocol::{Answer, Status};
-use crate::session::RunResult;
+use crate::run::RunResult;
 use crate::text::one_line;
 
 type Context = RequestContext<RoleServer>;

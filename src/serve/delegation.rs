@@ -13,13 +13,15 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
+use crate::agent::{Engine, Options, Target};
 use crate::catalog::{Entry, Library};
 use crate::definition::Agent;
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::protocol::{Answer, Event, Request, UserMessage};
-use crate::session::{self, Engine, OnAsk, Options, Run, RunResult, Target};
-use crate::settings::{Environment, Trust};
+use crate::run::{OnAsk, Run, RunResult};
 use crate::text::one_line;
+use crate::trust::Trust;
 
 // The arguments of every agent's tool. Doc comments here go into the schema that clients see.
 #[derive(Deserialize, JsonSchema)]
@@ -145,7 +147,7 @@ async fn finish_run(
     cancel: &CancellationToken,
 ) -> RunResult {
     let on_event = |event: &Event| {
-        if let Some(line) = event.record().and_then(session::line) {
+        if let Some(line) = event.record().and_then(crate::run::line) {
             _ = updates.send(Update::Progress(one_line(&line, 200)));
         }
     };

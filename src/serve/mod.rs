@@ -28,7 +28,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::catalog::{Library, Watcher};
 use crate::error::{Error, Result};
-use crate::session::OnAsk;
+use crate::run::OnAsk;
 
 /// Serves until the client disconnects or `cancel` is cancelled. If `selected_agents` is not empty,
 /// only those agents are offered.

@@ -5,9 +5,9 @@ use rmcp::model::{GetPromptRequestParams, GetPromptResponse, GetPromptResult, Li
 use serde_json::json;
 
 use super::from_json;
+use crate::agent::unrun;
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
-use crate::session::unrun;
 
 /// The name of every prompt's one argument.
 const ARGUMENT: &str = "arguments";

@@ -6,9 +6,9 @@
 
 use std::path::PathBuf;
 
-use super::Environment;
 use crate::definition::{Action, Condition, Hook, Origin, Owner, Rule, RuleList, Trigger};
 use crate::dialect::{self, Node, Read};
+use crate::environment::Environment;
 
 /// A folder on the way up to the repository's root, other than the project.
 pub struct EnclosingFolder {

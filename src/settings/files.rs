@@ -3,11 +3,12 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use super::Settings;
 use super::enclosing::EnclosingFolder;
-use super::{Environment, Settings};
 use crate::definition::{Code, Diagnostic, Origin, Owner};
 use crate::dialect::{Node, Read, Sheet};
 use crate::disk;
+use crate::environment::Environment;
 
 /// Where a tool keeps its settings.
 pub struct Locations {

@@ -6,11 +6,12 @@
 use super::enclosing::EnclosingFolder;
 use super::files::{self, Locations};
 use super::keys::{known_entries, report_unknown};
-use super::{Settings, Vetter, WebSearch, limits, models};
+use super::{Settings, WebSearch, limits, models};
 use crate::definition::{
     Code, Diagnostic, Located, Owner, Sandbox, SandboxMode, ServerState, TrustKind,
 };
 use crate::dialect::{self, Node, Read};
+use crate::trust::Vetter;
 
 const TOP_LEVEL_KEYS: &[&str] = &[
     "model",

@@ -1,10 +1,11 @@
 //! Applies the `limits` and `delegation` settings. Any file may tighten a limit, but a project
 //! needs the user's trust to loosen one.
 
+use super::Settings;
 use super::keys::known_entries;
-use super::{Settings, Vetter};
 use crate::definition::TrustKind;
 use crate::dialect::{Node, Read};
+use crate::trust::Vetter;
 
 const LIMIT_KEYS: &[&str] = &[
     "max_turns",

@@ -28,8 +28,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use crate::environment::{Environment, Flags, Stage, looks_secret};
-pub use crate::trust::{Trust, Vetted, Vetter, hook_scripts, scripts};
+use crate::environment::{Environment, looks_secret};
+use crate::trust::{Trust, Vetted, Vetter};
 pub use edit::set_key;
 use enclosing::EnclosingFolder;
 pub use foreign::Foreign;

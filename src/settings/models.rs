@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::keys::known_entries;
-use super::{Settings, Vetter, providers};
+use super::{Settings, providers};
 use crate::definition::model::{self, Facts, ModelId, Price, Provider};
 use crate::definition::{Located, TrustKind};
 use crate::dialect::{Node, Read};
+use crate::trust::Vetter;
 
 /// The providers and models that the user can choose from.
 #[derive(Debug, Clone, Default, PartialEq)]

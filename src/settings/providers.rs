@@ -1,8 +1,8 @@
 //! The built-in model providers, and the `providers` setting, which changes them and adds others.
 
-use super::Environment;
 use crate::definition::model::{Protocol, Provider, Quirks, Secret};
 use crate::dialect::{Node, Read};
+use crate::environment::Environment;
 
 const PROVIDER_KEYS: &[&str] = &[
     "protocol",

@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 use super::listing::{Entry, Kind, Listing};
 use super::sync;
 use crate::definition::secret_marker;
+use crate::environment::Environment;
 use crate::protocol::exact_path;
-use crate::settings::Environment;
 use crate::{disk, text};
 
 const VERSION: u32 = 1;

@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
 use super::{Snapshot, sync};
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::protocol::{Event, News, ROOT, Record, SessionId, Status};
-use crate::settings::Environment;
 use crate::{disk, text};
 
 const VERSION: u32 = 2;

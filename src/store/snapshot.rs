@@ -13,8 +13,8 @@ use super::Contents;
 use super::cache::{self, Cache, Copies};
 use super::contents::MAX_COPY_BYTES;
 use super::listing::{self, Entry, Kind, Listing};
+use crate::environment::Environment;
 use crate::protocol::{FileState, FileVersion, PathChange};
-use crate::settings::Environment;
 use crate::{disk, text};
 
 /// The folder of a run that holds the snapshot of its unfinished turn.

@@ -34,8 +34,7 @@ use serde_json::Value;
 pub use shell::run_line;
 
 use crate::definition::ToolKind;
-pub use crate::protocol::ToolResult;
-use crate::protocol::ToolSpec;
+use crate::protocol::{ToolResult, ToolSpec};
 
 /// Something that a model can call. An `Err` holds the failed result to give the model.
 pub trait Tool: Send + Sync {

@@ -6,9 +6,11 @@
 //! the `checker`.
 //!
 //! Trust is about where a file came from. [`Rights`] are about when it changed: an agent's rights
-//! do not widen during a run unless the user agrees.
+//! do not widen during a run unless the user agrees. Saving a file in the workbench's editor
+//! counts as both: see [`on_save`].
 
 mod checker;
+pub mod on_save;
 mod rights;
 mod scripts;
 mod store;

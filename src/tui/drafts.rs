@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::settings::Environment;
 use crate::{disk, text};
 
 /// The version of the stored format.

@@ -22,9 +22,9 @@ use super::opening::Opening;
 use super::request::Io;
 use super::terminal::{self, Screen};
 use crate::catalog::{Library, Watcher};
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::process;
-use crate::settings::Environment;
 
 /// The least time between two frames while text streams in. A key is answered at once.
 const FRAME_INTERVAL: Duration = Duration::from_millis(25);

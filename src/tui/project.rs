@@ -25,6 +25,7 @@ use crate::lint::Report;
 use crate::plan::{Plan, trust_items};
 use crate::settings::Trust;
 use crate::store::journal;
+use crate::trust::Trust;
 
 /// Watching and linting read every file again, so they wait until the first frames are drawn.
 const STARTUP_DELAY: Duration = Duration::from_millis(40);

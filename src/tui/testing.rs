@@ -10,8 +10,8 @@ use super::outbox::{Effect, Outbox};
 use super::request::Request;
 use super::shared::Shared;
 use crate::catalog::Library;
+use crate::environment::{Environment, Flags};
 use crate::protocol::{self, Detail, RequestId, RequestKind};
-use crate::settings::{Environment, Flags};
 
 /// An empty project with its own home and data folders, all in a temporary folder.
 pub struct TestProject {

@@ -12,8 +12,8 @@ use serde::Deserialize;
 
 use super::rich::paint::{NAMES, Paint};
 use crate::definition::{BUNDLED_ROOT, Origin, Owner, limits};
+use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::settings::Environment;
 use crate::{disk, text};
 
 /// The theme that is used if none is chosen, and that a user's theme inherits from by default.

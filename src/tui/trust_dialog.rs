@@ -4,7 +4,7 @@ use super::dialog::Dialog;
 use super::rich::paint::{CODE, MUTED, PLAIN};
 use super::rich::{line, lines, section, span};
 use crate::definition::TrustItem;
-use crate::settings::Environment;
+use crate::environment::Environment;
 use crate::text::count;
 
 /// An untrusted item, with the text that the user needs to see in order to judge it.

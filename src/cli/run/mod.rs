@@ -17,11 +17,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::exit::Exit;
 use super::{output, sources};
+use crate::agent::{Engine, Options, Target};
 use crate::catalog::{Catalog, Library};
 use crate::definition::{Severity, limits};
 use crate::error::{Error, Result};
 use crate::protocol::{Event, Status, UserMessage};
-use crate::session::{Engine, OnAsk, Options, RunResult, Target};
+use crate::run::{OnAsk, RunResult};
 
 #[derive(Args)]
 pub struct Run {

@@ -7,7 +7,7 @@ use crate::cli::output;
 use crate::error::{Error, Result};
 use crate::json::EventJson;
 use crate::protocol::{Activity, Event, News, ROOT, Record, SessionId};
-use crate::session::{self, RunResult};
+use crate::run::RunResult;
 
 /// What goes to stdout.
 #[derive(Clone, Copy, PartialEq)]
@@ -111,7 +111,7 @@ impl Printer {
     fn progress_line(&self, event: &Event) -> Option<String> {
         match &event.news {
             News::Record(record) if self.is_progress(record, event.session) => {
-                session::line(record)
+                crate::run::line(record)
             }
             News::Activity(Activity::Waiting(reason, Some(delay))) => {
                 Some(format!("{reason} in {:.1} s", delay.as_secs_f32()))

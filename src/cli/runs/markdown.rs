@@ -1,7 +1,7 @@
 //! Writes a stored run as a Markdown document, for `greenroom runs export`.
 
 use crate::protocol::{Event, Record, subject};
-use crate::session::{Summary, line};
+use crate::run::{Summary, line};
 use crate::store::journal::Stored;
 
 /// Returns a heading, and then a paragraph for each message, call and result.

@@ -1,8 +1,8 @@
 //! Writes the results of `greenroom test` as JUnit XML, which CI systems can show.
 
 use super::report::{Report, Row};
+use crate::environment::Environment;
 use crate::scenario::Verdict;
-use crate::settings::Environment;
 use crate::text::{one_line, xml};
 
 /// Returns a document with one `testcase` for each scenario and model.

@@ -16,12 +16,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::exit::Exit;
 use super::output;
+use crate::agent::Engine;
 use crate::catalog::{Library, Watcher, is_scenario};
 use crate::definition::normalize;
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::scenario::Suite;
-use crate::session::Engine;
 
 const MAX_FILES_PER_FOLDER: usize = 1_000_000;
 

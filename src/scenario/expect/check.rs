@@ -18,9 +18,9 @@ use crate::plan::{Disk, Plan};
 use crate::policy::rule_covers;
 use crate::process::{Capture, Jail, Job};
 use crate::protocol::{ROOT, Record, Status};
+use crate::run::{RunResult, caches};
 use crate::scenario::names::refers_to_agent;
 use crate::scenario::trace::{Trace, TracedCall};
-use crate::session::{RunResult, caches};
 use crate::text::one_line;
 
 /// Checks expectations against one finished run.

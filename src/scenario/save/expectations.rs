@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::yaml;
 use crate::catalog::Catalog;
 use crate::definition::{Action, ToolKind};
+use crate::environment::Environment;
 use crate::policy::Call;
 use crate::protocol::{ROOT, Record};
 use crate::scenario::script_errors::invalid_call;
 use crate::scenario::trace::{Trace, TracedCall};
-use crate::settings::Environment;
 
 /// Returns a rule that allows each call that asked and was approved.
 pub fn answer_lines(trace: &Trace, env: &Environment) -> Vec<String> {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use super::yaml;
 use crate::definition::{Builtin, secret_marker};
 use crate::disk;
+use crate::environment::Environment;
 use crate::protocol::Record;
 use crate::scenario::trace::Trace;
-use crate::settings::Environment;
 use crate::store::Contents;
 
 /// A larger file is left out if the run only read it.

@@ -16,11 +16,11 @@ use tokio_util::sync::CancellationToken;
 use super::file::VERSION;
 use super::trace::{Trace, TracedSession};
 use super::{Mode, Scenario, Verdict, play};
+use crate::agent::Engine;
 use crate::catalog::Catalog;
 use crate::definition::Origin;
 use crate::error::{Error, Result};
 use crate::protocol::{CallOrigin, Event, ROOT, Record};
-use crate::session::Engine;
 
 const HEADER: &str = "# Saved from a run. With its script it tests tools and rules; \
                       with `--live` it tests the prompt.";

@@ -11,12 +11,12 @@ use super::yaml;
 use crate::catalog::Catalog;
 use crate::definition::{Builtin, ToolKind};
 use crate::disk;
+use crate::environment::Environment;
 use crate::plan::{Disk, Plan};
 use crate::policy::Call;
 use crate::protocol::Record;
 use crate::scenario::script_errors::invalid_call;
 use crate::scenario::trace::{CallPosition, Trace, TracedCall, TracedSession};
-use crate::settings::Environment;
 
 /// One reply of the model.
 struct Turn<'a> {

@@ -3,9 +3,10 @@
 use super::{Foreign, read_file};
 use crate::definition::Dialect;
 use crate::dialect::{self, Node, Read};
+use crate::environment::Environment;
 use crate::settings::enclosing::EnclosingFolder;
 use crate::settings::files::Locations;
-use crate::settings::{Environment, Settings, layer};
+use crate::settings::{Settings, layer};
 
 /// Applies AgentForge's files.
 pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder]) {

@@ -1,9 +1,11 @@
 //! Reads Amplifier's settings: its skill folders, module sources, and active profile or bundle.
 
 use crate::dialect::{Node, Read};
+use crate::environment::Environment;
 use crate::settings::enclosing::EnclosingFolder;
 use crate::settings::files::{self, Locations};
-use crate::settings::{Environment, Settings, Vetter, layer};
+use crate::settings::{Settings, layer};
+use crate::trust::Vetter;
 
 /// Applies Amplifier's files. They select the profile, whose restrictions apply to every agent.
 pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mut Vetter) {

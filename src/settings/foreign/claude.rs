@@ -6,10 +6,12 @@
 use super::{Foreign, read_file};
 use crate::definition::{Code, Diagnostic, Dialect, Origin, ServerState, Trigger, TrustKind};
 use crate::dialect::{self, Node, Read};
+use crate::environment::Environment;
+use crate::settings::Settings;
 use crate::settings::enclosing::EnclosingFolder;
 use crate::settings::files::Locations;
-use crate::settings::{Environment, Settings, Vetter};
 use crate::text::nearest;
+use crate::trust::Vetter;
 
 const SUPPORTED_KEYS: &[&str] = &[
     "permissions",

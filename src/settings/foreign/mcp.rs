@@ -4,8 +4,9 @@ use std::path::Path;
 
 use crate::definition::{McpServer, McpTransport};
 use crate::dialect::{self, Node, Read};
+use crate::environment::Environment;
+use crate::settings::Settings;
 use crate::settings::files::{self, Locations};
-use crate::settings::{Environment, Settings};
 
 /// Adds the listed servers. These files hold no restrictions, so a broken one stops no run, and
 /// those of enclosing folders are not read.

@@ -12,11 +12,12 @@ mod opencode;
 
 use std::path::PathBuf;
 
+use super::Settings;
 use super::enclosing::EnclosingFolder;
 use super::files::{self, Outcome};
-use super::{Settings, Vetter};
 use crate::definition::{Diagnostic, Dialect, Hook, McpServer, Origin, RuleList};
 use crate::dialect::{self, Node, Read};
+use crate::trust::Vetter;
 
 /// What one tool's settings add to the agents of its dialect.
 #[derive(Debug, Clone, Default, PartialEq)]

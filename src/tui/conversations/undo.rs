@@ -4,9 +4,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::environment::Environment;
 use crate::error::Result;
 use crate::protocol::{Event, ROOT, Record};
-use crate::settings::Environment;
 use crate::store::undo::{Operation, Plan, Step};
 use crate::store::{Changes, journal};
 use crate::text::count;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::file;
+use crate::environment::Environment;
 use crate::error::Result;
-use crate::settings::Environment;
 use crate::tui::drafts;
 use crate::tui::widget::Field;
 

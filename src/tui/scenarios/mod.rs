@@ -24,8 +24,8 @@ use super::shared::Shared;
 use super::trust_dialog::{Untrusted, trust_dialog};
 use crate::definition::TrustItem;
 use crate::scenario::{Mode, Scenario, play};
-use crate::settings::Trust;
 use crate::text::count;
+use crate::trust::Trust;
 
 /// The most scenarios that run in the background at once.
 const MAX_RUNNING: usize = 4;

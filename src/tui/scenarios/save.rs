@@ -8,7 +8,7 @@ use crate::disk;
 use crate::error::{Error, Result};
 use crate::protocol::Event;
 use crate::scenario::as_scenario;
-use crate::settings::Trust;
+use crate::trust::Trust;
 
 /// A finished run, from which a scenario can be made.
 pub struct Recording {
