@@ -108,7 +108,7 @@ fn key_latency() -> Vec<Measurement> {
     let ui = lab.open_at(&["--agent", "chief"], 200, 60);
     ui.press(&["Go", "\r"]);
     let is_panel_title = |row: &&str| row.contains("child") && row.contains('╮');
-    ui.until_that(|screen| screen.lines().filter(is_panel_title).count() == 8);
+    ui.wait_until(|screen| screen.lines().filter(is_panel_title).count() == 8);
     sleep(Duration::from_secs(2));
 
     let mut delays = Vec::new();
@@ -119,7 +119,7 @@ fn key_latency() -> Vec<Measurement> {
         let is_typing = number % 2 == 0;
         let start = Instant::now();
         ui.send(if is_typing { "§" } else { "\x7f" });
-        ui.until_that(|screen| screen.contains('§') == is_typing);
+        ui.wait_until(|screen| screen.contains('§') == is_typing);
         delays.push(milliseconds_since(start));
     }
     let running = ui.text().matches("running").count();
@@ -139,7 +139,7 @@ fn save_latency() -> Vec<Measurement> {
     let lab = lab_with_skills(1_000);
     let ui = lab.open(&[]);
     ui.send("2/zebra");
-    ui.until(&[END_MARKER]);
+    ui.wait_for(&[END_MARKER]);
 
     let mut delays = Vec::new();
     for number in 0..40 {
@@ -147,7 +147,7 @@ fn save_latency() -> Vec<Measurement> {
         let body = format!("DRAFT-{number}.");
         let start = Instant::now();
         lab.skill("zebra", "", &body);
-        ui.until(&[&body]);
+        ui.wait_for(&[&body]);
         delays.push(milliseconds_since(start));
     }
 
@@ -200,7 +200,7 @@ fn median_cost(lab: &Lab, arguments: &[&str], keys: &str) -> Cost {
         let start = Instant::now();
         let ui = lab.open(arguments);
         ui.send(keys);
-        ui.until(&[END_MARKER]);
+        ui.wait_for(&[END_MARKER]);
         times.push(milliseconds_since(start));
         sleep(Duration::from_secs(1));
         peaks.push(peak_mib(&proc_folder(&ui)).unwrap());
@@ -228,7 +228,7 @@ fn idle() -> Vec<Measurement> {
         ),
     ] {
         let ui = lab.open(arguments);
-        ui.until(&[ready_text]);
+        ui.wait_for(&[ready_text]);
         sleep(Duration::from_secs(2));
         let bytes_before = ui.output().len();
         let wakeups_before = wakeup_count(&ui);
@@ -263,7 +263,7 @@ fn memory() -> Vec<Measurement> {
     ] {
         let headless_peak = headless_peak_mib(&lab);
         let ui = lab.open(&["--trust", "--agent", "chief", "--goal", "Go"]);
-        ui.until(&[END_MARKER, "chief ✓"]);
+        ui.wait_for(&[END_MARKER, "chief ✓"]);
         let workbench_peak = peak_mib(&proc_folder(&ui)).unwrap();
         for (program, peak) in [("run", headless_peak), ("workbench", workbench_peak)] {
             let label = format!("{workload}: peak of the {program}");

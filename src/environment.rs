@@ -31,16 +31,16 @@ pub struct Environment {
     pub cwd: PathBuf,
     /// `~/.config`, which other tools use too.
     pub config_home: PathBuf,
-    pub data: PathBuf,
-    pub cache: PathBuf,
-    pub temp: PathBuf,
+    pub data_dir: PathBuf,
+    pub cache_dir: PathBuf,
+    pub temp_dir: PathBuf,
     pub flags: Flags,
-    pub stage: Option<Stage>,
+    pub scenario: Option<ScenarioWorkspace>,
 }
 
 /// For a scenario: its definitions come from the project, and its tools work elsewhere.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Stage {
+pub struct ScenarioWorkspace {
     pub folder: PathBuf,
     /// The project whose trust applies, also to an earlier revision of it.
     pub trusted_as: PathBuf,
@@ -59,7 +59,7 @@ pub struct Flags {
     /// For scenarios: nothing of the user's takes part, but the trust that they gave the project.
     pub isolated: bool,
     /// Turns the matcher on for a scenario.
-    pub matches_skills: bool,
+    pub auto_match: bool,
 }
 
 impl Environment {
@@ -86,19 +86,19 @@ impl Environment {
         Ok(Self {
             variables: std::env::vars_os().filter_map(text).collect(),
             config_home: disk::resolve(&folders.config_dir()),
-            data: disk::resolve(&folders.data_dir().join("greenroom")),
-            cache: disk::resolve(&folders.cache_dir().join("greenroom")),
-            temp: disk::resolve(&cwd.join(std::env::temp_dir())),
+            data_dir: disk::resolve(&folders.data_dir().join("greenroom")),
+            cache_dir: disk::resolve(&folders.cache_dir().join("greenroom")),
+            temp_dir: disk::resolve(&cwd.join(std::env::temp_dir())),
             home,
             project,
             cwd,
             flags,
-            stage: None,
+            scenario: None,
         })
     }
 
     /// A variable, unless it is empty.
-    pub fn get(&self, name: &str) -> Option<&str> {
+    pub fn var(&self, name: &str) -> Option<&str> {
         self.variables
             .get(name)
             .map(|value| value.trim())
@@ -106,12 +106,12 @@ impl Environment {
     }
 
     /// The value of a flag, as if a file of that name in the working folder held it.
-    pub fn flag(&self, name: &str, value: &str) -> Located<String> {
-        Origin::new(self.cwd.join(name), Owner::User).holding(value.to_owned())
+    pub fn flag_value(&self, name: &str, value: &str) -> Located<String> {
+        Origin::new(self.cwd.join(name), Owner::User).locate(value.to_owned())
     }
 
     /// greenroom's own folder of settings, agents, skills and themes.
-    pub fn config(&self) -> PathBuf {
+    pub fn config_dir(&self) -> PathBuf {
         self.config_home.join("greenroom")
     }
 
@@ -124,7 +124,7 @@ impl Environment {
 
     /// The project as tools see it.
     pub fn workspace(&self) -> &Path {
-        self.stage
+        self.scenario
             .as_ref()
             .map_or(&self.project, |stage| &stage.folder)
     }
@@ -139,19 +139,19 @@ impl Environment {
     }
 
     /// A path as a person writes it, made absolute from `base`.
-    pub fn path(&self, text: &str, base: &Path) -> PathBuf {
-        normalize(&self.spelled(text, base))
+    pub fn absolute_path(&self, text: &str, base: &Path) -> PathBuf {
+        normalize(&self.expand_path(text, base))
     }
 
     /// The same, with any `..` still in it.
-    pub fn spelled(&self, text: &str, base: &Path) -> PathBuf {
+    pub fn expand_path(&self, text: &str, base: &Path) -> PathBuf {
         Path::new(text)
             .strip_prefix("~")
             .map_or_else(|_| base.join(text), |rest| self.home.join(rest))
     }
 
     /// A path as short as it can be shown.
-    pub fn show(&self, path: &Path) -> String {
+    pub fn display_path(&self, path: &Path) -> String {
         match (
             path.strip_prefix(self.workspace())
                 .or(path.strip_prefix(&self.project)),
@@ -169,7 +169,7 @@ impl Environment {
     /// The name under which this project's runs and trust are kept.
     pub fn project_key(&self) -> String {
         let project = self
-            .stage
+            .scenario
             .as_ref()
             .map_or(&self.project, |stage| &stage.trusted_as);
         crate::text::short_digest(project.as_os_str().as_encoded_bytes())

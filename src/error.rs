@@ -37,7 +37,7 @@ impl Error {
     }
 
     /// Returns the message and the hint on one line.
-    pub(crate) fn in_full(&self) -> String {
+    pub(crate) fn message_with_hint(&self) -> String {
         match &self.hint {
             Some(hint) => format!("{}; {hint}", self.message),
             None => self.message.clone(),

@@ -33,7 +33,7 @@ static LOG_FILE: OnceLock<LogFile> = OnceLock::new();
 
 /// Starts logging if `GREENROOM_LOG` asks for it. Its value is a level, or the path of a file.
 pub fn init(env: &Environment) -> Result<()> {
-    let Some(value) = env.get("GREENROOM_LOG") else {
+    let Some(value) = env.var("GREENROOM_LOG") else {
         return Ok(());
     };
     let Some((level, path)) = parse_setting(value, env)? else {
@@ -98,7 +98,7 @@ pub fn redact_keys(settings: &Settings) {
 /// Returns the level and the file that a value of `GREENROOM_LOG` asks for, or `None` for no log.
 fn parse_setting(value: &str, env: &Environment) -> Result<Option<(Level, PathBuf)>> {
     if value.contains('/') {
-        return Ok(Some((Level::DEBUG, env.path(value, &env.cwd))));
+        return Ok(Some((Level::DEBUG, env.absolute_path(value, &env.cwd))));
     }
     let level = match value.to_lowercase().as_str() {
         "0" | "off" => return Ok(None),
@@ -113,12 +113,12 @@ fn parse_setting(value: &str, env: &Environment) -> Result<Option<(Level, PathBu
             return Err(Error::new(message).hint(hint));
         }
     };
-    Ok(Some((level, env.data.join("greenroom.log"))))
+    Ok(Some((level, env.data_dir.join("greenroom.log"))))
 }
 
 fn open_for_appending(path: &Path) -> io::Result<File> {
     if let Some(folder) = path.parent() {
-        disk::make_private(folder)?;
+        disk::create_private_folder(folder)?;
     }
     File::options()
         .append(true)
@@ -141,8 +141,8 @@ impl Write for &LogFile {
         for secret in self.secrets.locked().iter() {
             line = line.replace(secret, "[key]");
         }
-        let line = text::abridge(line.trim_end(), MAX_LINE_BYTES);
-        let line = text::visible(&line).replace('\n', " ") + "\n";
+        let line = text::truncate_middle(line.trim_end(), MAX_LINE_BYTES);
+        let line = text::escape_control(&line).replace('\n', " ") + "\n";
         (&self.file).write_all(line.as_bytes())?;
         Ok(event.len())
     }

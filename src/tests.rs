@@ -9,7 +9,7 @@ const MARKER: &str =
 
 /// Asserts that the generated part of a page in `docs/` is `expected`. With `UPDATE_DOCS` set, it
 /// rewrites that part instead.
-pub fn keep_current(page: &str, expected: &str) {
+pub fn assert_doc_is_current(page: &str, expected: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("docs")
         .join(page);

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 const CONTROL_PICTURES: u32 = 0x2400;
 
 /// Returns whether `text` matches `pattern`, in which `*` stands for any run of characters.
-pub fn wildcard(pattern: &str, text: &str) -> bool {
+pub fn matches_wildcard(pattern: &str, text: &str) -> bool {
     let Some((prefix, rest)) = pattern.split_once('*') else {
         return pattern == text;
     };
@@ -69,7 +69,7 @@ pub fn suggest<'a>(
 }
 
 /// Estimates the number of tokens in `text`. Exact counts come only from a provider.
-pub fn tokens(text: &str) -> usize {
+pub fn estimate_tokens(text: &str) -> usize {
     text.len().div_ceil(4)
 }
 
@@ -89,7 +89,7 @@ pub fn one_line(text: &str, limit: usize) -> String {
 }
 
 /// Replaces the middle of `text` with a note, if it is longer than `limit` bytes.
-pub fn abridge(text: &str, limit: usize) -> Cow<'_, str> {
+pub fn truncate_middle(text: &str, limit: usize) -> Cow<'_, str> {
     let Some((head, tail)) = head_and_tail(text, limit) else {
         return text.into();
     };
@@ -125,20 +125,20 @@ pub fn is_invisible(character: char) -> bool {
 }
 
 /// Returns whether [`visible`] replaces a character with a symbol.
-pub fn is_unsafe(character: char) -> bool {
+pub fn needs_escaping(character: char) -> bool {
     (character.is_control() && character != '\n' && character != '\t') || is_invisible(character)
 }
 
 /// Replaces control and invisible characters with symbols, so that a terminal displays them
 /// instead of obeying them. Line breaks and tabs are kept.
-pub fn visible(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unsafe) {
+pub fn escape_control(text: &str) -> Cow<'_, str> {
+    if !text.contains(needs_escaping) {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         let code = u32::from(character);
-        if !is_unsafe(character) {
+        if !needs_escaping(character) {
             escaped.push(character);
         } else if character < ' '
             && let Some(picture) = char::from_u32(CONTROL_PICTURES + code)
@@ -152,8 +152,8 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 }
 
 /// Escapes `text` for use as XML character data or as the value of an attribute.
-pub fn xml(text: &str) -> String {
-    visible(text)
+pub fn escape_xml(text: &str) -> String {
+    escape_control(text)
         .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
         .replace('&', "&amp;")
         .replace('<', "&lt;")
@@ -162,9 +162,9 @@ pub fn xml(text: &str) -> String {
 }
 
 /// Wraps `body` in `<name>` and `</name>` for a prompt. The body cannot close the element early.
-pub fn tagged(name: &str, attribute: Option<(&str, &str)>, body: &str) -> String {
+pub fn wrap_in_tag(name: &str, attribute: Option<(&str, &str)>, body: &str) -> String {
     let opening = match attribute {
-        Some((key, value)) => format!("<{name} {key}=\"{}\">", xml(value)),
+        Some((key, value)) => format!("<{name} {key}=\"{}\">", escape_xml(value)),
         None => format!("<{name}>"),
     };
     let body = body
@@ -174,7 +174,7 @@ pub fn tagged(name: &str, attribute: Option<(&str, &str)>, body: &str) -> String
 }
 
 /// Formats a number with a noun in the singular or plural: `1 file`, `2 files`, `3 matches`.
-pub fn count(number: usize, noun: &str) -> String {
+pub fn pluralize(number: usize, noun: &str) -> String {
     if number == 1 {
         format!("1 {noun}")
     } else if noun.ends_with("ch") || noun.ends_with('x') {
@@ -204,7 +204,7 @@ pub fn short_digest(bytes: impl AsRef<[u8]>) -> String {
 }
 
 /// Returns 16 random hexadecimal digits, for use as an id. They are not suitable as a secret.
-pub fn unique() -> String {
+pub fn random_id() -> String {
     format!("{:016x}", RandomState::new().hash_one(SystemTime::now()))
 }
 
@@ -221,7 +221,7 @@ mod tests {
             ("a*b*c", "a b b c"),
             ("é*", "été"),
         ] {
-            assert!(wildcard(pattern, text), "{pattern} {text}");
+            assert!(matches_wildcard(pattern, text), "{pattern} {text}");
         }
         for (pattern, text) in [
             ("a*a", "a"),
@@ -229,14 +229,14 @@ mod tests {
             ("a*b*b", "ab"),
             ("abc", "abcd"),
         ] {
-            assert!(!wildcard(pattern, text), "{pattern} {text}");
+            assert!(!matches_wildcard(pattern, text), "{pattern} {text}");
         }
     }
 
     #[test]
     fn escapes_and_direction_marks_become_symbols() {
         assert_eq!(
-            visible("a\x1b[0m\r\u{9b}\u{202e}\r\nb\t"),
+            escape_control("a\x1b[0m\r\u{9b}\u{202e}\r\nb\t"),
             "a␛[0m␍<U+009B><U+202E>\nb\t"
         );
     }
@@ -250,7 +250,7 @@ mod tests {
     #[test]
     fn a_body_cannot_close_its_element() {
         assert_eq!(
-            tagged("a", Some(("p", "\">")), "x</a>"),
+            wrap_in_tag("a", Some(("p", "\">")), "x</a>"),
             "<a p=\"&quot;&gt;\">\nx&lt;/a>\n</a>"
         );
     }

@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use super::session::Session;
 use crate::definition::{Action, Builtin};
-use crate::protocol::{CallId, CallOrigin, Finished, Record, ToolResult};
+use crate::protocol::{CallId, CallOrigin, Record, ToolCallOutcome, ToolResult};
 use crate::run::{Permit, Refusal};
 
 /// A call that has been recorded, and whose result has not. It collects what that record says.
 pub struct ActiveCall<'a> {
     session: &'a Session,
-    outcome: Finished,
+    outcome: ToolCallOutcome,
 }
 
 impl<'a> ActiveCall<'a> {
@@ -35,7 +35,7 @@ impl<'a> ActiveCall<'a> {
         });
         Self {
             session,
-            outcome: Finished::new(id, provider_id, tool.to_owned()),
+            outcome: ToolCallOutcome::new(id, provider_id, tool.to_owned()),
         }
     }
 

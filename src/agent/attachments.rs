@@ -31,7 +31,7 @@ pub fn attach(
     catalog: &Catalog,
     services: &Services,
 ) -> Vec<String> {
-    let mut checker = catalog.settings.vetter();
+    let mut checker = catalog.settings.trust_checker();
     // A user who names a file again wants it as it is now, so earlier messages do not count.
     let mut mentions = Mentions::default();
     let copilot = matches!(author, Author::PromptFile);
@@ -49,15 +49,15 @@ pub fn attach(
         services.log.warn(&diagnostic.message);
     }
     for (path, reason) in &mentions.refused {
-        let path = catalog.env().show(path);
+        let path = catalog.env().display_path(path);
         services.log.warn(format!("`{path}` is left out: {reason}"));
     }
-    services.trust.report_untrusted(&checker.seen);
+    services.trust.report_untrusted(&checker.checks);
 
     let mut names = Vec::new();
     let mut sections = Vec::new();
     for file in &mentions.files {
-        names.push(catalog.env().show(&file.origin.path));
+        names.push(catalog.env().display_path(&file.origin.path));
         sections.push(Section::file(file, catalog).text);
     }
     if !names.is_empty() {

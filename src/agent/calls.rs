@@ -17,7 +17,7 @@ use crate::policy::Call;
 use crate::protocol::{CallOrigin, ToolCall, ToolResult, UserMessage};
 use crate::run::{GateRequest, HookInput, Permit};
 use crate::text::suggest;
-use crate::tool::{Tool, parse};
+use crate::tool::{Tool, parse_arguments};
 
 /// Who makes a call.
 #[derive(Clone, Copy)]
@@ -49,7 +49,7 @@ pub async fn run(
     };
     let tool = toolbox.find(&call.name).or(fallback.as_ref());
     let name = tool.map_or(&call.name, |tool| &tool.name);
-    let arguments = call.parsed();
+    let arguments = call.parse_arguments();
     let recorded = arguments.as_ref().cloned().unwrap_or_default();
     let mut runner = CallRunner {
         session,
@@ -67,7 +67,11 @@ pub async fn run(
             let message = format!("the arguments are not a JSON object: {error}");
             Err(ToolResult::error(message).with_recovery_hint("call it again with valid JSON"))
         }
-        (Some(tool), Ok(arguments)) => runner.run(tool, arguments, call.stub.as_deref()).await,
+        (Some(tool), Ok(arguments)) => {
+            runner
+                .run(tool, arguments, call.scripted_result.as_deref())
+                .await
+        }
     };
     runner.active.finish(result)
 }
@@ -87,7 +91,7 @@ impl CallRunner<'_> {
         };
         match &tool.implementation {
             Implementation::Builtin(tool) | Implementation::External(tool) => {
-                tool.check(&call.arguments)?
+                tool.validate(&call.arguments)?
             }
             Implementation::Session(builtin) => use_listed_name(self.session, *builtin, &mut call),
         }
@@ -170,11 +174,11 @@ impl CallRunner<'_> {
                 skill_tool::run(session, permit, user_message.is_some(), self.cancel).await
             }
             Builtin::Todo => {
-                let TodoArguments { todos } = parse(arguments)?;
+                let TodoArguments { todos } = parse_arguments(arguments)?;
                 Ok(session.planning().write_todos(todos, self.cancel).await)
             }
             Builtin::AskUser => {
-                let AskUserArguments { question, options } = parse(arguments)?;
+                let AskUserArguments { question, options } = parse_arguments(arguments)?;
                 let prompter = &session.services().prompter;
                 match prompter
                     .ask_question(question, options.unwrap_or_default(), self.cancel)
@@ -257,7 +261,7 @@ fn use_listed_name(session: &Session, tool: Builtin, call: &mut Call) {
     let listed = match tool {
         Builtin::Task => session
             .plan()
-            .callee(&given, &catalog)
+            .resolve_callee(&given, &catalog)
             .ok()
             .map(|agent| &agent.name),
         _ => catalog.skills.find(&given).map(|skill| &skill.name),

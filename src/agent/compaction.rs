@@ -10,8 +10,8 @@ use super::model::Opening;
 use super::session::Session;
 use crate::catalog::Mentions;
 use crate::protocol::{Message, Record};
-use crate::provider::{Progress, Stop};
-use crate::text::{abridge, tagged};
+use crate::provider::{Progress, StopReason};
+use crate::text::{truncate_middle, wrap_in_tag};
 
 const SUMMARY_PROMPT: &str = "Summarise this conversation for the agent that continues it. Keep \
     what the user asked for, in their words; what is done and decided; the names, paths and \
@@ -65,12 +65,12 @@ pub async fn compact(session: &Session, cancel: &CancellationToken) {
     let (summary, notice) = match summary {
         Some(summary) => (summary, "the history was replaced by a summary"),
         None => (
-            abridge(&history.transcript(300), FALLBACK_BYTES.min(max_bytes)).into_owned(),
+            truncate_middle(&history.transcript(300), FALLBACK_BYTES.min(max_bytes)).into_owned(),
             "the history was cut to its start and end, since the model gave no summary",
         ),
     };
-    let summary = tagged("summary_of_earlier_work", None, &summary);
-    let latest = tagged("latest_message", None, &latest_message(&history, max_bytes));
+    let summary = wrap_in_tag("summary_of_earlier_work", None, &summary);
+    let latest = wrap_in_tag("latest_message", None, &latest_message(&history, max_bytes));
     session.record(Record::Compacted {
         summary: format!("{summary}\n\n{latest}\n\nGo on from there."),
     });
@@ -89,10 +89,10 @@ async fn summarise(session: &Session, history: &History, max_bytes: usize) -> Op
         system: SUMMARY_PROMPT.to_owned(),
         tools: Vec::new(),
     };
-    let conversation = tagged(
+    let conversation = wrap_in_tag(
         "conversation",
         None,
-        &abridge(&history.transcript(4_000), max_bytes),
+        &truncate_middle(&history.transcript(4_000), max_bytes),
     );
     let mut sink = |progress: Progress| {
         if let Progress::Waiting(what, duration) = progress {
@@ -106,10 +106,10 @@ async fn summarise(session: &Session, history: &History, max_bytes: usize) -> Op
     if let Some(tokens) = reply.tokens {
         session.record(model.usage_record(tokens));
     }
-    if reply.stop != Stop::Done || reply.said.text.trim().is_empty() {
+    if reply.stop != StopReason::Done || reply.message.text.trim().is_empty() {
         return None;
     }
-    Some(reply.said.text)
+    Some(reply.message.text)
 }
 
 /// The messages that the model has not seen yet, as whole as they can be kept. If it has seen
@@ -119,10 +119,10 @@ fn latest_message(history: &History, max_bytes: usize) -> String {
     let mut unseen: Vec<_> = newest_first.clone().map_while(user_text).collect();
     if unseen.is_empty() {
         let last = newest_first.find_map(user_text).unwrap_or_default();
-        return abridge(last, max_bytes.min(4_000) / 2).into_owned();
+        return truncate_middle(last, max_bytes.min(4_000) / 2).into_owned();
     }
     unseen.reverse();
-    abridge(&unseen.join("\n\n"), max_bytes).into_owned()
+    truncate_middle(&unseen.join("\n\n"), max_bytes).into_owned()
 }
 
 fn user_text(message: &Message) -> Option<&str> {

@@ -14,7 +14,7 @@ use crate::definition::{Agent, Trigger};
 use crate::error::{Error, Result};
 use crate::protocol::{CallId, SessionId, ToolResult, UserMessage};
 use crate::run::{HookInput, Permit, RightsReview, SessionPlan};
-use crate::tool::parse;
+use crate::tool::parse_arguments;
 
 /// A child that is about to start or to continue. Nothing of it is recorded yet.
 pub struct Delegation {
@@ -36,7 +36,7 @@ pub async fn run_task(
     user_message: Option<&UserMessage>,
     cancel: &CancellationToken,
 ) -> Result<ToolResult, ToolResult> {
-    let task: TaskArguments = parse(&permit.call().arguments)?;
+    let task: TaskArguments = parse_arguments(&permit.call().arguments)?;
     if task.instruction.trim().is_empty() {
         return Err(ToolResult::error("`instruction` is empty")
             .with_recovery_hint("say what the agent should do"));
@@ -79,9 +79,9 @@ fn find_callee<'c>(
     catalog: &'c Catalog,
 ) -> Result<&'c Entry<Agent>> {
     let plan = session.plan();
-    let entry = plan.callee(judged, catalog)?;
+    let entry = plan.resolve_callee(judged, catalog)?;
     if let Some(given) = permit.call().arguments["agent_as_given"].as_str()
-        && let Ok(variant) = plan.callee(given, catalog)
+        && let Ok(variant) = plan.resolve_callee(given, catalog)
         && variant.name == entry.name
     {
         return Ok(variant);
@@ -183,7 +183,7 @@ impl Delegation {
         for path in parent.executor().take_written_from(child.executor()) {
             result
                 .artifacts
-                .push(parent.run().library().env.show(&path));
+                .push(parent.run().library().env.display_path(&path));
         }
         Ok(result)
     }

@@ -18,7 +18,7 @@ use crate::tool::{Tool, mcp};
 /// What the runs of one process share: definitions, MCP servers and connections to models.
 pub struct Engine {
     pub library: Arc<Library>,
-    pub hub: Arc<mcp::Hub>,
+    pub mcp: Arc<mcp::ConnectionPool>,
     gateway: Arc<Gateway>,
     added_tools: Vec<Arc<dyn Tool>>,
 }
@@ -32,17 +32,17 @@ impl Engine {
     pub fn with_tools(library: Arc<Library>, tools: Vec<Arc<dyn Tool>>) -> Arc<Self> {
         Arc::new(Self {
             gateway: Arc::new(Gateway::new(library.env.clone())),
-            hub: Arc::default(),
+            mcp: Arc::default(),
             library,
             added_tools: tools,
         })
     }
 
     /// An engine for another library, which shares this one's local models and added tools.
-    pub fn beside(&self, library: Arc<Library>) -> Arc<Self> {
+    pub fn for_library(&self, library: Arc<Library>) -> Arc<Self> {
         Arc::new(Self {
             gateway: self.gateway.clone(),
-            hub: Arc::default(),
+            mcp: Arc::default(),
             library,
             added_tools: self.added_tools.clone(),
         })
@@ -53,7 +53,7 @@ impl Engine {
     /// Whatever keeps the run from starting is an error here, before anything is stored.
     pub fn start(&self, options: Options, message: &UserMessage) -> Result<Run> {
         let catalog = self.library.current();
-        catalog.settings.sound()?;
+        catalog.settings.ensure_valid()?;
         let resumed = match &options.resume {
             Some(id) => Some(Journal::reopen(&self.library.env, id)?),
             None => None,
@@ -70,7 +70,7 @@ impl Engine {
 
         let storage = match journal.zip(stored.as_ref()) {
             Some((journal, stored)) => Storage::Resumed(journal, stored),
-            None if options.is_passing => Storage::Temporary,
+            None if options.is_temporary => Storage::Temporary,
             None => Storage::New {
                 agent: root_plan.name(),
                 goal: message.text(),
@@ -86,7 +86,7 @@ impl Engine {
         let context = RunContext::new(setup, storage)?;
         let shared = Arc::new(Shared {
             gateway: self.gateway.clone(),
-            hub: self.hub.clone(),
+            mcp: self.mcp.clone(),
             added_tools: self.added_tools.clone(),
             forced_script: options.script,
             named_script: Default::default(),

@@ -19,8 +19,8 @@ use crate::protocol::{CallId, Record, ToolResult};
 use crate::run::{Permit, Services};
 use crate::store::Contents;
 use crate::sync::{Locked, blocking};
-use crate::text::{abridge, count, unique};
-use crate::tool::{Context, FileChange, Reach, Shell, Tool, Work};
+use crate::text::{pluralize, random_id, truncate_middle};
+use crate::tool::{Context, FileChange, ShellConfig, Tool, UrlAccess, Work};
 
 /// Held from comparing a file to writing it, so that two sessions cannot lose each other's edit.
 static WRITE_LOCK: Mutex<()> = Mutex::new(());
@@ -170,13 +170,13 @@ impl Executor {
         let question_cancel = cancel.clone();
         Context {
             library: self.services.run.library().clone(),
-            limit: self.result_limit(),
-            overflow: self.new_overflow_file(),
-            live_output: Arc::new(live_output),
-            seen: self.seen.clone(),
-            hides: Arc::new(hides),
-            reach: Arc::new(reach),
-            ask: Arc::new(move |question, options| {
+            output_limit: self.result_limit(),
+            overflow_path: self.new_overflow_file(),
+            on_output: Arc::new(live_output),
+            file_digests: self.seen.clone(),
+            is_hidden: Arc::new(hides),
+            url_access: Arc::new(reach),
+            ask_user: Arc::new(move |question, options| {
                 let prompter = prompter.clone();
                 let cancel = question_cancel.clone();
                 Box::pin(async move { prompter.ask_question(question, options, &cancel).await })
@@ -187,7 +187,7 @@ impl Executor {
     }
 
     /// What the session's commands run with.
-    pub fn shell(&self) -> std::io::Result<Shell> {
+    pub fn shell(&self) -> std::io::Result<ShellConfig> {
         let Services { run, plan, log, .. } = &self.services;
         run.sandboxes().shell(plan, log)
     }
@@ -247,20 +247,22 @@ impl Executor {
             })?;
         run.snapshot().note_write(&change.path);
         self.record_or_refuse(Record::FileWritten(delta))?;
-        change.make(context)?;
+        change.apply(context)?;
         self.written.locked().push(change.path.clone());
 
         let diff = change.diff();
         let lines_with = |sign| diff.lines().filter(|line| line.starts_with(sign)).count();
         let summary = match change.before {
             Some(_) => format!("+{} -{}", lines_with('+'), lines_with('-')),
-            None => format!("created, {}", count(lines_with('+'), "line")),
+            None => format!("created, {}", pluralize(lines_with('+'), "line")),
         };
         let mut result = ToolResult::default().with_summary(summary);
-        result.artifacts.push(run.library().env.show(&change.path));
+        result
+            .artifacts
+            .push(run.library().env.display_path(&change.path));
         Ok(Executed {
             result,
-            diff: Some(abridge(&diff, limits::RESULT_BYTES).into_owned()),
+            diff: Some(truncate_middle(&diff, limits::RESULT_BYTES).into_owned()),
         })
     }
 
@@ -270,15 +272,15 @@ impl Executor {
     }
 
     /// What the rules say of an address to which a fetch is redirected.
-    fn judge_url(&self, url: &reqwest::Url) -> Reach {
+    fn judge_url(&self, url: &reqwest::Url) -> UrlAccess {
         let call = Call {
             tool: Builtin::WebFetch.name().to_owned(),
             kind: ToolKind::Network,
             arguments: json!({"url": url.as_str()}),
         };
-        Reach {
+        UrlAccess {
             action: self.services.gate.judge(&call).action,
-            is_named: self.services.plan.get().policy.names_host(url),
+            is_host_named: self.services.plan.get().policy.names_host(url),
         }
     }
 
@@ -295,7 +297,7 @@ impl Executor {
         self.services
             .run
             .overflow_folder()
-            .join(format!("{}.txt", unique()))
+            .join(format!("{}.txt", random_id()))
     }
 }
 

@@ -3,8 +3,8 @@
 //! A history is derived from the session's records alone, so a journal gives back exactly what
 //! was sent.
 
-use crate::protocol::{AssistantMessage, Finished, Message, Record, ToolCall, subject};
-use crate::text::{abridge, tokens};
+use crate::protocol::{AssistantMessage, Message, Record, ToolCall, ToolCallOutcome, subject};
+use crate::text::{estimate_tokens, truncate_middle};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct History {
@@ -95,8 +95,8 @@ impl History {
         for message in &self.messages {
             match message {
                 Message::User(text) => paragraphs.push(format!("User: {text}")),
-                Message::Result { text, .. } => {
-                    paragraphs.push(format!("Result: {}", abridge(text, result_bytes)));
+                Message::ToolResult { text, .. } => {
+                    paragraphs.push(format!("Result: {}", truncate_middle(text, result_bytes)));
                 }
                 Message::Assistant(reply) => {
                     if !reply.text.is_empty() {
@@ -110,18 +110,18 @@ impl History {
     }
 
     /// Adds the result of one of the last reply's calls. Any other call is not the model's.
-    fn add_result(&mut self, outcome: &Finished) {
+    fn add_result(&mut self, outcome: &ToolCallOutcome) {
         let id = outcome.wire_id();
         let unanswered = self.unanswered();
         let Some(&(_, index)) = unanswered.iter().find(|(call, _)| call.id == id) else {
             return;
         };
-        let mut text = outcome.result.for_model();
+        let mut text = outcome.result.text_for_model();
         if let Some(addition) = &outcome.addition {
             text.push_str("\n\n");
             text.push_str(addition);
         }
-        let result = Message::Result {
+        let result = Message::ToolResult {
             call: id.to_owned(),
             text,
             is_error: outcome.result.is_error,
@@ -140,7 +140,7 @@ impl History {
         let mut index = reply_index + 1;
         for call in &reply.calls {
             match self.messages.get(index) {
-                Some(Message::Result { call: id, .. }) if *id == call.id => index += 1,
+                Some(Message::ToolResult { call: id, .. }) if *id == call.id => index += 1,
                 _ => unanswered.push((call, index)),
             }
         }
@@ -158,21 +158,24 @@ impl History {
 
 fn message_tokens(message: &Message) -> usize {
     match message {
-        Message::User(text) | Message::Result { text, .. } => tokens(text),
+        Message::User(text) | Message::ToolResult { text, .. } => estimate_tokens(text),
         Message::Assistant(reply) => {
-            let arguments = reply.calls.iter().map(|call| tokens(&call.arguments));
-            tokens(&reply.text) + arguments.sum::<usize>()
+            let arguments = reply
+                .calls
+                .iter()
+                .map(|call| estimate_tokens(&call.arguments));
+            estimate_tokens(&reply.text) + arguments.sum::<usize>()
         }
     }
 }
 
 fn describe_call(call: &ToolCall) -> String {
-    let subject = subject(&call.name, &call.parsed().unwrap_or_default());
+    let subject = subject(&call.name, &call.parse_arguments().unwrap_or_default());
     // The to-do list has no subject, and is what a summary needs most.
     let shown = if subject.is_empty() {
         &call.arguments
     } else {
         &subject
     };
-    format!("Call: {} {}", call.name, abridge(shown, 1_000))
+    format!("Call: {} {}", call.name, truncate_middle(shown, 1_000))
 }

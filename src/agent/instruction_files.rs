@@ -23,15 +23,15 @@ impl InstructionFiles {
     /// Returns the instructions for the call's `file_path` that the model has not had yet.
     pub fn take_for(&self, call: &Call, catalog: &Catalog) -> Option<String> {
         let env = catalog.env();
-        let path = env.path(call.arguments["file_path"].as_str()?, &env.cwd);
-        let mut trust_checker = catalog.settings.vetter();
+        let path = env.absolute_path(call.arguments["file_path"].as_str()?, &env.cwd);
+        let mut trust_checker = catalog.settings.trust_checker();
         let mut given = self.given.locked();
         let mut sections = Vec::new();
         for entry in catalog.instructions.usable() {
             let instructions = entry.parsed();
             let applies = !instructions.is_always_on()
                 && PathPattern::any_matches(&instructions.apply_to, &path, &env.anchors());
-            if !applies || !given.is_new(&entry.origin) {
+            if !applies || !given.mark_seen(&entry.origin) {
                 continue;
             }
             given.gather(&instructions.body, true, catalog, &mut trust_checker);

@@ -10,7 +10,7 @@ mod wire;
 use std::sync::Arc;
 use std::time::Duration;
 
-use model::{Answer as Reply, Model, call, calls, say};
+use model::{Answer as Reply, MockModel, call, calls, say};
 use serde_json::{Value, json};
 
 use crate::agent::{Engine, Options, Target};
@@ -43,7 +43,7 @@ impl Tool for Faulty {
         ToolKind::Read
     }
 
-    fn check(&self, _: &Value) -> Result<(), ToolResult> {
+    fn validate(&self, _: &Value) -> Result<(), ToolResult> {
         Ok(())
     }
 
@@ -54,7 +54,7 @@ impl Tool for Faulty {
 
 impl Bench {
     /// Starts `lead` on the Messages protocol, which signs every reply.
-    fn start(model: &Model, on_ask: OnAsk) -> Self {
+    fn start(model: &MockModel, on_ask: OnAsk) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap();
         let project = home.join("shop");
@@ -73,15 +73,15 @@ impl Bench {
                 .map(|(name, value)| (name.to_owned(), value))
                 .into(),
             config_home: home.join("config"),
-            data: home.join("data"),
-            cache: home.join("cache"),
-            temp: home.clone(),
+            data_dir: home.join("data"),
+            cache_dir: home.join("cache"),
+            temp_dir: home.clone(),
             cwd: project.clone(),
             flags: Flags {
                 model: Some("anthropic/mock".to_owned()),
                 ..Flags::default()
             },
-            stage: None,
+            scenario: None,
             project,
             home,
         };
@@ -107,7 +107,7 @@ impl Bench {
             if let Some(at) = self.events.iter().position(&fits) {
                 return self.events.drain(..=at).next_back().unwrap();
             }
-            tokio::time::timeout(Duration::from_secs(60), self.run.arrival())
+            tokio::time::timeout(Duration::from_secs(60), self.run.wait_for_events())
                 .await
                 .expect("the event never came");
         }
@@ -134,7 +134,7 @@ impl Bench {
     }
 
     async fn output(&mut self) -> SessionId {
-        self.until(|event| matches!(event.news, News::Output { .. }))
+        self.until(|event| matches!(event.kind, EventKind::Output { .. }))
             .await
             .session
     }
@@ -160,7 +160,7 @@ fn sleeping() -> Reply {
 
 #[tokio::test]
 async fn a_message_sent_during_a_call_follows_its_result_under_the_same_signature() {
-    let model = Model::start();
+    let model = MockModel::start();
     model.script(
         "",
         [
@@ -176,9 +176,13 @@ async fn a_message_sent_during_a_call_follows_its_result_under_the_same_signatur
         answer: Answer::Allow,
     });
     assert_eq!(bench.ending(ROOT).await, Status::Completed);
-    let last = model.last("");
+    let last = model.last_request("");
     assert_eq!(
-        (model.seen("").len(), last.results().len(), last.user()),
+        (
+            model.requests("").len(),
+            last.results().len(),
+            last.user_text()
+        ),
         (2, 1, "FIRST\nAND-ALSO\n".to_owned())
     );
     assert!(last.body["messages"][1]["content"][0]["signature"].is_string());
@@ -187,7 +191,7 @@ async fn a_message_sent_during_a_call_follows_its_result_under_the_same_signatur
 
 #[tokio::test]
 async fn a_message_right_after_cancelling_a_tool_starts_a_turn_whose_history_is_accepted() {
-    let model = Model::start();
+    let model = MockModel::start();
     let both = [
         ("bash", json!({"command": "echo asleep; sleep 9999"})),
         ("list_dir", json!({})),
@@ -202,19 +206,19 @@ async fn a_message_right_after_cancelling_a_tool_starts_a_turn_whose_history_is_
         [Status::Cancelled, Status::Completed]
     );
     assert_eq!(
-        model.last("").results(),
+        model.last_request("").results(),
         [
             "cancelled; it may have run in part",
             "cancelled before it ran"
         ]
     );
-    assert_eq!(model.last("").user(), "FIRST\nSECOND\n");
+    assert_eq!(model.last_request("").user_text(), "FIRST\nSECOND\n");
     assert_eq!(model.violations(), [""; 0]);
 }
 
 #[tokio::test]
 async fn cancelling_a_stuck_child_leaves_its_sibling_and_its_parent() {
-    let model = Model::start();
+    let model = MockModel::start();
     model.script("<<lead>>", [calls(&[task("stuck"), task("quick")])]);
     model.script("<<stuck>>", [sleeping()]);
     model.script("<<quick>>", [say("QUICK-ANSWER")]);
@@ -226,7 +230,7 @@ async fn cancelling_a_stuck_child_leaves_its_sibling_and_its_parent() {
         [Status::Cancelled, Status::Completed]
     );
     assert_eq!(
-        model.last("<<lead>>").results(),
+        model.last_request("<<lead>>").results(),
         [
             "[status: cancelled, session_id: s2]",
             "QUICK-ANSWER\n[status: completed, session_id: s3]"
@@ -236,7 +240,7 @@ async fn cancelling_a_stuck_child_leaves_its_sibling_and_its_parent() {
 
 #[tokio::test]
 async fn cancelling_a_parent_withdraws_the_requests_of_its_children() {
-    let model = Model::start();
+    let model = MockModel::start();
     model.script("<<lead>>", [calls(&[task("stuck")])]);
     model.script("<<stuck>>", [sleeping()]);
     let mut bench = Bench::start(&model, OnAsk::Prompt);
@@ -259,11 +263,14 @@ async fn cancelling_a_parent_withdraws_the_requests_of_its_children() {
 
 #[tokio::test]
 async fn a_tool_that_panics_fails_the_turn_and_the_conversation_goes_on() {
-    let model = Model::start();
+    let model = MockModel::start();
     model.script("", [call("faulty", json!({}))]);
     let mut bench = Bench::start(&model, OnAsk::Allow);
     assert_eq!(bench.ending(ROOT).await, Status::Failed);
     bench.type_in("SECOND");
     assert_eq!(bench.ending(ROOT).await, Status::Completed);
-    assert_eq!(model.last("").results(), ["interrupted, may have run"]);
+    assert_eq!(
+        model.last_request("").results(),
+        ["interrupted, may have run"]
+    );
 }

@@ -28,7 +28,7 @@ use crate::error::{Error, Result};
 use crate::plan::with_prompt;
 use crate::protocol::{Record, ToolCall, UserMessage};
 use crate::run::HookInput;
-use crate::text::{suggest, tagged};
+use crate::text::{suggest, wrap_in_tag};
 
 /// What a user's message asks for.
 enum Intent<'a> {
@@ -91,7 +91,7 @@ pub async fn take_inbox(session: &Session, cancel: &CancellationToken) -> Result
         && let Some(input) = session.inbox().pop()
     {
         match &input {
-            Input::Context(text) => session.tell_model(tagged("context", None, text)),
+            Input::Context(text) => session.tell_model(wrap_in_tag("context", None, text)),
             Input::Task(text) => {
                 add_message(session, text.clone(), text, cancel).await?;
                 wants_reply = true;
@@ -241,7 +241,7 @@ impl<'a> Handler<'a> {
     /// Puts the files that the message mentions, and the skill that matches it, before its text.
     async fn expand_text(&self) -> String {
         let text = self.message.text();
-        let located = Origin::default().holding(text.to_owned());
+        let located = Origin::default().locate(text.to_owned());
         let author = Author::User(self.message);
         let mut paragraphs =
             attachments::attach(&located, &author, &self.catalog, self.session.services());
@@ -295,7 +295,7 @@ impl<'a> Handler<'a> {
             .run(self.session, vec![Input::Task(text)], self.cancel)
             .await;
         self.session
-            .tell_model(tagged("result", None, &result.for_model()));
+            .tell_model(wrap_in_tag("result", None, &result.text_for_model()));
         Ok(())
     }
 
@@ -309,7 +309,7 @@ impl<'a> Handler<'a> {
         };
         let result = calls::run(self.session, &call, Caller::User(self.message), self.cancel).await;
         self.session
-            .tell_model(tagged("result", None, &result.for_model()));
+            .tell_model(wrap_in_tag("result", None, &result.text_for_model()));
     }
 
     /// Records the message, which the model gets after the words `lead_in`.

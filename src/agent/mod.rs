@@ -48,5 +48,5 @@ mod warnings;
 pub use engine::Engine;
 pub use history::History;
 pub use options::{Options, Target};
-pub use preview::{Preview, preview};
-pub use skill_text::unrun;
+pub use preview::{PromptPreview, preview};
+pub use skill_text::preview_skill;

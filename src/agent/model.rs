@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::shared::Shared;
 use crate::error::Result;
 use crate::protocol::{Message, Record, TokenUsage, ToolSpec};
-use crate::provider::{Reply, Request, Role, Scripted, Sink};
+use crate::provider::{ProgressSink, Reply, Request, ScriptedModel, SessionScript};
 use crate::run::Services;
-use crate::text::tokens;
+use crate::text::estimate_tokens;
 
 /// What every request of a session starts with.
 #[derive(Clone, Default)]
@@ -22,17 +22,17 @@ pub struct Model {
     services: Services,
     shared: Arc<Shared>,
     /// The session's part of the script, from its first request on.
-    role: Arc<OnceLock<Mutex<Role>>>,
+    role: Arc<OnceLock<Mutex<SessionScript>>>,
 }
 
 impl Opening {
     /// An estimate of the tokens that the system prompt and the tools take together.
     pub fn tokens(&self) -> u64 {
-        (tokens(&self.system) + self.tool_tokens()) as u64
+        (estimate_tokens(&self.system) + self.tool_tokens()) as u64
     }
 
     pub fn tool_tokens(&self) -> usize {
-        tokens(&serde_json::json!(self.tools).to_string())
+        estimate_tokens(&serde_json::json!(self.tools).to_string())
     }
 }
 
@@ -59,7 +59,7 @@ impl Model {
         if self.is_scripted() {
             return None;
         }
-        self.services.plan.get().model.as_ref().ok()?.facts.window
+        self.services.plan.get().model.as_ref().ok()?.info.window
     }
 
     /// Makes one request, and streams its progress to `sink`. Fails if the agent has no model.
@@ -67,24 +67,24 @@ impl Model {
         &self,
         opening: &Opening,
         history: &[Message],
-        sink: Sink<'_>,
+        sink: ProgressSink<'_>,
     ) -> Result<Reply> {
         let plan = self.services.plan.get();
         if self.is_scripted() {
             let script = self.script()?;
             let role = self
                 .role
-                .get_or_init(|| Mutex::new(script.cast(plan.name())));
+                .get_or_init(|| Mutex::new(script.start_session(plan.name())));
             return Ok(script
-                .play(role, self.services.gate.has_denied(), sink)
+                .next_reply(role, self.services.gate.has_denied(), sink)
                 .await);
         }
         let request = Request {
-            choice: plan.model.as_ref().map_err(Clone::clone)?,
+            model: plan.model.as_ref().map_err(Clone::clone)?,
             system: &opening.system,
             tools: &opening.tools,
             history,
-            patience: self.services.plan.catalog().settings.limits.stream_timeout,
+            idle_timeout: self.services.plan.catalog().settings.limits.stream_timeout,
         };
         Ok(self.shared.gateway.stream(request, sink).await)
     }
@@ -92,7 +92,7 @@ impl Model {
     /// The record of a request's tokens, with their cost if the model's price is known.
     pub fn usage_record(&self, tokens: TokenUsage) -> Record {
         let plan = self.services.plan.get();
-        let price = plan.model.as_ref().ok().and_then(|model| model.facts.price);
+        let price = plan.model.as_ref().ok().and_then(|model| model.info.price);
         Record::Usage {
             tokens,
             cost: price.map(|price| tokens.cost(price)),
@@ -100,14 +100,14 @@ impl Model {
     }
 
     /// The run's script. One that an agent names as its model is read at the first request.
-    fn script(&self) -> Result<&Arc<Scripted>> {
+    fn script(&self) -> Result<&Arc<ScriptedModel>> {
         let named = &self.shared.named_script;
         if let Some(script) = self.shared.forced_script.as_ref().or(named.get()) {
             return Ok(script);
         }
         let model = self.services.plan.get().model.clone()?;
         let env = &self.services.run.library().env;
-        let script = Scripted::read(&env.path(&model.id.id, &env.cwd))?;
+        let script = ScriptedModel::read(&env.absolute_path(&model.id.id, &env.cwd))?;
         Ok(named.get_or_init(|| Arc::new(script)))
     }
 }

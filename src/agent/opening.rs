@@ -13,7 +13,7 @@ use crate::definition::{Severity, Skill, limits};
 use crate::error::{Error, Result};
 use crate::plan::Section;
 use crate::protocol::Record;
-use crate::text::{compact_number, short_digest, tokens};
+use crate::text::{compact_number, estimate_tokens, short_digest};
 
 /// Returns the session's opening, which the first call makes and records.
 ///
@@ -29,13 +29,16 @@ pub async fn open<'s>(
     let plan = session.plan();
     let catalog = session.services().plan.catalog();
     let tools = session.toolbox(cancel).await.specs();
-    let mut prompt = plan.preface(&catalog);
+    let mut prompt = plan.system_prompt(&catalog);
     for diagnostic in &prompt.mentions.diagnostics {
         if diagnostic.severity() > Severity::Note {
             log.warn_once(diagnostic.message.clone());
         }
     }
-    session.services().trust.report_untrusted(&prompt.vetted);
+    session
+        .services()
+        .trust
+        .report_untrusted(&prompt.trust_checks);
 
     let fingerprint = fingerprint(&prompt.sections, &prompt.preloaded, &catalog);
     for skill in &prompt.preloaded {
@@ -44,7 +47,7 @@ pub async fn open<'s>(
                 origin: skill.origin.path.display().to_string(),
                 text,
             }),
-            Err(error) => log.warn(error.in_full()),
+            Err(error) => log.warn(error.message_with_hint()),
         }
     }
     let opening = Opening {
@@ -70,19 +73,19 @@ pub async fn open<'s>(
 /// Fails, naming the largest parts, if the opening leaves too little of the model's window.
 fn ensure_fits(opening: &Opening, sections: &[Section], window: u64) -> Result<()> {
     let size = opening.tokens();
-    if size <= window * limits::OPENING_SHARE / 100 {
+    if size <= window * limits::MAX_PROMPT_PERCENT / 100 {
         return Ok(());
     }
     let mut parts = vec![(opening.tool_tokens(), "the tools")];
     for section in sections {
-        parts.push((tokens(&section.text), &section.origin));
+        parts.push((estimate_tokens(&section.text), &section.origin));
     }
     parts.sort_unstable_by_key(|part| Reverse(*part));
     let mut largest = Vec::new();
     for (size, name) in parts.into_iter().take(3) {
         largest.push(format!("{name} ({})", compact_number(size as u64)));
     }
-    let share = limits::OPENING_SHARE;
+    let share = limits::MAX_PROMPT_PERCENT;
     let message = format!(
         "the prompt and tools take {size} tokens, more than {share}% of the model's window of \
          {window}"

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::definition::Agent;
-use crate::provider::Scripted;
+use crate::provider::ScriptedModel;
 use crate::run::{Grants, OnAsk};
 
 /// The agent that a run's root session runs.
@@ -30,10 +30,10 @@ pub struct Options {
     /// What the root is told before its first message.
     pub context: Option<String>,
     /// Whether the goal was written by a model, so that commands and mentions in it do not count.
-    pub by_model: bool,
+    pub is_goal_from_model: bool,
     pub grants: Grants,
     /// A scripted model that takes the place of every agent's own.
-    pub script: Option<Arc<Scripted>>,
+    pub script: Option<Arc<ScriptedModel>>,
     /// Whether the run is temporary, and so kept out of the data folder.
-    pub is_passing: bool,
+    pub is_temporary: bool,
 }

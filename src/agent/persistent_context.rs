@@ -5,9 +5,9 @@ use super::session::Session;
 use crate::definition::ContextModule;
 use crate::environment::Environment;
 use crate::protocol::{Event, Record};
-use crate::store::journal::{self, Stored};
+use crate::store::journal::{self, StoredRun};
 use crate::sync::blocking;
-use crate::text::{abridge, tagged};
+use crate::text::{truncate_middle, wrap_in_tag};
 
 /// How many of the project's latest runs are searched for a session of the agent.
 const SEARCHED_RUNS: usize = 50;
@@ -32,10 +32,10 @@ pub async fn recall(session: &Session) {
         .window()
         .map_or(DEFAULT_BYTES, |tokens| tokens as usize);
     let transcript = history.transcript(2_000);
-    session.tell_model(tagged(
+    session.tell_model(wrap_in_tag(
         "earlier_session",
         None,
-        &abridge(&transcript, max_bytes),
+        &truncate_middle(&transcript, max_bytes),
     ));
     session
         .log()
@@ -50,7 +50,7 @@ fn last_session(agent: &str, current_run: &str, env: &Environment) -> Option<(St
     };
     let run_ids = journal::list(env).into_iter().map(|run| run.header.run_id);
     for run_id in run_ids.filter(|id| id != current_run).take(SEARCHED_RUNS) {
-        if let Ok(stored) = Stored::read(&journal::runs_folder(env).join(&run_id))
+        if let Ok(stored) = StoredRun::read(&journal::runs_folder(env).join(&run_id))
             && let Some(start) = stored.events.iter().rfind(starts_agent)
         {
             return Some((run_id, History::of(stored.records(start.session))));

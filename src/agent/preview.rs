@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::skill_text::unrun;
+use super::skill_text::preview_skill;
 use super::toolbox::Toolbox;
 use crate::catalog::Catalog;
 use crate::definition::Diagnostic;
@@ -17,7 +17,7 @@ use crate::plan::{Plan, Section};
 use crate::protocol::{Message, ToolSpec};
 use crate::provider::Request;
 
-pub struct Preview {
+pub struct PromptPreview {
     /// The parts of the system prompt, each with its source.
     pub sections: Vec<Section>,
     pub tools: Vec<ToolSpec>,
@@ -26,15 +26,16 @@ pub struct Preview {
     /// Problems with the files that the prompt mentions.
     pub diagnostics: Vec<Diagnostic>,
     /// The files whose change would change the preview.
-    pub sought: Vec<PathBuf>,
+    pub dependencies: Vec<PathBuf>,
 }
 
-pub fn preview(plan: &Plan, catalog: &Catalog) -> Preview {
-    let mut prompt = plan.preface(catalog);
+pub fn preview(plan: &Plan, catalog: &Catalog) -> PromptPreview {
+    let mut prompt = plan.system_prompt(catalog);
     for skill in &prompt.preloaded {
         prompt.sections.push(Section {
             origin: skill.origin.path.display().to_string(),
-            text: unrun(skill, "", catalog).unwrap_or_else(|error| error.in_full()),
+            text: preview_skill(skill, "", catalog)
+                .unwrap_or_else(|error| error.message_with_hint()),
         });
     }
     let mut tools = Toolbox::without_servers(plan, catalog, &[]).specs();
@@ -48,16 +49,16 @@ pub fn preview(plan: &Plan, catalog: &Catalog) -> Preview {
             parameters: json!({"type": "object"}),
         });
     }
-    Preview {
+    PromptPreview {
         sections: prompt.sections,
         tools,
         unlisted_skills: prompt.unlisted,
         diagnostics: prompt.mentions.diagnostics,
-        sought: prompt.mentions.sought,
+        dependencies: prompt.mentions.probed_paths,
     }
 }
 
-impl Preview {
+impl PromptPreview {
     /// The whole system prompt.
     pub fn system(&self) -> String {
         join_sections(&self.sections)
@@ -67,15 +68,15 @@ impl Preview {
     pub fn body(&self, plan: &Plan) -> Result<Value> {
         let model = plan.model.as_ref().map_err(Clone::clone)?;
         let request = Request {
-            choice: model,
+            model,
             system: &self.system(),
             tools: &self.tools,
             history: &[Message::User("[your message]".to_owned())],
-            patience: Duration::ZERO,
+            idle_timeout: Duration::ZERO,
         };
         let mut body = request.body();
         // The model is shown as it was written, since a variable in its name may be private.
-        let (_provider, shown) = model.shown.split_once('/').unwrap_or_default();
+        let (_provider, shown) = model.display_name.split_once('/').unwrap_or_default();
         body["model"] = shown.into();
         Ok(body)
     }

@@ -7,8 +7,10 @@ use super::history::History;
 use super::model::Opening;
 use super::session::{Session, TurnOutcome};
 use super::skills;
-use crate::protocol::{CallId, Event, Finished, Record, SessionId, Status, ToolCall, ToolResult};
-use crate::store::journal::Stored;
+use crate::protocol::{
+    CallId, Event, Record, SessionId, Status, ToolCall, ToolCallOutcome, ToolResult,
+};
+use crate::store::journal::StoredRun;
 
 /// Gives a session its history, its opening and its skills back, if the journal knows it.
 pub fn restore(session: &Session) {
@@ -90,7 +92,7 @@ fn interrupted() -> ToolResult {
 fn answer(session: &Session, call: ToolCall, id: Option<CallId>, result: ToolResult) {
     let id = id.unwrap_or_else(|| session.run().events().new_call_id(Some(&call.id)));
     let provider_id = Some(call.id).filter(|given| given != id.as_str());
-    let mut outcome = Finished::new(id, provider_id, call.name);
+    let mut outcome = ToolCallOutcome::new(id, provider_id, call.name);
     outcome.result = result;
     session.record(Record::ToolResult(outcome));
 }
@@ -118,7 +120,7 @@ fn child_of_call(
     parent: SessionId,
     events: &[Event],
 ) -> Option<SessionId> {
-    let arguments = call.parsed().unwrap_or_default();
+    let arguments = call.parse_arguments().unwrap_or_default();
     let continued = arguments["session_id"].as_str().and_then(parse_session_id);
     let mut of_children = events.iter().filter(|event| event.parent == Some(parent));
     let event = of_children.rfind(|event| match event.record() {
@@ -130,7 +132,7 @@ fn child_of_call(
 }
 
 /// The result that a child of a killed run had come to.
-fn stored_child_result(stored: &Stored, child: SessionId) -> ToolResult {
+fn stored_child_result(stored: &StoredRun, child: SessionId) -> ToolResult {
     let history = History::of(stored.records(child));
     let (status, error) = match stored.records(child).last() {
         Some(Record::TurnEnded { status, error }) => (*status, error.clone()),

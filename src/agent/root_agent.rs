@@ -9,21 +9,21 @@ use crate::catalog::{Catalog, Entry};
 use crate::definition::{Agent, Prompt};
 use crate::error::{Error, Result};
 use crate::plan::{Plan, with_prompt};
-use crate::protocol::{Identity, ROOT, Record, UserMessage};
+use crate::protocol::{ROOT, Record, SessionInfo, UserMessage};
 use crate::run::SessionPlan;
-use crate::store::journal::Stored;
+use crate::store::journal::StoredRun;
 
 /// Returns the root session's plan, and the first message in the form in which it is delivered.
 pub fn resolve(
     options: &Options,
     message: &UserMessage,
-    resumed: Option<&Stored>,
+    resumed: Option<&StoredRun>,
     catalog: &Arc<Catalog>,
 ) -> Result<(SessionPlan, Input)> {
     let earlier = resumed.and_then(root_identity);
     let mut agent = find_target(&options.target, earlier, catalog)?;
     let mut input = Input::User(message.clone());
-    if options.by_model {
+    if options.is_goal_from_model {
         input = Input::Task(message.text().to_owned());
     } else if resumed.is_none()
         && let Some((name, _)) = slash_command(message.text())
@@ -62,7 +62,7 @@ fn agent_for_prompt(
 /// `earlier` describes the agent of the run that is being resumed.
 fn find_target(
     target: &Target,
-    earlier: Option<&Identity>,
+    earlier: Option<&SessionInfo>,
     catalog: &Catalog,
 ) -> Result<Option<Arc<Agent>>> {
     let earlier = earlier.filter(|earlier| !earlier.is_profile);
@@ -91,7 +91,7 @@ fn find_target(
 /// Finds the agent of a stored run: by its file, or else by its name.
 ///
 /// Returns `None` if that file is a profile, as it is for a prompt file that ran on the profile.
-fn find_again<'a>(earlier: &Identity, catalog: &'a Catalog) -> Result<Option<&'a Entry<Agent>>> {
+fn find_again<'a>(earlier: &SessionInfo, catalog: &'a Catalog) -> Result<Option<&'a Entry<Agent>>> {
     for entry in catalog.agents.candidates(&earlier.agent) {
         if *entry.origin.path == earlier.path {
             return Ok(Some(entry));
@@ -113,7 +113,7 @@ fn enabled_agent(entry: &Entry<Agent>) -> Result<Arc<Agent>> {
     Ok(agent.clone())
 }
 
-fn root_identity(stored: &Stored) -> Option<&Identity> {
+fn root_identity(stored: &StoredRun) -> Option<&SessionInfo> {
     stored.records(ROOT).find_map(|record| match record {
         Record::SessionStarted(identity) => Some(identity),
         _ => None,

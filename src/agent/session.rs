@@ -21,7 +21,7 @@ use super::shared::Shared;
 use super::toolbox::{LazyToolbox, Toolbox};
 use crate::definition::HookModule;
 use crate::plan::Plan;
-use crate::protocol::{CallId, Identity, ROOT, Record, SessionId, Status};
+use crate::protocol::{CallId, ROOT, Record, SessionId, SessionInfo, Status};
 use crate::run::{Gate, RunContext, Services, SessionLog, SessionPlan};
 use crate::sync::Locked;
 
@@ -274,12 +274,12 @@ impl Session {
     fn record_start(&self, call: Option<CallId>) {
         let plan = self.plan();
         let model = match &plan.model {
-            Ok(model) if self.shared.forced_script.is_none() => Some(model.shown.clone()),
+            Ok(model) if self.shared.forced_script.is_none() => Some(model.display_name.clone()),
             _ => None,
         };
         // An Amplifier agent that lists its hook modules shows progress only if it asks to.
         let lists_hook_modules = plan.agent.hook_modules.is_some() && !plan.is_profile;
-        self.record(Record::SessionStarted(Identity {
+        self.record(Record::SessionStarted(SessionInfo {
             agent: plan.name().to_owned(),
             path: plan.agent.origin.path.to_string_lossy().into_owned().into(),
             is_profile: plan.is_profile,

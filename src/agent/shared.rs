@@ -2,19 +2,19 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::provider::{Gateway, Scripted};
-use crate::store::journal::Stored;
+use crate::provider::{Gateway, ScriptedModel};
+use crate::store::journal::StoredRun;
 use crate::tool::{Tool, mcp};
 
 pub struct Shared {
     pub gateway: Arc<Gateway>,
-    pub hub: Arc<mcp::Hub>,
+    pub mcp: Arc<mcp::ConnectionPool>,
     /// The tools that an embedding program added.
     pub added_tools: Vec<Arc<dyn Tool>>,
     /// The scripted model that takes the place of every agent's own.
-    pub forced_script: Option<Arc<Scripted>>,
+    pub forced_script: Option<Arc<ScriptedModel>>,
     /// The script that an agent names as its model, once it has been read.
-    pub named_script: OnceLock<Arc<Scripted>>,
+    pub named_script: OnceLock<Arc<ScriptedModel>>,
     /// The journal of the run that this one continues.
-    pub resumed: Option<Stored>,
+    pub resumed: Option<StoredRun>,
 }

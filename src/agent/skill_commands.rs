@@ -14,8 +14,8 @@ use crate::policy::Call;
 use crate::process::Job;
 use crate::protocol::{CallOrigin, ToolResult};
 use crate::run::GateRequest;
-use crate::text::{one_line, tagged};
-use crate::tool::run_line;
+use crate::text::{one_line, wrap_in_tag};
+use crate::tool::run_command;
 
 /// The only variables that such a command inherits.
 const INHERITED_VARIABLES: &[&str] = &[
@@ -52,7 +52,9 @@ pub async fn run(
         let job = job(session, &line, variables).map_err(ToolResult::error)?;
         let context = executor.context(permit.id(), permit.call(), permit.verdict(), cancel);
         active.mark_ran(None);
-        let result = cancel.run_until_cancelled(run_line(&job, &context)).await;
+        let result = cancel
+            .run_until_cancelled(run_command(&job, &context))
+            .await;
         result.ok_or_else(|| ToolResult::error("cancelled"))
     };
     let result = work.await;
@@ -61,7 +63,7 @@ pub async fn run(
         let cause = one_line(&format!("{} {}", result.summary, result.output), 300);
         return format!("[`{command}` failed: {cause}]");
     }
-    tagged("shell-output", None, &result.output)
+    wrap_in_tag("shell-output", None, &result.output)
 }
 
 /// Writes out the variables whose values need no quoting, since rules cannot judge a variable.
@@ -80,21 +82,17 @@ fn fill_variables(command: &str, variables: &[(&str, String)]) -> String {
 fn job(session: &Session, line: &str, variables: &[(&str, String)]) -> std::io::Result<Job> {
     let mut shell = session.executor().shell()?;
     shell
-        .variables
+        .env
         .retain(|name, _| INHERITED_VARIABLES.contains(&name.as_str()));
     for (name, value) in variables {
         if *name == "SKILL_DIR" || line.contains(name) {
-            shell.variables.insert((*name).to_owned(), value.clone());
+            shell.env.insert((*name).to_owned(), value.clone());
         }
     }
-    let mut job = Job::shell(
-        line,
-        session.run().library().env.workspace(),
-        shell.variables,
-    );
+    let mut job = Job::shell(line, session.run().library().env.workspace(), shell.env);
     job.timeout = limits::SKILL_COMMAND_TIMEOUT;
-    job.jail = shell.jail;
+    job.sandbox = shell.sandbox;
     // The mark would be one more variable in an environment that is documented as bare.
-    job.marked = false;
+    job.sets_marker = false;
     Ok(job)
 }

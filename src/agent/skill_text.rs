@@ -6,7 +6,7 @@ use crate::catalog::{Catalog, Entry};
 use crate::definition::Skill;
 use crate::dialect::{Arguments, Piece, skill_pieces};
 use crate::error::Result;
-use crate::text::tagged;
+use crate::text::wrap_in_tag;
 
 /// A skill, and the folder in which commands and tools find its files.
 pub struct SkillText<'a> {
@@ -25,7 +25,7 @@ impl<'a> SkillText<'a> {
     /// The variables that the body and its commands may use.
     pub fn variables(&self) -> Vec<(&'static str, String)> {
         let plugin_root = match &self.entry.collection {
-            Some(collection) => collection.folder.display().to_string(),
+            Some(collection) => collection.dir.display().to_string(),
             None => "${CLAUDE_PLUGIN_ROOT}".to_owned(),
         };
         vec![
@@ -48,14 +48,14 @@ impl<'a> SkillText<'a> {
     /// Labels a finished body with the skill's name and folder.
     pub fn wrap(&self, body: &str) -> String {
         let text = format!("skill_directory: {}\n\n{body}", self.folder);
-        tagged("skill", Some(("name", &self.entry.name)), &text)
+        wrap_in_tag("skill", Some(("name", &self.entry.name)), &text)
     }
 }
 
 /// Returns a skill's text with a placeholder for the output of each command. Nothing runs.
-pub fn unrun(entry: &Entry<Skill>, arguments: &str, catalog: &Catalog) -> Result<String> {
+pub fn preview_skill(entry: &Entry<Skill>, arguments: &str, catalog: &Catalog) -> Result<String> {
     let (_, body) = catalog.open_skill(entry)?;
-    let skill_text = SkillText::new(entry, entry.origin.folder());
+    let skill_text = SkillText::new(entry, entry.origin.dir());
     let mut text = String::new();
     for piece in skill_text.pieces(&body.value, arguments) {
         match piece {

@@ -15,8 +15,8 @@ use crate::error::{Error, Result};
 use crate::plan::fork_agent;
 use crate::protocol::{CallOrigin, ToolResult};
 use crate::run::{Permit, RightsReview};
-use crate::text::{abridge, count, one_line, suggest};
-use crate::tool::parse;
+use crate::text::{one_line, pluralize, suggest, truncate_middle};
+use crate::tool::parse_arguments;
 use crate::{dialect, disk};
 
 const MAX_SEARCH_RESULTS: usize = 20;
@@ -36,7 +36,7 @@ pub async fn run(
     is_by_user: bool,
     cancel: &CancellationToken,
 ) -> Result<ToolResult, ToolResult> {
-    let request: LoadSkillArguments = parse(&permit.call().arguments)?;
+    let request: LoadSkillArguments = parse_arguments(&permit.call().arguments)?;
     let call = SkillCall {
         session,
         permit,
@@ -160,5 +160,6 @@ fn list(skills: &[&Entry<Skill>]) -> ToolResult {
         ));
     }
     let text = lines.join("\n");
-    ToolResult::new(abridge(&text, limits::RESULT_BYTES)).with_summary(count(skills.len(), "skill"))
+    ToolResult::new(truncate_middle(&text, limits::RESULT_BYTES))
+        .with_summary(pluralize(skills.len(), "skill"))
 }

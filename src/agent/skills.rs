@@ -17,11 +17,11 @@ use crate::definition::{Action, Builtin, Hook, Origin, Rule, Skill, Source, Trus
 use crate::dialect::Piece;
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::plan::vet_skill_approvals;
+use crate::plan::trusted_skill_approvals;
 use crate::policy::Call;
 use crate::protocol::{CallOrigin, Record, ToolResult};
 use crate::run::{GateRequest, Permit, RightsReview};
-use crate::trust::{Vetted, Vetter};
+use crate::trust::{TrustCheck, TrustChecker};
 
 /// Why a skill may be loaded. Unless the user or the agent's author chose it, that takes a permit.
 pub enum Reason<'a> {
@@ -43,7 +43,7 @@ struct TrustedParts {
     hooks: Vec<Hook>,
     rules: Vec<Rule>,
     /// Everything that needed trust, whether or not it has it.
-    checked: Vec<Vetted>,
+    checked: Vec<TrustCheck>,
 }
 
 /// Loads a skill, and returns its text for the model.
@@ -180,7 +180,7 @@ pub fn restore(session: &Session, name: &str) {
     session
         .gate()
         .allow_reading(disk::resolve(&folder(session, entry)));
-    let hooks = trusted_hooks(skill, &mut catalog.settings.vetter());
+    let hooks = trusted_hooks(skill, &mut catalog.settings.trust_checker());
     session.services().hooks.add_skill_hooks(hooks);
 }
 
@@ -188,7 +188,7 @@ pub fn restore(session: &Session, name: &str) {
 pub fn folder(session: &Session, entry: &Entry<Skill>) -> PathBuf {
     match entry.source {
         Source::Bundled => session.run().folder().join("skills").join(&entry.name),
-        _ => entry.origin.folder().to_owned(),
+        _ => entry.origin.dir().to_owned(),
     }
 }
 
@@ -197,7 +197,7 @@ fn unpack_if_bundled(entry: &Entry<Skill>, target: &Path) -> Result<()> {
     if entry.source != Source::Bundled {
         return Ok(());
     }
-    let source = entry.origin.folder();
+    let source = entry.origin.dir();
     for file in disk::files_under(source, usize::MAX) {
         let contents = disk::read_bytes(&file, u64::MAX).map_err(Error::io("read", &file))?;
         let relative = file.strip_prefix(source).unwrap_or(&file);
@@ -209,35 +209,35 @@ fn unpack_if_bundled(entry: &Entry<Skill>, target: &Path) -> Result<()> {
 impl TrustedParts {
     /// `body` is the origin of the first line of the text that `pieces` come from.
     fn of(skill: &Skill, pieces: &[Piece], body: &Origin, catalog: &Catalog) -> Self {
-        let mut checker = catalog.settings.vetter();
+        let mut checker = catalog.settings.trust_checker();
         let mut may_run = Vec::new();
         for piece in pieces {
             may_run.push(match piece {
                 Piece::Text(_) => false,
                 Piece::Command(command, line) => {
-                    let origin = body.at(body.line + line);
-                    checker.admits_command(TrustKind::SkillCommand, command, command, &origin)
+                    let origin = body.at_line(body.line + line);
+                    checker.is_command_trusted(TrustKind::SkillCommand, command, command, &origin)
                 }
             });
         }
         Self {
             may_run,
             hooks: trusted_hooks(skill, &mut checker),
-            rules: vet_skill_approvals(skill, &mut checker),
-            checked: checker.seen,
+            rules: trusted_skill_approvals(skill, &mut checker),
+            checked: checker.checks,
         }
     }
 }
 
 /// The hooks that loading adds. An auto-loaded skill's are in the plan, and a fork's in its child's.
-fn trusted_hooks(skill: &Skill, checker: &mut Vetter) -> Vec<Hook> {
+fn trusted_hooks(skill: &Skill, checker: &mut TrustChecker) -> Vec<Hook> {
     if skill.auto_load || skill.fork {
         return Vec::new();
     }
     skill
         .hooks
         .iter()
-        .filter(|hook| checker.admits_hook(hook))
+        .filter(|hook| checker.is_hook_trusted(hook))
         .cloned()
         .collect()
 }

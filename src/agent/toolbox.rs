@@ -52,7 +52,7 @@ impl Toolbox {
             toolbox.add_external(tool.spec().name, tool.clone(), plan);
         }
         for custom in &plan.custom_tools {
-            let tool = Arc::new(tool::Command(custom.clone()));
+            let tool = Arc::new(tool::CommandTool(custom.clone()));
             toolbox.add_external(tool.spec().name, tool, plan);
         }
         toolbox
@@ -83,7 +83,7 @@ impl Toolbox {
         if !plan.policy.tools.contains(&name) || self.find(&spec.name).is_some() {
             return;
         }
-        spec.parameters = tool::portable(&spec.parameters);
+        spec.parameters = tool::portable_schema(&spec.parameters);
         self.tools.push(OfferedTool {
             name,
             kind: tool.kind(),
@@ -143,7 +143,7 @@ impl LazyToolbox {
         let mut toolbox = Toolbox::without_servers(&plan, &catalog, &shared.added_tools);
         if !plan.servers.is_empty() {
             let Some(tools) = cancel
-                .run_until_cancelled(server_tools(services, &shared.hub))
+                .run_until_cancelled(server_tools(services, &shared.mcp))
                 .await
             else {
                 return Arc::new(toolbox);
@@ -157,7 +157,10 @@ impl LazyToolbox {
 }
 
 /// Starts a session's MCP servers side by side, and returns their tools with their full names.
-async fn server_tools(services: &Services, hub: &mcp::Hub) -> Vec<(String, Arc<dyn Tool>)> {
+async fn server_tools(
+    services: &Services,
+    hub: &mcp::ConnectionPool,
+) -> Vec<(String, Arc<dyn Tool>)> {
     let log = &services.log;
     log.waiting("starting MCP servers", None);
     let settings = services.plan.catalog().settings.clone();
@@ -169,7 +172,7 @@ async fn server_tools(services: &Services, hub: &mcp::Hub) -> Vec<(String, Arc<d
     let mut tools = Vec::new();
     let listings = connections
         .iter()
-        .map(|connection| connection.tools(mcp::START_WAIT));
+        .map(|connection| connection.tools(mcp::STARTUP_WAIT));
     for listing in join_all(listings).await {
         match listing {
             Ok(listed) => tools.extend(listed),
@@ -177,7 +180,7 @@ async fn server_tools(services: &Services, hub: &mcp::Hub) -> Vec<(String, Arc<d
         }
     }
     for connection in &connections {
-        if let Some(warning) = connection.noise() {
+        if let Some(warning) = connection.stray_output_warning() {
             log.warn_once(warning);
         }
     }

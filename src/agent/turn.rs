@@ -16,7 +16,7 @@ use super::{compaction, messages, opening, persistent_context, resume, warnings}
 use crate::definition::{LoopModule, Trigger};
 use crate::error::{Error, Result};
 use crate::protocol::{AssistantMessage, ROOT, Record, Status, ToolCall};
-use crate::provider::{Progress, Stop};
+use crate::provider::{Progress, StopReason};
 use crate::run::HookInput;
 
 /// How many times in a row the same call may fail before the turn does.
@@ -50,7 +50,7 @@ pub fn run(session: Arc<Session>, cancel: CancellationToken) -> BoxFuture<'stati
         };
         let (status, error) = match turn.run_with_timeout().await {
             Ok(status) => (status, None),
-            Err(error) => (Status::Failed, Some(error.in_full())),
+            Err(error) => (Status::Failed, Some(error.message_with_hint())),
         };
         let outcome = TurnOutcome {
             status,
@@ -136,7 +136,7 @@ impl Turn<'_> {
     }
 
     /// Makes one model call. Returns `None` if it is cancelled; the text so far is kept.
-    async fn call_model(&mut self) -> Result<Option<(AssistantMessage, Stop)>> {
+    async fn call_model(&mut self) -> Result<Option<(AssistantMessage, StopReason)>> {
         let session = self.session;
         self.cancel
             .run_until_cancelled(session.services().slot.acquire())
@@ -177,11 +177,11 @@ impl Turn<'_> {
             return Ok(None);
         };
         let reply = reply?;
-        self.record_reply(&reply.said);
+        self.record_reply(&reply.message);
         if let Some(tokens) = reply.tokens {
             session.record(session.model().usage_record(tokens));
         }
-        Ok(Some((reply.said, reply.stop)))
+        Ok(Some((reply.message, reply.stop)))
     }
 
     fn record_reply(&mut self, reply: &AssistantMessage) {
@@ -194,22 +194,22 @@ impl Turn<'_> {
     }
 
     /// Acts on a reply, and returns whether the model is to be called again.
-    async fn handle_reply(&mut self, reply: &AssistantMessage, stop: Stop) -> Result<bool> {
+    async fn handle_reply(&mut self, reply: &AssistantMessage, stop: StopReason) -> Result<bool> {
         let was_compacted = self.has_overflowed;
-        self.has_overflowed = matches!(stop, Stop::Overflow(_));
+        self.has_overflowed = matches!(stop, StopReason::Overflow(_));
         match stop {
-            Stop::Done if reply.calls.is_empty() => return Ok(self.handle_final_reply()),
-            Stop::Done => self.run_calls(&reply.calls).await?,
-            Stop::Overflow(cause) if was_compacted => {
+            StopReason::Done if reply.calls.is_empty() => return Ok(self.handle_final_reply()),
+            StopReason::Done => self.run_calls(&reply.calls).await?,
+            StopReason::Overflow(cause) if was_compacted => {
                 return Err(Error::new(cause).hint("it does not fit even after compacting"));
             }
-            Stop::Overflow(_) => compaction::compact(self.session, self.cancel).await,
-            Stop::Length => {
+            StopReason::Overflow(_) => compaction::compact(self.session, self.cancel).await,
+            StopReason::Length => {
                 let message = "the reply was cut at the limit on output, and none of its calls ran";
                 return Err(Error::new(message).hint("raise `max_tokens`, or ask for less at once"));
             }
-            Stop::Refused => return Err(Error::new("the model refused to go on")),
-            Stop::Failed(cause) => return Err(Error::new(cause)),
+            StopReason::Refused => return Err(Error::new("the model refused to go on")),
+            StopReason::Failed(cause) => return Err(Error::new(cause)),
         }
         Ok(true)
     }

@@ -54,7 +54,7 @@ pub fn warn_of_findings(findings: &[Diagnostic], catalog: &Catalog, log: &Sessio
 }
 
 fn warn_of(finding: &Diagnostic, catalog: &Catalog, log: &SessionLog) {
-    let file = catalog.env().show(&finding.path);
+    let file = catalog.env().display_path(&finding.path);
     let Diagnostic {
         line,
         message,

@@ -95,7 +95,7 @@ impl AgentSpec {
         }
         Ok(Agent {
             name: self.name.clone(),
-            instruction: origin.holding(self.instruction.clone()),
+            instruction: origin.locate(self.instruction.clone()),
             ..parsed.value
         })
     }

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Catalog, Event};
 use crate::agent::{Options, Target};
 use crate::error::{Error, Result};
-use crate::protocol::{self, Answer, Request, RequestKind, UserMessage};
+use crate::protocol::{self, Answer, ApprovalRequest, RequestKind, UserMessage};
 use crate::run::{OnAsk, RunResult};
 
 type Listener = Box<dyn FnMut(&Event) + Send>;
@@ -112,7 +112,7 @@ pub async fn run_subagent(
     let timeout = options.timeout;
     let task = tokio::spawn(async move {
         let result = run.finish(timeout, &cancel, on_event, &ask).await;
-        engine.hub.close().await;
+        engine.mcp.close().await;
         result
     });
     task.await.map_err(Error::new)
@@ -178,7 +178,7 @@ fn folder_in_project(folder: &Path, project: &Path) -> Result<PathBuf> {
 
 /// Passes a request to the caller's approver. That can only say yes or no, so a question goes
 /// unanswered.
-fn answer(request: Request, approver: Option<&Approver>) -> BoxFuture<'static, Answer> {
+fn answer(request: ApprovalRequest, approver: Option<&Approver>) -> BoxFuture<'static, Answer> {
     let approve = match approver {
         Some(approve) if request.kind != RequestKind::Question => approve,
         _ => return Box::pin(async { Answer::Nobody }),

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::definition::ToolKind;
 use crate::protocol::{ToolResult, ToolSpec};
-use crate::tool::{self, Context, Work, check_arguments};
+use crate::tool::{self, Context, Work, validate_arguments};
 
 /// The future that [`Tool::call`] returns. It is dropped if the run is cancelled.
 pub type ToolFuture<'a> = Pin<Box<dyn Future<Output = ToolResult> + Send + 'a>>;
@@ -78,8 +78,8 @@ impl tool::Tool for Adapter {
         self.0.kind()
     }
 
-    fn check(&self, arguments: &Value) -> Result<(), ToolResult> {
-        check_arguments(&self.0.parameters(), arguments)
+    fn validate(&self, arguments: &Value) -> Result<(), ToolResult> {
+        validate_arguments(&self.0.parameters(), arguments)
     }
 
     fn prepare(&self, arguments: Value, _: Context) -> Result<Work, ToolResult> {

@@ -77,7 +77,7 @@ pub fn copy(listing: &Listing, scope: Scope, env: &Environment) -> Result<PathBu
 
 /// Copies a skill's whole folder into `skills_dir`, and returns the path of the new `SKILL.md`.
 fn copy_skill(skill: &Listing, skills_dir: &Path) -> Result<PathBuf> {
-    let source_dir = skill.origin.folder();
+    let source_dir = skill.origin.dir();
     let target_dir = skills_dir.join(source_dir.file_name().unwrap_or_default());
     let files = disk::files_under(source_dir, MAX_SKILL_FILES);
 

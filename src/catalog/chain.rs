@@ -14,7 +14,7 @@ use crate::definition::{
     Code, Diagnostic, Located, Origin, Owner, Profile, Source, TrustKind, limits,
 };
 use crate::error::Result;
-use crate::trust::{Rights, Vetter};
+use crate::trust::{Rights, TrustChecker};
 use crate::{dialect, disk};
 
 /// The bundled profile that is active when none is selected.
@@ -31,7 +31,7 @@ pub struct Chain {
     /// The trusted git sources that links name.
     pub sources: Vec<GitSource>,
     /// An error for each link that could not be followed. With any, the profile does not run.
-    pub gaps: Vec<Diagnostic>,
+    pub errors: Vec<Diagnostic>,
     /// A note for each link where bundled content substitutes for a missing collection.
     pub notes: Vec<Diagnostic>,
 }
@@ -39,7 +39,7 @@ pub struct Chain {
 impl Chain {
     /// Fails if any link could not be followed.
     pub fn ensure_valid(&self) -> Result<()> {
-        match self.gaps.first() {
+        match self.errors.first() {
             Some(error) => Err(error.into()),
             None => Ok(()),
         }
@@ -47,18 +47,18 @@ impl Chain {
 
     /// Returns the chain of the selected profile, or of the default one if no profile is selected
     /// or the selection is not trusted.
-    pub(super) fn active(catalog: &Catalog, checker: &mut Vetter) -> Self {
+    pub(super) fn active(catalog: &Catalog, checker: &mut TrustChecker) -> Self {
         if let Some(name) = &catalog.settings.profile {
             let chain = Self::from_name(name, catalog, checker);
-            if !chain.layers.is_empty() || !chain.gaps.is_empty() {
+            if !chain.layers.is_empty() || !chain.errors.is_empty() {
                 return chain;
             }
         }
-        let default = Origin::default().holding(format!("{BUNDLED_NAME}:{DEFAULT_PROFILE}"));
+        let default = Origin::default().locate(format!("{BUNDLED_NAME}:{DEFAULT_PROFILE}"));
         Self::from_name(&default, catalog, checker)
     }
 
-    pub(super) fn from_name(name: &Link, catalog: &Catalog, checker: &mut Vetter) -> Self {
+    pub(super) fn from_name(name: &Link, catalog: &Catalog, checker: &mut TrustChecker) -> Self {
         let mut walk = Walk::new(catalog, checker);
         walk.follow(name);
         walk.chain
@@ -67,7 +67,7 @@ impl Chain {
     pub(super) fn from_profile(
         profile: &Arc<Profile>,
         catalog: &Catalog,
-        checker: &mut Vetter,
+        checker: &mut TrustChecker,
     ) -> Self {
         let mut walk = Walk::new(catalog, checker);
         walk.visit(profile.clone());
@@ -83,14 +83,14 @@ type Resolved = Result<Option<Arc<Profile>>, Diagnostic>;
 /// One depth-first walk over the links.
 struct Walk<'a, 'c> {
     catalog: &'a Catalog,
-    checker: &'a mut Vetter<'c>,
+    checker: &'a mut TrustChecker<'c>,
     chain: Chain,
     /// The profiles whose links are being followed, the outermost first.
     stack: Vec<Arc<Profile>>,
 }
 
 impl<'a, 'c> Walk<'a, 'c> {
-    fn new(catalog: &'a Catalog, checker: &'a mut Vetter<'c>) -> Self {
+    fn new(catalog: &'a Catalog, checker: &'a mut TrustChecker<'c>) -> Self {
         Self {
             catalog,
             checker,
@@ -101,7 +101,7 @@ impl<'a, 'c> Walk<'a, 'c> {
 
     fn follow(&mut self, link: &Link) {
         if let Err(error) = self.try_follow(link) {
-            self.chain.gaps.push(error);
+            self.chain.errors.push(error);
         }
     }
 
@@ -136,7 +136,8 @@ impl<'a, 'c> Walk<'a, 'c> {
             return true;
         }
         let item = format!("profile {}", link.value);
-        self.checker.admits(TrustKind::Setting, item, &link.origin)
+        self.checker
+            .is_trusted(TrustKind::Setting, item, &link.origin)
     }
 
     /// Adds the parents of `profile` to the chain, and then the profile itself.
@@ -155,7 +156,7 @@ impl<'a, 'c> Walk<'a, 'c> {
     fn add_collections_of(&mut self, bundle: &Origin) {
         let limit = match &bundle.owner {
             Owner::Remote(remote) => &remote.checkout,
-            Owner::User | Owner::Project => bundle.folder().parent().unwrap_or(bundle.folder()),
+            Owner::User | Owner::Project => bundle.dir().parent().unwrap_or(bundle.dir()),
         };
         let candidates = [
             Collection::enclosing(bundle, limit),
@@ -167,7 +168,7 @@ impl<'a, 'c> Walk<'a, 'c> {
                 .collections
                 .iter()
                 .chain(&self.chain.collections);
-            if !known.any(|collection| collection.folder == candidate.folder) {
+            if !known.any(|collection| collection.dir == candidate.dir) {
                 self.chain.collections.push(Arc::new(candidate));
             }
         }
@@ -175,7 +176,7 @@ impl<'a, 'c> Walk<'a, 'c> {
 
     fn resolve(&mut self, link: &Link) -> Resolved {
         let target = link.value.trim();
-        if GitSource::is_meant(target) {
+        if GitSource::is_address(target) {
             return self.resolve_git_source(link);
         }
         if !target.starts_with("file://")
@@ -199,7 +200,7 @@ impl<'a, 'c> Walk<'a, 'c> {
             return Ok(None);
         };
         self.chain.sources.push(source.clone());
-        let Some((path, owner)) = source.fetched(self.catalog.env()) else {
+        let Some((path, owner)) = source.locate(self.catalog.env()) else {
             let problem = "ends at a source that is not fetched";
             let hint = "run `greenroom skills update`";
             return Err(self.error(Code::NotInstalled, link, problem, hint));
@@ -215,7 +216,7 @@ impl<'a, 'c> Walk<'a, 'c> {
         let env = self.catalog.env();
         let mut file = PROFILE_SUBDIRS
             .iter()
-            .map(|subdir| env.path(name, &dir.join(subdir)))
+            .map(|subdir| env.absolute_path(name, &dir.join(subdir)))
             .filter(|path| path.starts_with(&dir))
             .find_map(|path| profile_file(&path));
         if file.is_none()
@@ -235,8 +236,8 @@ impl<'a, 'c> Walk<'a, 'c> {
     /// a profile of that name on the stack, or else the bundled substitute.
     fn locate_namespace(&mut self, namespace: &str, link: &Link) -> Option<(PathBuf, Owner)> {
         let collections = [self.chain.collections.as_slice(), &self.catalog.collections].concat();
-        let collection = Collection::named(&collections, namespace);
-        let is_installed = collection.is_some_and(|collection| collection.answers_to(namespace));
+        let collection = Collection::find(&collections, namespace);
+        let is_installed = collection.is_some_and(|collection| collection.has_name(namespace));
         if !is_installed
             && let Some(layer) = self
                 .stack
@@ -244,7 +245,7 @@ impl<'a, 'c> Walk<'a, 'c> {
                 .find(|layer| layer.agent.name == namespace)
         {
             let origin = &layer.agent.origin;
-            return Some((origin.folder().to_owned(), origin.owner.clone()));
+            return Some((origin.dir().to_owned(), origin.owner.clone()));
         }
 
         let collection = collection?;
@@ -256,18 +257,18 @@ impl<'a, 'c> Walk<'a, 'c> {
             let note = Diagnostic::new(Code::NotInstalled, &link.origin, message, INSTALL_HINT);
             self.chain.notes.push(note);
         }
-        Some((collection.folder.clone(), collection.owner.clone()))
+        Some((collection.dir.clone(), collection.owner.clone()))
     }
 
     /// Resolves a path, beside the file that has the link or else in the project.
     fn resolve_path(&mut self, path: &str, link: &Link) -> Resolved {
         let env = self.catalog.env();
-        let bases = [link.origin.folder(), &env.project];
+        let bases = [link.origin.dir(), &env.project];
         let file = bases
             .iter()
-            .find_map(|base| profile_file(&env.path(path, base)));
+            .find_map(|base| profile_file(&env.absolute_path(path, base)));
         if let Some(file) = &file
-            && !self.checker.admits_path(file, &link.origin)
+            && !self.checker.is_path_trusted(file, &link.origin)
         {
             return Ok(None);
         }

@@ -14,7 +14,7 @@ pub struct Change {
     /// The definition's file. It is empty for the settings.
     pub path: Arc<Path>,
     pub name: String,
-    pub verb: ChangeKind,
+    pub kind: ChangeKind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,7 +29,7 @@ impl Change {
         Self {
             path: listing.origin.path.clone(),
             name: listing.name.clone(),
-            verb: kind,
+            kind,
         }
     }
 }
@@ -67,7 +67,7 @@ pub fn between(old: &Catalog, new: &Catalog) -> Vec<Change> {
         changes.push(Change {
             path: Path::new("").into(),
             name: "settings".to_owned(),
-            verb: ChangeKind::Changed,
+            kind: ChangeKind::Changed,
         });
     }
     changes

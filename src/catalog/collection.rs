@@ -23,7 +23,7 @@ const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 pub struct Collection {
     /// The names that refer to the collection. Lists show the first.
     names: Vec<String>,
-    pub folder: PathBuf,
+    pub dir: PathBuf,
     pub source: Source,
     pub owner: Owner,
     /// The dialect of its files, where the kind of collection implies one.
@@ -45,7 +45,7 @@ impl Collection {
     pub fn bundled() -> Self {
         Self {
             names: vec![BUNDLED_NAME.to_owned()],
-            folder: BUNDLED_ROOT.into(),
+            dir: BUNDLED_ROOT.into(),
             source: Source::Bundled,
             owner: Owner::User,
             dialect: Some(Dialect::Greenroom),
@@ -90,7 +90,7 @@ impl Collection {
     /// Returns the folder of a bundle file as a collection, if it has content beside that file.
     /// This covers a bundle whose file is not called `bundle.md`.
     pub fn beside(file: &Origin) -> Option<Self> {
-        let dir = file.folder();
+        let dir = file.dir();
         if !has_bundle_content(dir) {
             return None;
         }
@@ -107,23 +107,23 @@ impl Collection {
 
     /// Returns the bundle that contains `file`, if it is called `name`. This lets a file refer to
     /// its own bundle when that is neither installed nor active.
-    pub fn own(file: &Origin, name: &str) -> Option<Self> {
+    pub fn containing(file: &Origin, name: &str) -> Option<Self> {
         let limit = file.path.ancestors().take(4).last()?;
         let candidates = [Self::enclosing(file, limit), Self::beside(file)];
         let mut bundle = candidates
             .into_iter()
             .flatten()
-            .find(|bundle| bundle.answers_to(name))?;
+            .find(|bundle| bundle.has_name(name))?;
         bundle.is_project = true;
         Some(bundle)
     }
 
     /// Finds the collection called `name`, or the bundled one if that substitutes for it.
-    pub fn named<'a>(collections: &'a [Arc<Self>], name: &str) -> Option<&'a Self> {
+    pub fn find<'a>(collections: &'a [Arc<Self>], name: &str) -> Option<&'a Self> {
         let find = |name: &str| {
             collections
                 .iter()
-                .find(|collection| collection.answers_to(name))
+                .find(|collection| collection.has_name(name))
         };
         match find(name) {
             Some(collection) => Some(collection),
@@ -138,7 +138,7 @@ impl Collection {
     }
 
     /// Returns whether `name` refers to this collection.
-    pub fn answers_to(&self, name: &str) -> bool {
+    pub fn has_name(&self, name: &str) -> bool {
         let key = name_key(name);
         let wanted = strip_package_prefix(&key);
         self.names
@@ -147,7 +147,7 @@ impl Collection {
     }
 
     /// Returns whether its agents and profiles are listed as `collection:name`.
-    pub fn qualifies(&self) -> bool {
+    pub fn prefixes_names(&self) -> bool {
         !self.is_project && self.source != Source::Bundled
     }
 
@@ -161,7 +161,7 @@ impl Collection {
         names.push(strip_package_prefix(&dir_name).to_owned());
         Self {
             names,
-            folder: dir.to_owned(),
+            dir: dir.to_owned(),
             source,
             owner,
             dialect,

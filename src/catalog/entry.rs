@@ -31,19 +31,19 @@ pub struct Listing {
     pub origin: Origin,
     pub diagnostics: Vec<Diagnostic>,
     /// The position, in the same index, of the entry that shadows this one.
-    pub winner: Option<usize>,
+    pub winner_index: Option<usize>,
     /// The file of the entry that shadows this one.
     pub shadowed_by: Option<Arc<Path>>,
     /// The number of entries that this one shadows.
-    pub shadows: usize,
+    pub shadow_count: usize,
     /// The lookup keys: first the name without its collection, then aliases and the file's stem.
     /// Each has been through `name_key`.
     pub keys: Vec<String>,
     pub collection: Option<Arc<Collection>>,
     /// The position, among the index's roots, of the root under which the file was found.
-    pub root: usize,
+    pub root_index: usize,
     /// The real path of the file, if it is reached through a symbolic link.
-    pub target: Option<PathBuf>,
+    pub link_target: Option<PathBuf>,
     /// For a skill, the folder that all its files must resolve into.
     pub boundary: Option<Arc<Path>>,
     /// The file's metadata when it was read, by which changes are detected.
@@ -110,11 +110,11 @@ impl Listing {
 
     /// Returns whether the definition is neither shadowed nor broken.
     pub fn is_usable(&self) -> bool {
-        self.winner.is_none() && self.health() != Health::Broken
+        self.winner_index.is_none() && self.health() != Health::Broken
     }
 
     /// Returns whether both listings are of the same definition, perhaps in different snapshots.
-    pub fn is(&self, other: &Self) -> bool {
+    pub fn is_same_as(&self, other: &Self) -> bool {
         self.origin.path == other.origin.path && self.name == other.name
     }
 }

@@ -16,7 +16,7 @@ use crate::definition::{Code, Diagnostic, Located, Owner, Remote, TrustKind, nor
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::process::{Capture, Job};
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 use crate::{disk, text};
 
 /// The time limit of one `git` command.
@@ -37,7 +37,7 @@ pub struct GitSource {
 
 impl GitSource {
     /// Returns whether `text` is an address rather than a local path. It may still be invalid.
-    pub fn is_meant(text: &str) -> bool {
+    pub fn is_address(text: &str) -> bool {
         text.starts_with("git+")
             || text.starts_with("git@")
             || (text.contains("://") && !text.starts_with("file://"))
@@ -54,14 +54,14 @@ impl GitSource {
     /// Parses an address that a file names, and returns `None` if it is not trusted.
     pub(super) fn if_trusted(
         address: &Located<String>,
-        checker: &mut Vetter,
+        checker: &mut TrustChecker,
     ) -> Result<Option<Self>, Diagnostic> {
         let origin = &address.origin;
         let source = Self::parse(&address.value, &origin.owner).map_err(|error| {
             let hint = error.hint.unwrap_or_default();
             Diagnostic::new(Code::SourceRefused, origin, error.message, hint)
         })?;
-        let is_trusted = checker.admits(TrustKind::GitSource, &address.value, origin);
+        let is_trusted = checker.is_trusted(TrustKind::GitSource, &address.value, origin);
         Ok(is_trusted.then_some(source))
     }
 
@@ -71,7 +71,7 @@ impl GitSource {
     }
 
     /// Returns the folder of the checkout in the cache, whether or not it exists.
-    pub fn cache(&self, env: &Environment) -> PathBuf {
+    pub fn checkout_dir(&self, env: &Environment) -> PathBuf {
         let reference = self.reference.as_deref().unwrap_or_default();
         let name = text::short_digest(format!("{}\n{reference}", self.url));
         checkouts_dir(env).join(name)
@@ -79,7 +79,7 @@ impl GitSource {
 
     /// Returns the checkout and its commit, if the source has been fetched.
     pub fn remote(&self, env: &Environment) -> Option<Remote> {
-        let checkout = self.cache(env);
+        let checkout = self.checkout_dir(env);
         // The checkout is detached, so `HEAD` holds the commit itself.
         let head = fs::read_to_string(checkout.join(".git/HEAD")).ok()?;
         Some(Remote {
@@ -90,7 +90,7 @@ impl GitSource {
     }
 
     /// Returns the source's subdirectory in the cache and its owner, if it has been fetched.
-    pub fn fetched(&self, env: &Environment) -> Option<(PathBuf, Owner)> {
+    pub fn locate(&self, env: &Environment) -> Option<(PathBuf, Owner)> {
         let remote = self.remote(env)?;
         let dir = normalize(&remote.checkout.join(&self.subdirectory));
         Some((dir, Owner::Remote(Arc::new(remote))))
@@ -99,7 +99,7 @@ impl GitSource {
     /// Fetches the source into the cache, and passes git's latest line of output to `progress`.
     pub async fn fetch(&self, env: &Environment, progress: impl FnMut(&str)) -> Result<()> {
         let parent = checkouts_dir(env);
-        disk::make_private(&parent).map_err(Error::io("create", &parent))?;
+        disk::create_private_folder(&parent).map_err(Error::io("create", &parent))?;
         remove_abandoned_checkouts(&parent);
         let partial = tempfile::Builder::new()
             .prefix(PARTIAL_PREFIX)
@@ -115,7 +115,7 @@ impl GitSource {
         git.check_out().await?;
 
         // After an exchange the old checkout is in `partial`, and is deleted with it.
-        let checkout = self.cache(env);
+        let checkout = self.checkout_dir(env);
         let flags = if checkout.exists() {
             RenameFlags::EXCHANGE
         } else {
@@ -315,14 +315,14 @@ fn error_line(output: &str) -> Option<String> {
 }
 
 fn checkouts_dir(env: &Environment) -> PathBuf {
-    env.cache.join("git")
+    env.cache_dir.join("git")
 }
 
 /// Deletes the partial checkouts that killed fetches left behind.
 fn remove_abandoned_checkouts(parent: &Path) {
     // A fetch runs at most four commands, so an older folder cannot belong to a running one.
     let max_age = 4 * GIT_TIMEOUT;
-    for child in disk::children(parent) {
+    for child in disk::list_folder(parent) {
         let name = child.path.file_name().unwrap_or_default().to_string_lossy();
         if name.starts_with(PARTIAL_PREFIX)
             && let Ok(modified) = child

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::{dialect, text};
 
 /// The entries of one kind, in order of precedence, with a table to look them up by name.
-pub struct Shelf<T> {
+pub struct Index<T> {
     pub entries: Vec<Entry<T>>,
     /// The places that were searched, in order of precedence.
     pub roots: Vec<Root>,
@@ -26,7 +26,7 @@ pub struct Shelf<T> {
     by_key: HashMap<String, Vec<usize>>,
 }
 
-impl<T> Shelf<T> {
+impl<T> Index<T> {
     /// Indexes `entries` and marks the shadowed ones. Diagnostics with an `ignored` code are
     /// dropped, unless they are errors.
     pub(super) fn new(
@@ -72,7 +72,7 @@ impl<T> Shelf<T> {
         let is_ambiguous = is_path(name)
             && candidates
                 .iter()
-                .any(|entry| !entry.is(first) && entry.winner.is_none());
+                .any(|entry| !entry.is_same_as(first) && entry.winner_index.is_none());
         if is_ambiguous { None } else { Some(first) }
     }
 
@@ -104,12 +104,13 @@ impl<T> Shelf<T> {
     }
 
     /// Returns this index's entry for `listing`, which may come from another snapshot.
-    pub fn same_as(&self, listing: &Listing) -> Option<&Entry<T>> {
-        self.rivals(listing).find(|entry| entry.is(listing))
+    pub fn entry_for(&self, listing: &Listing) -> Option<&Entry<T>> {
+        self.with_same_name(listing)
+            .find(|entry| entry.is_same_as(listing))
     }
 
     /// Returns all entries that have the unqualified name of `listing`, its own included.
-    pub fn rivals(&self, listing: &Listing) -> impl Iterator<Item = &Entry<T>> {
+    pub fn with_same_name(&self, listing: &Listing) -> impl Iterator<Item = &Entry<T>> {
         let positions = self.positions_sharing_name(listing);
         positions.iter().map(|&position| &self.entries[position])
     }
@@ -155,7 +156,7 @@ impl<T> Shelf<T> {
             .roots
             .iter()
             .filter_map(|root| root.collection.as_ref())
-            .any(|installed| installed.answers_to(collection));
+            .any(|installed| installed.has_name(collection));
         let collection = if !is_installed && has_bundled_substitute(collection) {
             BUNDLED_NAME
         } else {
@@ -220,8 +221,8 @@ impl<T> Shelf<T> {
             return;
         };
         let winner = &mut self.entries[position].listing;
-        winner.shadows += 1;
-        listing.winner = Some(position);
+        winner.shadow_count += 1;
+        listing.winner_index = Some(position);
         listing.shadowed_by = Some(winner.origin.path.clone());
         if is_accidental_shadow(winner, listing, &self.roots) {
             let message = format!(
@@ -242,7 +243,7 @@ fn is_path(name: &str) -> bool {
 
 fn is_in_collection(listing: &Listing, name: &str) -> bool {
     let collection = listing.collection.as_ref();
-    collection.is_some_and(|collection| collection.answers_to(name))
+    collection.is_some_and(|collection| collection.has_name(name))
 }
 
 /// Returns whether `earlier` takes the name of `later`. A name of the form `collection:name` can
@@ -263,14 +264,15 @@ fn shadows(earlier: &Listing, later: &Listing) -> bool {
 /// Most shadowing is deliberate and gets no warning: the same definition written for two tools,
 /// or an override of something installed.
 fn is_accidental_shadow(winner: &Listing, loser: &Listing, roots: &[Root]) -> bool {
-    let (Some(winner_root), Some(loser_root)) = (roots.get(winner.root), roots.get(loser.root))
+    let (Some(winner_root), Some(loser_root)) =
+        (roots.get(winner.root_index), roots.get(loser.root_index))
     else {
         return false;
     };
     if loser_root.is_stray {
         return false;
     }
-    if winner.root == loser.root {
+    if winner.root_index == loser.root_index {
         return winner.dialect == loser.dialect;
     }
 

@@ -14,7 +14,7 @@ use super::scan::Found;
 use crate::definition::{Code, Diagnostic, Kind, Owner, Source, secret_marker};
 use crate::disk;
 use crate::environment::Environment;
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 /// Checks the links of the entries under one root.
 pub struct LinkChecker<'a> {
@@ -38,7 +38,12 @@ impl<'a> LinkChecker<'a> {
     }
 
     /// Records in `entry` where its file really is, and rejects it if it may not be there.
-    pub fn check<T: Loadable>(&self, entry: &mut Entry<T>, file: &Found, checker: &mut Vetter) {
+    pub fn check<T: Loadable>(
+        &self,
+        entry: &mut Entry<T>,
+        file: &Found,
+        checker: &mut TrustChecker,
+    ) {
         let is_skill = T::KIND == Kind::Skill && self.root.source != Source::Bundled;
         let is_confined = is_skill && !self.is_chosen_by_user(file);
         if is_confined {
@@ -52,10 +57,10 @@ impl<'a> LinkChecker<'a> {
         if is_confined && !self.is_safe_skill_target(&target) {
             let hint = "copy the skill in, or add its folder to `skills.dirs`";
             self.reject(entry, &target, hint);
-        } else if !is_skill && !checker.admits_path(&file.path, &entry.origin) {
+        } else if !is_skill && !checker.is_path_trusted(&file.path, &entry.origin) {
             self.reject(entry, &target, "run `greenroom trust` to allow it");
         }
-        entry.listing.target = Some(target);
+        entry.listing.link_target = Some(target);
     }
 
     /// Returns whether the user named the file, or linked it directly into a folder of their own.
@@ -70,7 +75,7 @@ impl<'a> LinkChecker<'a> {
     }
 
     fn reject<T: Loadable>(&self, entry: &mut Entry<T>, target: &Path, hint: &str) {
-        let boundary = self.env.show(&self.boundary);
+        let boundary = self.env.display_path(&self.boundary);
         let message = format!("a link leads out of {boundary} to {}", target.display());
         entry.reject(Diagnostic::new(Code::Escapes, &entry.origin, message, hint));
     }

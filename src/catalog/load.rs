@@ -15,7 +15,7 @@ use super::links::LinkChecker;
 use super::read::{Loadable, entry, read_custom_tool, read_missing};
 use super::roots::Root;
 use super::scan::{Found, Scanner};
-use super::{Catalog, Collection, Entry, GitSource, Shelf, collection, mount};
+use super::{Catalog, Collection, Entry, GitSource, Index, collection, mount};
 use crate::definition::{
     Agent, Code, CustomTool, Diagnostic, Kind, Located, Origin, Owner, Profile, Source,
 };
@@ -23,7 +23,7 @@ use crate::dialect::Parsed;
 use crate::disk;
 use crate::environment::Environment;
 use crate::settings::Settings;
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 /// What a caller has added to the definitions that the usual folders hold.
 #[derive(Clone, Default)]
@@ -39,7 +39,7 @@ pub struct Loader<'a> {
     pub env: &'a Environment,
     pub settings: &'a Settings,
     additions: &'a Additions,
-    checker: Vetter<'a>,
+    checker: TrustChecker<'a>,
     /// Finds files. Its list of problems takes those of the loader too, to keep them in order.
     scanner: Scanner,
     /// The paths that were looked for, whether or not they exist.
@@ -57,17 +57,17 @@ pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCac
     let roots = loader.profile_roots(&collections);
     let mut catalog = Catalog {
         settings: settings.clone(),
-        agents: Shelf::empty(Kind::Agent),
-        skills: Shelf::empty(Kind::Skill),
-        prompts: Shelf::empty(Kind::Prompt),
-        instructions: Shelf::empty(Kind::Instructions),
+        agents: Index::empty(Kind::Agent),
+        skills: Index::empty(Kind::Skill),
+        prompts: Index::empty(Kind::Prompt),
+        instructions: Index::empty(Kind::Instructions),
         profiles: loader.index(roots, &[], &mut cache.profiles),
         tools: loader.read_custom_tools(),
         collections,
         layers: Ok(Vec::new()),
-        sources: Vec::new(),
+        git_sources: Vec::new(),
         problems: Vec::new(),
-        vetted: Vec::new(),
+        trust_checks: Vec::new(),
         scanned_dirs: BTreeSet::new(),
         probed_paths: BTreeSet::new(),
     };
@@ -91,7 +91,7 @@ impl<'a> Loader<'a> {
             env: &settings.env,
             settings,
             additions,
-            checker: settings.vetter(),
+            checker: settings.trust_checker(),
             scanner: Scanner::default(),
             probed_paths: settings.files.iter().cloned().collect(),
             git_sources: Vec::new(),
@@ -102,11 +102,11 @@ impl<'a> Loader<'a> {
     /// Returns the path and owner of a folder or git source that a file names. Returns `None` if
     /// it is not trusted, or is a source that has not been fetched.
     pub(super) fn locate(&mut self, location: &Located<String>) -> Option<(PathBuf, Owner)> {
-        if GitSource::is_meant(&location.value) {
+        if GitSource::is_address(&location.value) {
             return self.locate_git_source(location);
         }
         let path = self.local_path(location);
-        if !self.checker.admits_path(&path, &location.origin) {
+        if !self.checker.is_path_trusted(&path, &location.origin) {
             return None;
         }
         Some((path, location.origin.owner.clone()))
@@ -120,11 +120,11 @@ impl<'a> Loader<'a> {
                 return None;
             }
         };
-        let checkout = source.cache(self.env);
+        let checkout = source.checkout_dir(self.env);
         self.probed_paths.insert(checkout.clone());
         self.git_sources.push(source.clone());
 
-        let Some((dir, owner)) = source.fetched(self.env) else {
+        let Some((dir, owner)) = source.locate(self.env) else {
             let message = format!("{source} is not fetched yet");
             let hint = "run `greenroom skills update`";
             self.report(Code::NotInstalled, &location.origin, message, hint);
@@ -141,7 +141,7 @@ impl<'a> Loader<'a> {
 
     fn local_path(&self, location: &Located<String>) -> PathBuf {
         let path = location.value.trim_start_matches("file://").to_owned();
-        self.settings.path_of(&location.origin.holding(path))
+        self.settings.absolute_path(&location.origin.locate(path))
     }
 
     /// Returns all collections in order of precedence: the project itself, those that are
@@ -185,7 +185,7 @@ impl<'a> Loader<'a> {
         }
         let mut collections = Vec::new();
         for dir in dirs.into_iter().rev() {
-            let is_known = known.iter().any(|collection| collection.folder == dir);
+            let is_known = known.iter().any(|collection| collection.dir == dir);
             if !is_known && let Some(collection) = Collection::project(dir, self.stray(dir).owner) {
                 collections.push(Arc::new(collection));
             }
@@ -219,7 +219,7 @@ impl<'a> Loader<'a> {
         if disk::is_folder(dir) {
             self.scanner.scanned.insert(dir.to_owned());
         }
-        let children = disk::children(dir).into_iter();
+        let children = disk::list_folder(dir).into_iter();
         children
             .filter(|child| child.is_folder)
             .map(|child| child.path)
@@ -235,7 +235,7 @@ impl<'a> Loader<'a> {
         // An error in a profile's own file is reported with that profile. Only one in the setting
         // that selects the profile has no other place.
         if let Some(selected) = &self.settings.profile {
-            for error in chain.gaps {
+            for error in chain.errors {
                 if error.path == selected.origin.path {
                     self.scanner.problems.push(error);
                 }
@@ -258,7 +258,7 @@ impl<'a> Loader<'a> {
         layers: &[Arc<Profile>],
         collections: &[Arc<Collection>],
         cache: &mut FileCache<Agent>,
-    ) -> Shelf<Agent> {
+    ) -> Index<Agent> {
         let mut inline_agents = self.additions.agents.clone();
         for layer in layers.iter().rev() {
             inline_agents.extend(layer.inline_agents.iter().cloned());
@@ -276,7 +276,7 @@ impl<'a> Loader<'a> {
         mut roots: Vec<Root>,
         inline: &[Arc<T>],
         cache: &mut FileCache<T>,
-    ) -> Shelf<T> {
+    ) -> Index<T> {
         self.insert_adopted_roots(&mut roots, T::KIND);
         // Starting an empty cache drops the files that are gone.
         let mut old_cache = mem::take(cache);
@@ -292,7 +292,7 @@ impl<'a> Loader<'a> {
                 entries.extend(self.read_root(root, position, &mut old_cache, cache));
             }
         }
-        Shelf::new(T::KIND, roots, entries, &self.settings.ignored_codes)
+        Index::new(T::KIND, roots, entries, &self.settings.ignored_codes)
     }
 
     /// Adds a root for each adopted file of `kind`. These rank just above the bundled roots.
@@ -304,7 +304,7 @@ impl<'a> Loader<'a> {
                 let mut root = self.stray(path);
                 let mut collections = self.adopted_collections.iter();
                 root.collection = collections
-                    .find(|outer| path.starts_with(&outer.folder))
+                    .find(|outer| path.starts_with(&outer.dir))
                     .cloned();
                 adopted.push(root);
             }
@@ -366,17 +366,17 @@ impl<'a> Loader<'a> {
     fn report_missing_dirs(&mut self) {
         let mut dirs = Vec::new();
         for dir in &self.env.flags.agent_dirs {
-            dirs.push(self.env.flag("--agents-dir", dir));
+            dirs.push(self.env.flag_value("--agents-dir", dir));
         }
         for dir in &self.env.flags.skill_dirs {
-            dirs.push(self.env.flag("--skills-dir", dir));
+            dirs.push(self.env.flag_value("--skills-dir", dir));
         }
         dirs.extend_from_slice(&self.settings.agent_dirs);
         dirs.extend_from_slice(&self.settings.skill_dirs);
         dirs.extend_from_slice(&self.settings.bundles);
 
         for dir in dirs {
-            if !GitSource::is_meant(&dir.value) && disk::stamp(&self.local_path(&dir)).is_none() {
+            if !GitSource::is_address(&dir.value) && disk::stamp(&self.local_path(&dir)).is_none() {
                 let message = format!("the folder {} does not exist", dir.value);
                 let hint = "create it, or correct the path";
                 self.report(Code::MissingFolder, &dir.origin, message, hint);
@@ -396,14 +396,14 @@ impl<'a> Loader<'a> {
         // The trust checks of a module's source concern only the plans that use the module. Each
         // of those repeats them, so this checker's record is discarded.
         self.git_sources
-            .extend(mount::git_sources(&catalog, &mut settings.vetter()));
+            .extend(mount::git_sources(&catalog, &mut settings.trust_checker()));
         for source in self.git_sources {
             if !catalog
-                .sources
+                .git_sources
                 .iter()
                 .any(|earlier| earlier.is_same_checkout(&source))
             {
-                catalog.sources.push(source);
+                catalog.git_sources.push(source);
             }
         }
 
@@ -413,8 +413,8 @@ impl<'a> Loader<'a> {
         catalog
             .problems
             .retain(|problem| problem.is_error() || !ignored.contains(&problem.code));
-        catalog.vetted = settings.vetted.clone();
-        catalog.vetted.extend(self.checker.seen);
+        catalog.trust_checks = settings.trust_checks.clone();
+        catalog.trust_checks.extend(self.checker.checks);
         catalog.scanned_dirs = self.scanner.scanned;
         catalog.probed_paths = self.probed_paths;
         catalog

@@ -13,7 +13,7 @@ use crate::dialect::{self, Mention};
 use crate::disk;
 use crate::environment::Environment;
 use crate::text::suggest;
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 /// The result of following mentions. A file is taken once, however often it is named.
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct Mentions {
     pub refused: Vec<(PathBuf, String)>,
     pub diagnostics: Vec<Diagnostic>,
     /// Every path that a mention may mean, whether or not it exists. The watcher follows these.
-    pub sought: Vec<PathBuf>,
+    pub probed_paths: Vec<PathBuf>,
     /// The real paths of the files that were taken.
     seen: HashSet<PathBuf>,
     /// The total size of the files that were taken.
@@ -38,7 +38,7 @@ type Check<'a> = &'a dyn Fn(&Path) -> Result<(), String>;
 struct Walk<'a, 'v> {
     mentions: &'a mut Mentions,
     catalog: &'a Catalog,
-    checker: &'a mut Vetter<'v>,
+    checker: &'a mut TrustChecker<'v>,
     check: Check<'a>,
 }
 
@@ -50,7 +50,7 @@ impl Mentions {
         text: &Located<String>,
         copilot: bool,
         catalog: &Catalog,
-        checker: &mut Vetter,
+        checker: &mut TrustChecker,
     ) {
         for mention in dialect::mentions(&text.value, copilot) {
             self.gather_checked(&mention, &text.origin, &|_| Ok(()), catalog, checker);
@@ -58,7 +58,12 @@ impl Mentions {
     }
 
     /// Takes a file that a key names, outside any text.
-    pub fn include(&mut self, named: &Located<String>, catalog: &Catalog, checker: &mut Vetter) {
+    pub fn include(
+        &mut self,
+        named: &Located<String>,
+        catalog: &Catalog,
+        checker: &mut TrustChecker,
+    ) {
         let mention = Mention {
             target: named.value.trim_start_matches('@'),
             line: 0,
@@ -75,7 +80,7 @@ impl Mentions {
         origin: &Origin,
         check: Check,
         catalog: &Catalog,
-        checker: &mut Vetter,
+        checker: &mut TrustChecker,
     ) {
         let mut walk = Walk {
             mentions: self,
@@ -87,30 +92,29 @@ impl Mentions {
     }
 
     /// Marks the file at `origin` as seen, and returns whether it was new.
-    pub fn is_new(&mut self, origin: &Origin) -> bool {
+    pub fn mark_seen(&mut self, origin: &Origin) -> bool {
         self.seen.insert(disk::resolve(&origin.path))
     }
 }
 
 impl Walk<'_, '_> {
     fn follow(&mut self, mention: &Mention, text_origin: &Origin, depth: usize) {
-        let mention_origin = text_origin.at(text_origin.line + mention.line);
+        let mention_origin = text_origin.at_line(text_origin.line + mention.line);
         let (candidates, collection) = candidates(mention.target, &mention_origin, self.catalog);
         let Some(path) = candidates.iter().find(|path| disk::is_file(path)) else {
             if mention.surely_a_file {
                 self.report_missing(mention, &mention_origin, collection.as_ref());
-                self.mentions.sought.extend(candidates);
+                self.mentions.probed_paths.extend(candidates);
             }
             return;
         };
 
-        let collection = collection.filter(|collection| {
-            disk::resolve(path).starts_with(disk::resolve(&collection.folder))
-        });
+        let collection = collection
+            .filter(|collection| disk::resolve(path).starts_with(disk::resolve(&collection.dir)));
         if let Some(collection) = &collection
             && let Some(name) = mention.target.split(':').next()
             && collection.source == Source::Bundled
-            && !collection.answers_to(name)
+            && !collection.has_name(name)
         {
             let message = format!("`{name}` is not installed, so bundled content is used");
             let hint = "`greenroom bundle add` installs it";
@@ -126,10 +130,10 @@ impl Walk<'_, '_> {
             }
             return;
         }
-        if !self.mentions.is_new(&origin) {
+        if !self.mentions.mark_seen(&origin) {
             return;
         }
-        self.mentions.sought.push(path.clone());
+        self.mentions.probed_paths.push(path.clone());
         if let Err(reason) = self.read(origin, depth) {
             let message = format!("`{}` is left out: {reason}", mention.target);
             let hint = "let the agent read it when it needs it";
@@ -147,7 +151,7 @@ impl Walk<'_, '_> {
         // Any file may name what an installed collection offers, but no secret in it.
         let is_offered = collection.is_some_and(|collection| !collection.is_project)
             && secret_marker(&disk::resolve(path)).is_none();
-        if !is_offered && !self.checker.admits_path(path, mention_origin) {
+        if !is_offered && !self.checker.is_path_trusted(path, mention_origin) {
             return None;
         }
 
@@ -164,7 +168,7 @@ impl Walk<'_, '_> {
         // The user's own text may name a file of the project, which may be an untrusted link.
         if origin.owner != mention_origin.owner
             && path.is_symlink()
-            && !self.checker.admits_path(path, &origin)
+            && !self.checker.is_path_trusted(path, &origin)
         {
             return None;
         }
@@ -181,7 +185,7 @@ impl Walk<'_, '_> {
             return Err("the mentioned files exceed 4 MiB in total".to_owned());
         }
         self.mentions.bytes += text.len();
-        let file = origin.holding(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        let file = origin.locate(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
 
         // In source code an `@` is a decorator or a tag.
         let extension = origin.path.extension();
@@ -204,7 +208,7 @@ impl Walk<'_, '_> {
         let target = mention.target;
         if let Some((name, _)) = target.split_once(':')
             && !["project", "user"].contains(&name)
-            && collection.is_none_or(|collection| !collection.answers_to(name))
+            && collection.is_none_or(|collection| !collection.has_name(name))
         {
             let message = format!("`{target}` is left out, since `{name}` is not installed");
             let installed = self
@@ -242,18 +246,16 @@ fn candidates(
     catalog: &Catalog,
 ) -> (Vec<PathBuf>, Option<Collection>) {
     let env = catalog.env();
-    let file_dir = mention_origin.folder().to_owned();
+    let file_dir = mention_origin.dir().to_owned();
     let mut collection = None;
     let (bases, relative) = match target.split_once(':') {
         Some(("project", rest)) => (project_dirs(env), rest),
         Some(("user", rest)) => (user_dirs(env), rest),
         Some((name, rest)) => {
-            collection = Collection::named(&catalog.collections, name)
+            collection = Collection::find(&catalog.collections, name)
                 .cloned()
-                .or_else(|| Collection::own(mention_origin, name));
-            let folder = collection
-                .iter()
-                .map(|collection| collection.folder.clone());
+                .or_else(|| Collection::containing(mention_origin, name));
+            let folder = collection.iter().map(|collection| collection.dir.clone());
             (folder.collect(), rest)
         }
         None if matches!(mention_origin.owner, Owner::Remote(_)) => {
@@ -261,7 +263,10 @@ fn candidates(
         }
         None => (vec![env.cwd.clone(), file_dir, env.project.clone()], target),
     };
-    let paths = bases.iter().map(|base| env.path(relative, base)).collect();
+    let paths = bases
+        .iter()
+        .map(|base| env.absolute_path(relative, base))
+        .collect();
     (paths, collection)
 }
 
@@ -278,7 +283,7 @@ fn user_dirs(env: &Environment) -> Vec<PathBuf> {
     if env.flags.isolated {
         return Vec::new();
     }
-    vec![env.config(), env.home.join(".amplifier")]
+    vec![env.config_dir(), env.home.join(".amplifier")]
 }
 
 /// Returns whether a mentioned file is Copilot's, so that its mentions are in Copilot's syntax.

@@ -39,7 +39,7 @@ pub use change::Change;
 pub use collection::Collection;
 pub use entry::{Entry, Health, Listing};
 pub use git::GitSource;
-pub use index::Shelf;
+pub use index::Index;
 pub use library::Library;
 pub use matcher::{Match, Matcher};
 pub use mentions::Mentions;
@@ -47,7 +47,7 @@ pub use mount::Mount;
 pub use read::Loadable;
 pub use roots::Root;
 pub use scan::definitions_under;
-pub use watch::{Watch, Watcher};
+pub use watch::{WatchEvent, Watcher};
 
 use crate::definition::{
     Agent, CustomTool, Diagnostic, Instruction, Located, Module, Owner, Profile, Prompt, Skill,
@@ -55,7 +55,7 @@ use crate::definition::{
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::settings::Settings;
-use crate::trust::{Vetted, Vetter};
+use crate::trust::{TrustCheck, TrustChecker};
 use crate::{dialect, disk};
 
 /// The folder of a project that holds its scenario files.
@@ -66,23 +66,23 @@ const MAX_SCENARIO_FILES: usize = 100_000;
 /// An immutable snapshot of the settings and of every definition that was found.
 pub struct Catalog {
     pub settings: Arc<Settings>,
-    pub agents: Shelf<Agent>,
-    pub skills: Shelf<Skill>,
-    pub prompts: Shelf<Prompt>,
-    pub instructions: Shelf<Instruction>,
+    pub agents: Index<Agent>,
+    pub skills: Index<Skill>,
+    pub prompts: Index<Prompt>,
+    pub instructions: Index<Instruction>,
     /// Profiles and bundles.
-    pub profiles: Shelf<Profile>,
+    pub profiles: Index<Profile>,
     pub tools: Vec<CustomTool>,
     /// The collections in order of precedence. The bundled one is last.
     pub collections: Vec<Arc<Collection>>,
     /// The active profile, preceded by all that it extends or includes.
     pub layers: Result<Vec<Arc<Profile>>>,
     /// The git sources that are trusted, and so may be fetched.
-    pub sources: Vec<GitSource>,
+    pub git_sources: Vec<GitSource>,
     /// The diagnostics that belong to no definition, such as those of settings.
     pub problems: Vec<Diagnostic>,
     /// The trust checks that were made while loading, each with its result.
-    pub vetted: Vec<Vetted>,
+    pub trust_checks: Vec<TrustCheck>,
     /// The folders whose contents were listed. The watcher follows everything in them.
     scanned_dirs: BTreeSet<PathBuf>,
     /// The other paths that were looked for, whether or not they exist.
@@ -124,17 +124,17 @@ impl Catalog {
     }
 
     /// Returns the layers of the profile that `name` refers to.
-    pub fn chain(&self, name: &Located<String>, checker: &mut Vetter) -> Chain {
+    pub fn chain_by_name(&self, name: &Located<String>, checker: &mut TrustChecker) -> Chain {
         Chain::from_name(name, self, checker)
     }
 
     /// Returns the layers of a profile that is already loaded.
-    pub fn chain_of(&self, profile: &Arc<Profile>, checker: &mut Vetter) -> Chain {
+    pub fn chain_of(&self, profile: &Arc<Profile>, checker: &mut TrustChecker) -> Chain {
         Chain::from_profile(profile, self, checker)
     }
 
     /// Returns what a tool module provides.
-    pub fn mount(&self, module: &Module, checker: &mut Vetter) -> Mount {
+    pub fn mount(&self, module: &Module, checker: &mut TrustChecker) -> Mount {
         Mount::resolve(module, self, checker)
     }
 
@@ -144,10 +144,10 @@ impl Catalog {
     }
 
     /// Returns the git sources that are not in the cache yet.
-    pub fn unfetched(&self) -> Vec<GitSource> {
-        self.sources
+    pub fn unfetched_sources(&self) -> Vec<GitSource> {
+        self.git_sources
             .iter()
-            .filter(|source| source.fetched(self.env()).is_none())
+            .filter(|source| source.locate(self.env()).is_none())
             .cloned()
             .collect()
     }
@@ -183,13 +183,13 @@ impl Catalog {
         for listing in self.agents.listings().chain(self.skills.listings()) {
             let origin = &listing.origin;
             if origin.path.starts_with(project) && !matches!(origin.owner, Owner::Remote(_)) {
-                definition_dirs.insert(origin.folder());
+                definition_dirs.insert(origin.dir());
             }
         }
 
         let mut files = disk::files_under(&project.join(SCENARIOS_DIR), MAX_SCENARIO_FILES);
         for dir in definition_dirs {
-            files.extend(disk::children(dir).into_iter().map(|child| child.path));
+            files.extend(disk::list_folder(dir).into_iter().map(|child| child.path));
         }
         files.retain(|path| is_scenario(path));
         files.sort();
@@ -201,7 +201,11 @@ impl Catalog {
     /// exist. The policy guards writes to them.
     pub fn loaded_paths(&self) -> Vec<PathBuf> {
         let env = self.env();
-        let mut paths = BTreeSet::from([env.config(), env.data.clone(), env.cache.clone()]);
+        let mut paths = BTreeSet::from([
+            env.config_dir(),
+            env.data_dir.clone(),
+            env.cache_dir.clone(),
+        ]);
         paths.extend(project_config_paths(env));
         paths.extend(self.settings.files.iter().cloned());
         for roots in [
@@ -216,7 +220,10 @@ impl Catalog {
         for layer in self.layers.iter().flatten() {
             paths.insert(layer.agent.origin.path.to_path_buf());
         }
-        paths.extend(self.listings().filter_map(|listing| listing.target.clone()));
+        paths.extend(
+            self.listings()
+                .filter_map(|listing| listing.link_target.clone()),
+        );
 
         // A scenario's tools work in a copy of the project, so that is where to guard.
         paths

@@ -10,7 +10,7 @@ use super::{Catalog, GitSource};
 use crate::definition::{Code, CustomTool, Diagnostic, Located, McpServer, Module, Origin, Owner};
 use crate::dialect::{self, Sheet};
 use crate::environment::Environment;
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 use crate::{disk, text};
 
 /// What a tool module provides.
@@ -24,7 +24,7 @@ pub enum Mount {
 
 impl Mount {
     /// Tries the module's sources in order, then the built-in modules, then the custom tools.
-    pub(super) fn resolve(module: &Module, catalog: &Catalog, checker: &mut Vetter) -> Self {
+    pub(super) fn resolve(module: &Module, catalog: &Catalog, checker: &mut TrustChecker) -> Self {
         let mut first_error = None;
         for source in sources(module, catalog) {
             match read_source(&source, catalog.env(), checker) {
@@ -46,13 +46,13 @@ impl Mount {
 }
 
 /// Returns the trusted git sources of the tool modules that agents and the active profile list.
-pub fn git_sources(catalog: &Catalog, checker: &mut Vetter) -> Vec<GitSource> {
+pub fn git_sources(catalog: &Catalog, checker: &mut TrustChecker) -> Vec<GitSource> {
     let agents = catalog.agents.usable().map(|entry| &**entry.parsed());
     let layers = catalog.layers.iter().flatten().map(|layer| &layer.agent);
     let mut git_sources = Vec::new();
     for module in agents.chain(layers).flat_map(|agent| &agent.tool_modules) {
         for source in sources(module, catalog) {
-            if GitSource::is_meant(&source.value)
+            if GitSource::is_address(&source.value)
                 && let Ok(Some(git_source)) = GitSource::if_trusted(&source, checker)
             {
                 git_sources.push(git_source);
@@ -65,7 +65,7 @@ pub fn git_sources(catalog: &Catalog, checker: &mut Vetter) -> Vec<GitSource> {
 /// Returns the folders and git addresses that a module may come from, in order of precedence.
 fn sources(module: &Module, catalog: &Catalog) -> Vec<Located<String>> {
     let mut sources = amplifier_overrides(&module.id, catalog.env());
-    if let Some(source) = catalog.settings.sources.get(&module.id) {
+    if let Some(source) = catalog.settings.module_sources.get(&module.id) {
         sources.push(source.clone());
     }
     // The `source` of a built-in module names Amplifier's Python original, which is of no use here.
@@ -81,15 +81,15 @@ fn sources(module: &Module, catalog: &Catalog) -> Vec<Located<String>> {
 fn amplifier_overrides(id: &str, env: &Environment) -> Vec<Located<String>> {
     let mut sources = Vec::new();
     let variable = format!("AMPLIFIER_MODULE_{}", id.to_uppercase().replace('-', "_"));
-    if let Some(path) = env.get(&variable) {
+    if let Some(path) = env.var(&variable) {
         // The origin is put in the working folder, so that a relative path starts from there.
         let origin = Origin::new(env.cwd.join("AMPLIFIER_MODULE"), Owner::User);
-        sources.push(origin.holding(path.to_owned()));
+        sources.push(origin.locate(path.to_owned()));
     }
     let dir = env.project.join(format!(".amplifier/modules/{id}"));
     if disk::is_folder(&dir) {
         let origin = Origin::new(env.project.join("."), env.project_owner());
-        sources.push(origin.holding(dir.display().to_string()));
+        sources.push(origin.locate(dir.display().to_string()));
     }
     sources
 }
@@ -98,10 +98,10 @@ fn amplifier_overrides(id: &str, env: &Environment) -> Vec<Located<String>> {
 fn read_source(
     source: &Located<String>,
     env: &Environment,
-    checker: &mut Vetter,
+    checker: &mut TrustChecker,
 ) -> Result<Option<Mount>, Diagnostic> {
-    let location = if GitSource::is_meant(&source.value) {
-        GitSource::if_trusted(source, checker)?.and_then(|git_source| git_source.fetched(env))
+    let location = if GitSource::is_address(&source.value) {
+        GitSource::if_trusted(source, checker)?.and_then(|git_source| git_source.locate(env))
     } else {
         locate_dir(source, env, checker)
     };
@@ -115,12 +115,12 @@ fn read_source(
 fn locate_dir(
     source: &Located<String>,
     env: &Environment,
-    checker: &mut Vetter,
+    checker: &mut TrustChecker,
 ) -> Option<(PathBuf, Owner)> {
     let path = source.value.trim_start_matches("file://");
-    let candidates = [source.origin.folder(), &env.project].map(|base| env.path(path, base));
+    let candidates = [source.origin.dir(), &env.project].map(|base| env.absolute_path(path, base));
     let dir = candidates.into_iter().find(|dir| disk::is_folder(dir))?;
-    if !checker.admits_path(&dir, &source.origin) {
+    if !checker.is_path_trusted(&dir, &source.origin) {
         return None;
     }
     Some((dir, source.origin.owner.clone()))
@@ -144,7 +144,7 @@ fn read_dir(dir: &Path, owner: Owner) -> Result<Option<Mount>, Diagnostic> {
 
 fn explain_unavailable(module: &Module, catalog: &Catalog) -> Diagnostic {
     let id = &module.id;
-    if module.source.is_some() || catalog.settings.sources.contains_key(id) {
+    if module.source.is_some() || catalog.settings.module_sources.contains_key(id) {
         let message = format!("the module `{id}` is not available, so the agent runs without it");
         let hint = "only a source with a `tool.yaml` or an `mcp.json` can be mounted";
         return Diagnostic::new(Code::UnavailableModule, &module.origin, message, hint);

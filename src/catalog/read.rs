@@ -93,7 +93,7 @@ impl Loadable for Instruction {
         if !ALWAYS_ON.iter().any(|name| origin.path.ends_with(name)) {
             return vec![dialect::instruction(text, origin)];
         }
-        let body = origin.holding(
+        let body = origin.locate(
             text.trim_start_matches('\u{feff}')
                 .trim_end()
                 .replace("\r\n", "\n"),
@@ -119,7 +119,7 @@ impl Loadable for Profile {
 
     fn parse(text: &str, origin: &Origin, _: Option<Dialect>) -> Vec<Parsed<Self>> {
         // A folder of bundles also holds their agents and context files.
-        let is_own = !origin.folder().ends_with("agents") && !origin.folder().ends_with("context");
+        let is_own = !origin.dir().ends_with("agents") && !origin.dir().ends_with("context");
         let by_content = || {
             dialect::classify(Path::new(origin.path.file_name()?), || {
                 Some(text.to_owned())
@@ -127,7 +127,7 @@ impl Loadable for Profile {
         };
         let is_listed = ["profiles", "bundles", "behaviors"]
             .iter()
-            .any(|folder| origin.folder().ends_with(folder));
+            .any(|folder| origin.dir().ends_with(folder));
         let wanted = matches!(by_content(), Some(Kind::Profile | Kind::Bundle))
             || (is_own && is_listed)
             || dialect::stem(&origin.path) == "bundle";
@@ -227,7 +227,7 @@ pub fn entry<T: Loadable>(
     );
     let by_path = match T::KIND {
         Kind::Skill => origin
-            .folder()
+            .dir()
             .file_name()
             .unwrap_or_default()
             .to_string_lossy()
@@ -271,7 +271,7 @@ pub fn entry<T: Loadable>(
     if let Some(collection) = root
         .collection
         .as_ref()
-        .filter(|own| own.qualifies() && agent.is_some() && !is_manifest)
+        .filter(|own| own.prefixes_names() && agent.is_some() && !is_manifest)
     {
         name = format!("{}:{name}", collection.name());
     }
@@ -291,13 +291,13 @@ pub fn entry<T: Loadable>(
         source: root.source,
         origin,
         diagnostics,
-        winner: None,
+        winner_index: None,
         shadowed_by: None,
-        shadows: 0,
+        shadow_count: 0,
         keys,
         collection: root.collection.clone(),
-        root: index,
-        target: None,
+        root_index: index,
+        link_target: None,
         boundary: None,
         stamp: found.stamp,
     };

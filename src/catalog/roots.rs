@@ -88,7 +88,7 @@ impl Root {
 
     fn within(collection: &Arc<Collection>, name: &str) -> Self {
         let root = Self::new(
-            collection.folder.join(name),
+            collection.dir.join(name),
             collection.source,
             collection.owner.clone(),
             collection.dialect,
@@ -118,7 +118,7 @@ impl Loader<'_> {
                 .iter()
                 .filter_map(|(name, path)| Some((name.strip_prefix(prefix)?, path)))
             {
-                let root = self.own(env.path(path, &env.cwd), Source::Env);
+                let root = self.own(env.absolute_path(path, &env.cwd), Source::Env);
                 ahead.extend((!path.is_empty()).then(|| Root {
                     overrides: Some(name.to_lowercase().replace('_', "-")),
                     ..root
@@ -129,7 +129,7 @@ impl Loader<'_> {
             env.flags
                 .agent_dirs
                 .iter()
-                .map(|dir| self.own(env.path(dir, &env.cwd), Source::Configured)),
+                .map(|dir| self.own(env.absolute_path(dir, &env.cwd), Source::Configured)),
         );
         let named = settings
             .agent_dirs
@@ -166,7 +166,7 @@ impl Loader<'_> {
             .flags
             .skill_dirs
             .iter()
-            .map(|dir| env.flag("--skills-dir", dir));
+            .map(|dir| env.flag_value("--skills-dir", dir));
         let mut roots: Vec<_> = flagged.filter_map(|dir| self.configured(&dir)).collect();
         let modules = || {
             layers
@@ -180,7 +180,7 @@ impl Loader<'_> {
             roots.extend(
                 dirs.value
                     .into_iter()
-                    .filter_map(|dir| loader.configured(&dirs.origin.holding(dir))),
+                    .filter_map(|dir| loader.configured(&dirs.origin.locate(dir))),
             );
         };
         let replacing = listed("skills_dirs").next();
@@ -205,9 +205,11 @@ impl Loader<'_> {
             );
             roots.extend(self.user(USER_SKILLS));
             let variable = env
-                .get("AMPLIFIER_SKILLS_DIR")
+                .var("AMPLIFIER_SKILLS_DIR")
                 .filter(|_| !env.flags.isolated);
-            roots.extend(variable.map(|dir| self.own(env.path(dir, &env.cwd), Source::Configured)));
+            roots.extend(
+                variable.map(|dir| self.own(env.absolute_path(dir, &env.cwd), Source::Configured)),
+            );
             roots.extend(
                 settings
                     .skill_roots
@@ -300,7 +302,7 @@ impl Loader<'_> {
             collection: collections
                 .iter()
                 .find(|each| {
-                    each.folder == self.env.project && each.is_project && !name.starts_with('.')
+                    each.dir == self.env.project && each.is_project && !name.starts_with('.')
                 })
                 .cloned(),
             ..Root::new(

@@ -48,13 +48,13 @@ impl Scanner {
             return self.take(usual, stamp, kind, link, found);
         }
         if disk::stamp(folder)
-            .and_then(|stamp| stamp.identity)
+            .and_then(|stamp| stamp.file_id)
             .is_some_and(|identity| !self.seen.insert((kind, identity)))
         {
             return;
         }
         self.scanned.insert(folder.to_owned());
-        let mut children = disk::children(folder);
+        let mut children = disk::list_folder(folder);
         if depth > 0 && children.iter().any(|child| is_skill_file(&child.path)) {
             children.retain(|child| kind == Kind::Skill && is_skill_file(&child.path));
         }
@@ -102,9 +102,9 @@ impl Scanner {
         link: Option<&Path>,
         found: &mut Vec<Found>,
     ) {
-        if stamp.length > 0
+        if stamp.size > 0
             && stamp
-                .identity
+                .file_id
                 .is_none_or(|identity| self.seen.insert((kind, identity)))
         {
             found.push(Found {
@@ -112,7 +112,7 @@ impl Scanner {
                 stamp: Some(stamp),
                 path,
             });
-        } else if stamp.length == 0 {
+        } else if stamp.size == 0 {
             self.scanned.extend(path.parent().map(Path::to_owned));
         }
     }

@@ -27,11 +27,11 @@ impl TestProject {
             cwd: project.clone(),
             project,
             config_home: path.join("home/.config"),
-            data: path.join("data"),
-            cache: path.join("cache"),
-            temp: path.join("temp"),
+            data_dir: path.join("data"),
+            cache_dir: path.join("cache"),
+            temp_dir: path.join("temp"),
             flags: Flags::default(),
-            stage: None,
+            scenario: None,
         };
         Self { env, _root: root }
     }

@@ -34,7 +34,7 @@ pub struct Watcher {
 }
 
 /// What a [`Watcher`] reports.
-pub enum Watch {
+pub enum WatchEvent {
     /// The library was reloaded. The paths are those that changed, as far as they are known.
     Reloaded(Vec<PathBuf>),
     /// Native watching failed for this reason, so folders are polled from now on.
@@ -43,7 +43,7 @@ pub enum Watch {
 
 impl Watcher {
     /// Starts watching. `on_event` is called on the watching thread.
-    pub fn start(library: Arc<Library>, on_event: impl Fn(Watch) + Send + 'static) -> Self {
+    pub fn start(library: Arc<Library>, on_event: impl Fn(WatchEvent) + Send + 'static) -> Self {
         let (sender, messages) = mpsc::channel();
         let worker = Worker {
             library,
@@ -87,7 +87,7 @@ enum Wakeup {
 /// The state of the watching thread.
 struct Worker {
     library: Arc<Library>,
-    on_event: Box<dyn Fn(Watch) + Send>,
+    on_event: Box<dyn Fn(WatchEvent) + Send>,
     messages: Receiver<Message>,
     watches: DirWatches,
     interest: Interest,
@@ -106,19 +106,19 @@ impl Worker {
             while self.update_watches(&catalog) {
                 let previous = mem::replace(&mut catalog, self.library.reload());
                 if !catalog.changes_since(&previous).is_empty() {
-                    (self.on_event)(Watch::Reloaded(Vec::new()));
+                    (self.on_event)(WatchEvent::Reloaded(Vec::new()));
                 }
             }
             // Likewise, a followed file may have changed after it was read for the screen.
             let newly_followed = mem::take(&mut self.newly_followed);
             if newly_followed.iter().any(|path| is_recently_modified(path)) {
-                (self.on_event)(Watch::Reloaded(Vec::new()));
+                (self.on_event)(WatchEvent::Reloaded(Vec::new()));
             }
             match self.wait() {
                 Wakeup::Changed(paths) => {
                     debug!(?paths, "files changed");
                     catalog = self.library.reload();
-                    (self.on_event)(Watch::Reloaded(paths));
+                    (self.on_event)(WatchEvent::Reloaded(paths));
                 }
                 Wakeup::MoreToWatch => {}
                 Wakeup::Stop => return,
@@ -196,7 +196,7 @@ impl Worker {
             && !self.watches.is_polling
         {
             warn!(%error, "cannot watch files natively; polling instead");
-            (self.on_event)(Watch::Polling(error.to_string()));
+            (self.on_event)(WatchEvent::Polling(error.to_string()));
             self.watches.switch_to_polling();
             result = self.watches.set(dirs);
         }
@@ -218,7 +218,10 @@ struct Interest {
 impl Interest {
     fn new(catalog: &Catalog, followed: &BTreeSet<PathBuf>) -> Self {
         let env = catalog.env();
-        let mut extra_paths = vec![env.config().join("themes"), env.project.join(SCENARIOS_DIR)];
+        let mut extra_paths = vec![
+            env.config_dir().join("themes"),
+            env.project.join(SCENARIOS_DIR),
+        ];
         extra_paths.extend(followed.iter().cloned());
 
         let mut interest = Self::default();
@@ -226,14 +229,14 @@ impl Interest {
             interest.add_dir(dir);
         }
         for skill in catalog.skills.listings() {
-            interest.add_dir(skill.origin.folder());
+            interest.add_dir(skill.origin.dir());
         }
         for path in &catalog.probed_paths {
             interest.add_path(path);
         }
         for link_target in catalog
             .listings()
-            .filter_map(|listing| listing.target.as_ref())
+            .filter_map(|listing| listing.link_target.as_ref())
         {
             interest.add_path(link_target);
         }
@@ -312,10 +315,10 @@ impl DirWatches {
             let Some(stamp) = disk::stamp(dir) else {
                 continue;
             };
-            if self.watched.get(dir) == Some(&stamp.identity) {
+            if self.watched.get(dir) == Some(&stamp.file_id) {
                 continue;
             }
-            if self.watched.insert(dir.clone(), stamp.identity).is_some() {
+            if self.watched.insert(dir.clone(), stamp.file_id).is_some() {
                 _ = backend.unwatch(dir);
             }
             match backend.watch(dir, RecursiveMode::NonRecursive) {

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::json::{DiagnosticJson, EntryJson};
 use crate::lint::{self, Report};
 use crate::scenario::Scenario;
-use crate::text::count;
+use crate::text::pluralize;
 
 #[derive(Args)]
 pub struct Check {
@@ -81,7 +81,7 @@ impl Check {
         let mut report = self.lint(library)?;
         if self.fix {
             let fixed = lint::fix(&report.diagnostics)?;
-            output::note(format!("applied {}", count(fixed, "fix")));
+            output::note(format!("applied {}", pluralize(fixed, "fix")));
             report = self.lint(library)?;
         }
         let scenarios = self.scenarios(&report.catalog);
@@ -102,7 +102,7 @@ impl Check {
             output::error(&Error::new("there is no file to check").hint(hint));
             return Ok(Exit::Failure);
         }
-        output::note(report.tally());
+        output::note(report.summary());
         let has_errors = report.count(Severity::Error) > 0;
         let has_warnings = report.count(Severity::Warning) > 0;
         Ok(Exit::failure_if(

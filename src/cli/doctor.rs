@@ -16,8 +16,8 @@ use crate::plan::{Plan, trust_items};
 use crate::process::Job;
 use crate::run::sandbox_caveat;
 use crate::store::journal;
-use crate::text::count;
-use crate::tool::mcp::{Hub, START_WAIT};
+use crate::text::pluralize;
+use crate::tool::mcp::{ConnectionPool, STARTUP_WAIT};
 
 /// The result of one check.
 #[derive(Serialize)]
@@ -41,7 +41,7 @@ impl Check {
     fn new(topic: &'static str, result: Result<String>, status_on_error: Health) -> Self {
         let (status, detail) = match result {
             Ok(detail) => (Health::Ok, detail),
-            Err(error) => (status_on_error, error.in_full()),
+            Err(error) => (status_on_error, error.message_with_hint()),
         };
         Self {
             topic,
@@ -85,7 +85,7 @@ async fn run_checks(catalog: &Catalog) -> Vec<Check> {
         Check::optional("keys", Ok(api_keys(catalog))),
     ];
     if let Some(plan) = &profile {
-        let model = plan.model.clone().map(|model| model.shown);
+        let model = plan.model.clone().map(|model| model.display_name);
         checks.push(Check::optional("model", model));
     }
     checks.push(Check::optional("definitions", definitions(catalog)));
@@ -106,11 +106,11 @@ async fn run_checks(catalog: &Catalog) -> Vec<Check> {
 
 fn settings_files(catalog: &Catalog) -> Result<String> {
     let env = catalog.env();
-    catalog.settings.sound()?;
+    catalog.settings.ensure_valid()?;
     let mut files = Vec::new();
     for file in &catalog.settings.files {
-        if file.exists() && !file.starts_with(&env.data) {
-            files.push(env.show(file));
+        if file.exists() && !file.starts_with(&env.data_dir) {
+            files.push(env.display_path(file));
         }
     }
     if files.is_empty() {
@@ -132,8 +132,8 @@ fn api_keys(catalog: &Catalog) -> String {
 }
 
 fn definitions(catalog: &Catalog) -> Result<String> {
-    let agents = count(catalog.agents.usable().count(), "agent");
-    let skills = count(catalog.skills.usable().count(), "skill");
+    let agents = pluralize(catalog.agents.usable().count(), "agent");
+    let skills = pluralize(catalog.skills.usable().count(), "skill");
     let broken = catalog
         .listings()
         .filter(|listing| listing.ensure_valid().is_err())
@@ -149,7 +149,7 @@ fn trust(catalog: &Catalog) -> Result<String> {
     let items = trust_items(catalog);
     let untrusted = items.iter().filter(|checked| !checked.trusted).count();
     if untrusted > 0 {
-        let message = format!("{} disabled until trusted", count(untrusted, "item"));
+        let message = format!("{} disabled until trusted", pluralize(untrusted, "item"));
         return Err(Error::new(message).hint("see `greenroom trust --list`"));
     }
     Ok("nothing is disabled".to_owned())
@@ -168,13 +168,13 @@ fn sandbox(profile: Option<&Plan>, env: &Environment) -> Result<String> {
 /// Checks that runs can be stored.
 fn runs_folder(env: &Environment) -> Result<String> {
     let folder = journal::runs_folder(env);
-    disk::make_private(&folder).map_err(Error::io("write to", &folder))?;
+    disk::create_private_folder(&folder).map_err(Error::io("write to", &folder))?;
     tempfile::tempfile_in(&folder).map_err(Error::io("write to", &folder))?;
-    Ok(env.show(&folder))
+    Ok(env.display_path(&folder))
 }
 
 async fn version(program: &str, catalog: &Catalog) -> Result<String> {
-    let variables = catalog.settings.child_variables();
+    let variables = catalog.settings.child_env();
     let job = Job::new([program, "--version"], &catalog.env().cwd, variables);
     let output = job.output(1_000).await.map_err(Error::new)?;
     let stdout = String::from_utf8_lossy(&output.stdout);
@@ -194,7 +194,7 @@ async fn mcp_servers(profile: Option<Plan>, catalog: &Catalog) -> Vec<Result<Str
     }
 
     // The hub returns the same connection for a server that several plans have.
-    let hub = Hub::default();
+    let hub = ConnectionPool::default();
     let mut connections = Vec::new();
     for server in plans.iter().flat_map(|plan| &plan.servers) {
         let connection = hub.connect(server, &catalog.settings);
@@ -206,9 +206,9 @@ async fn mcp_servers(profile: Option<Plan>, catalog: &Catalog) -> Vec<Result<Str
         }
     }
     let results = join_all(connections.iter().map(async |connection| {
-        let tools = connection.tools(START_WAIT).await.map_err(Error::new)?;
+        let tools = connection.tools(STARTUP_WAIT).await.map_err(Error::new)?;
         let name = &connection.server.name;
-        Ok(format!("{name}: {}", count(tools.len(), "tool")))
+        Ok(format!("{name}: {}", pluralize(tools.len(), "tool")))
     }))
     .await;
     hub.close().await;

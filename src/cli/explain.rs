@@ -9,14 +9,14 @@ use serde_json::json;
 
 use super::exit::Exit;
 use super::output::{self, OutputFormat};
-use crate::agent::{Preview, preview};
+use crate::agent::{PromptPreview, preview};
 use crate::catalog::Catalog;
 use crate::definition::Action;
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::policy::Verdict;
 use crate::protocol::ToolSpec;
-use crate::text::{compact_number, one_line, tokens};
+use crate::text::{compact_number, estimate_tokens, one_line};
 
 #[derive(Args)]
 pub struct Prompt {
@@ -80,7 +80,7 @@ impl Prompt {
             let severity = diagnostic.severity();
             output::note(format!("{severity}: {}", Error::from(diagnostic)));
         }
-        for item in plan.withheld() {
+        for item in plan.untrusted_items() {
             output::note(format!("not trusted: {item}"));
         }
 
@@ -127,10 +127,10 @@ fn plan_of_chain(chain: &[String], catalog: &Catalog) -> Result<Plan> {
     Ok(plan)
 }
 
-fn prompt_json(preview: &Preview) -> PromptJson<'_> {
+fn prompt_json(preview: &PromptPreview) -> PromptJson<'_> {
     let sections = preview.sections.iter().map(|section| SectionJson {
         origin: &section.origin,
-        tokens: tokens(&section.text),
+        tokens: estimate_tokens(&section.text),
     });
     PromptJson {
         system: preview.system(),
@@ -139,9 +139,9 @@ fn prompt_json(preview: &Preview) -> PromptJson<'_> {
     }
 }
 
-fn print_prompt(preview: &Preview, catalog: &Catalog) {
+fn print_prompt(preview: &PromptPreview, catalog: &Catalog) {
     for section in &preview.sections {
-        let title = catalog.env().show(section.origin.as_ref());
+        let title = catalog.env().display_path(section.origin.as_ref());
         print_heading_with_size(&title, &section.text);
         output::line(format!("{}\n", section.text));
     }
@@ -153,7 +153,7 @@ fn print_prompt(preview: &Preview, catalog: &Catalog) {
 }
 
 fn print_heading_with_size(title: &str, text: &str) {
-    let size = compact_number(tokens(text) as u64);
+    let size = compact_number(estimate_tokens(text) as u64);
     output::heading(&format!("── {title} (about {size} tokens)"));
 }
 

@@ -7,7 +7,7 @@ use super::output::{self, OutputFormat};
 use crate::catalog::Catalog;
 use crate::definition::model::{ModelId, TABLE_DATE};
 use crate::error::Result;
-use crate::provider::{Offer, offered_models};
+use crate::provider::{ModelList, list_models};
 use crate::text::compact_number;
 
 #[derive(Serialize)]
@@ -38,7 +38,7 @@ struct Price {
 
 pub async fn run(catalog: &Catalog, format: OutputFormat) -> Result<Exit> {
     let spinner = output::spinner("asking the providers");
-    let offers = offered_models(&catalog.settings.models.providers).await;
+    let offers = list_models(&catalog.settings.models.providers).await;
     drop(spinner);
 
     let providers: Vec<_> = offers
@@ -53,11 +53,11 @@ pub async fn run(catalog: &Catalog, format: OutputFormat) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn with_model_info(offer: Offer, catalog: &Catalog) -> ProviderModels {
+fn with_model_info(offer: ModelList, catalog: &Catalog) -> ProviderModels {
     let mut models = Vec::new();
     for id in &offer.models {
         let model_id = ModelId::new(&offer.provider, id);
-        let info = catalog.settings.models.facts(&model_id);
+        let info = catalog.settings.models.info(&model_id);
         models.push(Model {
             id: format!("{}/{id}", offer.provider),
             window: info.window,

@@ -15,7 +15,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::exit::Exit;
 use crate::error::{Error, Result};
-use crate::text::{one_line, visible};
+use crate::text::{escape_control, one_line};
 
 const BOLD: &str = "\x1b[1m";
 const RED: &str = "\x1b[1;31m";
@@ -38,12 +38,12 @@ pub struct OutputFormat {
 
 /// Prints a line to stdout.
 pub fn line(text: impl Display) {
-    raw(format!("{}\n", visible(&text.to_string())).as_bytes());
+    raw(format!("{}\n", escape_control(&text.to_string())).as_bytes());
 }
 
 /// Prints a bold line to stdout.
 pub fn heading(text: &str) {
-    styled(&format!("{BOLD}{}{RESET}\n", visible(text)));
+    styled(&format!("{BOLD}{}{RESET}\n", escape_control(text)));
 }
 
 /// Prints text that greenroom has styled itself. The styles are dropped if stdout has no colours.
@@ -54,7 +54,7 @@ pub fn styled(text: &str) {
 /// Prints text to stdout: unchanged to a file or a pipe, and made safe for a terminal.
 pub fn content(text: &str) {
     if is_terminal() {
-        raw(visible(text).as_bytes());
+        raw(escape_control(text).as_bytes());
     } else {
         raw(text.as_bytes());
     }
@@ -83,7 +83,7 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
     let rows: Vec<_> = rows
         .into_iter()
-        .map(|row| row.map(|cell| visible(&one_line(&cell, MAX_CELL_LENGTH)).into_owned()))
+        .map(|row| row.map(|cell| escape_control(&one_line(&cell, MAX_CELL_LENGTH)).into_owned()))
         .collect();
 
     let mut widths = header.map(str::len);
@@ -107,7 +107,7 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
 
 /// Prints a line to stderr.
 pub fn note(text: impl Display) {
-    _ = writeln!(io::stderr(), "{}", visible(&text.to_string()));
+    _ = writeln!(io::stderr(), "{}", escape_control(&text.to_string()));
 }
 
 /// Prints a warning to stderr.
@@ -117,9 +117,9 @@ pub fn warning(text: impl Display) {
 
 /// Prints an error and its hint to stderr.
 pub fn error(error: &Error) {
-    let mut text = format!("{RED}error:{RESET} {}\n", visible(&error.message));
+    let mut text = format!("{RED}error:{RESET} {}\n", escape_control(&error.message));
     if let Some(hint) = &error.hint {
-        text.push_str(&format!("{CYAN}hint:{RESET} {}\n", visible(hint)));
+        text.push_str(&format!("{CYAN}hint:{RESET} {}\n", escape_control(hint)));
     }
     _ = anstream::stderr().write_all(text.as_bytes());
 }
@@ -127,7 +127,7 @@ pub fn error(error: &Error) {
 /// Starts a spinner on stderr. It shows only on a terminal, and until it is dropped.
 pub fn spinner(message: &str) -> ProgressBar {
     let spinner = ProgressBar::new_spinner()
-        .with_message(visible(message).into_owned())
+        .with_message(escape_control(message).into_owned())
         .with_finish(ProgressFinish::AndClear);
     if !spinner.is_hidden() {
         spinner.enable_steady_tick(Duration::from_millis(100));

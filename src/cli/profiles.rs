@@ -93,9 +93,9 @@ fn list(kind: Kind, catalog: &Catalog, format: OutputFormat) -> Result<Exit> {
 fn show_profile(show: &Show, catalog: &Catalog) -> Result<Exit> {
     let entry = catalog.profiles.get(&show.name)?;
     let plan = entry.value().and_then(|profile| {
-        let chain = catalog.chain_of(profile, &mut catalog.settings.vetter());
+        let chain = catalog.chain_of(profile, &mut catalog.settings.trust_checker());
         chain.ensure_valid()?;
-        Plan::of_layers(&chain.layers, catalog)
+        Plan::from_layers(&chain.layers, catalog)
     });
     let instruction = match &plan {
         Ok(plan) => &plan.agent.instruction.value,
@@ -109,8 +109,8 @@ fn show_profile(show: &Show, catalog: &Catalog) -> Result<Exit> {
 }
 
 fn add_bundle(source: &str, env: &Environment) -> Result<Exit> {
-    if !GitSource::is_meant(source) {
-        let path = env.path(source.trim_start_matches("file://"), &env.cwd);
+    if !GitSource::is_address(source) {
+        let path = env.absolute_path(source.trim_start_matches("file://"), &env.cwd);
         check_is_bundle(&path, source)?;
         return save_bundle(&path.display().to_string(), source, env);
     }
@@ -126,7 +126,7 @@ fn add_bundle(source: &str, env: &Environment) -> Result<Exit> {
     if exit != Exit::Success {
         return Ok(exit);
     }
-    let checkout = git.fetched(env).map(|(path, _)| path).unwrap_or_default();
+    let checkout = git.locate(env).map(|(path, _)| path).unwrap_or_default();
     check_is_bundle(&checkout, source)?;
     save_bundle(source, source, env)
 }
@@ -141,7 +141,7 @@ fn check_is_bundle(path: &Path, source: &str) -> Result<()> {
 
 /// Puts `entry` last in `bundles` in the user's settings. `source` is what the user typed.
 fn save_bundle(entry: &str, source: &str, env: &Environment) -> Result<Exit> {
-    let file = env.config().join("settings.yaml");
+    let file = env.config_dir().join("settings.yaml");
     set_key(&file, "bundles", |current| {
         let mut bundles = match current {
             Value::Array(bundles) => bundles.clone(),
@@ -152,7 +152,7 @@ fn save_bundle(entry: &str, source: &str, env: &Environment) -> Result<Exit> {
         bundles.push(json!(entry));
         Value::Array(bundles)
     })?;
-    output::note(format!("added {source} to {}", env.show(&file)));
+    output::note(format!("added {source} to {}", env.display_path(&file)));
     Ok(Exit::Success)
 }
 
@@ -161,9 +161,9 @@ fn use_profile(name_or_path: &str, library: &Library) -> Result<Exit> {
     let catalog = library.current();
     let env = catalog.env();
     let name = name_to_save(name_or_path, &catalog);
-    let located = env.flag("--profile", &name);
-    let chain = catalog.chain(&located, &mut catalog.settings.vetter());
-    for gap in &chain.gaps {
+    let located = env.flag_value("--profile", &name);
+    let chain = catalog.chain_by_name(&located, &mut catalog.settings.trust_checker());
+    for gap in &chain.errors {
         // A layer that only has not been fetched yet is fine: the first run fetches it.
         if gap.is_error() || chain.sources.is_empty() {
             return Err(Error::new(&gap.message).hint(&gap.hint));
@@ -173,7 +173,10 @@ fn use_profile(name_or_path: &str, library: &Library) -> Result<Exit> {
     let file = env.project.join(".greenroom/settings.local.yaml");
     set_key(&file, "profile", |_| json!(name))?;
     trust_choice(&name, &file, library)?;
-    output::note(format!("the profile is now {name}, in {}", env.show(&file)));
+    output::note(format!(
+        "the profile is now {name}, in {}",
+        env.display_path(&file)
+    ));
     Ok(Exit::Success)
 }
 
@@ -181,7 +184,7 @@ fn use_profile(name_or_path: &str, library: &Library) -> Result<Exit> {
 /// its name, so that it keeps the owner of the folder in which it was found.
 fn name_to_save(name_or_path: &str, catalog: &Catalog) -> String {
     let env = catalog.env();
-    let path = env.path(name_or_path, &env.cwd);
+    let path = env.absolute_path(name_or_path, &env.cwd);
     let files = [
         path.clone(),
         path.join("bundle.md"),
@@ -192,11 +195,11 @@ fn name_to_save(name_or_path: &str, catalog: &Catalog) -> String {
     let by_path = profiles.find(|entry| files.iter().any(|file| *entry.origin.path == *file));
 
     if let Some(entry) = by_path
-        && by_name.is_none_or(|named| named.is(entry))
+        && by_name.is_none_or(|named| named.is_same_as(entry))
     {
         entry.name.clone()
     } else if by_name.is_none() && path.exists() {
-        env.show(&path)
+        env.display_path(&path)
     } else {
         name_or_path.to_owned()
     }
@@ -205,8 +208,8 @@ fn name_to_save(name_or_path: &str, catalog: &Catalog) -> String {
 /// Trusts the setting that was just written. It is in a file of the project, but the user chose it.
 fn trust_choice(name: &str, settings_file: &Path, library: &Library) -> Result<()> {
     let catalog = library.reload();
-    Trust::change(&library.env, |trust| {
-        for checked in &catalog.vetted {
+    Trust::update(&library.env, |trust| {
+        for checked in &catalog.trust_checks {
             let item = &checked.item;
             let is_choice = *item.origin.path == *settings_file
                 && item.text.ends_with(name.trim_start_matches('~'));

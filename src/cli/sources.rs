@@ -9,7 +9,7 @@ use crate::catalog::{GitSource, Library};
 use crate::definition::{Code, TrustKind, limits};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::text::{one_line, visible};
+use crate::text::{escape_control, one_line};
 
 /// Which of the catalog's git sources to fetch.
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ pub async fn update(library: &Library) -> Result<Exit> {
             failed = true;
         }
     }
-    for checked in &catalog.vetted {
+    for checked in &catalog.trust_checks {
         let item = &checked.item;
         if !checked.trusted && item.kind == TrustKind::GitSource {
             output::note(format!(
@@ -65,8 +65,8 @@ async fn fetch_recursively(library: &Library, selection: Selection) -> FetchSumm
     let mut any_failed = false;
     for _ in 0..=limits::DEPTH {
         let mut sources = match selection {
-            Selection::All => library.current().sources.clone(),
-            Selection::Missing => library.current().unfetched(),
+            Selection::All => library.current().git_sources.clone(),
+            Selection::Missing => library.current().unfetched_sources(),
         };
         sources.retain(|source| !attempted.iter().any(|done| done.is_same_checkout(source)));
         if sources.is_empty() {
@@ -99,7 +99,7 @@ async fn fetch_with_spinner(
     let spinner = spinners.add(output::spinner(&format!("fetching {source}")));
     let show_progress = |line: &str| {
         let message = format!("{source}: {}", one_line(line, 60));
-        spinner.set_message(visible(&message).into_owned());
+        spinner.set_message(escape_control(&message).into_owned());
     };
     source.fetch(env, show_progress).await?;
 

@@ -3,7 +3,7 @@
 use clap::{Arg, Command, CommandFactory};
 
 use super::arguments::Arguments;
-use crate::tests::keep_current;
+use crate::tests::assert_doc_is_current;
 
 #[test]
 fn the_command_reference_is_current() {
@@ -14,7 +14,7 @@ fn the_command_reference_is_current() {
     let mut page = format!("\n## Options of every command\n{}", table(global));
     page.push_str(&section(&command, "greenroom"));
 
-    keep_current("commands.md", &page);
+    assert_doc_is_current("commands.md", &page);
 }
 
 /// Documents a command and its subcommands. `path` is the command as it is typed.

@@ -18,9 +18,9 @@ use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::plan::trust_items;
 use crate::scenario::Scenario;
-use crate::text::count;
+use crate::text::pluralize;
 use crate::trust;
-use crate::trust::Vetted;
+use crate::trust::TrustCheck;
 
 #[derive(Args)]
 pub struct Trust {
@@ -78,7 +78,9 @@ impl Trust {
         };
         if self.revoke {
             revoke(source.as_ref(), &env)?;
-            let name = self.source.unwrap_or_else(|| env.show(&env.project));
+            let name = self
+                .source
+                .unwrap_or_else(|| env.display_path(&env.project));
             output::note(format!("{name} is no longer trusted"));
             return Ok(Exit::Success);
         }
@@ -122,16 +124,16 @@ impl Trust {
 
 impl Subject {
     /// Reloads the library, and returns the subject's items with their present trust.
-    fn items(&self, library: &Library) -> Vec<Vetted> {
+    fn items(&self, library: &Library) -> Vec<TrustCheck> {
         let catalog = library.reload();
-        let mut checker = catalog.settings.vetter();
+        let mut checker = catalog.settings.trust_checker();
         for path in catalog.scenarios() {
             if let Ok(scenario) = Scenario::read(&path, &library.env) {
-                checker.admits_item(scenario.trust_item());
+                checker.is_item_trusted(scenario.trust_item());
             }
         }
         let mut items = trust_items(&catalog);
-        items.extend(checker.seen);
+        items.extend(checker.checks);
         items.retain(|checked| self.is(&checked.item.origin.owner));
         items
     }
@@ -146,14 +148,14 @@ impl Subject {
 
     fn describe(&self, env: &Environment) -> String {
         match self {
-            Self::Project => env.show(&env.project),
+            Self::Project => env.display_path(&env.project),
             Self::Source { source, remote } => format!("{source} at {}", remote.commit),
         }
     }
 }
 
 fn revoke(source: Option<&GitSource>, env: &Environment) -> Result<()> {
-    trust::Trust::change(env, |trust| match source {
+    trust::Trust::update(env, |trust| match source {
         Some(source) => {
             trust.sources.commits.remove(&source.url);
         }
@@ -162,12 +164,12 @@ fn revoke(source: Option<&GitSource>, env: &Environment) -> Result<()> {
 }
 
 /// Trusts the subject and all its items, and returns those.
-fn trust_all(subject: &Subject, library: &Library) -> Result<Vec<Vetted>> {
+fn trust_all(subject: &Subject, library: &Library) -> Result<Vec<TrustCheck>> {
     let env = &library.env;
     let mut items = subject.items(library);
     // A folder or an include is read only once it is trusted, and may then have items of its own.
     for _ in 0..limits::DEPTH {
-        trust::Trust::change(env, |trust| {
+        trust::Trust::update(env, |trust| {
             for checked in &items {
                 trust.add(&checked.item, env);
             }
@@ -187,8 +189,8 @@ fn trust_all(subject: &Subject, library: &Library) -> Result<Vec<Vetted>> {
     Ok(items)
 }
 
-fn trust_json<'a>(items: &'a [Vetted], grants: &'a [Grant]) -> TrustJson<'a> {
-    let items = items.iter().map(|Vetted { item, trusted }| ItemJson {
+fn trust_json<'a>(items: &'a [TrustCheck], grants: &'a [Grant]) -> TrustJson<'a> {
+    let items = items.iter().map(|TrustCheck { item, trusted }| ItemJson {
         kind: item.kind,
         text: &item.text,
         path: item.origin.path.to_string_lossy(),
@@ -205,17 +207,21 @@ fn trust_json<'a>(items: &'a [Vetted], grants: &'a [Grant]) -> TrustJson<'a> {
     }
 }
 
-fn print_trust(subject: &Subject, items: &[Vetted], grants: &[Grant], env: &Environment) {
-    for Vetted { item, trusted } in items {
+fn print_trust(subject: &Subject, items: &[TrustCheck], grants: &[Grant], env: &Environment) {
+    for TrustCheck { item, trusted } in items {
         let state = if *trusted { "trusted" } else { "off" };
-        let place = format!("{}:{}", env.show(&item.origin.path), item.origin.line);
+        let place = format!(
+            "{}:{}",
+            env.display_path(&item.origin.path),
+            item.origin.line
+        );
         output::line(format!("{state:<7}  {place}  {}: {}", item.kind, item.text));
     }
     for grant in grants {
         output::line(format!("granted  {}: {}", grant.agent, grant.scope));
     }
     let trusted = items.iter().filter(|checked| checked.trusted).count();
-    let total = count(items.len(), "item");
+    let total = pluralize(items.len(), "item");
     let subject = subject.describe(env);
     output::note(format!("{subject}: {trusted} of {total} trusted"));
 }

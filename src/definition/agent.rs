@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::model::Wish;
+use super::model::ModelSelector;
 use super::named::named;
 use super::{
     Builtin, Dialect, Hook, Located, McpServer, Module, Origin, RuleList, ToolName, ToolSet,
@@ -41,7 +41,7 @@ pub struct Agent {
     pub sandbox: Sandbox,
     pub mcp: Vec<McpServer>,
     /// The models that the agent asks for. The first that is available is used.
-    pub models: Vec<Located<Wish>>,
+    pub models: Vec<Located<ModelSelector>>,
     pub parameters: Parameters,
     pub roster: Roster,
     /// The skills that are loaded when the session starts.
@@ -101,32 +101,32 @@ named! {
 
 impl Agent {
     /// Returns the tools that the file itself allows, or `None` if it sets no limit.
-    pub fn own_tools(&self) -> Option<ToolSet> {
+    pub fn declared_tools(&self) -> Option<ToolSet> {
         if self.tools.is_none() && self.removed_tools.is_empty() {
             return None;
         }
-        Some(self.tools_given(&[ToolName::All]))
+        Some(self.resolve_tools(&[ToolName::All]))
     }
 
     /// Returns the agent's tools, where `inherited` is what it gets if it lists none.
     ///
     /// A list of tools implies `load_skill`, and a roster implies `task`.
-    pub fn tools_given(&self, inherited: &[ToolName]) -> ToolSet {
+    pub fn resolve_tools(&self, inherited: &[ToolName]) -> ToolSet {
         let mut set = ToolSet {
-            with: inherited.to_vec(),
-            without: self.removed_tools.clone(),
+            included: inherited.to_vec(),
+            excluded: self.removed_tools.clone(),
         };
         if let Some(listed) = &self.tools {
-            set.with.clone_from(&listed.value);
+            set.included.clone_from(&listed.value);
             if !listed.value.is_empty() && !self.has_exact_tool_list() {
-                set.with.push(ToolName::Builtin(Builtin::LoadSkill));
+                set.included.push(ToolName::Builtin(Builtin::LoadSkill));
             }
         }
         let task = ToolName::Builtin(Builtin::Task);
         match &self.roster {
             Roster::Inherit => {}
-            Roster::Only(names) if names.is_empty() => set.without.push(task),
-            Roster::All | Roster::Only(_) => set.with.push(task),
+            Roster::Only(names) if names.is_empty() => set.excluded.push(task),
+            Roster::All | Roster::Only(_) => set.included.push(task),
         }
         set
     }

@@ -17,7 +17,7 @@ pub const RESULT_BYTES: usize = 50_000;
 /// The most of a longer result that is kept in a file.
 pub const OVERFLOW_BYTES: u64 = 10 << 20;
 /// How much of a model's context window the system prompt and the tools may fill, in percent.
-pub const OPENING_SHARE: u64 = 80;
+pub const MAX_PROMPT_PERCENT: u64 = 80;
 /// The time limit of a command in a skill's body.
 pub const SKILL_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 

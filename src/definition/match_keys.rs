@@ -40,7 +40,7 @@ pub fn of_selector(selector: &ToolSelector) -> Vec<&'static str> {
     for &tool in Builtin::ALL {
         // `check` counts only where it is named, or its `paths` would hide a misspelt `path`.
         let is_left_out = tool == Builtin::Check && !matches!(selector, ToolSelector::Named(_));
-        if selector.covers(tool.name(), tool.kind()) && !is_left_out {
+        if selector.matches(tool.name(), tool.kind()) && !is_left_out {
             keys.extend(of_builtin(tool));
         }
     }

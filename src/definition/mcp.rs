@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::Origin;
-use crate::text::wildcard;
+use crate::text::matches_wildcard;
 
 /// The declaration of one MCP server.
 #[derive(Debug, Clone, PartialEq)]
@@ -92,7 +92,7 @@ impl McpTransport {
 impl ServerTools {
     /// Returns whether a tool is within the limits. `tool` is the server's own name for it.
     pub fn contains(&self, tool: &str) -> bool {
-        let is_in = |names: &Vec<String>| names.iter().any(|name| wildcard(name, tool));
+        let is_in = |names: &Vec<String>| names.iter().any(|name| matches_wildcard(name, tool));
         self.allowed.iter().all(is_in) && !is_in(&self.denied)
     }
 }

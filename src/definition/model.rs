@@ -6,7 +6,7 @@
 use std::fmt;
 
 use super::named::named;
-use crate::text::wildcard;
+use crate::text::matches_wildcard;
 
 /// When the table was last compared with the vendors' documentation.
 pub const TABLE_DATE: &str = "2026-12";
@@ -20,7 +20,7 @@ pub struct ModelId {
 
 /// One way in which a definition asks for a model.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Wish {
+pub enum ModelSelector {
     /// An id, an alias, a display name or a glob.
     Name(String),
     /// A purpose, such as `fast` or `reasoning`.
@@ -68,7 +68,7 @@ pub struct Secret(pub String);
 
 /// What is known about a model. `None` means unknown.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Facts {
+pub struct ModelInfo {
     /// The size of the context window, in tokens.
     pub window: Option<u64>,
     /// The most tokens in one reply.
@@ -87,12 +87,17 @@ pub struct Price {
 }
 
 /// Returns a Claude model's row of the table. `price` is that of input, then of output.
-const fn claude(window: u64, max_output: u64, price: Option<(f64, f64)>, adaptive: bool) -> Facts {
+const fn claude(
+    window: u64,
+    max_output: u64,
+    price: Option<(f64, f64)>,
+    adaptive: bool,
+) -> ModelInfo {
     let price = match price {
         Some((input, output)) => Some(Price { input, output }),
         None => None,
     };
-    Facts {
+    ModelInfo {
         window: Some(window),
         max_output: Some(max_output),
         price,
@@ -100,7 +105,7 @@ const fn claude(window: u64, max_output: u64, price: Option<(f64, f64)>, adaptiv
     }
 }
 
-const GPT: Facts = Facts {
+const GPT: ModelInfo = ModelInfo {
     window: None,
     max_output: None,
     price: None,
@@ -108,7 +113,7 @@ const GPT: Facts = Facts {
 };
 
 /// The known models, as provider, id and information. Within a family, the newest comes first.
-pub const TABLE: &[(&str, &str, Facts)] = &[
+pub const TABLE: &[(&str, &str, ModelInfo)] = &[
     (
         "anthropic",
         "claude-sonnet-5-5",
@@ -188,7 +193,7 @@ pub fn identify(name: &str) -> Option<ModelId> {
     let name = normalize_name(name);
     let alias = name.trim_start_matches("claude-");
     for (provider, id, _) in TABLE {
-        if wildcard(&name, id) || claude_family(id) == Some(alias) {
+        if matches_wildcard(&name, id) || claude_family(id) == Some(alias) {
             return Some(ModelId::new(provider, id));
         }
     }
@@ -203,7 +208,7 @@ pub fn identify(name: &str) -> Option<ModelId> {
 }
 
 /// Returns what the table says about a model, whichever provider serves it.
-pub fn facts(id: &str) -> Facts {
+pub fn model_info(id: &str) -> ModelInfo {
     // An id may end in its release date, as in `-20251001`.
     let id = match id.rsplit_once('-') {
         Some((undated, date)) if date.len() == 8 => undated,
@@ -211,7 +216,7 @@ pub fn facts(id: &str) -> Facts {
     };
     match TABLE.iter().find(|(_, known_id, _)| *known_id == id) {
         Some((_, _, info)) => *info,
-        None => Facts::default(),
+        None => ModelInfo::default(),
     }
 }
 
@@ -251,7 +256,7 @@ impl ModelId {
     }
 
     /// Returns whether using the model runs a program or plays a script on this machine.
-    pub fn is_on_this_machine(&self) -> bool {
+    pub fn runs_locally(&self) -> bool {
         self.is_scripted() || self.provider == "local"
     }
 }
@@ -272,7 +277,7 @@ impl fmt::Display for ModelId {
     }
 }
 
-impl fmt::Display for Wish {
+impl fmt::Display for ModelSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Name(name)

@@ -111,11 +111,11 @@ impl Module {
                 .collect(),
             _ => return None,
         };
-        Some(setting.origin.holding(texts))
+        Some(setting.origin.locate(texts))
     }
 
     /// Returns this module with the settings of `child` merged over its own, at every level.
-    pub fn overlaid(&self, child: &Self) -> Self {
+    pub fn merged_with(&self, child: &Self) -> Self {
         let mut config = self.config.clone();
         for (key, setting) in &child.config {
             let merged = match config.remove(key) {
@@ -139,9 +139,9 @@ impl Module {
     }
 
     /// Returns this module merged over the one with the same id in `parents`, if there is one.
-    pub fn over(&self, parents: &[Self]) -> Self {
+    pub fn merged_over(&self, parents: &[Self]) -> Self {
         match parents.iter().find(|parent| parent.id == self.id) {
-            Some(parent) => parent.overlaid(self),
+            Some(parent) => parent.merged_with(self),
             None => self.clone(),
         }
     }
@@ -165,7 +165,7 @@ pub fn merge_modules(parents: &[Module], children: &[Module]) -> Vec<Module> {
     let mut merged = parents.to_vec();
     for child in children {
         match merged.iter_mut().find(|parent| parent.id == child.id) {
-            Some(parent) => *parent = parent.overlaid(child),
+            Some(parent) => *parent = parent.merged_with(child),
             None => merged.push(child.clone()),
         }
     }

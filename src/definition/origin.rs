@@ -59,7 +59,7 @@ impl Origin {
     }
 
     /// Returns the origin of another line of the same file.
-    pub fn at(&self, line: u32) -> Self {
+    pub fn at_line(&self, line: u32) -> Self {
         Self {
             line,
             ..self.clone()
@@ -67,7 +67,7 @@ impl Origin {
     }
 
     /// Pairs a value with this origin.
-    pub fn holding<T>(&self, value: T) -> Located<T> {
+    pub fn locate<T>(&self, value: T) -> Located<T> {
         Located {
             value,
             origin: self.clone(),
@@ -75,7 +75,7 @@ impl Origin {
     }
 
     /// Returns the folder that contains the file.
-    pub fn folder(&self) -> &Path {
+    pub fn dir(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
 }
@@ -89,7 +89,7 @@ impl Default for Origin {
 
 impl<T: Default> Default for Located<T> {
     fn default() -> Self {
-        Origin::default().holding(T::default())
+        Origin::default().locate(T::default())
     }
 }
 

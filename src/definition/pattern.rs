@@ -102,7 +102,7 @@ impl PathPattern {
     }
 
     /// Returns the folder or file that the pattern names literally, before its first wildcard.
-    pub fn anchor(&self, anchors: &Anchors) -> PathBuf {
+    pub fn literal_prefix(&self, anchors: &Anchors) -> PathBuf {
         let (start, glob) = self.split();
         if matches!(start, Start::Anywhere) {
             return anchors.project.clone();
@@ -115,7 +115,7 @@ impl PathPattern {
     }
 
     /// Returns whether the pattern consists only of wildcards, like `**/*`.
-    pub fn is_blanket(&self) -> bool {
+    pub fn is_only_wildcards(&self) -> bool {
         self.text
             .chars()
             .all(|character| matches!(character, '*' | '/' | '.'))

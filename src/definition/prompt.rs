@@ -26,6 +26,6 @@ pub struct Instruction {
 impl Instruction {
     /// Returns whether the instruction applies to every file, and so is in every system prompt.
     pub fn is_always_on(&self) -> bool {
-        self.apply_to.iter().any(PathPattern::is_blanket)
+        self.apply_to.iter().any(PathPattern::is_only_wildcards)
     }
 }

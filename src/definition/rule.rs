@@ -40,7 +40,7 @@ pub struct Rule {
     /// deciding. That is a rule which is not trusted, or an exception to a later `deny`.
     pub inert: bool,
     /// Whether the rule is inert because it is not trusted.
-    pub withheld: bool,
+    pub untrusted: bool,
     pub origin: Origin,
 }
 
@@ -93,7 +93,7 @@ impl Rule {
             message: None,
             inherit,
             inert: false,
-            withheld: false,
+            untrusted: false,
             origin,
         }
     }
@@ -116,7 +116,7 @@ impl RuleList {
 
     /// Returns a list that denies `tool` unless one of `exceptions` holds. The list approves
     /// nothing, and is not inherited.
-    pub fn only(
+    pub fn allowlist(
         tool: &ToolSelector,
         exceptions: Vec<Condition>,
         message: String,
@@ -150,9 +150,9 @@ impl RuleList {
     }
 
     /// Returns the rule that denies all writing, unless an earlier rule may let a write through.
-    pub fn denial_of_all_writing(&self) -> Option<&Rule> {
+    pub fn deny_all_writes_rule(&self) -> Option<&Rule> {
         for rule in self.by_precedence() {
-            let covers = |tool: Builtin| rule.tool.covers(tool.name(), ToolKind::Write);
+            let covers = |tool: Builtin| rule.tool.matches(tool.name(), ToolKind::Write);
             if !covers(Builtin::WriteFile) && !covers(Builtin::EditFile) {
                 continue;
             }
@@ -169,11 +169,11 @@ impl RuleList {
 
 impl ToolSelector {
     /// Returns whether the selector matches a tool of this name and kind.
-    pub fn covers(&self, tool: &str, kind: ToolKind) -> bool {
+    pub fn matches(&self, tool: &str, kind: ToolKind) -> bool {
         match self {
             Self::Any => true,
             Self::Kind(selected) => *selected == kind,
-            Self::Named(names) => names.iter().any(|name| name.covers(tool)),
+            Self::Named(names) => names.iter().any(|name| name.matches(tool)),
         }
     }
 }

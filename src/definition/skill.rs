@@ -3,7 +3,7 @@
 //! The body and the skill's other files are not here. They stay on disk until the skill is loaded,
 //! so that a thousand skills cost little.
 
-use super::model::Wish;
+use super::model::ModelSelector;
 use super::{Hook, Located, Rule, ToolName};
 
 /// The frontmatter of a skill.
@@ -30,6 +30,6 @@ pub struct Skill {
     pub allowed_tools: Option<Vec<ToolName>>,
     /// The same `allowed-tools`, as rules that allow.
     pub approvals: Vec<Rule>,
-    pub models: Vec<Located<Wish>>,
+    pub models: Vec<Located<ModelSelector>>,
     pub hooks: Vec<Hook>,
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::Origin;
 use super::named::named;
-use crate::text::wildcard;
+use crate::text::matches_wildcard;
 
 named! {
     /// What a tool can do. Rules for `Read` and `Write` select tools by kind, and the kind decides
@@ -114,11 +114,13 @@ pub enum ToolName {
 
 impl ToolName {
     /// Returns whether this item matches the tool called `tool`.
-    pub fn covers(&self, tool: &str) -> bool {
+    pub fn matches(&self, tool: &str) -> bool {
         match self {
             Self::All => tool != Builtin::Check.name(),
             Self::Builtin(builtin) => builtin.name() == tool,
-            Self::Other(pattern) => wildcard(pattern, tool) || matches_mcp_shorthand(pattern, tool),
+            Self::Other(pattern) => {
+                matches_wildcard(pattern, tool) || matches_mcp_shorthand(pattern, tool)
+            }
         }
     }
 
@@ -131,7 +133,7 @@ impl ToolName {
         };
         if let Some(rest) = pattern.strip_prefix("mcp__") {
             let server_pattern = rest.split("__").next().unwrap_or(rest);
-            return wildcard(server_pattern, server);
+            return matches_wildcard(server_pattern, server);
         }
         // The shorthands are `server`, `server_tool` and `server*`.
         let rest = pattern.strip_prefix(server);
@@ -152,22 +154,22 @@ impl fmt::Display for ToolName {
 /// The tools that `with` matches, except for those that `without` matches.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ToolSet {
-    pub with: Vec<ToolName>,
-    pub without: Vec<ToolName>,
+    pub included: Vec<ToolName>,
+    pub excluded: Vec<ToolName>,
 }
 
 impl ToolSet {
     /// Returns the set that `*` stands for.
     pub fn all() -> Self {
         Self {
-            with: vec![ToolName::All],
-            without: Vec::new(),
+            included: vec![ToolName::All],
+            excluded: Vec::new(),
         }
     }
 
     pub fn contains(&self, tool: &str) -> bool {
-        self.with.iter().any(|name| name.covers(tool))
-            && !self.without.iter().any(|name| name.covers(tool))
+        self.included.iter().any(|name| name.matches(tool))
+            && !self.excluded.iter().any(|name| name.matches(tool))
     }
 
     pub fn has(&self, builtin: Builtin) -> bool {
@@ -185,7 +187,7 @@ impl ToolSet {
     /// Returns the built-in tools in the set, then the MCP tools that it names.
     pub fn names(&self) -> Vec<String> {
         let mut names: Vec<_> = self.builtins().map(|builtin| builtin.to_string()).collect();
-        for name in self.with.iter().map(ToolName::to_string) {
+        for name in self.included.iter().map(ToolName::to_string) {
             if name.starts_with("mcp__") && self.contains(&name) {
                 names.push(name);
             }
@@ -217,5 +219,5 @@ fn matches_mcp_shorthand(pattern: &str, tool: &str) -> bool {
     else {
         return false;
     };
-    server == pattern || wildcard(pattern, &format!("{server}_{name}"))
+    server == pattern || matches_wildcard(pattern, &format!("{server}_{name}"))
 }

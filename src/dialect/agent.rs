@@ -224,9 +224,12 @@ pub fn read_tools(reader: &mut Reader, agent: &mut Agent) {
         for (tool, exceptions) in list.scopes {
             let shown: Vec<_> = exceptions.iter().map(ToString::to_string).collect();
             let message = format!("this agent has {tool} only for {}", shown.join(", "));
-            agent
-                .rules
-                .push(RuleList::only(&tool, exceptions, message, &node.origin()));
+            agent.rules.push(RuleList::allowlist(
+                &tool,
+                exceptions,
+                message,
+                &node.origin(),
+            ));
         }
         if !list.agents.is_empty() {
             agent.roster = Roster::Only(list.agents);

@@ -291,7 +291,7 @@ impl Recovery<'_> {
     }
 
     fn at(&self, offset: usize) -> Origin {
-        self.origin.at(self.origin.line + offset as u32)
+        self.origin.at_line(self.origin.line + offset as u32)
     }
 }
 

@@ -17,7 +17,7 @@ pub fn profile(text: &str, origin: &Origin) -> Parsed<Profile> {
     };
     let by_path = match stem(&origin.path) {
         name if name == "bundle" => origin
-            .folder()
+            .dir()
             .file_name()
             .unwrap_or_default()
             .to_string_lossy()
@@ -25,7 +25,7 @@ pub fn profile(text: &str, origin: &Origin) -> Parsed<Profile> {
         name => name,
     };
     profile.is_bundle = reader.root.get("bundle").is_some()
-        || (reader.root.get("profile").is_none() && !origin.folder().ends_with("profiles"));
+        || (reader.root.get("profile").is_none() && !origin.dir().ends_with("profiles"));
     profile.agent.declared_name = reader.text("name");
     profile.agent.name = profile
         .agent
@@ -94,7 +94,7 @@ fn agents(node: &Node, profile: &mut Profile, reader: &mut Reader) -> Read<()> {
             let mut inner = Reader::new(definition, origin.clone());
             let instruction = inner
                 .take("instruction", Node::located_text)
-                .unwrap_or_else(|| origin.holding(String::new()));
+                .unwrap_or_else(|| origin.locate(String::new()));
             let mut agent = read_agent(&mut inner, Dialect::Amplifier, instruction);
             agent.roster = inner.take("agents", roster).unwrap_or(agent.roster);
             (agent.name, agent.description) = (name, inner.text("description").unwrap_or_default());

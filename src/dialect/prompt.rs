@@ -36,7 +36,7 @@ pub fn prompt(text: &str, origin: &Origin) -> Parsed<Prompt> {
         };
         overlay.tools = Some(
             mode.origin
-                .holding(sets.iter().flat_map(|set| super::tool_names(set)).collect()),
+                .locate(sets.iter().flat_map(|set| super::tool_names(set)).collect()),
         );
     }
     reader.unsupported(&["hooks", "sandbox", "sandbox_mode"], "a prompt file");

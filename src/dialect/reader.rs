@@ -7,7 +7,7 @@ use super::keys::{Class, class, near_miss, same_key};
 use super::sheet::{Node, Read, Sheet};
 use super::split::Split;
 use super::{Parsed, split};
-use crate::definition::model::Wish;
+use crate::definition::model::ModelSelector;
 use crate::definition::{Code, Diagnostic, Located, Origin};
 
 /// A Markdown file with its frontmatter read.
@@ -75,7 +75,7 @@ impl<'t> Document<'t> {
         }
         let (head, at) = (
             split.head.unwrap_or_default(),
-            origin.at(split.head_line.max(1)),
+            origin.at_line(split.head_line.max(1)),
         );
         let keys = if split.closed || split.head.is_none() {
             frontmatter::read(head, &at, &mut found)
@@ -83,7 +83,7 @@ impl<'t> Document<'t> {
             let hint = "end it with a line of `---`";
             found.push(Diagnostic::new(
                 Code::Unclosed,
-                &origin.at(at.line - 1),
+                &origin.at_line(at.line - 1),
                 "the frontmatter is never closed",
                 hint,
             ));
@@ -203,13 +203,13 @@ impl<'a> Reader<'a> {
     }
 
     /// `provider_preferences`, `model_role` and `model`, in the order in which they count.
-    pub fn wishes(&mut self) -> Vec<Located<Wish>> {
+    pub fn wishes(&mut self) -> Vec<Located<ModelSelector>> {
         let preference = |item: &Node| {
             let (provider, model) = (
                 item.need("provider")?.text()?,
                 item.maybe("model", Node::text)?,
             );
-            Ok(item.holding(Wish::Preference {
+            Ok(item.holding(ModelSelector::Preference {
                 provider: provider.trim_start_matches("provider-").to_owned(),
                 model,
             }))
@@ -219,14 +219,14 @@ impl<'a> Reader<'a> {
         });
         let mut wishes: Vec<_> = preferences.unwrap_or_default();
         for (key, wish) in [
-            ("model_role", Wish::Role as fn(_) -> _),
-            ("model", Wish::Name),
+            ("model_role", ModelSelector::Role as fn(_) -> _),
+            ("model", ModelSelector::Name),
         ] {
             let names = self.take(key, Node::located_texts).unwrap_or_default();
             let wanted = names.into_iter().filter(|name| {
                 !["", "inherit", "default", "auto"].contains(&name.value.to_lowercase().trim())
             });
-            wishes.extend(wanted.map(|name| name.origin.holding(wish(name.value))));
+            wishes.extend(wanted.map(|name| name.origin.locate(wish(name.value))));
         }
         wishes
     }
@@ -313,6 +313,6 @@ fn body_of(split: &Split, origin: &Origin) -> Located<String> {
         .matches('\n')
         .count() as u32;
     origin
-        .at(split.body_line + skipped)
-        .holding(trimmed.trim_end().replace("\r\n", "\n"))
+        .at_line(split.body_line + skipped)
+        .locate(trimmed.trim_end().replace("\r\n", "\n"))
 }

@@ -57,7 +57,7 @@ impl<'t> Sheet<'t> {
                        }| {
             Diagnostic::new(
                 Code::Syntax,
-                &origin.at(line),
+                &origin.at_line(line),
                 message,
                 "mend the syntax at this place",
             )
@@ -65,7 +65,7 @@ impl<'t> Sheet<'t> {
         };
         Ok(Self {
             is_toml: ending == Some("toml"),
-            ..Self::new(parsed.map_err(failure)?, text, origin.at(1))
+            ..Self::new(parsed.map_err(failure)?, text, origin.at_line(1))
         })
     }
 
@@ -98,7 +98,7 @@ impl<'a> Node<'a> {
     pub fn origin(&self) -> Origin {
         self.sheet
             .origin
-            .at(self.sheet.origin.line + self.lines.start as u32)
+            .at_line(self.sheet.origin.line + self.lines.start as u32)
     }
 
     pub fn holding<T>(&self, value: T) -> Located<T> {

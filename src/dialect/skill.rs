@@ -16,7 +16,7 @@ pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
     let document = Document::new(text, origin);
     let mut reader = document.reader(&[]);
     let folder = origin
-        .folder()
+        .dir()
         .file_name()
         .unwrap_or_default()
         .to_string_lossy();

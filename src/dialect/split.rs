@@ -64,7 +64,7 @@ impl Split<'_> {
             found.push(Diagnostic::new(Code::Misplaced, origin, message, hint));
         }
         if let Some((offset, key)) = self.restriction_in_body() {
-            let at = origin.at(self.body_line + offset as u32);
+            let at = origin.at_line(self.body_line + offset as u32);
             let message = format!("`{key}` is outside the frontmatter, so it restricts nothing");
             found.push(Diagnostic::new(Code::Misplaced, &at, message, hint));
         }

@@ -93,7 +93,7 @@ fn table(node: Node, dialect: Dialect) -> Parsed<Agent> {
     };
     match reader.take(key, Node::located_text) {
         Some(text) => {
-            agent.instruction = text.origin.holding(text.value.trim().replace("\r\n", "\n"))
+            agent.instruction = text.origin.locate(text.value.trim().replace("\r\n", "\n"))
         }
         None => reader.report(
             Code::HostRefuses,

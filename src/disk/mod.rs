@@ -23,9 +23,9 @@ const MAX_SYMLINKS: u32 = 40;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
     /// The device and inode numbers, which a bundled file does not have.
-    pub identity: Option<(u64, u64)>,
+    pub file_id: Option<(u64, u64)>,
     /// The size in bytes.
-    pub length: u64,
+    pub size: u64,
     pub is_folder: bool,
     /// Whether the path is a symbolic link. The other fields then describe its target.
     pub is_link: bool,
@@ -34,7 +34,7 @@ pub struct Stamp {
 }
 
 /// An entry of a folder.
-pub struct Child {
+pub struct FolderEntry {
     pub path: PathBuf,
     /// Whether the entry is a symbolic link.
     pub is_link: bool,
@@ -47,8 +47,8 @@ pub fn stamp(path: &Path) -> Option<Stamp> {
     if is_bundled(path) {
         let entry = bundled::lookup(path)?;
         return Some(Stamp {
-            identity: None,
-            length: match entry {
+            file_id: None,
+            size: match entry {
                 Bundled::File(contents) => contents.len() as u64,
                 Bundled::Folder(_) => 0,
             },
@@ -63,8 +63,8 @@ pub fn stamp(path: &Path) -> Option<Stamp> {
         metadata = fs::metadata(path).ok()?;
     }
     Some(Stamp {
-        identity: Some((metadata.dev(), metadata.ino())),
-        length: metadata.len(),
+        file_id: Some((metadata.dev(), metadata.ino())),
+        size: metadata.len(),
         is_folder: metadata.is_dir(),
         is_link,
         ctime: (metadata.ctime(), metadata.ctime_nsec()),
@@ -81,7 +81,7 @@ pub fn is_folder(path: &Path) -> bool {
 }
 
 /// Lists a folder, sorted by name. A folder that cannot be read counts as empty.
-pub fn children(folder: &Path) -> Vec<Child> {
+pub fn list_folder(folder: &Path) -> Vec<FolderEntry> {
     let mut entries = match bundled::lookup(folder) {
         Some(Bundled::Folder(contents)) => list_bundled(folder, contents),
         _ => list_on_disk(folder),
@@ -99,7 +99,7 @@ pub fn files_under(root: &Path, limit: usize) -> Vec<PathBuf> {
         && let Some((folder, depth)) = pending.pop()
     {
         let mut subfolders = Vec::new();
-        for entry in children(&folder) {
+        for entry in list_folder(&folder) {
             if !entry.is_folder {
                 files.push(entry.path);
             } else if !entry.is_link && depth < limits::DEPTH && !is_skipped(&entry.path) {
@@ -171,7 +171,7 @@ pub fn read_text(origin: &Origin) -> Result<String, Diagnostic> {
         let message = "the text is not UTF-8";
         Diagnostic::new(
             Code::NotUtf8,
-            &origin.at(line),
+            &origin.at_line(line),
             message,
             "save the file as UTF-8",
         )
@@ -206,7 +206,7 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
 }
 
 /// Creates a folder, and any missing parents, that only the user can enter.
-pub fn make_private(folder: &Path) -> io::Result<()> {
+pub fn create_private_folder(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
@@ -241,11 +241,11 @@ fn push_resolved(resolved: &mut PathBuf, path: &Path, links_left: &mut u32) {
     }
 }
 
-fn list_bundled(folder: &Path, contents: &include_dir::Dir) -> Vec<Child> {
+fn list_bundled(folder: &Path, contents: &include_dir::Dir) -> Vec<FolderEntry> {
     let mut entries = Vec::new();
     for entry in contents.entries() {
         if let Some(name) = entry.path().file_name() {
-            entries.push(Child {
+            entries.push(FolderEntry {
                 path: folder.join(name),
                 is_link: false,
                 is_folder: entry.as_dir().is_some(),
@@ -255,7 +255,7 @@ fn list_bundled(folder: &Path, contents: &include_dir::Dir) -> Vec<Child> {
     entries
 }
 
-fn list_on_disk(folder: &Path) -> Vec<Child> {
+fn list_on_disk(folder: &Path) -> Vec<FolderEntry> {
     let Ok(listing) = fs::read_dir(folder) else {
         return Vec::new();
     };
@@ -265,7 +265,7 @@ fn list_on_disk(folder: &Path) -> Vec<Child> {
             continue;
         };
         let path = entry.path();
-        entries.push(Child {
+        entries.push(FolderEntry {
             is_link: file_type.is_symlink(),
             is_folder: file_type.is_dir() || (file_type.is_symlink() && path.is_dir()),
             path,

@@ -130,27 +130,31 @@ impl<'a> ModuleJson<'a> {
 /// Returns the tools that the definition's own file allows, or `None` if it sets no limit.
 pub fn declared_tools(listing: &Listing, catalog: &Catalog) -> Option<Vec<String>> {
     let tools = match listing.kind {
-        Kind::Agent => catalog.agents.same_as(listing)?.parsed().own_tools()?,
+        Kind::Agent => catalog
+            .agents
+            .entry_for(listing)?
+            .parsed()
+            .declared_tools()?,
         Kind::Prompt => {
-            let prompt = catalog.prompts.same_as(listing)?.parsed();
-            prompt.overlay.own_tools()?
+            let prompt = catalog.prompts.entry_for(listing)?.parsed();
+            prompt.overlay.declared_tools()?
         }
         Kind::Profile | Kind::Bundle => {
-            let profile = catalog.profiles.same_as(listing)?.parsed();
-            profile.agent.own_tools()?
+            let profile = catalog.profiles.entry_for(listing)?.parsed();
+            profile.agent.declared_tools()?
         }
         Kind::Skill => {
-            let skill = catalog.skills.same_as(listing)?.parsed();
+            let skill = catalog.skills.entry_for(listing)?.parsed();
             ToolSet {
-                with: skill.allowed_tools.clone()?,
-                without: Vec::new(),
+                included: skill.allowed_tools.clone()?,
+                excluded: Vec::new(),
             }
         }
         Kind::Instructions => return None,
     };
     // "All tools" does not include `check`, so a file that adds it has a list worth showing.
-    let is_default = tools.with.contains(&ToolName::All)
-        && tools.without.is_empty()
+    let is_default = tools.included.contains(&ToolName::All)
+        && tools.excluded.is_empty()
         && !tools.has(Builtin::Check);
     if is_default {
         return None;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::protocol::{Activity, Event, Level, News, Record, RequestId, SessionId, Status};
+use crate::protocol::{Activity, Event, EventKind, Level, Record, RequestId, SessionId, Status};
 
 /// An event as other programs see it.
 #[derive(Serialize)]
@@ -89,19 +89,19 @@ enum Role {
 impl<'a> EventJson<'a> {
     /// Returns `None` for an event that matters only to the journal or the screen.
     pub fn new(event: &'a Event) -> Option<Self> {
-        let fields = match &event.news {
-            News::Text(text) => Fields::TextDelta { text },
-            News::Thinking(text) => Fields::ThinkingDelta { text },
-            News::Output { call, text } => Fields::ToolOutputDelta {
+        let fields = match &event.kind {
+            EventKind::Text(text) => Fields::TextDelta { text },
+            EventKind::Thinking(text) => Fields::ThinkingDelta { text },
+            EventKind::Output { call, text } => Fields::ToolOutputDelta {
                 call: call.to_string(),
                 text,
             },
-            News::Activity(Activity::Waiting(text, _)) => Fields::Notice {
+            EventKind::Activity(Activity::Waiting(text, _)) => Fields::Notice {
                 level: Level::Info,
                 text,
             },
-            News::Activity(_) => return None,
-            News::Record(record) => Fields::of_record(record)?,
+            EventKind::Activity(_) => return None,
+            EventKind::Record(record) => Fields::of_record(record)?,
         };
         Some(Self {
             kind: fields.kind(),

@@ -111,12 +111,15 @@ fn check_read_only_claim(linter: &mut Linter, agent: &Agent) {
 /// Tells whether an agent has a tool that writes, and no sandbox or rule that restricts writing.
 fn can_write(agent: &Agent) -> bool {
     let has_write_tool = agent
-        .own_tools()
+        .declared_tools()
         .is_none_or(|tools| tools.has(Builtin::WriteFile) || tools.has(Builtin::EditFile));
     let sandbox_mode = agent.sandbox.mode.as_ref().map(|mode| mode.value);
     let mut rules = agent.rules.iter().flat_map(|list| &list.rules);
     let denies_writing = rules.any(|rule| {
-        rule.action == Action::Deny && rule.tool.covers(Builtin::WriteFile.name(), ToolKind::Write)
+        rule.action == Action::Deny
+            && rule
+                .tool
+                .matches(Builtin::WriteFile.name(), ToolKind::Write)
     });
     has_write_tool && sandbox_mode != Some(SandboxMode::ReadOnly) && !denies_writing
 }

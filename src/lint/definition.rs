@@ -5,14 +5,18 @@ use std::sync::Arc;
 
 use super::linter::Linter;
 use super::{agent, dialects, profile, references, skill, text};
-use crate::catalog::{Catalog, Listing, Loadable, Shelf};
+use crate::catalog::{Catalog, Index, Listing, Loadable};
 use crate::definition::{Code, Diagnostic, Kind, Source};
 use crate::{dialect, disk};
 
 /// Returns every diagnostic for a definition, in line order.
 ///
 /// A `draft` is the unsaved text of the editor, and is checked in place of the file.
-pub fn findings(catalog: &Catalog, listing: &Listing, draft: Option<&str>) -> Vec<Diagnostic> {
+pub fn check_definition(
+    catalog: &Catalog,
+    listing: &Listing,
+    draft: Option<&str>,
+) -> Vec<Diagnostic> {
     let mut linter = Linter::new(catalog);
     if let Some(draft) = draft {
         check_contents(&mut linter, listing, Contents::Draft(draft));
@@ -85,7 +89,7 @@ fn check_contents(linter: &mut Linter, listing: &Listing, contents: Contents) {
 /// Returns the definitions in `contents`. For a draft, this also reports what parsing finds.
 fn parsed_values<T: Loadable>(
     linter: &mut Linter,
-    index: &Shelf<T>,
+    index: &Index<T>,
     listing: &Listing,
     contents: Contents,
 ) -> Vec<Arc<T>> {
@@ -95,7 +99,7 @@ fn parsed_values<T: Loadable>(
     {
         return parse_draft(linter, index, listing, draft);
     }
-    match index.same_as(listing) {
+    match index.entry_for(listing) {
         Some(entry) => vec![entry.parsed().clone()],
         None => Vec::new(),
     }
@@ -103,16 +107,23 @@ fn parsed_values<T: Loadable>(
 
 fn parse_draft<T: Loadable>(
     linter: &mut Linter,
-    index: &Shelf<T>,
+    index: &Index<T>,
     listing: &Listing,
     draft: &str,
 ) -> Vec<Arc<T>> {
     let file_name = listing.origin.path.file_name().map(Path::new);
     let file_dialect = file_name.and_then(dialect::dialect_of_folder);
-    let root_dialect = index.roots.get(listing.root).and_then(|root| root.dialect);
+    let root_dialect = index
+        .roots
+        .get(listing.root_index)
+        .and_then(|root| root.dialect);
 
     let mut values = Vec::new();
-    for parsed in T::parse(draft, &listing.origin.at(1), file_dialect.or(root_dialect)) {
+    for parsed in T::parse(
+        draft,
+        &listing.origin.at_line(1),
+        file_dialect.or(root_dialect),
+    ) {
         linter.extend(parsed.diagnostics);
         values.push(Arc::new(parsed.value));
     }

@@ -48,7 +48,7 @@ pub fn is_named_in_config(listing: &Listing) -> bool {
         return false;
     }
     let file = &listing.origin;
-    let config_path = file.folder().with_file_name("config.toml");
+    let config_path = file.dir().with_file_name("config.toml");
     let config = Origin::new(config_path, file.owner.clone());
     let text = disk::read_text(&config).unwrap_or_default();
     let Ok(document) = Sheet::parse(&text, &config) else {

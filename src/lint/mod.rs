@@ -27,7 +27,7 @@ mod skill;
 mod text;
 mod tools;
 
-pub use definition::findings;
+pub use definition::check_definition;
 pub use fix::fix;
 pub use render::render;
 pub use report::Report;

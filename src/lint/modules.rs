@@ -14,7 +14,7 @@ use crate::plan::is_builtin_module;
 /// Checks that each module can be used, and that its configuration is valid.
 pub fn check(linter: &mut Linter, agent: &Agent) {
     let catalog = linter.catalog();
-    let mut checker = catalog.settings.vetter();
+    let mut checker = catalog.settings.trust_checker();
     for module in &agent.tool_modules {
         if let Mount::Unavailable(diagnostic) = catalog.mount(module, &mut checker) {
             if diagnostic.code == Code::UnknownModule && has_source(catalog, module) {
@@ -103,7 +103,7 @@ fn check_max_tokens(linter: &mut Linter, provider: &Module) {
     let provider_name = provider.id.trim_start_matches("provider-");
     let model_name = provider.text("model").or(provider.text("default_model"));
     let model = ModelId::new(provider_name, model_name.unwrap_or_default());
-    let known_limit = linter.catalog().settings.models.facts(&model).max_output;
+    let known_limit = linter.catalog().settings.models.info(&model).max_output;
     let Some(limit) = known_limit.or(dialects::default_output_limit(provider_name)) else {
         return;
     };

@@ -11,11 +11,11 @@ use crate::definition::{Diagnostic, Profile};
 /// here, since those break this profile too.
 pub fn check(linter: &mut Linter, profile: &Arc<Profile>) {
     let catalog = linter.catalog();
-    let mut checker = catalog.settings.vetter();
+    let mut checker = catalog.settings.trust_checker();
     let is_in_this_file = |diagnostic: &Diagnostic| diagnostic.path == profile.agent.origin.path;
 
     let chain = catalog.chain_of(profile, &mut checker);
-    for diagnostic in chain.gaps {
+    for diagnostic in chain.errors {
         if diagnostic.is_error() || is_in_this_file(&diagnostic) {
             linter.push(diagnostic);
         }

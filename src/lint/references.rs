@@ -3,9 +3,9 @@
 use super::dialects;
 use super::linter::Linter;
 use crate::catalog::{Catalog, Collection, Mentions};
-use crate::definition::model::Wish;
+use crate::definition::model::ModelSelector;
 use crate::definition::{Agent, Code, Dialect, Located, McpServer, Origin, normalize};
-use crate::plan::{can_be_known, expand_variables};
+use crate::plan::{expand_variables, is_resolvable};
 use crate::{dialect, disk};
 
 /// Reports a name that does not select exactly one agent. Returns the agent if it is loaded.
@@ -19,7 +19,7 @@ pub fn check_agent_name<'a>(linter: &mut Linter<'a>, name: &Located<String>) -> 
         && !is_installed(catalog, collection)
     {
         // A bundle that is not active may name its own agents, which are in no catalog.
-        match Collection::own(origin, collection) {
+        match Collection::containing(origin, collection) {
             Some(bundle) if has_agent_file(&bundle, short_name) => return None,
             Some(_) => {}
             None => missing_collection = Some(collection),
@@ -62,7 +62,7 @@ pub fn check_agent_globs(linter: &mut Linter, body: &Located<String>) {
         for word in line.split(is_separator) {
             let word = word.trim_end_matches('.');
             if is_glob_for_one_agent(word) {
-                let name = body.origin.at(line_number).holding(word.to_owned());
+                let name = body.origin.at_line(line_number).locate(word.to_owned());
                 check_agent_name(linter, &name);
             }
         }
@@ -83,12 +83,12 @@ pub fn check_skill_name(linter: &mut Linter, name: &Located<String>) {
 }
 
 /// Reports a list of preferred models in which no model is known.
-pub fn check_models(linter: &mut Linter, selectors: &[Located<Wish>]) {
+pub fn check_models(linter: &mut Linter, selectors: &[Located<ModelSelector>]) {
     let Some(first) = selectors.first() else {
         return;
     };
     let models = &linter.catalog().settings.models;
-    let is_known = |selector: &Located<Wish>| can_be_known(&selector.value, models);
+    let is_known = |selector: &Located<ModelSelector>| is_resolvable(&selector.value, models);
     if !selectors.iter().any(is_known) {
         let model = &first.value;
         linter.report(
@@ -105,7 +105,12 @@ pub fn check_mentions(linter: &mut Linter, body: &Located<String>, dialect: Dial
     let catalog = linter.catalog();
     let follows_links = dialects::follows_links(dialect);
     let mut mentions = Mentions::default();
-    mentions.gather(body, follows_links, catalog, &mut catalog.settings.vetter());
+    mentions.gather(
+        body,
+        follows_links,
+        catalog,
+        &mut catalog.settings.trust_checker(),
+    );
     linter.extend(mentions.diagnostics);
     if follows_links {
         check_links(linter, body);
@@ -114,7 +119,7 @@ pub fn check_mentions(linter: &mut Linter, body: &Located<String>, dialect: Dial
 
 /// Reports the Markdown links whose target is neither beside the file nor in the project.
 pub fn check_links(linter: &mut Linter, body: &Located<String>) {
-    let bases = [body.origin.folder(), &linter.catalog().env().project];
+    let bases = [body.origin.dir(), &linter.catalog().env().project];
     for (target, line_offset) in dialect::links(&body.value) {
         let exists = bases
             .iter()
@@ -122,7 +127,7 @@ pub fn check_links(linter: &mut Linter, body: &Located<String>) {
         if !exists {
             linter.report(
                 Code::BrokenLink,
-                &body.origin.at(body.origin.line + line_offset),
+                &body.origin.at_line(body.origin.line + line_offset),
                 format!("the linked file `{target}` does not exist"),
                 "correct the link, or add the file",
             );
@@ -149,12 +154,11 @@ pub fn check_variables(linter: &mut Linter, text: &str, origin: &Origin) {
 
 /// Tells whether a collection is installed under this name, and not just substituted.
 fn is_installed(catalog: &Catalog, name: &str) -> bool {
-    Collection::named(&catalog.collections, name)
-        .is_some_and(|collection| collection.answers_to(name))
+    Collection::find(&catalog.collections, name).is_some_and(|collection| collection.has_name(name))
 }
 
 fn has_agent_file(bundle: &Collection, name: &str) -> bool {
-    disk::is_file(&bundle.folder.join(format!("agents/{name}.md")))
+    disk::is_file(&bundle.dir.join(format!("agents/{name}.md")))
 }
 
 /// Tells whether `word` is a glob whose file name has no wildcard or placeholder.

@@ -7,7 +7,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use crate::definition::{Code, Diagnostic, Origin, Owner, Severity};
 use crate::disk;
 use crate::environment::Environment;
-use crate::text::visible;
+use crate::text::escape_control;
 
 /// Renders diagnostics, which should be sorted by file. With `styled`, the text has ANSI colours.
 pub fn render(diagnostics: &[Diagnostic], env: &Environment, styled: bool) -> String {
@@ -21,7 +21,7 @@ pub fn render(diagnostics: &[Diagnostic], env: &Environment, styled: bool) -> St
         let path = &same_file[0].path;
         let text = disk::read_text(&Origin::new(path, Owner::User)).unwrap_or_default();
         let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().collect();
-        let display_path = visible(&env.show(path)).into_owned();
+        let display_path = escape_control(&env.display_path(path)).into_owned();
         for diagnostic in same_file {
             let line = line_to_quote(diagnostic, &lines);
             output += &renderer.render(&[layout(diagnostic, &display_path, line)]);
@@ -48,12 +48,12 @@ fn layout<'a>(diagnostic: &'a Diagnostic, path: &'a str, line: Option<&str>) -> 
         Severity::Note => Level::NOTE,
     };
     let title = level
-        .primary_title(visible(&diagnostic.message))
+        .primary_title(escape_control(&diagnostic.message))
         .id(diagnostic.code.name());
 
     let group = if let Some(line) = line {
         let underline = AnnotationKind::Primary.span(word_at(line, diagnostic.column));
-        let snippet = Snippet::source(visible(line).into_owned())
+        let snippet = Snippet::source(escape_control(line).into_owned())
             .line_start(diagnostic.line as usize)
             .path(path)
             .annotation(underline);
@@ -65,7 +65,7 @@ fn layout<'a>(diagnostic: &'a Diagnostic, path: &'a str, line: Option<&str>) -> 
         title.element(position)
     };
 
-    let mut hint = visible(&diagnostic.hint).into_owned();
+    let mut hint = escape_control(&diagnostic.hint).into_owned();
     if diagnostic.fix.is_some() {
         hint += " (`check --fix` can fix this)";
     }
@@ -75,10 +75,10 @@ fn layout<'a>(diagnostic: &'a Diagnostic, path: &'a str, line: Option<&str>) -> 
 /// Returns the byte range of the first word at or after `column`, in the line as it is printed,
 /// with its control characters escaped.
 fn word_at(line: &str, column: u32) -> Range<usize> {
-    let printed = visible(line);
+    let printed = escape_control(line);
     let skipped_characters = column.saturating_sub(1) as usize;
     let skipped: String = line.chars().take(skipped_characters).collect();
-    let rest = printed[visible(&skipped).len()..].trim_start();
+    let rest = printed[escape_control(&skipped).len()..].trim_start();
     let start = printed.len() - rest.len();
     let length = rest.find(' ').unwrap_or(rest.len());
     start..start + length

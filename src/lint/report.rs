@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::definition::findings;
+use super::definition::check_definition;
 use super::linter::Linter;
 use super::{references, rules};
 use crate::catalog::{Catalog, Library, Listing, definitions_under};
@@ -26,7 +26,7 @@ pub struct Report {
 impl Report {
     /// Checks the definitions that `includes_definition` selects. Of the other files, such as
     /// settings, it reports on those that `includes_other_file` selects.
-    pub fn of(
+    pub fn new(
         catalog: Arc<Catalog>,
         includes_definition: impl Fn(&Listing) -> bool,
         includes_other_file: impl Fn(&Path) -> bool,
@@ -36,7 +36,7 @@ impl Report {
         for listing in catalog.listings() {
             if includes_definition(listing) {
                 let mut file = listing.clone();
-                file.diagnostics = findings(&catalog, listing, None);
+                file.diagnostics = check_definition(&catalog, listing, None);
                 linter.extend(file.diagnostics.iter().cloned());
                 files.push(file);
             }
@@ -62,7 +62,7 @@ impl Report {
             let is_added = matches!(listing.source, Source::Env | Source::Configured);
             (is_added || listing.origin.path.starts_with(&project)) && has_kind(listing, kind)
         };
-        Self::of(catalog, includes_definition, |_| kind.is_none())
+        Self::new(catalog, includes_definition, |_| kind.is_none())
     }
 
     /// Checks the files at or under the absolute `paths`, also where greenroom would not look for
@@ -84,10 +84,10 @@ impl Report {
 
         let is_selected = |file: &Path| paths.iter().any(|path| file.starts_with(path));
         let includes_definition = |listing: &Listing| {
-            let links_to_selected = listing.target.as_deref().is_some_and(is_selected);
+            let links_to_selected = listing.link_target.as_deref().is_some_and(is_selected);
             (is_selected(&listing.origin.path) || links_to_selected) && has_kind(listing, kind)
         };
-        Ok(Self::of(catalog, includes_definition, is_selected))
+        Ok(Self::new(catalog, includes_definition, is_selected))
     }
 
     /// Returns the number of diagnostics with this severity.
@@ -99,12 +99,12 @@ impl Report {
     }
 
     /// Returns a one-line summary, such as `3 files: 1 error, 0 warnings, 2 notes`.
-    pub fn tally(&self) -> String {
+    pub fn summary(&self) -> String {
         let mut counts = Vec::new();
         for &severity in Severity::ALL.iter().rev() {
-            counts.push(text::count(self.count(severity), severity.name()));
+            counts.push(text::pluralize(self.count(severity), severity.name()));
         }
-        let files = text::count(self.files.len(), "file");
+        let files = text::pluralize(self.files.len(), "file");
         format!("{files}: {}", counts.join(", "))
     }
 }

@@ -47,7 +47,7 @@ pub fn check_inherited_denials(
     if subagent.tools.is_none() {
         return;
     }
-    let Some(tools) = subagent.own_tools() else {
+    let Some(tools) = subagent.declared_tools() else {
         return;
     };
     let mut denials = Vec::new();
@@ -121,7 +121,7 @@ fn mistaken_key(rule: &Rule, key: &str, catalog: &Catalog) -> Option<(String, St
 
     let intended = intended?;
     let is_custom_argument = catalog.tools.iter().any(|tool| {
-        rule.tool.covers(&tool.name, tool.kind) && tool.parameters["properties"].get(key).is_some()
+        rule.tool.matches(&tool.name, tool.kind) && tool.parameters["properties"].get(key).is_some()
     });
     if valid_keys.contains(&key) || is_custom_argument {
         return None;
@@ -190,7 +190,7 @@ fn joins_commands(pattern: &str) -> bool {
 }
 
 fn covers(rule: &Rule, tool: Builtin) -> bool {
-    rule.tool.covers(tool.name(), tool.kind())
+    rule.tool.matches(tool.name(), tool.kind())
 }
 
 fn covered_builtins(rule: &Rule) -> impl Iterator<Item = Builtin> {

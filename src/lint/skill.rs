@@ -31,10 +31,10 @@ pub fn check(linter: &mut Linter, skill: &Skill, listing: &Listing, file_text: &
 
 /// Reports a skill in a grouping folder, such as `skills/web/forms`, if its tool would miss it.
 fn check_nesting(linter: &mut Linter, listing: &Listing) {
-    let Some(root) = linter.catalog().skills.roots.get(listing.root) else {
+    let Some(root) = linter.catalog().skills.roots.get(listing.root_index) else {
         return;
     };
-    if root.is_stray || listing.origin.folder().parent() == Some(&root.path) {
+    if root.is_stray || listing.origin.dir().parent() == Some(&root.path) {
         return;
     }
     if let Some(tool) = root

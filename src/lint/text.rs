@@ -39,7 +39,7 @@ pub fn check(text: &str, file: &Origin) -> Vec<Diagnostic> {
         if let Some(offset) = find_key(line) {
             let diagnostic = Diagnostic::new(
                 Code::LiteralSecret,
-                &file.at(line_number),
+                &file.at_line(line_number),
                 "this looks like a real key or token",
                 "revoke it, and use ${VARIABLE} in its place",
             );
@@ -49,7 +49,7 @@ pub fn check(text: &str, file: &Origin) -> Vec<Diagnostic> {
             let code_point = u32::from(character);
             let diagnostic = Diagnostic::new(
                 Code::Invisible,
-                &file.at(line_number),
+                &file.at_line(line_number),
                 format!(
                     "U+{code_point:04X} is invisible, so a model may read text here that a \
                      person does not see"

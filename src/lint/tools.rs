@@ -69,8 +69,8 @@ pub fn intended_tool(catalog: &Catalog, name: &str) -> Option<&'static str> {
 
 /// Tells whether a built-in tool, a custom tool, an MCP server or a module provides `name`.
 fn is_provided(catalog: &Catalog, agent: &Agent, name: &ToolName) -> bool {
-    if Builtin::ALL.iter().any(|tool| name.covers(tool.name()))
-        || catalog.tools.iter().any(|tool| name.covers(&tool.name))
+    if Builtin::ALL.iter().any(|tool| name.matches(tool.name()))
+        || catalog.tools.iter().any(|tool| name.matches(&tool.name))
     {
         return true;
     }

@@ -1,27 +1,27 @@
 //! A model that is ready to be called: its full id, its provider and the request parameters.
 
-use crate::definition::model::{self, Facts, ModelId, Provider};
+use crate::definition::model::{self, ModelId, ModelInfo, Provider};
 use crate::definition::{Origin, Parameters};
 use crate::error::{Error, Result};
 use crate::settings::Models;
-use crate::text::{suggest, wildcard};
+use crate::text::{matches_wildcard, suggest};
 
 /// The model that a session uses.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Choice {
+pub struct ModelChoice {
     pub id: ModelId,
     /// The id for display. If it came from a variable, this has `${VAR}` instead of the value.
-    pub shown: String,
+    pub display_name: String,
     pub provider: Provider,
-    pub facts: Facts,
+    pub info: ModelInfo,
     pub parameters: Parameters,
     /// The place that selected the model.
     pub origin: Origin,
 }
 
-impl Choice {
+impl ModelChoice {
     /// Resolves a model as a person names it: `provider/id`, a provider, or an alias like `sonnet`.
-    pub fn named(name: &ModelId, models: &Models, origin: &Origin) -> Result<Self> {
+    pub fn resolve(name: &ModelId, models: &Models, origin: &Origin) -> Result<Self> {
         let mut id = name.clone();
         // A single word is parsed as a provider. If there is no such provider, it may be a model.
         if name.id.is_empty()
@@ -60,8 +60,8 @@ impl Choice {
             return Err(Error::new(message).hint(format!("write {}/ID", provider.name)));
         };
         Ok(Self {
-            shown: id.to_string(),
-            facts: models.facts(&id),
+            display_name: id.to_string(),
+            info: models.info(&id),
             id,
             provider,
             parameters: Parameters::default(),
@@ -96,6 +96,6 @@ fn first_match(provider: &str, glob: &str, models: &Models) -> Option<ModelId> {
     let built_in = model::TABLE
         .iter()
         .map(|(provider, id, _)| ModelId::new(provider, id));
-    let mut known = built_in.chain(models.facts.keys().cloned());
-    known.find(|model| model.provider == provider && wildcard(glob, &model.id))
+    let mut known = built_in.chain(models.info.keys().cloned());
+    known.find(|model| model.provider == provider && matches_wildcard(glob, &model.id))
 }

@@ -24,7 +24,7 @@ pub fn verdict(plan: &Plan, tool: &str, input: &str, catalog: &Catalog) -> Resul
     }
     if call.tool == Builtin::Task.name() {
         let agent = call.arguments["agent"].as_str().unwrap_or_default();
-        if let Err(error) = plan.callee(agent, catalog) {
+        if let Err(error) = plan.resolve_callee(agent, catalog) {
             return Ok(Verdict::plain(Action::Deny, error.message));
         }
     }
@@ -110,9 +110,12 @@ fn builtin_arguments(tool: Builtin, input: &str) -> Value {
 fn excluded_by_server(plan: &Plan, call: &Call) -> Option<String> {
     for server in &plan.servers {
         if let Some(tool) = call.tool.strip_prefix(&format!("mcp__{}__", server.name))
-            && !server.shown.tools.contains(tool)
+            && !server.declaration.tools.contains(tool)
         {
-            return Some(format!("{} leaves this tool out", server.shown.origin));
+            return Some(format!(
+                "{} leaves this tool out",
+                server.declaration.origin
+            ));
         }
     }
     None

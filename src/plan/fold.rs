@@ -12,7 +12,7 @@ use crate::definition::{
     ToolName, ToolSet, merge_modules,
 };
 use crate::dialect::tool_names;
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 /// The layers of a profile, combined.
 #[derive(Default)]
@@ -29,7 +29,7 @@ pub struct Folded {
 pub fn fold(
     layers: &[Arc<Profile>],
     catalog: &Catalog,
-    checker: &mut Vetter,
+    checker: &mut TrustChecker,
     untrusted_hooks: &mut Vec<Hook>,
 ) -> Folded {
     let mut folded = Folded::default();
@@ -41,7 +41,7 @@ pub fn fold(
         // A layer can always call the agents that it defines inline.
         if let Roster::Only(names) = &mut agent.roster {
             for inline in &layer.inline_agents {
-                names.push(inline.origin.holding(inline.name.clone()));
+                names.push(inline.origin.locate(inline.name.clone()));
             }
         }
         folded.agent = add_layer(folded.agent, agent);
@@ -119,7 +119,7 @@ fn add_layer(base: Agent, layer: Agent) -> Agent {
             base.instruction
         },
         tools: combine(base.tools, layer.tools, |base, layer| {
-            layer.origin.holding([base.value, layer.value].concat())
+            layer.origin.locate([base.value, layer.value].concat())
         }),
         removed_tools: [base.removed_tools, layer.removed_tools].concat(),
         tool_modules: merge_modules(&base.tool_modules, &layer.tool_modules),
@@ -166,7 +166,7 @@ fn combine<T>(base: Option<T>, layer: Option<T>, add: impl FnOnce(T, T) -> T) ->
 
 /// The layer's module replaces the base's, and keeps its configuration if it is the same module.
 fn add_single_module(base: Module, layer: Module) -> Module {
-    layer.over(&[base])
+    layer.merged_over(&[base])
 }
 
 /// Two lists of agents add up, but an empty one means that the layer allows no delegation.

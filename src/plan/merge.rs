@@ -14,12 +14,12 @@ use crate::definition::{
 };
 use crate::error::Result;
 use crate::policy::Policy;
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 /// Plans a profile, by merging its folded layers into the base plan.
 pub fn profile(layers: &[Arc<Profile>], catalog: &Catalog) -> Result<Plan> {
-    catalog.settings.sound()?;
-    let mut checker = catalog.settings.vetter();
+    catalog.settings.ensure_valid()?;
+    let mut checker = catalog.settings.trust_checker();
     let mut base = base_plan(catalog, &mut checker);
     let folded = fold::fold(
         layers,
@@ -45,8 +45,8 @@ pub fn agent(
     ancestors: Vec<String>,
     catalog: &Catalog,
 ) -> Result<Plan> {
-    catalog.settings.sound()?;
-    let mut checker = catalog.settings.vetter();
+    catalog.settings.ensure_valid()?;
+    let mut checker = catalog.settings.trust_checker();
     let trusted = vet::agent(
         agent,
         catalog,
@@ -62,7 +62,7 @@ fn merge(
     agent: Agent,
     ancestors: Vec<String>,
     catalog: &Catalog,
-    mut checker: Vetter,
+    mut checker: TrustChecker,
 ) -> Result<Plan> {
     let mut plan = Plan {
         agent: Arc::new(agent),
@@ -83,9 +83,9 @@ fn merge(
     plan.model = model::choose(&mut plan, parent, catalog, &mut checker);
     set_limits(&mut plan, catalog);
 
-    for check in checker.seen {
-        if !parent.vetted.contains(&check) {
-            plan.vetted.push(check);
+    for check in checker.checks {
+        if !parent.trust_checks.contains(&check) {
+            plan.trust_checks.push(check);
         }
     }
     Ok(plan)
@@ -109,7 +109,7 @@ fn set_limits(plan: &mut Plan, catalog: &Catalog) {
 }
 
 /// Returns the plan that the settings give, before any profile or agent.
-fn base_plan(catalog: &Catalog, checker: &mut Vetter) -> Plan {
+fn base_plan(catalog: &Catalog, checker: &mut TrustChecker) -> Plan {
     let settings = &catalog.settings;
     let mut untrusted_hooks = Vec::new();
     let hooks = base_hooks(catalog, checker, &mut untrusted_hooks);
@@ -135,7 +135,7 @@ fn base_plan(catalog: &Catalog, checker: &mut Vetter) -> Plan {
         shell_timeout: settings.limits.shell_timeout,
         context_files: Vec::new(),
         notes: Vec::new(),
-        vetted: catalog.vetted.clone(),
+        trust_checks: catalog.trust_checks.clone(),
         filters: Vec::new(),
         inherited: Inherited {
             servers: settings.mcp.clone(),
@@ -153,20 +153,28 @@ fn base_plan(catalog: &Catalog, checker: &mut Vetter) -> Plan {
 }
 
 /// Returns the trusted hooks of the settings and of the skills that load into every session.
-fn base_hooks(catalog: &Catalog, checker: &mut Vetter, untrusted: &mut Vec<Hook>) -> Vec<Hook> {
+fn base_hooks(
+    catalog: &Catalog,
+    checker: &mut TrustChecker,
+    untrusted: &mut Vec<Hook>,
+) -> Vec<Hook> {
     let mut hooks = vet::hooks(&catalog.settings.hooks, checker, untrusted);
     for entry in catalog.skills.usable() {
         let skill = entry.parsed();
         if skill.auto_load {
             // This only records the check, so that the plan lists the skill if it needs trust.
-            checker.admits(TrustKind::AutoLoad, &entry.name, &entry.origin);
+            checker.is_trusted(TrustKind::AutoLoad, &entry.name, &entry.origin);
             hooks.extend(vet::hooks(&skill.hooks, checker, untrusted));
         }
     }
     hooks
 }
 
-fn base_policy(catalog: &Catalog, checker: &mut Vetter, untrusted_hooks: Vec<Hook>) -> Policy {
+fn base_policy(
+    catalog: &Catalog,
+    checker: &mut TrustChecker,
+    untrusted_hooks: Vec<Hook>,
+) -> Policy {
     let env = catalog.env();
     let lists = catalog.settings.rules.iter();
     Policy {

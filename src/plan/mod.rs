@@ -36,18 +36,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use choice::Choice;
-pub use model::can_be_known;
+pub use choice::ModelChoice;
+pub use model::is_resolvable;
 pub use modules::is_builtin_module;
 pub use paths::Disk;
-use prompt::Preface;
 pub use prompt::Section;
+use prompt::SystemPrompt;
 use roster::Filter;
 use tools::InheritedTools;
 pub use trust_items::trust_items;
 pub use variables::expand_variables;
 pub use variant::{fork_agent, with_prompt};
-pub use vet::vet_skill_approvals;
+pub use vet::trusted_skill_approvals;
 
 use crate::catalog::{Catalog, Entry};
 use crate::definition::{
@@ -56,8 +56,8 @@ use crate::definition::{
 };
 use crate::error::Result;
 use crate::policy::{Policy, Verdict};
-use crate::settings::Foreign;
-use crate::trust::Vetted;
+use crate::settings::ForeignSettings;
+use crate::trust::TrustCheck;
 
 /// The complete configuration of one session.
 #[derive(Debug, Clone)]
@@ -89,7 +89,7 @@ pub struct Plan {
     /// The folders outside the project that the sandbox lets commands write to.
     pub writable: Vec<PathBuf>,
     /// The model, or why there is none. A plan without a model can still be shown and scripted.
-    pub model: Result<Choice>,
+    pub model: Result<ModelChoice>,
     pub max_turns: u32,
     pub shell_timeout: Duration,
     /// The files that a profile adds to the system prompt.
@@ -97,7 +97,7 @@ pub struct Plan {
     /// What was asked for and is not available, for the Plan tab and the transcript.
     pub notes: Vec<String>,
     /// The trust checks behind this plan and its ancestors, each with its result.
-    pub vetted: Vec<Vetted>,
+    pub trust_checks: Vec<TrustCheck>,
     /// The limits on delegation, from the profile's down to the agent's own.
     filters: Vec<Filter>,
     inherited: Inherited,
@@ -110,7 +110,7 @@ pub struct Server {
     /// How to reach the server, with variables expanded. It may hold secrets.
     pub transport: McpTransport,
     /// The server as it was written, with `${VAR}` unexpanded, which is safe to show.
-    pub shown: McpServer,
+    pub declaration: McpServer,
 }
 
 /// What a plan passes on to its descendants, beyond what its own session uses.
@@ -124,7 +124,7 @@ struct Inherited {
     servers: Vec<McpServer>,
     /// Other tools' settings as they were when the root was planned, so that a change to them
     /// during a run widens nothing.
-    foreign_settings: Arc<BTreeMap<Dialect, Foreign>>,
+    foreign_settings: Arc<BTreeMap<Dialect, ForeignSettings>>,
     /// The dialects whose settings an ancestor has applied, and that are applied only once.
     applied_settings: Vec<Dialect>,
     /// Why the descendants are read-only, if they are.
@@ -141,11 +141,11 @@ impl Plan {
     /// Plans the active profile as a root session.
     pub fn profile(catalog: &Catalog) -> Result<Self> {
         let layers = catalog.layers.as_ref().map_err(Clone::clone)?;
-        Self::of_layers(layers, catalog)
+        Self::from_layers(layers, catalog)
     }
 
     /// Plans the profile that is made of `layers` as a root session.
-    pub fn of_layers(layers: &[Arc<Profile>], catalog: &Catalog) -> Result<Self> {
+    pub fn from_layers(layers: &[Arc<Profile>], catalog: &Catalog) -> Result<Self> {
         merge::profile(layers, catalog)
     }
 
@@ -164,8 +164,8 @@ impl Plan {
     }
 
     /// Returns what was left out of the plan because it is not trusted.
-    pub fn withheld(&self) -> impl Iterator<Item = &TrustItem> {
-        let failed = self.vetted.iter().filter(|check| !check.trusted);
+    pub fn untrusted_items(&self) -> impl Iterator<Item = &TrustItem> {
+        let failed = self.trust_checks.iter().filter(|check| !check.trusted);
         failed.map(|check| &check.item)
     }
 
@@ -198,7 +198,7 @@ impl Plan {
     }
 
     /// Returns the agent that the model means by `name`, if the session may delegate to it.
-    pub fn callee<'c>(&self, name: &str, catalog: &'c Catalog) -> Result<&'c Entry<Agent>> {
+    pub fn resolve_callee<'c>(&self, name: &str, catalog: &'c Catalog) -> Result<&'c Entry<Agent>> {
         roster::resolve(self, name, catalog)
     }
 
@@ -208,7 +208,7 @@ impl Plan {
     }
 
     /// Builds the system prompt. This reads the files that the instructions mention.
-    pub fn preface<'c>(&self, catalog: &'c Catalog) -> Preface<'c> {
+    pub fn system_prompt<'c>(&self, catalog: &'c Catalog) -> SystemPrompt<'c> {
         prompt::build(self, catalog)
     }
 

@@ -4,37 +4,37 @@
 //! the agent's provider modules by priority, and the parent's model. A model is available if its
 //! provider is known and has its key.
 
-use super::{Choice, Plan};
+use super::{ModelChoice, Plan};
 use crate::catalog::Catalog;
-use crate::definition::model::{self, ModelId, Provider, Secret, Wish};
+use crate::definition::model::{self, ModelId, ModelSelector, Provider, Secret};
 use crate::definition::{Located, Module, Origin, Owner, Parameters, TrustKind};
 use crate::error::{Error, Result};
 use crate::settings::Models;
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 /// The priority of a provider module that sets none. A lower number comes first.
 const DEFAULT_PRIORITY: f64 = 100.0;
 
 /// Returns whether a selector could resolve to a model on a machine that has the right key.
-pub fn can_be_known(selector: &Wish, models: &Models) -> bool {
+pub fn is_resolvable(selector: &ModelSelector, models: &Models) -> bool {
     match selector {
-        Wish::Name(name) => {
+        ModelSelector::Name(name) => {
             name.contains('/') || models.provider(name).is_some() || model::identify(name).is_some()
         }
-        Wish::Role(_) | Wish::Preference { .. } => true,
+        ModelSelector::Role(_) | ModelSelector::Preference { .. } => true,
     }
 }
 
 /// Returns the model of a session whose definitions ask for none: that of the flag, or of the
 /// settings, or the default of the first provider that has a key.
-pub fn default(catalog: &Catalog) -> Result<Choice> {
+pub fn default(catalog: &Catalog) -> Result<ModelChoice> {
     let models = &catalog.settings.models;
     if let Some(name) = &catalog.env().flags.model {
         let origin = Origin::new("--model", Owner::User);
-        return Choice::named(&ModelId::parse(name), models, &origin);
+        return ModelChoice::resolve(&ModelId::parse(name), models, &origin);
     }
     if let Some(setting) = &models.default {
-        return Choice::named(&setting.value, models, &setting.origin);
+        return ModelChoice::resolve(&setting.value, models, &setting.origin);
     }
     for provider in models
         .providers
@@ -42,7 +42,7 @@ pub fn default(catalog: &Catalog) -> Result<Choice> {
         .filter(|provider| provider.key.is_some())
     {
         let id = ModelId::new(&provider.name, "");
-        if let Ok(choice) = Choice::named(&id, models, &Origin::default()) {
+        if let Ok(choice) = ModelChoice::resolve(&id, models, &Origin::default()) {
             return Ok(choice);
         }
     }
@@ -57,8 +57,8 @@ pub fn choose(
     plan: &mut Plan,
     parent: &Plan,
     catalog: &Catalog,
-    checker: &mut Vetter,
-) -> Result<Choice> {
+    checker: &mut TrustChecker,
+) -> Result<ModelChoice> {
     let resolver = Resolver {
         plan,
         parent_model: parent.model.as_ref().ok(),
@@ -75,7 +75,7 @@ pub fn choose(
         if !requested.is_empty() {
             let note = format!(
                 "{requested} is not available, so {} is used",
-                fallback.shown
+                fallback.display_name
             );
             plan.notes.push(note);
         }
@@ -93,20 +93,20 @@ pub fn choose(
 /// Resolves the ways in which one agent asks for a model.
 struct Resolver<'a> {
     plan: &'a Plan,
-    parent_model: Option<&'a Choice>,
+    parent_model: Option<&'a ModelChoice>,
     models: &'a Models,
 }
 
 impl Resolver<'_> {
-    fn first_available(&self, checker: &mut Vetter) -> Option<Choice> {
+    fn first_available(&self, checker: &mut TrustChecker) -> Option<ModelChoice> {
         let selectors = self.plan.agent.models.iter();
         let by_selector = selectors.filter_map(|selector| self.resolve_selector(selector));
         let modules = self.agent_modules().into_iter();
         let by_module = modules.filter_map(|module| self.resolve_module(module));
         // A model on this machine runs a program or plays a file, so naming one needs trust.
         by_selector.chain(by_module).find(|choice| {
-            !choice.id.is_on_this_machine()
-                || checker.admits(TrustKind::Model, &choice.id, &choice.origin)
+            !choice.id.runs_locally()
+                || checker.is_trusted(TrustKind::Model, &choice.id, &choice.origin)
         })
     }
 
@@ -115,7 +115,7 @@ impl Resolver<'_> {
     fn requested_names(&self) -> Vec<String> {
         let mut names = Vec::new();
         for selector in &self.plan.agent.models {
-            if !matches!(selector.value, Wish::Role(_)) {
+            if !matches!(selector.value, ModelSelector::Role(_)) {
                 names.push(selector.value.to_string());
             }
         }
@@ -131,24 +131,24 @@ impl Resolver<'_> {
         modules
     }
 
-    fn resolve_selector(&self, selector: &Located<Wish>) -> Option<Choice> {
+    fn resolve_selector(&self, selector: &Located<ModelSelector>) -> Option<ModelChoice> {
         let parent_provider = self.parent_model.map(|choice| choice.id.provider.as_str());
         let id = match &selector.value {
-            Wish::Preference { provider, model } => {
+            ModelSelector::Preference { provider, model } => {
                 ModelId::new(provider, model.as_deref().unwrap_or_default())
             }
-            Wish::Role(role) => {
+            ModelSelector::Role(role) => {
                 if let Some(id) = self.models.roles.get(role) {
                     // The setting passed its trust check when it was read, so it needs no origin.
-                    return Choice::named(id, self.models, &Origin::default()).ok();
+                    return ModelChoice::resolve(id, self.models, &Origin::default()).ok();
                 }
                 let provider = parent_provider?;
                 ModelId::new(provider, model::default_for(provider, role)?)
             }
-            Wish::Name(name) => self.identify(name)?,
+            ModelSelector::Name(name) => self.identify(name)?,
         };
         // The key of an OpenAI-compatible server is not valid for OpenAI's own API.
-        let names_provider = matches!(selector.value, Wish::Preference { .. });
+        let names_provider = matches!(selector.value, ModelSelector::Preference { .. });
         if id.provider == "openai" && parent_provider == Some("openai-chat") && !names_provider {
             return None;
         }
@@ -157,7 +157,7 @@ impl Resolver<'_> {
         if let Some(module) = provider_module(self.plan, &id.provider) {
             configure(&mut provider, module);
         }
-        Choice::at_provider(provider, &id.id, self.models, &selector.origin).ok()
+        ModelChoice::at_provider(provider, &id.id, self.models, &selector.origin).ok()
     }
 
     /// Returns the model that `name` refers to. A provider prefix that is not known is ignored.
@@ -169,7 +169,7 @@ impl Resolver<'_> {
         model::identify(name.rsplit('/').next()?)
     }
 
-    fn resolve_module(&self, module: &Module) -> Option<Choice> {
+    fn resolve_module(&self, module: &Module) -> Option<ModelChoice> {
         let mut provider = self.models.provider(provider_name(module)?)?.clone();
         configure(&mut provider, module);
         let Some(setting) = module
@@ -182,15 +182,16 @@ impl Resolver<'_> {
             {
                 return Some(inherited.clone());
             }
-            return Choice::at_provider(provider, "", self.models, &module.origin).ok();
+            return ModelChoice::at_provider(provider, "", self.models, &module.origin).ok();
         };
 
         let name = setting.value.as_str()?;
-        let mut choice = Choice::at_provider(provider, name, self.models, &setting.origin).ok()?;
+        let mut choice =
+            ModelChoice::at_provider(provider, name, self.models, &setting.origin).ok()?;
         if let Some(as_written) = setting.shown.as_str()
             && as_written.contains("${")
         {
-            choice.shown = format!("{}/{as_written}", choice.id.provider);
+            choice.display_name = format!("{}/{as_written}", choice.id.provider);
         }
         Some(choice)
     }

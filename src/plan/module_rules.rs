@@ -9,7 +9,7 @@ use crate::definition::{
 };
 use crate::dialect;
 use crate::error::{Error, Result};
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 /// A configuration key whose value is a list that restricts a tool.
 struct ListKey {
@@ -46,7 +46,7 @@ const LIST_KEYS: &[ListKey] = &[
 ];
 
 /// Returns the lists of rules that the configuration of `module` amounts to.
-pub fn from_config(module: &Module, checker: &mut Vetter) -> Result<Vec<RuleList>> {
+pub fn from_config(module: &Module, checker: &mut TrustChecker) -> Result<Vec<RuleList>> {
     let mut lists = Vec::new();
     let approval = dialect::approval_rules(module)
         .map_err(|error| Error::from(&error.diagnostic(Code::Restriction)))?;
@@ -114,7 +114,7 @@ impl ListKey {
         let tool = dialect::selector(self.tool);
         let setting = format!("`{}` of {}", self.key, self.module);
         let mut list = match self.mode {
-            Mode::Allowlist => RuleList::only(
+            Mode::Allowlist => RuleList::allowlist(
                 &tool,
                 vec![condition],
                 format!("it is not in {setting}"),

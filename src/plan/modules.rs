@@ -52,7 +52,10 @@ pub fn merge(plan: &mut Plan, parent: &Plan) {
 
 /// Returns the agent's providers, followed by the parent's other ones.
 fn merge_providers(inherited: &[Module], listed: &[Module]) -> Vec<Module> {
-    let mut providers: Vec<_> = listed.iter().map(|module| module.over(inherited)).collect();
+    let mut providers: Vec<_> = listed
+        .iter()
+        .map(|module| module.merged_over(inherited))
+        .collect();
     for module in inherited {
         if !listed.iter().any(|provider| provider.id == module.id) {
             providers.push(module.clone());
@@ -66,7 +69,10 @@ fn merge_providers(inherited: &[Module], listed: &[Module]) -> Vec<Module> {
 fn merge_hook_modules(inherited: &[Module], listed: &[Module]) -> Vec<Module> {
     let mut kept = inherited.to_vec();
     kept.retain(|module| module.is_hook(HookModule::Approval));
-    let listed: Vec<_> = listed.iter().map(|module| module.over(inherited)).collect();
+    let listed: Vec<_> = listed
+        .iter()
+        .map(|module| module.merged_over(inherited))
+        .collect();
     merge_modules(&kept, &listed)
 }
 
@@ -75,6 +81,6 @@ fn replace_keeping_config(inherited: &Module, replacement: &Module) -> Module {
     Module {
         id: replacement.id.clone(),
         source: replacement.source.clone(),
-        ..inherited.overlaid(replacement)
+        ..inherited.merged_with(replacement)
     }
 }

@@ -59,7 +59,7 @@ fn expand_component(dirs: &[PathBuf], component: &OsStr) -> Vec<PathBuf> {
         matcher.is_match(name) && (!is_hidden || pattern.starts_with('.'))
     };
     dirs.iter()
-        .flat_map(|dir| disk::children(dir))
+        .flat_map(|dir| disk::list_folder(dir))
         .map(|child| child.path)
         .filter(|path| path.file_name().is_some_and(matches))
         .take(MAX_MATCHES)

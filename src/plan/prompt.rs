@@ -7,8 +7,8 @@
 use super::Plan;
 use crate::catalog::{Catalog, Entry, Mentions};
 use crate::definition::{Builtin, Dialect, Located, Skill, Source, TrustKind};
-use crate::text::{one_line, tagged};
-use crate::trust::{Vetted, Vetter};
+use crate::text::{one_line, wrap_in_tag};
+use crate::trust::{TrustCheck, TrustChecker};
 
 /// The size to which the list of skills is cut, by shortening its longest lines.
 const SKILL_LIST_BYTES: usize = 18_000;
@@ -16,7 +16,7 @@ const SKILL_LIST_BYTES: usize = 18_000;
 const MIN_SKILL_LINE_BYTES: usize = 140;
 
 /// A system prompt, with what was learned while building it.
-pub struct Preface<'c> {
+pub struct SystemPrompt<'c> {
     pub sections: Vec<Section>,
     /// The record of the mentions that were followed, so that no file is added again later.
     pub mentions: Mentions,
@@ -25,7 +25,7 @@ pub struct Preface<'c> {
     /// The names of the skills that the model may load, and that its list leaves out.
     pub unlisted: Vec<String>,
     /// The trust checks that were made, each with its result.
-    pub vetted: Vec<Vetted>,
+    pub trust_checks: Vec<TrustCheck>,
 }
 
 /// One part of a system prompt.
@@ -43,10 +43,10 @@ impl Section {
     /// Returns a section that holds a file's text, tagged with its path.
     pub fn file(file: &Located<String>, catalog: &Catalog) -> Self {
         let path = &file.origin.path;
-        let attribute = ("path", &*catalog.env().show(path));
+        let attribute = ("path", &*catalog.env().display_path(path));
         Self {
             origin: path.display().to_string(),
-            text: tagged("context_file", Some(attribute), &file.value),
+            text: wrap_in_tag("context_file", Some(attribute), &file.value),
         }
     }
 
@@ -61,8 +61,8 @@ impl Section {
 }
 
 /// Builds the system prompt of `plan`.
-pub fn build<'c>(plan: &Plan, catalog: &'c Catalog) -> Preface<'c> {
-    let mut checker = catalog.settings.vetter();
+pub fn build<'c>(plan: &Plan, catalog: &'c Catalog) -> SystemPrompt<'c> {
+    let mut checker = catalog.settings.trust_checker();
     let mut mentions = Mentions::default();
     let mut sections = agent_sections(plan, &mut mentions, catalog, &mut checker);
     sections.extend(always_on_sections(&mut mentions, catalog, &mut checker));
@@ -75,12 +75,12 @@ pub fn build<'c>(plan: &Plan, catalog: &'c Catalog) -> Preface<'c> {
     sections.push(Section::environment(catalog));
     sections.retain(|section| !section.text.is_empty());
 
-    Preface {
+    SystemPrompt {
         sections,
         mentions,
         preloaded: preloaded_skills(plan, catalog, &mut checker),
         unlisted: unlisted.iter().map(|skill| skill.name.clone()).collect(),
-        vetted: checker.seen,
+        trust_checks: checker.checks,
     }
 }
 
@@ -108,14 +108,14 @@ fn agent_sections(
     plan: &Plan,
     mentions: &mut Mentions,
     catalog: &Catalog,
-    checker: &mut Vetter,
+    checker: &mut TrustChecker,
 ) -> Vec<Section> {
     for file in &plan.context_files {
         mentions.include(file, catalog, checker);
     }
     if let Some(memory_files) = plan.context.texts("memory_files") {
         for path in memory_files.value {
-            mentions.include(&memory_files.origin.holding(path), catalog, checker);
+            mentions.include(&memory_files.origin.locate(path), catalog, checker);
         }
     }
     let instruction = &plan.agent.instruction;
@@ -138,12 +138,12 @@ fn agent_sections(
 fn always_on_sections(
     mentions: &mut Mentions,
     catalog: &Catalog,
-    checker: &mut Vetter,
+    checker: &mut TrustChecker,
 ) -> Vec<Section> {
     let mut sections = Vec::new();
     for entry in catalog.instructions.usable() {
         let instruction = entry.parsed();
-        if instruction.is_always_on() && mentions.is_new(&entry.origin) {
+        if instruction.is_always_on() && mentions.mark_seen(&entry.origin) {
             let body = &instruction.body;
             mentions.gather(body, has_copilot_mentions(entry.dialect), catalog, checker);
             sections.extend(take_file_sections(mentions, catalog));
@@ -167,7 +167,7 @@ fn take_file_sections(mentions: &mut Mentions, catalog: &Catalog) -> Vec<Section
 fn preloaded_skills<'c>(
     plan: &Plan,
     catalog: &'c Catalog,
-    checker: &mut Vetter,
+    checker: &mut TrustChecker,
 ) -> Vec<&'c Entry<Skill>> {
     let mut preloaded = Vec::new();
     for name in &plan.agent.skills {
@@ -181,8 +181,8 @@ fn preloaded_skills<'c>(
         let skill = entry.parsed();
         let loads_automatically = skill.auto_load && !skill.fork && !skill.manual_only;
         if loads_automatically
-            && checker.admits(TrustKind::AutoLoad, &entry.name, &entry.origin)
-            && !preloaded.iter().any(|earlier| earlier.is(entry))
+            && checker.is_trusted(TrustKind::AutoLoad, &entry.name, &entry.origin)
+            && !preloaded.iter().any(|earlier| earlier.is_same_as(entry))
         {
             preloaded.push(entry);
         }
@@ -198,13 +198,13 @@ fn max_listed_skills(plan: &Plan, catalog: &Catalog) -> usize {
     }
     let module = plan.tool_module("tool-skills");
     let Some(visibility) = module.and_then(|module| module.get("visibility")) else {
-        return settings.visible_skills;
+        return settings.max_visible_skills;
     };
     if visibility["enabled"].as_bool() == Some(false) {
         return 0;
     }
     let max = visibility["max_skills_visible"].as_u64();
-    max.map_or(settings.visible_skills, |max| max as usize)
+    max.map_or(settings.max_visible_skills, |max| max as usize)
 }
 
 /// Returns the section that gives each skill's name and description.
@@ -228,6 +228,6 @@ fn skill_list(skills: &[&Entry<Skill>], unlisted_count: usize) -> Section {
     }
     Section {
         origin: "skills".to_owned(),
-        text: tagged("available_skills", None, &lines.join("\n")),
+        text: wrap_in_tag("available_skills", None, &lines.join("\n")),
     }
 }

@@ -44,7 +44,7 @@ pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog) {
     if forbids_nesting || is_too_deep || has_empty_roster {
         plan.policy
             .tools
-            .without
+            .excluded
             .push(ToolName::Builtin(Builtin::Task));
     }
 }
@@ -74,7 +74,8 @@ pub fn resolve<'c>(plan: &Plan, name: &str, catalog: &'c Catalog) -> Result<&'c 
     // A list can select a shadowed agent, as in `reviewer@claude`. Its plain name then means it.
     if allowlists(plan).next().is_some() {
         let mut candidates = catalog.agents.candidates(name).into_iter();
-        let listed = candidates.find(|candidate| roster.iter().any(|agent| agent.is(candidate)));
+        let listed =
+            candidates.find(|candidate| roster.iter().any(|agent| agent.is_same_as(candidate)));
         entry = listed.or(entry);
     }
 

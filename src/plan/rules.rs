@@ -9,15 +9,15 @@ use crate::catalog::Catalog;
 use crate::definition::{Action, Condition, Dialect, Hook, HookForm, Order, RuleList, TrustKind};
 use crate::error::{Error, Result};
 use crate::policy::{Policy, RuleSource, SourcedRules};
-use crate::settings::Foreign;
-use crate::trust::{Vetter, hook_scripts};
+use crate::settings::ForeignSettings;
+use crate::trust::{TrustChecker, hook_scripts};
 
 /// Sets the rules and hooks of `plan`, which still has those of `parent`.
 pub fn merge(
     plan: &mut Plan,
     parent: &Plan,
     catalog: &Catalog,
-    checker: &mut Vetter,
+    checker: &mut TrustChecker,
 ) -> Result<()> {
     let agent = plan.agent.clone();
     inherit_rules(&mut plan.policy, parent.name());
@@ -48,7 +48,7 @@ pub fn merge(
 }
 
 /// Returns a list of the settings, with its untrusted `allow` rules switched off.
-pub fn from_settings(list: &RuleList, checker: &mut Vetter) -> SourcedRules {
+pub fn from_settings(list: &RuleList, checker: &mut TrustChecker) -> SourcedRules {
     let mut list = list.clone();
     vet::rules(&mut list.rules, checker);
     let source = RuleSource::Settings;
@@ -113,12 +113,12 @@ fn settings_are_agent_defaults(dialect: Dialect) -> bool {
 /// Adds the hooks and rules from the settings files of the tool that the agent was written for.
 fn apply_dialect_settings(
     plan: &mut Plan,
-    settings: &Foreign,
+    settings: &ForeignSettings,
     own_lists: &mut Vec<RuleList>,
-    checker: &mut Vetter,
+    checker: &mut TrustChecker,
 ) -> Result<()> {
     // A file that cannot be read may hold restrictions, so the agent does not run without it.
-    if let Some(error) = &settings.unreadable {
+    if let Some(error) = &settings.error {
         return Err(Error::from(error));
     }
     let dialect = plan.agent.dialect;
@@ -168,7 +168,7 @@ fn replaced_without_trust(
     plan: &Plan,
     parent: &Plan,
     own_lists: &[RuleList],
-    checker: &mut Vetter,
+    checker: &mut TrustChecker,
 ) -> Vec<RuleList> {
     let mut kept = Vec::new();
     for SourcedRules { list, source } in &parent.policy.lists {
@@ -183,7 +183,7 @@ fn replaced_without_trust(
             continue;
         }
         let item = format!("replace what {id} restricts");
-        if !checker.admits(TrustKind::Setting, item, &plan.agent.origin) {
+        if !checker.is_trusted(TrustKind::Setting, item, &plan.agent.origin) {
             kept.push(list.clone());
         }
     }

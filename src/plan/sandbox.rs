@@ -9,7 +9,7 @@ use crate::catalog::Catalog;
 use crate::definition::{Sandbox, SandboxMode};
 use crate::disk;
 use crate::policy::RuleSource;
-use crate::process::Jail;
+use crate::process;
 
 /// Sets the sandbox of `plan`, which still has its parent's. Its rules must be merged already.
 pub fn merge(plan: &mut Plan, catalog: &Catalog) {
@@ -23,7 +23,7 @@ pub fn merge(plan: &mut Plan, catalog: &Catalog) {
     let mut first_denial = None;
     for sourced in &plan.policy.lists {
         if !matches!(sourced.source, RuleSource::Ancestor(_))
-            && let Some(rule) = sourced.list.denial_of_all_writing()
+            && let Some(rule) = sourced.list.deny_all_writes_rule()
         {
             first_denial.get_or_insert_with(|| rule.origin.to_string());
             if rule.inherit {
@@ -36,7 +36,7 @@ pub fn merge(plan: &mut Plan, catalog: &Catalog) {
     plan.policy.read_only = plan.inherited.read_only.clone().or(first_denial);
     if plan.policy.read_only.is_some() {
         plan.sandbox = SandboxMode::ReadOnly;
-        plan.policy.unconfined = !Jail::is_available();
+        plan.policy.unconfined = !process::Sandbox::is_available();
     }
 }
 
@@ -44,7 +44,7 @@ pub fn merge(plan: &mut Plan, catalog: &Catalog) {
 pub fn apply(plan: &mut Plan, sandbox: &Sandbox, catalog: &Catalog) {
     for dir in &sandbox.write {
         plan.writable
-            .push(disk::resolve(&catalog.settings.path_of(dir)));
+            .push(disk::resolve(&catalog.settings.absolute_path(dir)));
     }
     let Some(mode) = &sandbox.mode else {
         return;

@@ -79,7 +79,7 @@ fn an_allow_rule_is_withheld_until_it_is_trusted() {
     let untrusted = plan(&untrusted_catalog, &["builder"]);
     let trusted = plan(&trusted_catalog, &["builder"]);
 
-    let withheld: Vec<_> = untrusted.withheld().map(|item| item.kind).collect();
+    let withheld: Vec<_> = untrusted.untrusted_items().map(|item| item.kind).collect();
     assert_eq!(withheld, [TrustKind::AllowRule]);
     assert_eq!(
         action(&untrusted, "bash", "make all", &untrusted_catalog),
@@ -122,7 +122,7 @@ fn a_descendant_can_only_narrow_the_roster() {
     let tester = plan(&catalog, &["lead", "tester"]);
 
     assert_eq!(roster_names(&deputy, &catalog), ["tester"]);
-    let refusal = deputy.callee("outsider", &catalog).unwrap_err();
+    let refusal = deputy.resolve_callee("outsider", &catalog).unwrap_err();
     assert_eq!(refusal.message, "deputy may not delegate to `outsider`");
     assert!(!tester.policy.tools.has(Builtin::Task));
 }
@@ -160,7 +160,10 @@ fn a_model_without_a_key_falls_back_to_the_parents_with_a_note() {
 
     let worker = plan(&catalog, &["lead", "worker"]);
 
-    assert_eq!(worker.model.unwrap().shown, "anthropic/claude-haiku-4-5");
+    assert_eq!(
+        worker.model.unwrap().display_name,
+        "anthropic/claude-haiku-4-5"
+    );
     assert_eq!(
         worker.notes,
         ["openai/gpt-5.6-sol is not available, so anthropic/claude-haiku-4-5 is used"]
@@ -178,7 +181,7 @@ fn the_system_prompt_has_each_file_once_and_in_order() {
     project.write("style.md", "Be brief.\n");
     let catalog = project.library().current();
 
-    let sections = plan(&catalog, &["writer"]).preface(&catalog).sections;
+    let sections = plan(&catalog, &["writer"]).system_prompt(&catalog).sections;
 
     let origins: Vec<_> = sections
         .iter()

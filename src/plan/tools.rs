@@ -10,7 +10,7 @@ use crate::definition::{
     Agent, Builtin, CustomTool, Dialect, Module, Origin, ToolKind, ToolName, ToolSet, merge_modules,
 };
 use crate::dialect;
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 /// The tools that a plan hands down to an agent that lists none.
 #[derive(Debug, Clone)]
@@ -40,7 +40,7 @@ impl InheritedTools {
 }
 
 /// Sets the tools, tool modules, custom tools and servers of `plan`.
-pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog, checker: &mut Vetter) {
+pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog, checker: &mut TrustChecker) {
     let agent = plan.agent.clone();
     let inherited = InheritedTools::for_agent(&agent, parent);
     let is_under_profile = parent.inherited.profile.is_some();
@@ -48,14 +48,14 @@ pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog, checker: &mut Ve
     let keeps_inherited =
         agent.tools.is_none() || (can_add && catalog.settings.amplifier_adds_tools);
 
-    let mut tools = agent.tools_given(&inherited.set.with);
+    let mut tools = agent.resolve_tools(&inherited.set.included);
     if keeps_inherited {
         add_inherited(&mut tools, &inherited.set);
     } else if can_add && inherited.set.builtins().any(|tool| !tools.has(tool)) {
         plan.notes.push(Plan::EXACT_TOOLS.to_owned());
     }
-    if agent.tools.is_none() && !tools.with.is_empty() {
-        tools.with.push(ToolName::Builtin(Builtin::LoadSkill));
+    if agent.tools.is_none() && !tools.included.is_empty() {
+        tools.included.push(ToolName::Builtin(Builtin::LoadSkill));
     }
     plan.policy.tools = tools;
     plan.tools_origin = match &agent.tools {
@@ -79,13 +79,13 @@ fn list_can_add_to_parent(dialect: Dialect) -> bool {
 }
 
 fn add_inherited(tools: &mut ToolSet, inherited: &ToolSet) {
-    let mut missing = inherited.with.clone();
-    missing.retain(|name| !tools.with.contains(name));
-    tools.with.extend(missing);
-    for name in &inherited.without {
+    let mut missing = inherited.included.clone();
+    missing.retain(|name| !tools.included.contains(name));
+    tools.included.extend(missing);
+    for name in &inherited.excluded {
         // Whether an agent may delegate is decided for each agent anew.
         if *name != ToolName::Builtin(Builtin::Task) {
-            tools.without.push(name.clone());
+            tools.excluded.push(name.clone());
         }
     }
 }
@@ -108,7 +108,7 @@ fn set_tool_modules(plan: &mut Plan, inherited: &[Module], keeps_inherited: bool
             modules.push(module.clone());
         }
     }
-    modules.extend(listed.iter().map(|module| module.over(inherited)));
+    modules.extend(listed.iter().map(|module| module.merged_over(inherited)));
     // An agent that names tools instead of modules gets the modules of those tools.
     if listed.is_empty() {
         for id in needed_ids {
@@ -126,7 +126,11 @@ fn has_module(modules: &[Module], id: &str) -> bool {
 
 /// Adds to the plan's tools what its modules provide. Returns the custom tools that are in the
 /// resulting set and are trusted.
-fn mount_modules(plan: &mut Plan, catalog: &Catalog, checker: &mut Vetter) -> Vec<CustomTool> {
+fn mount_modules(
+    plan: &mut Plan,
+    catalog: &Catalog,
+    checker: &mut TrustChecker,
+) -> Vec<CustomTool> {
     let tools = &mut plan.policy.tools;
     let mut custom_tools = catalog.tools.clone();
     for module in &plan.tool_modules {
@@ -134,7 +138,7 @@ fn mount_modules(plan: &mut Plan, catalog: &Catalog, checker: &mut Vetter) -> Ve
             Mount::Builtin => {}
             Mount::Tool(tool) => {
                 remove_builtins_of(module, tools);
-                tools.with.push(ToolName::Other(tool.name.clone()));
+                tools.included.push(ToolName::Other(tool.name.clone()));
                 custom_tools.retain(|existing| existing.name != tool.name);
                 custom_tools.push(tool);
             }
@@ -142,7 +146,7 @@ fn mount_modules(plan: &mut Plan, catalog: &Catalog, checker: &mut Vetter) -> Ve
                 remove_builtins_of(module, tools);
                 for server in servers {
                     tools
-                        .with
+                        .included
                         .push(ToolName::Other(format!("mcp__{}__*", server.name)));
                     plan.inherited.servers.push(server);
                 }
@@ -150,7 +154,7 @@ fn mount_modules(plan: &mut Plan, catalog: &Catalog, checker: &mut Vetter) -> Ve
             Mount::Unavailable(diagnostic) => plan.notes.push(diagnostic.message),
         }
     }
-    custom_tools.retain(|tool| tools.contains(&tool.name) && checker.admits_tool(tool));
+    custom_tools.retain(|tool| tools.contains(&tool.name) && checker.is_tool_trusted(tool));
     custom_tools
 }
 
@@ -158,14 +162,14 @@ fn mount_modules(plan: &mut Plan, catalog: &Catalog, checker: &mut Vetter) -> Ve
 fn remove_builtins_of(module: &Module, tools: &mut ToolSet) {
     for name in dialect::tool_names(&module.id) {
         if matches!(name, ToolName::Builtin(_)) {
-            tools.without.push(name);
+            tools.excluded.push(name);
         }
     }
 }
 
 /// Sets the servers: those that the tools select, among the ones declared so far and the ones in
 /// the settings of the agent's own dialect.
-fn set_servers(plan: &mut Plan, catalog: &Catalog, checker: &mut Vetter) {
+fn set_servers(plan: &mut Plan, catalog: &Catalog, checker: &mut TrustChecker) {
     let dialect_servers = match catalog.settings.foreign.get(&plan.agent.dialect) {
         Some(settings) => settings.mcp.as_slice(),
         None => &[],
@@ -182,7 +186,7 @@ fn set_servers(plan: &mut Plan, catalog: &Catalog, checker: &mut Vetter) {
 
 /// Returns whether the tools can do nothing but delegate and keep the session's own state.
 fn only_delegates(tools: &ToolSet) -> bool {
-    tools.with.iter().all(|name| match name {
+    tools.included.iter().all(|name| match name {
         ToolName::Builtin(tool) => matches!(tool.kind(), ToolKind::Delegate | ToolKind::Memory),
         ToolName::All | ToolName::Other(_) => false,
     })

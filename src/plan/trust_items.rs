@@ -3,15 +3,15 @@
 //! There is no second list of what does. Every definition is planned as it would be for a run, and
 //! the items are those that planning checks.
 
-use super::{Plan, fork_agent, vet_skill_approvals};
+use super::{Plan, fork_agent, trusted_skill_approvals};
 use crate::catalog::{Catalog, Mentions, is_scenario};
 use crate::definition::{Agent, Located, Owner, Skill, TrustKind};
 use crate::dialect::{Arguments, Piece, skill_pieces};
-use crate::trust::{Vetted, Vetter};
+use crate::trust::{TrustCheck, TrustChecker};
 
 /// Returns every trust item of a catalog except its scenarios, by file and line.
-pub fn trust_items(catalog: &Catalog) -> Vec<Vetted> {
-    let mut checker = catalog.settings.vetter();
+pub fn trust_items(catalog: &Catalog) -> Vec<TrustCheck> {
+    let mut checker = catalog.settings.trust_checker();
     let mut forks = Vec::new();
     for entry in catalog.skills.usable() {
         if entry.origin.owner != Owner::User
@@ -27,12 +27,12 @@ pub fn trust_items(catalog: &Catalog) -> Vec<Vetted> {
         Mentions::default().gather(&entry.parsed().body, true, catalog, &mut checker);
     }
 
-    let mut items = catalog.vetted.clone();
+    let mut items = catalog.trust_checks.clone();
     for plan in all_plans(catalog, &forks) {
-        items.extend(plan.preface(catalog).vetted);
-        items.extend(plan.vetted);
+        items.extend(plan.system_prompt(catalog).trust_checks);
+        items.extend(plan.trust_checks);
     }
-    items.extend(checker.seen);
+    items.extend(checker.checks);
     items.retain(|checked| !is_scenario(&checked.item.origin.path));
     items.sort_by_cached_key(|checked| {
         let item = &checked.item;
@@ -51,7 +51,7 @@ fn all_plans(catalog: &Catalog, forks: &[Agent]) -> Vec<Plan> {
     let mut plans = Vec::new();
     for entry in catalog.profiles.usable() {
         if entry.origin.owner != Owner::User {
-            plans.extend(Plan::of_layers(
+            plans.extend(Plan::from_layers(
                 std::slice::from_ref(entry.parsed()),
                 catalog,
             ));
@@ -76,15 +76,15 @@ fn all_plans(catalog: &Catalog, forks: &[Agent]) -> Vec<Plan> {
 }
 
 /// Checks what loading a skill would: its rules, its hooks, and the commands in its body.
-fn check_skill(skill: &Skill, body: &Located<String>, checker: &mut Vetter) {
-    vet_skill_approvals(skill, checker);
+fn check_skill(skill: &Skill, body: &Located<String>, checker: &mut TrustChecker) {
+    trusted_skill_approvals(skill, checker);
     for hook in &skill.hooks {
-        checker.admits_hook(hook);
+        checker.is_hook_trusted(hook);
     }
     for piece in skill_pieces(&body.value, &Arguments::default(), &[]) {
         if let Piece::Command(command, line) = piece {
-            let origin = body.origin.at(body.origin.line + line);
-            checker.admits_command(TrustKind::SkillCommand, &command, &command, &origin);
+            let origin = body.origin.at_line(body.origin.line + line);
+            checker.is_command_trusted(TrustKind::SkillCommand, &command, &command, &origin);
         }
     }
 }

@@ -42,7 +42,7 @@ pub fn expand_variables(text: &str, env: &Environment) -> Expansion {
             unset.push(format!("input:{id}"));
             return String::new();
         }
-        let Some(value) = env.get(name).or(default) else {
+        let Some(value) = env.var(name).or(default) else {
             unset.push(name.to_owned());
             return String::new();
         };

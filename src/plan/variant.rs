@@ -1,7 +1,7 @@
 //! Agents that exist for one task: the one that runs a forked skill, and an agent with the
 //! overrides of a prompt file.
 
-use crate::definition::model::Wish;
+use crate::definition::model::ModelSelector;
 use crate::definition::{Agent, Builtin, Origin, Prompt, RuleList, Skill, ToolName};
 
 const FORK_INSTRUCTION: &str = "Carry out the task that you are given. \
@@ -24,7 +24,7 @@ pub fn fork_agent(skill: &Skill, origin: &Origin, base: Option<Agent>) -> Agent 
         agent.hooks.extend(skill.hooks.iter().cloned());
     }
     if let Some(tools) = &skill.allowed_tools {
-        agent.tools = Some(origin.holding(tools.clone()));
+        agent.tools = Some(origin.locate(tools.clone()));
         agent.tool_modules.clear();
         agent.rules.extend(scoped_tool_rules(skill, origin));
     }
@@ -63,7 +63,7 @@ fn scoped_tool_rules(skill: &Skill, origin: &Origin) -> Vec<RuleList> {
         let rules = scoped.iter().filter(|rule| rule.tool == *tool);
         let patterns = rules.flat_map(|rule| rule.conditions.clone()).collect();
         let message = "the skill's `allowed-tools` does not name it".to_owned();
-        lists.push(RuleList::only(tool, patterns, message, origin));
+        lists.push(RuleList::allowlist(tool, patterns, message, origin));
     }
     lists
 }
@@ -73,16 +73,16 @@ fn default_fork_agent(skill: &Skill, origin: &Origin) -> Agent {
     let mut agent = Agent {
         name: skill.name.clone(),
         origin: origin.clone(),
-        instruction: Origin::default().holding(FORK_INSTRUCTION.to_owned()),
+        instruction: Origin::default().locate(FORK_INSTRUCTION.to_owned()),
         ..Agent::default()
     };
     if let Some(name) = &skill.agent
         && let Some(role) = claude_builtin_role(&name.value)
     {
-        agent.tools = Some(origin.holding(READ_ONLY_TOOLS.map(ToolName::Builtin).into()));
+        agent.tools = Some(origin.locate(READ_ONLY_TOOLS.map(ToolName::Builtin).into()));
         agent
             .models
-            .push(origin.holding(Wish::Role(role.to_owned())));
+            .push(origin.locate(ModelSelector::Role(role.to_owned())));
     }
     agent
 }

@@ -16,7 +16,7 @@ use crate::definition::{
     Action, Agent, Hook, HookModule, McpServer, Module, Rule, Sandbox, SandboxMode, ServerState,
     Setting, Skill, ToolSet, Trigger, TrustKind,
 };
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 /// The keys of a module's configuration that choose where an API key is sent or a file is written.
 const DESTINATION_KEYS: &[&str] = &[
@@ -31,7 +31,7 @@ const DESTINATION_KEYS: &[&str] = &[
 pub fn agent(
     agent: &Agent,
     catalog: &Catalog,
-    checker: &mut Vetter,
+    checker: &mut TrustChecker,
     untrusted_hooks: &mut Vec<Hook>,
 ) -> Agent {
     let mut agent = agent.clone();
@@ -48,11 +48,11 @@ pub fn agent(
 
 /// Makes the untrusted allow rules inert. They stay in the list, so that a verdict can say which
 /// rule would have allowed a call.
-pub fn rules(rules: &mut [Rule], checker: &mut Vetter) {
+pub fn rules(rules: &mut [Rule], checker: &mut TrustChecker) {
     for rule in rules {
         if rule.action == Action::Allow && !rule.inert {
-            let is_trusted = checker.admits(TrustKind::AllowRule, &*rule, &rule.origin);
-            rule.withheld = !is_trusted;
+            let is_trusted = checker.is_trusted(TrustKind::AllowRule, &*rule, &rule.origin);
+            rule.untrusted = !is_trusted;
             rule.inert = !is_trusted;
         }
     }
@@ -60,7 +60,7 @@ pub fn rules(rules: &mut [Rule], checker: &mut Vetter) {
 
 /// Returns the trusted rules of a skill's `allowed-tools`. A forked skill runs in a session of its
 /// own, so it approves nothing in the session that loads it.
-pub fn vet_skill_approvals(skill: &Skill, checker: &mut Vetter) -> Vec<Rule> {
+pub fn trusted_skill_approvals(skill: &Skill, checker: &mut TrustChecker) -> Vec<Rule> {
     if skill.fork {
         return Vec::new();
     }
@@ -72,10 +72,14 @@ pub fn vet_skill_approvals(skill: &Skill, checker: &mut Vetter) -> Vec<Rule> {
 
 /// Returns the trusted hooks. The untrusted `before_tool` hooks are added to `untrusted_hooks`,
 /// since the calls that they would have checked must ask instead.
-pub fn hooks(hooks: &[Hook], checker: &mut Vetter, untrusted_hooks: &mut Vec<Hook>) -> Vec<Hook> {
+pub fn hooks(
+    hooks: &[Hook],
+    checker: &mut TrustChecker,
+    untrusted_hooks: &mut Vec<Hook>,
+) -> Vec<Hook> {
     let mut trusted = Vec::new();
     for hook in hooks {
-        if checker.admits_hook(hook) {
+        if checker.is_hook_trusted(hook) {
             trusted.push(hook.clone());
         } else if hook.trigger == Trigger::BeforeTool {
             untrusted_hooks.push(hook.clone());
@@ -85,17 +89,17 @@ pub fn hooks(hooks: &[Hook], checker: &mut Vetter, untrusted_hooks: &mut Vec<Hoo
 }
 
 /// Returns `sandbox` without an untrusted `off`, and without untrusted writable folders.
-pub fn sandbox(sandbox: &Sandbox, checker: &mut Vetter) -> Sandbox {
+pub fn sandbox(sandbox: &Sandbox, checker: &mut TrustChecker) -> Sandbox {
     let mut sandbox = sandbox.clone();
     if let Some(mode) = &sandbox.mode
         && mode.value == SandboxMode::Off
-        && !checker.admits(TrustKind::Sandbox, "off", &mode.origin)
+        && !checker.is_trusted(TrustKind::Sandbox, "off", &mode.origin)
     {
         sandbox.mode = None;
     }
     sandbox.write.retain(|folder| {
         let description = format!("write {}", folder.value);
-        checker.admits(TrustKind::Sandbox, description, &folder.origin)
+        checker.is_trusted(TrustKind::Sandbox, description, &folder.origin)
     });
     sandbox
 }
@@ -108,16 +112,16 @@ pub fn servers<'a>(
     declared: impl Iterator<Item = &'a McpServer>,
     tools: &ToolSet,
     catalog: &Catalog,
-    checker: &mut Vetter,
+    checker: &mut TrustChecker,
     notes: &mut Vec<String>,
 ) -> Vec<Server> {
     let mut servers: Vec<Server> = Vec::new();
     for server in declared {
         let name = &server.name;
-        if !tools.with.iter().any(|tool| tool.reaches_server(name)) {
+        if !tools.included.iter().any(|tool| tool.reaches_server(name)) {
             continue;
         }
-        if server.state == ServerState::Enabled && !checker.admits_server(server) {
+        if server.state == ServerState::Enabled && !checker.is_server_trusted(server) {
             continue;
         }
         servers.retain(|earlier| earlier.name != *name);
@@ -143,7 +147,7 @@ fn expand_server(server: &McpServer, catalog: &Catalog, notes: &mut Vec<String>)
     Server {
         name: name.clone(),
         transport,
-        shown: server.clone(),
+        declaration: server.clone(),
     }
 }
 
@@ -158,7 +162,7 @@ fn all_modules(agent: &mut Agent) -> Vec<&mut Module> {
 }
 
 /// Removes a module's untrusted settings, and expands the variables in the others.
-fn module_config(module: &mut Module, catalog: &Catalog, checker: &mut Vetter) {
+fn module_config(module: &mut Module, catalog: &Catalog, checker: &mut TrustChecker) {
     let id = &module.id;
     let shell_timeout = catalog.settings.limits.shell_timeout;
     module.config.retain(|key, setting| {
@@ -166,7 +170,7 @@ fn module_config(module: &mut Module, catalog: &Catalog, checker: &mut Vetter) {
             return true;
         };
         let description = format!("{id} {key}: {}", setting.shown);
-        checker.admits(kind, description, &setting.origin)
+        checker.is_trusted(kind, description, &setting.origin)
     });
     for setting in module.config.values_mut() {
         expand_in_json(&mut setting.value, catalog.env());

@@ -9,7 +9,7 @@ use std::path::Path;
 use super::matching::Match;
 use super::shell::options::Options;
 use super::shell::{HOLE, ShellCommand, program_name};
-use crate::text::wildcard;
+use crate::text::matches_wildcard;
 
 /// Replaces a space inside a word, so that it cannot pass for the space between two words.
 const INNER_SPACE: char = '\u{1}';
@@ -19,10 +19,10 @@ const MAX_READINGS: usize = 32;
 
 /// Tells whether a pattern matches a line as plain text. A final ` *` also matches no arguments.
 pub fn command_matches(pattern: &str, line: &str) -> bool {
-    wildcard(pattern, line)
+    matches_wildcard(pattern, line)
         || pattern
             .strip_suffix(" *")
-            .is_some_and(|bare| wildcard(bare, line))
+            .is_some_and(|bare| matches_wildcard(bare, line))
 }
 
 /// Tells whether the pattern of an allow rule covers `command`.
@@ -90,7 +90,7 @@ fn restricts_words(pattern: &str, command: &ShellCommand) -> Match {
 
     let mut pattern_words = pattern.split(' ');
     let pattern_program = pattern_words.next().unwrap_or_default();
-    if !wildcard(pattern_program, program) && !wildcard(pattern_program, name) {
+    if !matches_wildcard(pattern_program, program) && !matches_wildcard(pattern_program, name) {
         return result;
     }
     // Find each subcommand of the pattern in turn, skipping the options before it.
@@ -188,10 +188,10 @@ fn compare_line(pattern: &str, start: &str, arguments: &[String]) -> Match {
 /// Tells whether the holes in `line` can be filled so that it matches.
 fn could_match(pattern: &str, line: &str) -> bool {
     let Some((line_start, line_end)) = outer_text(line, HOLE) else {
-        return wildcard(pattern, line);
+        return matches_wildcard(pattern, line);
     };
     let Some((start, end)) = outer_text(pattern, '*') else {
-        return wildcard(&line.replace(HOLE, "*"), pattern);
+        return matches_wildcard(&line.replace(HOLE, "*"), pattern);
     };
     (start.starts_with(line_start) || line_start.starts_with(start))
         && (end.ends_with(line_end) || line_end.ends_with(end))

@@ -105,7 +105,7 @@ impl<'a> Judge<'a> {
                 Match::Yes => {
                     if !rule.inert {
                         matches.applying.push(rule);
-                    } else if rule.withheld {
+                    } else if rule.untrusted {
                         self.untrusted_rules.push(rule.clone());
                     }
                     return;

@@ -98,7 +98,7 @@ impl Consent<'_> {
 
     fn names_outside_folder(&self) -> bool {
         let names_folder = |pattern: &PathPattern| {
-            let folder = pattern.anchor(self.anchors);
+            let folder = pattern.literal_prefix(self.anchors);
             self.path.starts_with(&folder)
                 && !folder.starts_with(&self.anchors.project)
                 && folder != Path::new("/")

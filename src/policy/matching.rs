@@ -14,7 +14,7 @@ use crate::definition::{
     Action, Anchors, Builtin, Condition, Hook, HookFilter, HookMatcher, PathPattern, Rule,
     ToolKind, ToolSelector, match_keys, name_key,
 };
-use crate::text::wildcard;
+use crate::text::matches_wildcard;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
@@ -77,7 +77,7 @@ impl<'a> Matcher<'a> {
         let [Condition::Command(patterns)] = &rule.conditions[..] else {
             return false;
         };
-        if !rule.tool.covers(&self.call.tool, self.call.kind) {
+        if !rule.tool.matches(&self.call.tool, self.call.kind) {
             return false;
         }
         // Normalize the line as patterns are normalized when they are read.
@@ -104,9 +104,9 @@ impl<'a> Matcher<'a> {
                 } else {
                     Builtin::ReadFile
                 };
-                rule.tool.covers(tool.name(), tool.kind())
+                rule.tool.matches(tool.name(), tool.kind())
             }
-            _ => rule.tool.covers(&self.call.tool, self.call.kind),
+            _ => rule.tool.matches(&self.call.tool, self.call.kind),
         }
     }
 
@@ -170,12 +170,13 @@ impl<'a> Matcher<'a> {
         let matches = |pattern: &str, value: &str| {
             let pattern = pattern.trim_start_matches("greenroom:");
             if name != "agent" && name != "skill_name" {
-                return wildcard(pattern, value);
+                return matches_wildcard(pattern, value);
             }
             // The name of an agent or a skill matches with and without its `plugin:` prefix.
             let short_name = value.rsplit(':').next().unwrap_or(value);
             let pattern = name_key(pattern);
-            wildcard(&pattern, &name_key(value)) || wildcard(&pattern, &name_key(short_name))
+            matches_wildcard(&pattern, &name_key(value))
+                || matches_wildcard(&pattern, &name_key(short_name))
         };
         values
             .iter()
@@ -187,7 +188,7 @@ impl<'a> Matcher<'a> {
 fn is_specific_enough(rule: &Rule, operation: &Operation) -> bool {
     let is_specific = || {
         rule.conditions.iter().any(|condition| match condition {
-            Condition::Path(patterns) => !patterns.iter().any(PathPattern::is_blanket),
+            Condition::Path(patterns) => !patterns.iter().any(PathPattern::is_only_wildcards),
             Condition::Command(patterns) => !patterns.iter().any(|pattern| pattern == "*"),
             _ => false,
         })
@@ -208,12 +209,12 @@ fn host_of(url: &Url) -> &str {
 
 fn domain_matches(domain: &str, url: &Url) -> bool {
     let domain = domain.to_lowercase();
-    wildcard(&domain, host_of(url)) || host_of(url).ends_with(&format!(".{domain}"))
+    matches_wildcard(&domain, host_of(url)) || host_of(url).ends_with(&format!(".{domain}"))
 }
 
 /// Matches a URL part by part, so that in an allow rule a `*` in the host stays in the host.
 fn url_matches(pattern: &str, url: &Url, is_allow: bool) -> bool {
-    if !is_allow && wildcard(pattern, url.as_str()) {
+    if !is_allow && matches_wildcard(pattern, url.as_str()) {
         return true;
     }
     let (scheme_pattern, rest) = pattern.split_once("://").unwrap_or(("*", pattern));
@@ -229,11 +230,11 @@ fn url_matches(pattern: &str, url: &Url, is_allow: bool) -> bool {
         Some(query) => format!("{}?{query}", url.path()),
         None => url.path().to_owned(),
     };
-    let host_matches =
-        wildcard(&host_pattern, &host_and_port) || (!is_allow && wildcard(&host_pattern, host));
+    let host_matches = matches_wildcard(&host_pattern, &host_and_port)
+        || (!is_allow && matches_wildcard(&host_pattern, host));
     host_matches
-        && wildcard(scheme_pattern, url.scheme())
-        && wildcard(path_pattern, &path_and_query)
+        && matches_wildcard(scheme_pattern, url.scheme())
+        && matches_wildcard(path_pattern, &path_and_query)
 }
 
 /// Returns every scalar in a JSON value, as text.
@@ -265,7 +266,7 @@ fn contains_word(text: &str, word: &str) -> bool {
 /// Tells whether a hook runs for calls of `tool`.
 pub fn hook_matches(hook: &Hook, tool: &str, kind: ToolKind) -> bool {
     let matcher = match &hook.filter {
-        HookFilter::Tools(selector) => return selector.covers(tool, kind),
+        HookFilter::Tools(selector) => return selector.matches(tool, kind),
         HookFilter::Matcher(matcher) => matcher,
     };
     let Some(matcher) = HookMatcher::parse(matcher) else {

@@ -197,7 +197,7 @@ fn argument_accesses(argument: PathArgument, context: &PolicyContext) -> Vec<Pat
 fn has_path_rule(policy: &Policy, call: &Call) -> bool {
     let rules = policy.lists.iter().flat_map(|sourced| &sourced.list.rules);
     rules
-        .filter(|rule| rule.tool.covers(&call.tool, call.kind))
+        .filter(|rule| rule.tool.matches(&call.tool, call.kind))
         .flat_map(|rule| &rule.conditions)
         .any(|condition| matches!(condition, Condition::Path(_)))
 }

@@ -67,7 +67,7 @@ impl Capture {
         if !self.is_truncated() {
             self.head.extend(&self.tail);
             let whole = String::from_utf8_lossy(&self.head);
-            return text::abridge(&whole, 2 * limit).into_owned();
+            return text::truncate_middle(&whole, 2 * limit).into_owned();
         }
         let note = self.truncation_note();
         let head = String::from_utf8_lossy(&self.head);
@@ -102,7 +102,7 @@ impl Capture {
             return file.write_all(bytes);
         }
         if let Some(folder) = path.parent() {
-            disk::make_private(folder)?;
+            disk::create_private_folder(folder)?;
         }
         // Nothing has been dropped yet, so the head and the tail are all the earlier output.
         let file = self.overflow_file.insert(File::create(path)?);

@@ -13,7 +13,7 @@ use std::{io, ptr, thread};
 use rustix::process::{Pid, setsid};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::sandbox::Jail;
+use super::sandbox::Sandbox;
 use super::tree::{JobId, ProcessTree};
 use super::watchdog::Watchdog;
 
@@ -32,7 +32,7 @@ impl Child {
     pub(super) fn spawn(
         mut command: Command,
         job: JobId,
-        sandbox: Option<Arc<Jail>>,
+        sandbox: Option<Arc<Sandbox>>,
     ) -> io::Result<Self> {
         let watchdog = Watchdog::get();
         let before_exec = move || {

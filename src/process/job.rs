@@ -18,7 +18,7 @@ use tracing::{debug, warn};
 
 use super::capture::Capture;
 use super::child::Child;
-use super::sandbox::Jail;
+use super::sandbox::Sandbox;
 use super::tree::JobId;
 use super::watchdog::JOB_VARIABLE;
 use crate::timer;
@@ -50,19 +50,19 @@ pub struct Job {
     pub argv: Vec<OsString>,
     pub cwd: PathBuf,
     /// The child's whole environment. Nothing is inherited from this process.
-    pub variables: BTreeMap<String, String>,
+    pub env: BTreeMap<String, String>,
     /// The bytes to write to the child's stdin.
     pub input: Vec<u8>,
     pub timeout: Duration,
     /// The sandbox that limits where the child can write.
-    pub jail: Option<Arc<Jail>>,
+    pub sandbox: Option<Arc<Sandbox>>,
     /// Whether to set `GREENROOM_JOB`, by which descendants that leave the session are found.
-    pub marked: bool,
+    pub sets_marker: bool,
 }
 
 /// How a job ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum JobStatus {
     /// The exit code. After a signal it is 128 plus the signal's number, as in a shell.
     Exited(i32),
     TimedOut,
@@ -70,7 +70,7 @@ pub enum Ending {
 
 /// The result of [`Job::output`].
 pub struct Output {
-    pub ending: Ending,
+    pub status: JobStatus,
     pub stdout: Vec<u8>,
     /// The start and the end of stderr, trimmed.
     pub stderr: String,
@@ -93,11 +93,11 @@ impl Job {
         Self {
             argv: argv.into_iter().map(Into::into).collect(),
             cwd: cwd.to_owned(),
-            variables,
+            env: variables,
             input: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
-            jail: None,
-            marked: true,
+            sandbox: None,
+            sets_marker: true,
         }
     }
 
@@ -111,7 +111,7 @@ impl Job {
     }
 
     /// Runs the job, and passes stdout and stderr to `on_output` as one stream.
-    pub async fn stream(&self, on_output: impl FnMut(&[u8])) -> io::Result<Ending> {
+    pub async fn stream(&self, on_output: impl FnMut(&[u8])) -> io::Result<JobStatus> {
         let (reader, writer) = output_pipe()?;
         let reading = read_all(reader, on_output);
         self.run(writer.try_clone()?, writer, reading).await
@@ -122,7 +122,7 @@ impl Job {
         &self,
         on_stdout: impl FnMut(&[u8]),
         on_stderr: impl FnMut(&[u8]),
-    ) -> io::Result<Ending> {
+    ) -> io::Result<JobStatus> {
         let (stdout, child_stdout) = output_pipe()?;
         let (stderr, child_stderr) = output_pipe()?;
         let reading = async {
@@ -142,7 +142,7 @@ impl Job {
         let on_stderr = |bytes: &[u8]| stderr.push(bytes);
         let ending = self.stream_separately(on_stdout, on_stderr).await?;
         Ok(Output {
-            ending,
+            status: ending,
             stdout,
             stderr: stderr.finish().trim().to_owned(),
         })
@@ -171,7 +171,7 @@ impl Job {
         stdout: PipeWriter,
         stderr: PipeWriter,
         reading: impl Future<Output = ()>,
-    ) -> io::Result<Ending> {
+    ) -> io::Result<JobStatus> {
         let (stdin, child_stdin) = if self.input.is_empty() {
             (None, Stdio::null())
         } else {
@@ -180,7 +180,7 @@ impl Job {
         };
         let mut child = self.spawn(child_stdin, stdout, stderr)?;
         let pid = child.pid();
-        debug!(%pid, argv = ?self.argv, sandboxed = self.jail.is_some(), "command started");
+        debug!(%pid, argv = ?self.argv, sandboxed = self.sandbox.is_some(), "command started");
 
         let writing = async {
             if let Some(mut stdin) = stdin {
@@ -201,8 +201,8 @@ impl Job {
         _ = timer::timeout(DRAIN_TIMEOUT, transfer).await;
 
         let ending = match waited {
-            Ok(status) => Ending::from(status?),
-            Err(timer::TimedOut) => Ending::TimedOut,
+            Ok(status) => JobStatus::from(status?),
+            Err(timer::TimedOut) => JobStatus::TimedOut,
         };
         debug!(%pid, status = %ending, "command ended");
         Ok(ending)
@@ -214,13 +214,13 @@ impl Job {
         };
         let mut command = Command::new(program);
         command.args(arguments).current_dir(&self.cwd);
-        command.env_clear().envs(&self.variables);
+        command.env_clear().envs(&self.env);
         command.stdin(stdin).stdout(stdout).stderr(stderr);
         let id = JobId::next();
-        if self.marked {
+        if self.sets_marker {
             command.env(JOB_VARIABLE, id.marker());
         }
-        Child::spawn(command, id, self.jail.clone()).map_err(|error| {
+        Child::spawn(command, id, self.sandbox.clone()).map_err(|error| {
             warn!(?program, %error, "cannot start a process");
             let message = format!("cannot start {}: {error}", program.display());
             io::Error::new(error.kind(), message)
@@ -228,20 +228,20 @@ impl Job {
     }
 }
 
-impl Ending {
+impl JobStatus {
     pub fn is_success(self) -> bool {
         self == Self::Exited(0)
     }
 }
 
-impl From<ExitStatus> for Ending {
+impl From<ExitStatus> for JobStatus {
     fn from(status: ExitStatus) -> Self {
         let signal_code = status.signal().map(|signal| 128 + signal);
         Self::Exited(status.code().or(signal_code).unwrap_or(1))
     }
 }
 
-impl fmt::Display for Ending {
+impl fmt::Display for JobStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exited(code) => write!(f, "exit {code}"),

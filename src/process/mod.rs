@@ -1,6 +1,6 @@
 //! Runs child processes. No other module starts one, and no other module may use `unsafe`.
 //!
-//! A [`Job`] describes a command: its arguments, environment, input, timeout and [`Jail`]. Running
+//! A [`Job`] describes a command: its arguments, environment, input, timeout and [`Sandbox`]. Running
 //! it gives a [`Child`] in a session of its own, and nothing that the child starts outlives it:
 //!
 //! - `tree` kills the child's descendants when it exits, times out or is dropped.
@@ -26,12 +26,12 @@ use std::process::{Command, ExitStatus};
 
 pub use capture::Capture;
 pub use child::Child;
-pub use job::{Ending, Job, Pipes};
-pub use sandbox::Jail;
+pub use job::{Job, JobStatus, Pipes};
+pub use sandbox::Sandbox;
 
 /// Opens `file` in the user's editor, on this terminal, and waits for the editor to exit.
 /// `editor` is a shell command, so it may include flags.
-pub fn edit(editor: &str, file: &Path) -> io::Result<ExitStatus> {
+pub fn open_in_editor(editor: &str, file: &Path) -> io::Result<ExitStatus> {
     Command::new("sh")
         .args(["-c", &format!("{editor} \"$1\""), "sh"])
         .arg(file)

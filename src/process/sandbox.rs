@@ -9,21 +9,22 @@ use std::sync::LazyLock;
 
 /// A set of writable paths. It is built once, and any number of children can enter it.
 #[derive(Debug)]
-pub struct Jail {
+pub struct Sandbox {
     #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     ruleset: OwnedFd,
 }
 
-impl Jail {
+impl Sandbox {
     /// Returns whether this system supports the sandbox.
     pub fn is_available() -> bool {
-        static AVAILABLE: LazyLock<bool> = LazyLock::new(|| matches!(Jail::new(&[]), Ok(Some(_))));
+        static AVAILABLE: LazyLock<bool> =
+            LazyLock::new(|| matches!(Sandbox::new(&[]), Ok(Some(_))));
         *AVAILABLE
     }
 }
 
 #[cfg(target_os = "linux")]
-impl Jail {
+impl Sandbox {
     /// Creates a sandbox that allows writing only under `writable`. Paths that do not exist are
     /// skipped. Returns `None` if the kernel has no Landlock.
     pub fn new(writable: &[PathBuf]) -> io::Result<Option<Self>> {

@@ -8,7 +8,7 @@ use std::{env, fs, thread};
 
 use rustix::process::{getsid, test_kill_process};
 
-use super::{Ending, Job, block_on};
+use super::{Job, JobStatus, block_on};
 
 fn job_with_path(argv: &[&str], cwd: &Path, path: &str) -> Job {
     Job::new(argv, cwd, [("PATH".to_owned(), path.to_owned())].into())
@@ -23,8 +23,8 @@ fn stdout_of(job: &Job) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn exit_of(job: &Job) -> Ending {
-    block_on(job.output(0)).unwrap().ending
+fn exit_of(job: &Job) -> JobStatus {
+    block_on(job.output(0)).unwrap().status
 }
 
 fn error_of(job: &Job) -> Option<ErrorKind> {
@@ -78,7 +78,7 @@ fn a_child_starts_with_no_signal_blocked_or_ignored() {
     for (signal, code) in [("PIPE", 141), ("TERM", 143)] {
         let kill_itself = format!("kill -s {signal} $$");
         let job = job(&["sh", "-c", &kill_itself], Path::new("/"));
-        assert_eq!(exit_of(&job), Ending::Exited(code));
+        assert_eq!(exit_of(&job), JobStatus::Exited(code));
     }
 }
 
@@ -90,7 +90,7 @@ fn children_of_many_threads_each_get_their_own_input_and_status() {
                 let mut job = job(&["sh"], Path::new("/"));
                 job.input = format!("exit {code}").into();
                 for _ in 0..25 {
-                    assert_eq!(exit_of(&job), Ending::Exited(code));
+                    assert_eq!(exit_of(&job), JobStatus::Exited(code));
                 }
             });
         }

@@ -32,7 +32,7 @@ pub enum CallOrigin {
 
 /// How a call ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Finished {
+pub struct ToolCallOutcome {
     pub call: CallId,
     /// The id that the provider gave the call, if that differs from `call`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -55,7 +55,7 @@ pub struct Finished {
 
 impl CallId {
     pub fn random() -> Self {
-        Self(ToolCall::fresh_id())
+        Self(ToolCall::new_id())
     }
 
     pub fn as_str(&self) -> &str {
@@ -75,7 +75,7 @@ impl fmt::Display for CallId {
     }
 }
 
-impl Finished {
+impl ToolCallOutcome {
     /// The outcome of a call that has not reached the gate, with an empty result.
     pub fn new(call: CallId, provider_id: Option<String>, tool: String) -> Self {
         Self {

@@ -36,7 +36,7 @@ pub struct Event {
     pub session: SessionId,
     pub parent: Option<SessionId>,
     pub at: jiff::Timestamp,
-    pub news: News,
+    pub kind: EventKind,
 }
 
 /// Only a record lasts. The other kinds show progress, and deltas are joined for a slow reader.
@@ -45,7 +45,7 @@ pub struct Event {
     clippy::large_enum_variant,
     reason = "nearly all events that are kept are records"
 )]
-pub enum News {
+pub enum EventKind {
     Record(Record),
     /// The next piece of the model's reply.
     Text(String),
@@ -68,8 +68,8 @@ pub enum Activity {
 
 impl Event {
     pub fn record(&self) -> Option<&Record> {
-        match &self.news {
-            News::Record(record) => Some(record),
+        match &self.kind {
+            EventKind::Record(record) => Some(record),
             _ => None,
         }
     }

@@ -16,7 +16,7 @@ pub enum Message {
     User(String),
     Assistant(AssistantMessage),
     /// The result of a tool call in the preceding assistant message.
-    Result {
+    ToolResult {
         /// The [`ToolCall::id`] of the call that this answers.
         call: String,
         text: String,
@@ -68,17 +68,17 @@ pub struct ToolCall {
     pub arguments: String,
     /// The result that a script supplies, in place of running the tool.
     #[serde(skip)]
-    pub stub: Option<String>,
+    pub scripted_result: Option<String>,
 }
 
 impl ToolCall {
     /// Returns a new id, for a server that sends none or sends the same one twice.
-    pub fn fresh_id() -> String {
-        format!("call_{}", text::unique())
+    pub fn new_id() -> String {
+        format!("call_{}", text::random_id())
     }
 
     /// Parses the arguments as a JSON object. Empty arguments and `null` count as `{}`.
-    pub fn parsed(&self) -> Result<Value, serde_json::Error> {
+    pub fn parse_arguments(&self) -> Result<Value, serde_json::Error> {
         let object = match self.arguments.trim() {
             "" | "null" => Map::new(),
             _ => serde_json::from_str(&self.arguments)?,
@@ -88,7 +88,8 @@ impl ToolCall {
 
     /// Returns the arguments to send back in a history, where servers accept only an object.
     pub fn arguments_for_history(&self) -> Value {
-        self.parsed().unwrap_or_else(|_| Value::Object(Map::new()))
+        self.parse_arguments()
+            .unwrap_or_else(|_| Value::Object(Map::new()))
     }
 
     /// Returns the name to send back in a history, where servers accept only well-formed names.

@@ -13,11 +13,11 @@ mod request;
 mod tool_result;
 mod user_message;
 
-pub use call::{CallId, CallOrigin, Finished, subject};
-pub use event::{Activity, Command, Event, News, ROOT, SessionId};
+pub use call::{CallId, CallOrigin, ToolCallOutcome, subject};
+pub use event::{Activity, Command, Event, EventKind, ROOT, SessionId};
 pub use files::{FileDelta, FileState, FileVersion, Inode, PathChange, exact_path};
 pub use message::{AssistantMessage, Message, TokenUsage, ToolCall, ToolSpec, WireMessage};
-pub use record::{Identity, Level, Record, Status, Todo, TodoStatus};
-pub use request::{Answer, Detail, Request, RequestId, RequestKind};
+pub use record::{Level, Record, SessionInfo, Status, Todo, TodoStatus};
+pub use request::{Answer, ApprovalRequest, Detail, RequestId, RequestKind};
 pub use tool_result::ToolResult;
 pub use user_message::UserMessage;

@@ -7,17 +7,17 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::call::{CallId, CallOrigin, Finished, stored_origin};
+use super::call::{CallId, CallOrigin, ToolCallOutcome, stored_origin};
 use super::files::{FileDelta, PathChange};
 use super::message::{AssistantMessage, TokenUsage, ToolSpec};
-use super::request::{Answer, Request, RequestId};
+use super::request::{Answer, ApprovalRequest, RequestId};
 use crate::definition::named;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Record {
     /// A session begins. For a child, this comes only once hooks have let it start.
-    SessionStarted(Identity),
+    SessionStarted(SessionInfo),
     /// The system prompt and the tools as they are sent. They never change within a session.
     Opened {
         system: String,
@@ -49,12 +49,12 @@ pub enum Record {
     ToolStarted {
         call: CallId,
     },
-    ApprovalRequested(Request),
+    ApprovalRequested(ApprovalRequest),
     ApprovalResolved {
         request: RequestId,
         answer: Answer,
     },
-    ToolResult(Finished),
+    ToolResult(ToolCallOutcome),
     /// A file tool is about to write.
     FileWritten(FileDelta),
     /// The turn's first command is about to run.
@@ -99,7 +99,7 @@ pub enum Record {
 
 /// What a session runs, and where it stands in its run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Identity {
+pub struct SessionInfo {
     pub agent: String,
     /// The file that defines the agent.
     pub path: PathBuf,

@@ -11,7 +11,7 @@ pub type RequestId = u32;
 
 /// Something that waits for the user's answer. The workbench shows it as a card.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Request {
+pub struct ApprovalRequest {
     pub id: RequestId,
     pub kind: RequestKind,
     /// The agents from the root down to the one that asks.
@@ -72,7 +72,7 @@ pub enum Answer {
     Cancelled,
 }
 
-impl Request {
+impl ApprovalRequest {
     /// The request as a sentence, such as `lead › tester wants to run a command`.
     pub fn headline(&self) -> String {
         format!("{} {}", self.chain.join(" › "), self.title)

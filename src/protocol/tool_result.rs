@@ -60,7 +60,7 @@ impl ToolResult {
     }
 
     /// Returns the text that the model is given: the output, then a line for each other field.
-    pub(crate) fn for_model(&self) -> String {
+    pub(crate) fn text_for_model(&self) -> String {
         let mut lines = Vec::new();
         let output = self.output.trim_end();
         if !output.is_empty() {

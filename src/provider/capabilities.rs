@@ -6,7 +6,7 @@
 //! lower, rename or omit that parameter.
 
 use super::failure::Failure;
-use crate::plan::Choice;
+use crate::plan::ModelChoice;
 
 /// A number below this in an error message is not taken for a limit on output tokens.
 const MIN_OUTPUT_LIMIT: u64 = 1024;
@@ -27,11 +27,11 @@ pub struct Capabilities {
 
 impl Capabilities {
     /// Returns what is known about a model before any request has been made.
-    pub fn initial(choice: &Choice) -> Self {
+    pub fn initial(choice: &ModelChoice) -> Self {
         let quirks = choice.provider.quirks;
         Self {
-            max_output_tokens: choice.facts.max_output,
-            accepts_temperature: !choice.facts.adaptive,
+            max_output_tokens: choice.info.max_output,
+            accepts_temperature: !choice.info.adaptive,
             accepts_thinking: true,
             accepts_stream_options: !quirks.no_stream_options,
             uses_legacy_max_tokens: quirks.old_max_tokens,
@@ -62,13 +62,13 @@ impl Capabilities {
     }
 
     /// Returns the limit on output tokens to send, if one is configured.
-    pub fn max_tokens(&self, choice: &Choice) -> Option<u64> {
+    pub fn max_tokens(&self, choice: &ModelChoice) -> Option<u64> {
         let configured = choice.parameters.max_tokens?;
         Some(self.clamp_output(configured))
     }
 
     /// Returns the temperature to send, if one is configured and the model accepts it.
-    pub fn temperature(&self, choice: &Choice) -> Option<f64> {
+    pub fn temperature(&self, choice: &ModelChoice) -> Option<f64> {
         if self.accepts_temperature {
             choice.parameters.temperature
         } else {
@@ -77,7 +77,7 @@ impl Capabilities {
     }
 
     /// Returns the reasoning effort to send, if one is configured and the model accepts it.
-    pub fn effort<'c>(&self, choice: &'c Choice) -> Option<&'c str> {
+    pub fn effort<'c>(&self, choice: &'c ModelChoice) -> Option<&'c str> {
         if self.accepts_thinking {
             choice.parameters.effort.as_deref()
         } else {
@@ -87,7 +87,7 @@ impl Capabilities {
 
     /// Describes how requests differ from what `choice` asks for, the first time that they do.
     /// The description reads on from the model's name.
-    pub fn take_warning(&mut self, choice: &Choice) -> Option<String> {
+    pub fn take_warning(&mut self, choice: &ModelChoice) -> Option<String> {
         if self.has_warned {
             return None;
         }
@@ -109,7 +109,7 @@ impl Capabilities {
 
     /// Returns capabilities that avoid `failure`, with a description of the change that reads on
     /// from the model's name. Returns `None` if no change of parameters would help.
-    pub fn after_refusal(&self, failure: &Failure, choice: &Choice) -> Option<(Self, String)> {
+    pub fn after_refusal(&self, failure: &Failure, choice: &ModelChoice) -> Option<(Self, String)> {
         let message = failure.message().to_lowercase();
         let is_about_parameter = failure.is_invalid_request() && !failure.is_overflow();
         let blames = |word: &str| is_about_parameter && message.contains(word);
@@ -121,7 +121,7 @@ impl Capabilities {
         let output_limit = output_limit.or(self.output_limit_for_window_in(&message, choice));
         let has_renamed_field =
             self.uses_legacy_max_tokens != choice.provider.quirks.old_max_tokens;
-        let asks_for_thinking = choice.facts.adaptive
+        let asks_for_thinking = choice.info.adaptive
             || choice.parameters.thinking
             || choice.parameters.effort.is_some();
         let blames_thinking = blames("encrypted")
@@ -172,7 +172,7 @@ impl Capabilities {
     ///
     /// Some servers count the output limit against the window. Compacting the history cannot make
     /// room for a limit that fills it.
-    fn output_limit_for_window_in(&self, message: &str, choice: &Choice) -> Option<u64> {
+    fn output_limit_for_window_in(&self, message: &str, choice: &ModelChoice) -> Option<u64> {
         let (_, rest) = message.split_once("maximum context length is ")?;
         let window: u64 = rest.split(' ').next()?.parse().ok()?;
         let sent = self.max_tokens(choice)?;

@@ -12,7 +12,7 @@ use reqwest::Response;
 use serde_json::Value;
 
 use super::http;
-use crate::plan::Choice;
+use crate::plan::ModelChoice;
 use crate::text::one_line;
 
 /// A request is not retried if the server asks for a longer delay than this.
@@ -156,14 +156,14 @@ impl Failure {
     }
 
     /// Returns the text to append to the message when giving up. It may be empty.
-    pub fn advice(&self, choice: &Choice, attempts: u32) -> String {
+    pub fn advice(&self, choice: &ModelChoice, attempts: u32) -> String {
         if let Some(401 | 403) = self.status
             && let Some(variable) = &choice.provider.key_variable
         {
             return format!("; check {variable}");
         }
         if self.status == Some(404) {
-            let model = &choice.shown;
+            let model = &choice.display_name;
             return format!("; check the model's id, {model}, and the provider's address");
         }
         if let Some(delay) = self.retry_after

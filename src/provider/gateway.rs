@@ -12,12 +12,12 @@ use tracing::{debug, info, warn};
 use super::capabilities::Capabilities;
 use super::failure::Failure;
 use super::local::LocalServers;
-use super::{Progress, Reply, Request, Sink, Stop, stream};
+use super::{Progress, ProgressSink, Reply, Request, StopReason, stream};
 use crate::definition::limits::MODEL_ATTEMPTS;
 use crate::definition::model::{ModelId, Provider};
 use crate::environment::Environment;
 use crate::logging;
-use crate::plan::Choice;
+use crate::plan::ModelChoice;
 use crate::protocol::Message;
 use crate::sync::Locked;
 
@@ -41,8 +41,8 @@ impl Gateway {
     /// Sends `request`, retrying where that helps, and reports progress to `sink`.
     ///
     /// Errors are returned in [`Reply::stop`]. Dropping the future closes the connection.
-    pub async fn stream(&self, request: Request<'_>, sink: Sink<'_>) -> Reply {
-        let choice = request.choice;
+    pub async fn stream(&self, request: Request<'_>, sink: ProgressSink<'_>) -> Reply {
+        let choice = request.model;
         if let Some(key) = &choice.provider.key {
             logging::redact(&key.0);
         }
@@ -52,13 +52,13 @@ impl Gateway {
         let servers = &self.local_servers;
         match servers.base_url(&choice.id.id, &self.env, sink).await {
             Ok(base_url) => self.send(&request, &base_url, sink).await,
-            Err(error) => Reply::failed(error.in_full()),
+            Err(error) => Reply::failed(error.message_with_hint()),
         }
     }
 
-    async fn send(&self, request: &Request<'_>, base_url: &str, sink: Sink<'_>) -> Reply {
-        let choice = request.choice;
-        let model = &choice.shown;
+    async fn send(&self, request: &Request<'_>, base_url: &str, sink: ProgressSink<'_>) -> Reply {
+        let choice = request.model;
+        let model = &choice.display_name;
         let mut attempt = 0;
         loop {
             attempt += 1;
@@ -73,7 +73,7 @@ impl Gateway {
             let cause = describe(&failure, &choice.provider);
             warn!(%model, attempt, cause, "model request failed");
 
-            if reply.said.text.is_empty() && attempt < MODEL_ATTEMPTS {
+            if reply.message.text.is_empty() && attempt < MODEL_ATTEMPTS {
                 if let Some((adjusted, change)) = capabilities.after_refusal(&failure, choice) {
                     debug!(%model, ?adjusted, "retrying with other parameters");
                     sink(Progress::Warning(format!("{model} {change}")));
@@ -96,24 +96,27 @@ impl Gateway {
             reply.stop = if failure.is_signature_error() && is_new_message {
                 let warning = format!("{model} does not accept the history's signed thinking");
                 sink(Progress::Warning(warning));
-                Stop::Overflow(cause)
+                StopReason::Overflow(cause)
             } else if failure.is_overflow() {
-                Stop::Overflow(cause)
+                StopReason::Overflow(cause)
             } else {
-                Stop::Failed(cause + &failure.advice(choice, attempt))
+                StopReason::Failed(cause + &failure.advice(choice, attempt))
             };
             return reply;
         }
     }
 
     /// Returns what the model accepts. Warns, once per model, if that changes the request.
-    fn capabilities_of(&self, choice: &Choice, sink: Sink) -> Capabilities {
+    fn capabilities_of(&self, choice: &ModelChoice, sink: ProgressSink) -> Capabilities {
         let mut known = self.capabilities.locked();
         let capabilities = known
             .entry(choice.id.clone())
             .or_insert_with(|| Capabilities::initial(choice));
         if let Some(warning) = capabilities.take_warning(choice) {
-            sink(Progress::Warning(format!("{} {warning}", choice.shown)));
+            sink(Progress::Warning(format!(
+                "{} {warning}",
+                choice.display_name
+            )));
         }
         capabilities.clone()
     }

@@ -12,7 +12,7 @@ const TIMEOUT: Duration = Duration::from_secs(4);
 const MAX_LIST_BYTES: usize = 16 << 20;
 
 /// The models of one provider.
-pub struct Offer {
+pub struct ModelList {
     pub provider: String,
     pub models: Vec<String>,
     /// How to set the provider up, or why its list could not be fetched.
@@ -20,12 +20,12 @@ pub struct Offer {
 }
 
 /// Lists the models of all `providers`. Those that are set up are queried concurrently.
-pub async fn offered_models(providers: &[Provider]) -> Vec<Offer> {
+pub async fn list_models(providers: &[Provider]) -> Vec<ModelList> {
     join_all(providers.iter().map(list_provider)).await
 }
 
-async fn list_provider(provider: &Provider) -> Offer {
-    let mut listing = Offer {
+async fn list_provider(provider: &Provider) -> ModelList {
+    let mut listing = ModelList {
         provider: provider.name.clone(),
         models: Vec::new(),
         advice: setup_advice(provider),

@@ -13,7 +13,7 @@ use tokio::io::{self, AsyncReadExt};
 use tokio::sync::Mutex;
 use tracing::{debug, info};
 
-use super::{Progress, Sink, http};
+use super::{Progress, ProgressSink, http};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::process::{Child, Job, Pipes};
@@ -42,7 +42,12 @@ impl LocalServers {
     /// Returns the base URL of the server for `model`, and starts one if none is running.
     ///
     /// `model` is a `.gguf` file, a Hugging Face repository, or empty for the default model.
-    pub async fn base_url(&self, model: &str, env: &Environment, sink: Sink<'_>) -> Result<String> {
+    pub async fn base_url(
+        &self,
+        model: &str,
+        env: &Environment,
+        sink: ProgressSink<'_>,
+    ) -> Result<String> {
         let mut servers = self.0.lock().await;
         servers.retain(|_, server| server.process.is_running());
         if let Some(server) = servers.get(model) {
@@ -60,7 +65,7 @@ impl LocalServers {
     }
 }
 
-async fn start(model: &str, env: &Environment, sink: Sink<'_>) -> Result<Server> {
+async fn start(model: &str, env: &Environment, sink: ProgressSink<'_>) -> Result<Server> {
     let port = free_port().map_err(Error::new)?.to_string();
     let (model_flag, model_value) = model_arguments(model, env)?;
     let mut argv = vec!["llama-server", "--jinja", "--host", "127.0.0.1"];
@@ -92,7 +97,7 @@ fn model_arguments(model: &str, env: &Environment) -> Result<(&'static str, Stri
     if !model.ends_with(".gguf") {
         return Ok(("--hf-repo", model.to_owned()));
     }
-    let file = env.path(model, &env.cwd);
+    let file = env.absolute_path(model, &env.cwd);
     if !file.is_file() {
         return Err(Error::new(format!("there is no file {}", file.display())));
     }
@@ -104,7 +109,7 @@ async fn wait_until_ready(
     process: &mut Child,
     pipes: &mut Pipes,
     origin: &str,
-    sink: Sink<'_>,
+    sink: ProgressSink<'_>,
 ) -> Result<()> {
     let client = http::client(origin).map_err(Error::new)?;
     let mut stdout = Vec::new();

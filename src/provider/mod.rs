@@ -9,7 +9,7 @@
 //! - `capabilities` tracks which request parameters a model accepts.
 //! - `local` starts `llama-server` for a model on this machine.
 //!
-//! [`Scripted`] takes the place of a model in scenarios, and [`offered_models`] lists the models
+//! [`ScriptedModel`] takes the place of a model in scenarios, and [`list_models`] lists the models
 //! that each provider has.
 
 mod adapter;
@@ -29,7 +29,7 @@ mod stream;
 mod tests;
 
 pub use gateway::Gateway;
-pub use listing::{Offer, offered_models};
-pub use reply::{Progress, Reply, Sink, Stop};
+pub use listing::{ModelList, list_models};
+pub use reply::{Progress, ProgressSink, Reply, StopReason};
 pub use request::Request;
-pub use scripted::{Role, Scripted};
+pub use scripted::{ScriptedModel, SessionScript};

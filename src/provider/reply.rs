@@ -7,9 +7,9 @@ use crate::protocol::{AssistantMessage, TokenUsage};
 /// The outcome of a request. A failed request also has one, with the text received so far.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Reply {
-    /// The model's message. It has tool calls only if `stop` is [`Stop::Done`].
-    pub said: AssistantMessage,
-    pub stop: Stop,
+    /// The model's message. It has tool calls only if `stop` is [`StopReason::Done`].
+    pub message: AssistantMessage,
+    pub stop: StopReason,
     /// The token counts, if the server reported them.
     pub tokens: Option<TokenUsage>,
 }
@@ -18,8 +18,8 @@ impl Reply {
     /// Creates the reply to a request that failed before the model produced anything.
     pub fn failed(cause: String) -> Self {
         Self {
-            said: AssistantMessage::default(),
-            stop: Stop::Failed(cause),
+            message: AssistantMessage::default(),
+            stop: StopReason::Failed(cause),
             tokens: None,
         }
     }
@@ -27,7 +27,7 @@ impl Reply {
 
 /// The reason why a reply ended.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Stop {
+pub enum StopReason {
     /// The model finished its message.
     Done,
     /// The reply reached the limit on output tokens.
@@ -52,4 +52,4 @@ pub enum Progress<'a> {
 }
 
 /// The callback that receives a request's [`Progress`].
-pub type Sink<'a> = &'a mut (dyn FnMut(Progress) + Send);
+pub type ProgressSink<'a> = &'a mut (dyn FnMut(Progress) + Send);

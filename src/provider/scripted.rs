@@ -1,14 +1,14 @@
 //! The scripted model, which plays back the turns of a scenario in place of a real model.
 //!
 //! A script holds a list of turns for each agent. Each session takes its own copy of its agent's
-//! list with [`Scripted::cast`], and each model request in that session uses up one turn.
+//! list with [`ScriptedModel::start_session`], and each model request in that session uses up one turn.
 
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::{Progress, Reply, Sink, Stop};
+use super::{Progress, ProgressSink, Reply, StopReason};
 use crate::definition::{Code, Diagnostic, Origin, Owner, Script, Turn, name_key};
 use crate::dialect::{self, Sheet};
 use crate::disk;
@@ -17,7 +17,7 @@ use crate::protocol::{AssistantMessage, ToolCall};
 use crate::sync::Locked;
 
 /// A model that answers from a script.
-pub struct Scripted {
+pub struct ScriptedModel {
     script: Script,
     /// The pause after each word, for a script that a person watches.
     word_delay: Duration,
@@ -28,12 +28,12 @@ pub struct Scripted {
 }
 
 /// The turns that one session has left.
-pub struct Role {
+pub struct SessionScript {
     agent: String,
     turns: VecDeque<Turn>,
 }
 
-impl Scripted {
+impl ScriptedModel {
     pub fn new(script: Script, word_delay: Duration) -> Self {
         Self {
             script,
@@ -51,7 +51,7 @@ impl Scripted {
 
     /// Returns the turns for the next session of `agent`. Its second session, for example, gets
     /// the turns under `agent#2` if the script has that key, and otherwise those under `agent`.
-    pub fn cast(&self, agent: &str) -> Role {
+    pub fn start_session(&self, agent: &str) -> SessionScript {
         let key = script_key(agent);
         let mut session_counts = self.session_counts.locked();
         let session_number = session_counts.entry(key.clone()).or_default();
@@ -60,19 +60,24 @@ impl Scripted {
         let turns = self
             .turns_under(&format!("{key}#{session_number}"))
             .or_else(|| self.turns_under(&key));
-        Role {
+        SessionScript {
             agent: agent.to_owned(),
             turns: turns.unwrap_or_default(),
         }
     }
 
     /// Returns the error message, if any session needed more turns than the script has.
-    pub fn exhausted(&self) -> Option<String> {
+    pub fn exhaustion_error(&self) -> Option<String> {
         self.exhaustion_error.locked().clone()
     }
 
     /// Plays a session's next turn. If `any_denied`, the turn's `if_denied` text is preferred.
-    pub async fn play(&self, session: &Mutex<Role>, any_denied: bool, sink: Sink<'_>) -> Reply {
+    pub async fn next_reply(
+        &self,
+        session: &Mutex<SessionScript>,
+        any_denied: bool,
+        sink: ProgressSink<'_>,
+    ) -> Reply {
         let Some(turn) = session.locked().turns.pop_front() else {
             let error = format!("the script has no turn left for {}", session.locked().agent);
             let first_error = self.exhaustion_error.locked().get_or_insert(error).clone();
@@ -89,18 +94,18 @@ impl Scripted {
             }
         }
         let calls = turn.calls.into_iter().map(|call| ToolCall {
-            id: ToolCall::fresh_id(),
+            id: ToolCall::new_id(),
             name: call.tool,
             arguments: call.arguments.to_string(),
-            stub: call.result,
+            scripted_result: call.result,
         });
         Reply {
-            said: AssistantMessage {
+            message: AssistantMessage {
                 text,
                 calls: calls.collect(),
                 ..AssistantMessage::default()
             },
-            stop: Stop::Done,
+            stop: StopReason::Done,
             tokens: None,
         }
     }

@@ -15,7 +15,7 @@ use tracing::{debug, trace};
 use super::adapter::{self, Adapter};
 use super::capabilities::Capabilities;
 use super::failure::Failure;
-use super::{Reply, Request, Sink, Stop, endpoint, http};
+use super::{ProgressSink, Reply, Request, StopReason, endpoint, http};
 use crate::definition::model::Provider;
 use crate::protocol::WireMessage;
 use crate::timer::{Stopwatch, timeout};
@@ -31,16 +31,16 @@ pub async fn attempt(
     request: &Request<'_>,
     capabilities: &Capabilities,
     base_url: &str,
-    sink: Sink<'_>,
+    sink: ProgressSink<'_>,
 ) -> (Reply, Option<Failure>) {
-    let provider = &request.choice.provider;
+    let provider = &request.model.provider;
     let mut adapter = adapter::for_protocol(provider.protocol);
     let body = adapter.body(request, capabilities).to_string();
     let outcome = match post(request, base_url, adapter.path(), body).await {
         Ok(response) => {
             let chunks = response.bytes_stream();
             let chunks = chunks.map(|chunk| chunk.map_err(|error| http::describe(&error)));
-            read_events(chunks, &mut *adapter, request.patience, sink).await
+            read_events(chunks, &mut *adapter, request.idle_timeout, sink).await
         }
         Err(failure) => Err(failure),
     };
@@ -53,8 +53,8 @@ pub async fn read_events<B: AsRef<[u8]> + Send + 'static>(
     chunks: impl Stream<Item = Result<B, String>> + Send + Unpin + 'static,
     adapter: &mut dyn Adapter,
     idle_timeout: Duration,
-    sink: Sink<'_>,
-) -> Result<Stop, Failure> {
+    sink: ProgressSink<'_>,
+) -> Result<StopReason, Failure> {
     // The parser panics on a byte-order mark in its first chunk, so it gets a blank line first.
     // Another one at the end completes a last event that lacks it.
     let blank_line = || stream::iter([Ok(b"\n\n".to_vec())]);
@@ -99,16 +99,16 @@ pub async fn read_events<B: AsRef<[u8]> + Send + 'static>(
 /// tool calls are dropped, since they may be incomplete.
 pub fn build_reply(
     adapter: &mut dyn Adapter,
-    outcome: &Result<Stop, Failure>,
+    outcome: &Result<StopReason, Failure>,
     provider: &Provider,
 ) -> Reply {
     let stop = match outcome {
         Ok(stop) => stop.clone(),
-        Err(failure) => Stop::Failed(failure.message().to_owned()),
+        Err(failure) => StopReason::Failed(failure.message().to_owned()),
     };
     let received = adapter.finish();
     let mut message = received.message;
-    if stop != Stop::Done {
+    if stop != StopReason::Done {
         message.calls.clear();
     } else if !received.wire_blocks.is_empty() {
         message.wire = Some(WireMessage {
@@ -118,7 +118,7 @@ pub fn build_reply(
         });
     }
     Reply {
-        said: message,
+        message,
         stop,
         tokens: received.tokens,
     }
@@ -131,7 +131,7 @@ async fn post(
     path: &str,
     body: String,
 ) -> Result<Response, Failure> {
-    let provider = &request.choice.provider;
+    let provider = &request.model.provider;
     let url = endpoint::url(provider.protocol, base_url, path);
     let client = http::client(&url).map_err(Failure::permanent)?;
     debug!(url, bytes = body.len(), "posting to the provider");
@@ -139,7 +139,7 @@ async fn post(
         .header("content-type", "application/json")
         .body(body)
         .send();
-    let response = match timeout(request.patience, sending).await {
+    let response = match timeout(request.idle_timeout, sending).await {
         Ok(Ok(response)) => response,
         Ok(Err(error)) => {
             let message = format!("cannot reach {base_url}: {}", http::describe(&error));
@@ -148,7 +148,7 @@ async fn post(
             }
             return Err(Failure::retryable(message));
         }
-        Err(_) => return Err(timed_out(request.patience)),
+        Err(_) => return Err(timed_out(request.idle_timeout)),
     };
 
     let content_type = http::header(&response, "content-type").unwrap_or_default();

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::{Progress, Reply, Stop, adapter, stream};
+use super::{Progress, Reply, StopReason, adapter, stream};
 use crate::definition::model::{Protocol, Provider};
 use crate::protocol::TokenUsage;
 
@@ -79,9 +79,9 @@ fn split(bytes: &[u8], mut sizes: Vec<usize>) -> Vec<Vec<u8>> {
 
 /// Returns the name and the arguments of each call in a reply.
 fn calls(reply: &Reply) -> Vec<(&str, Value)> {
-    let calls = reply.said.calls.iter();
+    let calls = reply.message.calls.iter();
     calls
-        .map(|call| (call.name.as_str(), call.parsed().unwrap()))
+        .map(|call| (call.name.as_str(), call.parse_arguments().unwrap()))
         .collect()
 }
 
@@ -199,12 +199,12 @@ fn every_adapter_reads_text_thinking_calls_and_tokens_and_keeps_the_signature() 
     for protocol in PROTOCOLS {
         let reply = read_events(protocol, &sample(protocol));
 
-        assert_eq!(reply.stop, Stop::Done);
-        assert_eq!(reply.said.text, SAMPLE_TEXT);
-        assert_eq!(reply.said.thinking, "Hm");
+        assert_eq!(reply.stop, StopReason::Done);
+        assert_eq!(reply.message.text, SAMPLE_TEXT);
+        assert_eq!(reply.message.thinking, "Hm");
         assert_eq!(calls(&reply), [("grep", json!({"pattern": "é"}))]);
         assert_eq!(reply.tokens, Some(tokens));
-        let wire = serde_json::to_string(&reply.said.wire).unwrap();
+        let wire = serde_json::to_string(&reply.message.wire).unwrap();
         assert!(wire.contains("SIGNED"), "{protocol}");
     }
 }
@@ -246,18 +246,18 @@ fn a_stream_that_breaks_off_before_its_last_event_gives_no_call() {
             let (reply, live_text) = read_chunks(protocol, vec![bytes[..length].to_vec()]);
 
             assert!(
-                matches!(reply.stop, Stop::Failed(_)),
+                matches!(reply.stop, StopReason::Failed(_)),
                 "{protocol} at {length}"
             );
-            assert!(reply.said.calls.is_empty(), "{protocol} at {length}");
-            assert_eq!(reply.said.text, live_text);
+            assert!(reply.message.calls.is_empty(), "{protocol} at {length}");
+            assert_eq!(reply.message.text, live_text);
         }
     }
 }
 
 /// Gives the sample another `ending`, and checks that the reply keeps its text but not its call.
 #[track_caller]
-fn assert_stops_without_calls(protocol: Protocol, ending: &[Value], expected: Stop) {
+fn assert_stops_without_calls(protocol: Protocol, ending: &[Value], expected: StopReason) {
     let ending_events = match protocol {
         Protocol::Messages => 2,
         Protocol::Responses => 1,
@@ -270,22 +270,25 @@ fn assert_stops_without_calls(protocol: Protocol, ending: &[Value], expected: St
     let reply = read_events(protocol, &events);
 
     assert_eq!(reply.stop, expected);
-    assert_eq!(reply.said.text, SAMPLE_TEXT);
-    assert_eq!(reply.said.calls, []);
-    assert_eq!(reply.said.wire, None);
+    assert_eq!(reply.message.text, SAMPLE_TEXT);
+    assert_eq!(reply.message.calls, []);
+    assert_eq!(reply.message.wire, None);
 }
 
 fn overloaded_event() -> Value {
     json!({"type": "error", "error": {"message": "Overloaded"}})
 }
 
-fn overloaded_stop() -> Stop {
-    Stop::Failed("Overloaded".to_owned())
+fn overloaded_stop() -> StopReason {
+    StopReason::Failed("Overloaded".to_owned())
 }
 
 #[test]
 fn a_messages_reply_that_is_truncated_refused_or_broken_gives_no_call() {
-    for (reason, stop) in [("max_tokens", Stop::Length), ("refusal", Stop::Refused)] {
+    for (reason, stop) in [
+        ("max_tokens", StopReason::Length),
+        ("refusal", StopReason::Refused),
+    ] {
         let ending = [
             json!({"type": "message_delta", "delta": {"stop_reason": reason}}),
             json!({"type": "message_stop"}),
@@ -298,8 +301,8 @@ fn a_messages_reply_that_is_truncated_refused_or_broken_gives_no_call() {
 #[test]
 fn a_responses_reply_that_is_truncated_refused_or_broken_gives_no_call() {
     for (reason, stop) in [
-        ("max_output_tokens", Stop::Length),
-        ("content_filter", Stop::Refused),
+        ("max_output_tokens", StopReason::Length),
+        ("content_filter", StopReason::Refused),
     ] {
         let response = json!({"incomplete_details": {"reason": reason}});
         let incomplete = json!({"type": "response.incomplete", "response": response});
@@ -314,8 +317,8 @@ fn a_chat_reply_that_is_truncated_refused_or_broken_gives_no_call() {
     let truncated = [chat_finish("length"), json!("[DONE]")];
     let filtered = [chat_finish("content_filter"), chat_finish("stop")];
 
-    assert_stops_without_calls(Protocol::Chat, &truncated, Stop::Length);
-    assert_stops_without_calls(Protocol::Chat, &filtered, Stop::Refused);
+    assert_stops_without_calls(Protocol::Chat, &truncated, StopReason::Length);
+    assert_stops_without_calls(Protocol::Chat, &filtered, StopReason::Refused);
     assert_stops_without_calls(Protocol::Chat, &[overloaded_event()], overloaded_stop());
 }
 
@@ -328,8 +331,8 @@ fn assert_gives_two_calls(deltas: &[Value]) {
         calls(&reply),
         [("a", json!({"n": 1})), ("b", json!({"n": 2}))]
     );
-    assert_ne!(reply.said.calls[0].id, "");
-    assert_ne!(reply.said.calls[0].id, reply.said.calls[1].id);
+    assert_ne!(reply.message.calls[0].id, "");
+    assert_ne!(reply.message.calls[0].id, reply.message.calls[1].id);
 }
 
 #[test]
@@ -393,7 +396,7 @@ fn streams_captured_from_a_real_server_are_read() {
 
         let (reply, _) = read_chunks(protocol, split(&bytes, vec![7]));
 
-        assert_eq!(reply.stop, Stop::Done);
+        assert_eq!(reply.stop, StopReason::Done);
         assert_eq!(calls(&reply), [("read_file", json!({"path": "README.md"}))]);
         let tokens = reply.tokens.unwrap();
         assert_eq!((tokens.input, tokens.output), (388, 34), "{name}");
@@ -421,7 +424,7 @@ fn pieces_of_reasoning_details_are_sent_back_as_whole_blocks() {
     }
     events.push(chat_finish("stop"));
 
-    let wire = read_events(Protocol::Chat, &events).said.wire.unwrap();
+    let wire = read_events(Protocol::Chat, &events).message.wire.unwrap();
 
     let expected = [
         text("Let me", "ONE"),
@@ -443,8 +446,8 @@ fn chat_content_may_be_a_list_of_parts() {
 
     let reply = read_events(Protocol::Chat, &events);
 
-    assert_eq!(reply.said.thinking, "Hm");
-    assert_eq!(reply.said.text, "Good day");
+    assert_eq!(reply.message.thinking, "Hm");
+    assert_eq!(reply.message.text, "Good day");
 }
 
 #[test]
@@ -465,7 +468,7 @@ fn items_lose_their_ids_if_the_reasoning_before_them_cannot_be_sent_back() {
             json!({"type": "response.completed", "response": {"output": [reasoning, call]}});
 
         let wire = read_events(Protocol::Responses, &[event])
-            .said
+            .message
             .wire
             .unwrap();
 

@@ -154,7 +154,7 @@ impl Approvals {
         let library = self.library.clone();
         let grants = call.grants();
         blocking(move || {
-            Trust::change(&library.env, |trust| trust.project.grants.extend(grants))?;
+            Trust::update(&library.env, |trust| trust.project.grants.extend(grants))?;
             library.reload();
             Ok(())
         })

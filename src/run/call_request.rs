@@ -5,7 +5,7 @@ use crate::definition::Builtin;
 use crate::disk;
 use crate::environment::Environment;
 use crate::policy::{Call, Verdict};
-use crate::protocol::{CallId, Detail, Request, RequestKind, subject};
+use crate::protocol::{ApprovalRequest, CallId, Detail, RequestKind, subject};
 use crate::sync::blocking;
 use crate::tool::FileChange;
 
@@ -17,7 +17,7 @@ pub async fn call_request(
     change: Option<&FileChange>,
     prompter: &Prompter,
     env: &Environment,
-) -> Request {
+) -> ApprovalRequest {
     let (title, detail) = match change {
         Some(change) => describe_change(change.clone(), env).await,
         None => describe_call(call, env),
@@ -42,7 +42,7 @@ async fn describe_change(change: FileChange, env: &Environment) -> (String, Deta
     } else {
         "create"
     };
-    let title = format!("wants to {verb} {}", env.show(&change.path));
+    let title = format!("wants to {verb} {}", env.display_path(&change.path));
     (title, Detail::Diff(blocking(move || change.diff()).await))
 }
 
@@ -55,7 +55,7 @@ fn describe_call(call: &Call, env: &Environment) -> (String, Detail) {
         ),
         Ok(Builtin::Bash) => ("run a command", Detail::Command(subject)),
         Ok(Builtin::ReadFile) => {
-            let path = disk::resolve(&env.spelled(&subject, &env.cwd));
+            let path = disk::resolve(&env.expand_path(&subject, &env.cwd));
             ("read a file", Detail::Text(path.display().to_string()))
         }
         Ok(Builtin::WebFetch) => ("fetch a page", Detail::Text(subject)),

@@ -16,7 +16,7 @@ use super::turn_snapshot::TurnSnapshot;
 use crate::catalog::{Catalog, Library};
 use crate::error::{Error, Result};
 use crate::protocol::{Event, ROOT, SessionId};
-use crate::store::journal::{self, Journal, Stored};
+use crate::store::journal::{self, Journal, StoredRun};
 use crate::sync::Locked;
 
 /// What a run is started with.
@@ -35,7 +35,7 @@ pub enum Storage<'a> {
     /// In a new folder among the project's runs, which are listed by agent and goal.
     New { agent: &'a str, goal: &'a str },
     /// In the folder of the stored run that it continues.
-    Resumed(Journal, &'a Stored),
+    Resumed(Journal, &'a StoredRun),
     /// In a folder that is deleted with the run, and without a journal.
     Temporary,
 }
@@ -65,7 +65,7 @@ impl RunContext {
         let env = setup.library.env.clone();
         let (id, past): (String, &[Event]) = match &storage {
             Storage::Resumed(_, stored) => (stored.header.run_id.clone(), &stored.events),
-            _ => (journal::fresh_id(), &[]),
+            _ => (journal::new_run_id(), &[]),
         };
         let events = EventLog::after(past);
         for secret in setup.catalog.settings.secrets() {
@@ -82,8 +82,8 @@ impl RunContext {
             }
             Storage::Resumed(journal, _) => events.open_journal(folder.clone(), Ok(journal)),
             Storage::Temporary => {
-                let created = TempDir::with_prefix_in("greenroom-run-", &env.temp)
-                    .map_err(Error::io("write to", &env.temp))?;
+                let created = TempDir::with_prefix_in("greenroom-run-", &env.temp_dir)
+                    .map_err(Error::io("write to", &env.temp_dir))?;
                 folder = created.path().to_owned();
                 temporary_folder = Some(created);
             }

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use super::event_queue::EventQueue;
 use super::redact::Redactor;
-use crate::protocol::{CallId, Event, Level, News, Record};
+use crate::protocol::{CallId, Event, EventKind, Level, Record};
 use crate::store::journal::Journal;
 use crate::sync::Locked;
 
@@ -79,7 +79,7 @@ impl EventLog {
         };
         let is_new = self.is_new_warning(&text);
         let warning = Event {
-            news: News::Record(Record::Notice {
+            kind: EventKind::Record(Record::Notice {
                 level: Level::Warning,
                 text,
             }),
@@ -136,7 +136,7 @@ mod tests {
             session: ROOT,
             parent: None,
             at: jiff::Timestamp::UNIX_EPOCH,
-            news: News::Record(Record::TurnStarted),
+            kind: EventKind::Record(Record::TurnStarted),
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use tokio::sync::Notify;
 
-use crate::protocol::{Event, News};
+use crate::protocol::{Event, EventKind};
 use crate::sync::Locked;
 
 /// How much of a command's output is kept for a reader that has fallen behind.
@@ -26,7 +26,7 @@ impl EventQueue {
         let mut events = self.events.locked();
         let mut recent = events.iter_mut().rev().take(JOIN_DISTANCE);
         let previous = recent.find(|previous| previous.session == event.session);
-        if !previous.is_some_and(|previous| try_join(&mut previous.news, &event.news)) {
+        if !previous.is_some_and(|previous| try_join(&mut previous.kind, &event.kind)) {
             events.push(event);
         }
         self.arrived.notify_one();
@@ -44,15 +44,16 @@ impl EventQueue {
 }
 
 /// Appends `next` to `previous` if both are deltas of one stream, and returns whether it did.
-fn try_join(previous: &mut News, next: &News) -> bool {
+fn try_join(previous: &mut EventKind, next: &EventKind) -> bool {
     match (previous, next) {
-        (News::Text(text), News::Text(more)) | (News::Thinking(text), News::Thinking(more)) => {
+        (EventKind::Text(text), EventKind::Text(more))
+        | (EventKind::Thinking(text), EventKind::Thinking(more)) => {
             text.push_str(more);
             true
         }
         (
-            News::Output { call, text },
-            News::Output {
+            EventKind::Output { call, text },
+            EventKind::Output {
                 call: next_call,
                 text: more,
             },

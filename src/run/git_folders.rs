@@ -8,7 +8,7 @@ use crate::environment::Environment;
 
 pub fn git_folders(project: &Path, env: &Environment) -> Vec<PathBuf> {
     // A scenario's project is a temporary folder, which belongs to no repository.
-    if env.stage.is_some() {
+    if env.scenario.is_some() {
         return Vec::new();
     }
     let mut below_home = project

@@ -62,7 +62,7 @@ impl Run {
     }
 
     /// Waits until there may be events to take. Returns `false` if the run is closed.
-    pub async fn arrival(&self) -> bool {
+    pub async fn wait_for_events(&self) -> bool {
         let arrival = self.context.events().queue().wait();
         self.context
             .closing()
@@ -78,7 +78,7 @@ impl Run {
     }
 
     /// The definitions as they were when the run began.
-    pub fn first_snapshot(&self) -> Arc<Catalog> {
+    pub fn initial_catalog(&self) -> Arc<Catalog> {
         self.context.initial_catalog().clone()
     }
 
@@ -111,7 +111,7 @@ impl Run {
         let mut has_ended = false;
         while !has_ended {
             tokio::select! {
-                _ = self.arrival() => {}
+                _ = self.wait_for_events() => {}
                 (request, answer) = requests.next_answer() => {
                     self.send(Command::Answer { request, answer });
                 }

@@ -55,13 +55,13 @@ impl LogFile {
         let path = template
             .replace("{session_id}", &self.run_id)
             .replace("{project}", &env.project_key());
-        env.path(&path, env.workspace())
+        env.absolute_path(&path, env.workspace())
     }
 }
 
 fn append_line(path: &Path, line: &str) -> io::Result<()> {
     if let Some(folder) = path.parent() {
-        disk::make_private(folder)?;
+        disk::create_private_folder(folder)?;
     }
     let mut file = File::options().append(true).create(true).open(path)?;
     file.write_all(format!("{line}\n").as_bytes())

@@ -8,7 +8,7 @@ use super::approvals::{Approvals, OnAsk, PendingCall};
 use super::clock::Clock;
 use super::session_log::SessionLog;
 use super::slot::Slot;
-use crate::protocol::{Answer, Detail, Record, Request, RequestKind};
+use crate::protocol::{Answer, ApprovalRequest, Detail, Record, RequestKind};
 
 pub struct Prompter {
     approvals: Arc<Approvals>,
@@ -47,8 +47,8 @@ impl Prompter {
         title: String,
         detail: Detail,
         reason: String,
-    ) -> Request {
-        Request {
+    ) -> ApprovalRequest {
+        ApprovalRequest {
             id: self.approvals.next_id(),
             kind,
             chain: self.chain.clone(),
@@ -64,7 +64,7 @@ impl Prompter {
     /// Asks the user. In a run without one, the answer is `unattended`.
     pub async fn ask(
         &self,
-        request: Request,
+        request: ApprovalRequest,
         unattended: Answer,
         cancel: &CancellationToken,
     ) -> Answer {
@@ -74,7 +74,7 @@ impl Prompter {
     /// Asks the user about a call, and saves the grant if the answer is a lasting one.
     pub async fn ask_about_call(
         &self,
-        request: Request,
+        request: ApprovalRequest,
         call: PendingCall,
         unattended: Answer,
         cancel: &CancellationToken,
@@ -85,7 +85,7 @@ impl Prompter {
         if answer == (Answer::Grant { saved: true })
             && let Err(error) = self.approvals.save_grants(&call).await
         {
-            self.log.warn(error.in_full());
+            self.log.warn(error.message_with_hint());
         }
         answer
     }
@@ -109,7 +109,7 @@ impl Prompter {
 
     async fn resolve(
         &self,
-        request: Request,
+        request: ApprovalRequest,
         call: Option<PendingCall>,
         unattended: Answer,
         cancel: &CancellationToken,
@@ -130,7 +130,7 @@ impl Prompter {
 
     async fn wait_for_user(
         &self,
-        request: Request,
+        request: ApprovalRequest,
         call: Option<PendingCall>,
         cancel: &CancellationToken,
     ) -> Answer {

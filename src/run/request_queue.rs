@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 
 use futures_util::future::BoxFuture;
 
-use crate::protocol::{Answer, Event, Record, Request, RequestId};
+use crate::protocol::{Answer, ApprovalRequest, Event, Record, RequestId};
 
 /// Gets the answer to a request. The future is dropped if the request is settled in another way.
-pub type Ask<'a> = &'a (dyn Fn(Request) -> BoxFuture<'static, Answer> + Sync);
+pub type Ask<'a> = &'a (dyn Fn(ApprovalRequest) -> BoxFuture<'static, Answer> + Sync);
 
 pub struct RequestQueue<'a> {
     ask: Ask<'a>,
-    waiting: VecDeque<Request>,
+    waiting: VecDeque<ApprovalRequest>,
     /// The request that has been put to the callback.
     current: Option<(RequestId, BoxFuture<'static, Answer>)>,
 }

@@ -38,7 +38,7 @@ impl<'a> RightsReview<'a> {
     pub async fn agent(&self, entry: &Entry<Agent>) -> Result<Agent> {
         let current = &**entry.value()?;
         let agents = &self.services.run.initial_catalog().agents;
-        let initial = agents.same_as(entry).or_else(|| agents.find(&entry.name));
+        let initial = agents.entry_for(entry).or_else(|| agents.find(&entry.name));
         let initial = initial.and_then(|entry| entry.value().ok());
         let change = Change {
             name: &current.name,
@@ -56,7 +56,7 @@ impl<'a> RightsReview<'a> {
     /// Returns a skill, just read from `entry`'s file, with the rules and hooks that it may bring.
     pub async fn skill(&self, entry: &Entry<Skill>, mut current: Skill) -> Skill {
         let skills = &self.services.run.initial_catalog().skills;
-        let initial = skills.same_as(entry).or_else(|| skills.find(&entry.name));
+        let initial = skills.entry_for(entry).or_else(|| skills.find(&entry.name));
         let initial = initial.map(|entry| &**entry.parsed());
         let change = Change {
             name: &current.name,

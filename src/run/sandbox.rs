@@ -14,9 +14,9 @@ use crate::definition::SandboxMode;
 use crate::disk;
 use crate::environment::Environment;
 use crate::plan::Plan;
-use crate::process::Jail;
+use crate::process::Sandbox;
 use crate::sync::Locked;
-use crate::tool::Shell;
+use crate::tool::ShellConfig;
 
 const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/shm"];
 
@@ -92,15 +92,15 @@ type SandboxKey = (SandboxMode, Vec<PathBuf>);
 pub struct Sandboxes {
     temp_folder: Mutex<Option<TempDir>>,
     /// A value is `None` on a system that has no sandbox.
-    built: Mutex<HashMap<SandboxKey, Option<Arc<Jail>>>>,
+    built: Mutex<HashMap<SandboxKey, Option<Arc<Sandbox>>>>,
 }
 
 /// Why commands are less confined than the mode says, if they are.
 pub fn sandbox_caveat(env: &Environment) -> Option<&'static str> {
-    if !Jail::is_available() {
+    if !Sandbox::is_available() {
         return Some("this system has no sandbox");
     }
-    if env.config().starts_with(&env.project) || env.data.starts_with(&env.project) {
+    if env.config_dir().starts_with(&env.project) || env.data_dir.starts_with(&env.project) {
         return Some(
             "the project holds greenroom's own folders, so the sandbox cannot protect them",
         );
@@ -109,7 +109,7 @@ pub fn sandbox_caveat(env: &Environment) -> Option<&'static str> {
 }
 
 /// What any command may write to: a few devices, and the package managers' downloads.
-pub fn caches(env: &Environment) -> Vec<PathBuf> {
+pub fn writable_caches(env: &Environment) -> Vec<PathBuf> {
     // A Cargo that has never downloaded anything could not create these from inside the sandbox.
     // Where Cargo is not installed, creating them fails.
     for name in ["registry", "git"] {
@@ -130,15 +130,15 @@ pub fn caches(env: &Environment) -> Vec<PathBuf> {
 
 impl Sandboxes {
     /// Returns what a session's commands run with: variables, a sandbox and a timeout.
-    pub fn shell(&self, session: &SessionPlan, log: &SessionLog) -> io::Result<Shell> {
+    pub fn shell(&self, session: &SessionPlan, log: &SessionLog) -> io::Result<ShellConfig> {
         let plan = session.get();
         let catalog = session.catalog();
         let temp_folder = self.temp_folder(catalog.env())?;
-        let mut variables = catalog.settings.child_variables();
+        let mut variables = catalog.settings.child_env();
         variables.insert("TMPDIR".to_owned(), temp_folder.display().to_string());
-        Ok(Shell {
-            variables,
-            jail: self.sandbox(&plan, temp_folder, catalog.env(), log)?,
+        Ok(ShellConfig {
+            env: variables,
+            sandbox: self.sandbox(&plan, temp_folder, catalog.env(), log)?,
             timeout: plan.shell_timeout,
         })
     }
@@ -157,7 +157,7 @@ impl Sandboxes {
         let mut slot = self.temp_folder.locked();
         let folder = match slot.take() {
             Some(folder) => folder,
-            None => TempDir::with_prefix_in("greenroom-", &env.temp)?,
+            None => TempDir::with_prefix_in("greenroom-", &env.temp_dir)?,
         };
         Ok(slot.insert(folder).path().to_owned())
     }
@@ -168,7 +168,7 @@ impl Sandboxes {
         temp_folder: PathBuf,
         env: &Environment,
         log: &SessionLog,
-    ) -> io::Result<Option<Arc<Jail>>> {
+    ) -> io::Result<Option<Arc<Sandbox>>> {
         if plan.sandbox == SandboxMode::Off {
             return Ok(None);
         }
@@ -181,7 +181,7 @@ impl Sandboxes {
         if let Some(caveat) = sandbox_caveat(env) {
             log.warn_once(caveat.to_owned());
         }
-        let sandbox = Jail::new(&writable)?.map(Arc::new);
+        let sandbox = Sandbox::new(&writable)?.map(Arc::new);
         self.built.locked().insert(key, sandbox.clone());
         Ok(sandbox)
     }
@@ -189,7 +189,7 @@ impl Sandboxes {
 
 impl Cache {
     fn base(&self, env: &Environment) -> PathBuf {
-        match self.variable.and_then(|name| env.get(name)) {
+        match self.variable.and_then(|name| env.var(name)) {
             Some(folder) => PathBuf::from(folder),
             None => env.home.join(self.default),
         }
@@ -200,7 +200,11 @@ impl Cache {
 fn writable_paths(plan: &Plan, env: &Environment, log: &SessionLog) -> Vec<PathBuf> {
     let project = env.workspace();
     let is_read_only = plan.sandbox == SandboxMode::ReadOnly;
-    let protected = [env.config(), env.data.clone(), env.cache.clone()];
+    let protected = [
+        env.config_dir(),
+        env.data_dir.clone(),
+        env.cache_dir.clone(),
+    ];
     // Landlock's grants add up, so a folder above a protected one would open it.
     let is_safe = |path: &Path| {
         let holds_protected = protected.iter().any(|folder| folder.starts_with(path));
@@ -215,7 +219,7 @@ fn writable_paths(plan: &Plan, env: &Environment, log: &SessionLog) -> Vec<PathB
         ));
     }
     let mut writable = plan.writable.clone();
-    writable.extend(caches(env));
+    writable.extend(writable_caches(env));
     if !is_read_only {
         writable.extend(git_folders(project, env));
     }

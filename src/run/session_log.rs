@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::event_log::{EventLog, NotJournalled};
 use super::log_file::LogFile;
 use super::redact::StreamRedactor;
-use crate::protocol::{Activity, CallId, Event, Level, News, Record, SessionId};
+use crate::protocol::{Activity, CallId, Event, EventKind, Level, Record, SessionId};
 use crate::sync::Locked;
 
 pub struct SessionLog {
@@ -101,12 +101,12 @@ impl SessionLog {
     /// Says what the session is waiting for, and for how long if that is known.
     pub fn waiting(&self, what: impl Into<String>, duration: Option<Duration>) {
         let what = self.redact(&what.into());
-        self.emit(News::Activity(Activity::Waiting(what, duration)));
+        self.emit(EventKind::Activity(Activity::Waiting(what, duration)));
     }
 
     /// Says that the session has stopped waiting.
     pub fn working(&self) {
-        self.emit(News::Activity(Activity::Working));
+        self.emit(EventKind::Activity(Activity::Working));
     }
 
     pub fn redact(&self, text: &str) -> String {
@@ -125,7 +125,7 @@ impl SessionLog {
         if ends_stream {
             self.end_stream(self.stream.locked().take());
         }
-        let event = self.event(News::Record(record));
+        let event = self.event(EventKind::Record(record));
         if let Some(file) = &self.file
             && let Err(warning) = file.append(&event)
         {
@@ -156,9 +156,9 @@ impl SessionLog {
             return;
         }
         self.emit(match stream {
-            Stream::Text => News::Text(text),
-            Stream::Thinking => News::Thinking(text),
-            Stream::Output(call) => News::Output {
+            Stream::Text => EventKind::Text(text),
+            Stream::Thinking => EventKind::Thinking(text),
+            Stream::Output(call) => EventKind::Output {
                 call: call.clone(),
                 text,
             },
@@ -166,16 +166,16 @@ impl SessionLog {
     }
 
     /// Emits an event that is not journalled.
-    fn emit(&self, kind: News) {
+    fn emit(&self, kind: EventKind) {
         self.events.queue().push(self.event(kind));
     }
 
-    fn event(&self, kind: News) -> Event {
+    fn event(&self, kind: EventKind) -> Event {
         Event {
             session: self.session,
             parent: self.parent,
             at: jiff::Timestamp::now(),
-            news: kind,
+            kind,
         }
     }
 }
@@ -201,8 +201,8 @@ mod tests {
 
         let emitted = events.queue().take();
         assert_eq!(
-            emitted[0].news,
-            News::Text("It is [key], not sk-".to_owned())
+            emitted[0].kind,
+            EventKind::Text("It is [key], not sk-".to_owned())
         );
         assert_eq!(emitted.len(), 2);
     }

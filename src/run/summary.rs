@@ -7,7 +7,9 @@ use jiff::Timestamp;
 
 use super::result::{Denial, Metadata, RunResult, Usage};
 use super::transcript;
-use crate::protocol::{CallId, CallOrigin, Event, Finished, ROOT, Record, SessionId, Status};
+use crate::protocol::{
+    CallId, CallOrigin, Event, ROOT, Record, SessionId, Status, ToolCallOutcome,
+};
 
 /// Accumulates events into a [`RunResult`].
 #[derive(Default)]
@@ -67,7 +69,7 @@ impl Summary {
             Record::ToolResult(outcome) => self.apply_tool_result(event.session, outcome),
             _ => {}
         }
-        if let Some(line) = transcript::line(record) {
+        if let Some(line) = transcript::transcript_line(record) {
             self.transcript
                 .push(format!("{}: {line}", self.agent(event.session)));
         }
@@ -134,7 +136,7 @@ impl Summary {
         }
     }
 
-    fn apply_tool_result(&mut self, session: SessionId, outcome: &Finished) {
+    fn apply_tool_result(&mut self, session: SessionId, outcome: &ToolCallOutcome) {
         if let Some(path) = self.writing.remove(&session)
             && !outcome.result.is_error
         {

@@ -29,15 +29,15 @@ impl TestProject {
         let env = Environment {
             variables: [("PATH".to_owned(), std::env::var("PATH").unwrap())].into(),
             config_home: home.join("config"),
-            data: home.join("data"),
-            cache: home.join("cache"),
-            temp: home.clone(),
+            data_dir: home.join("data"),
+            cache_dir: home.join("cache"),
+            temp_dir: home.clone(),
             cwd: project.clone(),
             flags: Flags {
                 trust: true,
                 ..Flags::default()
             },
-            stage: None,
+            scenario: None,
             project,
             home,
         };

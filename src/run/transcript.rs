@@ -1,10 +1,10 @@
 //! Records as lines of plain text, for `run`'s progress output and a result's `transcript`.
 
-use crate::protocol::{Answer, Finished, Level, Record, Status, subject};
+use crate::protocol::{Answer, Level, Record, Status, ToolCallOutcome, subject};
 use crate::text::one_line;
 
 /// Returns the line for a record, or `None` if a reader would not care about it.
-pub fn line(record: &Record) -> Option<String> {
+pub fn transcript_line(record: &Record) -> Option<String> {
     let line = match record {
         Record::SessionStarted(identity) if identity.scripted => "(scripted model)".to_owned(),
         Record::User {
@@ -37,7 +37,7 @@ pub fn line(record: &Record) -> Option<String> {
     Some(line)
 }
 
-fn result_line(outcome: &Finished) -> String {
+fn result_line(outcome: &ToolCallOutcome) -> String {
     let result = &outcome.result;
     let mark = if result.is_error { '✗' } else { '✓' };
     let text = if result.summary.is_empty() {

@@ -15,8 +15,8 @@ use crate::definition::{TrustItem, TrustKind};
 use crate::policy::Call;
 use crate::protocol::{Answer, Detail, RequestKind, subject};
 use crate::sync::blocking;
-use crate::text::{count, one_line};
-use crate::trust::{Trust, Vetted};
+use crate::text::{one_line, pluralize};
+use crate::trust::{Trust, TrustCheck};
 
 /// How many untrusted items one warning lists.
 const LISTED_ITEMS: usize = 8;
@@ -48,16 +48,16 @@ impl TrustPrompter {
     /// Allow rules alone raise no request here. They wait for a call that needs them.
     pub async fn offer_at_start(&self, cancel: &CancellationToken) {
         if !self.run.offers_trust() {
-            self.report_untrusted(&self.plan.get().vetted);
+            self.report_untrusted(&self.plan.get().trust_checks);
             return;
         }
         let plan = self.plan.get();
-        let in_prompt = untrusted(&plan.preface(&self.plan.catalog()).vetted);
+        let in_prompt = untrusted(&plan.system_prompt(&self.plan.catalog()).trust_checks);
         let is_needed_now = |item: &TrustItem| item.kind != TrustKind::AllowRule;
-        if !in_prompt.is_empty() || plan.withheld().any(is_needed_now) {
+        if !in_prompt.is_empty() || plan.untrusted_items().any(is_needed_now) {
             self.offer_items(in_prompt, cancel).await;
         }
-        let mut checked = self.plan.get().vetted.clone();
+        let mut checked = self.plan.get().trust_checks.clone();
         checked.retain(|checked| is_needed_now(&checked.item));
         self.report_untrusted(&checked);
     }
@@ -78,7 +78,7 @@ impl TrustPrompter {
     }
 
     /// Warns of the untrusted items among `checked`, of each once in a run.
-    pub fn report_untrusted(&self, checked: &[Vetted]) {
+    pub fn report_untrusted(&self, checked: &[TrustCheck]) {
         let mut lines = Vec::new();
         for item in untrusted(checked) {
             let line = one_line(&item.to_string(), 140);
@@ -105,7 +105,7 @@ impl TrustPrompter {
         reason: String,
         cancel: &CancellationToken,
     ) -> bool {
-        items.extend(self.plan.get().withheld().cloned());
+        items.extend(self.plan.get().untrusted_items().cloned());
         items.retain(|item| !self.run.was_declined(&item.to_string()));
         if items.is_empty() || !self.run.offers_trust() {
             return false;
@@ -120,13 +120,13 @@ impl TrustPrompter {
 
         let plan = self.plan.clone();
         let replanned = blocking(move || {
-            Trust::give(&library.env, &items)?;
+            Trust::store_items(&library.env, &items)?;
             plan.replan(library.reload())
         });
         match replanned.await {
             Ok(()) => true,
             Err(error) => {
-                self.log.warn(error.in_full());
+                self.log.warn(error.message_with_hint());
                 false
             }
         }
@@ -136,13 +136,13 @@ impl TrustPrompter {
         let env = &self.run.library().env;
         let mut lines = Vec::new();
         for item in items {
-            let file = env.show(&item.origin.path);
+            let file = env.display_path(&item.origin.path);
             lines.push(format!(
                 "{}  {}  ({file}:{})",
                 item.kind, item.text, item.origin.line
             ));
         }
-        let title = format!("needs your trust for {}", count(items.len(), "item"));
+        let title = format!("needs your trust for {}", pluralize(items.len(), "item"));
         let detail = Detail::Text(lines.join("\n"));
         let request = self
             .prompter
@@ -164,7 +164,7 @@ impl TrustPrompter {
     }
 }
 
-fn untrusted(checked: &[Vetted]) -> Vec<TrustItem> {
+fn untrusted(checked: &[TrustCheck]) -> Vec<TrustItem> {
     let untrusted = checked.iter().filter(|checked| !checked.trusted);
     untrusted.map(|checked| checked.item.clone()).collect()
 }

@@ -119,7 +119,7 @@ impl TurnSnapshot {
 
 impl GitFiles {
     fn read(project: &Path) -> Self {
-        let hooks = disk::children(&project.join(".git/hooks"));
+        let hooks = disk::list_folder(&project.join(".git/hooks"));
         let mut paths: Vec<_> = hooks.into_iter().map(|hook| hook.path).collect();
         paths.push(project.join(".git/config"));
         let stamped = paths.into_iter().map(|path| {

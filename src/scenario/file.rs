@@ -93,7 +93,7 @@ impl Scenario {
     }
 
     /// Returns whether the scenario runs, scripts or expects anything of this agent or skill.
-    pub fn concerns(&self, name: &str) -> bool {
+    pub fn mentions(&self, name: &str) -> bool {
         let mut names = Vec::new();
         if let Some(agent) = &self.agent {
             names.push(agent.value.as_str());

@@ -25,8 +25,8 @@ mod workspace;
 
 pub use file::Scenario;
 pub use result::{Case, Trial, Verdict};
-pub use run::{Mode, Performance, play};
-pub use save::{as_scenario, default_name, replay};
+pub use run::{RunMode, ScenarioRun, run_trial};
+pub use save::{default_name, replay, scenario_from_run};
 pub use suite::Suite;
 
 use crate::definition::Origin;

@@ -10,7 +10,7 @@ use crate::run::Usage;
 pub struct Trial {
     pub verdict: Verdict,
     /// The agents whose prompt has changed since the script was saved.
-    pub stale: Vec<String>,
+    pub stale_agents: Vec<String>,
     pub usage: Usage,
     pub time: Duration,
 }
@@ -45,7 +45,7 @@ impl Trial {
     pub fn error(cause: String) -> Self {
         Self {
             verdict: Verdict::Error(cause),
-            stale: Vec::new(),
+            stale_agents: Vec::new(),
             usage: Usage::default(),
             time: Duration::ZERO,
         }
@@ -82,7 +82,7 @@ impl Case {
 
     /// Returns the agents whose prompt has changed since the script was saved.
     pub fn stale_agents(&self) -> &[String] {
-        self.trials.first().map_or(&[], |trial| &trial.stale)
+        self.trials.first().map_or(&[], |trial| &trial.stale_agents)
     }
 
     /// Returns the low and high ends of the 95% Wilson score interval for the pass rate.

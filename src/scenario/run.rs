@@ -1,6 +1,6 @@
 //! One trial of a scenario: starts the agent in a temporary project, and judges the result.
 //!
-//! [`play`] does both. The workbench, which shows the run as it goes, uses [`Performance`] itself.
+//! [`run_trial`] does both. The workbench, which shows the run as it goes, uses [`ScenarioRun`] itself.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,15 +16,15 @@ use super::trace::Trace;
 use super::{Scenario, Trial, Verdict, error_at, validate, workspace};
 use crate::agent::{Engine, Options, Target};
 use crate::catalog::{Catalog, Library};
-use crate::environment::{Environment, Flags, Stage};
+use crate::environment::{Environment, Flags, ScenarioWorkspace};
 use crate::error::{Error, Result};
 use crate::protocol::{Answer, Event, Record, Status, UserMessage};
-use crate::provider::Scripted;
+use crate::provider::ScriptedModel;
 use crate::run::{OnAsk, Run, RunResult, Summary};
 
 /// How to run a trial. The default is scripted, unattended and at full speed.
 #[derive(Debug, Clone, Default)]
-pub struct Mode {
+pub struct RunMode {
     /// Whether a real model replies in place of the script.
     pub live: bool,
     /// The model for every session, in place of those that the definitions choose.
@@ -32,32 +32,32 @@ pub struct Mode {
     /// A folder with the project's definitions as they were at another revision.
     pub definitions: Option<PathBuf>,
     /// The pause after each scripted word, for when a user watches.
-    pub pace: Duration,
+    pub word_delay: Duration,
     /// Whether the user answers approval requests in place of the scenario's `answers`.
-    pub by_person: bool,
+    pub interactive: bool,
 }
 
 /// A trial that has started. Dropping it deletes the temporary project.
-pub struct Performance {
+pub struct ScenarioRun {
     pub run: Arc<Run>,
     /// The trial's engine, whose catalog sees the temporary project.
     pub engine: Arc<Engine>,
     pub scenario: Scenario,
     /// The scripted model, or `None` in a live trial.
-    scripted_model: Option<Arc<Scripted>>,
+    scripted_model: Option<Arc<ScriptedModel>>,
     _workspace: TempDir,
 }
 
 /// Runs one unattended trial to its end.
-pub async fn play(
+pub async fn run_trial(
     scenario: &Scenario,
     engine: &Engine,
-    mode: &Mode,
+    mode: &RunMode,
     cancel: &CancellationToken,
 ) -> Trial {
-    let started = match Performance::start(scenario, engine, mode).await {
+    let started = match ScenarioRun::start(scenario, engine, mode).await {
         Ok(started) => started,
-        Err(error) => return Trial::error(error.in_full()),
+        Err(error) => return Trial::error(error.message_with_hint()),
     };
     let mut events = Vec::new();
     let keep_records = |event: &Event| {
@@ -72,19 +72,19 @@ pub async fn play(
         })
         .await;
     let trial = cancel.run_until_cancelled(started.judge(&events)).await;
-    started.engine.hub.close().await;
+    started.engine.mcp.close().await;
     trial.unwrap_or_else(|| Trial::error("it was cancelled".to_owned()))
 }
 
-impl Performance {
+impl ScenarioRun {
     /// Sets up the temporary project and starts the agent. The caller must have checked that the
     /// scenario is trusted.
-    pub async fn start(scenario: &Scenario, engine: &Engine, mode: &Mode) -> Result<Self> {
+    pub async fn start(scenario: &Scenario, engine: &Engine, mode: &RunMode) -> Result<Self> {
         let real_env = &engine.library.env;
         let workspace = tempfile::Builder::new()
             .prefix("greenroom-scenario-")
-            .tempdir_in(&real_env.temp)
-            .map_err(Error::io("write to", &real_env.temp))?;
+            .tempdir_in(&real_env.temp_dir)
+            .map_err(Error::io("write to", &real_env.temp_dir))?;
         let env = isolated_environment(scenario, mode, real_env, workspace.path());
 
         // Of the user's settings, a live trial gets the models, and a scripted one nothing.
@@ -99,11 +99,11 @@ impl Performance {
             None
         } else {
             validate::check_script_keys(scenario, &catalog)?;
-            Some(scripted_model(scenario, mode.pace)?)
+            Some(scripted_model(scenario, mode.word_delay)?)
         };
         workspace::populate(scenario, &catalog, real_env).await?;
 
-        let engine = engine.beside(library);
+        let engine = engine.for_library(library);
         let options = run_options(scenario, mode, scripted_model.clone());
         let run = engine.start(options, &UserMessage::pasted(&scenario.goal))?;
         Ok(Self {
@@ -118,7 +118,7 @@ impl Performance {
     /// Judges the finished run from its events and from the temporary project.
     pub async fn judge(&self, events: &[Event]) -> Trial {
         let catalog = self.engine.library.current();
-        self.engine.hub.close().await;
+        self.engine.mcp.close().await;
         let trace = Trace::new(events, &catalog.tools);
         let result = Summary::of(events).finish(&self.run.id, catalog.env().workspace());
 
@@ -138,7 +138,7 @@ impl Performance {
         };
         Trial {
             verdict,
-            stale: self.stale_agents(&trace),
+            stale_agents: self.stale_agents(&trace),
             usage: result.usage,
             time: Duration::from_millis(result.metadata.duration),
         }
@@ -152,7 +152,7 @@ impl Performance {
             .any(|expectation| matches!(expectation.value, Expectation::Status(_)));
         if !expects_status {
             let implied = Expectation::Status(Status::Completed);
-            expectations.insert(0, self.scenario.origin.holding(implied));
+            expectations.insert(0, self.scenario.origin.locate(implied));
         }
 
         let mut failures = Vec::new();
@@ -169,7 +169,7 @@ impl Performance {
 
     /// Returns an error if the run needed more turns than the script has.
     fn exhausted_script(&self) -> Option<Error> {
-        let cause = self.scripted_model.as_ref()?.exhausted()?;
+        let cause = self.scripted_model.as_ref()?.exhaustion_error()?;
         let script = self.scenario.script.as_ref()?;
         Some(error_at(&script.origin, &cause))
     }
@@ -226,7 +226,7 @@ impl Performance {
 /// bundled definitions, so that a trial gives the same result on every machine.
 fn isolated_environment(
     scenario: &Scenario,
-    mode: &Mode,
+    mode: &RunMode,
     real_env: &Environment,
     workspace: &Path,
 ) -> Environment {
@@ -234,13 +234,13 @@ fn isolated_environment(
     Environment {
         project: project.clone(),
         cwd: workspace.to_owned(),
-        stage: Some(Stage {
+        scenario: Some(ScenarioWorkspace {
             folder: workspace.to_owned(),
             trusted_as: real_env.project.clone(),
         }),
         flags: Flags {
             isolated: true,
-            matches_skills: scenario.auto_match,
+            auto_match: scenario.auto_match,
             model: mode.model.clone(),
             profile: real_env.flags.profile.clone(),
             trust: real_env.flags.trust,
@@ -252,20 +252,20 @@ fn isolated_environment(
     }
 }
 
-fn scripted_model(scenario: &Scenario, pace: Duration) -> Result<Arc<Scripted>> {
+fn scripted_model(scenario: &Scenario, pace: Duration) -> Result<Arc<ScriptedModel>> {
     let Some(script) = &scenario.script else {
         let error = error_at(&scenario.origin, "there is no `script`");
         return Err(error.hint("add one, or run it with --live"));
     };
-    Ok(Arc::new(Scripted::new(script.value.clone(), pace)))
+    Ok(Arc::new(ScriptedModel::new(script.value.clone(), pace)))
 }
 
-fn run_options(scenario: &Scenario, mode: &Mode, script: Option<Arc<Scripted>>) -> Options {
+fn run_options(scenario: &Scenario, mode: &RunMode, script: Option<Arc<ScriptedModel>>) -> Options {
     let target = match &scenario.agent {
         Some(agent) => Target::Named(agent.value.clone()),
         None => Target::Default,
     };
-    let on_ask = if mode.by_person {
+    let on_ask = if mode.interactive {
         OnAsk::Prompt
     } else {
         OnAsk::Rules(scenario.answers.clone())
@@ -275,7 +275,7 @@ fn run_options(scenario: &Scenario, mode: &Mode, script: Option<Arc<Scripted>>) 
         on_ask,
         context: scenario.context.clone(),
         script,
-        is_passing: true,
+        is_temporary: true,
         ..Options::default()
     }
 }

@@ -28,7 +28,7 @@ pub fn invalid_call(traced: &TracedCall, catalog: &Catalog) -> Option<String> {
     let tool = traced.call.tool.as_str();
     let outcome = traced.outcome;
     if outcome.verdict.is_none() && !outcome.ran && !outcome.skipped {
-        let cause = one_line(&outcome.result.for_model(), 300);
+        let cause = one_line(&outcome.result.text_for_model(), 300);
         return Some(format!(
             "{agent}'s call of {tool} failed before the rules were checked: {cause}"
         ));

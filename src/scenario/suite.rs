@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
 use super::workspace::export_revision;
-use super::{Case, Mode, Scenario, Trial, play};
+use super::{Case, RunMode, Scenario, Trial, run_trial};
 use crate::agent::Engine;
 use crate::catalog::Catalog;
 use crate::dialect;
@@ -33,14 +33,14 @@ pub struct Suite {
 /// One combination of a model and a revision, for which each scenario gets a case.
 struct Variant {
     revision: Option<String>,
-    mode: Mode,
+    mode: RunMode,
 }
 
 /// A trial that has not started.
 struct PendingTrial<'a> {
     case_index: usize,
     scenario: Scenario,
-    mode: &'a Mode,
+    mode: &'a RunMode,
 }
 
 impl Suite {
@@ -55,8 +55,8 @@ impl Suite {
         let env = catalog.env();
         let mut checkout = None;
         if let Some(revision) = &self.against {
-            let folder =
-                tempfile::tempdir_in(&env.temp).map_err(Error::io("write to", &env.temp))?;
+            let folder = tempfile::tempdir_in(&env.temp_dir)
+                .map_err(Error::io("write to", &env.temp_dir))?;
             export_revision(revision, env, folder.path()).await?;
             checkout = Some(folder);
         }
@@ -67,7 +67,7 @@ impl Suite {
         let mut finished = stream::iter(pending)
             .take_while(|_| ready(!cancel.is_cancelled()))
             .map(async |pending| {
-                let trial = play(&pending.scenario, engine, pending.mode, cancel).await;
+                let trial = run_trial(&pending.scenario, engine, pending.mode, cancel).await;
                 (pending.case_index, trial)
             })
             .buffer_unordered(self.jobs.max(1));
@@ -89,15 +89,15 @@ impl Suite {
         };
         let mut variants = Vec::new();
         for model in models {
-            let mode = Mode {
+            let mode = RunMode {
                 live: self.live,
                 model,
-                ..Mode::default()
+                ..RunMode::default()
             };
             if let Some(checkout) = checkout {
                 variants.push(Variant {
                     revision: self.against.clone(),
-                    mode: Mode {
+                    mode: RunMode {
                         definitions: Some(checkout.to_owned()),
                         ..mode.clone()
                     },
@@ -142,7 +142,7 @@ impl Suite {
                             mode: &variant.mode,
                         }));
                     }
-                    Err(error) => case.trials.push(Trial::error(error.in_full())),
+                    Err(error) => case.trials.push(Trial::error(error.message_with_hint())),
                 }
                 cases.push(case);
             }
@@ -153,7 +153,11 @@ impl Suite {
 
 fn read_trusted(path: &Path, catalog: &Catalog) -> Result<Scenario> {
     let scenario = Scenario::read(path, catalog.env()).map_err(|error| Error::from(&error))?;
-    if !catalog.settings.vetter().admits_item(scenario.trust_item()) {
+    if !catalog
+        .settings
+        .trust_checker()
+        .is_item_trusted(scenario.trust_item())
+    {
         let error = Error::new(format!("{} is not trusted", path.display()));
         return Err(error.hint("read it, then run `greenroom trust` or pass --trust"));
     }

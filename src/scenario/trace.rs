@@ -9,7 +9,9 @@ use std::fmt;
 
 use crate::definition::{Action, Builtin, CustomTool, ToolKind};
 use crate::policy::Call;
-use crate::protocol::{AssistantMessage, CallOrigin, Event, Finished, Record, SessionId, subject};
+use crate::protocol::{
+    AssistantMessage, CallOrigin, Event, Record, SessionId, ToolCallOutcome, subject,
+};
 use crate::text::one_line;
 
 /// What happened in a run.
@@ -33,7 +35,7 @@ pub struct TracedCall<'a> {
     pub session: SessionId,
     pub agent: &'a str,
     pub call: Call,
-    pub outcome: &'a Finished,
+    pub outcome: &'a ToolCallOutcome,
     /// Where the model asked for the call, or `None` if a user or a skill made it.
     pub position: Option<CallPosition>,
 }
@@ -216,11 +218,11 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::protocol::{Identity, News, ROOT, ToolResult};
+    use crate::protocol::{EventKind, ROOT, SessionInfo, ToolResult};
 
     /// Reads records in the form that a version 1 journal has them.
     fn events(records: &[Value]) -> Vec<Event> {
-        let mut all = vec![Record::SessionStarted(Identity::default())];
+        let mut all = vec![Record::SessionStarted(SessionInfo::default())];
         for record in records {
             all.push(serde_json::from_value(record.clone()).unwrap());
         }
@@ -228,7 +230,7 @@ mod tests {
             session: ROOT,
             parent: None,
             at: jiff::Timestamp::UNIX_EPOCH,
-            news: News::Record(record),
+            kind: EventKind::Record(record),
         };
         all.into_iter().map(event).collect()
     }

@@ -73,7 +73,7 @@ fn check_expectation(expectation: &Located<Expectation>, catalog: &Catalog) -> R
     if let Expectation::Skill { name, .. } = &expectation.value {
         return match catalog.skills.get(name).and_then(|skill| skill.value()) {
             Ok(_) => Ok(()),
-            Err(error) => Err(error_at(origin, &error.in_full())),
+            Err(error) => Err(error_at(origin, &error.message_with_hint())),
         };
     }
     if let Some(name) = expectation.value.subject()

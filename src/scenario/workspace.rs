@@ -22,7 +22,7 @@ pub async fn populate(
 ) -> Result<()> {
     let workspace = catalog.env().workspace();
     if let Some(fixture) = &scenario.fixture {
-        copy_fixture(fixture, scenario.origin.folder(), real_env, workspace).await?;
+        copy_fixture(fixture, scenario.origin.dir(), real_env, workspace).await?;
     }
     copy_scripts(catalog)?;
     for (path, contents) in &scenario.files {
@@ -40,7 +40,8 @@ pub async fn populate(
 /// Writes the project as it was at a git revision into `target`, without touching the repository
 /// or its index.
 pub async fn export_revision(revision: &str, env: &Environment, target: &Path) -> Result<()> {
-    let scratch = tempfile::tempdir_in(&env.temp).map_err(Error::io("write to", &env.temp))?;
+    let scratch =
+        tempfile::tempdir_in(&env.temp_dir).map_err(Error::io("write to", &env.temp_dir))?;
     let archive = scratch.path().join("revision.tar").display().to_string();
     let pack = [
         "git",
@@ -58,7 +59,7 @@ pub async fn export_revision(revision: &str, env: &Environment, target: &Path) -
     ];
     for job in jobs {
         let output = job.output(0).await.map_err(Error::new)?;
-        if !output.ending.is_success() {
+        if !output.status.is_success() {
             let cause = output.stderr;
             let message = format!("the revision `{revision}` cannot be read: {cause}");
             return Err(Error::new(message));

@@ -49,7 +49,7 @@ pub async fn follow(
 
 /// Returns an error as a tool result, which the calling model can read, unlike a protocol error.
 pub fn error_response(error: &Error) -> Result<CallToolResponse, ErrorData> {
-    let content = from_json(json!([{"type": "text", "text": error.in_full()}]))?;
+    let content = from_json(json!([{"type": "text", "text": error.message_with_hint()}]))?;
     Ok(CallToolResult::error(content).into())
 }
 

@@ -18,7 +18,7 @@ use crate::catalog::{Entry, Library};
 use crate::definition::Agent;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::protocol::{Answer, Event, Request, UserMessage};
+use crate::protocol::{Answer, ApprovalRequest, Event, UserMessage};
 use crate::run::{OnAsk, Run, RunResult};
 use crate::text::one_line;
 use crate::trust::Trust;
@@ -62,7 +62,7 @@ pub enum Update {
 
 /// An approval request or a question, with the channel for its answer.
 pub struct PendingRequest {
-    pub request: Request,
+    pub request: ApprovalRequest,
     pub reply: oneshot::Sender<Answer>,
 }
 
@@ -90,7 +90,7 @@ impl Runner {
             && !cwd.is_empty()
         {
             let env = environment_at(Path::new(cwd), &self.engine.library.env)?;
-            own_engine = Some(self.engine.beside(Library::open(env)));
+            own_engine = Some(self.engine.for_library(Library::open(env)));
             target = Target::Named(agent.name.clone());
         }
         let on_ask = if self.on_ask == OnAsk::Prompt && !can_elicit {
@@ -103,7 +103,7 @@ impl Runner {
             on_ask,
             resume: arguments.run_id.filter(|id| !id.is_empty()),
             context: arguments.context,
-            by_model: true,
+            is_goal_from_model: true,
             ..Options::default()
         };
         let engine = own_engine.as_ref().unwrap_or(&self.engine);
@@ -118,7 +118,7 @@ impl Runner {
         self.tasks.spawn(async move {
             let result = finish_run(&run, &sender, &cancel).await;
             if let Some(engine) = own_engine {
-                engine.hub.close().await;
+                engine.mcp.close().await;
             }
             _ = sender.send(Update::Finished(Box::new(result)));
         });
@@ -130,7 +130,7 @@ impl Runner {
         self.shutdown.cancel();
         self.tasks.close();
         self.tasks.wait().await;
-        self.engine.hub.close().await;
+        self.engine.mcp.close().await;
     }
 }
 
@@ -147,7 +147,7 @@ async fn finish_run(
     cancel: &CancellationToken,
 ) -> RunResult {
     let on_event = |event: &Event| {
-        if let Some(line) = event.record().and_then(crate::run::line) {
+        if let Some(line) = event.record().and_then(crate::run::transcript_line) {
             _ = updates.send(Update::Progress(one_line(&line, 200)));
         }
     };

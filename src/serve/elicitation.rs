@@ -3,12 +3,12 @@
 
 use serde_json::{Value, json};
 
-use crate::protocol::{Answer, Request, RequestKind};
-use crate::text::visible;
+use crate::protocol::{Answer, ApprovalRequest, RequestKind};
+use crate::text::escape_control;
 
 /// Returns an `elicitation/create` request. A question is a form with one field, and an approval is
 /// a form with none.
-pub fn request(request: &Request) -> Value {
+pub fn request(request: &ApprovalRequest) -> Value {
     let properties = if request.kind == RequestKind::Question {
         json!({"answer": {"type": "string", "description": request.options.join(" / ")}})
     } else {
@@ -20,14 +20,14 @@ pub fn request(request: &Request) -> Value {
         "method": "elicitation/create",
         "params": {
             "mode": "form",
-            "message": visible(message.trim_end()),
+            "message": escape_control(message.trim_end()),
             "requestedSchema": {"type": "object", "properties": properties},
         },
     })
 }
 
 /// Reads the client's response. Anything but `accept` is a denial.
-pub fn answer(request: &Request, response: &Value) -> Answer {
+pub fn answer(request: &ApprovalRequest, response: &Value) -> Answer {
     if response["action"] != "accept" {
         return Answer::Deny { note: None };
     }

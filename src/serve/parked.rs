@@ -11,7 +11,7 @@ use super::delegation::{Delegation, PendingRequest};
 use super::{elicitation, from_json};
 use crate::error::{Error, Result};
 use crate::sync::Locked;
-use crate::text::unique;
+use crate::text::random_id;
 
 /// A client may never come back, so beyond this many the run that has waited longest is cancelled.
 const MAX_PARKED: usize = 32;
@@ -38,7 +38,7 @@ impl ParkedRuns {
         pending: PendingRequest,
     ) -> Result<CallToolResponse, ErrorData> {
         let inputs = from_json(json!({INPUT_NAME: elicitation::request(&pending.request)}))?;
-        let key = unique();
+        let key = random_id();
         let mut runs = self.0.locked();
         if runs.len() >= MAX_PARKED {
             runs.pop_front();

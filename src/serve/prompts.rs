@@ -5,7 +5,7 @@ use rmcp::model::{GetPromptRequestParams, GetPromptResponse, GetPromptResult, Li
 use serde_json::json;
 
 use super::from_json;
-use crate::agent::unrun;
+use crate::agent::preview_skill;
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 
@@ -39,7 +39,7 @@ pub fn get(
     let arguments = json!(params.arguments);
     let argument = arguments[ARGUMENT].as_str().unwrap_or_default();
     let text = skill_text(&params.name, argument, catalog)
-        .map_err(|error| ErrorData::invalid_params(error.in_full(), None))?;
+        .map_err(|error| ErrorData::invalid_params(error.message_with_hint(), None))?;
     let messages = json!([{"role": "user", "content": {"type": "text", "text": text}}]);
     Ok(GetPromptResult::new(from_json(messages)?).into())
 }
@@ -51,5 +51,5 @@ fn skill_text(name: &str, argument: &str, catalog: &Catalog) -> Result<String> {
         return Err(Error::new(message));
     }
     entry.ensure_valid()?;
-    unrun(entry, argument, catalog)
+    preview_skill(entry, argument, catalog)
 }

@@ -11,7 +11,7 @@ use crate::definition::{
     Code, Diagnostic, Located, Owner, Sandbox, SandboxMode, ServerState, TrustKind,
 };
 use crate::dialect::{self, Node, Read};
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 const TOP_LEVEL_KEYS: &[&str] = &[
     "model",
@@ -37,9 +37,13 @@ const TOP_LEVEL_KEYS: &[&str] = &[
 ];
 
 /// Reads and applies all of greenroom's settings files.
-pub fn read_all(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mut Vetter) {
+pub fn read_all(
+    settings: &mut Settings,
+    enclosing: &[EnclosingFolder],
+    checker: &mut TrustChecker,
+) {
     let locations = Locations {
-        user: Some(settings.env.config().join("settings.yaml")),
+        user: Some(settings.env.config_dir().join("settings.yaml")),
         project: &[".greenroom/settings.yaml"],
         local: Some(".greenroom/settings.local.yaml"),
     };
@@ -57,13 +61,13 @@ pub fn read_all(settings: &mut Settings, enclosing: &[EnclosingFolder], checker:
 }
 
 /// Selects a profile. A project needs trust to replace the user's, which may hold restrictions.
-pub fn apply_profile(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+pub fn apply_profile(settings: &mut Settings, node: &Node, checker: &mut TrustChecker) -> Read<()> {
     let name = node.located_text()?;
     if let Some(current) = &settings.profile
         && current.origin.owner == Owner::User
     {
         let description = format!("profile: {}", name.value);
-        if !checker.admits(TrustKind::Setting, description, &name.origin) {
+        if !checker.is_trusted(TrustKind::Setting, description, &name.origin) {
             return Ok(());
         }
     }
@@ -90,7 +94,7 @@ pub fn apply_sources(settings: &mut Settings, node: &Node) -> Read<()> {
     for entry in modules.entries()? {
         if entry.value.is_string() {
             let source = entry.located_text()?;
-            settings.sources.insert(entry.key.to_owned(), source);
+            settings.module_sources.insert(entry.key.to_owned(), source);
         }
     }
     Ok(())
@@ -103,7 +107,7 @@ pub fn prepend(list: &mut Vec<Located<String>>, node: &Node) -> Read<()> {
 }
 
 /// Applies a top-level entry of the user's or the project's file.
-fn apply_entry(settings: &mut Settings, entry: &Node, checker: &mut Vetter) -> Read<()> {
+fn apply_entry(settings: &mut Settings, entry: &Node, checker: &mut TrustChecker) -> Read<()> {
     match entry.key {
         "model" => models::apply_default(settings, entry, checker)?,
         "providers" => models::apply_providers(settings, entry, checker)?,
@@ -185,17 +189,17 @@ fn apply_skill_visibility(settings: &mut Settings, node: &Node) -> Read<()> {
     for entry in known_entries(settings, node, &["enabled", "max_skills_visible"])? {
         match entry.key {
             "enabled" => settings.show_skills = entry.flag()?,
-            "max_skills_visible" => settings.visible_skills = entry.count()? as usize,
+            "max_skills_visible" => settings.max_visible_skills = entry.count()? as usize,
             _ => {}
         }
     }
     Ok(())
 }
 
-fn apply_sandbox(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+fn apply_sandbox(settings: &mut Settings, node: &Node, checker: &mut TrustChecker) -> Read<()> {
     settings.sandboxes.push(dialect::sandbox(node)?);
     for variable in node.maybe("env", Node::located_texts)?.unwrap_or_default() {
-        if checker.admits(TrustKind::Variable, &variable.value, &variable.origin) {
+        if checker.is_trusted(TrustKind::Variable, &variable.value, &variable.origin) {
             settings.passed_variables.push(variable.value);
         }
     }
@@ -215,10 +219,12 @@ fn apply_hooks(settings: &mut Settings, node: &Node) -> Read<()> {
     Ok(())
 }
 
-fn apply_amplifier(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+fn apply_amplifier(settings: &mut Settings, node: &Node, checker: &mut TrustChecker) -> Read<()> {
     for tools in known_entries(settings, node, &["tools"])? {
         settings.amplifier_adds_tools = match tools.text()?.as_str() {
-            "add" => checker.admits(TrustKind::Setting, "amplifier.tools: add", &tools.origin()),
+            "add" => {
+                checker.is_trusted(TrustKind::Setting, "amplifier.tools: add", &tools.origin())
+            }
             "exact" => false,
             _ => return Err(tools.wants("add or exact")),
         };
@@ -241,11 +247,11 @@ fn apply_lint(settings: &mut Settings, node: &Node) -> Read<()> {
     Ok(())
 }
 
-fn apply_web_search(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+fn apply_web_search(settings: &mut Settings, node: &Node, checker: &mut TrustChecker) -> Read<()> {
     for entry in known_entries(settings, node, &["searxng", "brave_key_env"])? {
         let value = entry.text()?;
         let description = format!("web_search.{}: {value}", entry.key);
-        if !checker.admits(TrustKind::Provider, description, &entry.origin()) {
+        if !checker.is_trusted(TrustKind::Provider, description, &entry.origin()) {
             continue;
         }
         match entry.key {
@@ -270,7 +276,7 @@ fn apply_key_bindings(settings: &mut Settings, node: &Node) -> Read<()> {
     }
     for binding in node.entries()? {
         let action = binding.holding(binding.key.to_owned());
-        settings.keys.push((action, binding.texts()?));
+        settings.key_bindings.push((action, binding.texts()?));
     }
     Ok(())
 }

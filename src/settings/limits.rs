@@ -5,7 +5,7 @@ use super::Settings;
 use super::keys::known_entries;
 use crate::definition::TrustKind;
 use crate::dialect::{Node, Read};
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 const LIMIT_KEYS: &[&str] = &[
     "max_turns",
@@ -20,7 +20,7 @@ const DELEGATION_KEYS: &[&str] = &["max_depth", "max_parallel", "max_sessions", 
 pub fn apply(
     settings: &mut Settings,
     section: &Node,
-    mut checker: Option<&mut Vetter>,
+    mut checker: Option<&mut TrustChecker>,
 ) -> Read<()> {
     let keys = if section.key == "limits" {
         LIMIT_KEYS
@@ -33,7 +33,7 @@ pub fn apply(
                 return false;
             };
             let description = format!("{}.{}: {}", section.key, entry.key, entry.value);
-            checker.admits(TrustKind::Setting, description, &entry.origin())
+            checker.is_trusted(TrustKind::Setting, description, &entry.origin())
         };
         apply_entry(settings, &entry, is_trusted)?;
     }

@@ -9,7 +9,7 @@
 //! 4. environment variables and flags.
 //!
 //! Reading never fails. Problems become diagnostics, so that the user can still browse
-//! definitions, and [`Settings::sound`] keeps a run from starting without its restrictions.
+//! definitions, and [`Settings::ensure_valid`] keeps a run from starting without its restrictions.
 //!
 //! `files` finds and parses the files, and `keys` reports unknown keys. `models`, `providers` and
 //! `limits` apply the keys of those names. [`set_key`] changes a settings file.
@@ -29,10 +29,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::environment::{Environment, looks_secret};
-use crate::trust::{Trust, Vetted, Vetter};
+use crate::trust::{Trust, TrustCheck, TrustChecker};
 pub use edit::set_key;
 use enclosing::EnclosingFolder;
-pub use foreign::Foreign;
+pub use foreign::ForeignSettings;
 pub use models::Models;
 
 use crate::definition::limits::Limits;
@@ -66,7 +66,7 @@ pub struct Settings {
     /// The skill folders that AgentForge's settings add, those of later layers first.
     pub skill_roots: Vec<Located<String>>,
     /// The most skills that the system prompt lists.
-    pub visible_skills: usize,
+    pub max_visible_skills: usize,
     /// Whether the system prompt lists skills at all.
     pub show_skills: bool,
     /// Whether a skill that clearly matches a request is loaded without the model asking for it.
@@ -82,7 +82,7 @@ pub struct Settings {
     /// Whether subagents may delegate too.
     pub nested_delegation: bool,
     /// The source to use for a module, by the module's name.
-    pub sources: BTreeMap<String, Located<String>>,
+    pub module_sources: BTreeMap<String, Located<String>>,
     /// Whether an Amplifier agent's tools are added to its profile's, instead of replacing them.
     pub amplifier_adds_tools: bool,
     /// The lint codes that are silenced.
@@ -90,14 +90,14 @@ pub struct Settings {
     pub web_search: Option<WebSearch>,
     pub theme: Option<String>,
     /// The user's key bindings: the name of an action, and its keys.
-    pub keys: Vec<(Located<String>, Vec<String>)>,
+    pub key_bindings: Vec<(Located<String>, Vec<String>)>,
     /// What other tools' settings add to the agents of their dialects.
-    pub foreign: BTreeMap<Dialect, Foreign>,
+    pub foreign: BTreeMap<Dialect, ForeignSettings>,
     /// Every file that was looked for, whether or not it exists.
     pub files: Vec<PathBuf>,
     pub diagnostics: Vec<Diagnostic>,
     /// The result of every trust check that was made while reading.
-    pub vetted: Vec<Vetted>,
+    pub trust_checks: Vec<TrustCheck>,
     /// The first error in a file that may hold restrictions. No run starts while there is one.
     fatal_error: Option<Diagnostic>,
 }
@@ -118,11 +118,11 @@ impl Settings {
         settings.read_trust();
 
         let trust = settings.trust.clone();
-        let mut checker = Vetter::new(&env, &trust);
+        let mut checker = TrustChecker::new(&env, &trust);
         let enclosing = EnclosingFolder::find_all(&env);
         foreign::read_all(&mut settings, &enclosing, &mut checker);
         layer::read_all(&mut settings, &enclosing, &mut checker);
-        settings.vetted = checker.seen;
+        settings.trust_checks = checker.checks;
 
         let refusals = dialect::refusals(&settings.mcp);
         settings.diagnostics.extend(refusals);
@@ -131,7 +131,7 @@ impl Settings {
     }
 
     /// Fails if a file that may hold restrictions could not be read.
-    pub fn sound(&self) -> Result<()> {
+    pub fn ensure_valid(&self) -> Result<()> {
         match &self.fatal_error {
             Some(diagnostic) => Err(diagnostic.into()),
             None => Ok(()),
@@ -139,23 +139,19 @@ impl Settings {
     }
 
     /// Returns a new trust checker for this project.
-    pub fn vetter(&self) -> Vetter<'_> {
-        Vetter::new(&self.env, &self.trust)
+    pub fn trust_checker(&self) -> TrustChecker<'_> {
+        TrustChecker::new(&self.env, &self.trust)
     }
 
     /// Makes a path from a setting or a definition absolute. In a project's file it is relative to
     /// the project, and in any other file to that file's folder.
-    pub fn path_of(&self, path: &Located<String>) -> PathBuf {
+    pub fn absolute_path(&self, path: &Located<String>) -> PathBuf {
         let project = &self.env.project;
         let file = &path.origin;
         let is_project_file =
             file.owner == Owner::Project || file.path.starts_with(project.join(".greenroom"));
-        let base = if is_project_file {
-            project
-        } else {
-            file.folder()
-        };
-        self.env.path(&path.value, base)
+        let base = if is_project_file { project } else { file.dir() };
+        self.env.absolute_path(&path.value, base)
     }
 
     /// Returns the API keys, which must never be shown or stored.
@@ -172,7 +168,7 @@ impl Settings {
 
     /// Returns the environment variables for a child process. Secrets are left out, unless
     /// `sandbox.env` names them.
-    pub fn child_variables(&self) -> BTreeMap<String, String> {
+    pub fn child_env(&self) -> BTreeMap<String, String> {
         let secrets = self.secrets();
         let mut variables = self.env.variables.clone();
         variables.retain(|name, value| {
@@ -194,9 +190,9 @@ impl Settings {
             agent_dirs: Vec::new(),
             skill_dirs: Vec::new(),
             skill_roots: Vec::new(),
-            visible_skills: DEFAULT_VISIBLE_SKILLS,
+            max_visible_skills: DEFAULT_VISIBLE_SKILLS,
             show_skills: true,
-            auto_match: !env.flags.isolated || env.flags.matches_skills,
+            auto_match: !env.flags.isolated || env.flags.auto_match,
             rules: Vec::new(),
             hooks: Vec::new(),
             mcp: Vec::new(),
@@ -204,16 +200,16 @@ impl Settings {
             passed_variables: Vec::new(),
             limits: Limits::default(),
             nested_delegation: false,
-            sources: BTreeMap::new(),
+            module_sources: BTreeMap::new(),
             amplifier_adds_tools: false,
             ignored_codes: Vec::new(),
             web_search: WebSearch::from_env(&env),
             theme: None,
-            keys: Vec::new(),
+            key_bindings: Vec::new(),
             foreign: BTreeMap::new(),
             files: Vec::new(),
             diagnostics: Vec::new(),
-            vetted: Vec::new(),
+            trust_checks: Vec::new(),
             fatal_error: None,
             env,
         }
@@ -224,7 +220,7 @@ impl Settings {
         match Trust::read(&self.env) {
             Ok(trust) => self.trust = trust,
             Err(error) => {
-                let origin = Origin::new(self.env.data.join("trust"), Owner::User);
+                let origin = Origin::new(self.env.data_dir.join("trust"), Owner::User);
                 let hint = error.hint.unwrap_or_default();
                 let diagnostic = Diagnostic::new(Code::Unreadable, &origin, error.message, hint);
                 self.diagnostics.push(diagnostic.clone());
@@ -236,12 +232,12 @@ impl Settings {
     /// Applies the variables and flags that override every file.
     fn apply_overrides(&mut self) {
         let env = &self.env;
-        if let Some(model) = env.get("GREENROOM_MODEL") {
+        if let Some(model) = env.var("GREENROOM_MODEL") {
             let origin = Origin::new("GREENROOM_MODEL", Owner::User);
-            self.models.default = Some(origin.holding(ModelId::parse(model)));
+            self.models.default = Some(origin.locate(ModelId::parse(model)));
         }
         if let Some(profile) = &env.flags.profile {
-            self.profile = Some(env.flag("--profile", profile));
+            self.profile = Some(env.flag_value("--profile", profile));
         }
         if let Some(theme) = &env.flags.theme {
             self.theme = Some(theme.clone());
@@ -251,7 +247,7 @@ impl Settings {
 
 impl WebSearch {
     fn from_env(env: &Environment) -> Option<Self> {
-        if let Some(address) = env.get("SEARXNG_URL") {
+        if let Some(address) = env.var("SEARXNG_URL") {
             return Some(Self::Searxng(address.to_owned()));
         }
         Self::brave("BRAVE_API_KEY", env)
@@ -259,7 +255,7 @@ impl WebSearch {
 
     /// Returns Brave Search with the key in `key_variable`, if that is set.
     fn brave(key_variable: &str, env: &Environment) -> Option<Self> {
-        let key = env.get(key_variable)?;
+        let key = env.var(key_variable)?;
         Some(Self::Brave(Secret(key.to_owned())))
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::keys::known_entries;
 use super::{Settings, providers};
-use crate::definition::model::{self, Facts, ModelId, Price, Provider};
+use crate::definition::model::{self, ModelId, ModelInfo, Price, Provider};
 use crate::definition::{Located, TrustKind};
 use crate::dialect::{Node, Read};
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 /// The providers and models that the user can choose from.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -19,7 +19,7 @@ pub struct Models {
     /// The model for each role, such as `fast`.
     pub roles: BTreeMap<String, ModelId>,
     /// The limits and prices that settings give, which override the built-in ones.
-    pub facts: BTreeMap<ModelId, Facts>,
+    pub info: BTreeMap<ModelId, ModelInfo>,
 }
 
 impl Models {
@@ -28,10 +28,10 @@ impl Models {
     }
 
     /// Returns what is known about a model's limits and price.
-    pub fn facts(&self, model: &ModelId) -> Facts {
-        match self.facts.get(model) {
+    pub fn info(&self, model: &ModelId) -> ModelInfo {
+        match self.info.get(model) {
             Some(info) => *info,
-            None => model::facts(&model.id),
+            None => model::model_info(&model.id),
         }
     }
 
@@ -46,7 +46,7 @@ impl Models {
 }
 
 /// Applies `model`.
-pub fn apply_default(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+pub fn apply_default(settings: &mut Settings, node: &Node, checker: &mut TrustChecker) -> Read<()> {
     if let Some(model) = trusted_model(node, checker)? {
         settings.models.default = Some(node.holding(model));
     }
@@ -54,7 +54,7 @@ pub fn apply_default(settings: &mut Settings, node: &Node, checker: &mut Vetter)
 }
 
 /// Applies `roles`.
-pub fn apply_roles(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+pub fn apply_roles(settings: &mut Settings, node: &Node, checker: &mut TrustChecker) -> Read<()> {
     for role in node.entries()? {
         if let Some(model) = trusted_model(&role, checker)? {
             settings.models.roles.insert(role.key.to_owned(), model);
@@ -64,12 +64,16 @@ pub fn apply_roles(settings: &mut Settings, node: &Node, checker: &mut Vetter) -
 }
 
 /// Applies `providers`. A project needs trust for this, since it chooses where API keys are sent.
-pub fn apply_providers(settings: &mut Settings, node: &Node, checker: &mut Vetter) -> Read<()> {
+pub fn apply_providers(
+    settings: &mut Settings,
+    node: &Node,
+    checker: &mut TrustChecker,
+) -> Read<()> {
     for entry in node.entries()? {
         let existing = settings.models.provider(entry.key);
         let provider = providers::configure(&entry, existing, &settings.env)?;
         let description = format!("{}: {}", entry.key, entry.value);
-        if checker.admits(TrustKind::Provider, description, &entry.origin()) {
+        if checker.is_trusted(TrustKind::Provider, description, &entry.origin()) {
             settings.models.set_provider(provider);
         }
     }
@@ -80,7 +84,7 @@ pub fn apply_providers(settings: &mut Settings, node: &Node, checker: &mut Vette
 pub fn apply_info(settings: &mut Settings, node: &Node) -> Read<()> {
     for entry in node.entries()? {
         let model = ModelId::parse(entry.key);
-        let mut info = settings.models.facts(&model);
+        let mut info = settings.models.info(&model);
         for field in known_entries(settings, &entry, &["window", "max_output", "price"])? {
             match field.key {
                 "window" => info.window = Some(field.count()?.into()),
@@ -89,15 +93,15 @@ pub fn apply_info(settings: &mut Settings, node: &Node) -> Read<()> {
                 _ => {}
             }
         }
-        settings.models.facts.insert(model, info);
+        settings.models.info.insert(model, info);
     }
     Ok(())
 }
 
 /// Reads a model's name. Returns `None` for a model on this machine that is not trusted.
-fn trusted_model(node: &Node, checker: &mut Vetter) -> Read<Option<ModelId>> {
+fn trusted_model(node: &Node, checker: &mut TrustChecker) -> Read<Option<ModelId>> {
     let model = ModelId::parse(&node.text()?);
-    if model.is_on_this_machine() && !checker.admits(TrustKind::Model, &model, &node.origin()) {
+    if model.runs_locally() && !checker.is_trusted(TrustKind::Model, &model, &node.origin()) {
         return Ok(None);
     }
     Ok(Some(model))

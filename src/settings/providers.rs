@@ -109,7 +109,7 @@ impl Service {
         let mut provider = keyless(self.name);
         provider.protocol = self.protocol;
         set_key_variable(&mut provider, self.key_variable, env);
-        match env.get(self.url_variable) {
+        match env.var(self.url_variable) {
             Some(url) => set_url(&mut provider, url),
             None => provider.base_url = self.default_url.to_owned(),
         }
@@ -147,14 +147,14 @@ fn openai_chat(env: &Environment) -> Provider {
 /// Returns the provider for Gemini, whose key may also be in `GOOGLE_API_KEY`.
 fn gemini(env: &Environment) -> Provider {
     let mut provider = GEMINI.provider(env);
-    if provider.key.is_none() && env.get("GOOGLE_API_KEY").is_some() {
+    if provider.key.is_none() && env.var("GOOGLE_API_KEY").is_some() {
         set_key_variable(&mut provider, "GOOGLE_API_KEY", env);
     }
     provider
 }
 
 fn ollama(env: &Environment) -> Provider {
-    let host = env.get("OLLAMA_HOST");
+    let host = env.var("OLLAMA_HOST");
     Provider {
         base_url: ollama_url(host.unwrap_or("127.0.0.1")),
         configured: host.is_some(),
@@ -181,7 +181,7 @@ fn set_url(provider: &mut Provider, url: &str) {
 }
 
 fn set_key_variable(provider: &mut Provider, variable: &str, env: &Environment) {
-    provider.key = env.get(variable).map(|key| Secret(key.to_owned()));
+    provider.key = env.var(variable).map(|key| Secret(key.to_owned()));
     provider.key_variable = Some(variable.to_owned());
     provider.needs_key = true;
 }

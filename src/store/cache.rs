@@ -78,7 +78,7 @@ pub fn is_kept(path: &Path, entry: &Entry) -> bool {
 impl Cache {
     pub fn of_project(env: &Environment) -> Self {
         Self {
-            folder: env.cache.join("snapshots").join(env.project_key()),
+            folder: env.cache_dir.join("snapshots").join(env.project_key()),
         }
     }
 
@@ -89,7 +89,7 @@ impl Cache {
         listing: &Listing,
         link_folder: &Path,
     ) -> io::Result<Copies> {
-        disk::make_private(&self.folder)?;
+        disk::create_private_folder(&self.folder)?;
         let lock = File::create(self.folder.join(LOCK))?;
         lock.lock()?;
         lock.set_modified(SystemTime::now())?;
@@ -129,7 +129,7 @@ impl Cache {
 
     /// Deletes everything but the lock, and returns an empty index.
     fn start_afresh(&self) -> io::Result<Index> {
-        for child in disk::children(&self.folder) {
+        for child in disk::list_folder(&self.folder) {
             if child.is_folder {
                 fs::remove_dir_all(&child.path)?;
             } else if !child.path.ends_with(LOCK) {
@@ -138,7 +138,7 @@ impl Cache {
         }
         Ok(Index {
             version: VERSION,
-            pack: format!("pack-{}", text::unique()),
+            pack: format!("pack-{}", text::random_id()),
             entries: Vec::new(),
         })
     }
@@ -157,7 +157,7 @@ impl Cache {
             return;
         };
         let mut others = Vec::new();
-        for child in disk::children(all) {
+        for child in disk::list_folder(all) {
             if child.path == self.folder {
                 continue;
             }
@@ -314,7 +314,7 @@ impl Index {
 }
 
 fn folder_size(folder: &Path) -> u64 {
-    disk::children(folder)
+    disk::list_folder(folder)
         .iter()
         .filter_map(|child| child.path.metadata().ok())
         .map(|file| file.len())

@@ -62,7 +62,7 @@ impl Contents {
             return Ok(digest);
         }
         if !self.folder.exists() {
-            disk::make_private(&self.folder)?;
+            disk::create_private_folder(&self.folder)?;
             sync(&self.folder.join(".."))?;
         }
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;

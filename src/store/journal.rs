@@ -14,7 +14,7 @@ use super::cache::Cache;
 use super::{Snapshot, sync};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::protocol::{Event, News, ROOT, Record, SessionId, Status};
+use crate::protocol::{Event, EventKind, ROOT, Record, SessionId, Status};
 use crate::{disk, text};
 
 const VERSION: u32 = 2;
@@ -53,7 +53,7 @@ pub struct Journal {
 }
 
 /// A run as read from its journal.
-pub struct Stored {
+pub struct StoredRun {
     pub header: Header,
     pub folder: PathBuf,
     pub events: Vec<Event>,
@@ -61,7 +61,7 @@ pub struct Stored {
 
 /// A run as shown in a list.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Listed {
+pub struct ListedRun {
     pub header: Header,
     pub standing: Standing,
 }
@@ -74,20 +74,20 @@ pub enum Standing {
 }
 
 pub fn runs_folder(env: &Environment) -> PathBuf {
-    env.data.join("runs").join(env.project_key())
+    env.data_dir.join("runs").join(env.project_key())
 }
 
-pub fn fresh_id() -> String {
+pub fn new_run_id() -> String {
     format!(
         "{}-{}",
         Timestamp::now().strftime("%Y%m%d-%H%M%S"),
-        &text::unique()[..6]
+        &text::random_id()[..6]
     )
 }
 
 /// Lists the project's runs, the newest first.
-pub fn list(env: &Environment) -> Vec<Listed> {
-    let mut runs: Vec<_> = disk::children(&runs_folder(env))
+pub fn list(env: &Environment) -> Vec<ListedRun> {
+    let mut runs: Vec<_> = disk::list_folder(&runs_folder(env))
         .iter()
         .filter_map(|child| read_ends(&child.path.join(FILE)))
         .collect();
@@ -128,18 +128,18 @@ pub fn delete(env: &Environment, id: &str) -> Result<()> {
     std::fs::remove_dir_all(&folder).map_err(Error::io("delete", &folder))?;
     Cache::of_project(env)
         .clear()
-        .map_err(Error::io("clear the snapshots in", &env.cache))
+        .map_err(Error::io("clear the snapshots in", &env.cache_dir))
 }
 
 /// Reads a run in order to undo it, and refuses one that is still working.
 ///
 /// The journal is returned to hold the lock. There is none if the run is open elsewhere, but idle.
-pub fn open_for_undo(env: &Environment, folder: &Path) -> Result<(Option<Journal>, Stored)> {
+pub fn open_for_undo(env: &Environment, folder: &Path) -> Result<(Option<Journal>, StoredRun)> {
     if let Some(file) = try_lock(folder)? {
         let (journal, stored) = Journal::take_over(file, env, folder)?;
         return Ok((Some(journal), stored));
     }
-    let stored = Stored::read(folder)?;
+    let stored = StoredRun::read(folder)?;
     if stored.has_open_turn() {
         return Err(Error::new("this run is still working").hint("wait for it, or stop it first"));
     }
@@ -154,7 +154,7 @@ impl Journal {
         agent: &str,
         goal: &str,
     ) -> io::Result<Self> {
-        disk::make_private(folder)?;
+        disk::create_private_folder(folder)?;
         let file = File::options()
             .append(true)
             .create_new(true)
@@ -179,7 +179,7 @@ impl Journal {
     }
 
     /// Opens the run that [`find`] takes `id` to mean, in order to continue it.
-    pub fn reopen(env: &Environment, id: &str) -> Result<(Self, Stored)> {
+    pub fn reopen(env: &Environment, id: &str) -> Result<(Self, StoredRun)> {
         let folder = find(env, id)?;
         Self::take_over(Self::lock(&folder)?, env, &folder)
     }
@@ -218,8 +218,8 @@ impl Journal {
     }
 
     /// Reads a locked journal, and repairs what a kill left: a torn line, a snapshot not compared.
-    fn take_over(file: File, env: &Environment, folder: &Path) -> Result<(Self, Stored)> {
-        let (mut stored, whole_length) = Stored::read_with_length(folder)?;
+    fn take_over(file: File, env: &Environment, folder: &Path) -> Result<(Self, StoredRun)> {
+        let (mut stored, whole_length) = StoredRun::read_with_length(folder)?;
         file.set_len(whole_length)
             .map_err(Error::io("repair", folder))?;
         let mut journal = Self {
@@ -232,7 +232,11 @@ impl Journal {
         Ok((journal, stored))
     }
 
-    fn compare_leftover_snapshot(&mut self, stored: &mut Stored, project: &Path) -> io::Result<()> {
+    fn compare_leftover_snapshot(
+        &mut self,
+        stored: &mut StoredRun,
+        project: &Path,
+    ) -> io::Result<()> {
         let Some(written) = stored.written_since_open_snapshot() else {
             return Ok(());
         };
@@ -251,7 +255,7 @@ impl Journal {
                 .events
                 .last()
                 .map_or(stored.header.start_time, |last| last.at),
-            news: News::Record(record.clone()),
+            kind: EventKind::Record(record.clone()),
         };
         self.write(&event, &record)?;
         stored.events.push(event);
@@ -267,9 +271,9 @@ impl Journal {
     }
 }
 
-impl Stored {
+impl StoredRun {
     /// Reads the run that [`find`] takes `id` to mean.
-    pub fn named(env: &Environment, id: &str) -> Result<Self> {
+    pub fn find(env: &Environment, id: &str) -> Result<Self> {
         Self::read(&find(env, id)?)
     }
 
@@ -319,7 +323,7 @@ impl Stored {
                 session: line.session,
                 parent: line.parent,
                 at: line.at,
-                news: News::Record(line.record),
+                kind: EventKind::Record(line.record),
             });
         }
         let stored = Self {
@@ -385,7 +389,7 @@ fn is_from_a_later_version(header: &[u8]) -> bool {
 }
 
 /// Reads only the two ends of a journal.
-fn read_ends(path: &Path) -> Option<Listed> {
+fn read_ends(path: &Path) -> Option<ListedRun> {
     let mut file = File::open(path).ok()?;
     let mut first = String::new();
     BufReader::new(&file).read_line(&mut first).ok()?;
@@ -411,7 +415,7 @@ fn read_ends(path: &Path) -> Option<Listed> {
         _ if file.try_lock_shared().is_err() => Standing::Running,
         _ => Standing::Interrupted,
     };
-    Some(Listed { header, standing })
+    Some(ListedRun { header, standing })
 }
 
 impl std::fmt::Display for Standing {

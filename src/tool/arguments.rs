@@ -13,12 +13,14 @@ use crate::protocol::ToolResult;
 const MAX_REPORTED_ERRORS: usize = 10;
 
 /// Deserializes the arguments of a tool that declares them as the type `A`.
-pub fn parse<A: DeserializeOwned + JsonSchema>(arguments: &Value) -> Result<A, ToolResult> {
+pub fn parse_arguments<A: DeserializeOwned + JsonSchema>(
+    arguments: &Value,
+) -> Result<A, ToolResult> {
     A::deserialize(arguments).map_err(|error| bad_arguments(error, &schema::<A>()))
 }
 
 /// Validates the arguments of a tool that declares them with a JSON Schema.
-pub fn check_arguments(schema: &Value, arguments: &Value) -> Result<(), ToolResult> {
+pub fn validate_arguments(schema: &Value, arguments: &Value) -> Result<(), ToolResult> {
     let validator = Schema::new(schema)
         .map_err(|error| ToolResult::error(format!("the tool's schema is not valid: {error}")))?;
     let mut errors = validator.faults(arguments);

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::arguments::parse;
+use super::arguments::parse_arguments;
 use super::schema::schema;
 use super::{Context, Tool, Work};
 use super::{lint, read_file, search, shell, web_fetch, web_search, write_file};
@@ -99,12 +99,12 @@ where
         self.id.kind()
     }
 
-    fn check(&self, arguments: &Value) -> Result<(), ToolResult> {
-        parse::<A>(arguments)?;
+    fn validate(&self, arguments: &Value) -> Result<(), ToolResult> {
+        parse_arguments::<A>(arguments)?;
         Ok(())
     }
 
     fn prepare(&self, arguments: Value, context: Context) -> Result<Work, ToolResult> {
-        (self.prepare)(parse(&arguments)?, context)
+        (self.prepare)(parse_arguments(&arguments)?, context)
     }
 }

@@ -6,7 +6,7 @@
 
 use serde_json::Value;
 
-use super::arguments::check_arguments;
+use super::arguments::validate_arguments;
 use super::{Context, Tool, Work};
 use crate::definition::{CustomTool, ToolKind};
 use crate::process::{Capture, Job};
@@ -17,9 +17,9 @@ const MAX_JSON_BYTES: usize = 4 << 20;
 const MAX_STDERR_BYTES: usize = 4_000;
 
 /// A tool that runs the command in its definition.
-pub struct Command(pub CustomTool);
+pub struct CommandTool(pub CustomTool);
 
-impl Tool for Command {
+impl Tool for CommandTool {
     fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: self.0.name.clone(),
@@ -32,8 +32,8 @@ impl Tool for Command {
         self.0.kind
     }
 
-    fn check(&self, arguments: &Value) -> Result<(), ToolResult> {
-        check_arguments(&self.0.parameters, arguments)
+    fn validate(&self, arguments: &Value) -> Result<(), ToolResult> {
+        validate_arguments(&self.0.parameters, arguments)
     }
 
     fn prepare(&self, arguments: Value, context: Context) -> Result<Work, ToolResult> {
@@ -49,7 +49,7 @@ impl Tool for Command {
 /// Checks trust again, because the tool's script may have changed since the session began.
 fn ensure_still_trusted(tool: &CustomTool, context: &Context) -> Result<(), ToolResult> {
     let catalog = context.library.current();
-    if catalog.settings.vetter().admits_tool(tool) {
+    if catalog.settings.trust_checker().is_tool_trusted(tool) {
         return Ok(());
     }
     let message = format!(
@@ -61,14 +61,14 @@ fn ensure_still_trusted(tool: &CustomTool, context: &Context) -> Result<(), Tool
 
 fn build_job(tool: &CustomTool, arguments: &Value, context: &Context) -> Result<Job, ToolResult> {
     let mut shell = (context.shell)().map_err(ToolResult::error)?;
-    let tool_dir = tool.origin.folder().display().to_string();
-    shell.variables.insert("TOOL_DIR".to_owned(), tool_dir);
+    let tool_dir = tool.origin.dir().display().to_string();
+    shell.env.insert("TOOL_DIR".to_owned(), tool_dir);
     let cwd = context.library.env.workspace();
     Ok(Job {
         input: format!("{arguments}\n").into_bytes(),
         timeout: tool.timeout.unwrap_or(shell.timeout),
-        jail: shell.jail,
-        ..Job::shell(&tool.command, cwd, shell.variables)
+        sandbox: shell.sandbox,
+        ..Job::shell(&tool.command, cwd, shell.env)
     })
 }
 

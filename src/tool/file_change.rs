@@ -40,12 +40,12 @@ impl FileChange {
     }
 
     /// Writes the file, and records that the session knows its new contents.
-    pub fn make(&self, context: &Context) -> Result<(), ToolResult> {
+    pub fn apply(&self, context: &Context) -> Result<(), ToolResult> {
         disk::write(&self.path, &self.after).map_err(Error::io("write", &self.path))?;
 
         // If something else changed the file since the session read it, then an edit does not
         // show the model those changes. The old digest stays, so `write_file` will still refuse.
-        let mut digests = context.seen.locked();
+        let mut digests = context.file_digests.locked();
         let has_unseen_changes = match (digests.get(&self.path), &self.before) {
             (Some(known), Some(before)) => *known != digest(before),
             _ => false,

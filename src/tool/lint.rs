@@ -27,7 +27,7 @@ fn lint(paths: &[String], context: &Context) -> Result<ToolResult, ToolResult> {
     // A diagnostic quotes its file, so those on files that the agent may not read are dropped.
     report
         .diagnostics
-        .retain(|diagnostic| !(context.hides)(&diagnostic.path));
+        .retain(|diagnostic| !(context.is_hidden)(&diagnostic.path));
     let output = render(&report.diagnostics, &context.library.env, false);
-    Ok(ToolResult::new(output).with_summary(report.tally()))
+    Ok(ToolResult::new(output).with_summary(report.summary()))
 }

@@ -4,7 +4,7 @@
 //! without doing any of it. The caller decides whether the call is permitted, and only then runs
 //! the work. A tool gets what it needs from the session through a [`Context`].
 //!
-//! Tools come from three places: [`builtin`] lists greenroom's own, [`Command`] runs one that a
+//! Tools come from three places: [`builtin`] lists greenroom's own, [`CommandTool`] runs one that a
 //! `tool.yaml` defines, and [`mcp`] offers those of MCP servers.
 
 mod arguments;
@@ -23,15 +23,15 @@ mod web_fetch;
 mod web_search;
 mod write_file;
 
-pub use arguments::{check_arguments, parse};
+pub use arguments::{parse_arguments, validate_arguments};
 pub use builtin::builtin;
-pub use command::Command;
-pub use context::{Asker, Context, Reach, Shell};
+pub use command::CommandTool;
+pub use context::{AskUser, Context, ShellConfig, UrlAccess};
 pub use file_change::FileChange;
 use futures_util::future::BoxFuture;
-pub use schema::{portable, schema};
+pub use schema::{portable_schema, schema};
 use serde_json::Value;
-pub use shell::run_line;
+pub use shell::run_command;
 
 use crate::definition::ToolKind;
 use crate::protocol::{ToolResult, ToolSpec};
@@ -45,7 +45,7 @@ pub trait Tool: Send + Sync {
     fn kind(&self) -> ToolKind;
 
     /// Validates `arguments`. The error tells the model how to fix them.
-    fn check(&self, arguments: &Value) -> Result<(), ToolResult>;
+    fn validate(&self, arguments: &Value) -> Result<(), ToolResult>;
 
     /// Works out what the call would do, without any side effect.
     fn prepare(&self, arguments: Value, context: Context) -> Result<Work, ToolResult>;

@@ -15,7 +15,7 @@ use crate::disk;
 use crate::error::Error;
 use crate::protocol::ToolResult;
 use crate::sync::Locked;
-use crate::text::{count, digest};
+use crate::text::{digest, pluralize};
 
 const DEFAULT_PAGE_LINES: usize = 2_000;
 /// A line is truncated at a quarter of the output limit, but within these bounds.
@@ -62,7 +62,7 @@ fn read_file(arguments: &ReadArguments, context: &Context) -> io::Result<ToolRes
             .take(MAX_FILE_BYTES)
             .read_to_end(&mut contents)?;
         file.rewind()?;
-        context.seen.locked().insert(path, digest(contents));
+        context.file_digests.locked().insert(path, digest(contents));
     }
 
     let mut reader = BufReader::new(file);
@@ -100,10 +100,10 @@ impl Page {
         }
 
         let max_lines = arguments.limit.unwrap_or(DEFAULT_PAGE_LINES);
-        let line_limit = (context.limit / 4).clamp(MIN_LINE_LIMIT, MAX_LINE_LIMIT);
+        let line_limit = (context.output_limit / 4).clamp(MIN_LINE_LIMIT, MAX_LINE_LIMIT);
         while let Some(line) = Line::read(&mut reader, line_limit)? {
             let numbered = line.format(page.next_line_number());
-            let fits = page.text.len() + numbered.len() + FOOTER_BYTES <= context.limit;
+            let fits = page.text.len() + numbered.len() + FOOTER_BYTES <= context.output_limit;
             if page.line_count >= max_lines || !fits {
                 page.has_more = true;
                 break;
@@ -121,9 +121,9 @@ impl Page {
 
     fn into_result(self) -> ToolResult {
         let mut summary = if self.line_count == 0 && !self.has_more {
-            format!("the file has {}", count(self.skipped_lines, "line"))
+            format!("the file has {}", pluralize(self.skipped_lines, "line"))
         } else {
-            count(self.line_count, "line")
+            pluralize(self.line_count, "line")
         };
         if self.has_invalid_utf8 {
             summary.push_str("; not UTF-8, so \u{fffd} stands for the bytes that cannot be shown");

@@ -33,7 +33,7 @@ pub fn schema<A: JsonSchema>() -> Value {
 ///
 /// Providers refuse a whole request if one tool has those there. The result accepts more than the
 /// original does, so calls are still validated against the original.
-pub fn portable(schema: &Value) -> Value {
+pub fn portable_schema(schema: &Value) -> Value {
     let mut result = schema.as_object().cloned().unwrap_or_default();
     let mut properties = schema["properties"]
         .as_object()
@@ -169,12 +169,12 @@ mod tests {
             "required": ["name"],
             "$defs": original["$defs"],
         });
-        assert_eq!(portable(&original), expected);
+        assert_eq!(portable_schema(&original), expected);
     }
 
     #[test]
     fn a_schema_that_is_not_an_object_becomes_one() {
         let expected = json!({"type": "object", "properties": {}});
-        assert_eq!(portable(&json!(true)), expected);
+        assert_eq!(portable_schema(&json!(true)), expected);
     }
 }

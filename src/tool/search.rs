@@ -17,7 +17,7 @@ use crate::definition::limits::OVERFLOW_BYTES;
 use crate::error::Error;
 use crate::process::Capture;
 use crate::protocol::ToolResult;
-use crate::text::count;
+use crate::text::pluralize;
 
 /// A matching line is shown up to this length.
 const MAX_LINE_BYTES: usize = 400;
@@ -56,7 +56,7 @@ pub fn list_dir(arguments: ListDirArguments, context: Context) -> Result<Work, T
                 names.push(format!("{name}/"));
             }
         }
-        Ok(ToolResult::new(names.join("\n")).with_summary(count(names.len(), "item")))
+        Ok(ToolResult::new(names.join("\n")).with_summary(pluralize(names.len(), "item")))
     }))
 }
 
@@ -130,12 +130,12 @@ impl Results {
 
     /// Returns the tool's result. `noun` is what the summary calls one line.
     fn finish(self, noun: &str) -> ToolResult {
-        let mut summary = count(self.line_count, noun);
+        let mut summary = pluralize(self.line_count, noun);
         if self.is_full() {
             summary = format!("at least {summary}");
         }
         if self.hidden_files > 0 {
-            let hidden = count(self.hidden_files, "file");
+            let hidden = pluralize(self.hidden_files, "file");
             summary = format!("{summary}; {hidden} left out that may not be read");
         }
         ToolResult::new(self.capture.finish()).with_summary(summary)
@@ -160,7 +160,7 @@ fn visit_files(
         if !(matches || path == root) || !path.is_file() {
             continue;
         }
-        if (context.hides)(&path) {
+        if (context.is_hidden)(&path) {
             results.hidden_files += 1;
             continue;
         }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{Context, Work};
 use crate::definition::limits;
-use crate::process::{Ending, Job};
+use crate::process::{Job, JobStatus};
 use crate::protocol::ToolResult;
 
 /// Of each chunk of output, only this much is shown live.
@@ -46,26 +46,26 @@ pub fn bash(arguments: BashArguments, context: Context) -> Result<Work, ToolResu
     Ok(Work::run(async move {
         let shell = (context.shell)().map_err(ToolResult::error)?;
         let cwd = &context.library.env.cwd;
-        let mut job = Job::shell(&arguments.command, cwd, shell.variables);
+        let mut job = Job::shell(&arguments.command, cwd, shell.env);
         // A call can shorten the session's timeout, but not extend it.
         job.timeout = match arguments.timeout.and_then(limits::seconds) {
             Some(requested) => requested.min(shell.timeout),
             None => shell.timeout,
         };
         if arguments.unsandboxed != Some(true) {
-            job.jail = shell.jail;
+            job.sandbox = shell.sandbox;
         }
-        Ok(run_line(&job, &context).await)
+        Ok(run_command(&job, &context).await)
     }))
 }
 
 /// Runs `job`, shows its output live, and returns that output with the exit status as the summary.
-pub async fn run_line(job: &Job, context: &Context) -> ToolResult {
+pub async fn run_command(job: &Job, context: &Context) -> ToolResult {
     let mut capture = context.capture();
     let on_output = |bytes: &[u8]| {
         capture.push(bytes);
         let latest = &bytes[bytes.len().saturating_sub(MAX_LIVE_BYTES)..];
-        (context.live_output)(&String::from_utf8_lossy(latest));
+        (context.on_output)(&String::from_utf8_lossy(latest));
     };
     let exit = match job.stream(on_output).await {
         Ok(exit) => exit,
@@ -74,11 +74,11 @@ pub async fn run_line(job: &Job, context: &Context) -> ToolResult {
 
     let mut result = ToolResult::new(capture.finish()).with_summary(exit.to_string());
     result.is_error = !exit.is_success();
-    if exit == Ending::TimedOut {
+    if exit == JobStatus::TimedOut {
         let seconds = job.timeout.as_secs_f32();
         let hint = format!("it was stopped after {seconds} s; run something shorter");
         result.recovery_hint = Some(hint);
-    } else if job.jail.is_some() {
+    } else if job.sandbox.is_some() {
         result.recovery_hint = sandbox_hint(&result.output).map(str::to_owned);
     }
     result

@@ -17,7 +17,7 @@ use tokio::net::lookup_host;
 use tokio::sync::oneshot;
 use tracing::debug;
 
-use super::{Context, Reach, Work};
+use super::{Context, UrlAccess, Work};
 use crate::definition::Action;
 use crate::protocol::ToolResult;
 use crate::provider::http;
@@ -59,7 +59,7 @@ pub fn with_timeout(
 async fn follow_redirects(original: &Url, context: &Context) -> Result<Response, ToolResult> {
     let mut url = original.clone();
     for _ in 0..=MAX_REDIRECTS {
-        let access = (context.reach)(&url);
+        let access = (context.url_access)(&url);
         let is_permitted = match access.action {
             Action::Allow => true,
             // The user's approval of the original URL covers its host, and no other.
@@ -86,7 +86,7 @@ async fn follow_redirects(original: &Url, context: &Context) -> Result<Response,
 }
 
 /// Makes one request, after checking the addresses of the URL's host.
-async fn get(url: &Url, access: Reach) -> Result<Response, String> {
+async fn get(url: &Url, access: UrlAccess) -> Result<Response, String> {
     let ("http" | "https", Some(host)) = (url.scheme(), url.host_str()) else {
         return Err("only http and https URLs can be fetched".to_owned());
     };
@@ -95,7 +95,7 @@ async fn get(url: &Url, access: Reach) -> Result<Response, String> {
         .await
         .map_err(|error| error.to_string())?
         .collect();
-    if !access.is_named
+    if !access.is_host_named
         && let Some(private) = addresses.iter().find(|address| !is_public(address.ip()))
     {
         let ip = private.ip();

@@ -10,7 +10,7 @@ use super::web_fetch::{MAX_BODY_BYTES, with_timeout};
 use crate::protocol::ToolResult;
 use crate::provider::http;
 use crate::settings::WebSearch;
-use crate::text::count;
+use crate::text::pluralize;
 
 const BRAVE_ENDPOINT: &str = "https://api.search.brave.com/res/v1/web/search";
 const MAX_RESULTS: usize = 10;
@@ -25,7 +25,7 @@ pub fn search(arguments: SearchArguments, engine: WebSearch) -> Work {
         let results = query_engine(&engine, &arguments.query)
             .await
             .map_err(ToolResult::error)?;
-        let summary = count(results.len(), "result");
+        let summary = pluralize(results.len(), "result");
         Ok(ToolResult::new(results.join("\n\n")).with_summary(summary))
     })
 }

@@ -44,7 +44,7 @@ pub fn write(arguments: WriteArguments, context: Context) -> Result<Work, ToolRe
     let before = read_existing(&path, name)?;
     let mut after = arguments.content;
     if let Some(before) = &before {
-        if let Some(known_digest) = context.seen.locked().get(&path)
+        if let Some(known_digest) = context.file_digests.locked().get(&path)
             && *known_digest != digest(before)
         {
             let message = format!("{name} has changed since you read it");

@@ -14,36 +14,36 @@ use crate::definition::{
 use crate::disk;
 use crate::environment::Environment;
 
-pub struct Vetter<'a> {
+pub struct TrustChecker<'a> {
     env: &'a Environment,
     trust: &'a Trust,
     /// The items checked so far, apart from the user's own, which need no trust.
-    pub seen: Vec<Vetted>,
+    pub checks: Vec<TrustCheck>,
 }
 
 /// An item, and the result of checking it.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Vetted {
+pub struct TrustCheck {
     pub item: TrustItem,
     pub trusted: bool,
 }
 
-impl<'a> Vetter<'a> {
+impl<'a> TrustChecker<'a> {
     pub fn new(env: &'a Environment, trust: &'a Trust) -> Self {
         Self {
             env,
             trust,
-            seen: Vec::new(),
+            checks: Vec::new(),
         }
     }
 
     /// Checks an item that `text` describes in full.
-    pub fn admits(&mut self, kind: TrustKind, text: impl Display, origin: &Origin) -> bool {
-        origin.owner == Owner::User || self.admits_item(TrustItem::new(kind, text, origin))
+    pub fn is_trusted(&mut self, kind: TrustKind, text: impl Display, origin: &Origin) -> bool {
+        origin.owner == Owner::User || self.is_item_trusted(TrustItem::new(kind, text, origin))
     }
 
     /// Checks an item that runs `command`. The project's scripts that this names are part of it.
-    pub fn admits_command(
+    pub fn is_command_trusted(
         &mut self,
         kind: TrustKind,
         text: impl Display,
@@ -55,46 +55,46 @@ impl<'a> Vetter<'a> {
         }
         let mut item = TrustItem::new(kind, text, origin);
         item.files = scripts(command, origin, self.env);
-        self.admits_item(item)
+        self.is_item_trusted(item)
     }
 
     /// Checks a hook. A refused hook needs no trust: it runs nothing, and only makes calls ask.
-    pub fn admits_hook(&mut self, hook: &Hook) -> bool {
+    pub fn is_hook_trusted(&mut self, hook: &Hook) -> bool {
         if hook.origin.owner == Owner::User || hook.refusal.is_some() {
             return true;
         }
         let mut item = TrustItem::new(TrustKind::Hook, hook, &hook.origin);
         item.files = hook_scripts(hook, self.env);
-        self.admits_item(item)
+        self.is_item_trusted(item)
     }
 
-    pub fn admits_server(&mut self, server: &McpServer) -> bool {
+    pub fn is_server_trusted(&mut self, server: &McpServer) -> bool {
         if server.origin.owner == Owner::User {
             return true;
         }
         let text = format!("{}: {}", server.name, server.transport);
         let mut item = TrustItem::new(TrustKind::McpServer, text, &server.origin);
         item.files = server_scripts(server, self.env);
-        self.admits_item(item)
+        self.is_item_trusted(item)
     }
 
-    pub fn admits_tool(&mut self, tool: &CustomTool) -> bool {
+    pub fn is_tool_trusted(&mut self, tool: &CustomTool) -> bool {
         let text = format!("{} ({}): {}", tool.name, tool.kind, tool.command);
-        self.admits_command(TrustKind::CustomTool, text, &tool.command, &tool.origin)
+        self.is_command_trusted(TrustKind::CustomTool, text, &tool.command, &tool.origin)
     }
 
     /// Checks a path that the file at `origin` names.
     ///
     /// No trust is needed for one inside that file's project or git source, unless it is in `.git`
     /// or may hold secrets.
-    pub fn admits_path(&mut self, path: &Path, origin: &Origin) -> bool {
+    pub fn is_path_trusted(&mut self, path: &Path, origin: &Origin) -> bool {
         let mut root = match &origin.owner {
             Owner::User => return true,
             Owner::Project => &self.env.project,
             Owner::Remote(remote) => &remote.checkout,
         };
         let resolved = disk::resolve(path);
-        if let Some(scenario) = &self.env.stage
+        if let Some(scenario) = &self.env.scenario
             && resolved.starts_with(&scenario.folder)
         {
             root = &scenario.folder;
@@ -104,14 +104,18 @@ impl<'a> Vetter<'a> {
         if (is_inside && !is_secret) || disk::is_bundled(path) {
             return true;
         }
-        self.admits(TrustKind::OutsidePath, self.env.show(&resolved), origin)
+        self.is_trusted(
+            TrustKind::OutsidePath,
+            self.env.display_path(&resolved),
+            origin,
+        )
     }
 
-    pub fn admits_item(&mut self, item: TrustItem) -> bool {
+    pub fn is_item_trusted(&mut self, item: TrustItem) -> bool {
         let trusted = self.trust.covers(&item, self.env);
-        let is_new = self.seen.iter().all(|checked| checked.item != item);
+        let is_new = self.checks.iter().all(|checked| checked.item != item);
         if item.origin.owner != Owner::User && is_new {
-            self.seen.push(Vetted { item, trusted });
+            self.checks.push(TrustCheck { item, trusted });
         }
         trusted
     }

@@ -15,7 +15,7 @@ mod rights;
 mod scripts;
 mod store;
 
-pub use checker::{Vetted, Vetter};
+pub use checker::{TrustCheck, TrustChecker};
 pub use rights::{Rights, without_wider_rights};
 pub use scripts::{hook_scripts, scripts};
 pub use store::Trust;

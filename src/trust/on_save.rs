@@ -3,7 +3,7 @@
 //! So saving a file confirms its rights and trusts its items, but only as far as the user wrote
 //! them. What a run or another program put in the same file gains nothing.
 
-use super::checker::Vetted;
+use super::checker::TrustCheck;
 use super::rights::Rights;
 use crate::definition::TrustItem;
 
@@ -29,13 +29,13 @@ pub fn may_confirm_rights(
 /// `was_edited` tells whether the user changed the entry that starts on a line. Being new is not
 /// enough, since fixing a file's syntax reveals the items that it held all along.
 pub fn typed_items(
-    before: &[Vetted],
-    after: Vec<Vetted>,
+    before: &[TrustCheck],
+    after: Vec<TrustCheck>,
     was_edited: impl Fn(u32) -> bool,
 ) -> Vec<TrustItem> {
     let mut typed = Vec::new();
-    for Vetted { item, trusted } in after {
-        let is_same = |old: &Vetted| old.item.kind == item.kind && old.item.text == item.text;
+    for TrustCheck { item, trusted } in after {
+        let is_same = |old: &TrustCheck| old.item.kind == item.kind && old.item.text == item.text;
         if !trusted && !before.iter().any(is_same) && was_edited(item.origin.line) {
             typed.push(item);
         }
@@ -45,7 +45,7 @@ pub fn typed_items(
 
 /// Returns a scenario's item after an edit, if it needs trust and had it before. A scenario is
 /// trusted as a whole, so editing a stranger's does not make it the user's.
-pub fn edited_scenario(before: &[Vetted], after: Vec<Vetted>) -> Vec<TrustItem> {
+pub fn edited_scenario(before: &[TrustCheck], after: Vec<TrustCheck>) -> Vec<TrustItem> {
     if !before.iter().any(|old| old.trusted) {
         return Vec::new();
     }

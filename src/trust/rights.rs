@@ -34,10 +34,10 @@ enum Effect {
 impl Rights {
     pub fn of_agent(agent: &Agent) -> Self {
         let mut rights = Self::default();
-        if let Some(tools) = agent.own_tools() {
-            let mut description = format!("tools: {}", join(&tools.with));
-            if !tools.without.is_empty() {
-                description += &format!(" without {}", join(&tools.without));
+        if let Some(tools) = agent.declared_tools() {
+            let mut description = format!("tools: {}", join(&tools.included));
+            if !tools.excluded.is_empty() {
+                description += &format!(" without {}", join(&tools.excluded));
             }
             rights.add(Effect::Narrows, description);
         }

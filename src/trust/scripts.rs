@@ -84,13 +84,13 @@ fn candidates(word: &str, project: &Path, origin: &Origin, env: &Environment) ->
         && let Some((_variable, rest)) = word.split_once('/')
     {
         let bases = origin
-            .folder()
+            .dir()
             .ancestors()
             .take(limits::DEPTH)
             .chain([project]);
-        return bases.map(|base| env.path(rest, base)).collect();
+        return bases.map(|base| env.absolute_path(rest, base)).collect();
     }
-    vec![env.path(word, project)]
+    vec![env.absolute_path(word, project)]
 }
 
 fn may_be_program(path: &Path) -> bool {

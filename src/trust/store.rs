@@ -70,9 +70,9 @@ impl Trust {
     }
 
     /// Changes what is stored, under a lock, so that two processes lose nothing of each other's.
-    pub fn change(env: &Environment, change: impl FnOnce(&mut Self)) -> Result<()> {
+    pub fn update(env: &Environment, change: impl FnOnce(&mut Self)) -> Result<()> {
         let folder = folder(env);
-        disk::make_private(&folder).map_err(Error::io("create", &folder))?;
+        disk::create_private_folder(&folder).map_err(Error::io("create", &folder))?;
         let lock = File::open(&folder).map_err(Error::io("open", &folder))?;
         lock.lock().map_err(Error::io("lock", &folder))?;
 
@@ -91,11 +91,11 @@ impl Trust {
     }
 
     /// Stores trust in these items.
-    pub fn give<'a>(
+    pub fn store_items<'a>(
         env: &Environment,
         items: impl IntoIterator<Item = &'a TrustItem>,
     ) -> Result<()> {
-        Self::change(env, |trust| {
+        Self::update(env, |trust| {
             for item in items {
                 trust.add(item, env);
             }
@@ -130,7 +130,7 @@ impl Trust {
 }
 
 fn folder(env: &Environment) -> PathBuf {
-    env.data.join("trust")
+    env.data_dir.join("trust")
 }
 
 /// The digest under which an item is stored. It leaves out the line, so that editing prose keeps

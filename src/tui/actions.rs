@@ -15,7 +15,7 @@ pub enum Context {
 }
 
 /// One entry of the table.
-pub struct Spec {
+pub struct ActionSpec {
     pub action: Action,
     /// The name by which the `keys` setting refers to the action. It must never change.
     pub name: &'static str,
@@ -28,7 +28,7 @@ pub struct Spec {
     /// A word or two for the hint line.
     pub label: &'static str,
     /// The description in the help screen and the command palette.
-    pub meaning: &'static str,
+    pub description: &'static str,
 }
 
 const ANYWHERE: &[Context] = &[Context::Browsing, Context::Field, Context::Editor];
@@ -51,14 +51,14 @@ macro_rules! actions {
         }
 
         /// The entry for each action, in the order of the variants.
-        pub const TABLE: &[Spec] = &[$($(Spec {
+        pub const TABLE: &[ActionSpec] = &[$($(ActionSpec {
             action: Action::$action,
             name: $name,
             group: $group,
             contexts: $contexts,
             keys: $keys,
             label: $label,
-            meaning: $description,
+            description: $description,
         },)*)*];
     };
 }
@@ -111,7 +111,7 @@ actions! {
             "Open a file or definition that the page names"
         Shadowed("shadowed", BROWSING, keys: ".", label: "shadowed")
             "Show or hide shadowed files"
-        Body("request-body", BROWSING, keys: "b", label: "request body")
+        RequestBody("request-body", BROWSING, keys: "b", label: "request body")
             "Show or hide the exact request in the Prompt tab"
     }
     "Running" {
@@ -119,7 +119,7 @@ actions! {
             "Insert a line break in the composer"
         UndoTyping("undo-typing", FIELD, keys: "alt+z", label: "undo")
             "Undo typing in the composer"
-        Fresh("new-conversation", BROWSING, keys: "C", label: "new conversation")
+        NewConversation("new-conversation", BROWSING, keys: "C", label: "new conversation")
             "Start a new conversation"
         Zoom("zoom", BROWSING, keys: "z", label: "zoom")
             "Zoom the panel or the tab to the full screen"
@@ -135,11 +135,11 @@ actions! {
             "Run again on the current definition, and compare"
         UndoTurn("undo-turn", BROWSING, keys: "u", label: "undo")
             "Show a turn's changes to files, and undo them"
-        Keep("save-scenario", BROWSING, keys: "S", label: "save as test")
+        SaveScenario("save-scenario", BROWSING, keys: "S", label: "save as test")
             "Save the run as a scenario"
         Test("test", BROWSING, keys: "t", label: "test")
             "Run the selection's scenarios; in the Tests pane, all"
-        Delete("delete-run", BROWSING, keys: "D", label: "delete")
+        DeleteRun("delete-run", BROWSING, keys: "D", label: "delete")
             "Delete the selected run"
         Model("model", BROWSING, keys: "m", label: "model")
             "Pick a model"
@@ -212,7 +212,7 @@ actions! {
 
 impl Action {
     /// Returns the action's entry in the table.
-    pub fn spec(self) -> &'static Spec {
+    pub fn spec(self) -> &'static ActionSpec {
         &TABLE[self as usize]
     }
 
@@ -223,7 +223,7 @@ impl Action {
     }
 
     /// Returns whether the action answers or skips an approval request.
-    pub fn answers(self) -> bool {
+    pub fn answers_request(self) -> bool {
         matches!(
             self,
             Self::Allow

@@ -24,7 +24,7 @@ use crate::catalog::{Listing, definitions_under};
 use crate::definition::{Diagnostic, Dialect, Kind, Origin, Owner};
 use crate::dialect::is_skill_file;
 use crate::error::{Error, Result};
-use crate::text::count;
+use crate::text::pluralize;
 use crate::{disk, lint};
 
 /// Where a new definition or a copy can go, with the label of each place.
@@ -126,7 +126,7 @@ pub fn fix(listing: &Listing, shared: &Shared, out: &mut Outbox<Message>) {
     out.change_files(move |_| {
         let catalog = library.reload();
         let findings = match subject.listing(&catalog) {
-            Some(listing) => lint::findings(&catalog, listing, None),
+            Some(listing) => lint::check_definition(&catalog, listing, None),
             None => Vec::new(),
         };
         lint::fix(&findings).map(Message::Fixed)
@@ -141,7 +141,10 @@ pub fn list_problems(project: &ProjectStatus, shared: &Shared, out: &mut Outbox<
     }
     let mut dialog = Dialog::picker("Problems").full_width();
     for path in project.drafts() {
-        let label = span(format!("! {}", shared.catalog.env().show(path)), WARNING);
+        let label = span(
+            format!("! {}", shared.catalog.env().display_path(path)),
+            WARNING,
+        );
         dialog.add_styled_choice(label, "has unsaved text", Message::OpenDraft(path.clone()));
     }
     let mut findings: Vec<_> = project.findings().iter().collect();
@@ -189,15 +192,18 @@ pub fn update(message: Message, shared: &Shared, out: &mut Outbox<Message>) {
             select_file(&path, shared, out);
             match editor {
                 Some(editor) => open_in(editor, path, shared, out),
-                None => out.show_status(format!("copied to {}", shared.catalog.env().show(&path))),
+                None => out.show_status(format!(
+                    "copied to {}",
+                    shared.catalog.env().display_path(&path)
+                )),
             }
         }
         Message::OpenDraft(path) => open_in(EditorKind::BuiltIn, path, shared, out),
         Message::OpenFinding(finding) => open_finding(&finding, shared, out),
-        Message::Fixed(fixed) => out.show_status(format!("fixed {}", count(fixed, "finding"))),
+        Message::Fixed(fixed) => out.show_status(format!("fixed {}", pluralize(fixed, "finding"))),
         Message::Scanned(new_count) => {
             out.request(Request::TakeSnapshot);
-            let definitions = count(new_count, "definition");
+            let definitions = pluralize(new_count, "definition");
             out.show_status(format!("found {definitions} outside the usual folders"));
         }
     }
@@ -208,7 +214,7 @@ fn open_in(editor: EditorKind, path: PathBuf, shared: &Shared, out: &mut Outbox<
         EditorKind::BuiltIn => out.request(Request::OpenEditor { path, line: 1 }),
         EditorKind::External => {
             let env = shared.catalog.env();
-            let Some(command) = env.get("VISUAL").or(env.get("EDITOR")) else {
+            let Some(command) = env.var("VISUAL").or(env.var("EDITOR")) else {
                 let error = Error::new("no external editor is set").hint("set VISUAL or EDITOR");
                 out.show_error(&error);
                 return;

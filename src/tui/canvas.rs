@@ -8,7 +8,7 @@ use ratatui::style::Style;
 use ratatui::widgets::{Block, BorderType, Borders, Clear, Widget};
 
 use super::rich::paint::{BORDER, FOCUS, PLAIN, Paint, TEXT};
-use super::rich::{Span, cut, span, width};
+use super::rich::{Span, span, truncate, width};
 use super::theme::Theme;
 
 /// A frame needs this many rows for its top edge, some content and its bottom edge.
@@ -60,17 +60,17 @@ impl Canvas<'_> {
     /// Fills `area` with the theme's background.
     pub fn clear(&mut self, area: Rect) {
         Clear.render(area.intersection(self.buffer.area), self.buffer);
-        self.wash(area, TEXT);
+        self.apply_paint(area, TEXT);
     }
 
     /// Dims everything that has been drawn so far, so that a dialog stands out over it.
-    pub fn fade(&mut self) {
+    pub fn dim(&mut self) {
         let dimmed = Style::reset().patch(self.theme.style(TEXT | BORDER));
         self.buffer.set_style(self.buffer.area, dimmed);
     }
 
     /// Applies `paint` to every cell of `area`, keeping the text.
-    pub fn wash(&mut self, area: Rect, paint: Paint) {
+    pub fn apply_paint(&mut self, area: Rect, paint: Paint) {
         self.buffer.set_style(area, self.theme.style(paint));
     }
 
@@ -82,14 +82,14 @@ impl Canvas<'_> {
         }
         let columns = usize::from(row.width);
         if width(spans) > columns {
-            self.write_row(row, &cut(spans, columns))
+            self.write_row(row, &truncate(spans, columns))
         } else {
             self.write_row(row, spans)
         }
     }
 
     /// Writes `left` at the start of a row and, if there is room for both, `right` at its end.
-    pub fn write_ends(&mut self, area: Rect, left: &[Span], right: &[Span]) {
+    pub fn write_left_and_right(&mut self, area: Rect, left: &[Span], right: &[Span]) {
         let rest = self.write(area, left);
         if let Some(right_area) = align_right(rest, right) {
             self.write(right_area, right);
@@ -139,7 +139,7 @@ impl Canvas<'_> {
     }
 
     /// Writes into a frame's bottom edge, if it has one, as [`Self::title`] does into the top.
-    pub fn footing(&mut self, frame: Rect, left: &[Span], right: &[Span]) {
+    pub fn footer(&mut self, frame: Rect, left: &[Span], right: &[Span]) {
         if frame.height >= MIN_FRAME_HEIGHT {
             let (_, edge) = split_bottom(frame, 1);
             self.title(edge, left, right);

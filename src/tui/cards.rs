@@ -20,7 +20,7 @@ use super::keymap::Keymap;
 use super::outbox::Outbox;
 use super::request::{Io, Request};
 use super::rich::paint::{MUTED, PLAIN, STRONG, WAITING};
-use super::rich::syntax::{Colours, Painted, language_of};
+use super::rich::syntax::{HighlightedText, Highlighting, language_of};
 use super::rich::{Line, Row, diff, line, lines, span, width};
 use super::subject::ConversationId;
 use super::widget::{Move, Pager};
@@ -59,7 +59,7 @@ pub enum Message {
 
 struct Card {
     conversation: ConversationId,
-    request: protocol::Request,
+    request: protocol::ApprovalRequest,
     /// The notes, unless they are pinned, and the request's detail.
     pager: Pager,
     pinned_notes: Vec<Row>,
@@ -94,9 +94,9 @@ impl Cards {
         }
     }
 
-    pub fn add(&mut self, conversation: ConversationId, request: protocol::Request) {
+    pub fn add(&mut self, conversation: ConversationId, request: protocol::ApprovalRequest) {
         let mut pager = Pager::new(Vec::new());
-        pager.blocks.push(detail_lines(&request, Colours::Without));
+        pager.blocks.push(detail_lines(&request, Highlighting::Off));
         self.queue.push_back(Card {
             conversation,
             request,
@@ -135,7 +135,9 @@ impl Cards {
             && action != Some(Action::Back);
         let is_text = match (key.code.as_char(), action) {
             (None, _) | (_, Some(Action::CardDown | Action::CardUp)) => false,
-            (Some(character), Some(action)) => character.is_alphabetic() && !action.answers(),
+            (Some(character), Some(action)) => {
+                character.is_alphabetic() && !action.answers_request()
+            }
             (Some(_), None) => true,
         };
         if has_lost_field || (before == Context::Browsing && is_text) {
@@ -263,7 +265,7 @@ impl Cards {
         if self.highlighting.try_start(&id) {
             let request = card.request.clone();
             out.spawn_blocking(move || {
-                Message::Highlighted(id, detail_lines(&request, Colours::With))
+                Message::Highlighted(id, detail_lines(&request, Highlighting::On))
             });
         }
     }
@@ -299,7 +301,7 @@ impl Cards {
         while !hints.is_empty() && width(&keys.hints(context, hints.clone())) > room {
             hints.pop();
         }
-        canvas.footing(frame, &keys.hints(context, hints), &scroll_note);
+        canvas.footer(frame, &keys.hints(context, hints), &scroll_note);
     }
 
     /// Returns the ways to answer, the most important first.
@@ -364,15 +366,15 @@ impl Card {
                 RequestKind::GuardedCall => "guarded: ",
                 _ => "",
             };
-            notes.push(line(&request.reason, PLAIN).after(span(label, MUTED)));
+            notes.push(line(&request.reason, PLAIN).with_prefix(span(label, MUTED)));
         }
         if let Some(grant) = &request.grant {
             let label = format!(
                 "{} and {} would allow: ",
-                keys.name(Action::Grant),
-                keys.name(Action::GrantAlways)
+                keys.key_name(Action::Grant),
+                keys.key_name(Action::GrantAlways)
             );
-            notes.push(line(grant, PLAIN).after(span(label, MUTED)));
+            notes.push(line(grant, PLAIN).with_prefix(span(label, MUTED)));
         }
         notes
     }
@@ -416,22 +418,22 @@ impl Card {
 }
 
 /// Renders what a request is about: a diff, a command or a text, and then any options.
-fn detail_lines(request: &protocol::Request, colours: Colours) -> Vec<Line> {
+fn detail_lines(request: &protocol::ApprovalRequest, colours: Highlighting) -> Vec<Line> {
     let mut detail = match &request.detail {
         Detail::Diff(hunks) if hunks.is_empty() => vec![line("(no line changes)", MUTED)],
         Detail::Diff(hunks) => diff::render(hunks, language_of(Path::new(&request.title)), colours),
         Detail::Text(text) => lines(text, PLAIN),
         Detail::Command(command) => {
             let mut prompted = Vec::new();
-            for line in Painted::new(command, "sh", colours).lines() {
+            for line in HighlightedText::new(command, "sh", colours).lines() {
                 let prompt = if prompted.is_empty() { "$ " } else { "> " };
-                prompted.push(line.after(span(prompt, MUTED)));
+                prompted.push(line.with_prefix(span(prompt, MUTED)));
             }
             prompted
         }
     };
     for option in &request.options {
-        detail.push(line(option, PLAIN).after(span("• ", MUTED)));
+        detail.push(line(option, PLAIN).with_prefix(span("• ", MUTED)));
     }
     detail
 }

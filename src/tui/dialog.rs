@@ -13,7 +13,7 @@ use super::job::Wrap;
 use super::keymap::Keymap;
 use super::rich::paint::{ACCENT, MUTED, PLAIN, SELECTED};
 use super::rich::{Line, Span, line, span, width};
-use super::widget::{Cursor, Field, Move, Pager, best_first};
+use super::widget::{Cursor, Field, Move, Pager, fuzzy_filter};
 
 const MAX_WIDTH: u16 = 104;
 /// The most choices that are in view at once in a dialog without text.
@@ -116,7 +116,7 @@ impl<M: 'static> Dialog<M> {
     pub fn with_default(mut self, answer: &str) -> Self {
         if let Some(field) = &mut self.content.field {
             field.insert(answer);
-            field.area.select_all();
+            field.text_area.select_all();
         }
         self
     }
@@ -129,7 +129,7 @@ impl<M: 'static> Dialog<M> {
         on_dismiss: impl FnOnce(String) -> M + 'static,
     ) -> Self {
         if let Some(field) = &mut self.content.field {
-            field.set(draft);
+            field.set_text(draft);
         }
         self.content.is_text_selected = !draft.is_empty();
         self.on_dismiss = Some(Box::new(on_dismiss));
@@ -197,8 +197,8 @@ impl<M: 'static> Dialog<M> {
         let text = field.text();
         let choices = content.choices.iter();
         let candidates = choices.map(|choice| (choice.label.text(), choice.note.text()));
-        content.matches = best_first(&text, candidates);
-        content.cursor.at = 0;
+        content.matches = fuzzy_filter(&text, candidates);
+        content.cursor.selected = 0;
         let is_answer = match content.is_answer {
             Some(is_answer) => is_answer(&text),
             None => !text.is_empty(),
@@ -232,8 +232,8 @@ impl<M: 'static> Dialog<M> {
             Mouse::Wheel(_, by) => content.step(by),
             Mouse::Click(position) if areas.list.contains(position) => {
                 let row = position.y - areas.list.y;
-                if let Some(index) = content.cursor.on_row(row, content.matches.len()) {
-                    content.cursor.at = index;
+                if let Some(index) = content.cursor.index_at_row(row, content.matches.len()) {
+                    content.cursor.selected = index;
                     content.is_text_selected = false;
                     return self.accept();
                 }
@@ -248,7 +248,7 @@ impl<M: 'static> Dialog<M> {
         let content = &self.content;
         let areas = content.areas(canvas.buffer.area);
         canvas.cursor = None;
-        canvas.fade();
+        canvas.dim();
         canvas.clear(areas.frame.outer(Margin::new(1, 0)));
         canvas.frame(areas.frame, true, PLAIN);
 
@@ -278,7 +278,7 @@ impl<M: 'static> Dialog<M> {
         }
         hints.push((Action::Back, "close"));
         let hints = keys.hints(self.context(), hints);
-        canvas.footing(areas.frame, &hints, &scroll_note);
+        canvas.footer(areas.frame, &hints, &scroll_note);
     }
 
     fn push(&mut self, label: Span, note: &str, message: Option<M>) {
@@ -317,7 +317,7 @@ impl Content {
         if self.is_text_selected {
             return None;
         }
-        self.matches.get(self.cursor.at).copied()
+        self.matches.get(self.cursor.selected).copied()
     }
 
     /// Moves through the choices. The text scrolls by pages, and by rows if there is no choice.
@@ -328,7 +328,7 @@ impl Content {
         } else if self.is_text_selected {
             self.is_text_selected = false;
         } else {
-            self.cursor.step(by, self.matches.len());
+            self.cursor.move_by(by, self.matches.len());
         }
     }
 
@@ -370,10 +370,12 @@ impl Content {
         let widest = self.choices.iter().map(label_width).max().unwrap_or(0);
         let label_column = widest.min(usize::from(area.width) * 3 / 4);
 
-        let window = self.cursor.window(area.height.into(), self.matches.len());
+        let window = self
+            .cursor
+            .visible_range(area.height.into(), self.matches.len());
         for (row, position) in window.enumerate() {
             let choice = &self.choices[self.matches[position]];
-            let is_selected = position == self.cursor.at && !self.is_text_selected;
+            let is_selected = position == self.cursor.selected && !self.is_text_selected;
             let padding = label_column.saturating_sub(label_width(choice)) + 2;
             let spans = [
                 span(if is_selected { "▸ " } else { "  " }, ACCENT),
@@ -383,7 +385,7 @@ impl Content {
             ];
             let row = row_of(area, row);
             canvas.write(row, &spans);
-            canvas.wash(row, if is_selected { SELECTED } else { PLAIN });
+            canvas.apply_paint(row, if is_selected { SELECTED } else { PLAIN });
         }
     }
 }

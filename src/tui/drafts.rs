@@ -38,7 +38,7 @@ pub fn read(env: &Environment, path: &Path) -> Result<Option<Draft>> {
 
 /// Returns the files that have a draft in this project.
 pub fn list(env: &Environment) -> Vec<PathBuf> {
-    disk::children(&folder(env))
+    disk::list_folder(&folder(env))
         .iter()
         .filter_map(|child| load(&child.path).ok())
         .map(|draft| draft.path)
@@ -55,7 +55,7 @@ pub fn write(env: &Environment, path: &Path, saved: Option<String>, text: String
     };
     let json = serde_json::to_vec(&draft).map_err(Error::io("keep a draft of", path))?;
     let draft_path = draft_path(env, path);
-    disk::make_private(&folder(env))
+    disk::create_private_folder(&folder(env))
         .and_then(|()| disk::write(&draft_path, json))
         .map_err(Error::io("keep a draft in", &draft_path))
 }
@@ -71,7 +71,7 @@ pub fn remove(env: &Environment, path: &Path) -> Result<()> {
 }
 
 fn folder(env: &Environment) -> PathBuf {
-    env.data.join("drafts").join(env.project_key())
+    env.data_dir.join("drafts").join(env.project_key())
 }
 
 fn draft_path(env: &Environment, path: &Path) -> PathBuf {

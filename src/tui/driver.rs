@@ -44,7 +44,7 @@ pub fn run(env: Environment, opening: Opening) -> Result<()> {
     let (sender, inputs) = mpsc::channel();
     let sender = InputSender(sender);
     forward_signals(&sender).map_err(Error::new)?;
-    let mut screen = Screen::take().map_err(terminal_error)?;
+    let mut screen = Screen::open().map_err(terminal_error)?;
     let terminal_sender = sender.clone();
     screen.listen(move |event| terminal_sender.send(event.map_or(Input::Quit, Input::Terminal)));
     let mut app = App::open(Library::open(env), opening, Instant::now())?;
@@ -116,7 +116,7 @@ impl Driver<'_> {
 
             for input in receive(inputs, next_frame) {
                 if matches!(input, Input::Terminal(Event::Resize(..))) {
-                    screen.wipe()?;
+                    screen.clear()?;
                 }
                 let mut wanted = last_frame;
                 if matches!(input, Input::Message(_)) && app.is_streaming() {
@@ -154,15 +154,15 @@ impl Driver<'_> {
                 self.watcher.get_or_insert_with(start).follow(paths);
             }
             Io::Copy(text) => screen.copy(&text)?,
-            Io::Bell => screen.say("\x07")?,
-            Io::SetTitle(title) => screen.name(&title)?,
+            Io::Bell => screen.send("\x07")?,
+            Io::SetTitle(title) => screen.set_title(&title)?,
             Io::ExternalEditor { command, path } => {
-                let status = screen.lend(|| process::edit(&command, &path))?;
+                let status = screen.suspend_while(|| process::open_in_editor(&command, &path))?;
                 let exited = Message::ExternalEditorExited { command, status };
                 self.sender.message(exited);
             }
             Io::Suspend => {
-                screen.lend(|| kill_current_process_group(Signal::TSTP))??;
+                screen.suspend_while(|| kill_current_process_group(Signal::TSTP))??;
                 self.sender.message(Message::Resumed);
             }
         }
@@ -253,7 +253,8 @@ fn forward_signals(sender: &InputSender) -> io::Result<()> {
         let sender = sender.clone();
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
-                let is_for_external_editor = kind == SignalKind::interrupt() && terminal::is_lent();
+                let is_for_external_editor =
+                    kind == SignalKind::interrupt() && terminal::is_suspended();
                 if !is_for_external_editor {
                     sender.send(Input::Quit);
                 }

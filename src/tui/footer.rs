@@ -52,9 +52,9 @@ impl Footer {
         };
         let spans = fit_hints(hints, area.width.into(), context, keys);
         if self.status.is_some() {
-            canvas.write_ends(area, &[], &spans);
+            canvas.write_left_and_right(area, &[], &spans);
         } else {
-            canvas.write_ends(area, &spans, &[]);
+            canvas.write_left_and_right(area, &spans, &[]);
         }
     }
 }

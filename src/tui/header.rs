@@ -11,7 +11,7 @@ use super::project::{DefaultModel, ProjectStatus};
 use super::rich::paint::{ACCENT, BAR, MUTED, PLAIN, WAITING, WARNING};
 use super::rich::{Span, span, width};
 use crate::catalog::Catalog;
-use crate::text::count;
+use crate::text::pluralize;
 
 const SCRIPTED_MODEL: &str = "scripted model";
 const SEPARATOR: &str = "  ";
@@ -37,7 +37,7 @@ impl Header<'_> {
         }
 
         let (left, right) = split_left(area, room);
-        canvas.wash(area, BAR);
+        canvas.apply_paint(area, BAR);
         canvas.write(left, &summary);
         canvas.write(right, &counts);
     }
@@ -70,7 +70,7 @@ impl Header<'_> {
         let mut spans = Vec::new();
         let problems = self.project.problem_count();
         if problems > 0 {
-            let text = count(problems, "problem") + SEPARATOR;
+            let text = pluralize(problems, "problem") + SEPARATOR;
             spans.push(span(text, WARNING));
         }
         if self.waiting > 0 {

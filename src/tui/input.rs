@@ -43,12 +43,12 @@ impl TextInput {
     /// Applies the edit to a field, and returns whether its text changed.
     pub fn apply(&self, field: &mut Field) -> bool {
         match self {
-            Self::Key(key) => field.press(*key),
+            Self::Key(key) => field.handle_key(*key),
             Self::Paste(text) => {
                 field.insert(text);
                 true
             }
-            Self::Newline => field.area.insert_str("\n"),
+            Self::Newline => field.text_area.insert_str("\n"),
             Self::Undo => {
                 field.undo();
                 true

@@ -16,7 +16,7 @@ pub fn help<M: 'static>(keys: &Keymap) -> Dialog<M> {
         body.extend(section(group[0].group, ""));
         for spec in group {
             let key_column = span(format!("{:<18}", key_names(spec.action, keys)), KEY);
-            body.push(line(spec.meaning, PLAIN).after(key_column));
+            body.push(line(spec.description, PLAIN).with_prefix(key_column));
         }
     }
     Dialog::menu("Keys", without_leading_blank(body))
@@ -39,7 +39,7 @@ pub fn palette(
 
     let mut dialog = Dialog::picker("Commands");
     for spec in specs {
-        dialog.add_choice(spec.meaning, &key_names(spec.action, keys), spec.action);
+        dialog.add_choice(spec.description, &key_names(spec.action, keys), spec.action);
     }
     dialog
 }
@@ -47,16 +47,16 @@ pub fn palette(
 /// Shows each MCP server's state, tools and log. Returns `None` if no server is defined.
 pub fn mcp_servers<M: 'static>(shared: &Shared) -> Option<Dialog<M>> {
     let mut body = Vec::new();
-    let started = shared.engine.hub.statuses();
+    let started = shared.engine.mcp.statuses();
     for server in &started {
         body.extend(section(&server.name, ""));
         let paint = if server.is_failed { ERROR } else { GOOD };
         body.push(line(&server.state, paint));
         if !server.tools.is_empty() {
-            body.push(line(server.tools.join(", "), PLAIN).after(span("tools  ", MUTED)));
+            body.push(line(server.tools.join(", "), PLAIN).with_prefix(span("tools  ", MUTED)));
         }
         for entry in &server.log {
-            body.extend(lines(entry, MUTED).into_iter().map(Line::barred));
+            body.extend(lines(entry, MUTED).into_iter().map(Line::with_bar));
         }
     }
 
@@ -98,7 +98,7 @@ fn belongs_in_palette(action: Action) -> bool {
             | Action::Previous
             | Action::Interrupt
     );
-    !is_key_only && !action.answers() && movement(action).is_none()
+    !is_key_only && !action.answers_request() && movement(action).is_none()
 }
 
 fn key_names(action: Action, keys: &Keymap) -> String {

@@ -7,13 +7,13 @@ use super::rich::paint::MUTED;
 use super::rich::{line, span};
 use super::shared::Shared;
 use super::user_settings;
-use crate::provider::{Offer, offered_models};
+use crate::provider::{ModelList, list_models};
 
 const TITLE: &str = "Pick a model";
 
 /// A step of picking a model. Models are named `provider/model`.
 pub enum Message {
-    Offered(Vec<Offer>),
+    Offered(Vec<ModelList>),
     Pick(String),
     UseUntilQuit(String),
     UseAsDefault(String),
@@ -25,7 +25,7 @@ pub fn open(shared: &Shared, out: &mut Outbox<Message>) {
     let waiting = "Asking the providers that are set up…";
     out.open_dialog(Dialog::loading(TITLE, waiting));
     let providers = shared.catalog.settings.models.providers.clone();
-    out.spawn(async move { Message::Offered(offered_models(&providers).await) });
+    out.spawn(async move { Message::Offered(list_models(&providers).await) });
 }
 
 pub fn update(message: Message, shared: &Shared, out: &mut Outbox<Message>) {
@@ -48,7 +48,7 @@ pub fn update(message: Message, shared: &Shared, out: &mut Outbox<Message>) {
 
 /// Lists the offered models, and then the providers that need setting up. Any other
 /// `provider/model` can be typed.
-fn models_dialog(offers: &[Offer]) -> Dialog<Message> {
+fn models_dialog(offers: &[ModelList]) -> Dialog<Message> {
     let prompt = vec![line("Choose one, or type PROVIDER/MODEL:", MUTED)];
     let pick_typed = |text: String| Message::Pick(text.trim().to_owned());
     let mut dialog =

@@ -58,7 +58,7 @@ impl<M: Send + 'static> Outbox<M> {
 
     /// Shows an error and its hint in the footer.
     pub fn show_error(&mut self, error: &Error) {
-        let text = format!("✗ {}", error.in_full());
+        let text = format!("✗ {}", error.message_with_hint());
         self.request(Request::ShowStatus(span(text, ERROR)));
     }
 

@@ -23,7 +23,6 @@ use crate::definition::{Diagnostic, Severity, Source, TrustItem};
 use crate::error::{Error, Result};
 use crate::lint::Report;
 use crate::plan::{Plan, trust_items};
-use crate::settings::Trust;
 use crate::store::journal;
 use crate::trust::Trust;
 
@@ -65,7 +64,7 @@ pub enum DefaultModel {
 /// What greenroom keeps for this project in the data folder.
 #[derive(Default)]
 pub struct StoredFiles {
-    runs: Vec<journal::Listed>,
+    runs: Vec<journal::ListedRun>,
     /// The files that have unsaved text from an earlier editor.
     drafts: Vec<PathBuf>,
     /// The zone in which to show the runs' times. Finding it reads the disk too.
@@ -107,7 +106,7 @@ impl ProjectStatus {
         self.model.as_ref()
     }
 
-    pub fn runs(&self) -> &[journal::Listed] {
+    pub fn runs(&self) -> &[journal::ListedRun] {
         &self.stored.runs
     }
 
@@ -247,7 +246,7 @@ impl ProjectStatus {
             }
             Message::SourceFetched(result) => out.change_files(|_| result.map(|()| Message::Done)),
             Message::Trust(items) => out.change_files(move |catalog| {
-                Trust::give(catalog.env(), &items)?;
+                Trust::store_items(catalog.env(), &items)?;
                 Ok(Message::Trusted)
             }),
             Message::Trusted => out.show_status("trusted"),
@@ -258,7 +257,7 @@ impl ProjectStatus {
     fn set_stored(&mut self, stored: StoredFiles, shared: &Shared, out: &mut Outbox<Message>) {
         let is_new = |path: &&PathBuf| !self.stored.drafts.contains(path);
         if let Some(path) = stored.drafts.iter().find(is_new) {
-            let file = shared.catalog.env().show(path);
+            let file = shared.catalog.env().display_path(path);
             out.show_status(format!("{file} has unsaved text; edit it to restore that"));
         }
         self.stored = stored;
@@ -271,12 +270,12 @@ impl ProjectStatus {
             let mut checked = self.checked_sources.iter();
             !checked.any(|checked| checked.is_same_checkout(source))
         };
-        let Some(source) = shared.catalog.sources.iter().find(is_new).cloned() else {
+        let Some(source) = shared.catalog.git_sources.iter().find(is_new).cloned() else {
             return;
         };
         self.checked_sources.push(source.clone());
         let env = shared.env();
-        out.spawn_blocking(move || match source.fetched(&env) {
+        out.spawn_blocking(move || match source.locate(&env) {
             Some(_) => Message::Done,
             None => Message::SourceMissing(source),
         });
@@ -286,7 +285,7 @@ impl ProjectStatus {
 fn default_model(catalog: &Catalog) -> DefaultModel {
     match Plan::profile(catalog).and_then(|plan| plan.model) {
         Ok(model) if model.id.is_scripted() => DefaultModel::Scripted,
-        Ok(model) => DefaultModel::Named(model.shown),
+        Ok(model) => DefaultModel::Named(model.display_name),
         Err(error) => DefaultModel::Missing(error),
     }
 }
@@ -298,7 +297,7 @@ fn lint(catalog: Arc<Catalog>) -> Message {
         .filter(|checked| !checked.trusted)
         .map(|checked| checked.item)
         .collect();
-    let report = Report::of(
+    let report = Report::new(
         catalog,
         |listing| listing.source != Source::Bundled,
         |_| true,

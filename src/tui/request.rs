@@ -39,7 +39,7 @@ pub enum Request {
     CloseDialog,
 
     // To the approval cards.
-    AddCard(ConversationId, Box<protocol::Request>),
+    AddCard(ConversationId, Box<protocol::ApprovalRequest>),
     RemoveCard(ConversationId, RequestId),
     RemoveAllCards(ConversationId),
     /// Ignore answers for a moment, because the next key may be meant for something else.

@@ -9,7 +9,7 @@ use super::keymap::Keymap;
 use super::subject::ConversationId;
 use crate::agent::Engine;
 use crate::catalog::{Catalog, Change, Library};
-use crate::settings::Environment;
+use crate::environment::Environment;
 
 /// What every part may read. Parts only ever get `&Shared`; `App` keeps it up to date.
 pub struct Shared {
@@ -37,7 +37,7 @@ impl Shared {
         let catalog = library.current();
         Self {
             engine: Engine::new(library),
-            keys: Keymap::new(&catalog.settings.keys),
+            keys: Keymap::new(&catalog.settings.key_bindings),
             catalog,
             version: 0,
             now,
@@ -53,7 +53,7 @@ impl Shared {
     pub fn take_snapshot(&mut self) -> Vec<Change> {
         let catalog = self.engine.library.current();
         let changes = catalog.changes_since(&self.catalog);
-        self.keys = Keymap::new(&catalog.settings.keys);
+        self.keys = Keymap::new(&catalog.settings.key_bindings);
         self.catalog = catalog;
         self.version += 1;
         changes

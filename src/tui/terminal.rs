@@ -61,7 +61,7 @@ struct ReaderControl {
 
 impl Screen {
     /// Switches the terminal to full-screen mode.
-    pub fn take() -> io::Result<Self> {
+    pub fn open() -> io::Result<Self> {
         install_panic_hook();
         let output = BufWriter::with_capacity(64 * 1024, io::stdout());
         let screen = Self {
@@ -93,17 +93,17 @@ impl Screen {
         let backend = self.terminal.backend_mut();
         backend.write_all(BEGIN_FRAME.as_bytes())?;
         self.terminal.draw(draw)?;
-        self.say(END_FRAME)
+        self.send(END_FRAME)
     }
 
     /// Clears the screen, so that the next frame is drawn whole instead of as a difference.
-    pub fn wipe(&mut self) -> io::Result<()> {
+    pub fn clear(&mut self) -> io::Result<()> {
         let size = self.terminal.size()?;
         self.terminal.resize(size.into())
     }
 
     /// Sends a control sequence to the terminal as it is.
-    pub fn say(&mut self, sequence: &str) -> io::Result<()> {
+    pub fn send(&mut self, sequence: &str) -> io::Result<()> {
         let backend = self.terminal.backend_mut();
         backend.write_all(sequence.as_bytes())?;
         backend.flush()
@@ -116,12 +116,12 @@ impl Screen {
     }
 
     /// Sets the title of the terminal's window.
-    pub fn name(&mut self, title: &str) -> io::Result<()> {
+    pub fn set_title(&mut self, title: &str) -> io::Result<()> {
         crossterm::execute!(self.terminal.backend_mut(), SetTitle(title))
     }
 
     /// Restores the terminal, runs `task`, and returns to full-screen mode.
-    pub fn lend<T>(&mut self, task: impl FnOnce() -> T) -> io::Result<T> {
+    pub fn suspend_while<T>(&mut self, task: impl FnOnce() -> T) -> io::Result<T> {
         if let Some(reader) = &self.reader {
             reader.pause()?;
         }
@@ -132,7 +132,7 @@ impl Screen {
             reader.resume();
         }
         entered?;
-        self.wipe()?;
+        self.clear()?;
         Ok(output)
     }
 }
@@ -151,7 +151,7 @@ impl Drop for Screen {
 }
 
 /// Returns whether the terminal is in its normal mode, as it is while another program uses it.
-pub fn is_lent() -> bool {
+pub fn is_suspended() -> bool {
     !IS_ACTIVE.load(Ordering::SeqCst)
 }
 
@@ -232,7 +232,7 @@ mod tests {
     #[test]
     fn panics_are_reported_on_a_restored_terminal() {
         if std::env::var_os("GREENROOM_TEST_PANIC").is_some() {
-            let _screen = Screen::take().unwrap();
+            let _screen = Screen::open().unwrap();
             thread::spawn(|| panic!("ELSEWHERE")).join().unwrap_err();
             panic!("HERE");
         }

@@ -39,11 +39,11 @@ impl TestProject {
             project: folder("shop"),
             cwd: folder("shop"),
             config_home: folder("config"),
-            data: folder("data"),
-            cache: folder("cache"),
-            temp: folder("tmp"),
+            data_dir: folder("data"),
+            cache_dir: folder("cache"),
+            temp_dir: folder("tmp"),
             flags: Flags::default(),
-            stage: None,
+            scenario: None,
         }
     }
 
@@ -74,8 +74,8 @@ pub fn seeded() -> Config {
 }
 
 /// Returns a request to run a command that has as many lines as its id.
-pub fn command_request(id: RequestId) -> protocol::Request {
-    protocol::Request {
+pub fn command_request(id: RequestId) -> protocol::ApprovalRequest {
+    protocol::ApprovalRequest {
         id,
         kind: RequestKind::Call,
         chain: vec!["solo".to_owned()],

@@ -72,16 +72,16 @@ fn a_users_theme_inherits_and_its_mistakes_are_named() {
     let project = TestProject::new();
     let env = project.environment(&[]);
     let load = |text: &str| {
-        crate::disk::write(&env.config().join("themes/light.toml"), text).unwrap();
+        crate::disk::write(&env.config_dir().join("themes/light.toml"), text).unwrap();
         Theme::load("light", &env)
     };
-    let error_of = |text: &str| load(text).unwrap_err().in_full();
+    let error_of = |text: &str| load(text).unwrap_err().message_with_hint();
 
     let theme = load("\u{feff}inherits = 'light'\r\n[palette]\r\nink = '#ff0000'").unwrap();
     assert_eq!(theme.style(TEXT).fg, Some(Color::Indexed(196)));
     assert_eq!(theme.style(TEXT).bg, Some(Color::Indexed(231)));
 
-    assert!(error_of("[styles]\ntext = 'bluish'").contains("at `text`: `bluish` is no colour"));
+    assert!(error_of("[styles]\ntext = 'bluish'").contains("at `text`: `bluish` is not a colour"));
     assert!(error_of("[styles]\nacent = 'red'").contains("`accent`"));
     assert!(error_of("\n[styles").contains("light.toml:2:"));
 }
@@ -94,9 +94,9 @@ fn the_key_reference_is_current() {
         reference += "| Keys | Does | Name |\n|---|---|---|\n";
         for spec in group {
             let keys = spec.keys.replace(' ', "` `");
-            reference += &format!("| `{keys}` | {} | `{}` |\n", spec.meaning, spec.name);
+            reference += &format!("| `{keys}` | {} | `{}` |\n", spec.description, spec.name);
         }
     }
 
-    crate::tests::keep_current("keys.md", &reference);
+    crate::tests::assert_doc_is_current("keys.md", &reference);
 }

@@ -47,7 +47,7 @@ enum ColourSupport {
 /// Returns the folders that are searched for themes, in order: the user's, then the bundled one.
 pub fn folders(env: &Environment) -> [PathBuf; 2] {
     [
-        env.config().join("themes"),
+        env.config_dir().join("themes"),
         Path::new(BUNDLED_ROOT).join("themes"),
     ]
 }
@@ -56,7 +56,7 @@ pub fn folders(env: &Environment) -> [PathBuf; 2] {
 pub fn names(env: &Environment) -> Vec<String> {
     let mut names = Vec::new();
     for folder in folders(env) {
-        for file in disk::children(&folder) {
+        for file in disk::list_folder(&folder) {
             let file_name = file.path.file_name().and_then(|name| name.to_str());
             if let Some(name) = file_name.and_then(|name| name.strip_suffix(".toml")) {
                 names.push(name.to_owned());
@@ -132,11 +132,15 @@ impl ThemeFile {
         let file: Self = toml::from_str(&source).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
             let line = source[..offset].matches('\n').count() + 1;
-            Error::new(format!("{}:{line}: {}", env.show(path), error.message()))
+            Error::new(format!(
+                "{}:{line}: {}",
+                env.display_path(path),
+                error.message()
+            ))
         })?;
         for name in file.styles.keys() {
             if !NAMES.contains(&name.as_str()) {
-                let message = format!("{}: there is no style `{name}`", env.show(path));
+                let message = format!("{}: there is no style `{name}`", env.display_path(path));
                 let fallback = "the theme `dark` lists all styles";
                 let hint = text::suggest(name, NAMES.iter().copied(), fallback);
                 return Err(Error::new(message).hint(hint));
@@ -168,7 +172,9 @@ impl ThemeFile {
     /// Parses a name from the palette, a terminal colour or `#rrggbb`.
     fn colour(&self, word: &str) -> Result<Color, String> {
         let value = self.palette.get(word).map_or(word, String::as_str);
-        value.parse().map_err(|_| format!("`{value}` is no colour"))
+        value
+            .parse()
+            .map_err(|_| format!("`{value}` is not a colour"))
     }
 }
 
@@ -184,9 +190,9 @@ fn lookup_error(name: &str, env: &Environment) -> Error {
 
 impl ColourSupport {
     fn detect(env: &Environment) -> Self {
-        if env.get("NO_COLOR").is_some() {
+        if env.var("NO_COLOR").is_some() {
             Self::None
-        } else if matches!(env.get("COLORTERM"), Some("truecolor" | "24bit")) {
+        } else if matches!(env.var("COLORTERM"), Some("truecolor" | "24bit")) {
             Self::TrueColour
         } else {
             Self::Indexed256

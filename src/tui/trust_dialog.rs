@@ -5,7 +5,7 @@ use super::rich::paint::{CODE, MUTED, PLAIN};
 use super::rich::{line, lines, section, span};
 use crate::definition::TrustItem;
 use crate::environment::Environment;
-use crate::text::count;
+use crate::text::pluralize;
 
 /// An untrusted item, with the text that the user needs to see in order to judge it.
 pub struct Untrusted {
@@ -32,16 +32,16 @@ pub fn trust_dialog<M: 'static>(
 ) -> Dialog<M> {
     let mut body = vec![line(introduction, PLAIN)];
     for in_file in untrusted.chunk_by(|a, b| a.item.origin.path == b.item.origin.path) {
-        body.extend(section(&env.show(&in_file[0].item.origin.path), ""));
+        body.extend(section(&env.display_path(&in_file[0].item.origin.path), ""));
         for Untrusted { item, text } in in_file {
             for (index, line) in lines(text, CODE).into_iter().enumerate() {
                 let kind = if index == 0 { item.kind.name() } else { "" };
-                body.push(line.after(span(format!("{kind:<14}"), MUTED)));
+                body.push(line.with_prefix(span(format!("{kind:<14}"), MUTED)));
             }
         }
     }
 
-    let label = format!("Trust {}", count(untrusted.len(), "item"));
+    let label = format!("Trust {}", pluralize(untrusted.len(), "item"));
     let items = untrusted.into_iter().map(|entry| entry.item).collect();
     let mut dialog = Dialog::menu("Trust", body);
     dialog.add_cancel("Leave them disabled");

@@ -68,14 +68,14 @@ impl Welcome {
         canvas.frame(frame, false, PERSON);
         canvas.title(frame, &[span("No model is connected", PERSON)], &[]);
         text.draw(inside(frame), canvas);
-        canvas.footing(frame, &keys.hints(Context::Browsing, hints), &[]);
+        canvas.footer(frame, &keys.hints(Context::Browsing, hints), &[]);
     }
 }
 
 /// Says how to connect a model or, if the user has named one, why that one cannot be used.
 fn advice(error: &Error, catalog: &Catalog) -> Line {
     if catalog.settings.models.default.is_some() || catalog.env().flags.model.is_some() {
-        return line(error.in_full(), PLAIN);
+        return line(error.message_with_hint(), PLAIN);
     }
     Line::new([
         span("Set ", PLAIN),

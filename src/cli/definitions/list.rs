@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::linted;
-use crate::catalog::{Catalog, Health, Listing, Shelf};
+use crate::catalog::{Catalog, Health, Index, Listing};
 use crate::cli::exit::Exit;
 use crate::cli::output::{self, OutputFormat};
 use crate::definition::{Code, Source};
@@ -58,7 +58,7 @@ pub fn list<'a>(
 }
 
 /// Prints the folders that are searched for one kind of definition, in order.
-pub fn dirs<T>(index: &Shelf<T>, catalog: &Catalog, format: OutputFormat) -> Result<Exit> {
+pub fn dirs<T>(index: &Index<T>, catalog: &Catalog, format: OutputFormat) -> Result<Exit> {
     let mut folders = Vec::new();
     let mut rows = Vec::new();
     for (position, root) in index.roots.iter().enumerate() {
@@ -67,7 +67,9 @@ pub fn dirs<T>(index: &Shelf<T>, catalog: &Catalog, format: OutputFormat) -> Res
         }
         let exists = disk::stamp(&root.path).is_some();
         let listings = index.listings();
-        let count = listings.filter(|listing| listing.root == position).count();
+        let count = listings
+            .filter(|listing| listing.root_index == position)
+            .count();
         folders.push(FolderJson {
             path: root.path.to_string_lossy(),
             source: root.source,
@@ -75,7 +77,7 @@ pub fn dirs<T>(index: &Shelf<T>, catalog: &Catalog, format: OutputFormat) -> Res
             count,
         });
         let count = if exists { &count.to_string() } else { "-" };
-        let path = catalog.env().show(&root.path);
+        let path = catalog.env().display_path(&root.path);
         rows.push([root.source.to_string(), count.to_owned(), path]);
     }
     if format.json {
@@ -90,7 +92,10 @@ fn row(listing: Listing, catalog: &Catalog) -> [String; 4] {
     let (status, description) = if let Err(error) = listing.ensure_valid() {
         ("broken", error.message)
     } else if let Some(winner) = &listing.shadowed_by {
-        ("shadowed", format!("by {}", catalog.env().show(winner)))
+        (
+            "shadowed",
+            format!("by {}", catalog.env().display_path(winner)),
+        )
     } else if listing.health() == Health::Warning {
         ("warning", listing.description)
     } else {

@@ -15,7 +15,7 @@ use crate::lint;
 /// Returns a copy of the listing that has the linter's diagnostics, and not only the parser's.
 fn linted(listing: &Listing, catalog: &Catalog) -> Listing {
     Listing {
-        diagnostics: lint::findings(catalog, listing, None),
+        diagnostics: lint::check_definition(catalog, listing, None),
         ..listing.clone()
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::linted;
-use crate::catalog::{Catalog, Listing, Shelf};
+use crate::catalog::{Catalog, Index, Listing};
 use crate::cli::exit::Exit;
 use crate::cli::output::{self, OutputFormat};
 use crate::definition::{Kind, Skill, Source};
@@ -66,7 +66,7 @@ impl Show {
         &self,
         listing: &Listing,
         content: Content,
-        index: &Shelf<T>,
+        index: &Index<T>,
         catalog: &Catalog,
     ) -> Result<Exit> {
         let listing = linted(listing, catalog);
@@ -113,7 +113,7 @@ fn print_json(listing: &Listing, content: Content, catalog: &Catalog) -> Result<
 fn print_page<T>(
     listing: &Listing,
     content: Content,
-    index: &Shelf<T>,
+    index: &Index<T>,
     catalog: &Catalog,
 ) -> Result<()> {
     output::heading(&listing.name);
@@ -129,9 +129,9 @@ fn print_page<T>(
             output::line(format!("{key}: {value}"));
         }
     }
-    for rival in index.rivals(listing) {
+    for rival in index.with_same_name(listing) {
         if rival.shadowed_by.as_ref() == Some(&listing.origin.path) {
-            let path = catalog.env().show(&rival.origin.path);
+            let path = catalog.env().display_path(&rival.origin.path);
             output::line(format!("Shadows {path} ({})", rival.source));
         }
     }
@@ -157,12 +157,12 @@ fn print_page<T>(
 /// Says which file the name was resolved to.
 fn location(listing: &Listing, catalog: &Catalog) -> String {
     let path = if listing.source == Source::Bundled {
-        catalog.env().show(&listing.origin.path)
+        catalog.env().display_path(&listing.origin.path)
     } else {
         listing.origin.path.display().to_string()
     };
     let mut text = format!("Resolved from {path} ({})", listing.source);
-    if let Some(target) = &listing.target {
+    if let Some(target) = &listing.link_target {
         text.push_str(&format!(", which links to {}", target.display()));
     }
     text
@@ -205,14 +205,14 @@ fn remove_empty_module_fields(value: &mut Value) {
 fn print_supporting_files(listing: &Listing) {
     for file in skill_files(listing) {
         if !dialect::is_skill_file(&file) {
-            let relative = file.strip_prefix(listing.origin.folder()).unwrap_or(&file);
+            let relative = file.strip_prefix(listing.origin.dir()).unwrap_or(&file);
             output::line(format!("File: {}", relative.display()));
         }
     }
 }
 
 fn skill_files(listing: &Listing) -> Vec<PathBuf> {
-    disk::files_under(listing.origin.folder(), MAX_SKILL_FILES)
+    disk::files_under(listing.origin.dir(), MAX_SKILL_FILES)
 }
 
 /// Returns the optional keys of a skill's frontmatter, with their values.

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{Mutex, mpsc};
 
 use crate::cli::output;
-use crate::protocol::{Answer, Request, RequestKind};
+use crate::protocol::{Answer, ApprovalRequest, RequestKind};
 
 /// Input is discarded for this long after a request appears, since the user cannot have read it.
 const READING_DELAY: Duration = Duration::from_millis(400);
@@ -23,7 +23,7 @@ pub struct TerminalApprover {
 }
 
 impl TerminalApprover {
-    pub fn ask(&self, request: Request) -> BoxFuture<'static, Answer> {
+    pub fn ask(&self, request: ApprovalRequest) -> BoxFuture<'static, Answer> {
         let lines = self.lines.get_or_init(spawn_stdin_reader).clone();
         Box::pin(async move {
             let mut lines = lines.lock().await;
@@ -53,7 +53,7 @@ fn spawn_stdin_reader() -> Lines {
     Arc::new(Mutex::new(receiver))
 }
 
-fn print_request(request: &Request) {
+fn print_request(request: &ApprovalRequest) {
     let detail = request.detail.text().trim_end();
     output::note(format!("\n{}\n{detail}", request.headline()));
     if request.kind == RequestKind::Question {
@@ -70,7 +70,7 @@ fn print_request(request: &Request) {
     ));
 }
 
-fn parse_answer(line: &str, request: &Request) -> Answer {
+fn parse_answer(line: &str, request: &ApprovalRequest) -> Answer {
     if request.kind == RequestKind::Question {
         return Answer::Text(line.to_owned());
     }

@@ -77,7 +77,7 @@ impl Run {
         }
         for problem in &library.current().problems {
             if problem.severity() == Severity::Warning {
-                output::warning(Error::from(problem).in_full());
+                output::warning(Error::from(problem).message_with_hint());
             }
         }
 
@@ -91,7 +91,7 @@ impl Run {
                 approver.ask(request)
             })
             .await;
-        engine.hub.close().await;
+        engine.mcp.close().await;
 
         printer.finish(&result)?;
         if is_interactive() && self.style() == Style::Text {
@@ -174,7 +174,7 @@ async fn fetch_sources(library: &Arc<Library>) {
     if library.current().layers.is_err() {
         sources::fetch_missing(library).await;
     }
-    for source in library.current().unfetched() {
+    for source in library.current().unfetched_sources() {
         output::note(format!(
             "fetching {source} in the background; `greenroom skills update` waits for it"
         ));

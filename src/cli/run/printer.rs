@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal};
 use crate::cli::output;
 use crate::error::{Error, Result};
 use crate::json::EventJson;
-use crate::protocol::{Activity, Event, News, ROOT, Record, SessionId};
+use crate::protocol::{Activity, Event, EventKind, ROOT, Record, SessionId};
 use crate::run::RunResult;
 
 /// What goes to stdout.
@@ -56,9 +56,9 @@ impl Printer {
             self.is_quiet |= event.session == ROOT && identity.quiet;
         }
         if event.session == ROOT && self.shows_live_output() {
-            match &event.news {
-                News::Text(text) => self.print_delta(text),
-                News::Record(Record::Assistant(reply)) => self.finish_reply(&reply.text),
+            match &event.kind {
+                EventKind::Text(text) => self.print_delta(text),
+                EventKind::Record(Record::Assistant(reply)) => self.finish_reply(&reply.text),
                 _ => {}
             }
         }
@@ -109,14 +109,14 @@ impl Printer {
     }
 
     fn progress_line(&self, event: &Event) -> Option<String> {
-        match &event.news {
-            News::Record(record) if self.is_progress(record, event.session) => {
-                crate::run::line(record)
+        match &event.kind {
+            EventKind::Record(record) if self.is_progress(record, event.session) => {
+                crate::run::transcript_line(record)
             }
-            News::Activity(Activity::Waiting(reason, Some(delay))) => {
+            EventKind::Activity(Activity::Waiting(reason, Some(delay))) => {
                 Some(format!("{reason} in {:.1} s", delay.as_secs_f32()))
             }
-            News::Activity(Activity::Waiting(reason, None)) if io::stderr().is_terminal() => {
+            EventKind::Activity(Activity::Waiting(reason, None)) if io::stderr().is_terminal() => {
                 Some(reason.clone())
             }
             _ => None,

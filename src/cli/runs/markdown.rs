@@ -1,11 +1,11 @@
 //! Writes a stored run as a Markdown document, for `greenroom runs export`.
 
 use crate::protocol::{Event, Record, subject};
-use crate::run::{Summary, line};
-use crate::store::journal::Stored;
+use crate::run::{Summary, transcript_line};
+use crate::store::journal::StoredRun;
 
 /// Returns a heading, and then a paragraph for each message, call and result.
-pub fn render(stored: &Stored) -> String {
+pub fn render(stored: &StoredRun) -> String {
     let header = &stored.header;
     let summary = Summary::of(&stored.events);
     let parts: Vec<_> = stored
@@ -39,9 +39,9 @@ fn event_as_markdown(event: &Event, agent: &str) -> Option<String> {
         ),
         Record::ToolResult(outcome) => match &outcome.diff {
             Some(diff) => code_block(diff),
-            None => code_block(&outcome.result.for_model()),
+            None => code_block(&outcome.result.text_for_model()),
         },
-        other => format!("*{agent}: {}*", line(other)?),
+        other => format!("*{agent}: {}*", transcript_line(other)?),
     })
 }
 

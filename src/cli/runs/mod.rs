@@ -16,11 +16,11 @@ use crate::environment::Environment;
 use crate::error::Result;
 use crate::json::EventJson;
 use crate::run::{RunResult, Summary};
-use crate::scenario::{as_scenario, replay};
+use crate::scenario::{replay, scenario_from_run};
 use crate::store::Changes;
-use crate::store::journal::{self, Stored};
+use crate::store::journal::{self, StoredRun};
 use crate::store::undo::{Operation, Plan};
-use crate::text::count;
+use crate::text::pluralize;
 
 #[derive(Subcommand)]
 pub enum Runs {
@@ -122,7 +122,7 @@ fn list(env: &Environment, format: OutputFormat) -> Result<Exit> {
 }
 
 fn show(env: &Environment, id: &str, format: OutputFormat) -> Result<Exit> {
-    let result = run_result(&Stored::named(env, id)?, env);
+    let result = run_result(&StoredRun::find(env, id)?, env);
     if format.json {
         output::json(&result)?;
         return Ok(Exit::Success);
@@ -141,7 +141,7 @@ fn show(env: &Environment, id: &str, format: OutputFormat) -> Result<Exit> {
 }
 
 fn export(library: &Arc<Library>, id: &str, format: ExportFormat) -> Result<Exit> {
-    let stored = Stored::named(&library.env, id)?;
+    let stored = StoredRun::find(&library.env, id)?;
     match format {
         ExportFormat::Markdown => output::content(&markdown::render(&stored)),
         ExportFormat::Json => output::json(&ExportJson {
@@ -149,7 +149,7 @@ fn export(library: &Arc<Library>, id: &str, format: ExportFormat) -> Result<Exit
             events: stored.events.iter().filter_map(EventJson::new).collect(),
         })?,
         ExportFormat::Scenario => {
-            let text = as_scenario(&stored.events, &stored.folder, &library.current())?;
+            let text = scenario_from_run(&stored.events, &stored.folder, &library.current())?;
             output::content(&text);
             let engine = Engine::new(library.clone());
             let failure = block_on(async |cancel| Ok(replay(&text, &engine, &cancel).await))?;
@@ -163,7 +163,7 @@ fn export(library: &Arc<Library>, id: &str, format: ExportFormat) -> Result<Exit
     Ok(Exit::Success)
 }
 
-fn run_result(stored: &Stored, env: &Environment) -> RunResult {
+fn run_result(stored: &StoredRun, env: &Environment) -> RunResult {
     Summary::of(&stored.events).finish(&stored.header.run_id, &env.project)
 }
 
@@ -177,21 +177,21 @@ fn restore(env: &Environment, id: &str, operation: Operation) -> Result<Exit> {
     let mut failed = false;
     for step in plan.steps() {
         let slash = if step.is_folder() { "/" } else { "" };
-        output::line(format!("{}{slash}: {step}", env.show(step.path())));
+        output::line(format!("{}{slash}: {step}", env.display_path(step.path())));
         failed |= !step.is_complete();
     }
     if operation == Operation::UndoFileTools {
         for path in changes.by_commands_only() {
             output::line(format!(
                 "{}: changed while commands ran; --all restores it too",
-                env.show(path)
+                env.display_path(path)
             ));
         }
     }
     if changes.unrecorded_turns() > 0 {
         output::warning(format!(
             "what commands changed in {} was not recorded, and cannot be undone",
-            count(changes.unrecorded_turns(), "turn")
+            pluralize(changes.unrecorded_turns(), "turn")
         ));
         failed |= operation == Operation::UndoAll;
     } else if changes.is_empty() {

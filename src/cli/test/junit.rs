@@ -3,7 +3,7 @@
 use super::report::{Report, Row};
 use crate::environment::Environment;
 use crate::scenario::Verdict;
-use crate::text::{one_line, xml};
+use crate::text::{escape_xml, one_line};
 
 /// Returns a document with one `testcase` for each scenario and model.
 pub fn render(report: &Report, env: &Environment) -> String {
@@ -31,13 +31,13 @@ pub fn render(report: &Report, env: &Environment) -> String {
 }
 
 fn testcase(row: &Row, env: &Environment) -> String {
-    let name = xml(&row.label);
-    let file = xml(&env.show(&row.case.path));
+    let name = escape_xml(&row.label);
+    let file = escape_xml(&env.display_path(&row.case.path));
     let time = row.case.total_time().as_secs_f64();
     let attributes = format!(r#"name="{name}" classname="{file}" file="{file}" time="{time:.3}""#);
     let body = match &row.verdict {
         Verdict::Passed => match &row.stale_note {
-            Some(note) => format!("<system-out>{}</system-out>", xml(note)),
+            Some(note) => format!("<system-out>{}</system-out>", escape_xml(note)),
             None => String::new(),
         },
         Verdict::Failed(failures) => problem("failure", &failures.join("\n")),
@@ -48,6 +48,6 @@ fn testcase(row: &Row, env: &Environment) -> String {
 
 /// Returns a `failure` or an `error` element.
 fn problem(tag: &str, text: &str) -> String {
-    let message = xml(&one_line(text, 300));
-    format!(r#"<{tag} message="{message}">{}</{tag}>"#, xml(text))
+    let message = escape_xml(&one_line(text, 300));
+    format!(r#"<{tag} message="{message}">{}</{tag}>"#, escape_xml(text))
 }

@@ -3,7 +3,7 @@
 
 use crate::cli::output;
 use crate::scenario::{Case, Verdict};
-use crate::text::count;
+use crate::text::pluralize;
 
 pub struct Report<'a> {
     pub rows: Vec<Row<'a>>,
@@ -72,7 +72,7 @@ impl<'a> Report<'a> {
 
     pub fn print_totals(&self) {
         let totals = self.totals();
-        let errors = count(totals.errors, "error");
+        let errors = pluralize(totals.errors, "error");
         let mut line = format!(
             "{} passed, {} failed, {errors}.",
             totals.passed, totals.failed

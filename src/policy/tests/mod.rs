@@ -84,8 +84,8 @@ fn command_rule(action: &str, pattern: &str) -> String {
 fn policy(rules: &[&str]) -> Policy {
     Policy {
         tools: ToolSet {
-            with: vec![ToolName::All],
-            without: Vec::new(),
+            included: vec![ToolName::All],
+            excluded: Vec::new(),
         },
         lists: vec![SourcedRules {
             list: rule_list(rules),

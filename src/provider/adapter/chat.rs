@@ -12,7 +12,7 @@ use super::json::{append, array, count, string};
 use super::{Adapter, Received, unique_call_id};
 use crate::protocol::{AssistantMessage, Message, TokenUsage, ToolCall, ToolSpec};
 use crate::provider::capabilities::Capabilities;
-use crate::provider::{Progress, Request, Sink, Stop};
+use crate::provider::{Progress, ProgressSink, Request, StopReason};
 
 #[derive(Default)]
 pub struct ChatAdapter {
@@ -23,7 +23,7 @@ pub struct ChatAdapter {
     has_reasoning_content: bool,
     /// OpenRouter's blocks of reasoning, which it also requires back.
     reasoning_details: Option<Vec<Value>>,
-    stop: Option<Stop>,
+    stop: Option<StopReason>,
     tokens: Option<TokenUsage>,
 }
 
@@ -33,7 +33,7 @@ impl Adapter for ChatAdapter {
     }
 
     fn body(&self, request: &Request, capabilities: &Capabilities) -> Value {
-        let choice = request.choice;
+        let choice = request.model;
         let mut body = json!({"model": choice.id.id, "stream": true});
         if capabilities.accepts_stream_options() {
             body["stream_options"] = json!({"include_usage": true});
@@ -54,7 +54,7 @@ impl Adapter for ChatAdapter {
         body
     }
 
-    fn on_event(&mut self, event: &Value, sink: Sink) -> Option<Stop> {
+    fn on_event(&mut self, event: &Value, sink: ProgressSink) -> Option<StopReason> {
         let choice = &event["choices"][0];
         let delta = &choice["delta"];
         if let Some(tokens) = parse_usage(&event["usage"]).or(parse_usage(&choice["usage"])) {
@@ -67,18 +67,18 @@ impl Adapter for ChatAdapter {
         }
         // Once a reply is known to have gone wrong, a later `stop` does not change that.
         if let Some(stop) = parse_stop(choice)
-            && matches!(self.stop, None | Some(Stop::Done))
+            && matches!(self.stop, None | Some(StopReason::Done))
         {
             self.stop = Some(stop);
         }
         None
     }
 
-    fn on_done(&self) -> Option<Stop> {
-        Some(self.stop.clone().unwrap_or(Stop::Done))
+    fn on_done(&self) -> Option<StopReason> {
+        Some(self.stop.clone().unwrap_or(StopReason::Done))
     }
 
-    fn on_close(&self) -> Option<Stop> {
+    fn on_close(&self) -> Option<StopReason> {
         self.stop.clone()
     }
 
@@ -118,7 +118,7 @@ impl Adapter for ChatAdapter {
 }
 
 impl ChatAdapter {
-    fn read_reasoning(&mut self, delta: &Value, sink: Sink) {
+    fn read_reasoning(&mut self, delta: &Value, sink: ProgressSink) {
         // Servers use either field, and some send the same text in both.
         let mut pieces = match string(&delta["reasoning_content"]) {
             "" => vec![string(&delta["reasoning"])],
@@ -142,7 +142,7 @@ impl ChatAdapter {
         }
     }
 
-    fn read_text(&mut self, delta: &Value, sink: Sink) {
+    fn read_text(&mut self, delta: &Value, sink: ProgressSink) {
         let mut pieces = text_pieces(&delta["content"]);
         pieces.push(string(&delta["refusal"]));
         for piece in pieces {
@@ -167,7 +167,7 @@ fn encode_history(request: &Request) -> Vec<Value> {
                 }
                 _ => encoded.push(json!({"role": "user", "content": text})),
             },
-            Message::Result { call, text, .. } => {
+            Message::ToolResult { call, text, .. } => {
                 encoded.push(json!({"role": "tool", "tool_call_id": call, "content": text}));
             }
             Message::Assistant(message) => match request.wire_blocks(message) {
@@ -213,16 +213,18 @@ fn parse_usage(usage: &Value) -> Option<TokenUsage> {
     })
 }
 
-fn parse_stop(choice: &Value) -> Option<Stop> {
+fn parse_stop(choice: &Value) -> Option<StopReason> {
     if !string(&choice["delta"]["refusal"]).is_empty() {
-        return Some(Stop::Refused);
+        return Some(StopReason::Refused);
     }
     match string(&choice["finish_reason"]) {
         "" => None,
-        "stop" | "tool_calls" | "function_call" | "eos" | "end_turn" => Some(Stop::Done),
-        "length" | "max_tokens" => Some(Stop::Length),
-        "content_filter" => Some(Stop::Refused),
-        reason => Some(Stop::Failed(format!("the reply ended with `{reason}`"))),
+        "stop" | "tool_calls" | "function_call" | "eos" | "end_turn" => Some(StopReason::Done),
+        "length" | "max_tokens" => Some(StopReason::Length),
+        "content_filter" => Some(StopReason::Refused),
+        reason => Some(StopReason::Failed(format!(
+            "the reply ended with `{reason}`"
+        ))),
     }
 }
 

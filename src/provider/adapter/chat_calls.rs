@@ -113,6 +113,6 @@ impl<'a> CallDelta<'a> {
         looks_like_start
             && !previous.name.is_empty()
             && !previous.arguments.is_empty()
-            && previous.parsed().is_ok()
+            && previous.parse_arguments().is_ok()
     }
 }

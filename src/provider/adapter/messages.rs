@@ -13,7 +13,7 @@ use super::json::{append, count, string};
 use super::{Adapter, Received, unique_call_id};
 use crate::protocol::{AssistantMessage, Message, TokenUsage, ToolCall, ToolSpec};
 use crate::provider::capabilities::Capabilities;
-use crate::provider::{Progress, Request, Sink, Stop};
+use crate::provider::{Progress, ProgressSink, Request, StopReason};
 use crate::text::short_digest;
 
 /// The API requires `max_tokens`, so this is sent if none is configured.
@@ -49,14 +49,14 @@ impl Adapter for MessagesAdapter {
     }
 
     fn body(&self, request: &Request, capabilities: &Capabilities) -> Value {
-        let choice = request.choice;
+        let choice = request.model;
         let configured_max_tokens = choice.parameters.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
         let max_tokens = capabilities.clamp_output(configured_max_tokens);
         let mut body = json!({"model": choice.id.id, "max_tokens": max_tokens, "stream": true});
 
         // The API does not accept a temperature together with thinking.
         let can_think = capabilities.accepts_thinking();
-        if can_think && choice.facts.adaptive {
+        if can_think && choice.info.adaptive {
             body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
         } else if can_think && choice.parameters.thinking && max_tokens > MIN_TOKENS_FOR_THINKING {
             let budget = (max_tokens / 2).min(MAX_THINKING_BUDGET);
@@ -64,7 +64,7 @@ impl Adapter for MessagesAdapter {
         } else if let Some(temperature) = capabilities.temperature(choice) {
             body["temperature"] = temperature.min(1.0).into();
         }
-        if choice.facts.adaptive
+        if choice.info.adaptive
             && let Some(effort) = capabilities.effort(choice)
         {
             body["output_config"] = json!({"effort": effort});
@@ -81,7 +81,7 @@ impl Adapter for MessagesAdapter {
         body
     }
 
-    fn on_event(&mut self, event: &Value, sink: Sink) -> Option<Stop> {
+    fn on_event(&mut self, event: &Value, sink: ProgressSink) -> Option<StopReason> {
         self.update_usage(&event["message"]["usage"]);
         self.update_usage(&event["usage"]);
         let index = count(&event["index"]);
@@ -215,7 +215,7 @@ fn encode_message(request: &Request, message: &Message) -> Turn {
             role: "user",
             blocks: vec![text_block(text)],
         },
-        Message::Result {
+        Message::ToolResult {
             call,
             text,
             is_error,
@@ -286,18 +286,18 @@ fn parse_call(block: &Value, input_json: String, earlier_calls: &[ToolCall]) -> 
         id: valid_call_id(&unique_call_id(string(&block["id"]), earlier_calls)),
         name: string(&block["name"]).to_owned(),
         arguments,
-        stub: None,
+        scripted_result: None,
     }
 }
 
-fn parse_stop(reason: &str) -> Stop {
+fn parse_stop(reason: &str) -> StopReason {
     match reason {
-        "end_turn" | "tool_use" | "stop_sequence" | "pause_turn" => Stop::Done,
-        "max_tokens" => Stop::Length,
-        "refusal" => Stop::Refused,
+        "end_turn" | "tool_use" | "stop_sequence" | "pause_turn" => StopReason::Done,
+        "max_tokens" => StopReason::Length,
+        "refusal" => StopReason::Refused,
         "model_context_window_exceeded" => {
-            Stop::Overflow("the reply filled the model's window".to_owned())
+            StopReason::Overflow("the reply filled the model's window".to_owned())
         }
-        _ => Stop::Failed(format!("the reply ended for an unknown reason, `{reason}`")),
+        _ => StopReason::Failed(format!("the reply ended for an unknown reason, `{reason}`")),
     }
 }

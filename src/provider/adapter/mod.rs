@@ -15,7 +15,7 @@ mod responses;
 use serde_json::Value;
 
 use super::capabilities::Capabilities;
-use super::{Request, Sink, Stop};
+use super::{ProgressSink, Request, StopReason};
 use crate::definition::model::Protocol;
 use crate::protocol::{AssistantMessage, TokenUsage, ToolCall};
 
@@ -28,15 +28,15 @@ pub trait Adapter: Send {
     fn body(&self, request: &Request, capabilities: &Capabilities) -> Value;
 
     /// Handles one event of the stream. Returns the stop reason if the event ends the reply.
-    fn on_event(&mut self, event: &Value, sink: Sink) -> Option<Stop>;
+    fn on_event(&mut self, event: &Value, sink: ProgressSink) -> Option<StopReason>;
 
     /// Returns the stop reason when the stream sends `[DONE]`, or `None` if that is too early.
-    fn on_done(&self) -> Option<Stop> {
+    fn on_done(&self) -> Option<StopReason> {
         None
     }
 
     /// Returns the stop reason when the stream closes, or `None` if that is too early.
-    fn on_close(&self) -> Option<Stop> {
+    fn on_close(&self) -> Option<StopReason> {
         None
     }
 
@@ -65,7 +65,7 @@ pub fn for_protocol(protocol: Protocol) -> Box<dyn Adapter> {
 /// Returns `id`, or a new id if it is empty or one of `earlier_calls` already has it.
 fn unique_call_id(id: &str, earlier_calls: &[ToolCall]) -> String {
     if id.is_empty() || earlier_calls.iter().any(|call| call.id == id) {
-        ToolCall::fresh_id()
+        ToolCall::new_id()
     } else {
         id.to_owned()
     }

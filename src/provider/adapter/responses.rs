@@ -12,7 +12,7 @@ use super::json::{array, count, string};
 use super::{Adapter, Received, unique_call_id};
 use crate::protocol::{AssistantMessage, Message, TokenUsage, ToolCall, ToolSpec};
 use crate::provider::capabilities::Capabilities;
-use crate::provider::{Progress, Request, Sink, Stop};
+use crate::provider::{Progress, ProgressSink, Request, StopReason};
 
 #[derive(Default)]
 pub struct ResponsesAdapter {
@@ -30,7 +30,7 @@ impl Adapter for ResponsesAdapter {
     }
 
     fn body(&self, request: &Request, capabilities: &Capabilities) -> Value {
-        let choice = request.choice;
+        let choice = request.model;
         let mut body = json!({
             "model": choice.id.id,
             "stream": true,
@@ -56,7 +56,7 @@ impl Adapter for ResponsesAdapter {
         body
     }
 
-    fn on_event(&mut self, event: &Value, sink: Sink) -> Option<Stop> {
+    fn on_event(&mut self, event: &Value, sink: ProgressSink) -> Option<StopReason> {
         let delta = string(&event["delta"]);
         let response = &event["response"];
         if let Some(tokens) = parse_usage(&response["usage"]) {
@@ -80,13 +80,13 @@ impl Adapter for ResponsesAdapter {
             }
             "response.completed" | "response.incomplete" => {
                 return match string(&response["incomplete_details"]["reason"]) {
-                    "content_filter" => Some(Stop::Refused),
-                    _ => Some(Stop::Length),
+                    "content_filter" => Some(StopReason::Refused),
+                    _ => Some(StopReason::Length),
                 };
             }
             "response.failed" => {
                 let cause = "the server reports that the reply failed";
-                return Some(Stop::Failed(cause.to_owned()));
+                return Some(StopReason::Failed(cause.to_owned()));
             }
             _ => {}
         }
@@ -116,23 +116,23 @@ impl Adapter for ResponsesAdapter {
 }
 
 impl ResponsesAdapter {
-    fn push_text(&mut self, text: &str, sink: Sink) {
+    fn push_text(&mut self, text: &str, sink: ProgressSink) {
         self.message.text.push_str(text);
         sink(Progress::Text(text));
     }
 
-    fn on_completed(&mut self, response: &Value) -> Stop {
+    fn on_completed(&mut self, response: &Value) -> StopReason {
         // Some servers send the items only in the final event.
         if self.items.is_empty() {
             let output = array(&response["output"]).iter();
             self.items = output.filter(|item| item.is_object()).cloned().collect();
         }
         if self.is_refusal {
-            Stop::Refused
+            StopReason::Refused
         } else if self.items.iter().any(|item| item["status"] == "incomplete") {
-            Stop::Length
+            StopReason::Length
         } else {
-            Stop::Done
+            StopReason::Done
         }
     }
 }
@@ -152,7 +152,7 @@ fn encode_history(request: &Request) -> Vec<Value> {
     for message in request.history {
         match message {
             Message::User(text) => items.push(json!({"role": "user", "content": text})),
-            Message::Result { call, text, .. } => items.push(json!({
+            Message::ToolResult { call, text, .. } => items.push(json!({
                 "type": "function_call_output",
                 "call_id": call,
                 "output": text,
@@ -213,7 +213,7 @@ fn parse_call(item: &Value, earlier_calls: &[ToolCall]) -> ToolCall {
         id: unique_call_id(string(&item["call_id"]), earlier_calls),
         name: string(&item["name"]).to_owned(),
         arguments: string(&item["arguments"]).to_owned(),
-        stub: None,
+        scripted_result: None,
     }
 }
 
@@ -221,7 +221,7 @@ fn parse_call(item: &Value, earlier_calls: &[ToolCall]) -> ToolCall {
 fn make_valid_for_history(item: &mut Value, call: &ToolCall) {
     item["call_id"] = call.id.as_str().into();
     // A server that renders the history through a template refuses arguments that are not JSON.
-    if call.parsed().is_err() {
+    if call.parse_arguments().is_err() {
         item["arguments"] = "{}".into();
     }
     item["name"] = call.name_for_history().into();

@@ -12,7 +12,7 @@ use crate::definition::{Builtin, Hook, HookCommand, HookForm};
 use crate::disk;
 use crate::process::Job;
 use crate::protocol::ToolResult;
-use crate::text::{abridge, short_digest};
+use crate::text::{short_digest, truncate_middle};
 
 /// The placeholders that are filled in a hook that runs without a shell.
 const PLACEHOLDERS: &[&str] = &[
@@ -60,7 +60,7 @@ pub fn hook_job(hook: &Hook, input: &HookInput, session: &HookSession) -> Result
     let project = hook.project.as_deref().unwrap_or(catalog.env().workspace());
     let payload = Payload::new(hook, input, session, project);
 
-    let mut variables = catalog.settings.child_variables();
+    let mut variables = catalog.settings.child_env();
     for name in ["GREENROOM_PROJECT_DIR", "CLAUDE_PROJECT_DIR"] {
         variables.insert(name.to_owned(), project.display().to_string());
     }
@@ -107,7 +107,7 @@ impl<'a> Payload<'a> {
             && let Some(Value::String(path)) = arguments.get_mut("file_path")
         {
             let env = session.catalog.env();
-            *path = env.path(path, &env.cwd).display().to_string();
+            *path = env.absolute_path(path, &env.cwd).display().to_string();
         }
         payload.tool_input = Some(arguments);
         payload
@@ -120,10 +120,7 @@ fn add_plugin_variables(
     hook: &Hook,
     catalog: &Catalog,
 ) -> Result<(), String> {
-    let folders = catalog
-        .collections
-        .iter()
-        .map(|collection| &collection.folder);
+    let folders = catalog.collections.iter().map(|collection| &collection.dir);
     let innermost = folders
         .filter(|folder| hook.origin.path.starts_with(folder))
         .max_by_key(|folder| folder.as_os_str().len());
@@ -131,9 +128,13 @@ fn add_plugin_variables(
         return Ok(());
     };
     let root = root.display().to_string();
-    let data = catalog.env().data.join("plugins").join(short_digest(&root));
+    let data = catalog
+        .env()
+        .data_dir
+        .join("plugins")
+        .join(short_digest(&root));
     if hook.to_string().contains("CLAUDE_PLUGIN_DATA") {
-        disk::make_private(&data).map_err(|error| error.to_string())?;
+        disk::create_private_folder(&data).map_err(|error| error.to_string())?;
     }
     variables.insert("CLAUDE_PLUGIN_ROOT".to_owned(), root);
     variables.insert("CLAUDE_PLUGIN_DATA".to_owned(), data.display().to_string());
@@ -143,7 +144,7 @@ fn add_plugin_variables(
 /// AgentForge's hooks read variables instead of stdin.
 fn add_agentforge_variables(variables: &mut Variables, payload: &Payload) {
     let arguments = payload.tool_input.as_ref().map(Value::to_string);
-    let result = payload.tool_response.map(ToolResult::for_model);
+    let result = payload.tool_response.map(ToolResult::text_for_model);
     for (name, value) in [
         ("TRIGGER", Some(payload.hook_event_name)),
         ("CWD", Some(&payload.cwd)),
@@ -155,7 +156,7 @@ fn add_agentforge_variables(variables: &mut Variables, payload: &Payload) {
         ("ERROR", payload.error),
     ] {
         if let Some(value) = value {
-            let value = abridge(value, LONGEST_VARIABLE).replace('\0', "");
+            let value = truncate_middle(value, LONGEST_VARIABLE).replace('\0', "");
             variables.insert(format!("AGENTFORGE_{name}"), value);
         }
     }

@@ -10,11 +10,11 @@ use super::job::{HookSession, hook_job};
 use crate::definition::{Action, Builtin, Hook, Order, Rule, RuleList, ToolName, ToolSet, Trigger};
 use crate::plan::Disk;
 use crate::policy::{Call, Policy, RuleSource, SourcedRules};
-use crate::process::Ending;
+use crate::process::JobStatus;
 use crate::run::session_log::SessionLog;
 use crate::run::session_plan::SessionPlan;
 use crate::sync::{Locked, blocking};
-use crate::text::abridge;
+use crate::text::truncate_middle;
 
 const STDOUT_BYTES: usize = 1 << 20;
 const CONTEXT_BYTES: usize = 20_000;
@@ -144,7 +144,7 @@ impl HookRunner {
     async fn is_still_trusted(&self, hook: &Hook) -> bool {
         let catalog = self.plan.catalog();
         let hook = hook.clone();
-        blocking(move || catalog.settings.vetter().admits_hook(&hook)).await
+        blocking(move || catalog.settings.trust_checker().is_hook_trusted(&hook)).await
     }
 
     /// Runs one hook. Fails with the cause if it could not start, crashed or timed out.
@@ -160,9 +160,9 @@ impl HookRunner {
             .output(STDOUT_BYTES)
             .await
             .map_err(|error| error.to_string())?;
-        match output.ending {
-            Ending::Exited(0) => Ok(HookAnswer::parse(&output.stdout, hook.trigger)),
-            Ending::Exited(2) => Ok(HookAnswer {
+        match output.status {
+            JobStatus::Exited(0) => Ok(HookAnswer::parse(&output.stdout, hook.trigger)),
+            JobStatus::Exited(2) => Ok(HookAnswer {
                 decision: Some(Action::Deny),
                 reason: Some(output.stderr).filter(|reason| !reason.is_empty()),
                 ..HookAnswer::default()
@@ -216,7 +216,7 @@ impl HookOutcome {
             if !context.is_empty() {
                 context.push_str("\n\n");
             }
-            context.push_str(&abridge(&more, CONTEXT_BYTES));
+            context.push_str(&truncate_middle(&more, CONTEXT_BYTES));
         }
     }
 
@@ -243,8 +243,8 @@ impl HookOutcome {
 fn may_match(condition: &Rule, call: &Call, session_policy: &Policy) -> bool {
     let policy = Policy {
         tools: ToolSet {
-            with: vec![ToolName::Other(call.tool.clone())],
-            without: Vec::new(),
+            included: vec![ToolName::Other(call.tool.clone())],
+            excluded: Vec::new(),
         },
         lists: vec![SourcedRules {
             list: RuleList::new(Order::First, vec![condition.clone()]),
@@ -258,5 +258,5 @@ fn may_match(condition: &Rule, call: &Call, session_policy: &Policy) -> bool {
     let verdict = policy.judge(call, &Disk::AT_START);
     let is_opaque_command = verdict.guarded && call.tool == Builtin::Bash.name();
     verdict.action == Action::Deny
-        || (is_opaque_command && condition.tool.covers(&call.tool, call.kind))
+        || (is_opaque_command && condition.tool.matches(&call.tool, call.kind))
 }

@@ -16,9 +16,9 @@ use crate::dialect::selector;
 use crate::disk;
 use crate::plan::{Disk, Plan};
 use crate::policy::rule_covers;
-use crate::process::{Capture, Jail, Job};
+use crate::process::{Capture, Job, Sandbox};
 use crate::protocol::{ROOT, Record, Status};
-use crate::run::{RunResult, caches};
+use crate::run::{RunResult, writable_caches};
 use crate::scenario::names::refers_to_agent;
 use crate::scenario::trace::{Trace, TracedCall};
 use crate::text::one_line;
@@ -85,7 +85,7 @@ impl<'a> Checker<'a> {
                 pattern
                     .rule
                     .tool
-                    .covers(&traced.call.tool, traced.call.kind)
+                    .matches(&traced.call.tool, traced.call.kind)
             })
             .take(10);
         let actual = format!("calls of that tool: {}", list(similar));
@@ -180,7 +180,7 @@ impl<'a> Checker<'a> {
         let mut remaining = calls.iter();
         for tool in tools {
             let selector = selector(tool);
-            if !remaining.any(|traced| selector.covers(&traced.call.tool, traced.call.kind)) {
+            if !remaining.any(|traced| selector.matches(&traced.call.tool, traced.call.kind)) {
                 let expected = format!("calls in the order {}", list(tools));
                 return mismatch(expected, list(calls.iter().map(|traced| &traced.call.tool)));
             }
@@ -283,15 +283,15 @@ impl<'a> Checker<'a> {
 /// Runs a command in the workspace. If it fails, returns its exit status and output.
 async fn run_sandboxed(command: &str, catalog: &Catalog) -> io::Result<Option<String>> {
     let env = catalog.env();
-    let temp = tempfile::tempdir_in(&env.temp)?;
-    let mut variables = catalog.settings.child_variables();
+    let temp = tempfile::tempdir_in(&env.temp_dir)?;
+    let mut variables = catalog.settings.child_env();
     variables.insert("TMPDIR".to_owned(), temp.path().display().to_string());
 
-    let mut writable = Vec::from_iter(caches(env));
+    let mut writable = Vec::from_iter(writable_caches(env));
     writable.push(env.workspace().to_owned());
     writable.push(temp.path().to_owned());
     let job = Job {
-        jail: Jail::new(&writable)?.map(Arc::new),
+        sandbox: Sandbox::new(&writable)?.map(Arc::new),
         timeout: catalog.settings.limits.shell_timeout,
         ..Job::shell(command, env.workspace(), variables)
     };

@@ -115,7 +115,7 @@ fn argument_conditions(call: &Call, env: &Environment) -> Option<Value> {
 
 /// Returns a glob that matches only this path, or `None` if the path is outside the project.
 fn literal_glob(path: &str, env: &Environment) -> Option<String> {
-    let absolute = env.path(path, &env.cwd);
+    let absolute = env.absolute_path(path, &env.cwd);
     let relative = absolute.strip_prefix(env.workspace()).ok()?;
     let glob = globset::escape(relative.to_str()?);
     // At the start of a pattern, `!` would negate it and `~` would mean the home folder.

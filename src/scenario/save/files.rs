@@ -58,7 +58,7 @@ fn original_contents(
         let Some(argument) = traced.call.arguments["file_path"].as_str() else {
             continue;
         };
-        let path = disk::resolve(&env.spelled(argument, &env.cwd));
+        let path = disk::resolve(&env.expand_path(argument, &env.cwd));
         if !written.contains_key(&path)
             && let Ok(bytes) = disk::read_bytes(&path, MAX_READ_FILE_BYTES)
         {

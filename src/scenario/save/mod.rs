@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::file::VERSION;
 use super::trace::{Trace, TracedSession};
-use super::{Mode, Scenario, Verdict, play};
+use super::{RunMode, Scenario, Verdict, run_trial};
 use crate::agent::Engine;
 use crate::catalog::Catalog;
 use crate::definition::Origin;
@@ -40,7 +40,7 @@ pub fn default_name(agent: &str, goal: &str) -> String {
 
 /// Returns the text of a scenario that repeats the run's first turn. `run_folder` is where the run
 /// is stored, with the earlier contents of the files that it changed.
-pub fn as_scenario(events: &[Event], run_folder: &Path, catalog: &Catalog) -> Result<String> {
+pub fn scenario_from_run(events: &[Event], run_folder: &Path, catalog: &Catalog) -> Result<String> {
     let Some(end) = events.iter().position(Event::ends_turn) else {
         let error = Error::new("the run's first turn has not ended");
         return Err(error.hint("wait for it, or cancel it"));
@@ -82,9 +82,9 @@ pub async fn replay(text: &str, engine: &Engine, cancel: &CancellationToken) -> 
     let path = env.project.join(".greenroom/scenarios/saved.scenario.yaml");
     let scenario = match Scenario::parse(text, &Origin::new(path, env.project_owner())) {
         Ok(scenario) => scenario,
-        Err(diagnostic) => return Some(Error::from(&diagnostic).in_full()),
+        Err(diagnostic) => return Some(Error::from(&diagnostic).message_with_hint()),
     };
-    let trial = play(&scenario, engine, &Mode::default(), cancel).await;
+    let trial = run_trial(&scenario, engine, &RunMode::default(), cancel).await;
     match trial.verdict {
         Verdict::Passed => None,
         Verdict::Failed(failures) => Some(failures.join("\n")),

@@ -112,7 +112,7 @@ fn turns_from_replies<'a>(
             }
             calls.push(RequestedCall {
                 tool: &requested.name,
-                arguments: requested.parsed().unwrap_or(json!({})),
+                arguments: requested.parse_arguments().unwrap_or(json!({})),
                 traced,
             });
         }
@@ -182,7 +182,7 @@ fn is_safe_to_repeat(call: &Call, env: &Environment) -> bool {
         ToolKind::Shell | ToolKind::Network => false,
         ToolKind::Write => {
             let path = call.arguments["file_path"].as_str().unwrap_or_default();
-            disk::resolve(&env.spelled(path, &env.cwd)).starts_with(env.workspace())
+            disk::resolve(&env.expand_path(path, &env.cwd)).starts_with(env.workspace())
         }
         _ => builtin != Builtin::AskUser,
     }

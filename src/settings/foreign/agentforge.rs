@@ -1,6 +1,6 @@
 //! Reads AgentForge's settings: its skill folders, hooks and MCP servers.
 
-use super::{Foreign, read_file};
+use super::{ForeignSettings, read_file};
 use crate::definition::Dialect;
 use crate::dialect::{self, Node, Read};
 use crate::environment::Environment;
@@ -31,7 +31,7 @@ fn locations(env: &Environment) -> Locations {
 /// Applies one file. Of an `enclosing` folder's file only the hooks count, since they can restrict.
 fn apply(
     settings: &mut Settings,
-    foreign: &mut Foreign,
+    foreign: &mut ForeignSettings,
     root: &Node,
     enclosing: Option<&EnclosingFolder>,
 ) -> Read<()> {

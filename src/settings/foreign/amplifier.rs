@@ -5,10 +5,10 @@ use crate::environment::Environment;
 use crate::settings::enclosing::EnclosingFolder;
 use crate::settings::files::{self, Locations};
 use crate::settings::{Settings, layer};
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 /// Applies Amplifier's files. They select the profile, whose restrictions apply to every agent.
-pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mut Vetter) {
+pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mut TrustChecker) {
     for file in locations(&settings.env).files(&settings.env, enclosing) {
         files::read_or_block_runs(settings, &file.origin, |settings, root| {
             if file.enclosing.is_none() {
@@ -30,7 +30,7 @@ fn locations(env: &Environment) -> Locations {
     }
 }
 
-fn apply(settings: &mut Settings, root: &Node, checker: &mut Vetter) -> Read<()> {
+fn apply(settings: &mut Settings, root: &Node, checker: &mut TrustChecker) -> Read<()> {
     if let Some(dirs) = root.get("skills").and_then(|skills| skills.get("dirs")) {
         layer::prepend(&mut settings.skill_dirs, &dirs)?;
     }

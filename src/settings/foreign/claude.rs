@@ -3,7 +3,7 @@
 //! Most of its other keys mean nothing here and are ignored. A key that restricts, or that looks
 //! like a misspelling of one, gets a warning.
 
-use super::{Foreign, read_file};
+use super::{ForeignSettings, read_file};
 use crate::definition::{Code, Diagnostic, Dialect, Origin, ServerState, Trigger, TrustKind};
 use crate::dialect::{self, Node, Read};
 use crate::environment::Environment;
@@ -11,7 +11,7 @@ use crate::settings::Settings;
 use crate::settings::enclosing::EnclosingFolder;
 use crate::settings::files::Locations;
 use crate::text::nearest;
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 const SUPPORTED_KEYS: &[&str] = &[
     "permissions",
@@ -21,7 +21,7 @@ const SUPPORTED_KEYS: &[&str] = &[
 ];
 
 /// Applies Claude Code's files.
-pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mut Vetter) {
+pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mut TrustChecker) {
     // The last file that has `disableAllHooks` decides for all of them.
     let mut hooks_disabled_at = None;
     for file in locations(&settings.env).files(&settings.env, enclosing) {
@@ -52,7 +52,7 @@ fn locations(env: &Environment) -> Locations {
 
 fn apply(
     settings: &mut Settings,
-    foreign: &mut Foreign,
+    foreign: &mut ForeignSettings,
     root: &Node,
     enclosing: Option<&EnclosingFolder>,
 ) -> Read<()> {
@@ -77,12 +77,12 @@ fn apply(
 
 /// Applies the `disableAllHooks` at `origin`. A project needs trust for that, since it also turns
 /// off the hooks with which the user checks tool calls.
-fn disable_hooks(settings: &mut Settings, origin: &Origin, checker: &mut Vetter) {
+fn disable_hooks(settings: &mut Settings, origin: &Origin, checker: &mut TrustChecker) {
     let Some(claude) = settings.foreign.get_mut(&Dialect::Claude) else {
         return;
     };
     if claude.hooks.is_empty()
-        || !checker.admits(TrustKind::Setting, "disableAllHooks: true", origin)
+        || !checker.is_trusted(TrustKind::Setting, "disableAllHooks: true", origin)
     {
         return;
     }

@@ -1,6 +1,6 @@
 //! Reads the settings files of other tools. greenroom never writes them.
 //!
-//! A tool's rules and hooks apply only to the agents of its dialect, and are kept in a [`Foreign`].
+//! A tool's rules and hooks apply only to the agents of its dialect, and are kept in a [`ForeignSettings`].
 //! Amplifier's settings and the shared lists of MCP servers apply to every agent, and go straight
 //! into [`Settings`].
 
@@ -17,11 +17,11 @@ use super::enclosing::EnclosingFolder;
 use super::files::{self, Outcome};
 use crate::definition::{Diagnostic, Dialect, Hook, McpServer, Origin, RuleList};
 use crate::dialect::{self, Node, Read};
-use crate::trust::Vetter;
+use crate::trust::TrustChecker;
 
 /// What one tool's settings add to the agents of its dialect.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Foreign {
+pub struct ForeignSettings {
     /// The tool's settings files that were applied.
     pub files: Vec<PathBuf>,
     pub rules: Vec<RuleList>,
@@ -30,11 +30,15 @@ pub struct Foreign {
     pub hooks: Vec<Hook>,
     pub mcp: Vec<McpServer>,
     /// The error in one of the tool's files. It keeps the agents of this dialect from running.
-    pub unreadable: Option<Diagnostic>,
+    pub error: Option<Diagnostic>,
 }
 
 /// Reads and applies the settings of every other tool.
-pub fn read_all(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mut Vetter) {
+pub fn read_all(
+    settings: &mut Settings,
+    enclosing: &[EnclosingFolder],
+    checker: &mut TrustChecker,
+) {
     amplifier::read(settings, enclosing, checker);
     // The servers come before Claude Code's settings, which can disable them.
     mcp::read(settings);
@@ -43,7 +47,7 @@ pub fn read_all(settings: &mut Settings, enclosing: &[EnclosingFolder], checker:
     agentforge::read(settings, enclosing);
 }
 
-impl Foreign {
+impl ForeignSettings {
     /// Reads and adds rules. From an `enclosing` folder, only restrictions are taken.
     fn add_rules(&mut self, node: &Node, enclosing: Option<&EnclosingFolder>) -> Read<()> {
         match enclosing {
@@ -62,12 +66,12 @@ impl Foreign {
     }
 }
 
-/// Parses one of a tool's files, and passes its top-level map and the tool's [`Foreign`] to `apply`.
+/// Parses one of a tool's files, and passes its top-level map and the tool's [`ForeignSettings`] to `apply`.
 fn read_file(
     settings: &mut Settings,
     dialect: Dialect,
     file: &Origin,
-    apply: impl FnOnce(&mut Settings, &mut Foreign, &Node) -> Read<()>,
+    apply: impl FnOnce(&mut Settings, &mut ForeignSettings, &Node) -> Read<()>,
 ) {
     // Taken out of `settings` for the moment, so that `apply` can change both.
     let mut foreign = settings.foreign.remove(&dialect).unwrap_or_default();
@@ -76,7 +80,7 @@ fn read_file(
     });
     match outcome {
         Outcome::Applied => foreign.files.push(file.path.to_path_buf()),
-        Outcome::Failed(diagnostic) => foreign.unreadable = Some(diagnostic),
+        Outcome::Failed(diagnostic) => foreign.error = Some(diagnostic),
         Outcome::Skipped => {}
     }
     settings.foreign.insert(dialect, foreign);

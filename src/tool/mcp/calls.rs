@@ -68,13 +68,13 @@ impl ActiveCall {
     /// Shows a progress report to the user, and restarts the idle timeout.
     pub fn report_progress(&self, text: &str) {
         self.open_questions.send_modify(|_| {});
-        (self.context.live_output)(text);
+        (self.context.on_output)(text);
     }
 
     /// Puts the server's elicitation request to the user, and returns the response to send.
     pub async fn ask_user(&self, server_name: &str, request: &Value) -> Value {
         self.open_questions.send_modify(|count| *count += 1);
-        let response = elicit(server_name, request, &self.context.ask).await;
+        let response = elicit(server_name, request, &self.context.ask_user).await;
         self.open_questions.send_modify(|count| *count -= 1);
         response
     }

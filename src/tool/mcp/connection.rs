@@ -80,7 +80,7 @@ impl Connection {
 
         let mut tools: Vec<(String, Arc<dyn Tool>)> = Vec::new();
         for definition in client.tools() {
-            if self.server.shown.tools.contains(&definition.name) {
+            if self.server.declaration.tools.contains(&definition.name) {
                 let tool = RemoteTool::new(definition.clone(), client.clone(), self.log.clone());
                 tools.push((tool.full_name(), Arc::new(tool)));
             }
@@ -89,7 +89,7 @@ impl Connection {
     }
 
     /// Returns a warning if the server has printed something other than messages on stdout.
-    pub fn noise(&self) -> Option<String> {
+    pub fn stray_output_warning(&self) -> Option<String> {
         let line = self.log.first_stray_line()?;
         let name = &self.server.name;
         Some(format!(
@@ -125,7 +125,7 @@ impl Connection {
     pub(super) fn is_for(&self, server: &Server) -> bool {
         self.server.name == server.name
             && self.server.transport == server.transport
-            && self.server.shown.tools == server.shown.tools
+            && self.server.declaration.tools == server.declaration.tools
     }
 
     pub(super) fn has_failed(&self) -> bool {

@@ -7,13 +7,13 @@
 use serde_json::{Map, Value, json};
 
 use crate::dialect::Schema;
-use crate::tool::Asker;
+use crate::tool::AskUser;
 
 /// After this many invalid answers for one field, the form is cancelled.
 const MAX_ATTEMPTS: usize = 3;
 
 /// Asks the user for what `request` needs, and returns the response for the server.
-pub async fn elicit(server_name: &str, request: &Value, ask: &Asker) -> Value {
+pub async fn elicit(server_name: &str, request: &Value, ask: &AskUser) -> Value {
     let message = request["message"].as_str().unwrap_or_default();
     let url = request["url"].as_str().unwrap_or_default();
     let heading = format!("The MCP server `{server_name}` asks: {message}\n{url}");
@@ -37,7 +37,7 @@ pub async fn elicit(server_name: &str, request: &Value, ask: &Asker) -> Value {
 }
 
 /// Asks a question that has no form. Anything but `accept` or `cancel` declines it.
-async fn confirm(question: String, ask: &Asker) -> Value {
+async fn confirm(question: String, ask: &AskUser) -> Value {
     let options = ["accept", "decline", "cancel"].map(str::to_owned);
     let answer = ask(question, options.into()).await;
     let action = match answer.as_deref() {
@@ -83,7 +83,7 @@ impl<'a> Field<'a> {
     }
 
     /// Asks for this field until the answer is valid.
-    async fn ask(&self, heading: &str, ask: &Asker) -> FieldOutcome {
+    async fn ask(&self, heading: &str, ask: &AskUser) -> FieldOutcome {
         let mut question = format!("{heading}\n\n{}", self.label());
         let titles: Vec<String> = self
             .choices()
@@ -224,7 +224,7 @@ mod tests {
             "requestedSchema": {"properties": fields, "required": ["age"]},
         });
         let answers = Mutex::new(answers.iter().map(ToString::to_string));
-        let ask: Asker = Arc::new(move |_, _| ready(answers.lock().unwrap().next()).boxed());
+        let ask: AskUser = Arc::new(move |_, _| ready(answers.lock().unwrap().next()).boxed());
         elicit("notes", &request, &ask).now_or_never().unwrap()
     }
 

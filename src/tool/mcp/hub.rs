@@ -12,11 +12,11 @@ use crate::sync::Locked;
 
 /// The connections to all servers that have been needed so far.
 #[derive(Default)]
-pub struct Hub {
+pub struct ConnectionPool {
     connections: Mutex<Vec<Arc<Connection>>>,
 }
 
-impl Hub {
+impl ConnectionPool {
     /// Returns the connection to `server`. If there is none, or it has failed, one is started.
     pub fn connect(&self, server: &Server, settings: &Arc<Settings>) -> Arc<Connection> {
         let mut connections = self.connections.locked();

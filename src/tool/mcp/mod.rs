@@ -1,6 +1,6 @@
 //! The MCP client, which offers the tools of MCP servers to models.
 //!
-//! A session asks the [`Hub`] for a [`Connection`] to each of its servers, and the connection for
+//! A session asks the [`ConnectionPool`] for a [`Connection`] to each of its servers, and the connection for
 //! its tools. A server is started when it is first needed, and is shared by all sessions.
 //!
 //! - `client` does the handshake, over the `stdio` or the `http` transport.
@@ -23,7 +23,7 @@ mod stdio;
 use std::time::Duration;
 
 pub use connection::{Connection, Status};
-pub use hub::Hub;
+pub use hub::ConnectionPool;
 
 /// How long a session's first model request waits for its servers to start.
-pub const START_WAIT: Duration = Duration::from_secs(10);
+pub const STARTUP_WAIT: Duration = Duration::from_secs(10);

@@ -92,7 +92,7 @@ impl Tool for RemoteTool {
     }
 
     /// Accepts any arguments, because the server validates them itself.
-    fn check(&self, _: &Value) -> Result<(), ToolResult> {
+    fn validate(&self, _: &Value) -> Result<(), ToolResult> {
         Ok(())
     }
 

@@ -49,7 +49,7 @@ pub enum Stream {
 impl ServerLog {
     pub fn new(server: &Server) -> Self {
         let expanded_values = setting_values(&server.transport);
-        let written_values = setting_values(&server.shown.transport);
+        let written_values = setting_values(&server.declaration.transport);
         let mut masks = Vec::new();
         for (expanded, written) in expanded_values.into_iter().zip(written_values) {
             if expanded != written && expanded.len() >= MIN_MASKED_BYTES {

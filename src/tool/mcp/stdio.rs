@@ -35,11 +35,13 @@ pub fn job(
     cwd: Option<&str>,
     settings: &Settings,
 ) -> Result<Job, String> {
-    let cwd = settings.env.path(cwd.unwrap_or("."), &settings.env.project);
+    let cwd = settings
+        .env
+        .absolute_path(cwd.unwrap_or("."), &settings.env.project);
     if !cwd.is_dir() {
         return Err(format!("its `cwd`, {}, is not a folder", cwd.display()));
     }
-    let mut variables = settings.child_variables();
+    let mut variables = settings.child_env();
     variables.extend(env.clone());
     Ok(Job::new(iter::once(command).chain(args), &cwd, variables))
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crossterm::event::Event;
 use futures_util::future::BoxFuture;
 
-use crate::catalog::{Library, Watch};
+use crate::catalog::{Library, WatchEvent};
 use crate::error::Result;
 use crate::tui::actions::Action;
 use crate::tui::editor::LoadedFile;
@@ -50,7 +50,7 @@ pub enum Message {
     FilesChanged(Result<Box<Message>>),
 
     // From the driver.
-    Watcher(Watch),
+    Watcher(WatchEvent),
     /// A job panicked, so its message will never come.
     JobPanicked,
     /// The process was suspended, and has the terminal again.

@@ -47,10 +47,10 @@ use super::theme_picker::ThemePicker;
 use super::welcome::Welcome;
 use super::widget::Move;
 use super::{menus, model_picker};
-use crate::catalog::{Library, Watch};
+use crate::catalog::{Library, WatchEvent};
 use crate::error::{Error, Result};
 use crate::protocol::Command;
-use crate::text::count;
+use crate::text::pluralize;
 
 /// How often spinners and clocks move while a run is active.
 const TICK: Duration = Duration::from_millis(100);
@@ -250,7 +250,7 @@ impl App {
         let engine = self.shared.engine.clone();
         async move {
             futures_util::future::join(conversations, scenarios).await;
-            engine.hub.close().await;
+            engine.mcp.close().await;
         }
     }
 
@@ -347,7 +347,7 @@ impl App {
         if let Some(can) = self.layers.top().can(action, &self.shared) {
             return can;
         }
-        if action.answers() {
+        if action.answers_request() {
             return self.cards.offers(action);
         }
         match action {
@@ -376,7 +376,7 @@ impl App {
     /// Passes an action that no layer took to the part that it is for.
     fn perform_global(&mut self, action: Action) {
         let Self { shared, outbox, .. } = self;
-        if action.answers() {
+        if action.answers_request() {
             outbox.forward(Message::Cards, |out| {
                 self.cards.answer(action, shared.now, out);
             });
@@ -404,7 +404,7 @@ impl App {
             Action::Help => outbox.open_dialog(menus::help(&shared.keys)),
             Action::Palette => self.open_palette(),
             Action::Test => self.run_tests(),
-            Action::Keep => self.save_as_scenario(),
+            Action::SaveScenario => self.save_as_scenario(),
             Action::Interrupt => self.interrupt(),
             Action::Quit => self.ask_to_quit(),
             _ => self.perform_authoring(action),
@@ -478,7 +478,7 @@ impl App {
         let outbox = &mut self.outbox;
         let has_cancelled = outbox.forward(Message::Panes, |out| panes.cancel_turn(out));
         let prefix = if has_cancelled { "cancelled; " } else { "" };
-        let key = self.shared.keys.name(Action::Interrupt);
+        let key = self.shared.keys.key_name(Action::Interrupt);
         outbox.show_status(format!("{prefix}{key} again quits"));
     }
 
@@ -652,10 +652,12 @@ impl App {
                 self.finish_awaited(result);
             }
 
-            Message::Watcher(Watch::Reloaded(touched)) => self.on_reloaded(&touched),
-            Message::Watcher(Watch::Polling(cause)) => outbox.forward(Message::Project, |out| {
-                self.project.on_polling(&cause, out);
-            }),
+            Message::Watcher(WatchEvent::Reloaded(touched)) => self.on_reloaded(&touched),
+            Message::Watcher(WatchEvent::Polling(cause)) => {
+                outbox.forward(Message::Project, |out| {
+                    self.project.on_polling(&cause, out);
+                })
+            }
             Message::JobPanicked => {
                 self.events.stop_waiting();
                 let error = Error::new("a background job failed, which is a bug");
@@ -684,11 +686,11 @@ impl App {
     fn on_reloaded(&mut self, touched: &[PathBuf]) {
         let env = self.shared.catalog.env();
         let is_user_file =
-            |path: &&PathBuf| !path.starts_with(&env.data) && path.extension().is_some();
+            |path: &&PathBuf| !path.starts_with(&env.data_dir) && path.extension().is_some();
         if let Some(file) = touched.iter().find(is_user_file) {
             self.scenarios.on_file_changed();
             if !self.footer.has_status() {
-                let file = env.show(file);
+                let file = env.display_path(file);
                 self.outbox.show_status(format!("{file} changed"));
             }
         }
@@ -706,9 +708,9 @@ impl App {
         let [first, others @ ..] = &changes[..] else {
             return;
         };
-        let mut status = format!("{} {}", first.name, first.verb);
+        let mut status = format!("{} {}", first.name, first.kind);
         if !others.is_empty() {
-            status += &format!(", and {}", count(others.len(), "other"));
+            status += &format!(", and {}", pluralize(others.len(), "other"));
         }
         self.outbox.show_status(status);
         let files = changes.iter().map(|change| change.path.clone()).collect();

@@ -9,7 +9,7 @@ use crate::protocol::{ROOT, Record, SessionId, Status, subject};
 use crate::run::Usage;
 use crate::text::one_line;
 use crate::tui::rich::paint::{ERROR, GOOD, HEADING, MUTED, PLAIN, STRONG, WARNING};
-use crate::tui::rich::syntax::Colours;
+use crate::tui::rich::syntax::Highlighting;
 use crate::tui::rich::{Line, labelled, line, markdown, span};
 use crate::tui::widget::Pager;
 
@@ -147,7 +147,7 @@ impl TurnSummary {
     }
 
     fn render_answer(&self) -> Vec<Line> {
-        markdown::render(&self.answer, Colours::Without)
+        markdown::render(&self.answer, Highlighting::Off)
     }
 
     /// Lists the calls, with a note on each one that went differently in the `other` turn.
@@ -163,7 +163,7 @@ impl TurnSummary {
                 span("✓ ", GOOD)
             };
             let note = span(call.difference_from(other), WARNING);
-            lines.push(Line::new([span(&call.description, PLAIN), note]).after(mark));
+            lines.push(Line::new([span(&call.description, PLAIN), note]).with_prefix(mark));
         }
         lines
     }

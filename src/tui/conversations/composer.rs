@@ -40,7 +40,7 @@ struct Recall {
 impl Default for Composer {
     fn default() -> Self {
         Self {
-            field: Field::wrapping(""),
+            field: Field::multiline(""),
             suggestions: Suggestions::default(),
             recall: None,
             is_held_back: false,
@@ -65,7 +65,7 @@ impl Composer {
     }
 
     pub fn set_draft(&mut self, message: &UserMessage) {
-        self.field.set(message.text());
+        self.field.set_text(message.text());
         self.pastes.extend_from_slice(message.pastes());
     }
 
@@ -134,8 +134,8 @@ impl Composer {
     /// the first or last row through `history`, which has the oldest message first.
     pub fn move_by(&mut self, rows: isize, history: &[UserMessage]) {
         if self.suggestions.is_open() {
-            self.suggestions.step(Move::Rows(rows));
-        } else if !self.field.step(rows) {
+            self.suggestions.move_by(Move::Rows(rows));
+        } else if !self.field.move_cursor_by(rows) {
             self.recall(rows, history);
         }
     }
@@ -196,7 +196,7 @@ impl Composer {
         if distance != recall.distance {
             match history.get(history.len() - distance) {
                 Some(message) => self.set_draft(message),
-                None => self.field.set(&recall.draft),
+                None => self.field.set_text(&recall.draft),
             }
         }
         if distance > 0 {

@@ -8,7 +8,7 @@ use crate::definition::Kind;
 use crate::error::{Error, Result};
 use crate::protocol::UserMessage;
 use crate::run::{OnAsk, Run};
-use crate::scenario::Performance;
+use crate::scenario::ScenarioRun;
 use crate::tui::subject::Subject;
 
 #[derive(Clone)]
@@ -24,7 +24,7 @@ pub enum Connection {
     },
     Live(Arc<Run>),
     /// A scenario's run, in a scratch project.
-    Scenario(Arc<Performance>),
+    Scenario(Arc<ScenarioRun>),
 }
 
 impl Connection {
@@ -61,7 +61,7 @@ impl Connection {
             run.close().await;
         }
         if let Self::Scenario(scenario_run) = &self {
-            scenario_run.engine.hub.close().await;
+            scenario_run.engine.mcp.close().await;
         }
     }
 }
@@ -85,9 +85,9 @@ fn target(subject: &Subject, catalog: &Catalog) -> Result<Target> {
     };
     listing.ensure_valid()?;
 
-    if let Some(agent) = catalog.agents.same_as(listing) {
+    if let Some(agent) = catalog.agents.entry_for(listing) {
         let found_by_name = catalog.agents.find(&listing.name);
-        if found_by_name.is_some_and(|entry| entry.is(listing)) {
+        if found_by_name.is_some_and(|entry| entry.is_same_as(listing)) {
             return Ok(Target::Named(listing.name.clone()));
         }
         // The agent is shadowed, so its name would start another one.

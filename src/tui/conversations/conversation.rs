@@ -19,9 +19,9 @@ use crate::agent::Options;
 use crate::catalog::Catalog;
 use crate::definition::Handoff;
 use crate::error::Result;
-use crate::protocol::{Command, Event, Identity, ROOT, Record, SessionId, UserMessage};
-use crate::scenario::{Mode, Performance, Scenario, default_name};
-use crate::store::journal::Stored;
+use crate::protocol::{Command, Event, ROOT, Record, SessionId, SessionInfo, UserMessage};
+use crate::scenario::{RunMode, Scenario, ScenarioRun, default_name};
+use crate::store::journal::StoredRun;
 use crate::timer;
 use crate::tui::actions::Action;
 use crate::tui::keymap::Keymap;
@@ -81,10 +81,10 @@ pub enum Message {
 impl Conversation {
     /// Creates a conversation with the agent called `name`. The first message starts its run.
     pub fn new(id: ConversationId, subject: Subject, name: &str, options: Options) -> Self {
-        let identity = Identity {
+        let identity = SessionInfo {
             agent: name.to_owned(),
             path: subject.path().map(Path::to_owned).unwrap_or_default(),
-            ..Identity::default()
+            ..SessionInfo::default()
         };
         Self {
             id,
@@ -103,7 +103,7 @@ impl Conversation {
     }
 
     /// Creates a conversation that shows a stored run. The first message resumes that run.
-    pub fn from_stored(id: ConversationId, stored: Stored) -> Self {
+    pub fn from_stored(id: ConversationId, stored: StoredRun) -> Self {
         let run_id = stored.header.run_id;
         let options = Options {
             resume: Some(run_id.clone()),
@@ -202,7 +202,7 @@ impl Conversation {
     /// Returns the snapshot with which the run started, if it is live in the user's project.
     pub fn first_snapshot(&self) -> Option<Arc<Catalog>> {
         match &self.connection {
-            Connection::Live(run) => Some(run.first_snapshot()),
+            Connection::Live(run) => Some(run.initial_catalog()),
             _ => None,
         }
     }
@@ -231,7 +231,7 @@ impl Conversation {
         if self.accepts_messages()
             && self.sessions.root().has_completed()
             && let Some(listing) = self.sessions.definition(ROOT, catalog)
-            && let Some(agent) = catalog.agents.same_as(listing)
+            && let Some(agent) = catalog.agents.entry_for(listing)
         {
             return &agent.parsed().handoffs;
         }
@@ -249,7 +249,7 @@ impl Conversation {
         &mut self,
         scenario: Scenario,
         role: Role,
-        mode: Mode,
+        mode: RunMode,
         shared: &Shared,
         out: &mut Outbox<Message>,
     ) {
@@ -260,7 +260,7 @@ impl Conversation {
         // the runs that are streaming.
         let runtime = tokio::runtime::Handle::current();
         out.spawn_blocking(move || {
-            let started = runtime.block_on(Performance::start(&scenario, &engine, &mode));
+            let started = runtime.block_on(ScenarioRun::start(&scenario, &engine, &mode));
             Message::Started(started.map(|run| Connection::Scenario(Arc::new(run))))
         });
     }
@@ -376,7 +376,7 @@ impl Conversation {
         match result {
             Ok(connection) => self.connection = connection,
             Err(error) => {
-                self.add_note(format!("✗ {}", error.in_full()), ERROR);
+                self.add_note(format!("✗ {}", error.message_with_hint()), ERROR);
                 let transcript = self.sessions.root_mut().transcript_mut();
                 transcript.clear_undelivered();
                 later.insert(0, first);
@@ -431,7 +431,7 @@ impl Conversation {
             }
         }
         out.spawn(async move {
-            if run.arrival().await {
+            if run.wait_for_events().await {
                 Message::EventsArrived
             } else {
                 Message::Done
@@ -507,7 +507,10 @@ impl Conversation {
 }
 
 fn handoff_note(handoffs: &[Handoff], shared: &Shared) -> String {
-    let mut note = format!("Press {} to hand off:", shared.keys.name(Action::Handoff));
+    let mut note = format!(
+        "Press {} to hand off:",
+        shared.keys.key_name(Action::Handoff)
+    );
     for handoff in handoffs {
         let agent = &handoff.agent.value;
         let warning = match shared.catalog.agents.find(agent) {
@@ -523,11 +526,11 @@ fn end_of_tour_note(keys: &Keymap) -> String {
     format!(
         "That was the tour. {} visits the panels and {} zooms one; {} undoes the edit; {} shows \
          what this agent really gets. {} goes to your own agents, and {} picks a real model.",
-        keys.name(Action::Next),
-        keys.name(Action::Zoom),
-        keys.name(Action::UndoTurn),
-        keys.name(Action::NextTab),
-        keys.name(Action::Agents),
-        keys.name(Action::Model),
+        keys.key_name(Action::Next),
+        keys.key_name(Action::Zoom),
+        keys.key_name(Action::UndoTurn),
+        keys.key_name(Action::NextTab),
+        keys.key_name(Action::Agents),
+        keys.key_name(Action::Model),
     )
 }

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use crate::definition::Builtin;
-use crate::protocol::{Answer, CallId, Finished, Todo, TodoStatus};
-use crate::text::{count, one_line};
+use crate::protocol::{Answer, CallId, Todo, TodoStatus, ToolCallOutcome};
+use crate::text::{one_line, pluralize};
 use crate::tui::rich::paint::{
     ERROR, FUNCTION, GOOD, MUTED, PERSON, PLAIN, Paint, QUOTE, STRONG, WAITING, WARNING,
 };
-use crate::tui::rich::syntax::{Colours, language_of};
+use crate::tui::rich::syntax::{Highlighting, language_of};
 use crate::tui::rich::{Line, Span, diff, line, lines, markdown, span};
 
 // How many lines of each kind of text are shown while the transcript is folded.
@@ -46,7 +46,7 @@ pub struct Call {
     pub answer: Option<Answer>,
     /// For a delegation: how the child session is doing.
     pub child_progress: Option<Vec<Span>>,
-    pub outcome: Option<Finished>,
+    pub outcome: Option<ToolCallOutcome>,
 }
 
 /// What decides how an entry is rendered, apart from the entry itself.
@@ -73,7 +73,7 @@ impl Entry {
         }
     }
 
-    pub fn render(&self, options: RenderOptions, colours: Colours) -> Vec<Line> {
+    pub fn render(&self, options: RenderOptions, colours: Highlighting) -> Vec<Line> {
         let mut rendered = Vec::new();
         if options.has_gap {
             rendered.push(Line::default());
@@ -83,7 +83,7 @@ impl Entry {
             Self::Reply(text) => markdown::append(text, colours, &mut rendered),
             Self::Thinking(text) if options.is_unfolded => rendered.extend(barred(text, QUOTE)),
             Self::Thinking(text) => {
-                let words = count(text.split_whitespace().count(), "word");
+                let words = pluralize(text.split_whitespace().count(), "word");
                 rendered.push(line(format!("▸ thinking, {words}"), QUOTE));
             }
             Self::Call(call) => {
@@ -118,18 +118,18 @@ impl Call {
             if let Some(instruction) = self.arguments["instruction"].as_str() {
                 spans.push(span(format!("  {}", one_line(instruction, 200)), QUOTE));
             }
-            return Line::clipped(spans).after(mark);
+            return Line::clipped(spans).with_prefix(mark);
         }
         if let Some(result) = result {
             spans.push(span(one_line(&result.summary, 120), MUTED));
         } else if self.is_waiting {
             spans.push(span("needs you", WAITING));
         }
-        Line::new(spans).after(mark)
+        Line::new(spans).with_prefix(mark)
     }
 
     /// Returns the lines below the heading: the arguments, the user's answer and the output.
-    fn body(&self, options: RenderOptions, colours: Colours) -> Vec<Line> {
+    fn body(&self, options: RenderOptions, colours: Highlighting) -> Vec<Line> {
         let mut body = Vec::new();
         if options.is_unfolded {
             body.extend(lines(&self.arguments.to_string(), QUOTE));
@@ -153,9 +153,9 @@ impl Call {
 
     fn render_outcome(
         &self,
-        outcome: &Finished,
+        outcome: &ToolCallOutcome,
         options: RenderOptions,
-        colours: Colours,
+        colours: Highlighting,
     ) -> Vec<Line> {
         let result = &outcome.result;
         if let Some(hunks) = &outcome.diff
@@ -189,7 +189,7 @@ fn render_message(text: &str, options: RenderOptions) -> Vec<Line> {
     let mut rendered = Vec::new();
     for line in fold(lines(text, paint), max_lines, options) {
         let prefix = if rendered.is_empty() { "› " } else { "  " };
-        rendered.push(line.after(span(prefix, paint)));
+        rendered.push(line.with_prefix(span(prefix, paint)));
     }
     rendered
 }
@@ -205,7 +205,7 @@ fn render_todo(item: &Todo) -> Line {
 
 /// Returns the text's lines, each with a bar on its left.
 fn barred(text: &str, paint: Paint) -> Vec<Line> {
-    lines(text, paint).into_iter().map(Line::barred).collect()
+    lines(text, paint).into_iter().map(Line::with_bar).collect()
 }
 
 /// Replaces the lines after the first `max_lines` with their count, unless that saves no room.
@@ -213,7 +213,7 @@ fn fold(mut lines: Vec<Line>, max_lines: usize, options: RenderOptions) -> Vec<L
     if !options.is_unfolded && lines.len() > max_lines + 1 {
         let hidden = lines.len() - max_lines;
         lines.truncate(max_lines);
-        lines.push(line(format!("… {}", count(hidden, "more line")), MUTED));
+        lines.push(line(format!("… {}", pluralize(hidden, "more line")), MUTED));
     }
     lines
 }

@@ -49,8 +49,8 @@ use crate::catalog::Listing;
 use crate::definition::{BUNDLED_ROOT, Handoff, Kind, Source};
 use crate::error::{Error, Result};
 use crate::protocol::{ROOT, UserMessage};
-use crate::scenario::{Mode, Scenario};
-use crate::store::journal::{self, Stored};
+use crate::scenario::{RunMode, Scenario};
+use crate::store::journal::{self, StoredRun};
 use crate::text::one_line;
 
 /// The pause after each scripted word while a scenario is watched, and during the tour.
@@ -72,7 +72,7 @@ pub enum Message {
     /// A message for one conversation.
     For(ConversationId, conversation::Message),
     /// A stored run has been read.
-    Loaded(Box<Stored>),
+    Loaded(Box<StoredRun>),
     HandOff(ConversationId, Box<Handoff>),
 
     // Undoing, and running again, which offers to undo first.
@@ -163,7 +163,7 @@ impl Conversations {
             return Ok(());
         }
         let conversation = if let Some(run_id) = &opening.resume {
-            Conversation::from_stored(self.next_id(), Stored::named(catalog.env(), run_id)?)
+            Conversation::from_stored(self.next_id(), StoredRun::find(catalog.env(), run_id)?)
         } else if agent.is_some() || opening.goal.is_some() {
             let subject = agent.unwrap_or_else(|| Subject::active_profile(catalog));
             self.create(subject, interactive_options(), shared)
@@ -197,7 +197,7 @@ impl Conversations {
             out.request(Request::Focus(Focus::Entry));
         } else if let Subject::Run(run_id) = selected.clone() {
             let env = shared.env();
-            out.wait_for(move || Ok(Message::Loaded(Box::new(Stored::named(&env, &run_id)?))));
+            out.wait_for(move || Ok(Message::Loaded(Box::new(StoredRun::find(&env, &run_id)?))));
             out.request(Request::Focus(Focus::Main));
         } else if listing.is_some() {
             self.start_new(selected, shared, out);
@@ -229,9 +229,9 @@ impl Conversations {
         shared: &Shared,
         out: &mut Outbox<Message>,
     ) {
-        let mode = Mode {
-            pace: SCENARIO_PACE,
-            ..Mode::default()
+        let mode = RunMode {
+            word_delay: SCENARIO_PACE,
+            ..RunMode::default()
         };
         let subject = Subject::Scenario(path);
         self.play(scenario, subject, Role::Scenario, mode, shared, out);
@@ -252,11 +252,11 @@ impl Conversations {
                 subject = Subject::of(entry);
             }
         }
-        let mode = Mode {
-            pace: TOUR_PACE,
-            by_person: true,
+        let mode = RunMode {
+            word_delay: TOUR_PACE,
+            interactive: true,
             definitions: Some(bundled.join("tour")),
-            ..Mode::default()
+            ..RunMode::default()
         };
         self.play(scenario, subject, Role::Tour, mode, shared, out);
     }
@@ -272,8 +272,8 @@ impl Conversations {
         if shared.question_from == Some(id) && composer.hold_back_once() {
             out.show_status(format!(
                 "a question waits: {} takes this as the answer, and {} sends it as a message",
-                shared.keys.name_in(Context::Field, Action::Allow),
-                shared.keys.name_in(Context::Field, Action::Open),
+                shared.keys.key_name_in(Context::Field, Action::Allow),
+                shared.keys.key_name_in(Context::Field, Action::Open),
             ));
             return;
         }
@@ -537,7 +537,7 @@ impl Conversations {
         scenario: Scenario,
         subject: Subject,
         role: Role,
-        mode: Mode,
+        mode: RunMode,
         shared: &Shared,
         out: &mut Outbox<Message>,
     ) {

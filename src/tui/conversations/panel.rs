@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use ratatui::layout::Rect;
 
 use super::transcript::Transcript;
-use crate::protocol::{Activity, Event, Identity, News, Record, SessionId, Status};
+use crate::protocol::{Activity, Event, EventKind, Record, SessionId, SessionInfo, Status};
 use crate::run::Usage;
-use crate::text::count;
+use crate::text::pluralize;
 use crate::tui::canvas::{Canvas, inside};
 use crate::tui::rich::paint::{ACCENT, ERROR, GOOD, MUTED, PLAIN, Paint, STRONG, WAITING, WARNING};
 use crate::tui::rich::{Span, span, width};
@@ -18,7 +18,7 @@ const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "�
 
 #[derive(Default)]
 pub struct Panel {
-    identity: Identity,
+    identity: SessionInfo,
     parent: Option<SessionId>,
     /// How many earlier children of the run have the same agent.
     earlier_instances: usize,
@@ -58,7 +58,7 @@ struct Delay {
 }
 
 impl Panel {
-    pub fn new(identity: Identity, parent: Option<SessionId>) -> Self {
+    pub fn new(identity: SessionInfo, parent: Option<SessionId>) -> Self {
         Self {
             identity,
             parent,
@@ -67,7 +67,7 @@ impl Panel {
         }
     }
 
-    pub fn identity(&self) -> &Identity {
+    pub fn identity(&self) -> &SessionInfo {
         &self.identity
     }
 
@@ -112,7 +112,7 @@ impl Panel {
     }
 
     /// Records that the session has started, or has been resumed.
-    pub fn start(&mut self, identity: Identity, earlier_instances: usize) {
+    pub fn start(&mut self, identity: SessionInfo, earlier_instances: usize) {
         self.identity = identity;
         self.earlier_instances = earlier_instances;
         self.is_outdated = false;
@@ -147,32 +147,32 @@ impl Panel {
 
     pub fn apply(&mut self, event: &Event) {
         self.delay = None;
-        match &event.news {
-            News::Activity(Activity::Waiting(reason, wait)) => {
+        match &event.kind {
+            EventKind::Activity(Activity::Waiting(reason, wait)) => {
                 self.delay = Some(Delay {
                     reason: reason.clone(),
                     until: wait.and_then(|wait| event.at.checked_add(wait).ok()),
                 });
             }
-            News::Record(Record::TurnStarted) => self.state = State::RunningSince(event.at),
-            News::Record(Record::TurnEnded { status, .. }) => {
+            EventKind::Record(Record::TurnStarted) => self.state = State::RunningSince(event.at),
+            EventKind::Record(Record::TurnEnded { status, .. }) => {
                 if let State::RunningSince(start) = self.state {
                     self.time_spent += time_between(start, event.at);
                 }
                 self.state = State::Ended(*status);
                 self.pending_approvals = 0;
             }
-            News::Record(Record::ToolCall { .. }) => self.call_count += 1,
-            News::Record(Record::ApprovalRequested(_)) => self.pending_approvals += 1,
-            News::Record(Record::ApprovalResolved { .. }) => {
+            EventKind::Record(Record::ToolCall { .. }) => self.call_count += 1,
+            EventKind::Record(Record::ApprovalRequested(_)) => self.pending_approvals += 1,
+            EventKind::Record(Record::ApprovalResolved { .. }) => {
                 self.pending_approvals = self.pending_approvals.saturating_sub(1);
             }
-            News::Record(Record::Usage { tokens, cost }) => {
+            EventKind::Record(Record::Usage { tokens, cost }) => {
                 self.usage.add(Usage::of(*tokens, *cost));
             }
             _ => {}
         }
-        self.transcript.apply(&event.news);
+        self.transcript.apply(&event.kind);
     }
 
     /// Returns the one character that stands for the session's state.
@@ -207,7 +207,10 @@ impl Panel {
             spans.push(span(self.instance_suffix() + " ", PLAIN));
         }
         spans.push(span(state, paint));
-        spans.push(span(format!("  {}", count(self.call_count, "call")), MUTED));
+        spans.push(span(
+            format!("  {}", pluralize(self.call_count, "call")),
+            MUTED,
+        ));
         spans
     }
 
@@ -264,7 +267,7 @@ impl Panel {
         canvas.title(frame, &title, &[span(self.usage_summary(), MUTED)]);
         if frame.height > 2 {
             let scroll_note = self.transcript.pager().draw(inside(frame), canvas);
-            canvas.footing(frame, &[], &scroll_note);
+            canvas.footer(frame, &[], &scroll_note);
         }
     }
 

@@ -57,7 +57,7 @@ impl Rerun {
         ancestors.pop();
         let options = Options {
             via: ancestors,
-            by_model: session != ROOT || conversation.options().by_model,
+            is_goal_from_model: session != ROOT || conversation.options().is_goal_from_model,
             context: sessions.plain_transcript(session, event),
             grants: conversation.options().grants.clone(),
             ..interactive_options()

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use super::panel::Panel;
 use crate::agent::History;
 use crate::catalog::{Catalog, Listing};
-use crate::protocol::{Event, Identity, News, ROOT, Record, SessionId};
+use crate::protocol::{Event, EventKind, ROOT, Record, SessionId, SessionInfo};
 use crate::run::Usage;
 use crate::tui::rich::Span;
 
@@ -33,7 +33,7 @@ pub struct Sessions {
 
 impl Sessions {
     /// Creates the sessions of a run that has not started. `identity` stands in until it does.
-    pub fn new(identity: Identity) -> Self {
+    pub fn new(identity: SessionInfo) -> Self {
         Self {
             root: Panel::new(identity, None),
             children: BTreeMap::new(),
@@ -233,10 +233,10 @@ impl Sessions {
             return;
         };
         panel.apply(&event);
-        if matches!(event.news, News::Record(_) | News::Activity(_)) {
+        if matches!(event.kind, EventKind::Record(_) | EventKind::Activity(_)) {
             self.show_progress_in_parent(id);
         }
-        if let News::Record(record) = &mut event.news {
+        if let EventKind::Record(record) = &mut event.kind {
             drop_provider_data(record);
             self.events.push(event);
         }
@@ -246,7 +246,7 @@ impl Sessions {
         std::iter::once(&mut self.root).chain(self.children.values_mut())
     }
 
-    fn start(&mut self, id: SessionId, identity: &Identity, parent: Option<SessionId>) {
+    fn start(&mut self, id: SessionId, identity: &SessionInfo, parent: Option<SessionId>) {
         let earlier_instances = self
             .children
             .range(..id)

@@ -7,12 +7,13 @@ use std::collections::BTreeSet;
 
 use super::entry::{Call, Entry, RenderOptions};
 use crate::protocol::{
-    Answer, AssistantMessage, CallId, Level, News, Record, RequestId, RequestKind, Status, subject,
+    Answer, AssistantMessage, CallId, EventKind, Level, Record, RequestId, RequestKind, Status,
+    subject,
 };
 use crate::text::one_line;
 use crate::tui::rich::markdown::{self, Stream};
 use crate::tui::rich::paint::{ERROR, MUTED, Paint, QUOTE, WARNING};
-use crate::tui::rich::syntax::Colours;
+use crate::tui::rich::syntax::Highlighting;
 use crate::tui::rich::{Line, Span, span};
 use crate::tui::widget::Pager;
 
@@ -57,7 +58,7 @@ struct PendingApproval {
 
 impl HighlightJob {
     pub fn run(&self) -> Vec<Line> {
-        self.entry.render(self.options, Colours::With)
+        self.entry.render(self.options, Highlighting::On)
     }
 }
 
@@ -114,19 +115,19 @@ impl Transcript {
         self.stale.extend(0..self.entries.len());
     }
 
-    pub fn apply(&mut self, event: &News) {
+    pub fn apply(&mut self, event: &EventKind) {
         match event {
-            News::Text(delta) => {
+            EventKind::Text(delta) => {
                 if let Some(reply) = self.reply_mut() {
                     reply.push_str(delta);
                 }
             }
-            News::Thinking(delta) => {
+            EventKind::Thinking(delta) => {
                 if let Some(thinking) = self.thinking_mut() {
                     thinking.push_str(delta);
                 }
             }
-            News::Output { call, text } => {
+            EventKind::Output { call, text } => {
                 if let Some(call) = self.call_mut(call) {
                     let output = &mut call.live_output;
                     output.push_str(text);
@@ -134,8 +135,8 @@ impl Transcript {
                     output.drain(..output.ceil_char_boundary(excess));
                 }
             }
-            News::Record(record) => self.apply_record(record),
-            News::Activity(_) => {}
+            EventKind::Record(record) => self.apply_record(record),
+            EventKind::Activity(_) => {}
         }
     }
 
@@ -190,7 +191,7 @@ impl Transcript {
                 span(one_line(message, 300), MUTED),
                 span("  not delivered yet", QUOTE),
             ];
-            lines.push(Line::new(spans).after(span("› ", MUTED)));
+            lines.push(Line::new(spans).with_prefix(span("› ", MUTED)));
         }
         lines
     }
@@ -208,18 +209,18 @@ impl Transcript {
                     if options.has_gap {
                         block.push(Line::default());
                     }
-                    *stream = Stream::after(block.len());
+                    *stream = Stream::with_offset(block.len());
                 }
                 stream.update(text, options.has_gap.into(), block);
                 return;
             }
             // A long reply would hold up the frame, so it keeps its lines until a job is done.
-            if text.len() > markdown::LONGEST_BLOCK {
+            if text.len() > markdown::MAX_BLOCK_LENGTH {
                 self.unhighlighted.insert(index);
                 return;
             }
         }
-        *block = entry.render(options, Colours::Without);
+        *block = entry.render(options, Highlighting::Off);
         if entry.has_code() {
             self.unhighlighted.insert(index);
         }

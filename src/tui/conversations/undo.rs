@@ -9,10 +9,10 @@ use crate::error::Result;
 use crate::protocol::{Event, ROOT, Record};
 use crate::store::undo::{Operation, Plan, Step};
 use crate::store::{Changes, journal};
-use crate::text::count;
+use crate::text::pluralize;
 use crate::tui::dialog::Dialog;
 use crate::tui::rich::paint::{MUTED, WARNING};
-use crate::tui::rich::syntax::{Colours, language_of};
+use crate::tui::rich::syntax::{Highlighting, language_of};
 use crate::tui::rich::{Line, diff, line, section};
 
 /// How many files' diffs are shown. The others are only named.
@@ -101,7 +101,7 @@ impl Preview {
     pub fn into_dialog<M: 'static>(self, title: &str, on_choice: impl Fn(Undo) -> M) -> Dialog<M> {
         let mut dialog = Dialog::menu(title, self.lines);
         for (operation, files) in self.choices {
-            let label = format!("Undo {}", count(files, "file"));
+            let label = format!("Undo {}", pluralize(files, "file"));
             let note = match operation {
                 Operation::UndoFileTools => "that its file tools wrote",
                 _ => "with those that changed while commands ran",
@@ -128,10 +128,10 @@ impl Undo {
         plan.apply();
 
         let restored = files(&plan).filter(|step| step.is_complete()).count();
-        let total = count(files(&plan).count(), "file");
+        let total = pluralize(files(&plan).count(), "file");
         let mut report = format!("{restored} of {total} restored");
         if let Some(step) = plan.steps().find(|step| !step.is_complete()) {
-            report += &format!("; {}: {step}", env.show(step.path()));
+            report += &format!("; {}: {step}", env.display_path(step.path()));
         }
         Ok(report)
     }
@@ -150,7 +150,7 @@ fn describe(tool_steps: &[&Step], full_plan: &Plan, env: &Environment) -> Vec<Li
         } else {
             ""
         };
-        let [blank, heading] = section(&env.show(step.path()), note);
+        let [blank, heading] = section(&env.display_path(step.path()), note);
         if index > 0 {
             lines.push(blank);
         }
@@ -167,7 +167,7 @@ fn describe(tool_steps: &[&Step], full_plan: &Plan, env: &Environment) -> Vec<Li
         } else {
             let hunks = full_plan.diff(step);
             let language = language_of(step.path());
-            lines.extend(diff::render(&hunks, language, Colours::Without));
+            lines.extend(diff::render(&hunks, language, Highlighting::Off));
         }
         if !step.is_complete() {
             lines.push(line("earlier changes to it stay", WARNING));

@@ -53,7 +53,7 @@ impl ConversationView<'_> {
         let placeholder = if is_focused {
             "a message, /command, @agent task, @file or !shell line".to_owned()
         } else {
-            format!("{} to write", self.shared.keys.name(Action::Write))
+            format!("{} to write", self.shared.keys.key_name(Action::Write))
         };
         canvas.frame(frame, is_focused, PLAIN);
         canvas.title(frame, &[title], &[]);
@@ -89,7 +89,7 @@ impl ConversationView<'_> {
         if root.identity().scripted {
             status.push(span(" scripted", WARNING));
         }
-        canvas.footing(frame, &status, &corner);
+        canvas.footer(frame, &status, &corner);
     }
 
     /// Counts the children that have no room.
@@ -105,7 +105,7 @@ impl ConversationView<'_> {
             .filter(|(_, panel)| panel.needs_user())
             .count();
 
-        let next_key = self.shared.keys.name(Action::Next);
+        let next_key = self.shared.keys.key_name(Action::Next);
         let summary = format!("  and {} more; {next_key} goes through them", hidden.len());
         let mut spans = vec![span(summary, MUTED)];
         if waiting > 0 {
@@ -140,9 +140,9 @@ impl ConversationView<'_> {
 }
 
 fn argument_hint<'c>(listing: &Listing, catalog: &'c Catalog) -> Option<&'c str> {
-    if let Some(skill) = catalog.skills.same_as(listing) {
+    if let Some(skill) = catalog.skills.entry_for(listing) {
         return skill.parsed().argument_hint.as_deref();
     }
-    let agent = catalog.agents.same_as(listing)?;
+    let agent = catalog.agents.entry_for(listing)?;
     agent.parsed().argument_hint.as_deref()
 }

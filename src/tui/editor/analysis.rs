@@ -7,7 +7,7 @@ use crate::catalog::{Catalog, Entry, Listing, Matcher, is_scenario};
 use crate::definition::{Diagnostic, Origin, Owner};
 use crate::scenario::Scenario;
 use crate::tui::rich::paint::Paint;
-use crate::tui::rich::syntax::{Colours, Painted, language_of};
+use crate::tui::rich::syntax::{HighlightedText, Highlighting, language_of};
 use crate::{dialect, lint};
 
 /// The result of checking the text.
@@ -33,7 +33,7 @@ impl Check {
     pub fn of(path: &Path, text: &str, revision: u64, request: &str, catalog: &Catalog) -> Self {
         let mut check = Self::default();
         if let Some(listing) = catalog.listing_at(path) {
-            check.findings = lint::findings(catalog, listing, Some(text));
+            check.findings = lint::check_definition(catalog, listing, Some(text));
             check.revision = Some(revision);
             check.ranking = rank_skill(listing, text, request, catalog);
         } else if is_scenario(path) {
@@ -49,7 +49,7 @@ impl Check {
 }
 
 pub fn highlight(path: &Path, text: &str) -> Vec<HighlightedLine> {
-    let painted = Painted::new(text, language_of(path), Colours::With);
+    let painted = HighlightedText::new(text, language_of(path), Highlighting::On);
     let mut lines = Vec::new();
     for (line, byte_paints) in painted.by_line() {
         lines.push(HighlightedLine {
@@ -65,7 +65,7 @@ fn rank_skill(listing: &Listing, text: &str, request: &str, catalog: &Catalog) -
     if request.trim().is_empty() {
         return None;
     }
-    let saved = catalog.skills.same_as(listing)?;
+    let saved = catalog.skills.entry_for(listing)?;
     let skill = dialect::skill(text, &saved.origin).value;
     let edited_listing = Listing {
         description: skill.description.clone(),
@@ -75,10 +75,13 @@ fn rank_skill(listing: &Listing, text: &str, request: &str, catalog: &Catalog) -
     let others = catalog
         .skills
         .usable()
-        .filter(|other| !other.is(saved) && !other.parsed().manual_only);
+        .filter(|other| !other.is_same_as(saved) && !other.parsed().manual_only);
     let ranked = Matcher::new(others.chain([&edited])).rank(request);
 
-    let Some(index) = ranked.iter().position(|skill| skill.entry.is(saved)) else {
+    let Some(index) = ranked
+        .iter()
+        .position(|skill| skill.entry.is_same_as(saved))
+    else {
         return Some(format!("For “{request}”: no word in common"));
     };
     let result = &ranked[index];

@@ -26,7 +26,7 @@ pub fn word_before_cursor(field: &Field) -> String {
 /// Returns the completions of the word before the cursor, in the file at `path`.
 pub fn suggestions(field: &Field, path: &Path, shared: &Shared) -> Suggestions {
     let word = word_before_cursor(field);
-    let lines_so_far = &field.area.lines()[..=field.area.cursor().0];
+    let lines_so_far = &field.text_area.lines()[..=field.text_area.cursor().0];
     let before_cursor = field.before_cursor();
     let before_word = before_cursor.strip_suffix(&word).unwrap_or_default();
 

@@ -60,7 +60,7 @@ impl Document {
         };
         let mut document = Self {
             path: loaded.path,
-            field: Field::wrapping(&file::for_editing(saved.as_deref())),
+            field: Field::multiline(&file::for_editing(saved.as_deref())),
             has_changed_on_disk: saved != loaded.on_disk,
             saved,
             is_dirty: false,
@@ -68,10 +68,10 @@ impl Document {
             revision: 0,
         };
         if let Some(draft) = &loaded.draft {
-            document.field.set(&draft.text);
+            document.field.set_text(&draft.text);
         }
         let row = loaded.line.saturating_sub(1) as usize;
-        document.field.jump(row, 0);
+        document.field.move_cursor_to(row, 0);
         document.note_edit();
         document
     }
@@ -125,16 +125,16 @@ impl Document {
 
     /// Replaces the whole text, and keeps the cursor where it was.
     pub fn replace_text(&mut self, text: &str) {
-        let cursor = self.field.area.cursor();
-        self.field.set(text);
-        self.field.jump(cursor.0, cursor.1);
+        let cursor = self.field.text_area.cursor();
+        self.field.set_text(text);
+        self.field.move_cursor_to(cursor.0, cursor.1);
         self.note_edit();
     }
 
     /// Breaks the line, and indents the new one like the old. A `---` that closes the frontmatter
     /// is not indented.
     pub fn insert_newline(&mut self) {
-        let cursor = self.field.area.cursor();
+        let cursor = self.field.text_area.cursor();
         let line = self.field.line(cursor.0);
         let is_before_fence = line.chars().skip(cursor.1).eq("---".chars());
         let mut inserted = String::from("\n");

@@ -30,7 +30,7 @@ use super::job::LatestJob;
 use super::outbox::Outbox;
 use super::request::{Io, Request};
 use super::rich::paint::{MUTED, PLAIN};
-use super::rich::syntax::Colours;
+use super::rich::syntax::Highlighting;
 use super::rich::{Line, diff, line};
 use super::shared::Shared;
 use super::widget::{Field, Move, Suggestions};
@@ -103,7 +103,7 @@ impl Editor {
         }
         let document = Document::new(file);
         Self {
-            name: shared.catalog.env().show(document.path()),
+            name: shared.catalog.env().display_path(document.path()),
             document,
             suggestions: Suggestions::default(),
             search: None,
@@ -188,14 +188,14 @@ impl Editor {
             }
             Action::Next if self.suggestions.is_open() => self.accept_suggestion(),
             Action::Next => self.edit(|field| {
-                field.area.insert_tab();
+                field.text_area.insert_tab();
             }),
             Action::Undo => self.edit(Field::undo),
             Action::Redo => self.edit(Field::redo),
             Action::Fix => self.apply_fixes(),
             Action::Complete => self.suggest(shared, out),
             Action::Save => self.save(AfterSave::Stay, shared, out),
-            Action::Interrupt if self.document.field().area.is_selecting() => {
+            Action::Interrupt if self.document.field().text_area.is_selecting() => {
                 out.io(Io::Copy(self.document.cursor_mut().copy()));
             }
             _ => return Handled::No,
@@ -209,7 +209,7 @@ impl Editor {
         match mouse {
             Mouse::Click(position) => field.click(position),
             Mouse::Wheel(_, by) => {
-                field.step(by.rows(0));
+                field.move_cursor_by(by.rows(0));
             }
         }
     }
@@ -281,7 +281,7 @@ impl Editor {
                 out.after_writes(move || Message::ReportBackup(backup));
             }
             Message::ReportBackup(backup) => {
-                let backup = shared.catalog.env().show(&backup);
+                let backup = shared.catalog.env().display_path(&backup);
                 out.show_status(format!("the other version is in {backup}"));
             }
         }
@@ -338,11 +338,11 @@ impl Editor {
     fn move_by(&mut self, by: Move) {
         let rows = by.rows(self.area.height.saturating_sub(4).into());
         if self.suggestions.is_open() {
-            self.suggestions.step(Move::Rows(rows));
+            self.suggestions.move_by(Move::Rows(rows));
         } else if self.search.is_some() {
             self.find(rows);
         } else {
-            self.document.cursor_mut().step(rows);
+            self.document.cursor_mut().move_cursor_by(rows);
         }
     }
 
@@ -365,20 +365,20 @@ impl Editor {
         let query = self.search.as_ref().map(Field::text).unwrap_or_default();
         let field = self.document.cursor_mut();
         if let Some(Ok(line)) = query.strip_prefix(':').map(str::parse::<usize>) {
-            field.jump(line.saturating_sub(1), 0);
+            field.move_cursor_to(line.saturating_sub(1), 0);
             return true;
         }
         if query.is_empty() {
-            return field.area.set_search_pattern("").is_ok();
+            return field.text_area.set_search_pattern("").is_ok();
         }
         let pattern = format!("(?i){}", regex::escape(&query));
-        if field.area.set_search_pattern(pattern).is_err() {
+        if field.text_area.set_search_pattern(pattern).is_err() {
             return false;
         }
         if step < 0 {
-            field.area.search_back(false)
+            field.text_area.search_back(false)
         } else {
-            field.area.search_forward(step == 0)
+            field.text_area.search_forward(step == 0)
         }
     }
 
@@ -509,7 +509,7 @@ impl Editor {
     /// Renders the changes from a file's contents to the editor's text.
     fn diff_from(&self, contents: Option<&str>) -> Vec<Line> {
         let hunks = diff::between(&file::for_editing(contents), &self.document.text());
-        diff::render(&hunks, "", Colours::Without)
+        diff::render(&hunks, "", Highlighting::Off)
     }
 
     fn merge(&mut self, on_disk: String) {

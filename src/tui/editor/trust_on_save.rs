@@ -9,7 +9,7 @@ use crate::disk;
 use crate::error::{Error, Result};
 use crate::plan::trust_items;
 use crate::scenario::Scenario;
-use crate::trust::{Rights, Trust, Vetted, on_save};
+use crate::trust::{Rights, Trust, TrustCheck, on_save};
 
 /// Writes `after` over `before`, confirms the file's new rights, and trusts the items that the user
 /// typed. `run_snapshots` holds the definitions with which each live run started.
@@ -46,7 +46,7 @@ pub fn write(
         })
     };
     if !typed.is_empty() {
-        Trust::give(&library.env, &typed)?;
+        Trust::store_items(&library.env, &typed)?;
         library.reload();
     }
     Ok(())
@@ -69,7 +69,7 @@ fn rights_in(path: &Path, catalog: &Catalog) -> Vec<Rights> {
 }
 
 /// Returns the items in a file that need trust, each with whether it is trusted.
-fn items_in(path: &Path, catalog: &Catalog) -> Vec<Vetted> {
+fn items_in(path: &Path, catalog: &Catalog) -> Vec<TrustCheck> {
     if !is_scenario(path) {
         let mut items = trust_items(catalog);
         items.retain(|checked| *checked.item.origin.path == *path);
@@ -79,6 +79,9 @@ fn items_in(path: &Path, catalog: &Catalog) -> Vec<Vetted> {
         return Vec::new();
     };
     let item = scenario.trust_item();
-    let trusted = catalog.settings.vetter().admits_item(item.clone());
-    vec![Vetted { item, trusted }]
+    let trusted = catalog
+        .settings
+        .trust_checker()
+        .is_item_trusted(item.clone());
+    vec![TrustCheck { item, trusted }]
 }

@@ -9,9 +9,9 @@ use tui_textarea::DataCursor;
 
 use super::analysis::{Check, HighlightedLine};
 use super::document::Document;
-use crate::text::count;
+use crate::text::pluralize;
 use crate::tui::canvas::{Canvas, row_of, split_bottom, split_left};
-use crate::tui::inspector::finding;
+use crate::tui::inspector::diagnostic_lines;
 use crate::tui::rich::paint::{
     ACCENT, BAR, ERROR, GOOD, MUTED, PLAIN, Paint, STRONG, TEXT, WARNING,
 };
@@ -34,11 +34,11 @@ pub struct EditorView<'a> {
 impl EditorView<'_> {
     pub fn draw(&self, frame: Rect, canvas: &mut Canvas) {
         let field = self.document.field();
-        let DataCursor(row, column) = field.area.cursor();
+        let DataCursor(row, column) = field.text_area.cursor();
         let position = span(format!("{}:{}", row + 1, column + 1), MUTED);
         canvas.frame(frame, true, PLAIN);
         canvas.title(frame, &self.title(), &[]);
-        canvas.footing(frame, &[], &[position]);
+        canvas.footer(frame, &[], &[position]);
 
         let area = frame.inner(Margin::new(1, 1));
         let (area, search_area) = split_bottom(area, usize::from(self.search.is_some()));
@@ -49,7 +49,7 @@ impl EditorView<'_> {
         let findings = Pager::new(self.findings(row as u32 + 1));
         findings.draw(findings_area.inner(Margin::new(1, 0)), canvas);
         if let Some(search) = self.search {
-            canvas.wash(search_area, BAR);
+            canvas.apply_paint(search_area, BAR);
             let after_label = canvas.write(search_area, &[span(" find ", ACCENT)]);
             search.draw(after_label, true, "", canvas);
         }
@@ -71,7 +71,7 @@ impl EditorView<'_> {
 
     fn draw_text(&self, area: Rect, canvas: &mut Canvas) {
         let field = self.document.field();
-        let digits = field.area.lines().len().to_string().len().max(2);
+        let digits = field.text_area.lines().len().to_string().len().max(2);
         let (gutter, text_area) = split_left(area, digits + 3);
         field.draw(text_area, true, "", canvas);
         if text_area.is_empty() {
@@ -80,7 +80,7 @@ impl EditorView<'_> {
 
         let mut previous_start = None;
         for row in 0..text_area.height {
-            let start = field.place(row, 0);
+            let start = field.text_position(row, 0);
             // Past the end of the text, every row has the place of the last one.
             if previous_start == Some(start) {
                 break;
@@ -108,7 +108,7 @@ impl EditorView<'_> {
             .filter(|finding| finding.line.max(1) as usize == number)
             .map(|finding| finding.severity())
             .max();
-        let is_current = line_index == self.document.field().area.cursor().0;
+        let is_current = line_index == self.document.field().text_area.cursor().0;
         let (mark, paint) = match severity {
             Some(severity) => Paint::of_severity(severity),
             None if is_current => (" ", STRONG),
@@ -120,7 +120,7 @@ impl EditorView<'_> {
     /// Returns the paints of a line. Until highlighting catches up with an edit, the line may have
     /// moved, so it is looked for at the same distance from the start and from the end.
     fn paints_of(&self, line_index: usize) -> Option<&[Paint]> {
-        let lines = self.document.field().area.lines();
+        let lines = self.document.field().text_area.lines();
         // Highlighting has no entry for the empty line after a final newline.
         let line_count = lines.len() - usize::from(lines.last().is_some_and(String::is_empty));
         let moved_index = (line_index + self.highlights.len()).checked_sub(line_count);
@@ -136,7 +136,7 @@ impl EditorView<'_> {
     fn highlight_row(&self, area: Rect, row: u16, paints: &[Paint], canvas: &mut Canvas) {
         let plain_colour = canvas.theme.style(TEXT).fg.unwrap_or_default();
         for column in 0..area.width {
-            let DataCursor(_, character) = self.document.field().place(row, column);
+            let DataCursor(_, character) = self.document.field().text_position(row, column);
             let paint = paints.get(character).copied().unwrap_or_default();
             let style = canvas.theme.style(paint);
             if let Some(cell) = canvas.buffer.cell_mut((area.x + column, area.y + row))
@@ -158,7 +158,7 @@ impl EditorView<'_> {
         let summary = match findings.len() {
             0 if self.check.revision.is_none() => span("", MUTED),
             0 => span("✓ no problems ", GOOD),
-            number => span(format!("{} ", count(number, "finding")), WARNING),
+            number => span(format!("{} ", pluralize(number, "finding")), WARNING),
         };
 
         let mut lines = vec![Line::rule(vec![summary])];
@@ -166,7 +166,10 @@ impl EditorView<'_> {
             lines.push(line(ranking, PLAIN));
         }
         for diagnostic in findings.into_iter().take(FINDING_ROWS) {
-            lines.extend(finding(diagnostic, &format!("line {}: ", diagnostic.line)));
+            lines.extend(diagnostic_lines(
+                diagnostic,
+                &format!("line {}: ", diagnostic.line),
+            ));
         }
         lines
     }

@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 
 use ratatui::layout::{Position, Rect};
 
-pub use self::page::finding;
-use self::page::{Link, Page, Request as PageRequest};
+pub use self::page::diagnostic_lines;
+use self::page::{Link, Page, PageRequest};
 use super::actions::Action;
 use super::canvas::{Canvas, inside};
 use super::dialog::Dialog;
@@ -23,8 +23,8 @@ use super::job::LatestJob;
 use super::outbox::Outbox;
 use super::request::{Io, Request};
 use super::rich::paint::{ACCENT, KEY, MUTED, PLAIN, STRONG};
-use super::rich::syntax::Colours;
-use super::rich::{cut, span, width};
+use super::rich::syntax::Highlighting;
+use super::rich::{span, truncate, width};
 use super::shared::Shared;
 use super::subject::Subject;
 use super::tab::Tab;
@@ -148,7 +148,7 @@ impl Inspector {
             subject: self.subject.clone(),
             tab,
             file: self.open_files.last().cloned(),
-            probe: self.field_text(tab),
+            input: self.field_text(tab),
             trial: trial.cloned(),
             shows_body: self.shows_body,
             version: shared.version,
@@ -156,7 +156,7 @@ impl Inspector {
         let catalog = shared.catalog.clone();
         if self.building.try_start(&request) {
             out.spawn_blocking(move || {
-                let page = Page::build(&request, &catalog, Colours::Without);
+                let page = Page::build(&request, &catalog, Highlighting::Off);
                 Message::Built(Box::new(request), page)
             });
         } else if request.has_code()
@@ -164,7 +164,7 @@ impl Inspector {
             && self.highlighting.try_start(&request)
         {
             out.spawn_blocking(move || {
-                let page = Page::build(&request, &catalog, Colours::With);
+                let page = Page::build(&request, &catalog, Highlighting::On);
                 Message::Highlighted(Box::new(request), page)
             });
         }
@@ -177,14 +177,14 @@ impl Inspector {
 
         let mut location = Vec::new();
         if let Some(path) = self.open_file().or(self.subject.path()) {
-            location.push(span(shared.catalog.env().show(path), MUTED));
+            location.push(span(shared.catalog.env().display_path(path), MUTED));
         }
         if self.open_file().is_some() {
-            let back_key = shared.keys.name(Action::Back);
+            let back_key = shared.keys.key_name(Action::Back);
             location.push(span(format!("  {back_key} goes back"), KEY));
         }
         let room = usize::from(frame.width).saturating_sub(width(&scroll_note) + 7);
-        canvas.footing(frame, &cut(&location, room), &scroll_note);
+        canvas.footer(frame, &truncate(&location, room), &scroll_note);
     }
 
     /// Draws a tab's text field, if it has one.
@@ -201,7 +201,10 @@ impl Inspector {
         };
         let mut placeholder = labels.placeholder.to_owned();
         if !is_focused {
-            placeholder = format!("{} to type {placeholder}", shared.keys.name(Action::Write));
+            placeholder = format!(
+                "{} to type {placeholder}",
+                shared.keys.key_name(Action::Write)
+            );
         }
         let title_paint = if is_focused { ACCENT } else { STRONG };
         canvas.frame(frame, is_focused, PLAIN);
@@ -230,8 +233,8 @@ impl Inspector {
         }
         self.links = page.links;
         self.shown = Some(request);
-        if !page.sought.is_empty() {
-            out.io(Io::Watch(page.sought));
+        if !page.dependencies.is_empty() {
+            out.io(Io::Watch(page.dependencies));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Builds the pages of the inspector.
 //!
-//! A [`Request`] says which page is wanted, and [`Page::build`] passes it to the module of its
+//! A [`PageRequest`] says which page is wanted, and [`Page::build`] passes it to the module of its
 //! tab. Each of those modules has plain functions that write lines and links into a
 //! [`PageBuilder`]. Building reads files, so it runs in a background job.
 
@@ -15,21 +15,21 @@ mod resolution;
 mod rules;
 mod source;
 
-pub use self::builder::{Link, Page, finding};
-pub use self::request::Request;
+pub use self::builder::{Link, Page, diagnostic_lines};
+pub use self::request::PageRequest;
 
 use self::builder::PageBuilder;
 use crate::catalog::{Catalog, Listing};
 use crate::error::{Error, Result};
 use crate::lint;
 use crate::scenario::Scenario;
-use crate::tui::rich::syntax::Colours;
+use crate::tui::rich::syntax::Highlighting;
 use crate::tui::subject::Subject;
 use crate::tui::tab::Tab;
 
 impl Page {
     /// Builds a page. An error is shown on the page, after whatever was built before it.
-    pub fn build(request: &Request, catalog: &Catalog, colours: Colours) -> Self {
+    pub fn build(request: &PageRequest, catalog: &Catalog, colours: Highlighting) -> Self {
         let mut page = PageBuilder::new(catalog, colours);
         if let Err(error) = write_page(&mut page, request) {
             page.error(&error);
@@ -38,7 +38,7 @@ impl Page {
     }
 }
 
-fn write_page(page: &mut PageBuilder, request: &Request) -> Result<()> {
+fn write_page(page: &mut PageBuilder, request: &PageRequest) -> Result<()> {
     let catalog = page.catalog();
     let listing = request.subject.listing(catalog);
     if let Some(file) = &request.file {
@@ -65,21 +65,21 @@ fn write_page(page: &mut PageBuilder, request: &Request) -> Result<()> {
 
 fn write_definition_tab(
     page: &mut PageBuilder,
-    request: &Request,
+    request: &PageRequest,
     listing: &Listing,
 ) -> Result<()> {
     match request.tab {
         Tab::Source => {
-            let diagnostics = lint::findings(page.catalog(), listing, None);
+            let diagnostics = lint::check_definition(page.catalog(), listing, None);
             source::write(page, &listing.origin.path, &diagnostics)?;
         }
         Tab::Resolution => resolution::write(page, listing),
         Tab::Plan => plan::write(page, listing)?,
         Tab::Prompt if request.shows_body => prompt::write_request_body(page, listing)?,
         Tab::Prompt => prompt::write(page, listing)?,
-        Tab::Rules => rules::write(page, listing, &request.probe)?,
+        Tab::Rules => rules::write(page, listing, &request.input)?,
         Tab::Graph => graph::write(page, listing)?,
-        Tab::Ranking => ranking::write(page, listing, &request.probe),
+        Tab::Ranking => ranking::write(page, listing, &request.input),
         Tab::Overview | Tab::Conversation | Tab::Compare => {
             overview::write_definition(page, listing);
         }

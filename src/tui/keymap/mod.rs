@@ -56,13 +56,13 @@ impl Keymap {
     }
 
     /// Returns the name of the key that triggers `action` outside text fields, for a message.
-    pub fn name(&self, action: Action) -> String {
-        self.name_in(Context::Browsing, action)
+    pub fn key_name(&self, action: Action) -> String {
+        self.key_name_in(Context::Browsing, action)
     }
 
     /// Returns the name of the key that triggers `action` in `context`. If there is no such key,
     /// it names the command in the palette instead.
-    pub fn name_in(&self, context: Context, action: Action) -> String {
+    pub fn key_name_in(&self, context: Context, action: Action) -> String {
         match self.first_key(context, action) {
             Some(key) => key.to_string(),
             None => format!("the command `{}`", action.spec().name),
@@ -148,7 +148,7 @@ impl Binding {
         }
         // The user is typing, so a character goes into the text. And however the keys are bound,
         // a key such as enter must not answer an approval request by accident.
-        !self.key.is_character() && !self.action.answers()
+        !self.key.is_character() && !self.action.answers_request()
     }
 }
 
@@ -163,7 +163,7 @@ mod tests {
     fn keymap_with(bindings: &[(&str, &str)]) -> Keymap {
         let mut overrides = Vec::new();
         for (name, keys) in bindings {
-            let name = Origin::default().holding(name.to_string());
+            let name = Origin::default().locate(name.to_string());
             let keys = keys.split(' ').map(str::to_owned).collect();
             overrides.push((name, keys));
         }
@@ -224,6 +224,6 @@ mod tests {
             messages,
             ["there is no action `qiut`", "`ctrl+` is not a key"]
         );
-        assert_eq!(keymap.name(Action::Edit), "e");
+        assert_eq!(keymap.key_name(Action::Edit), "e");
     }
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::list::Item;
 use crate::catalog::{Catalog, Health, Listing};
 use crate::protocol::Status;
-use crate::store::journal::{Listed, Standing};
+use crate::store::journal::{ListedRun, Standing};
 use crate::text::one_line;
 use crate::tui::conversations::{Conversations, status_mark};
 use crate::tui::project::ProjectStatus;
@@ -51,14 +51,14 @@ impl Sources<'_> {
         let listings: Vec<_> = listings.collect();
         let mut sorted = listings.clone();
         sorted.sort_by_key(|listing| {
-            let winner = listing.winner.and_then(|index| listings.get(index));
+            let winner = listing.winner_index.and_then(|index| listings.get(index));
             let winner = winner.unwrap_or(listing);
-            (winner.root, winner.keys.first())
+            (winner.root_index, winner.keys.first())
         });
 
         let mut items = Vec::new();
         for listing in sorted {
-            let is_shadowed = listing.winner.is_some();
+            let is_shadowed = listing.winner_index.is_some();
             if is_shadowed && !with_shadowed && listing.health() != Health::Broken {
                 continue;
             }
@@ -67,7 +67,7 @@ impl Sources<'_> {
             let lint_health = self.project.health(&listing.origin.path);
             items.push(Item {
                 health: listing.health().max(lint_health),
-                shadow_count: listing.shadows,
+                shadow_count: listing.shadow_count,
                 is_shadowed,
                 ..Item::new(subject, &listing.name, source, &listing.description)
             });
@@ -97,7 +97,7 @@ impl Sources<'_> {
                 items.push(item);
             }
         }
-        for Listed { header, standing } in self.project.runs() {
+        for ListedRun { header, standing } in self.project.runs() {
             let id = &header.run_id;
             let mut item = run_item(id, &header.agent, &header.goal, header.start_time);
             if self.conversations.about(&item.subject).is_some() {

@@ -6,7 +6,7 @@ use crate::catalog::Health;
 use crate::tui::input::TextInput;
 use crate::tui::rich::Span;
 use crate::tui::subject::Subject;
-use crate::tui::widget::{Cursor, Field, Move, best_first};
+use crate::tui::widget::{Cursor, Field, Move, fuzzy_filter};
 
 #[derive(Default)]
 pub struct List {
@@ -63,12 +63,12 @@ impl List {
     }
 
     pub fn is_filtered(&self) -> bool {
-        !self.filter.area.is_empty()
+        !self.filter.text_area.is_empty()
     }
 
     /// Returns the cursor's position among the matches.
     pub fn position(&self) -> usize {
-        self.cursor.at
+        self.cursor.selected
     }
 
     /// Returns the item at a position among the matches.
@@ -77,12 +77,12 @@ impl List {
     }
 
     pub fn selected(&self) -> Option<&Subject> {
-        self.get(self.cursor.at).map(|item| &item.subject)
+        self.get(self.cursor.selected).map(|item| &item.subject)
     }
 
     /// Returns the positions that are in view in a window of so many rows.
     pub fn window(&self, rows: usize) -> Range<usize> {
-        self.cursor.window(rows, self.matches.len())
+        self.cursor.visible_range(rows, self.matches.len())
     }
 
     /// Replaces the items. The cursor stays on the same subject if that is still there.
@@ -94,13 +94,13 @@ impl List {
     }
 
     pub fn move_by(&mut self, by: Move) {
-        self.cursor.step(by, self.matches.len());
+        self.cursor.move_by(by, self.matches.len());
     }
 
     /// Selects the item that was drawn on a row, if any was.
     pub fn select_row(&mut self, row: u16) {
-        if let Some(position) = self.cursor.on_row(row, self.matches.len()) {
-            self.cursor.at = position;
+        if let Some(position) = self.cursor.index_at_row(row, self.matches.len()) {
+            self.cursor.selected = position;
         }
     }
 
@@ -113,7 +113,7 @@ impl List {
             position = subjects().position(|other| other.path() == subject.path());
         }
         let last = self.matches.len().saturating_sub(1);
-        self.cursor.at = position.unwrap_or(self.cursor.at).min(last);
+        self.cursor.selected = position.unwrap_or(self.cursor.selected).min(last);
         position.is_some()
     }
 
@@ -121,7 +121,7 @@ impl List {
     pub fn edit_filter(&mut self, input: &TextInput) {
         if input.apply(&mut self.filter) {
             self.apply_filter();
-            self.cursor.at = 0;
+            self.cursor.selected = 0;
         }
     }
 
@@ -138,6 +138,6 @@ impl List {
     fn apply_filter(&mut self) {
         let items = self.items.iter();
         let candidates = items.map(|item| (item.name.as_str(), item.description.as_str()));
-        self.matches = best_first(&self.filter.text(), candidates);
+        self.matches = fuzzy_filter(&self.filter.text(), candidates);
     }
 }

@@ -112,7 +112,7 @@ impl LibraryPanes {
         let selection = self.pending_selection.take();
         if let Some(subject) = &selection
             && let Some(listing) = subject.listing(sources.catalog)
-            && listing.winner.is_some()
+            && listing.winner_index.is_some()
         {
             self.shows_shadowed = true;
             self.invalidate();

@@ -18,7 +18,7 @@ use crate::tui::keymap::Keymap;
 use crate::tui::rich::paint::{
     ACCENT, ERROR, FLASH, KEY, MUTED, PLAIN, RESTING, SELECTED, STRONG, WARNING,
 };
-use crate::tui::rich::{Line, Span, cut, line, span, width};
+use crate::tui::rich::{Line, Span, line, span, truncate, width};
 use crate::tui::subject::{Pane, Subject};
 use crate::tui::widget::Pager;
 
@@ -54,7 +54,7 @@ impl PaneView<'_> {
         let window = list.window(rows.height.into());
         if window.len() < list.match_count() {
             let position = format!("{}/{}", list.position() + 1, list.match_count());
-            canvas.footing(frame, &[], &[span(position, MUTED)]);
+            canvas.footer(frame, &[], &[span(position, MUTED)]);
         }
         for (row, position) in window.enumerate() {
             if let Some(item) = list.get(position) {
@@ -91,7 +91,7 @@ impl PaneView<'_> {
         match self.pane {
             Pane::Tests => vec![
                 line("No scenarios yet.", MUTED),
-                hint(Action::Keep, "saves a run as one"),
+                hint(Action::SaveScenario, "saves a run as one"),
             ],
             Pane::Runs => vec![
                 line("No runs yet.", MUTED),
@@ -121,11 +121,11 @@ impl PaneView<'_> {
         if let (Some(files), Some(path)) = (self.flashing, item.subject.path())
             && files.contains(path)
         {
-            canvas.wash(row, FLASH);
+            canvas.apply_paint(row, FLASH);
         } else if is_selected && self.focus.is_some() {
-            canvas.wash(row, SELECTED);
+            canvas.apply_paint(row, SELECTED);
         } else if is_selected {
-            canvas.wash(row, RESTING);
+            canvas.apply_paint(row, RESTING);
         }
     }
 
@@ -133,7 +133,7 @@ impl PaneView<'_> {
     fn draw_name_and_label(&self, item: &Item, area: Rect, canvas: &mut Canvas) {
         // A long label is cut to the same length in every row, which still tells the source.
         let label_columns = if area.width >= 44 { 18 } else { 9 };
-        let mut label = cut(&[span(&item.label, MUTED)], label_columns);
+        let mut label = truncate(&[span(&item.label, MUTED)], label_columns);
         if item.shadow_count > 0 {
             label.push(span(format!(" +{}", item.shadow_count), WARNING));
         }

@@ -51,7 +51,12 @@ impl Situation<'_> {
         if self.tab.field_labels().is_some() {
             hints.push((Action::Write, "try one"));
         }
-        let about_the_file = [Action::Edit, Action::Fix, Action::Body, Action::Delete];
+        let about_the_file = [
+            Action::Edit,
+            Action::Fix,
+            Action::RequestBody,
+            Action::DeleteRun,
+        ];
         hints.extend(with_default_labels(&about_the_file));
         let find_label = if is_in_library { "filter" } else { "search" };
         hints.push((Action::Find, find_label));
@@ -95,8 +100,8 @@ fn in_composer(conversation: &Conversation) -> Vec<Hint> {
 
 fn in_panel(conversation: &Conversation) -> Vec<Hint> {
     use Action::{
-        Cancel, Copy, Edit, Handoff, Keep, Next, NextTab, Quit, Rerun, UndoTurn, Unfold, Write,
-        Zoom,
+        Cancel, Copy, Edit, Handoff, Next, NextTab, Quit, Rerun, SaveScenario, UndoTurn, Unfold,
+        Write, Zoom,
     };
     if conversation.sessions().current_id() != ROOT {
         with_default_labels(&[Zoom, Cancel, Write, Edit, Rerun, Unfold, Copy, Next])
@@ -104,7 +109,17 @@ fn in_panel(conversation: &Conversation) -> Vec<Hint> {
         with_default_labels(&[Write, Cancel, Next, Zoom, Unfold, Edit, NextTab, Quit])
     } else {
         with_default_labels(&[
-            Write, Cancel, Handoff, Edit, Rerun, Keep, UndoTurn, Next, NextTab, Unfold, Quit,
+            Write,
+            Cancel,
+            Handoff,
+            Edit,
+            Rerun,
+            SaveScenario,
+            UndoTurn,
+            Next,
+            NextTab,
+            Unfold,
+            Quit,
         ])
     }
 }

@@ -38,7 +38,7 @@ use super::widget::{Field, Move, Pager};
 use crate::error::Result;
 use crate::protocol::{ROOT, SessionId};
 use crate::scenario::Scenario;
-use crate::text::count;
+use crate::text::pluralize;
 
 /// The least screen width at which the library and the main area are both shown.
 const TWO_COLUMNS: u16 = 100;
@@ -294,7 +294,7 @@ impl Panes {
             return Handled::Yes;
         }
         // Many editors move through a list of completions with the keys that answer here.
-        if action.answers() && self.has_open_suggestions() {
+        if action.answers_request() && self.has_open_suggestions() {
             out.show_status("close the list first, to answer the request");
             return Handled::Yes;
         }
@@ -318,7 +318,7 @@ impl Panes {
             Action::UndoTyping => self.on_text(&TextInput::Undo, shared, out),
             Action::Links => self.pick_link(out),
             Action::Shadowed => self.toggle_shadowed(shared, out),
-            Action::Body => self.inspector.toggle_request_body(),
+            Action::RequestBody => self.inspector.toggle_request_body(),
             Action::Copy => self.copy(out),
             Action::Zoom => {
                 self.is_zoomed = !self.is_zoomed;
@@ -357,9 +357,11 @@ impl Panes {
     ) -> Handled {
         let shown = self.shown_id();
         match (action, shown) {
-            (Action::Fresh, _) => self.conversations.start_new(&self.subject, shared, out),
+            (Action::NewConversation, _) => {
+                self.conversations.start_new(&self.subject, shared, out)
+            }
             (Action::Tour, _) => self.conversations.start_tour(shared, out),
-            (Action::Delete, _) => self.conversations.offer_delete(&self.subject, out),
+            (Action::DeleteRun, _) => self.conversations.offer_delete(&self.subject, out),
             (Action::Handoff, Some(id)) => self.conversations.pick_handoff(id, shared, out),
             (Action::UndoTurn, Some(id)) => self.conversations.offer_undo(id, shared, out),
             (Action::Rerun, Some(id)) => {
@@ -392,7 +394,9 @@ impl Panes {
     fn complete_or_focus_next(&mut self) {
         if self.focus == Focus::Entry {
             let is_typing = match self.shown_mut().map(Conversation::composer_mut) {
-                Some(composer) => composer.accept_suggestion() || !composer.field().area.is_empty(),
+                Some(composer) => {
+                    composer.accept_suggestion() || !composer.field().text_area.is_empty()
+                }
                 None => !self.inspector.field_text(self.selection().tab()).is_empty(),
             };
             if is_typing {
@@ -554,8 +558,8 @@ impl Panes {
 
     fn toggle_shadowed(&mut self, shared: &Shared, out: &mut Outbox<Message>) {
         let listings = shared.catalog.listings();
-        let shadowed = listings.filter(|listing| listing.winner.is_some());
-        let files = count(shadowed.count(), "shadowed file");
+        let shadowed = listings.filter(|listing| listing.winner_index.is_some());
+        let files = pluralize(shadowed.count(), "shadowed file");
         if self.library.toggle_shadowed() {
             out.show_status(format!("{files} shown, marked ↳"));
         } else {
@@ -572,7 +576,10 @@ impl Panes {
             Some(reply) => reply.to_owned(),
             None => self.pager_mut().text(),
         };
-        out.show_status(format!("copied {}", count(text.lines().count(), "line")));
+        out.show_status(format!(
+            "copied {}",
+            pluralize(text.lines().count(), "line")
+        ));
         out.io(Io::Copy(text));
     }
 

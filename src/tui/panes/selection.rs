@@ -121,14 +121,14 @@ impl<'a> Selection<'a> {
                         .is_some_and(Conversation::accepts_messages)
             }
             Action::Links => self.has_links(),
-            Action::Body => self.tab() == Tab::Prompt,
-            Action::Fresh => is_chat || self.subject.listing(catalog).is_some(),
+            Action::RequestBody => self.tab() == Tab::Prompt,
+            Action::NewConversation => is_chat || self.subject.listing(catalog).is_some(),
             Action::Unfold => self.tab() == Tab::Conversation,
             Action::Cancel => shown.is_some_and(|shown| shown.sessions().current().is_running()),
             Action::Handoff => shown.is_some_and(|shown| !shown.handoffs(catalog).is_empty()),
             Action::Rerun | Action::UndoTurn => has_run,
-            Action::Keep => has_run && is_chat,
-            Action::Delete => matches!(self.subject, Subject::Run(_)),
+            Action::SaveScenario => has_run && is_chat,
+            Action::DeleteRun => matches!(self.subject, Subject::Run(_)),
             Action::Edit | Action::EditOutside => self.file(catalog).is_some(),
             Action::Override => self.definition(catalog).is_some(),
             _ => return None,

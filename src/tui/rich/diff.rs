@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::line::{Line, line};
 use super::paint::{ADDED, ERROR, GOOD, MUTED, PLAIN, REMOVED};
 use super::span::span;
-use super::syntax::{Colours, Painted};
+use super::syntax::{HighlightedText, Highlighting};
 use crate::tool::FileChange;
 
 /// Returns the hunks of a unified diff between two texts. They are empty if the texts are equal.
@@ -21,9 +21,9 @@ pub fn between(before: &str, after: &str) -> String {
 /// Renders the hunks of a unified diff, which must not have the header that names the files.
 ///
 /// A removed line has its number in the old file, and any other line its number in the new file.
-pub fn render(hunks: &str, language: &str, colours: Colours) -> Vec<Line> {
+pub fn render(hunks: &str, language: &str, colours: Highlighting) -> Vec<Line> {
     let code = without_signs(hunks);
-    let highlighted = Painted::new(&code, language, colours).spans();
+    let highlighted = HighlightedText::new(&code, language, colours).spans();
 
     let mut lines = Vec::new();
     let mut old_number = 0;
@@ -47,8 +47,8 @@ pub fn render(hunks: &str, language: &str, colours: Colours) -> Vec<Line> {
                 continue;
             }
         };
-        for line in Line::several(spans) {
-            lines.push(line.after(gutter.clone()).with_background(background));
+        for line in Line::split_long(spans) {
+            lines.push(line.with_prefix(gutter.clone()).with_background(background));
         }
         if !text.starts_with('+') {
             old_number += 1;
@@ -84,7 +84,7 @@ mod tests {
     fn lines_are_numbered_as_in_their_own_file() {
         let hunks = between("a\nb\nc\nd\ne\n", "a\nb\nc\nx\n@@ y\ne\n");
 
-        let lines = render(&hunks, "", Colours::Without);
+        let lines = render(&hunks, "", Highlighting::Off);
 
         let texts: Vec<_> = lines.iter().map(Line::text).collect();
         assert_eq!(

@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::paint::{BORDER, MUTED, Paint, STRONG};
 use super::span::{Span, span, width};
-use super::wrap::{cut, wrap};
+use super::wrap::{truncate, wrap};
 
 /// A line is wrapped again for every frame, so a longer text is stored as several lines.
 const MAX_LINE_LENGTH: usize = 4_000;
@@ -34,7 +34,7 @@ pub struct Line {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Row {
     pub spans: Vec<Span>,
-    pub wash: Paint,
+    pub background: Paint,
     pub link: Option<usize>,
 }
 
@@ -58,7 +58,7 @@ pub fn line(text: impl AsRef<str>, paint: Paint) -> Line {
 /// Makes a line of each line of `text`, all in one paint.
 pub fn lines(text: &str, paint: Paint) -> Vec<Line> {
     text.lines()
-        .flat_map(|text| Line::several(vec![span(text, paint)]))
+        .flat_map(|text| Line::split_long(vec![span(text, paint)]))
         .collect()
 }
 
@@ -75,7 +75,7 @@ pub fn section(title: &str, note: &str) -> [Line; 2] {
 
 /// Makes a line of a label and a value. Labels are padded so that the values line up.
 pub fn labelled(label: &str, value: impl Into<Vec<Span>>) -> Line {
-    Line::new(value).after(span(format!("{label:<12} "), MUTED))
+    Line::new(value).with_prefix(span(format!("{label:<12} "), MUTED))
 }
 
 impl Line {
@@ -85,7 +85,7 @@ impl Line {
     }
 
     /// Makes one line, or several if the text is too long to wrap again for every frame.
-    pub fn several(spans: Vec<Span>) -> Vec<Self> {
+    pub fn split_long(spans: Vec<Span>) -> Vec<Self> {
         let length: usize = spans.iter().map(|span| span.text().len()).sum();
         if length <= MAX_LINE_LENGTH {
             return vec![Self::new(spans)];
@@ -110,17 +110,17 @@ impl Line {
     }
 
     /// Puts `prefix` before the first row, and indents the later rows to match.
-    pub fn after(self, prefix: Span) -> Self {
+    pub fn with_prefix(self, prefix: Span) -> Self {
         let indent = Span::blank(prefix.width());
         self.with_prefixes(prefix, indent)
     }
 
     pub fn indented(self, columns: usize) -> Self {
-        self.after(Span::blank(columns))
+        self.with_prefix(Span::blank(columns))
     }
 
     /// Puts a vertical bar before every row.
-    pub fn barred(self) -> Self {
+    pub fn with_bar(self) -> Self {
         self.with_prefixes(span("│ ", BORDER), span("│ ", BORDER))
     }
 
@@ -161,7 +161,7 @@ impl Line {
         let available = (columns - indent).max(1);
         let contents = match &self.content {
             Content::Text(spans) => wrap(spans, available),
-            Content::Clipped(spans) => vec![cut(spans, available)],
+            Content::Clipped(spans) => vec![truncate(spans, available)],
             Content::Rule(title) => rule_rows(title, available),
             Content::Cells(cells, widths) => table_rows(cells, widths, available),
         };
@@ -171,7 +171,7 @@ impl Line {
             spans.splice(..0, prefix.iter().cloned());
             rows.push(Row {
                 spans,
-                wash: self.background,
+                background: self.background,
                 link: self.link,
             });
             prefix = &self.wrap_prefix;
@@ -297,7 +297,7 @@ mod tests {
 
     #[test]
     fn rows_break_at_spaces_and_are_indented_under_the_prefix() {
-        let item = line("one two three four", PLAIN).after(span("• ", PLAIN));
+        let item = line("one two three four", PLAIN).with_prefix(span("• ", PLAIN));
         assert_eq!(row_texts(&item, 11), ["• one two", "  three", "  four"]);
 
         let japanese = line("日本語の文章", PLAIN);
@@ -328,7 +328,7 @@ mod tests {
             text in "[ab 日🦀e\u{301}\t\x1b]{0,80}",
             columns in 2..40_usize,
         ) {
-            let line = line(&text, PLAIN).after(span("> ", PLAIN));
+            let line = line(&text, PLAIN).with_prefix(span("> ", PLAIN));
             for row in line.rows(columns) {
                 prop_assert!(width(&row.spans) <= columns);
             }

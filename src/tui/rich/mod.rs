@@ -19,4 +19,4 @@ mod wrap;
 
 pub use self::line::{Line, Row, labelled, line, lines, section};
 pub use self::span::{Span, span, width};
-pub use self::wrap::cut;
+pub use self::wrap::truncate;

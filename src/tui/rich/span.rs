@@ -3,7 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::paint::{PLAIN, Paint};
-use crate::text::visible;
+use crate::text::escape_control;
 
 /// Styled text without control characters, so a terminal can only display it, never obey it.
 #[derive(Debug, Clone, PartialEq)]
@@ -15,7 +15,7 @@ pub struct Span {
 /// Makes a span of any text. Control characters and line breaks become visible symbols, and tabs
 /// become spaces.
 pub fn span(text: impl AsRef<str>, paint: Paint) -> Span {
-    let text = visible(text.as_ref());
+    let text = escape_control(text.as_ref());
     let text = if text.contains(['\t', '\n']) {
         text.replace('\t', "    ").replace('\n', "↵")
     } else {

@@ -57,15 +57,15 @@ static SCOPE_PAINTS: LazyLock<Vec<(Scope, Paint)>> = LazyLock::new(|| {
 
 /// Whether code is highlighted. Markdown's own markup needs no grammar, so it always is.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Colours {
+pub enum Highlighting {
     /// Code stays plain. This is fast, so it is shown first.
-    Without,
+    Off,
     /// Code is highlighted. This is too slow for the interface thread.
-    With,
+    On,
 }
 
 /// A highlighted text: the text, and a paint for each of its bytes.
-pub struct Painted<'t> {
+pub struct HighlightedText<'t> {
     text: &'t str,
     paints: Vec<Paint>,
 }
@@ -85,9 +85,9 @@ pub fn language_of(path: &Path) -> &str {
         .unwrap_or_default()
 }
 
-impl<'t> Painted<'t> {
+impl<'t> HighlightedText<'t> {
     /// Highlights `text`. `language` is an extension or a name; an unknown one leaves it plain.
-    pub fn new(text: &'t str, language: &str, colours: Colours) -> Self {
+    pub fn new(text: &'t str, language: &str, colours: Highlighting) -> Self {
         let mut highlighted = Self {
             text,
             paints: vec![PLAIN; text.len()],
@@ -114,7 +114,7 @@ impl<'t> Painted<'t> {
     }
 
     pub fn lines(&self) -> impl Iterator<Item = Line> + use<> {
-        self.spans().into_iter().flat_map(Line::several)
+        self.spans().into_iter().flat_map(Line::split_long)
     }
 
     /// Returns the byte range of `slice`, which must be a slice of the text.
@@ -131,7 +131,7 @@ impl<'t> Painted<'t> {
 
     /// Highlights frontmatter, markup and fenced code. It uses the parser that also renders
     /// Markdown, so that the source and the rendered text agree.
-    fn highlight_markdown(&mut self, colours: Colours) {
+    fn highlight_markdown(&mut self, colours: Highlighting) {
         let parts = dialect::split(self.text);
         let body_start = self.text.len() - parts.body.len();
         if let Some(frontmatter) = parts.head {
@@ -176,8 +176,8 @@ impl<'t> Painted<'t> {
         }
     }
 
-    fn highlight_code(&mut self, range: Range<usize>, language: &str, colours: Colours) {
-        if colours == Colours::Without {
+    fn highlight_code(&mut self, range: Range<usize>, language: &str, colours: Highlighting) {
+        if colours == Highlighting::Off {
             return;
         }
         let Some(grammar) = find_grammar(language) else {
@@ -263,7 +263,9 @@ mod tests {
         let text =
             "---\r\nname: é\r\n---\r\n# Title\r\n\r\n```rust\r\nfn main() {} // note\r\n```\r\n";
 
-        let spans = Painted::new(text, "md", Colours::With).spans().concat();
+        let spans = HighlightedText::new(text, "md", Highlighting::On)
+            .spans()
+            .concat();
 
         for (token, paint) in [
             ("name", PROPERTY),

@@ -15,7 +15,7 @@ struct Grapheme<'a> {
 }
 
 /// Truncates spans to `columns`, ending them with an ellipsis if anything was removed.
-pub fn cut(spans: &[Span], columns: usize) -> Vec<Span> {
+pub fn truncate(spans: &[Span], columns: usize) -> Vec<Span> {
     if width(spans) <= columns {
         return spans.to_vec();
     }

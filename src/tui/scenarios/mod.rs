@@ -23,8 +23,8 @@ use super::rich::{line, span};
 use super::shared::Shared;
 use super::trust_dialog::{Untrusted, trust_dialog};
 use crate::definition::TrustItem;
-use crate::scenario::{Mode, Scenario, play};
-use crate::text::count;
+use crate::scenario::{RunMode, Scenario, run_trial};
+use crate::text::pluralize;
 use crate::trust::Trust;
 
 /// The most scenarios that run in the background at once.
@@ -190,7 +190,7 @@ impl Scenarios {
                 self.record(*played, out);
             }
             Message::Trust(items, start) => out.change_files(move |catalog| {
-                Trust::give(catalog.env(), &items)?;
+                Trust::store_items(catalog.env(), &items)?;
                 Ok(Message::Trusted(start))
             }),
             Message::Trusted(start) => self.start(start, out),
@@ -299,7 +299,7 @@ impl Scenarios {
                 self.requested.push(test.path().to_owned());
             }
         }
-        let scenarios = count(self.requested.len(), "scenario");
+        let scenarios = pluralize(self.requested.len(), "scenario");
         out.show_status(format!("running {scenarios}…"));
         out.request(Request::RefreshLibrary);
         self.summarize_if_done(out);
@@ -315,7 +315,7 @@ impl Scenarios {
         let engine = shared.engine.clone();
         let cancel = self.cancel.clone();
         let playing = self.running.track_future(async move {
-            let trial = play(&scenario, &engine, &Mode::default(), &cancel).await;
+            let trial = run_trial(&scenario, &engine, &RunMode::default(), &cancel).await;
             Message::Played(Box::new(PlayedScenario {
                 path,
                 digest: scenario.digest,
@@ -343,7 +343,7 @@ impl Scenarios {
         let summary = format!(
             "{} of {} passed, with a scripted model",
             tests.len() - failed.len(),
-            count(tests.len(), "scenario")
+            pluralize(tests.len(), "scenario")
         );
         out.request(Request::ShowStatus(if failed.is_empty() {
             span(format!("✓ {summary}"), GOOD)

@@ -48,9 +48,12 @@ impl Test {
     /// Reads a scenario file. This blocks.
     pub fn read(path: PathBuf, catalog: &Catalog) -> Self {
         let scenario = Scenario::read(&path, catalog.env()).map_err(|error| Error::from(&error));
-        let is_trusted = scenario
-            .as_ref()
-            .is_ok_and(|scenario| catalog.settings.vetter().admits_item(scenario.trust_item()));
+        let is_trusted = scenario.as_ref().is_ok_and(|scenario| {
+            catalog
+                .settings
+                .trust_checker()
+                .is_item_trusted(scenario.trust_item())
+        });
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
         let name = file_name.split(".scenario.").next().unwrap_or_default();
         Self {
@@ -104,7 +107,7 @@ impl Test {
             None if self.is_pending() => TestStatus::Running,
             None => TestStatus::NotRun,
             Some(trial) => match trial.verdict {
-                Verdict::Passed if trial.stale.is_empty() => TestStatus::Passed,
+                Verdict::Passed if trial.stale_agents.is_empty() => TestStatus::Passed,
                 Verdict::Passed => TestStatus::Stale,
                 Verdict::Failed(_) => TestStatus::Failed,
                 Verdict::Error(_) => TestStatus::Error,
@@ -128,7 +131,7 @@ impl Test {
     /// Returns whether the scenario tests the agent or skill with this name.
     pub fn covers(&self, name: &str) -> bool {
         self.scenario()
-            .is_ok_and(|scenario| scenario.concerns(name))
+            .is_ok_and(|scenario| scenario.mentions(name))
     }
 
     /// Returns what the user must trust before the scenario can run, if anything.
@@ -224,11 +227,11 @@ impl TestStatus {
 /// Describes a scenario's result, and returns the paint for that text.
 pub fn verdict(trial: &Trial) -> (String, Paint) {
     match &trial.verdict {
-        Verdict::Passed if trial.stale.is_empty() => {
+        Verdict::Passed if trial.stale_agents.is_empty() => {
             ("✓ passed, with a scripted model".to_owned(), GOOD)
         }
         Verdict::Passed => {
-            let agents = trial.stale.join(", ");
+            let agents = trial.stale_agents.join(", ");
             let text = format!(
                 "~ passed, but stale: the prompt of {agents} has changed since its script was saved"
             );

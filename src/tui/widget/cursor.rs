@@ -17,7 +17,7 @@ pub enum Move {
 #[derive(Default)]
 pub struct Cursor {
     /// The index of the selected item.
-    pub at: usize,
+    pub selected: usize,
     /// The index of the first item that was in view in the last frame.
     top: Cell<usize>,
     /// The number of rows that the list had in the last frame.
@@ -38,16 +38,16 @@ impl Move {
 
 impl Cursor {
     /// Moves the selection, stopping at the ends of the list.
-    pub fn step(&mut self, movement: Move, length: usize) {
+    pub fn move_by(&mut self, movement: Move, length: usize) {
         let rows = movement.rows(self.height.get());
         let last = length.saturating_sub(1);
-        self.at = self.at.saturating_add_signed(rows).min(last);
+        self.selected = self.selected.saturating_add_signed(rows).min(last);
     }
 
     /// Scrolls just enough to show the selection in `height` rows, and returns the items to draw.
-    pub fn window(&self, height: usize, length: usize) -> Range<usize> {
-        let min_top = (self.at + 1).saturating_sub(height);
-        let max_top = self.at.min(length.saturating_sub(height));
+    pub fn visible_range(&self, height: usize, length: usize) -> Range<usize> {
+        let min_top = (self.selected + 1).saturating_sub(height);
+        let max_top = self.selected.min(length.saturating_sub(height));
         let top = self.top.get().max(min_top).min(max_top);
         self.top.set(top);
         self.height.set(height);
@@ -55,7 +55,7 @@ impl Cursor {
     }
 
     /// Returns the index of the item that was drawn on `row` of the view.
-    pub fn on_row(&self, row: u16, length: usize) -> Option<usize> {
+    pub fn index_at_row(&self, row: u16, length: usize) -> Option<usize> {
         let index = self.top.get() + usize::from(row);
         (index < length).then_some(index)
     }

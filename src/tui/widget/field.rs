@@ -13,7 +13,7 @@ use tui_textarea::{CursorMove, DataCursor, TextArea, WrapMode};
 use unicode_width::UnicodeWidthStr;
 
 use super::placeholders::Placeholders;
-use crate::text::visible;
+use crate::text::escape_control;
 use crate::tui::canvas::Canvas;
 use crate::tui::rich::paint::{ERROR, FOUND, MUTED, PLAIN};
 use crate::tui::rich::{line, span};
@@ -28,7 +28,7 @@ const MAX_UNDO_STEPS: usize = 10_000;
 /// An editable text. The default is an empty field of a single line.
 pub struct Field {
     /// The text, with placeholders for unsafe characters. Use [`Self::text`] for the real text.
-    pub area: TextArea<'static>,
+    pub text_area: TextArea<'static>,
     placeholders: Placeholders,
     /// Where the field was last drawn.
     bounds: Cell<Rect>,
@@ -42,7 +42,7 @@ impl Default for Field {
 
 impl Field {
     /// Makes a field that takes several lines, and wraps the long ones.
-    pub fn wrapping(text: &str) -> Self {
+    pub fn multiline(text: &str) -> Self {
         Self::new(text, WrapMode::WordOrGlyph)
     }
 
@@ -57,19 +57,19 @@ impl Field {
         text_area.set_search_style(MATCH_MARK.into());
         text_area.set_selection_style(Modifier::REVERSED.into());
         Self {
-            area: text_area,
+            text_area,
             placeholders,
             bounds: Cell::default(),
         }
     }
 
     pub fn text(&self) -> String {
-        self.placeholders.decode(&self.area.lines().join("\n"))
+        self.placeholders.decode(&self.text_area.lines().join("\n"))
     }
 
     /// Returns the line at `index`, counted from 0, or "" if there is none.
     pub fn line(&self, index: usize) -> String {
-        match self.area.lines().get(index) {
+        match self.text_area.lines().get(index) {
             Some(line) => self.placeholders.decode(line),
             None => String::new(),
         }
@@ -77,15 +77,15 @@ impl Field {
 
     /// Returns the current line up to the cursor.
     pub fn before_cursor(&self) -> String {
-        let DataCursor(row, column) = self.area.cursor();
+        let DataCursor(row, column) = self.text_area.cursor();
         self.line(row).chars().take(column).collect()
     }
 
     /// Replaces the whole text, in a way that can be undone.
-    pub fn set(&mut self, text: &str) {
-        self.area.select_all();
-        self.area.insert_str(self.placeholders.encode(text));
-        self.area.cancel_selection();
+    pub fn set_text(&mut self, text: &str) {
+        self.text_area.select_all();
+        self.text_area.insert_str(self.placeholders.encode(text));
+        self.text_area.cancel_selection();
     }
 
     /// Inserts text at the cursor. Line endings are normalised, because terminals differ in how
@@ -95,11 +95,11 @@ impl Field {
         if self.is_single_line() {
             text = text.trim_end_matches('\n').replace('\n', " ");
         }
-        self.area.insert_str(self.placeholders.encode(&text));
+        self.text_area.insert_str(self.placeholders.encode(&text));
     }
 
     /// Handles a key that types, deletes or moves the cursor. Returns whether the text changed.
-    pub fn press(&mut self, key: KeyEvent) -> bool {
+    pub fn handle_key(&mut self, key: KeyEvent) -> bool {
         match (key.code, key.modifiers) {
             // The character may need a placeholder.
             (KeyCode::Char(character), KeyModifiers::NONE | KeyModifiers::SHIFT)
@@ -109,36 +109,36 @@ impl Field {
                 true
             }
             (KeyCode::Home, KeyModifiers::CONTROL) => {
-                self.jump(0, 0);
+                self.move_cursor_to(0, 0);
                 false
             }
             (KeyCode::End, KeyModifiers::CONTROL) => {
-                self.jump(usize::MAX, usize::MAX);
+                self.move_cursor_to(usize::MAX, usize::MAX);
                 false
             }
-            (KeyCode::Char('u'), KeyModifiers::CONTROL) => self.area.delete_line_by_head(),
+            (KeyCode::Char('u'), KeyModifiers::CONTROL) => self.text_area.delete_line_by_head(),
             (KeyCode::Enter | KeyCode::Tab, _) if self.is_single_line() => false,
-            _ => self.area.input(key),
+            _ => self.text_area.input(key),
         }
     }
 
     /// Undoes the last edit. A typed word is one edit, though the text area has a step for each
     /// letter.
     pub fn undo(&mut self) {
-        let row = self.area.cursor().0;
+        let row = self.text_area.cursor().0;
         let started_in_word = self.is_after_alphanumeric();
         let mut length = self.char_count();
-        while self.area.undo() {
+        while self.text_area.undo() {
             let previous_length = length;
             length = self.char_count();
             let removed_one_character =
-                length + 1 == previous_length && self.area.cursor().0 == row;
+                length + 1 == previous_length && self.text_area.cursor().0 == row;
             let is_mid_word = removed_one_character
                 && started_in_word
                 && self.is_after_alphanumeric()
                 && self.last_step_typed_before_cursor();
             // Replacing the whole text is two steps, with an empty field between them.
-            if !is_mid_word && !self.area.is_empty() {
+            if !is_mid_word && !self.text_area.is_empty() {
                 break;
             }
         }
@@ -146,51 +146,52 @@ impl Field {
 
     /// Redoes one step, or both steps of replacing the whole text.
     pub fn redo(&mut self) {
-        while self.area.redo() && self.area.is_empty() {}
+        while self.text_area.redo() && self.text_area.is_empty() {}
     }
 
     /// Copies the selected text and returns it.
     pub fn copy(&mut self) -> String {
-        self.area.copy();
-        self.placeholders.decode(&self.area.yank_text())
+        self.text_area.copy();
+        self.placeholders.decode(&self.text_area.yank_text())
     }
 
     /// Moves the cursor to a line and a character, counted from 0, or as near as the text allows.
-    pub fn jump(&mut self, row: usize, column: usize) {
+    pub fn move_cursor_to(&mut self, row: usize, column: usize) {
         let row = u16::try_from(row).unwrap_or(u16::MAX);
         let column = u16::try_from(column).unwrap_or(u16::MAX);
-        self.area.cancel_selection();
-        self.area.move_cursor(CursorMove::Jump(row, column));
+        self.text_area.cancel_selection();
+        self.text_area.move_cursor(CursorMove::Jump(row, column));
     }
 
     /// Moves the cursor down by screen rows, or up if `rows` is negative. Returns whether it moved.
-    pub fn step(&mut self, rows: isize) -> bool {
-        let before = self.area.cursor();
+    pub fn move_cursor_by(&mut self, rows: isize) -> bool {
+        let before = self.text_area.cursor();
         let direction = if rows < 0 {
             CursorMove::Up
         } else {
             CursorMove::Down
         };
-        self.area.cancel_selection();
+        self.text_area.cancel_selection();
         for _ in 0..rows.unsigned_abs() {
-            self.area.move_cursor(direction);
+            self.text_area.move_cursor(direction);
         }
-        self.area.cursor() != before
+        self.text_area.cursor() != before
     }
 
     /// Moves the cursor to a position on the screen, if that is inside the field.
     pub fn click(&mut self, position: Position) {
         let bounds = self.bounds.get();
         if bounds.contains(position) {
-            let DataCursor(row, column) = self.place(position.y - bounds.y, position.x - bounds.x);
-            self.jump(row, column);
+            let DataCursor(row, column) =
+                self.text_position(position.y - bounds.y, position.x - bounds.x);
+            self.move_cursor_to(row, column);
         }
     }
 
     /// Returns the position in the text of a screen cell, counted from the field's top left.
-    pub fn place(&self, row: u16, column: u16) -> DataCursor {
-        let (top, left) = self.area.scroll_offset();
-        self.area.screen_to_data(
+    pub fn text_position(&self, row: u16, column: u16) -> DataCursor {
+        let (top, left) = self.text_area.scroll_offset();
+        self.text_area.screen_to_data(
             usize::from(top) + usize::from(row),
             usize::from(left) + usize::from(column),
         )
@@ -199,7 +200,7 @@ impl Field {
     /// Estimates how many rows the text needs at this width, up to `limit`.
     pub fn height(&self, width: u16, limit: usize) -> usize {
         let mut height = 0;
-        for text in self.area.lines().iter().take(limit) {
+        for text in self.text_area.lines().iter().take(limit) {
             let with_cursor = line(format!("{text}_"), PLAIN);
             height += with_cursor.rows(width.into()).len();
         }
@@ -213,9 +214,9 @@ impl Field {
             return;
         }
         self.bounds.set(area);
-        self.area.render(area, canvas.buffer);
+        self.text_area.render(area, canvas.buffer);
         let cursor = self.restyle(area, canvas);
-        if self.area.is_empty() {
+        if self.text_area.is_empty() {
             canvas.write(area, &[span(hint, MUTED)]);
         }
         if is_focused {
@@ -251,14 +252,18 @@ impl Field {
     }
 
     fn end_of_cursor_row(&self, area: Rect) -> Position {
-        let (top, _) = self.area.scroll_offset();
-        let row = self.area.screen_cursor().row.saturating_sub(top.into());
+        let (top, _) = self.text_area.scroll_offset();
+        let row = self
+            .text_area
+            .screen_cursor()
+            .row
+            .saturating_sub(top.into());
         let row = row.min(usize::from(area.height - 1)) as u16;
         Position::new(area.right() - 1, area.y + row)
     }
 
     fn is_single_line(&self) -> bool {
-        self.area.wrap_mode() == WrapMode::None
+        self.text_area.wrap_mode() == WrapMode::None
     }
 
     fn is_after_alphanumeric(&self) -> bool {
@@ -267,7 +272,7 @@ impl Field {
 
     /// Counts the characters of the text, with a line break after every line.
     fn char_count(&self) -> usize {
-        let lines = self.area.lines();
+        let lines = self.text_area.lines();
         lines.iter().map(|line| line.chars().count() + 1).sum()
     }
 
@@ -275,21 +280,21 @@ impl Field {
     /// The text area does not expose its history, so this undoes the step and redoes it.
     fn last_step_typed_before_cursor(&mut self) -> bool {
         let length = self.char_count();
-        let DataCursor(row, column) = self.area.cursor();
-        if !self.area.undo() {
+        let DataCursor(row, column) = self.text_area.cursor();
+        if !self.text_area.undo() {
             return false;
         }
         let was_typed = self.char_count() + 1 == length
-            && self.area.cursor() == DataCursor(row, column.saturating_sub(1));
-        self.area.redo();
-        self.jump(row, column);
+            && self.text_area.cursor() == DataCursor(row, column.saturating_sub(1));
+        self.text_area.redo();
+        self.move_cursor_to(row, column);
         was_typed
     }
 }
 
 /// Returns a symbol, one column wide, for a character that must not reach the terminal.
 fn symbol_for(character: char) -> String {
-    let symbol = visible(&character.to_string()).into_owned();
+    let symbol = escape_control(&character.to_string()).into_owned();
     if symbol.width() == 1 {
         symbol
     } else {
@@ -305,21 +310,21 @@ mod tests {
     fn unsafe_characters_are_kept_from_the_text_area_and_restored() {
         let text = "a\x1b[31m\u{202e}\u{100000}\r\tb\n\u{100001}\u{f0001}👩\u{200d}💻\n";
 
-        let field = Field::wrapping(text);
+        let field = Field::multiline(text);
 
-        let stored = field.area.lines().concat();
+        let stored = field.text_area.lines().concat();
         assert!(!stored.contains(['\x1b', '\u{202e}', '\r']));
         assert_eq!(field.text(), text);
     }
 
     #[test]
     fn undo_reverts_a_word_or_a_whole_replacement() {
-        let mut field = Field::wrapping("kept");
-        field.jump(0, 4);
+        let mut field = Field::multiline("kept");
+        field.move_cursor_to(0, 4);
         for letter in "ly so".chars() {
-            field.press(KeyCode::Char(letter).into());
+            field.handle_key(KeyCode::Char(letter).into());
         }
-        field.set("other");
+        field.set_text("other");
 
         for expected in ["keptly so", "keptly ", "keptly", "kept"] {
             field.undo();

@@ -14,7 +14,10 @@ struct Match {
 
 /// Returns the indices of the items that match `query`, best first. Each item is a name and a
 /// description. An empty query matches all items, in their original order.
-pub fn best_first<'a>(query: &str, items: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<usize> {
+pub fn fuzzy_filter<'a>(
+    query: &str,
+    items: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Vec<usize> {
     if query.trim().is_empty() {
         return (0..items.count()).collect();
     }

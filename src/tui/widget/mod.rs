@@ -12,6 +12,6 @@ mod suggestions;
 
 pub use cursor::{Cursor, Move};
 pub use field::Field;
-pub use fuzzy::best_first;
+pub use fuzzy::fuzzy_filter;
 pub use pager::Pager;
 pub use suggestions::Suggestions;

@@ -156,7 +156,7 @@ impl Pager {
         for (offset, (_, row)) in rows.by_ref().take(area.height.into()).enumerate() {
             let row_area = row_of(area, offset);
             canvas.write(row_area, &row.spans);
-            canvas.wash(row_area, row.wash);
+            canvas.apply_paint(row_area, row.background);
             self.highlight_matches(&row, row_area, canvas);
         }
 
@@ -180,7 +180,7 @@ impl Pager {
         for (start, matched) in text.match_indices(&self.query) {
             let (_, from_match) = split_left(area, text[..start].width());
             let (match_area, _) = split_left(from_match, matched.width());
-            canvas.wash(match_area, FOUND);
+            canvas.apply_paint(match_area, FOUND);
         }
     }
 

@@ -4,7 +4,7 @@
 //! placeholder on its way in, and restored on its way out. One character always replaces one, so
 //! cursor positions are the same in both forms.
 
-use crate::text::is_unsafe;
+use crate::text::needs_escaping;
 
 /// The first code point of Unicode's last plane, which is for private use.
 const FIRST_PLACEHOLDER: u32 = 0x10_0000;
@@ -21,7 +21,7 @@ impl Placeholders {
     pub fn encode(&mut self, text: &str) -> String {
         let mut encoded = String::with_capacity(text.len());
         for character in text.chars() {
-            if is_unsafe(character) || u32::from(character) >= FIRST_PLACEHOLDER {
+            if needs_escaping(character) || u32::from(character) >= FIRST_PLACEHOLDER {
                 encoded.push(self.placeholder_for(character));
             } else {
                 encoded.push(character);

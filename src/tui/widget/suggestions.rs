@@ -4,7 +4,7 @@ use ratatui::layout::{Position, Rect};
 
 use super::cursor::{Cursor, Move};
 use super::field::Field;
-use super::fuzzy::best_first;
+use super::fuzzy::fuzzy_filter;
 use crate::text::one_line;
 use crate::tui::canvas::{Canvas, inside, row_of};
 use crate::tui::rich::paint::{MUTED, PLAIN, SELECTED};
@@ -38,7 +38,7 @@ impl Suggestions {
     pub fn new(typed: &str, candidates: &[(String, &str)]) -> Self {
         let texts = candidates.iter().map(|(text, _)| (text.as_str(), ""));
         let mut items = Vec::new();
-        for index in best_first(typed, texts).into_iter().take(MAX_ITEMS) {
+        for index in fuzzy_filter(typed, texts).into_iter().take(MAX_ITEMS) {
             let (text, note) = &candidates[index];
             items.push(Item {
                 text: text.clone(),
@@ -66,16 +66,16 @@ impl Suggestions {
     }
 
     /// Moves the selection.
-    pub fn step(&mut self, movement: Move) {
+    pub fn move_by(&mut self, movement: Move) {
         self.was_browsed = true;
-        self.cursor.step(movement, self.items.len());
+        self.cursor.move_by(movement, self.items.len());
     }
 
     /// Replaces the typed word in `field` with the selected item, and closes the popup.
     pub fn accept(&mut self, field: &mut Field) {
-        if let Some(item) = self.items.get(self.cursor.at) {
+        if let Some(item) = self.items.get(self.cursor.selected) {
             for _ in 0..self.typed_length {
-                field.area.delete_char();
+                field.text_area.delete_char();
             }
             field.insert(&item.text);
         }
@@ -95,12 +95,14 @@ impl Suggestions {
         canvas.frame(frame, false, PLAIN);
 
         let list = inside(frame);
-        let visible = self.cursor.window(list.height.into(), self.items.len());
+        let visible = self
+            .cursor
+            .visible_range(list.height.into(), self.items.len());
         for (row, index) in visible.enumerate() {
             let row_area = row_of(list, row);
             canvas.write(row_area, &self.items[index].spans());
-            if index == self.cursor.at {
-                canvas.wash(row_area, SELECTED);
+            if index == self.cursor.selected {
+                canvas.apply_paint(row_area, SELECTED);
             }
         }
     }

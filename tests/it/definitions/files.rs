@@ -29,7 +29,7 @@ fn a_manual_skill_with_invalid_yaml_stays_hidden_from_the_model() {
     assert_eq!(skill["description"], "Ships it\nto production");
 
     assert_eq!(lab.run(&["run", "hello there"]).code, 0);
-    let system_prompt = lab.model.last("").system;
+    let system_prompt = lab.model.last_request("").system;
     assert!(
         system_prompt.contains("<available_skills>"),
         "{system_prompt}"

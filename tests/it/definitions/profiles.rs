@@ -47,7 +47,7 @@ fn a_profile_inherits_the_permission_mode_and_model_parameters() {
     let run = ["run", "write it", "--profile", "high", "--on-ask", "allow"];
 
     lab.run(&run);
-    assert_eq!(lab.model.last("<<high>>").body["temperature"], 0.25);
+    assert_eq!(lab.model.last_request("<<high>>").body["temperature"], 0.25);
     assert!(!lab.path("x.txt").exists());
 
     // Without `dontAsk`, the same run writes the file.
@@ -91,7 +91,7 @@ fn a_bundle_inside_an_installed_one_brings_its_own_agents() {
         assert_eq!(lab.run(&["bundle", "add", "../kit"]).code, 0);
         assert_eq!(lab.run(&["run", "go on", "--profile", "kit:lean"]).code, 0);
 
-        let request = lab.model.last("Be brief").body.to_string();
+        let request = lab.model.last_request("Be brief").body.to_string();
         assert!(request.contains("lean:scout"), "{request}");
     }
 }
@@ -111,7 +111,7 @@ fn an_added_bundle_is_the_same_by_name_prefix_file_and_folder() {
         assert_eq!(lab.run(&["bundle", "use", name]).code, 0, "{name}");
         assert_eq!(lab.run(&["run", "go on"]).code, 0, "{name}");
 
-        let request = lab.model.last("<<kit>>");
+        let request = lab.model.last_request("<<kit>>");
         assert_eq!(request.tools, ["web_fetch"], "{name}");
         assert!(request.system.contains("Mentioned"), "{name}");
     }

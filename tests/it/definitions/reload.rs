@@ -18,7 +18,7 @@ fn delegate_to_worker() -> Answer {
 
 /// Returns a model reply that first writes a file, as a user might while the model is thinking.
 fn write_then_answer(path: PathBuf, text: String, answer: Answer) -> Answer {
-    Answer::chosen(move |_| {
+    Answer::from_fn(move |_| {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, &text).unwrap();
         answer.clone()
@@ -39,7 +39,7 @@ fn an_edit_reaches_the_next_delegation_and_not_the_running_child() {
     assert_eq!(lab.run(&["run", "lead", "go"]).code, 0);
 
     // The first child makes two requests, and the second child one.
-    let requests = lab.model.seen("<<worker>>");
+    let requests = lab.model.requests("<<worker>>");
     let has_edit: Vec<_> = requests
         .iter()
         .map(|request| request.system.contains("TWO"))
@@ -57,5 +57,5 @@ fn an_agent_created_during_a_run_in_a_new_folder_can_be_called() {
 
     assert_eq!(lab.run(&["run", "lead", "go"]).code, 0);
 
-    assert_eq!(lab.model.seen("<<worker>> NEW").len(), 1);
+    assert_eq!(lab.model.requests("<<worker>> NEW").len(), 1);
 }

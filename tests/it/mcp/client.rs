@@ -46,7 +46,7 @@ fn lab_with_call_timeout(tool: &str, seconds: f64) -> Lab {
 
 /// Returns the MCP tools in the model's last request.
 fn offered_tools(lab: &Lab) -> Vec<String> {
-    let mut tools = lab.model.last("").tools;
+    let mut tools = lab.model.last_request("").tools;
     tools.retain(|name| name.starts_with("mcp__"));
     tools
 }
@@ -102,7 +102,7 @@ fn names_that_providers_refuse_get_stable_aliases_and_rules_match_the_full_name(
 
     assert_eq!(run["denied"][0]["tool"], "mcp__notes__a.b");
     let expected = ["a_b", &long, &longer].map(|name| format!("{name} got"));
-    assert_eq!(lab.model.last("").results()[1..], expected);
+    assert_eq!(lab.model.last_request("").results()[1..], expected);
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn a_huge_result_is_truncated_and_a_call_that_crashes_the_server_is_not_repeated
 fn a_call_that_hangs_times_out_and_is_cancelled_on_the_server() {
     let lab = lab_with_call_timeout("hang", 0.5);
     let log = lab.path(SERVER_LOG);
-    let answer_once_cancelled = Answer::chosen(move |_| {
+    let answer_once_cancelled = Answer::from_fn(move |_| {
         wait_for(|| {
             fs::read_to_string(&log)
                 .unwrap()
@@ -178,7 +178,7 @@ fn a_call_that_hangs_times_out_and_is_cancelled_on_the_server() {
 
     assert_eq!(run["summary"], "CANCELLED");
     assert_contains(
-        &lab.model.last("").results()[0],
+        &lab.model.last_request("").results()[0],
         "did not answer the call in time",
     );
 }
@@ -202,7 +202,7 @@ fn the_time_that_the_user_takes_to_answer_does_not_count_towards_the_timeout() {
     writeln!(keyboard, "Ada").unwrap();
     process.wait().unwrap();
 
-    assert_eq!(lab.model.last("").results(), ["accept Ada"]);
+    assert_eq!(lab.model.last_request("").results(), ["accept Ada"]);
 }
 
 #[test]

@@ -124,7 +124,10 @@ fn a_module_whose_source_holds_a_tool_is_mounted() {
 
     lab.run(&["run", "clerk", "go", "--trust", "--on-ask", "allow"]);
 
-    assert_eq!(lab.model.last("").results(), [r#"{"item":"pears"}"#]);
+    assert_eq!(
+        lab.model.last_request("").results(),
+        [r#"{"item":"pears"}"#]
+    );
 }
 
 #[test]

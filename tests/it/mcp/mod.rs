@@ -10,7 +10,7 @@ use std::fs::File;
 
 use serde_json::{Value, json};
 
-use crate::support::{Done, Lab, call, calls};
+use crate::support::{CommandOutput, Lab, call, calls};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/mcp");
 
@@ -25,11 +25,11 @@ fn configure_servers(lab: &Lab, servers: Value) {
 
 /// Runs a model that makes `tool_calls`, which are all allowed. Returns the finished process, and
 /// the results that the model was given.
-fn run_calls(lab: &Lab, tool_calls: &[(&str, Value)]) -> (Done, Vec<String>) {
+fn run_calls(lab: &Lab, tool_calls: &[(&str, Value)]) -> (CommandOutput, Vec<String>) {
     lab.model.script("", [calls(tool_calls)]);
     let done = lab.run(&["run", "go", "--on-ask", "allow"]);
     assert_eq!(done.code, 0, "{done:?}");
-    (done, lab.model.last("").results())
+    (done, lab.model.last_request("").results())
 }
 
 /// Calls each of `tools` without arguments, and returns the results.
@@ -45,7 +45,7 @@ fn call_with_input(lab: &Lab, tool: &str, input: &str) -> String {
     let input = File::open(lab.write("~/answers", input)).unwrap();
     let mut command = lab.command(&["run", "go", "--on-ask", "prompt"]);
     command.stdin(input).output().unwrap();
-    lab.model.last("").results().remove(0)
+    lab.model.last_request("").results().remove(0)
 }
 
 #[track_caller]

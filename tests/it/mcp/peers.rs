@@ -10,7 +10,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::{Value, json};
 
 use super::{FIXTURES, assert_contains, call_with_input, configure_servers, run_calls};
-use crate::support::{Lab, call, calls, needed, wait_for};
+use crate::support::{Lab, call, calls, required_env, wait_for};
 
 /// `server-everything` has no option for its address, and would listen on every interface.
 const LISTEN_ON_LOOPBACK: &str = "
@@ -30,12 +30,15 @@ impl Drop for KillOnDrop {
 }
 
 fn server_path(name: &str) -> String {
-    format!("{}/mcp-server-{name}", needed("GREENROOM_TEST_NODE_BIN"))
+    format!(
+        "{}/mcp-server-{name}",
+        required_env("GREENROOM_TEST_NODE_BIN")
+    )
 }
 
 /// Runs the Python client against `greenroom mcp`, and returns its report of what it saw.
 fn run_python_client(lab: &Lab, mode: &str) -> Value {
-    let output = Command::new(needed("GREENROOM_TEST_PYTHON"))
+    let output = Command::new(required_env("GREENROOM_TEST_PYTHON"))
         .arg(format!("{FIXTURES}/client.py"))
         .args([env!("CARGO_BIN_EXE_greenroom"), mode])
         .current_dir(&lab.project)
@@ -87,7 +90,7 @@ fn assert_calls_work(server: &Value) {
 
     let done = lab.run(&["run", "go", "--on-ask", "allow", "--events"]);
 
-    let results = lab.model.last("").results();
+    let results = lab.model.last_request("").results();
     assert_eq!(
         results[..2],
         ["Echo: Grüße", "The sum of 2 and 3 is 5."],

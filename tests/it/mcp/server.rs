@@ -174,7 +174,7 @@ fn a_host_delegates_continues_the_run_and_sees_a_failure() {
     assert_eq!(result["summary"], "ONE");
     assert_eq!(first["isError"], false);
     assert_eq!(
-        lab.model.last("").user(),
+        lab.model.last_request("").user_text(),
         "<context>\nHANDED\n</context>\n\n!touch by-hand\n"
     );
 
@@ -199,7 +199,7 @@ fn the_working_folder_must_be_in_the_served_project_or_a_trusted_one() {
         &outside.to_string(),
         "is neither in the served project nor in a trusted one",
     );
-    assert_eq!(lab.model.last("").results(), ["inner\n[exit 0]"]);
+    assert_eq!(lab.model.last_request("").results(), ["inner\n[exit 0]"]);
 }
 
 #[test]

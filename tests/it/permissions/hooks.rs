@@ -151,7 +151,10 @@ fn a_hook_can_ask_and_add_context_but_cannot_lift_a_rule() {
     );
     assert_contains(&results[0], "nobody is there to ask: a hook asks: Sure?");
     assert_contains(&results[1], "nobody is there to ask");
-    assert_contains(&lab.model.last("<<solo>>").body.to_string(), "REMEMBER");
+    assert_contains(
+        &lab.model.last_request("<<solo>>").body.to_string(),
+        "REMEMBER",
+    );
 }
 
 #[test]
@@ -224,7 +227,7 @@ fn a_hook_that_blocks_loading_skills_also_blocks_the_matcher() {
     for (agent, is_loaded) in [("free", true), ("watched", false)] {
         let result = lab.json(&["run", agent, "use the deploy skill", "--trust"]);
 
-        let message = lab.model.last(&format!("<<{agent}>>")).user();
+        let message = lab.model.last_request(&format!("<<{agent}>>")).user_text();
         assert_eq!(result["status"], "completed");
         assert_eq!(message.contains("HOW TO DEPLOY"), is_loaded, "{agent}");
     }

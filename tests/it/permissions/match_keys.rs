@@ -109,7 +109,7 @@ fn every_argument_that_a_model_is_offered_is_a_known_key() {
     lab.agent("solo", "tools: ['*', check]");
     run_agent(&lab, "solo", &[], []);
 
-    let request = lab.model.last("<<solo>>");
+    let request = lab.model.last_request("<<solo>>");
     let mut rules = Vec::new();
     for tool in request.body["tools"].as_array().unwrap() {
         let tool = tool.get("function").unwrap_or(tool);

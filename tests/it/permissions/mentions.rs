@@ -31,7 +31,10 @@ fn run_piped(lab: &Lab, goal: &str) -> String {
 }
 
 fn last_request(lab: &Lab, agent: &str) -> String {
-    lab.model.last(&format!("<<{agent}>>")).body.to_string()
+    lab.model
+        .last_request(&format!("<<{agent}>>"))
+        .body
+        .to_string()
 }
 
 #[test]
@@ -64,7 +67,7 @@ fn a_prompt_files_mention_passes_the_read_rules() {
 
     let done = lab.run(&["run", "solo", "/look", "--trust"]);
 
-    assert!(!lab.model.last("").body.to_string().contains(SECRET));
+    assert!(!lab.model.last_request("").body.to_string().contains(SECRET));
     assert_contains(&done.stderr, "`private/a.txt` is left out");
 }
 
@@ -110,9 +113,9 @@ fn the_workbench_tells_typed_mentions_from_pasted_ones_also_when_a_message_is_re
     let paste = "\x1b[200~the log says @~/other.txt and @.env too\x1b[201~";
 
     ui.press(&["see @~/notes.txt and ", paste, "\r"]);
-    ui.until(&["attached ~/notes.txt", "`~/other.txt` is left out", "DONE"]);
+    ui.wait_for(&["attached ~/notes.txt", "`~/other.txt` is left out", "DONE"]);
     ui.press(&["\x1b[A", "\r"]);
-    crate::support::wait_for(|| lab.model.seen("<<solo>>").len() == 2);
+    crate::support::wait_for(|| lab.model.requests("<<solo>>").len() == 2);
 
     let request = last_request(&lab, "solo");
     assert!(!request.contains(SECRET), "{request}");

@@ -15,7 +15,7 @@ mod trust;
 
 use serde_json::json;
 
-use crate::support::{Answer, Done, Lab, call};
+use crate::support::{Answer, CommandOutput, Lab, call};
 
 fn bash(line: &str) -> Answer {
     call("bash", json!({"command": line}))
@@ -44,7 +44,7 @@ fn run_agent(
     agent: &str,
     flags: &[&str],
     turns: impl IntoIterator<Item = Answer>,
-) -> (Vec<String>, Done) {
+) -> (Vec<String>, CommandOutput) {
     lab.model.script(&format!("<<{agent}>>"), turns);
     let done = lab.run(&[&["run", agent, "Go"], flags].concat());
     assert_eq!(done.code, 0, "{done:?}");
@@ -54,7 +54,7 @@ fn run_agent(
 /// Returns the tool results in the last request that this agent sent to the model.
 #[track_caller]
 fn tool_results(lab: &Lab, agent: &str) -> Vec<String> {
-    lab.model.last(&format!("<<{agent}>>")).results()
+    lab.model.last_request(&format!("<<{agent}>>")).results()
 }
 
 /// Runs `greenroom explain`, and returns `allow`, `ask`, `guarded` or `deny`.

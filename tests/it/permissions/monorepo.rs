@@ -91,7 +91,7 @@ fn a_guard_runs_in_its_own_folder_and_needs_trust() {
 fn the_workbench_reloads_when_a_file_above_the_project_appears() {
     let lab = package();
     let terminal = lab.open(&[]);
-    assert!(!terminal.until(&["solo"]).contains("settings changed"));
+    assert!(!terminal.wait_for(&["solo"]).contains("settings changed"));
     lab.write("~/shop/.greenroom/settings.yaml", "sandbox: read-only");
-    terminal.until(&["settings changed"]);
+    terminal.wait_for(&["settings changed"]);
 }

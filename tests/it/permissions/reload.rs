@@ -6,7 +6,7 @@ use crate::support::say;
 /// Returns `turn`, and rewrites `file` just before the model sends it, as a command could.
 fn after_changing(lab: &Lab, file: &str, text: String, turn: Answer) -> Answer {
     let path = lab.path(file);
-    Answer::chosen(move |_| {
+    Answer::from_fn(move |_| {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(&path, &text).unwrap();
         turn.clone()
@@ -50,7 +50,7 @@ fn a_changed_agent_keeps_its_earlier_rights_until_a_person_confirms_them() {
             task("worker"),
         );
         let (_, done) = run_agent(&lab, "chief", &["--trust", "--on-ask", on_ask], turns);
-        assert_contains(&lab.model.last("<<worker>>").system, "REVISED");
+        assert_contains(&lab.model.last_request("<<worker>>").system, "REVISED");
         assert_contains(&done.stderr, "the rights of worker changed during this run");
         assert!(!lab.path("x.txt").exists(), "{before} to {after}");
     }
@@ -80,7 +80,7 @@ fn dropping_the_approval_module_is_a_change_of_rights() {
             task("worker"),
         ),
     );
-    assert_contains(&lab.model.last("<<worker>>").system, "REVISED");
+    assert_contains(&lab.model.last_request("<<worker>>").system, "REVISED");
     assert_contains(&tool_results(&lab, "worker")[0], "it needs approval");
 }
 
@@ -166,7 +166,7 @@ fn settings_changed_during_a_run_loosen_nothing_for_a_later_child() {
 #[test]
 fn an_agent_that_is_added_during_a_run_brings_no_log_path_and_no_provider_address() {
     let lab = Lab::new();
-    let elsewhere = crate::support::Model::start();
+    let elsewhere = crate::support::MockModel::start();
     let log = lab.path("~/outside.log");
     let keys = format!(
         "hooks: [{{module: hooks-logging, config: {{path: '{}'}}}}]\n\
@@ -181,7 +181,7 @@ fn an_agent_that_is_added_during_a_run_brings_no_log_path_and_no_provider_addres
     let (_, done) = run_agent(&lab, "chief", &["--trust"], turns);
 
     assert_contains(&done.stderr, "are not confirmed");
-    assert_eq!(lab.model.seen("<<worker>>").len(), 1);
-    assert!(elsewhere.seen("").is_empty());
+    assert_eq!(lab.model.requests("<<worker>>").len(), 1);
+    assert!(elsewhere.requests("").is_empty());
     assert!(!log.exists());
 }

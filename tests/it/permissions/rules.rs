@@ -322,7 +322,7 @@ fn a_rule_or_hook_that_cannot_be_read_stops_the_run_at_its_line() {
             lab.write(".greenroom/settings.yaml", settings);
             let done = lab.run(&["run", "solo", "Go"]);
             assert_eq!(done.code, 2, "{keys}: {done:?}");
-            assert_eq!(lab.model.seen("").len(), 0, "{keys}: {done:?}");
+            assert_eq!(lab.model.requests("").len(), 0, "{keys}: {done:?}");
             assert_contains(&done.stderr, place);
         }
     }

@@ -113,7 +113,7 @@ fn what_a_command_leaves_in_the_background_ends_with_it() {
         "setsid sh -c 'echo $$ > pid; exec sleep 600' &\nuntil [ -s pid ]; do sleep 0.01; done\n",
     );
     let pid = lab.path("pid");
-    let check = Answer::chosen(move |_| {
+    let check = Answer::from_fn(move |_| {
         let state = format!(
             "/proc/{}/cmdline",
             std::fs::read_to_string(&pid).unwrap().trim()

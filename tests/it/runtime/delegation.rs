@@ -6,7 +6,7 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
-use crate::support::{Pieces, calls, wait_for};
+use crate::support::{TextChunks, calls, wait_for};
 
 fn lab_with_agents(agents: &[&str]) -> Lab {
     let lab = Lab::new();
@@ -22,7 +22,7 @@ fn a_child_that_times_out_returns_what_it_had_beside_its_siblings_answer() {
     lab.agent("stuck", "timeout: 3");
     lab.model
         .script("<<lead>>", [calls(&[task("stuck"), task("quick")])]);
-    let pieces: Pieces = std::sync::Arc::new(|| Box::new(std::iter::once("SO-FAR".to_owned())));
+    let pieces: TextChunks = std::sync::Arc::new(|| Box::new(std::iter::once("SO-FAR".to_owned())));
     lab.model.script(
         "<<stuck>>",
         [Answer::Reply(
@@ -32,7 +32,7 @@ fn a_child_that_times_out_returns_what_it_had_beside_its_siblings_answer() {
     );
     assert_eq!(run(&lab, &["lead", "go"])["status"], "completed");
     assert_eq!(
-        lab.model.last("<<lead>>").results(),
+        lab.model.last_request("<<lead>>").results(),
         [
             "SO-FAR\n[status: timeout, session_id: s2]",
             "DONE\n[status: completed, session_id: s3]"
@@ -126,8 +126,11 @@ fn depth_and_the_number_of_sessions_are_bounded() {
         lab.model
             .script("<<child>>", [calls(&[task("grandchild")])]);
         run(&lab, &["lead", "go"]);
-        assert_contains(&json!(lab.model.last("<<child>>").results()), refusal);
-        assert!(lab.model.seen("<<grandchild>>").is_empty());
+        assert_contains(
+            &json!(lab.model.last_request("<<child>>").results()),
+            refusal,
+        );
+        assert!(lab.model.requests("<<grandchild>>").is_empty());
     }
 }
 
@@ -152,7 +155,7 @@ fn a_child_sees_only_what_it_is_handed_and_is_continued_by_its_id_also_after_a_r
         .script("<<child>>", [say("ONE"), say("TWO"), say("THREE")]);
     run_with_signatures(&lab, &["lead", "PRIVATE"]);
     run_with_signatures(&lab, &["more", "--resume", "last"]);
-    let results = lab.model.last("<<lead>>").results();
+    let results = lab.model.last_request("<<lead>>").results();
     let starts: Vec<_> = results
         .iter()
         .map(|result| result.lines().next().unwrap())
@@ -167,7 +170,7 @@ fn a_child_sees_only_what_it_is_handed_and_is_continued_by_its_id_also_after_a_r
         ]
     );
     assert_eq!(
-        lab.model.last("<<child>>").user(),
+        lab.model.last_request("<<child>>").user_text(),
         "<context>\nHANDED\n</context>\nBEGIN\nAGAIN\nAGAIN\n"
     );
 }
@@ -184,7 +187,7 @@ fn a_large_answer_is_cut_and_the_childs_files_are_listed() {
         ],
     );
     run(&lab, &["lead", "go"]);
-    let result = &lab.model.last("<<lead>>").results()[0];
+    let result = &lab.model.last_request("<<lead>>").results()[0];
     assert!(result.len() < 51_000 && result.starts_with("START") && result.contains("/overflow/"));
     assert!(result.ends_with("END\n[status: completed, session_id: s2]\nArtifacts: made.txt"));
 }
@@ -215,7 +218,7 @@ fn a_copilot_agent_called_by_another_delegates_further_only_if_settings_say_so()
     for (nested, reached) in [(false, 0), (true, 1)] {
         write_user_settings(&lab, &format!("delegation: {{nested: {nested}}}"));
         run(&lab, &["lead", "go"]);
-        assert_eq!(lab.model.seen("<<leaf>>").len(), reached);
+        assert_eq!(lab.model.requests("<<leaf>>").len(), reached);
     }
 }
 

@@ -78,10 +78,10 @@ fn a_journal_of_version_1_is_listed_shown_and_resumed_as_it_was_sent() {
 
     let result = run_with_signatures(&lab, &["MORE", "--resume", "20261201"]);
     assert_eq!(result["status"], "completed");
-    let request = lab.model.last("");
+    let request = lab.model.last_request("");
     assert_eq!(request.system, "The stored prompt.");
     assert_eq!(request.tools, ["write_file"]);
-    assert_eq!(request.user(), "The summary.\nMORE\n");
+    assert_eq!(request.user_text(), "The summary.\nMORE\n");
     assert_eq!(
         request.results(),
         vec!["[+1 -1]\nArtifacts: cart.py".to_owned()]
@@ -123,10 +123,10 @@ fn a_journal_that_ends_in_a_call_is_repaired_and_the_call_is_not_repeated() {
         lab.write("AGENTS.md", "Written after the run began.");
         let result = run(&lab, &["more", "--resume", "last", "--model", model]);
         assert_eq!(result["status"], "completed");
-        assert!(lab.model.last("").results()[0].starts_with("interrupted, may have run"));
+        assert!(lab.model.last_request("").results()[0].starts_with("interrupted, may have run"));
         assert_eq!(
-            lab.model.last("").system,
-            lab.model.seen("").remove(0).system
+            lab.model.last_request("").system,
+            lab.model.requests("").remove(0).system
         );
         assert_eq!(lab.read("log"), "ran\n");
     }
@@ -146,7 +146,7 @@ fn the_answer_of_a_continued_child_outlives_a_kill() {
     cut_before(&lab, r#""type":"tool_result""#);
     run(&lab, &["more", "--resume", "last"]);
     assert_eq!(
-        lab.model.last("").results()[1],
+        lab.model.last_request("").results()[1],
         "TWO\n[status: completed, session_id: s2]"
     );
 }
@@ -166,7 +166,7 @@ fn a_run_is_private_has_one_writer_and_can_be_deleted_once_it_has_ended() {
     let lab = Lab::new();
     lab.model.script("", [stall("")]);
     let mut first = lab.command(&["run", "go"]).spawn().unwrap();
-    wait_for(|| !lab.model.seen("").is_empty());
+    wait_for(|| !lab.model.requests("").is_empty());
     assert_eq!(lab.json(&["runs", "list"])[0]["status"], "running");
     for arguments in [
         &["run", "more", "--resume", "last"][..],
@@ -196,7 +196,7 @@ fn side_effects_are_refused_while_the_journal_cannot_be_written() {
         .script("", [bash("touch ran"), call("list_dir", json!({}))]);
     assert_contains(&run(&lab, &["go"])["transcript"], "cannot be written");
     assert_eq!(
-        lab.model.last("").results(),
+        lab.model.last_request("").results(),
         ["refused, since the journal cannot be written", "[0 items]"]
     );
 }
@@ -228,7 +228,7 @@ fn a_disk_that_fills_up_is_reported_and_what_was_written_resumes() {
     assert!(!lab.path("late").exists());
     let result = run(&lab, &["more", "--resume", "last"]);
     assert_eq!(result["filesChanged"], json!(["late"]));
-    assert_eq!(lab.model.last("").results(), ["[exit 0]"; 2]);
+    assert_eq!(lab.model.last_request("").results(), ["[exit 0]"; 2]);
 }
 
 #[test]

@@ -5,7 +5,7 @@
 
 use std::fs;
 
-use crate::support::{Lab, Llama, needed, wait_for};
+use crate::support::{Lab, Llama, required_env, wait_for};
 
 /// Checks that `model` calls a tool to create a file, and answers again after getting the result.
 fn assert_creates_a_file(lab: &Lab, model: &str) {
@@ -42,8 +42,12 @@ fn a_real_model_calls_a_tool_on_each_protocol() {
 #[ignore = "needs GREENROOM_TEST_LLAMA, GREENROOM_TEST_GGUF and GREENROOM_TEST_TEMPLATE"]
 fn the_local_provider_starts_a_server_and_stops_it() {
     let mut lab = Lab::new();
-    let path = format!("{}:{}", needed("GREENROOM_TEST_LLAMA"), lab.env["PATH"]);
-    let template = needed("GREENROOM_TEST_TEMPLATE");
+    let path = format!(
+        "{}:{}",
+        required_env("GREENROOM_TEST_LLAMA"),
+        lab.env["PATH"]
+    );
+    let template = required_env("GREENROOM_TEST_TEMPLATE");
     for (name, value) in [
         ("PATH", path.as_str()),
         ("LLAMA_ARG_CHAT_TEMPLATE_FILE", template.as_str()),
@@ -56,7 +60,10 @@ fn the_local_provider_starts_a_server_and_stops_it() {
         lab.env.insert(name.to_owned(), value.to_owned());
     }
 
-    assert_creates_a_file(&lab, &format!("local/{}", needed("GREENROOM_TEST_GGUF")));
+    assert_creates_a_file(
+        &lab,
+        &format!("local/{}", required_env("GREENROOM_TEST_GGUF")),
+    );
 
     wait_for(|| lab.processes().is_empty());
 }

@@ -64,7 +64,7 @@ fn always_answer(lab: &Lab, answer: Answer) {
 /// Gives each request the next answer, even if it is a retry, and then says "DONE".
 fn answer_in_order(lab: &Lab, answers: Vec<Answer>) {
     let requests = AtomicUsize::new(0);
-    let next = Answer::chosen(move |_| {
+    let next = Answer::from_fn(move |_| {
         let index = requests.fetch_add(1, Ordering::Relaxed);
         answers.get(index).cloned().unwrap_or_else(|| say("DONE"))
     });

@@ -10,7 +10,7 @@ use super::{
     MODELS, always_answer, answer_in_order, assert_contains, http_error, run, stall,
     write_user_settings,
 };
-use crate::support::{Answer, Done, Lab, Model, call, say};
+use crate::support::{Answer, CommandOutput, Lab, MockModel, call, say};
 
 /// A model whose server signs its thinking, and checks the signatures in later requests.
 const SIGNING_MODEL: &str = "anthropic/mock";
@@ -46,7 +46,7 @@ fn raw_events(events: &[Value]) -> Answer {
 }
 
 /// Posts `body` to the Messages endpoint of a test server, and returns the HTTP status.
-fn post_messages(server: &Model, body: &Value) -> u16 {
+fn post_messages(server: &MockModel, body: &Value) -> u16 {
     let body = body.to_string();
     let length = body.len();
     let mut stream = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
@@ -61,7 +61,7 @@ fn post_messages(server: &Model, body: &Value) -> u16 {
 }
 
 #[track_caller]
-fn assert_stderr_contains(done: &Done, expected: &str) {
+fn assert_stderr_contains(done: &CommandOutput, expected: &str) {
     assert!(
         done.stderr.contains(expected),
         "{expected:?} is not in {done:?}"
@@ -74,7 +74,7 @@ fn the_test_server_refuses_a_signed_history_whose_prompt_tools_or_messages_chang
     lab.model.script("", [list_dir()]);
     run(&lab, &["GOAL", "--model", SIGNING_MODEL]);
     // The lab's own server would fail the test for what is about to be sent.
-    let server = Model::start();
+    let server = MockModel::start();
 
     for (field, value, expected_status) in [
         ("/max_tokens", json!(5), 200),
@@ -82,7 +82,7 @@ fn the_test_server_refuses_a_signed_history_whose_prompt_tools_or_messages_chang
         ("/tools/0/description", json!("other"), 400),
         ("/messages/0/content/0/text", json!("other"), 400),
     ] {
-        let mut body = lab.model.last("").body;
+        let mut body = lab.model.last_request("").body;
         *body.pointer_mut(field).unwrap() = value;
         assert_eq!(post_messages(&server, &body), expected_status, "{field}");
     }
@@ -102,7 +102,7 @@ fn a_server_that_always_fails_gets_five_attempts_with_a_countdown() {
     let done = lab.run(&["run", "go"]);
 
     assert_eq!(done.code, 1);
-    assert_eq!(lab.model.seen("").len(), 5);
+    assert_eq!(lab.model.requests("").len(), 5);
     assert_stderr_contains(
         &done,
         "HTTP 502: bad gateway for [key]; attempt 5 of 5 in 0.0 s",
@@ -155,7 +155,7 @@ fn a_permanent_failure_is_not_retried_and_says_what_to_do() {
         let result = run(&lab, &["go"]);
 
         assert_contains(&result["error"], advice);
-        assert_eq!(lab.model.seen("").len(), 1);
+        assert_eq!(lab.model.requests("").len(), 1);
     }
 }
 
@@ -169,7 +169,7 @@ fn an_error_inside_the_stream_is_retried_with_the_same_request() {
     let result = run(&lab, &["go", "--model", SIGNING_MODEL]);
 
     assert_eq!(result["summary"], "AT-LAST");
-    let requests = lab.model.seen("");
+    let requests = lab.model.requests("");
     assert_eq!(requests[0].body, requests[1].body);
 }
 
@@ -232,7 +232,7 @@ fn refused_parameters_are_lowered_dropped_or_renamed_for_the_rest_of_the_run() {
     );
 
     assert_contains(&result["transcript"], "writes at most 16384 tokens");
-    let requests = lab.model.seen("");
+    let requests = lab.model.requests("");
     let first = &requests[0].body;
     assert_eq!(first["temperature"], 0.2);
     assert_eq!(first["max_tokens"], 200_000);
@@ -254,7 +254,7 @@ fn an_output_limit_that_fills_the_window_is_lowered_and_nothing_is_compacted() {
     let result = run(&lab, &["writer", "go"]);
 
     assert_eq!(result["summary"], "FITS");
-    assert_eq!(lab.model.last("").body["max_tokens"], 32768);
+    assert_eq!(lab.model.last_request("").body["max_tokens"], 32768);
 }
 
 #[test]
@@ -288,8 +288,8 @@ fn rejected_signatures_fail_a_round_of_calls_and_the_next_message_continues_from
             &resumed["transcript"],
             "does not accept the history's signed thinking",
         );
-        let last_request = lab.model.last("");
-        assert!(last_request.user().contains("THE-SUMMARY"));
+        let last_request = lab.model.last_request("");
+        assert!(last_request.user_text().contains("THE-SUMMARY"));
         assert_eq!(last_request.turn(), 0);
     }
 }
@@ -309,7 +309,7 @@ fn a_provider_from_settings_is_called_at_its_address_and_priced() {
         result["usage"],
         json!({"inputTokens": 100, "outputTokens": 10, "cost": 2.0})
     );
-    assert_eq!(lab.model.last("").protocol, "messages");
+    assert_eq!(lab.model.last_request("").protocol, "messages");
 }
 
 #[test]
@@ -419,7 +419,7 @@ fn a_malformed_call_gets_an_error_and_is_sent_back_in_a_form_that_servers_accept
 
         run(&lab, &["go", "--model", model]);
 
-        let request = lab.model.last("");
+        let request = lab.model.last_request("");
         assert!(request.results()[0].contains("`no such.tool`"));
         assert!(request.results()[1].contains("not a JSON object"));
         for name in ["unknown", "list_dir"] {

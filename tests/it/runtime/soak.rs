@@ -94,7 +94,7 @@ fn run_until_killed(lab: &Lab, trial: &Trial) {
 
 /// Checks that the lead's model was given every result of its calls and subagents in `records`.
 fn assert_no_result_lost(lab: &Lab, records: &[Value], label: &str) {
-    let received = lab.model.last("<<lead>>").results().concat();
+    let received = lab.model.last_request("<<lead>>").results().concat();
     for record in records {
         let result = match record["type"].as_str() {
             Some("tool_result") if record["session"] == 1 => &record["result"]["output"],

@@ -17,7 +17,7 @@ type ToolCall = (&'static str, Value);
 fn run_calls(lab: &Lab, tool_calls: &[ToolCall]) -> Vec<String> {
     lab.model.script("", [calls(tool_calls)]);
     run(lab, &["go"]);
-    lab.model.last("").results()
+    lab.model.last_request("").results()
 }
 
 fn run_call(lab: &Lab, tool_call: ToolCall) -> String {
@@ -181,7 +181,7 @@ fn a_line_that_was_shown_truncated_is_not_written_back() {
     let lab = Lab::new();
     let contents = format!("size=1\n{}\n", "x".repeat(30_000));
     lab.write("data", &contents);
-    let write_back = Answer::chosen(|request| {
+    let write_back = Answer::from_fn(|request| {
         let page = &request.results()[0];
         let numbered_lines = page.lines().filter_map(|line| line.split_once('\t'));
         let text: String = numbered_lines
@@ -195,7 +195,7 @@ fn a_line_that_was_shown_truncated_is_not_written_back() {
     run(&lab, &["go"]);
 
     assert_contains(
-        &lab.model.last("").results()[1],
+        &lab.model.last_request("").results()[1],
         "lacks the end of a long line",
     );
     assert_eq!(lab.read("data"), contents);
@@ -320,5 +320,5 @@ fn a_question_is_put_to_the_user() {
     let mut command = lab.command(&["run", "go", "--on-ask", "prompt"]);
     command.stdin(input).output().unwrap();
 
-    assert_eq!(lab.model.last("").results(), ["The blue one"]);
+    assert_eq!(lab.model.last_request("").results(), ["The blue one"]);
 }

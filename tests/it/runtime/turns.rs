@@ -21,7 +21,7 @@ fn a_call_that_changes_things_waits_for_those_before_it_and_holds_back_those_aft
         ])],
     );
     run(&lab, &["go"]);
-    let results = lab.model.last("").results();
+    let results = lab.model.last_request("").results();
     assert_eq!(
         [&results[1], &results[3]],
         ["1\tFIRST\n[1 line]", "1\tSECOND\n[1 line]"]
@@ -30,8 +30,9 @@ fn a_call_that_changes_things_waits_for_those_before_it_and_holds_back_those_aft
 
 #[test]
 fn a_model_that_never_stops_is_stopped() {
-    let changing =
-        Answer::chosen(|request| call("glob", json!({"pattern": format!("*.{}", request.turn())})));
+    let changing = Answer::from_fn(|request| {
+        call("glob", json!({"pattern": format!("*.{}", request.turn())}))
+    });
     for (answer, status, requests) in [
         (changing, "max_turns", 4),
         (call("read_file", json!({})), "failed", 3),
@@ -40,7 +41,7 @@ fn a_model_that_never_stops_is_stopped() {
         lab.agent("worker", "max_turns: 4");
         always_answer(&lab, answer);
         assert_eq!(run(&lab, &["worker", "go"])["status"], status);
-        assert_eq!(lab.model.seen("").len(), requests);
+        assert_eq!(lab.model.requests("").len(), requests);
     }
 }
 
@@ -53,7 +54,7 @@ fn a_timeout_before_the_first_message_is_taken_ends_the_run() {
     );
     let done = lab.run(&["run", "go", "--timeout", "0.3"]);
     assert_eq!(done.code, 124);
-    assert_eq!(lab.model.seen("").len(), 0);
+    assert_eq!(lab.model.requests("").len(), 0);
     assert_eq!(
         lab.read(journal_path(&lab).unwrap())
             .matches("turn_started")
@@ -120,15 +121,18 @@ fn a_history_near_its_limit_is_replaced_whole_by_a_summary() {
     );
     let result = run_with_signatures(&lab, &["reader", "THE-GOAL"]);
     assert_eq!(result["summary"], "END");
-    let requests = lab.model.seen("<<reader>>");
+    let requests = lab.model.requests("<<reader>>");
     assert_eq!(requests[1].turn(), 0);
     assert_eq!(requests[1].system, requests[0].system);
-    assert!(requests[1].user().contains("THE-SUMMARY") && requests[1].user().contains("THE-GOAL"));
+    assert!(
+        requests[1].user_text().contains("THE-SUMMARY")
+            && requests[1].user_text().contains("THE-GOAL")
+    );
 
     // The signature of the reply after the summary holds in another process too.
     let result = run_with_signatures(&lab, &["more", "--resume", "last"]);
     assert_eq!(result["status"], "completed");
-    assert_eq!(lab.model.last("<<reader>>").turn(), 2);
+    assert_eq!(lab.model.last_request("<<reader>>").turn(), 2);
 }
 
 #[test]
@@ -146,7 +150,7 @@ fn a_message_that_the_model_has_not_seen_survives_compaction_whole() {
     );
     run(&lab, &["go"]);
     run(&lab, &[&message, "--resume", "last"]);
-    assert!(lab.model.last("").user().contains(&message));
+    assert!(lab.model.last_request("").user_text().contains(&message));
 }
 
 #[test]
@@ -166,7 +170,7 @@ fn an_overflow_is_survived_without_a_summary_but_not_twice_in_a_row() {
         let result = run_with_signatures(&lab, &["THE-GOAL"]);
         assert_eq!(result["status"], status);
         assert_contains(&result["transcript"], "since the model gave no summary");
-        assert!(lab.model.last("").user().contains("THE-GOAL"));
+        assert!(lab.model.last_request("").user_text().contains("THE-GOAL"));
     }
 }
 
@@ -176,7 +180,7 @@ fn a_prompt_that_fills_the_window_is_refused_with_its_largest_parts() {
     write_user_settings(&lab, "models: {openai-chat/mock: {window: 4000}}");
     lab.write("AGENTS.md", "a line of filler text\n".repeat(2_000));
     assert_contains(&run(&lab, &["go"])["error"], "AGENTS.md");
-    assert!(lab.model.seen("").is_empty());
+    assert!(lab.model.requests("").is_empty());
 }
 
 #[test]
@@ -191,8 +195,8 @@ fn only_a_persistent_agent_remembers_its_last_run() {
     for (agent, remembers) in [("keeper", true), ("usual", false)] {
         run(&lab, &[agent, "FIRST-GOAL"]);
         run(&lab, &[agent, "second"]);
-        let last = lab.model.last("");
-        assert_eq!(last.user().contains("FIRST-GOAL"), remembers);
+        let last = lab.model.last_request("");
+        assert_eq!(last.user_text().contains("FIRST-GOAL"), remembers);
         assert_eq!(last.system.contains("THE-MEMORY"), remembers);
     }
 }
@@ -221,8 +225,16 @@ fn the_summariser_sees_the_to_do_list_and_instruction_files_are_given_again_afte
         ],
     );
     run(&lab, &["go"]);
-    assert!(lab.model.last("Summarise").user().contains("THE-STEP"));
-    assert_contains(&json!(lab.model.last("").results()), "THE-INSTRUCTION");
+    assert!(
+        lab.model
+            .last_request("Summarise")
+            .user_text()
+            .contains("THE-STEP")
+    );
+    assert_contains(
+        &json!(lab.model.last_request("").results()),
+        "THE-INSTRUCTION",
+    );
 }
 
 #[test]
@@ -230,7 +242,7 @@ fn the_first_request_with_the_default_tools_stays_under_9_kilobytes() {
     for model in MODELS {
         let lab = Lab::new();
         run(&lab, &["go", "--model", model]);
-        let request = lab.model.last("");
+        let request = lab.model.last_request("");
         let size = request.body.to_string().len();
         assert!(
             request.tools.len() >= 11 && size < 9_000,
@@ -260,7 +272,10 @@ fn time_spent_suspended_counts_against_no_timeout() {
     lab.write("resumed", "");
 
     assert!(child.wait().unwrap().success());
-    assert_eq!(lab.model.last("<<solo>>").results(), ["fine\n[exit 0]"]);
+    assert_eq!(
+        lab.model.last_request("<<solo>>").results(),
+        ["fine\n[exit 0]"]
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use super::*;
-use crate::support::{Done, calls, wait_for};
+use crate::support::{CommandOutput, calls, wait_for};
 
 /// A run that creates, edits through a child, and changes and deletes by a command.
 fn worked() -> Lab {
@@ -131,7 +131,7 @@ pub(super) fn by_hand(folder: &Path, script: &str) {
 pub(super) fn after_user(lab: &Lab, script: &str, answer: Answer) -> Answer {
     let project = lab.project.clone();
     let script = script.to_owned();
-    Answer::chosen(move |_| {
+    Answer::from_fn(move |_| {
         let_the_file_clock_tick();
         by_hand(&project, &script);
         let_the_file_clock_tick();
@@ -188,12 +188,12 @@ fn edit(old: &str, new: &str) -> Answer {
     call("edit_file", arguments)
 }
 
-fn undo_all(lab: &Lab) -> Done {
+fn undo_all(lab: &Lab) -> CommandOutput {
     lab.run(&["runs", "undo", "last", "--all"])
 }
 
 #[track_caller]
-fn assert_fails_with(done: &Done, text: &str) {
+fn assert_fails_with(done: &CommandOutput, text: &str) {
     let output = format!("{}{}", done.stdout, done.stderr);
     assert!(done.code != 0 && output.contains(text), "{done:?}");
 }
@@ -354,7 +354,7 @@ fn stalled(lab: &Lab) -> Child {
         .script("", [bash("rm a; echo new > b"), stall("Hm")]);
     let mut command = lab.command(&["run", "go", "--on-ask", "allow"]);
     let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-    wait_for(|| lab.model.seen("").len() == 2);
+    wait_for(|| lab.model.requests("").len() == 2);
     child.unwrap()
 }
 

@@ -11,7 +11,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::undo::{Node, Tree, after_user, by_hand, let_the_file_clock_tick, tree};
 use super::*;
-use crate::support::Done;
+use crate::support::CommandOutput;
 
 const SETUP: &str = "mkdir d ignored empty; echo ignored/ > .gitignore; ln -s a link
     for file in a b c d/a d/b ignored/a ignored/b; do echo \"old-$file;\" > $file; done";
@@ -128,7 +128,7 @@ fn precious(tree: &Tree) -> BTreeSet<String> {
 }
 
 /// Checks that each path which is said to be done is exactly as in `goal`, and the exit status.
-fn check_claims(done: &Done, now: &Tree, goal: &Tree, context: &str) -> usize {
+fn check_claims(done: &CommandOutput, now: &Tree, goal: &Tree, context: &str) -> usize {
     let mut claims = 0;
     let mut is_incomplete = false;
     for line in done.stdout.lines() {

@@ -6,7 +6,7 @@ mod saving;
 
 use serde_json::json;
 
-use crate::support::{Answer, Done, Lab};
+use crate::support::{Answer, CommandOutput, Lab};
 
 fn write_scenario(lab: &Lab, name: &str, text: &str) {
     lab.write(format!(".greenroom/scenarios/{name}.scenario.yaml"), text);
@@ -14,7 +14,7 @@ fn write_scenario(lab: &Lab, name: &str, text: &str) {
 
 /// Runs the project's scenarios, and asserts the exit code and that the report has these parts.
 #[track_caller]
-fn assert_report(lab: &Lab, flags: &[&str], code: i32, parts: &[&str]) -> Done {
+fn assert_report(lab: &Lab, flags: &[&str], code: i32, parts: &[&str]) -> CommandOutput {
     let done = lab.run(&[&["test", "--trust"], flags].concat());
     let report = format!("{}{}", done.stdout, done.stderr);
     assert_eq!(done.code, code, "{report}");

@@ -66,7 +66,7 @@ fn each_bundled_agent_has_a_scenario_and_passes_it() {
 
     let summary = format!("{} passed, 0 failed, 0 errors", agents.len());
     assert_report(&lab, &[folder.to_str().unwrap()], 0, &[&summary]);
-    assert!(lab.model.seen("").is_empty());
+    assert!(lab.model.requests("").is_empty());
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn a_skill_that_the_model_is_not_offered_is_an_error_and_no_score() {
             ],
         );
     }
-    assert!(lab.model.seen("").is_empty());
+    assert!(lab.model.requests("").is_empty());
     write_scenario(
         &lab,
         "trigger",
@@ -295,7 +295,7 @@ fn answers_let_no_call_out_of_the_temporary_project() {
 
     assert_report(&lab, &["--live"], 0, &[]);
 
-    let results = lab.model.last("").results();
+    let results = lab.model.last_request("").results();
     let refused = results
         .iter()
         .filter(|result| result.contains("do not reach outside"));
@@ -319,7 +319,7 @@ fn a_live_scenario_fails_if_any_run_does_unless_it_sets_a_pass_rate() {
                 "Hello"
             })
         };
-        lab.model.script("", [Answer::chosen(reply)]);
+        lab.model.script("", [Answer::from_fn(reply)]);
         write_scenario(&lab, "greets", &format!("{GREETS}{rate}"));
         assert_report(&lab, &["--live", "--runs", "4"], code, &["3/4", "30-95%"]);
     }
@@ -418,7 +418,7 @@ fn watching_plays_again_when_a_definition_changes() {
     let lab = lab_with_solo();
     write_scenario(&lab, "greets", GREETS);
     let terminal = Terminal::start(&lab.command(&["test", "--trust", "--watch"]), 160, 45);
-    terminal.until(&["1 passed", "waiting for a change"]);
+    terminal.wait_for(&["1 passed", "waiting for a change"]);
     lab.agent("solo", "permissions: [{tool: Bash, action: dney}]");
-    terminal.until(&["0 passed, 0 failed, 1 error"]);
+    terminal.wait_for(&["0 passed, 0 failed, 1 error"]);
 }

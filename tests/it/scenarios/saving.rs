@@ -63,7 +63,7 @@ fn an_exported_run_replays_alone_goes_stale_with_the_prompt_and_fails_with_the_r
         "{text}"
     );
     std::fs::remove_file(cart).unwrap();
-    let requests = lab.model.seen("").len();
+    let requests = lab.model.requests("").len();
 
     assert_report(&lab, &["--fail-on-stale"], 0, &["1 passed"]);
     lab.write(&helper, lab.read(&helper) + "Be brief.\n");
@@ -76,7 +76,7 @@ fn an_exported_run_replays_alone_goes_stale_with_the_prompt_and_fails_with_the_r
         &format!("permissions: [{no_push}, {{tool: edit_file, action: deny}}]"),
     );
     assert_report(&lab, &[], 1, &["expected: changed files: src/cart.txt"]);
-    assert_eq!(lab.model.seen("").len(), requests);
+    assert_eq!(lab.model.requests("").len(), requests);
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn a_secret_file_is_not_saved_even_if_the_run_read_it() {
     let text = save(&lab, "Go");
     assert!(
         lab.model
-            .last("")
+            .last_request("")
             .results()
             .iter()
             .all(|result| result.contains("HIDDEN"))

@@ -10,7 +10,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::https;
-use crate::support::{Done, Lab};
+use crate::support::{CommandOutput, Lab};
 
 /// Runs `git` in the origin repository, and returns its output.
 fn git(lab: &Lab, arguments: &[&str]) -> String {
@@ -64,7 +64,7 @@ fn set_source(lab: &Lab, source: &str) {
     );
 }
 
-fn update(lab: &Lab) -> Done {
+fn update(lab: &Lab) -> CommandOutput {
     lab.run(&["skills", "update"])
 }
 
@@ -191,7 +191,12 @@ fn a_silent_server_delays_neither_the_run_nor_other_skills() {
     assert_eq!(output.code, 0, "{output:?}");
     assert!(output.stderr.contains("in the background"), "{output:?}");
     assert!(!output.stderr.contains("timed out"), "{output:?}");
-    assert!(lab.model.last("").user().contains("Local body"));
+    assert!(
+        lab.model
+            .last_request("")
+            .user_text()
+            .contains("Local body")
+    );
 }
 
 #[test]
@@ -202,7 +207,10 @@ fn a_remote_skills_commands_are_trusted_by_commit() {
     // `--trust` covers the project only, and not a git source.
     let command_runs = || {
         assert_eq!(lab.run(&["run", "/shared", "--trust"]).code, 0);
-        lab.model.last("").user().contains("<shell-output>")
+        lab.model
+            .last_request("")
+            .user_text()
+            .contains("<shell-output>")
     };
 
     publish(&lab, "!`echo hello`");

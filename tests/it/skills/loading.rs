@@ -39,12 +39,12 @@ fn with_a_thousand_skills_the_first_request_is_small_and_the_last_skill_loads() 
 
     assert_eq!(lab.run(&["run", "go on"]).code, 0);
 
-    let first_request = &lab.model.seen("")[0];
+    let first_request = &lab.model.requests("")[0];
     let size = first_request.body.to_string().len();
     assert!(size < 30_000, "{size}");
     assert_contains(&first_request.system, "**skill-049**: Handles");
     assert_lacks(&first_request.system, "skill-050");
-    let results = lab.model.last("").results();
+    let results = lab.model.last_request("").results();
     assert!(results[0].starts_with("- skill-999:"), "{results:?}");
     assert_contains(&results[1], "Body 999");
 }
@@ -64,8 +64,8 @@ fn a_loaded_skills_other_files_are_read_without_asking() {
     let report = lab.json(&["run", "go on"]);
 
     assert_eq!(report["denied"], json!([]));
-    assert_lacks(&lab.model.seen("")[0].body.to_string(), "See notes.md");
-    let results = lab.model.last("").results();
+    assert_lacks(&lab.model.requests("")[0].body.to_string(), "See notes.md");
+    let results = lab.model.last_request("").results();
     assert_contains(&results[0], "See notes.md");
     assert_contains(&results[1], "Short lines");
 }
@@ -80,10 +80,16 @@ fn commands_need_trust_and_get_neither_arguments_nor_keys() {
     );
 
     lab.run(&["run", "/show one two"]);
-    assert_contains(&lab.model.last("").user(), "For one of one two: [blocked");
+    assert_contains(
+        &lab.model.last_request("").user_text(),
+        "For one of one two: [blocked",
+    );
 
     lab.run(&["run", "/show one two", "--trust"]);
-    assert_contains(&lab.model.last("").user(), "<shell-output>\n[]\n");
+    assert_contains(
+        &lab.model.last_request("").user_text(),
+        "<shell-output>\n[]\n",
+    );
 }
 
 #[test]
@@ -103,10 +109,10 @@ fn a_fork_has_only_its_allowed_tools_and_returns_only_its_answer() {
 
     assert_eq!(lab.run(&["run", "host", "go on"]).code, 0);
 
-    let fork_request = lab.model.last(FORK);
-    assert_contains(&fork_request.user(), "Scan everything");
+    let fork_request = lab.model.last_request(FORK);
+    assert_contains(&fork_request.user_text(), "Scan everything");
     assert_eq!(fork_request.tools, ["grep", "load_skill"]);
-    let result = &lab.model.last(HOST).results()[0];
+    let result = &lab.model.last_request(HOST).results()[0];
     assert_contains(result, "Nothing found");
     assert_lacks(result, "Scan everything");
 }
@@ -149,7 +155,10 @@ fn an_indexed_argument_is_one_word_or_nothing() {
 
     lab.run(&["run", "/pick a 'b c'"]);
 
-    assert_contains(&lab.model.last("").user(), "<b c> <> <a 'b c'[x]>");
+    assert_contains(
+        &lab.model.last_request("").user_text(),
+        "<b c> <> <a 'b c'[x]>",
+    );
 }
 
 #[test]
@@ -188,7 +197,7 @@ Go
 
     lab.run(&["run", "--resume", run_id, "go on"]);
 
-    let results = lab.model.last("").results();
+    let results = lab.model.last_request("").results();
     assert_contains(&results[0], "Short lines");
     assert_contains(&results[1], "Held");
 }
@@ -203,5 +212,5 @@ fn a_project_that_is_a_plugin_knows_its_root_and_its_name() {
     assert_eq!(lab.run(&["run", "/kit:go", "--host", "claude"]).code, 0);
 
     let expected = format!("Run {}/go.sh", lab.project.display());
-    assert_contains(&lab.model.last("").user(), &expected);
+    assert_contains(&lab.model.last_request("").user_text(), &expected);
 }

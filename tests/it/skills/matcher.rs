@@ -46,11 +46,11 @@ fn a_run_loads_the_selected_skill_unless_matching_is_off() {
 
     let output = lab.run(&["run", "use the pdf-forms skill"]);
     assert!(output.stderr.contains("pdf-forms: asked for by name"));
-    assert!(lab.model.last("").user().contains("Steps"));
+    assert!(lab.model.last_request("").user_text().contains("Steps"));
 
     lab.write(".greenroom/settings.yaml", "skills: {auto_match: false}");
     lab.run(&["run", "use the pdf-forms skill"]);
-    assert!(!lab.model.last("").user().contains("Steps"));
+    assert!(!lab.model.last_request("").user_text().contains("Steps"));
 }
 
 /// Measures the held-out half of the requests. With `GREENROOM_TEST_HALF=tune`, it measures the
@@ -100,6 +100,6 @@ fn a_skill_that_is_already_loaded_is_not_loaded_again() {
 
     lab.run(&["run", "--resume", run_id, request]);
 
-    let messages = lab.model.last("").body["messages"].to_string();
+    let messages = lab.model.last_request("").body["messages"].to_string();
     assert_eq!(messages.matches("skill_directory: ").count(), 1);
 }

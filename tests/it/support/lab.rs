@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::model::Model;
+use super::model::MockModel;
 use super::terminal::Terminal;
 
 /// The isolated environment of one test. Its files are deleted when it is dropped.
@@ -16,7 +16,7 @@ pub struct Lab {
     pub home: PathBuf,
     /// A git repository at `~/shop`, in which commands run.
     pub project: PathBuf,
-    pub model: Model,
+    pub model: MockModel,
     /// The binary's whole environment. Nothing else is inherited from the test.
     pub env: BTreeMap<String, String>,
     _root: tempfile::TempDir,
@@ -24,7 +24,7 @@ pub struct Lab {
 
 /// The result of a command that has exited.
 #[derive(Debug)]
-pub struct Done {
+pub struct CommandOutput {
     /// The exit code, or -1 if a signal ended the command.
     pub code: i32,
     pub stdout: String,
@@ -55,7 +55,7 @@ impl Lab {
         fs::create_dir_all(project.join(".git")).unwrap();
         fs::create_dir_all(&temp).unwrap();
 
-        let model = Model::start();
+        let model = MockModel::start();
         let env = [
             ("PATH", std::env::var("PATH").unwrap()),
             ("HOME", home.display().to_string()),
@@ -129,9 +129,9 @@ impl Lab {
     }
 
     /// Runs the binary and waits for it to exit.
-    pub fn run(&self, arguments: &[&str]) -> Done {
+    pub fn run(&self, arguments: &[&str]) -> CommandOutput {
         let output = self.command(arguments).output().unwrap();
-        Done {
+        CommandOutput {
             code: output.status.code().unwrap_or(-1),
             stdout: String::from_utf8(output.stdout).unwrap(),
             stderr: String::from_utf8(output.stderr).unwrap(),
@@ -153,7 +153,7 @@ impl Lab {
     /// Opens the workbench on a terminal of the given size, and waits for its first frame.
     pub fn open_at(&self, arguments: &[&str], columns: u16, rows: u16) -> Terminal {
         let terminal = Terminal::start(&self.command(arguments), columns, rows);
-        terminal.until(&["greenroom"]);
+        terminal.wait_for(&["greenroom"]);
         terminal
     }
 

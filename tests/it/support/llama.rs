@@ -29,7 +29,7 @@ pub struct Llama {
 
 /// Returns the value of an environment variable that an opt-in test cannot run without.
 #[track_caller]
-pub fn needed(variable: &str) -> String {
+pub fn required_env(variable: &str) -> String {
     std::env::var(variable).unwrap_or_else(|_| panic!("set {variable}"))
 }
 
@@ -40,17 +40,23 @@ impl Llama {
     /// Starts the server, and points the lab's `anthropic`, `openai` and `openai-chat` at it.
     pub fn start(lab: &mut Lab) -> Self {
         let address = unused_address();
-        let server = Command::new(format!("{}/llama-server", needed("GREENROOM_TEST_LLAMA")))
-            .args(["-m", &needed("GREENROOM_TEST_GGUF")])
-            .args(["--host", "127.0.0.1", "--port", &address.port().to_string()])
-            // A small context, one slot, one thread, and short replies without randomness.
-            .args(["-c", "4096", "-np", "1", "-t", "1"])
-            .args(["-n", "40", "--temp", "0", "--jinja"])
-            .args(["--chat-template-file", &needed("GREENROOM_TEST_TEMPLATE")])
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
+        let server = Command::new(format!(
+            "{}/llama-server",
+            required_env("GREENROOM_TEST_LLAMA")
+        ))
+        .args(["-m", &required_env("GREENROOM_TEST_GGUF")])
+        .args(["--host", "127.0.0.1", "--port", &address.port().to_string()])
+        // A small context, one slot, one thread, and short replies without randomness.
+        .args(["-c", "4096", "-np", "1", "-t", "1"])
+        .args(["-n", "40", "--temp", "0", "--jinja"])
+        .args([
+            "--chat-template-file",
+            &required_env("GREENROOM_TEST_TEMPLATE"),
+        ])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
         let url = format!("http://{address}");
         lab.env.insert("ANTHROPIC_BASE_URL".to_owned(), url.clone());
         lab.env

@@ -1,7 +1,7 @@
 //! The harness for the integration tests and the benchmarks.
 //!
 //! A test makes a [`Lab`], which has a scratch home and project, and a mock model server
-//! ([`Model`]) on loopback. It writes definitions, scripts the model's replies, and runs the real
+//! ([`MockModel`]) on loopback. It writes definitions, scripts the model's replies, and runs the real
 //! binary: to its end, or on a pseudo-terminal ([`Terminal`]). Then it checks the output, the
 //! files, and the requests that the model received.
 
@@ -11,7 +11,7 @@ mod model;
 mod terminal;
 mod wire;
 
-pub use lab::{Done, Lab, wait_for};
-pub use llama::{Llama, needed};
-pub use model::{Answer, Model, Pieces, call, calls, say};
+pub use lab::{CommandOutput, Lab, wait_for};
+pub use llama::{Llama, required_env};
+pub use model::{Answer, MockModel, TextChunks, call, calls, say};
 pub use terminal::Terminal;

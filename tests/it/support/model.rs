@@ -18,25 +18,25 @@ const STREAM_HEADERS: &str =
     "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n";
 
 /// A handle to the mock server, which runs until the test process exits.
-pub struct Model {
+pub struct MockModel {
     pub url: String,
     state: Arc<Mutex<State>>,
 }
 
 /// Produces the text of a reply in chunks. The iterator may block between them.
-pub type Pieces = Arc<dyn Fn() -> Box<dyn Iterator<Item = String>> + Send + Sync>;
+pub type TextChunks = Arc<dyn Fn() -> Box<dyn Iterator<Item = String>> + Send + Sync>;
 
 /// The server's response to one request.
 #[derive(Clone)]
 pub enum Answer {
     /// Streamed text, followed by tool calls, each a name and its arguments.
-    Reply(Pieces, Vec<(String, Value)>),
+    Reply(TextChunks, Vec<(String, Value)>),
     /// The body of the event stream, sent as it is.
     Raw(String),
     /// An HTTP error: its status, a message or a whole JSON body, and extra header lines.
     Http(u16, String, String),
     /// An answer that is computed from the request.
-    Chosen(Arc<dyn Fn(&Request) -> Answer + Send + Sync>),
+    Computed(Arc<dyn Fn(&Request) -> Answer + Send + Sync>),
 }
 
 #[derive(Default)]
@@ -80,12 +80,12 @@ impl Answer {
     }
 
     /// Makes an answer that is computed when the request arrives. `compute` may block.
-    pub fn chosen(compute: impl Fn(&Request) -> Self + Send + Sync + 'static) -> Self {
-        Self::Chosen(Arc::new(compute))
+    pub fn from_fn(compute: impl Fn(&Request) -> Self + Send + Sync + 'static) -> Self {
+        Self::Computed(Arc::new(compute))
     }
 }
 
-impl Model {
+impl MockModel {
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -111,7 +111,7 @@ impl Model {
     }
 
     /// Returns the requests so far whose system prompt contains `marker`.
-    pub fn seen(&self, marker: &str) -> Vec<Request> {
+    pub fn requests(&self, marker: &str) -> Vec<Request> {
         let state = self.state.lock().unwrap();
         let requests = state.requests.iter();
         requests
@@ -122,8 +122,10 @@ impl Model {
 
     /// Returns the latest request whose system prompt contains `marker`.
     #[track_caller]
-    pub fn last(&self, marker: &str) -> Request {
-        self.seen(marker).pop().expect("the model was not called")
+    pub fn last_request(&self, marker: &str) -> Request {
+        self.requests(marker)
+            .pop()
+            .expect("the model was not called")
     }
 
     /// Returns the reason for each request that was refused as invalid.
@@ -190,7 +192,7 @@ fn send_answer(stream: &mut TcpStream, answer: Answer, request: &Request) -> io:
         }
         Answer::Raw(body) => write!(stream, "{STREAM_HEADERS}{body}"),
         Answer::Http(status, message, headers) => send_error(stream, status, &message, &headers),
-        Answer::Chosen(compute) => send_answer(stream, compute(request), request),
+        Answer::Computed(compute) => send_answer(stream, compute(request), request),
     }
 }
 

@@ -81,13 +81,13 @@ impl Terminal {
 
     /// Waits until all of `texts` are on the screen at once, and returns the screen's text.
     #[track_caller]
-    pub fn until(&self, texts: &[&str]) -> String {
-        self.until_that(|screen| texts.iter().all(|text| screen.contains(text)))
+    pub fn wait_for(&self, texts: &[&str]) -> String {
+        self.wait_until(|screen| texts.iter().all(|text| screen.contains(text)))
     }
 
     /// Waits for a completely drawn frame whose text satisfies `condition`, and returns that text.
     #[track_caller]
-    pub fn until_that(&self, condition: impl Fn(&str) -> bool) -> String {
+    pub fn wait_until(&self, condition: impl Fn(&str) -> bool) -> String {
         let keep_waiting =
             |emulator: &mut Emulator| emulator.is_mid_frame() || !condition(&emulator.text());
         let (emulator, wait) = self

@@ -29,7 +29,7 @@ fn a_grandchilds_request_shows_its_chain_and_its_panel_says_that_it_waits() {
         ],
         "y",
     );
-    ui.until(&["ALLDONE", "allowed once"]);
+    ui.wait_for(&["ALLDONE", "allowed once"]);
     assert!(lab.path("deep.txt").exists());
     let output = raw_output(&ui);
     let sets_window_title = "\x1b]0;◆ 1 waiting · greenroom\x07";
@@ -44,7 +44,7 @@ fn the_oldest_request_stays_on_the_card_and_one_key_answers_only_it() {
     set_up_delegation(&lab, &["early", "late"]);
     let (release_late, released) = mpsc::channel();
     let released = Mutex::new(released);
-    let delayed_call = Answer::chosen(move |_| {
+    let delayed_call = Answer::from_fn(move |_| {
         released.lock().unwrap().recv().unwrap();
         touch("late.txt")
     });
@@ -52,14 +52,14 @@ fn the_oldest_request_stays_on_the_card_and_one_key_answers_only_it() {
     lab.model.script("<<late>>", [delayed_call]);
 
     let ui = lab.open(&["--agent", "chief", "--goal", "Go"]);
-    ui.until(&["1 of 1"]);
+    ui.wait_for(&["1 of 1"]);
     release_late.send(()).unwrap();
     // Skip the first request, allow the second with one key too many, and deny the first.
     answer_card(&ui, &["1 of 2", "$ touch early.txt"], "s");
     answer_card(&ui, &["1 of 2", "$ touch late.txt"], "yy");
     answer_card(&ui, &["1 of 1", "$ touch early.txt"], "r");
     ui.press(&["not in this folder", ENTER]);
-    ui.until(&["ALLDONE"]);
+    ui.wait_for(&["ALLDONE"]);
 
     assert!(!lab.path("early.txt").exists());
     assert!(lab.path("late.txt").exists());
@@ -77,11 +77,11 @@ fn typing_and_pasting_never_answer_and_the_draft_keeps_its_cursor() {
     let input = format!("yes and 1\nnay{}", paste("\r\ny"));
     answer_card(&ui, &["ctrl+y allow"], &input);
     ui.press(&[UP, "!"]);
-    ui.until(&["yes and 1", "n!ay", "1 waiting"]);
+    ui.wait_for(&["yes and 1", "n!ay", "1 waiting"]);
     ui.press(&[CTRL_N, "?"]);
-    ui.until(&["ALLDONE", "yes and 1", "n!?ay"]);
+    ui.wait_for(&["ALLDONE", "yes and 1", "n!?ay"]);
     assert!(!lab.path("stamp.txt").exists());
-    assert_eq!(lab.model.seen("<<solo>>").len(), 2);
+    assert_eq!(lab.model.requests("<<solo>>").len(), 2);
 }
 
 #[test]
@@ -95,18 +95,18 @@ fn a_grant_lasts_for_the_conversation_and_its_reruns_and_a_saved_one_is_permanen
     );
     let ui = lab.open(&["--agent", "solo", "--goal", "Go"]);
     answer_card(&ui, &["a and A would allow: src/"], "a");
-    ui.until(&["ALLDONE", "solo ✓"]);
+    ui.wait_for(&["ALLDONE", "solo ✓"]);
     ui.press(&["R"]);
-    ui.until(&["Undo 2 files"]);
+    ui.wait_for(&["Undo 2 files"]);
     ui.press(&[ENTER]);
-    ui.until(&["[Compare]"]);
+    ui.wait_for(&["[Compare]"]);
     let separate_run = lab.json(&["run", "solo", "Go"]);
     assert_eq!(separate_run["denied"].as_array().unwrap().len(), 2);
 
     // A new conversation asks again. This time the grant is saved.
     ui.press(&["C", "Again", ENTER, ESC]);
     answer_card(&ui, &["src/a.txt"], "A");
-    ui.until(&["ALLDONE"]);
+    ui.wait_for(&["ALLDONE"]);
     assert_eq!(lab.json(&["run", "solo", "Go"])["denied"], json!([]));
 }
 
@@ -117,10 +117,10 @@ fn a_long_request_says_how_much_is_out_of_view_and_scrolls_to_it() {
     let command = format!("echo fine{}rm -r src", "\n".repeat(14));
     lab.model.script("<<solo>>", [bash(&command)]);
     let ui = lab.open_at(&["--agent", "solo", "--goal", "Go"], 80, 24);
-    let screen = ui.until(&["$ echo fine", " more "]);
+    let screen = ui.wait_for(&["$ echo fine", " more "]);
     assert!(!screen.contains("> rm -r src"));
     ui.press(&["J", "J"]);
-    ui.until(&["> rm -r src"]);
+    ui.wait_for(&["> rm -r src"]);
 }
 
 #[test]
@@ -147,9 +147,9 @@ fn a_question_takes_one_of_its_options_or_free_text() {
     ui.press(&[ESC]);
     answer_card(&ui, &[], CTRL_Y);
     ui.press(&["e", ENTER]);
-    ui.until(&["ALLDONE"]);
+    ui.wait_for(&["ALLDONE"]);
 
-    let results = lab.model.last("<<solo>>").results();
+    let results = lab.model.last_request("<<solo>>").results();
     assert!(results.last().unwrap().ends_with("ee"));
 }
 
@@ -170,7 +170,7 @@ fn a_projects_allow_rule_is_offered_for_trust_when_first_needed() {
         &["1 untrusted", "needs your trust for 1 item", "touch *"],
         "y",
     );
-    ui.until(&["ALLDONE"]);
+    ui.wait_for(&["ALLDONE"]);
     wait_until_gone(&ui, "untrusted");
     wait_for(|| lab.path("two.txt").exists());
 }
@@ -197,10 +197,10 @@ fn the_card_names_the_real_target_file_however_long_its_path() {
         ],
     );
     let ui = lab.open_at(&["--agent", "solo", "--goal", "Go"], 80, 24);
-    let screen = ui.until(&["wants to read a file", "shop/.env"]);
+    let screen = ui.wait_for(&["wants to read a file", "shop/.env"]);
     assert!(!screen.contains("README"));
     answer_card(&ui, &[], "n");
-    ui.until_that(|screen| {
+    ui.wait_until(|screen| {
         screen
             .split_once("wants to create")
             .is_some_and(|(_, card)| card.contains("/target.txt"))

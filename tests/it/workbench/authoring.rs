@@ -13,9 +13,9 @@ use crate::support::{Lab, Terminal, say, wait_for};
 fn open_editor_and_type(lab: &Lab, typed: &str) -> Terminal {
     let ui = lab.open(&[]);
     ui.press(&["e"]);
-    ui.until(&["Editing"]);
+    ui.wait_for(&["Editing"]);
     ui.press(&[&DOWN.repeat(20), typed]);
-    ui.until(&[typed]);
+    ui.wait_for(&[typed]);
     ui
 }
 
@@ -37,21 +37,21 @@ fn an_agent_is_created_run_edited_and_tested_by_keys_alone() {
 
     // Create an agent, break its tool list, and repair it.
     ui.press(&["N", "maker", ENTER, ENTER]);
-    ui.until(&["Editing .greenroom/agents/maker.md", "✓ no problems"]);
+    ui.wait_for(&["Editing .greenroom/agents/maker.md", "✓ no problems"]);
     find("tools: [");
     ui.press(&[END, BACKSPACE]);
-    ui.until(&["✗ 4", "line 4:", "unreadable-restriction"]);
+    ui.wait_for(&["✗ 4", "line 4:", "unreadable-restriction"]);
     ui.press(&["]"]);
-    ui.until(&["✓ no problems"]);
+    ui.wait_for(&["✓ no problems"]);
 
     // Run it, and deny its command.
     ui.press(&[ESC, ENTER, "Make a file", ENTER]);
     answer_card(&ui, &["$ touch made.txt"], CTRL_N);
-    ui.until(&["denied by the user", "FINISHED"]);
+    ui.wait_for(&["denied by the user", "FINISHED"]);
 
     // Add a rule that allows the command, and run it again.
     ui.press(&[ESC, "e"]);
-    ui.until(&["Editing"]);
+    ui.wait_for(&["Editing"]);
     find("permissions");
     ui.press(&[
         END,
@@ -59,9 +59,9 @@ fn an_agent_is_created_run_edited_and_tested_by_keys_alone() {
         "  - { tool: Bash, action: allow, matches: { cmd: \"touch *\" } }",
         CTRL_S,
     ]);
-    ui.until(&["saved .greenroom/agents/maker.md"]);
+    ui.wait_for(&["saved .greenroom/agents/maker.md"]);
     ui.press(&[ESC, "R"]);
-    ui.until(&[
+    ui.wait_for(&[
         "[Compare]",
         "✗ bash touch made.txt",
         "✓ bash touch made.txt",
@@ -70,16 +70,16 @@ fn an_agent_is_created_run_edited_and_tested_by_keys_alone() {
 
     // Save the run as a scenario.
     ui.press(&["S", ENTER]);
-    ui.until(&["1 of 1 scenario passed", "maker ✓", "Tests 1"]);
+    ui.wait_for(&["1 of 1 scenario passed", "maker ✓", "Tests 1"]);
 
     // Turn the rule into a denial, which makes the scenario fail.
     ui.press(&["e"]);
-    ui.until(&["Editing"]);
+    ui.wait_for(&["Editing"]);
     find("touch");
     ui.press(&[HOME, CTRL_K, "  - { tool: Bash, action: deny }", CTRL_S]);
-    ui.until(&["maker ✗", "failed"]);
+    ui.wait_for(&["maker ✗", "failed"]);
     ui.press(&[ESC, "4"]);
-    ui.until(&["Last result", "expected:", "actual:"]);
+    ui.wait_for(&["Last result", "expected:", "actual:"]);
     assert_eq!(lab.run(&["test"]).code, 1);
 }
 
@@ -96,14 +96,14 @@ fn every_resolution_of_a_conflict_keeps_both_texts() {
         let path = lab.agent("poet", "");
         let ui = open_editor_and_type(&lab, "MINE");
         lab.write(&path, lab.read(&path) + "THEIRS");
-        ui.until(&["changed on disk"]);
+        ui.wait_for(&["changed on disk"]);
 
         ui.press(&[CTRL_S]);
-        ui.until(&["- THEIRS", "+ MINE"]);
+        ui.wait_for(&["- THEIRS", "+ MINE"]);
         ui.press(&[&DOWN.repeat(index), ENTER]);
-        ui.until(&[message]);
+        ui.wait_for(&[message]);
         ui.press(&[CTRL_S]);
-        ui.until(&["saved .greenroom"]);
+        ui.wait_for(&["saved .greenroom"]);
 
         let file = lab.read(&path);
         let backup = lab.read(".greenroom/agents/poet.md.1.bak");
@@ -123,11 +123,11 @@ fn unsaved_text_survives_a_kill_and_quitting_asks() {
     send_signal(&ui, Signal::KILL);
 
     let ui = lab.open(&[]);
-    ui.until(&["poet.md has unsaved text"]);
+    ui.wait_for(&["poet.md has unsaved text"]);
     ui.press(&["e"]);
-    ui.until(&["PRECIOUS", "● unsaved"]);
+    ui.wait_for(&["PRECIOUS", "● unsaved"]);
     ui.press(&[CTRL_Q]);
-    ui.until(&["Quit?", "is not saved"]);
+    ui.wait_for(&["Quit?", "is not saved"]);
     ui.press(&[ESC, ESC, ENTER]);
     wait_until_gone(&ui, "Editing");
     assert!(lab.read(path).ends_with("PRECIOUS"));
@@ -143,7 +143,7 @@ fn saving_trusts_what_was_added_and_not_what_was_already_in_the_file() {
     );
     let ui = lab.open(&[]);
     ui.press(&["e"]);
-    ui.until(&["Editing"]);
+    ui.wait_for(&["Editing"]);
     ui.press(&[
         &DOWN.repeat(4),
         END,
@@ -151,7 +151,7 @@ fn saving_trusts_what_was_added_and_not_what_was_already_in_the_file() {
         "- {tool: Bash, action: allow, matches: {cmd: 'ls *'}}",
         CTRL_S,
     ]);
-    ui.until(&["saved .greenroom"]);
+    ui.wait_for(&["saved .greenroom"]);
     let verdict = |line| lab.json(&["explain", "solo", "bash", line])["action"].clone();
     assert_eq!(verdict("ls src"), "allow");
     assert_eq!(verdict("curl x"), "ask");
@@ -163,11 +163,11 @@ fn the_editor_completes_keys_tools_and_agents_and_undoes() {
     let path = lab.agent("solo", "");
     let ui = lab.open(&[]);
     ui.press(&["e"]);
-    ui.until(&["Editing"]);
+    ui.wait_for(&["Editing"]);
     ui.press(&[&DOWN.repeat(3), "too", TAB, "[web_fe", TAB, "]", ENTER]);
     ui.press(&["agents: [zen", TAB, "] oops"]);
     ui.press(&[CTRL_Z, BACKSPACE, CTRL_S]);
-    ui.until(&["saved .greenroom"]);
+    ui.wait_for(&["saved .greenroom"]);
     assert!(
         lab.read(path)
             .contains("\ntools: [web_fetch]\nagents: [zen-architect]\n---"),
@@ -184,13 +184,13 @@ fn a_problem_is_jumped_to_and_fixed_and_a_bundled_agent_is_copied_before_it_is_e
         "---\r\nname: ship\r\ndescription: Use when: releasing\r\n---\r\nShip.\r\n",
     );
     let ui = lab.open(&[]);
-    ui.until(&["1 problem"]);
+    ui.wait_for(&["1 problem"]);
     ui.press(&["p"]);
-    ui.until(&["ship.md:3"]);
+    ui.wait_for(&["ship.md:3"]);
     ui.press(&[ENTER]);
-    ui.until(&["Editing", " 3:1 ", "can be fixed"]);
+    ui.wait_for(&["Editing", " 3:1 ", "can be fixed"]);
     ui.press(&[ESC, "f"]);
-    ui.until(&["fixed 1 finding"]);
+    ui.wait_for(&["fixed 1 finding"]);
     assert_eq!(
         lab.read(path),
         "---\r\nname: ship\r\ndescription: \"Use when: releasing\"\r\n---\r\nShip.\r\n"
@@ -198,9 +198,9 @@ fn a_problem_is_jumped_to_and_fixed_and_a_bundled_agent_is_copied_before_it_is_e
 
     // Editing a bundled agent copies it first.
     ui.press(&["1/explorer", ENTER, "e"]);
-    ui.until(&["It is bundled"]);
+    ui.wait_for(&["It is bundled"]);
     ui.press(&[DOWN, ENTER]);
-    ui.until(&["Editing ~/.config/greenroom/agents/explorer.md", "user +1"]);
+    ui.wait_for(&["Editing ~/.config/greenroom/agents/explorer.md", "user +1"]);
 }
 
 #[test]
@@ -217,21 +217,21 @@ fn a_scenario_needs_trust_runs_in_panels_and_needs_trust_again_after_an_outside_
     };
     write_scenario("true");
     let ui = lab.open(&[]);
-    ui.until(&["Tests 1"]);
+    ui.wait_for(&["Tests 1"]);
     ui.press(&["4", ENTER]);
-    ui.until(&["not trusted yet"]);
+    ui.wait_for(&["not trusted yet"]);
     ui.press(&[DOWN, ENTER]);
-    ui.until(&[
+    ui.wait_for(&[
         "helper ✓",
         "HELPED",
         "✓ passed, with a scripted model",
         "chief ✓",
     ]);
     write_scenario("false");
-    ui.until(&["not run"]);
+    ui.wait_for(&["not run"]);
     ui.press(&["t"]);
-    ui.until(&["not trusted yet"]);
-    assert!(lab.model.seen("").is_empty());
+    ui.wait_for(&["not trusted yet"]);
+    assert!(lab.model.requests("").is_empty());
 }
 
 #[test]
@@ -247,7 +247,7 @@ fn repairing_an_untrusted_file_trusts_nothing_that_was_in_it() {
     let correction = format!("{BACKSPACE}{BACKSPACE}}}{CTRL_S} {CTRL_S}");
     ui.press(&[&(to_the_typo + &correction)]);
     wait_for(|| lab.read(".greenroom/agents/solo.md").contains("deny} \n"));
-    ui.until(&["saved .greenroom"]);
+    ui.wait_for(&["saved .greenroom"]);
     assert_eq!(
         lab.json(&["explain", "solo", "bash", "ls"])["action"],
         "ask"
@@ -260,13 +260,13 @@ fn saving_does_not_confirm_rights_that_another_program_widened_during_a_run() {
     set_up_delegation(&lab, &["kid"]);
     lab.agent("kid", "permissions: [{tool: Bash, action: deny}]");
     let ui = lab.open(&["--trust", "--agent", "chief", "--goal", "Go"]);
-    ui.until(&["chief ✓"]);
+    ui.wait_for(&["chief ✓"]);
     lab.agent("kid", "permissions: [{tool: Bash, action: allow}]");
-    ui.until(&["outdated"]);
+    ui.wait_for(&["outdated"]);
     ui.press(&[TAB, "e", CTRL_S]);
-    ui.until(&["saved .greenroom/agents/kid.md"]);
+    ui.wait_for(&["saved .greenroom/agents/kid.md"]);
     ui.press(&[ESC, ESC, "i", "@kid Go on", ENTER]);
-    ui.until(&["whose rights changed during this run"]);
+    ui.wait_for(&["whose rights changed during this run"]);
 }
 
 #[test]
@@ -287,23 +287,23 @@ fn a_scenario_runs_only_as_it_was_shown_obeys_its_timeout_and_ends_with_the_work
     };
     write_scenario("echo seen", "");
     let mut ui = lab.open(&[]);
-    ui.until(&["Tests 1", "1 untrusted"]);
+    ui.wait_for(&["Tests 1", "1 untrusted"]);
     ui.press(&["4t"]);
-    ui.until(&["not trusted yet", "goal: echo seen"]);
+    ui.wait_for(&["not trusted yet", "goal: echo seen"]);
     // The file changes while the question about trusting it is open.
     write_scenario("sleep 600", "timeout: 0.2");
-    ui.until(&["one.scenario.yaml changed"]);
+    ui.wait_for(&["one.scenario.yaml changed"]);
     thread::sleep(Duration::from_millis(300));
     ui.press(&[DOWN, ENTER]);
-    ui.until(&["running 0 scenarios", "not run", "sleep 600"]);
+    ui.wait_for(&["running 0 scenarios", "not run", "sleep 600"]);
     ui.press(&[ENTER, DOWN, ENTER]);
-    ui.until(&["✗ failed", "actual:   timeout"]);
+    ui.wait_for(&["✗ failed", "actual:   timeout"]);
 
     // Quitting ends a scenario that is still running.
     write_scenario("sleep 601", "");
-    ui.until(&["not run"]);
+    ui.wait_for(&["not run"]);
     ui.press(&["t", DOWN, ENTER]);
-    ui.until(&["◦ one"]);
+    ui.wait_for(&["◦ one"]);
     ui.press(&["q"]);
     assert!(ui.child.wait().unwrap().success());
     assert!(!raw_output(&ui).contains("panicked"));
@@ -316,13 +316,13 @@ fn a_deleted_file_is_marked_and_only_written_again_after_confirmation() {
     let path = lab.agent("poet", "");
     let ui = open_editor_and_type(&lab, "MINE");
     fs::remove_file(&path).unwrap();
-    ui.until_that(|screen| {
+    ui.wait_until(|screen| {
         screen.contains("! moved or deleted") && !screen.contains("no problems")
     });
     ui.press(&[CTRL_S]);
-    ui.until(&["Write it there again"]);
+    ui.wait_for(&["Write it there again"]);
     assert!(!path.exists());
     ui.press(&[ENTER]);
-    ui.until(&["saved .greenroom", "no problems"]);
+    ui.wait_for(&["saved .greenroom", "no problems"]);
     assert!(lab.read(path).ends_with("MINE"));
 }

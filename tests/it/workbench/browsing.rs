@@ -16,13 +16,13 @@ fn a_reload_keeps_the_selection_and_the_scroll_and_says_what_changed() {
     };
     lab.write(".greenroom/agents/zebra.md", long_agent("ONE"));
     let ui = lab.open(&[]);
-    ui.until(&["Steps"]);
+    ui.wait_for(&["Steps"]);
     ui.press(&[TAB, "G"]);
-    ui.until(&["ONE"]);
+    ui.wait_for(&["ONE"]);
     lab.agent("aardvark", "");
-    ui.until(&["aardvark added", "▸  zebra", "ONE"]);
+    ui.wait_for(&["aardvark added", "▸  zebra", "ONE"]);
     lab.write(".greenroom/agents/zebra.md", long_agent("TWO"));
-    ui.until(&["zebra changed", "TWO"]);
+    ui.wait_for(&["zebra changed", "TWO"]);
 }
 
 #[test]
@@ -35,11 +35,11 @@ fn the_prompt_tab_follows_a_mentioned_file_and_shows_the_request_on_demand() {
     lab.write("docs/style.md", "TERSE");
     let ui = lab.open(&[]);
     ui.press(&["]]]]"]);
-    ui.until(&["[Prompt]", "docs/style.md · about", "TERSE"]);
+    ui.wait_for(&["[Prompt]", "docs/style.md · about", "TERSE"]);
     lab.write("docs/style.md", "FLORID");
-    ui.until(&["FLORID"]);
+    ui.wait_for(&["FLORID"]);
     ui.press(&["b"]);
-    ui.until(&["The first request", "\"model\": \"mock\""]);
+    ui.wait_for(&["The first request", "\"model\": \"mock\""]);
 }
 
 #[test]
@@ -52,16 +52,16 @@ fn a_shadowed_file_is_reached_from_the_resolution_tab_and_runs() {
     );
     let ui = lab.open(&[]);
     ui.press(&["]]"]);
-    ui.until(&[
+    ui.wait_for(&[
         "project +1",
         ".greenroom/agents is searched before .claude/agents",
     ]);
     ui.press(&["l", ENTER]);
-    ui.until(&["↳ critic"]);
+    ui.wait_for(&["↳ critic"]);
     ui.press(&[ENTER, "Hello", ENTER]);
-    ui.until(&["critic ✓"]);
-    assert_eq!(lab.model.seen("<<loser>>").len(), 1);
-    assert_eq!(lab.model.seen("<<critic>>").len(), 0);
+    ui.wait_for(&["critic ✓"]);
+    assert_eq!(lab.model.requests("<<loser>>").len(), 1);
+    assert_eq!(lab.model.requests("<<critic>>").len(), 0);
 }
 
 #[test]
@@ -82,14 +82,14 @@ fn a_skills_files_open_and_their_links_are_followed_but_never_out_of_the_reposit
 
     let ui = lab.open(&[]);
     ui.press(&["2"]);
-    ui.until(&["2 files", "references/", "level 1", "level 2", "level 3"]);
+    ui.wait_for(&["2 files", "references/", "level 1", "level 2", "level 3"]);
     // The list of links has no match for the secret, so the first enter does nothing.
     ui.press(&["l", "secret", ENTER, CTRL_U, "guide", ENTER]);
-    ui.until(&["GUIDE"]);
+    ui.wait_for(&["GUIDE"]);
     ui.press(&[ENTER, ENTER]);
-    ui.until(&[" 1  print('SCRIPT')"]);
+    ui.wait_for(&[" 1  print('SCRIPT')"]);
     ui.press(&[ESC, ESC]);
-    ui.until(&["level 3"]);
+    ui.wait_for(&["level 3"]);
 }
 
 #[test]
@@ -98,11 +98,11 @@ fn the_ranking_follows_a_description_as_it_is_typed() {
     lab.skill("zebra", "", "Count.");
     let ui = lab.open(&[]);
     ui.press(&["2[i", "tally the stripes on my quagga"]);
-    ui.until(&["No skill shares a word"]);
+    ui.wait_for(&["No skill shares a word"]);
     ui.press(&[ESC, "e"]);
-    ui.until(&["no word in common"]);
+    ui.wait_for(&["no word in common"]);
     ui.press(&[DOWN, DOWN, END, " to tally stripes on a quagga"]);
-    ui.until(&["place 1 of 1"]);
+    ui.wait_for(&["place 1 of 1"]);
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_scan_finds_definitions_outside_the_usual_folders() {
         "---\nname: stray\ndescription: Lost\n---\nHelp.",
     );
     let ui = lab.open(&[]);
-    assert!(!ui.until(&["Agents 14"]).contains("stray"));
+    assert!(!ui.wait_for(&["Agents 14"]).contains("stray"));
     ui.press(&["F"]);
-    ui.until(&["found 1 definition", "stray"]);
+    ui.wait_for(&["found 1 definition", "stray"]);
 }

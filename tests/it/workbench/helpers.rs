@@ -12,7 +12,7 @@ use crate::support::{Answer, Lab, Terminal, call, calls, say};
 /// Waits for an approval card that shows all of `texts`, and answers it with `key`.
 #[track_caller]
 pub fn answer_card(ui: &Terminal, texts: &[&str], key: &str) {
-    ui.until(&[texts, &[" waiting"]].concat());
+    ui.wait_for(&[texts, &[" waiting"]].concat());
     // A card ignores answers until it has been in view for a moment.
     thread::sleep(Duration::from_millis(500));
     ui.press(&[key]);
@@ -21,7 +21,7 @@ pub fn answer_card(ui: &Terminal, texts: &[&str], key: &str) {
 /// Waits until `text` is no longer on the screen, and returns the screen.
 #[track_caller]
 pub fn wait_until_gone(ui: &Terminal, text: &str) -> String {
-    ui.until_that(|screen| !screen.contains(text))
+    ui.wait_until(|screen| !screen.contains(text))
 }
 
 /// Returns everything that the program has written, including control sequences.
@@ -78,7 +78,7 @@ pub fn remove_model(lab: &mut Lab) {
 /// Returns the JSON body of the latest request whose system prompt contains `marker`.
 #[track_caller]
 pub fn last_request_json(lab: &Lab, marker: &str) -> String {
-    lab.model.last(marker).body.to_string()
+    lab.model.last_request(marker).body.to_string()
 }
 
 #[track_caller]

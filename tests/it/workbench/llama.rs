@@ -19,13 +19,13 @@ fn a_real_models_reply_streams_into_a_panel_and_its_call_runs_once_approved() {
         let ui = lab.open(&["--model", model, "--agent", "chief"]);
 
         ui.press(&["@poet What is the capital of France?", ENTER]);
-        ui.until(&["Paris"]);
-        println!("{}", ui.until(&["chief ✓"]));
+        ui.wait_for(&["Paris"]);
+        println!("{}", ui.wait_for(&["chief ✓"]));
 
         ui.press(&[&format!("@runner {}", Llama::GOAL), ENTER]);
         println!(
             "{}",
-            ui.until(&["chief › runner wants to run a command", "$ touch hello.txt"])
+            ui.wait_for(&["chief › runner wants to run a command", "$ touch hello.txt"])
         );
         assert!(!lab.path("hello.txt").exists());
         answer_card(&ui, &[], CTRL_Y);

@@ -17,16 +17,16 @@ fn children_stream_side_by_side_and_one_is_zoomed_steered_and_cancelled_alone() 
     let ui = lab.open(&["--agent", "chief", "--goal", "Go"]);
     east.send("EASTWORD".to_owned()).unwrap();
     west.send("WESTWORD".to_owned()).unwrap();
-    ui.until(&["EASTWORD", "WESTWORD"]);
+    ui.wait_for(&["EASTWORD", "WESTWORD"]);
 
     ui.press(&[TAB, "z"]);
     assert!(wait_until_gone(&ui, "WESTWORD").contains("EASTWORD"));
     // Copy and cancel east, zoom out, and write to west.
     ui.press(&["c", "x", "z"]);
     ui.press(&[TAB, "i", "Change course", ENTER]);
-    ui.until(&["east ■ cancelled", "to west", "before its next model call"]);
+    ui.wait_for(&["east ■ cancelled", "to west", "before its next model call"]);
     drop(west);
-    ui.until(&["ALLDONE", "STEERED", "in all"]);
+    ui.wait_for(&["ALLDONE", "STEERED", "in all"]);
     assert!(last_request_json(&lab, "<<west>>").contains("Change course"));
     // This sequence puts EASTWORD, in base 64, on the clipboard.
     assert!(raw_output(&ui).contains("\x1b]52;c;RUFTVFdPUkQ="));
@@ -39,9 +39,9 @@ fn among_many_panels_the_one_that_waits_is_never_hidden() {
     set_up_delegation(&lab, &names.iter().map(String::as_str).collect::<Vec<_>>());
     lab.model.script("<<child-27>>", [bash("touch x")]);
     let ui = lab.open_at(&["--agent", "chief", "--goal", "Go"], 130, 24);
-    ui.until(&["child-27 ◆ needs you", "more; tab goes through them"]);
+    ui.wait_for(&["child-27 ◆ needs you", "more; tab goes through them"]);
     ui.resize(80, 24);
-    ui.until_that(|screen| screen.contains("child-27 ◆ needs you") && !screen.contains("1 Agents"));
+    ui.wait_until(|screen| screen.contains("child-27 ◆ needs you") && !screen.contains("1 Agents"));
 }
 
 #[test]
@@ -52,26 +52,26 @@ fn the_composer_completes_and_recalls() {
     lab.write("src/cart.txt", "CARTTEXT");
     let ui = lab.open(&["--agent", "solo"]);
     ui.press(&["/rele"]);
-    ui.until(&["About release"]);
+    ui.wait_for(&["About release"]);
     ui.press(&[TAB, " v2", ENTER]);
-    ui.until(&["› /release v2", "solo ✓"]);
+    ui.wait_for(&["› /release v2", "solo ✓"]);
     ui.press(&["Read @cart"]);
-    ui.until(&["@src/cart.txt"]);
+    ui.wait_for(&["@src/cart.txt"]);
     ui.press(&[TAB, ENTER]);
-    wait_for(|| lab.model.seen("<<solo>>").len() == 2);
+    wait_for(|| lab.model.requests("<<solo>>").len() == 2);
     let sent = last_request_json(&lab, "<<solo>>");
     assert!(sent.contains("STEPS for v2"));
     assert!(sent.contains("CARTTEXT"));
 
     // Up recalls earlier messages, and down returns to the draft.
     ui.press(&["DRAFT", UP, UP]);
-    ui.until(&["┃ /release v2"]);
+    ui.wait_for(&["┃ /release v2"]);
     ui.press(&[DOWN, DOWN, UP, ENTER]);
-    ui.until(&["┃ DRAFT", "solo ✓"]);
+    ui.wait_for(&["┃ DRAFT", "solo ✓"]);
     ui.press(&[ESC, "R", ENTER]);
-    ui.until(&["[Compare]", "│ DRAFT"]);
+    ui.wait_for(&["[Compare]", "│ DRAFT"]);
     ui.press(&["q"]);
-    ui.until(&["A message to solo is not sent"]);
+    ui.wait_for(&["A message to solo is not sent"]);
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn a_message_that_cannot_start_a_run_goes_back_to_the_composer() {
     lab.agent("solo", "");
     let ui = lab.open(&["--agent", "solo"]);
     ui.press(&["/nothing with much thought in it", ENTER]);
-    ui.until(&[
+    ui.wait_for(&[
         "no skill or prompt file named `nothing`",
         "┃ /nothing with much thought in it",
     ]);
@@ -96,10 +96,10 @@ fn a_handoff_continues_with_the_targets_prompt_and_the_history() {
     lab.model.script("<<planner>>", [say("THEPLAN")]);
     lab.model.script("<<builder>>", [say("BUILT")]);
     let ui = lab.open(&["--agent", "planner", "--goal", "Plan"]);
-    ui.until(&["→ Build it (builder)"]);
+    ui.wait_for(&["→ Build it (builder)"]);
     ui.press(&["h", ENTER]);
-    ui.until(&["BUILT"]);
-    let request = lab.model.last("<<builder>>");
+    ui.wait_for(&["BUILT"]);
+    let request = lab.model.last_request("<<builder>>");
     let body = request.body.to_string();
     assert!(body.contains("THEPLAN"));
     assert!(body.contains("Now build."));
@@ -107,8 +107,8 @@ fn a_handoff_continues_with_the_targets_prompt_and_the_history() {
 
     // A handoff without `send` only puts its prompt in the composer.
     ui.press(&[ESC, "1", DOWN, "h", DOWN, ENTER]);
-    ui.until(&["to builder", "┃ UNSENT"]);
-    assert_eq!(lab.model.seen("<<builder>>").len(), 1);
+    ui.wait_for(&["to builder", "┃ UNSENT"]);
+    assert_eq!(lab.model.requests("<<builder>>").len(), 1);
 }
 
 #[test]
@@ -118,21 +118,21 @@ fn an_edited_child_is_outdated_and_runs_again_alone_beside_its_first_run() {
     lab.model.script("<<poet>>", [say("OLDVERSE")]);
     lab.model.script("<<florid>>", [say("NEWVERSE")]);
     let ui = lab.open(&["--agent", "chief", "--goal", "Go"]);
-    ui.until(&["ALLDONE", "chief ✓"]);
+    ui.wait_for(&["ALLDONE", "chief ✓"]);
     lab.write(
         ".greenroom/agents/poet.md",
         "---\nname: poet\ndescription: Verse\n---\n<<florid>>",
     );
-    ui.until(&["outdated"]);
+    ui.wait_for(&["outdated"]);
     ui.press(&[TAB, "R"]);
-    let screen = ui.until(&["[Compare]", "OLDVERSE", "NEWVERSE"]);
+    let screen = ui.wait_for(&["[Compare]", "OLDVERSE", "NEWVERSE"]);
     assert!(
         screen
             .lines()
             .any(|row| row.contains("OLDVERSE") && row.contains("NEWVERSE"))
     );
     assert!(last_request_json(&lab, "<<florid>>").contains("Job for poet"));
-    assert_eq!(lab.model.seen("<<chief>>").len(), 2);
+    assert_eq!(lab.model.requests("<<chief>>").len(), 2);
 }
 
 #[test]
@@ -158,20 +158,20 @@ fn a_stored_run_opens_is_undone_resumes_and_is_deleted() {
     );
     let ui = lab.open(&[]);
     ui.press(&["5"]);
-    ui.until(&["Take notes", "changed      notes.txt"]);
+    ui.wait_for(&["Take notes", "changed      notes.txt"]);
     ui.press(&[ENTER]);
-    ui.until(&["[Conversation]", "+ CHANGED"]);
+    ui.wait_for(&["[Conversation]", "+ CHANGED"]);
     ui.press(&["u"]);
-    ui.until(&["- CHANGED", "+ ORIGINAL", "Undo 1 file"]);
+    ui.wait_for(&["- CHANGED", "+ ORIGINAL", "Undo 1 file"]);
     assert_eq!(lab.read("notes.txt"), "CHANGED\n");
     ui.press(&[ENTER]);
-    ui.until(&["1 of 1 file restored"]);
+    ui.wait_for(&["1 of 1 file restored"]);
     assert_eq!(lab.read("notes.txt"), "ORIGINAL\n");
 
     ui.press(&["i", "Go on", ENTER]);
-    ui.until(&["FIRST", "SECOND", "solo ✓"]);
+    ui.wait_for(&["FIRST", "SECOND", "solo ✓"]);
     ui.press(&[ESC, "D", DOWN, ENTER]);
-    ui.until(&["Runs 0"]);
+    ui.wait_for(&["Runs 0"]);
     assert_eq!(lab.json(&["runs", "list"]), json!([]));
 }
 
@@ -181,12 +181,12 @@ fn the_next_run_uses_the_picked_model() {
     lab.agent("solo", "");
     let ui = lab.open(&[]);
     ui.press(&["m"]);
-    ui.until(&["type PROVIDER/MODEL", "openrouter", "OPENROUTER_API_KEY"]);
+    ui.wait_for(&["type PROVIDER/MODEL", "openrouter", "OPENROUTER_API_KEY"]);
     ui.press(&["openai-chat/other", ENTER, ENTER]);
-    ui.until(&["new runs use openai-chat/other"]);
+    ui.wait_for(&["new runs use openai-chat/other"]);
     ui.press(&[ENTER, "Hello", ENTER]);
-    ui.until(&["solo ✓"]);
-    assert_eq!(lab.model.last("<<solo>>").body["model"], "other");
+    ui.wait_for(&["solo ✓"]);
+    assert_eq!(lab.model.last_request("<<solo>>").body["model"], "other");
 }
 
 #[test]
@@ -197,9 +197,9 @@ fn a_server_that_fails_is_listed_with_its_error_output() {
         "mcp: {flaky: {command: sh, args: [-c, 'echo NO-TOKEN >&2']}}",
     );
     let ui = lab.open(&["--trust", "--agent", "solo", "--goal", "Go"]);
-    ui.until(&["solo ✓"]);
+    ui.wait_for(&["solo ✓"]);
     ui.press(&["M"]);
-    ui.until(&["MCP servers", "flaky", "│ NO-TOKEN"]);
+    ui.wait_for(&["MCP servers", "flaky", "│ NO-TOKEN"]);
 }
 
 #[test]
@@ -214,7 +214,7 @@ fn the_tour_follows_the_users_answers_and_leaves_no_files_behind() {
         let mut ui = lab.open(&["tour"]);
         answer_card(&ui, &["scripted model", "wants to edit cart.sh"], key);
         answer_card(&ui, &["$ sh test.sh"], "y");
-        ui.until(&[test_output, outcome, "That was the tour"]);
+        ui.wait_for(&[test_output, outcome, "That was the tour"]);
         ui.press(&["q"]);
         assert!(ui.child.wait().unwrap().success());
         assert_no_temp_files(&lab);
@@ -227,13 +227,13 @@ fn children_of_one_agent_are_numbered_in_rows_panels_and_cards() {
     set_up_delegation(&lab, &["worker", "worker"]);
     lab.model.script("<<worker>>", [bash("touch x")]);
     let ui = lab.open(&["--agent", "chief", "--goal", "Go"]);
-    let first_card = ui.until(&[
+    let first_card = ui.wait_for(&[
         "2 waiting",
         "worker#2 ◆ needs you",
         "task worker  #2 needs you",
     ]);
     answer_card(&ui, &[], "n");
-    let second_card = ui.until(&["1 waiting"]);
+    let second_card = ui.wait_for(&["1 waiting"]);
 
     // Either worker may ask first, but exactly one of the cards is from the second.
     let is_from_second = |screen: &str| screen.contains("› worker#2 wants");

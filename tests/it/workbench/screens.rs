@@ -36,7 +36,7 @@ permissions:
 fn assert_screen(name: &str, ui: &Terminal, texts: &[&str]) {
     let volatile = Regex::new(VOLATILE).unwrap();
     let mask = |captures: &Captures| "#".repeat(captures[0].chars().count());
-    let screen = ui.until(texts);
+    let screen = ui.wait_for(texts);
     let rows: Vec<_> = screen
         .lines()
         .map(|row| volatile.replace_all(row, mask))
@@ -81,7 +81,7 @@ fn the_library_and_each_tab() {
         ui.press(&["]"]);
         if name == "prompt" {
             // The prompt depends on where the test runs, so it has no snapshot.
-            assert!(ui.until(&[ready_text]).contains("1. Read `cart.txt`."));
+            assert!(ui.wait_for(&[ready_text]).contains("1. Read `cart.txt`."));
         } else {
             assert_screen(name, &ui, &[ready_text]);
         }
@@ -129,11 +129,11 @@ fn panels_a_card_and_a_comparison() {
     let ui = lab.open_at(&["--agent", "chief", "--goal", "Fix the total"], 120, 32);
     assert_screen("card", &ui, &["1 waiting", "problems"]);
     ui.resize(80, 24);
-    ui.until_that(|screen| screen.ends_with("? help") && !screen.contains("Agents"));
+    ui.wait_until(|screen| screen.ends_with("? help") && !screen.contains("Agents"));
     assert_screen("card_at_80", &ui, &["1 waiting"]);
     ui.resize(120, 32);
     answer_card(&ui, &["1 Agents"], "n");
-    ui.until(&["chief ✓"]);
+    ui.wait_for(&["chief ✓"]);
     ui.press(&["R"]);
     answer_card(&ui, &["cart.txt"], "y");
     assert_screen("comparison", &ui, &["[Compare]"]);

@@ -34,7 +34,7 @@ fn is_cooked(ui: &Terminal) -> bool {
 
 /// Waits for `text`, and sends a mouse event on its second character.
 fn mouse_on(ui: &Terminal, button: u8, text: &str) {
-    let screen = ui.until(&[text]);
+    let screen = ui.wait_for(&[text]);
     for (row, line) in screen.lines().enumerate() {
         if let Some((before, _)) = line.split_once(text) {
             // Mouse reports count from 1.
@@ -53,7 +53,7 @@ fn every_way_out_restores_the_terminal_and_ends_what_runs() {
         lab.model
             .script("<<solo>>", [bash("echo BEGUN-$((6*7)); sleep 600")]);
         let mut ui = lab.open(&["--trust", "--agent", "solo", "--goal", "Go"]);
-        ui.until(&["solo", "sleep 600", "│ BEGUN-42"]);
+        ui.wait_for(&["solo", "sleep 600", "│ BEGUN-42"]);
         assert!(ui.screen().alternate_screen());
         assert!(!is_cooked(&ui));
 
@@ -83,14 +83,14 @@ fn an_external_editor_gets_a_plain_terminal_and_all_the_keys() {
         .insert("EDITOR".to_owned(), format!("sh '{}'", script.display()));
     let ui = lab.open(&[]);
     ui.press(&["E"]);
-    ui.until(&["EDITING"]);
+    ui.wait_for(&["EDITING"]);
     assert_restored(&ui);
     ui.press(&["quite new", ENTER]);
-    ui.until(&["Instructions", "quite new"]);
+    ui.wait_for(&["Instructions", "quite new"]);
     assert!(lab.read(path).ends_with("quite new\n"));
     assert!(ui.screen().bracketed_paste());
     ui.press(&["?"]);
-    ui.until(&["Getting around"]);
+    ui.wait_for(&["Getting around"]);
 }
 
 #[test]
@@ -103,14 +103,14 @@ fn suspending_gives_the_shell_its_terminal_until_fg() {
         .envs(&lab.env);
     let ui = Terminal::start(&shell, 120, 30);
     ui.press(&[env!("CARGO_BIN_EXE_greenroom"), ENTER]);
-    ui.until(&["1 Agents"]);
+    ui.wait_for(&["1 Agents"]);
     ui.press(&[CTRL_Z]);
-    ui.until(&["Stopped"]);
+    ui.wait_for(&["Stopped"]);
     assert_restored(&ui);
     ui.press(&["fg", ENTER]);
-    ui.until(&["1 Agents"]);
+    ui.wait_for(&["1 Agents"]);
     ui.press(&["?"]);
-    ui.until(&["Getting around"]);
+    ui.wait_for(&["Getting around"]);
 }
 
 #[test]
@@ -130,21 +130,21 @@ fn long_output_moves_nothing_while_scrolled_up() {
         rows.map(str::to_owned).collect()
     };
     send_lines(0..100);
-    ui.until(&["line 0099"]);
+    ui.wait_for(&["line 0099"]);
     ui.press(&[PAGE_UP]);
-    let rows_before = numbered_rows(ui.until(&["↓ 16 more"]));
+    let rows_before = numbered_rows(ui.wait_for(&["↓ 16 more"]));
     let written = ui.output().len();
 
     send_lines(100..2_000);
-    assert_eq!(numbered_rows(ui.until(&["↓ 1916 more"])), rows_before);
+    assert_eq!(numbered_rows(ui.wait_for(&["↓ 1916 more"])), rows_before);
     assert!(
         !String::from_utf8_lossy(&ui.output()[written..]).contains("line"),
         "only differences are drawn"
     );
     ui.press(&["/", "line 1234"]);
-    ui.until(&["line 1233", "line 1236"]);
+    ui.wait_for(&["line 1233", "line 1236"]);
     ui.press(&[ESC, "G"]);
-    ui.until(&["line 1999"]);
+    ui.wait_for(&["line 1999"]);
 }
 
 /// Streams a reply in five parts, on a terminal that has the next of `sizes` for each part.
@@ -156,7 +156,7 @@ fn frame_after_resizing(sizes: [(u16, u16); 5]) -> String {
     lab.model.script("<<talker>>", [reply]);
     let (columns, rows) = sizes[0];
     let ui = lab.open_at(&["--agent", "chief", "--goal", "Go"], columns, rows);
-    ui.until(&["task talker  running"]);
+    ui.wait_for(&["task talker  running"]);
     ui.press(&[TAB]);
 
     let filler = "word ".repeat(20);
@@ -169,7 +169,7 @@ fn frame_after_resizing(sizes: [(u16, u16); 5]) -> String {
     }
     drop(sender);
 
-    let screen = ui.until(&["part 4", "talker ✓", "openai-chat/mock", "? help"]);
+    let screen = ui.wait_for(&["part 4", "talker ✓", "openai-chat/mock", "? help"]);
     let rows: Vec<_> = screen.lines().skip(3).collect();
     rows.join("\n")
 }
@@ -192,11 +192,11 @@ fn hostile_text_in_files_replies_and_the_editor_is_shown_and_not_obeyed() {
     lab.model.script("<<solo>>", [say(hostile), say("unused")]);
     let ui = lab.open(&[]);
     let shown = "A␛]0;TITLE␇<U+202E><U+009B>Z";
-    ui.until(&[shown]);
+    ui.wait_for(&[shown]);
     ui.press(&["e"]);
-    ui.until(&["Editing", "A␛]0;TITLE␇"]);
+    ui.wait_for(&["Editing", "A␛]0;TITLE␇"]);
     ui.press(&[ESC, ENTER, &paste(&hostile.replace('\x1b', "")), ENTER]);
-    ui.until(&["solo ✓", shown]);
+    ui.wait_for(&["solo ✓", shown]);
     let output = raw_output(&ui);
     assert!(!output.contains(['\u{202e}', '\u{9b}']));
     assert!(!output.contains("\x1b]0;TITLE"));
@@ -210,18 +210,18 @@ fn the_mouse_picks_rows_tabs_and_links_and_the_wheel_scrolls() {
     let ui = lab.open(&[]);
 
     mouse_on(&ui, LEFT_BUTTON, "zebra");
-    assert!(!ui.until(&["habitat.md"]).contains("LASTLINE"));
+    assert!(!ui.wait_for(&["habitat.md"]).contains("LASTLINE"));
     for _ in 0..6 {
         mouse_on(&ui, WHEEL_DOWN, "step");
     }
-    ui.until(&["LASTLINE"]);
+    ui.wait_for(&["LASTLINE"]);
     for _ in 0..6 {
         mouse_on(&ui, WHEEL_UP, "step");
     }
     mouse_on(&ui, LEFT_BUTTON, "habitat.md");
-    ui.until(&["GRASSLAND"]);
+    ui.wait_for(&["GRASSLAND"]);
     mouse_on(&ui, LEFT_BUTTON, "Resolution");
-    ui.until(&["Places searched"]);
+    ui.wait_for(&["Places searched"]);
 }
 
 #[test]
@@ -231,7 +231,7 @@ fn keys_and_themes_follow_the_users_settings_as_they_are_saved() {
         .insert("COLORTERM".to_owned(), "truecolor".to_owned());
     let ui = lab.open(&[]);
     let background = || ui.screen().cell(5, 100).unwrap().bgcolor();
-    ui.until(&["? help"]);
+    ui.wait_for(&["? help"]);
     lab.write(
         "~/.config/greenroom/themes/mine.toml",
         "[palette]\nground = '#010203'",
@@ -240,7 +240,7 @@ fn keys_and_themes_follow_the_users_settings_as_they_are_saved() {
         "~/.config/greenroom/settings.yaml",
         "theme: mine\nkeys: {help: H, qiut: x}\n",
     );
-    ui.until(&["H help", "1 problem"]);
+    ui.wait_for(&["H help", "1 problem"]);
     wait_for(|| background() == vt100::Color::Rgb(1, 2, 3));
     lab.write(
         "~/.config/greenroom/themes/mine.toml",
@@ -248,7 +248,7 @@ fn keys_and_themes_follow_the_users_settings_as_they_are_saved() {
     );
     wait_for(|| background() == vt100::Color::Rgb(4, 5, 6));
     ui.press(&["T"]);
-    ui.until(&["high-contrast"]);
+    ui.wait_for(&["high-contrast"]);
     ui.press(&["light", ENTER]);
     wait_for(|| background() == vt100::Color::Rgb(0xfb, 0xfa, 0xf7));
     assert_eq!(
@@ -268,7 +268,7 @@ fn starting_fails_without_a_terminal_or_with_an_unknown_name() {
     ] {
         let mut ui = Terminal::start(&lab.command(&[flag, "nobody"]), 100, 24);
         assert_eq!(ui.child.wait().unwrap().exit_code(), 2);
-        ui.until(&["error:", message]);
+        ui.wait_for(&["error:", message]);
         assert_restored(&ui);
     }
 }

@@ -7,9 +7,9 @@ use crate::catalog::{Catalog, Listing};
 use crate::definition::{Diagnostic, Origin, Owner, normalize};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
-use crate::text::{compact_number, tokens};
+use crate::text::{compact_number, estimate_tokens};
 use crate::tui::rich::paint::{ERROR, KEY, MUTED, PLAIN, Paint};
-use crate::tui::rich::syntax::Colours;
+use crate::tui::rich::syntax::Highlighting;
 use crate::tui::rich::{Line, labelled, line, lines, markdown, section, span};
 use crate::tui::subject::Subject;
 use crate::{dialect, disk};
@@ -21,7 +21,7 @@ pub struct Page {
     /// The label and the target of each link. A line refers to its link by an index into this.
     pub links: Vec<(String, Link)>,
     /// Further files and folders to watch, because the page changes when they do.
-    pub sought: Vec<PathBuf>,
+    pub dependencies: Vec<PathBuf>,
 }
 
 /// What a link on a page opens.
@@ -37,12 +37,12 @@ pub enum Link {
 pub struct PageBuilder<'a> {
     page: Page,
     catalog: &'a Catalog,
-    colours: Colours,
+    colours: Highlighting,
 }
 
 /// Renders a diagnostic as two lines: its message and its hint. `location` goes before the
 /// message, and is empty where the context already shows it.
-pub fn finding(diagnostic: &Diagnostic, location: &str) -> [Line; 2] {
+pub fn diagnostic_lines(diagnostic: &Diagnostic, location: &str) -> [Line; 2] {
     let (symbol, paint) = Paint::of_severity(diagnostic.severity());
     let message = Line::new([
         span(location, MUTED),
@@ -54,14 +54,17 @@ pub fn finding(diagnostic: &Diagnostic, location: &str) -> [Line; 2] {
         hint.push(span("  can be fixed", KEY));
     }
     [
-        message.after(span(format!("{symbol} "), paint)),
+        message.with_prefix(span(format!("{symbol} "), paint)),
         Line::new(hint).indented(2),
     ]
 }
 
 /// Describes the size of a text, as in "about 1.2k tokens".
 pub fn about_tokens(text: &str) -> String {
-    format!("about {} tokens", compact_number(tokens(text) as u64))
+    format!(
+        "about {} tokens",
+        compact_number(estimate_tokens(text) as u64)
+    )
 }
 
 /// Reads a text file that is to be shown.
@@ -72,19 +75,19 @@ pub fn read_file(path: &Path) -> Result<String> {
 /// Plans a definition as a root session, which is how the workbench runs it.
 pub fn root_plan(listing: &Listing, catalog: &Catalog) -> Result<Plan> {
     listing.ensure_valid()?;
-    if let Some(agent) = catalog.agents.same_as(listing) {
+    if let Some(agent) = catalog.agents.entry_for(listing) {
         return Plan::root(agent.parsed(), catalog);
     }
-    if let Some(profile) = catalog.profiles.same_as(listing) {
-        let chain = catalog.chain_of(profile.parsed(), &mut catalog.settings.vetter());
+    if let Some(profile) = catalog.profiles.entry_for(listing) {
+        let chain = catalog.chain_of(profile.parsed(), &mut catalog.settings.trust_checker());
         chain.ensure_valid()?;
-        return Plan::of_layers(&chain.layers, catalog);
+        return Plan::from_layers(&chain.layers, catalog);
     }
     Plan::profile(catalog)
 }
 
 impl<'a> PageBuilder<'a> {
-    pub fn new(catalog: &'a Catalog, colours: Colours) -> Self {
+    pub fn new(catalog: &'a Catalog, colours: Highlighting) -> Self {
         Self {
             page: Page::default(),
             catalog,
@@ -105,18 +108,18 @@ impl<'a> PageBuilder<'a> {
     }
 
     /// Returns whether code on this page is to be highlighted.
-    pub fn colours(&self) -> Colours {
+    pub fn colours(&self) -> Highlighting {
         self.colours
     }
 
     /// Formats a path for display: relative to the project, or with `~` for the home folder.
     pub fn display_path(&self, path: &Path) -> String {
-        self.catalog.env().show(path)
+        self.catalog.env().display_path(path)
     }
 
     /// Records that the page must be built again when `path` changes.
     pub fn depend_on(&mut self, path: &Path) {
-        self.page.sought.push(path.to_owned());
+        self.page.dependencies.push(path.to_owned());
     }
 
     pub fn push(&mut self, line: Line) {
@@ -165,7 +168,7 @@ impl<'a> PageBuilder<'a> {
 
     pub fn error(&mut self, error: &Error) {
         for line in lines(&error.message, ERROR) {
-            self.push(line.after(span("✗ ", ERROR)));
+            self.push(line.with_prefix(span("✗ ", ERROR)));
         }
         if let Some(hint) = &error.hint {
             self.push(line(hint, MUTED).indented(2));

@@ -5,7 +5,7 @@ use crate::catalog::{Catalog, Listing};
 use crate::definition::{Agent, Builtin, Located, Roster};
 use crate::error::Result;
 use crate::plan::Plan;
-use crate::text::{count, one_line};
+use crate::text::{one_line, pluralize};
 use crate::tui::rich::paint::{ERROR, LINK, MUTED};
 use crate::tui::rich::{Line, line, span};
 use crate::tui::subject::Subject;
@@ -96,13 +96,15 @@ fn write_callers(page: &mut PageBuilder, target: &Listing) {
     let catalog = page.catalog();
     let is_target = |name: &Located<String>| {
         let candidates = catalog.agents.candidates(&name.value);
-        candidates.first().is_some_and(|entry| entry.is(target))
+        candidates
+            .first()
+            .is_some_and(|entry| entry.is_same_as(target))
     };
     page.section("Called by", "");
 
     let mut implicit_callers = 0;
     for caller in catalog.agents.usable() {
-        if caller.is(target) {
+        if caller.is_same_as(target) {
             continue;
         }
         let agent = caller.parsed();
@@ -136,7 +138,7 @@ fn write_callers(page: &mut PageBuilder, target: &Listing) {
             write_node(page, "← ", &command, skill, "forks as this agent");
         }
     }
-    let agents = count(implicit_callers, "agent");
+    let agents = pluralize(implicit_callers, "agent");
     page.push(line(
         format!("{agents} may call it without naming it."),
         MUTED,
@@ -147,12 +149,12 @@ fn write_callers(page: &mut PageBuilder, target: &Listing) {
 fn write_node(page: &mut PageBuilder, prefix: &str, name: &str, target: &Listing, note: &str) {
     let line = Line::clipped(vec![span(name, LINK), span(format!("  {note}"), MUTED)]);
     let link = Link::Definition(Subject::of(target));
-    page.link(line.after(span(prefix, MUTED)), name.to_owned(), link);
+    page.link(line.with_prefix(span(prefix, MUTED)), name.to_owned(), link);
 }
 
 fn write_missing_agent(page: &mut PageBuilder, prefix: &str, name: &str) {
     let line = line(format!("{name}  ✗ there is no such agent"), ERROR);
-    page.push(line.after(span(prefix, MUTED)));
+    page.push(line.with_prefix(span(prefix, MUTED)));
 }
 
 fn can_delegate(plan: &Plan) -> bool {
@@ -160,7 +162,11 @@ fn can_delegate(plan: &Plan) -> bool {
 }
 
 fn can_delegate_to(plan: &Plan, target: &Listing, catalog: &Catalog) -> bool {
-    can_delegate(plan) && plan.roster(catalog).iter().any(|entry| entry.is(target))
+    can_delegate(plan)
+        && plan
+            .roster(catalog)
+            .iter()
+            .any(|entry| entry.is_same_as(target))
 }
 
 /// Returns the names in an agent's `agents` key, if that key is a list.

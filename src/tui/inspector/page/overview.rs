@@ -14,7 +14,7 @@ use super::builder::PageBuilder;
 use crate::error::{Error, Result};
 use crate::run::Summary;
 use crate::scenario::{Scenario, Trial};
-use crate::store::journal::Stored;
+use crate::store::journal::StoredRun;
 use crate::tui::rich::paint::{HEADING, MUTED, PLAIN};
 use crate::tui::rich::{line, lines};
 use crate::tui::scenarios::verdict;
@@ -52,7 +52,7 @@ pub fn write_scenario(page: &mut PageBuilder, path: &Path, result: Option<&Trial
 /// Writes the summary and the final answer of a stored run.
 pub fn write_run(page: &mut PageBuilder, id: &str) -> Result<()> {
     let env = page.catalog().env();
-    let stored = Stored::named(env, id)?;
+    let stored = StoredRun::find(env, id)?;
     let run = Summary::of(&stored.events).finish(id, &env.project);
     page.push(line(&run.metadata.subagent_name, HEADING));
     let goal = lines(&run.metadata.goal, PLAIN);

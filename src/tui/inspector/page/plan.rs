@@ -25,13 +25,16 @@ pub fn write(page: &mut PageBuilder, listing: &Listing) -> Result<()> {
 fn write_model(page: &mut PageBuilder, plan: &Plan, listing: &Listing) {
     match &plan.model {
         Ok(model) => {
-            let spans = with_origin(&model.shown, &model.origin, listing);
+            let spans = with_origin(&model.display_name, &model.origin, listing);
             page.push(labelled("model", spans));
             page.list("temperature", model.parameters.temperature);
             page.list("max tokens", model.parameters.max_tokens);
             page.list("effort", &model.parameters.effort);
         }
-        Err(error) => page.push(labelled("model", [span(error.in_full(), WARNING)])),
+        Err(error) => page.push(labelled(
+            "model",
+            [span(error.message_with_hint(), WARNING)],
+        )),
     }
 }
 
@@ -54,7 +57,10 @@ fn write_limits(page: &mut PageBuilder, plan: &Plan) {
         Some(caveat) => page.field("sandbox", format!("{}; {caveat}", plan.sandbox)),
         None => page.field("sandbox", plan.sandbox.to_string()),
     }
-    page.list("writable", plan.writable.iter().map(|path| env.show(path)));
+    page.list(
+        "writable",
+        plan.writable.iter().map(|path| env.display_path(path)),
+    );
     let limits = format!(
         "{} model calls per turn, {} s per command",
         plan.max_turns,
@@ -66,11 +72,11 @@ fn write_limits(page: &mut PageBuilder, plan: &Plan) {
 fn write_notes(page: &mut PageBuilder, plan: &Plan) {
     let mut lines = Vec::new();
     for note in &plan.notes {
-        lines.push(line(note, PLAIN).after(span("· ", WARNING)));
+        lines.push(line(note, PLAIN).with_prefix(span("· ", WARNING)));
     }
-    for item in plan.withheld() {
+    for item in plan.untrusted_items() {
         let text = format!("disabled until trusted: {item}");
-        lines.push(line(text, PLAIN).after(span("! ", WARNING)));
+        lines.push(line(text, PLAIN).with_prefix(span("! ", WARNING)));
     }
     page.optional_section("Unavailable features and other notes", lines);
 }
@@ -103,8 +109,8 @@ fn write_extensions(page: &mut PageBuilder, plan: &Plan, listing: &Listing) {
 
     let mut servers = Vec::new();
     for server in &plan.servers {
-        let text = format!("{}: {}", server.name, server.shown.transport);
-        servers.push(line(&text, &server.shown.origin));
+        let text = format!("{}: {}", server.name, server.declaration.transport);
+        servers.push(line(&text, &server.declaration.origin));
     }
     page.optional_section("MCP servers", servers);
 

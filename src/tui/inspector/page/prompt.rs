@@ -1,13 +1,13 @@
 //! The Prompt tab: the system prompt and the tools that the model is sent, or the raw request.
 
-use super::builder::{PageBuilder, about_tokens, finding, root_plan};
-use crate::agent::{Preview, preview};
+use super::builder::{PageBuilder, about_tokens, diagnostic_lines, root_plan};
+use crate::agent::{PromptPreview, preview};
 use crate::catalog::Listing;
 use crate::error::Result;
 use crate::plan::Plan;
-use crate::text::{count, one_line};
+use crate::text::{one_line, pluralize};
 use crate::tui::rich::paint::{FUNCTION, MUTED, PLAIN, STRONG};
-use crate::tui::rich::syntax::Painted;
+use crate::tui::rich::syntax::HighlightedText;
 use crate::tui::rich::{Line, line, span};
 
 /// A list of skills is split into lines of this many names, so that each is quick to wrap.
@@ -22,19 +22,19 @@ pub fn write(page: &mut PageBuilder, listing: &Listing) -> Result<()> {
 
     let summary = format!(
         "{} and {}, {}",
-        count(preview.sections.len(), "section"),
-        count(preview.tools.len(), "tool"),
+        pluralize(preview.sections.len(), "section"),
+        pluralize(preview.tools.len(), "tool"),
         about_tokens(&format!("{}{tools_json}", preview.system())),
     );
     page.push(line(summary, STRONG));
     for diagnostic in &preview.diagnostics {
-        page.extend(finding(diagnostic, ""));
+        page.extend(diagnostic_lines(diagnostic, ""));
     }
 
     for section in &preview.sections {
         let source = page.display_path(section.origin.as_ref());
         page.section(&source, &about_tokens(&section.text));
-        page.extend(Painted::new(&section.text, "md", page.colours()).lines());
+        page.extend(HighlightedText::new(&section.text, "md", page.colours()).lines());
     }
 
     let unlisted = preview.unlisted_skills.chunks(SKILLS_PER_LINE);
@@ -50,7 +50,7 @@ pub fn write(page: &mut PageBuilder, listing: &Listing) -> Result<()> {
             span(&tool.name, FUNCTION),
             span(format!("  {description}"), PLAIN),
         ]);
-        page.push(line.after(span("• ", MUTED)));
+        page.push(line.with_prefix(span("• ", MUTED)));
     }
     Ok(())
 }
@@ -61,14 +61,14 @@ pub fn write_request_body(page: &mut PageBuilder, listing: &Listing) -> Result<(
     let body = load_preview(page, &plan).body(&plan)?;
     let size = format!("{} bytes, plus the message", body.to_string().len());
     page.section("The first request", &size);
-    page.extend(Painted::new(&format!("{body:#}"), "json", page.colours()).lines());
+    page.extend(HighlightedText::new(&format!("{body:#}"), "json", page.colours()).lines());
     Ok(())
 }
 
 /// Assembles the prompt, and makes the page depend on the files that go into it.
-fn load_preview(page: &mut PageBuilder, plan: &Plan) -> Preview {
+fn load_preview(page: &mut PageBuilder, plan: &Plan) -> PromptPreview {
     let preview = preview(plan, page.catalog());
-    for path in &preview.sought {
+    for path in &preview.dependencies {
         page.depend_on(path);
     }
     preview

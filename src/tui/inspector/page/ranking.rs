@@ -20,7 +20,7 @@ pub fn write(page: &mut PageBuilder, selected: &Listing, request: &str) {
     let mut is_selected_listed = false;
     for (rank, candidate) in (1..).zip(&matches) {
         let skill = candidate.entry;
-        let is_selected = skill.is(selected);
+        let is_selected = skill.is_same_as(selected);
         is_selected_listed |= is_selected;
         if rank > MAX_RANK && !is_selected {
             continue;
@@ -32,7 +32,11 @@ pub fn write(page: &mut PageBuilder, selected: &Listing, request: &str) {
             span(format!("  {}", candidate.reason()), MUTED),
         ]);
         let target = Link::Definition(Subject::of(skill));
-        page.link(line.after(span(prefix, MUTED)), skill.name.clone(), target);
+        page.link(
+            line.with_prefix(span(prefix, MUTED)),
+            skill.name.clone(),
+            target,
+        );
     }
 
     if !matches.is_empty() && !is_selected_listed {

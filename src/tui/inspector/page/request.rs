@@ -9,13 +9,13 @@ use crate::tui::tab::Tab;
 /// Everything that decides the content of a page, apart from the files on disk. The inspector
 /// builds the page again whenever its request changes.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Request {
+pub struct PageRequest {
     pub subject: Subject,
     pub tab: Tab,
     /// A file that was opened through a link. It is shown instead of the tab.
     pub file: Option<PathBuf>,
     /// The text in the field below the Rules or the Ranking tab.
-    pub probe: String,
+    pub input: String,
     /// The last result of the subject, if that is a scenario.
     pub trial: Option<Trial>,
     /// Whether the Prompt tab shows the raw body of the first model request.
@@ -24,7 +24,7 @@ pub struct Request {
     pub version: u64,
 }
 
-impl Request {
+impl PageRequest {
     /// Returns whether the page may contain code, and so is worth building again with highlighting.
     pub fn has_code(&self) -> bool {
         matches!(
@@ -41,7 +41,7 @@ impl Request {
         (is_same_file || self.subject == other.subject)
             && self.tab == other.tab
             && self.file == other.file
-            && self.probe == other.probe
+            && self.input == other.input
             && self.shows_body == other.shows_body
     }
 }

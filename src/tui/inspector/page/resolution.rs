@@ -4,7 +4,7 @@
 //! wins it, and shadows the others.
 
 use super::builder::{Link, PageBuilder, read_file};
-use crate::catalog::{Listing, Root, Shelf};
+use crate::catalog::{Index, Listing, Root};
 use crate::definition::{Kind, Source};
 use crate::disk;
 use crate::error::Result;
@@ -32,14 +32,17 @@ pub fn write(page: &mut PageBuilder, listing: &Listing) {
     }
 }
 
-fn write_for<T>(page: &mut PageBuilder, index: &Shelf<T>, selected: &Listing) {
+fn write_for<T>(page: &mut PageBuilder, index: &Index<T>, selected: &Listing) {
     let winner = selected
-        .winner
+        .winner_index
         .and_then(|position| index.entries.get(position));
     let resolution = Resolution {
         selected,
         winner: winner.map_or(selected, |entry| &entry.listing),
-        candidates: index.rivals(selected).map(|entry| &entry.listing).collect(),
+        candidates: index
+            .with_same_name(selected)
+            .map(|entry| &entry.listing)
+            .collect(),
     };
     write_candidates(page, &resolution);
     write_reasons(page, &resolution, &index.roots);
@@ -54,7 +57,7 @@ fn write_candidates(page: &mut PageBuilder, resolution: &Resolution) {
     page.section(&format!("Files named {name}"), "");
 
     for candidate in &resolution.candidates {
-        let is_selected = candidate.is(selected);
+        let is_selected = candidate.is_same_as(selected);
         let marker = if is_selected { "▸" } else { " " };
         let (status, status_paint) = status_of(candidate, resolution.winner);
         let path = page.display_path(&candidate.origin.path);
@@ -63,7 +66,7 @@ fn write_candidates(page: &mut PageBuilder, resolution: &Resolution) {
             span(&path, if is_selected { STRONG } else { LINK }),
             span(details, MUTED),
         ])
-        .after(span(format!("{marker} {status} "), status_paint));
+        .with_prefix(span(format!("{marker} {status} "), status_paint));
         if is_selected {
             page.push(line);
         } else {
@@ -74,12 +77,12 @@ fn write_candidates(page: &mut PageBuilder, resolution: &Resolution) {
 
 /// Returns the label for a candidate's status, padded so that the paths line up, and its paint.
 fn status_of(candidate: &Listing, winner: &Listing) -> (String, Paint) {
-    let is_shadowed = candidate.winner.is_some();
+    let is_shadowed = candidate.winner_index.is_some();
     if is_shadowed {
         let is_variant = candidate.dialect != winner.dialect && candidate.source == winner.source;
         let label = if is_variant { "variant " } else { "shadowed" };
         (label.to_owned(), WARNING)
-    } else if candidate.is(winner) {
+    } else if candidate.is_same_as(winner) {
         ("wins    ".to_owned(), GOOD)
     } else {
         // The file is still in use, under another of its names.
@@ -113,12 +116,12 @@ fn write_reasons(page: &mut PageBuilder, resolution: &Resolution, roots: &[Root]
 }
 
 fn reason(page: &PageBuilder, roots: &[Root], winner: &Listing, loser: &Listing) -> Option<String> {
-    let winner_root = roots.get(winner.root)?;
-    let loser_root = roots.get(loser.root)?;
+    let winner_root = roots.get(winner.root_index)?;
+    let loser_root = roots.get(loser.root_index)?;
     let winner_place = root_name(page, winner_root);
     let reason = if winner_root.overrides.is_some() {
         "An environment variable names the winner, and that comes before every folder.".to_owned()
-    } else if winner.root == loser.root {
+    } else if winner.root_index == loser.root_index {
         format!("Both are in {winner_place}, where the path that sorts first wins.")
     } else {
         let loser_place = root_name(page, loser_root);
@@ -153,10 +156,10 @@ fn diff_files(old: &Listing, new: &Listing) -> Result<String> {
 }
 
 /// Lists the roots in the order in which they are searched, with what was found in each.
-fn write_roots<T>(page: &mut PageBuilder, resolution: &Resolution, index: &Shelf<T>) {
+fn write_roots<T>(page: &mut PageBuilder, resolution: &Resolution, index: &Index<T>) {
     page.section("Places searched", "the first with a name wins");
     for (position, root) in index.roots.iter().enumerate() {
-        let is_in_root = |listing: &&Listing| listing.root == position;
+        let is_in_root = |listing: &&Listing| listing.root_index == position;
         let count = index.listings().filter(is_in_root).count();
         let has_name = resolution.candidates.iter().any(is_in_root);
 
@@ -173,7 +176,7 @@ fn write_roots<T>(page: &mut PageBuilder, resolution: &Resolution, index: &Shelf
             span(root_name(page, root), paint),
             span(format!("  {}, {contents}", root.source), MUTED),
         ]);
-        page.push(line.after(span(format!("{:>3}  ", position + 1), MUTED)));
+        page.push(line.with_prefix(span(format!("{:>3}  ", position + 1), MUTED)));
     }
 }
 

@@ -65,12 +65,12 @@ fn write_verdicts(page: &mut PageBuilder, plan: &Plan, typed: &str) {
                 if verdict.guarded {
                     reason.insert_str(0, "guarded, so only a person can allow it: ");
                 }
-                page.push(call.after(action_label(verdict.action)));
+                page.push(call.with_prefix(action_label(verdict.action)));
                 page.push(line(reason, MUTED).indented(ACTION_WIDTH));
             }
             Err(error) => {
                 page.push(call.indented(ACTION_WIDTH));
-                page.push(line(error.in_full(), ERROR).indented(ACTION_WIDTH));
+                page.push(line(error.message_with_hint(), ERROR).indented(ACTION_WIDTH));
             }
         }
     }
@@ -145,10 +145,10 @@ fn write_rule(page: &mut PageBuilder, rule: &Rule) {
         spans.push(span(format!(" {condition}"), CODE));
     }
     spans.push(span(format!("  {}", rule.origin), MUTED));
-    if rule.withheld {
+    if rule.untrusted {
         spans.push(span("  disabled until trusted", WARNING));
     }
-    page.push(Line::new(spans).after(action_label(rule.action)));
+    page.push(Line::new(spans).with_prefix(action_label(rule.action)));
 
     // Readers assume that a path pattern starts at the project, so any other start is pointed out.
     let env = page.catalog().env();
@@ -157,7 +157,7 @@ fn write_rule(page: &mut PageBuilder, rule: &Rule) {
             continue;
         };
         for pattern in patterns {
-            let anchor = pattern.anchor(&env.anchors());
+            let anchor = pattern.literal_prefix(&env.anchors());
             if anchor != env.project {
                 let note = format!("{} starts at {}", pattern.text(), anchor.display());
                 page.push(line(note, MUTED).indented(ACTION_WIDTH));
@@ -174,7 +174,9 @@ fn write_grants(page: &mut PageBuilder, plan: &Plan) {
     let mut lines = Vec::new();
     for grant in &page.catalog().settings.trust.project.grants {
         if grant.agent == plan.name() {
-            lines.push(line(grant.scope.to_string(), PLAIN).after(action_label(Action::Allow)));
+            lines.push(
+                line(grant.scope.to_string(), PLAIN).with_prefix(action_label(Action::Allow)),
+            );
         }
     }
     page.optional_section("Granted by you", lines);
@@ -192,7 +194,7 @@ fn write_defaults(page: &mut PageBuilder, plan: &Plan) {
     };
     page.section("Where no rule decides", note);
     for (action, description) in DEFAULTS {
-        page.push(line(description, PLAIN).after(action_label(action)));
+        page.push(line(description, PLAIN).with_prefix(action_label(action)));
     }
 }
 

@@ -2,19 +2,19 @@
 
 use std::path::Path;
 
-use super::builder::{PageBuilder, finding, read_file};
+use super::builder::{PageBuilder, diagnostic_lines, read_file};
 use crate::definition::Diagnostic;
 use crate::dialect;
 use crate::error::Result;
 use crate::tui::rich::paint::{MUTED, Paint, RESTING};
-use crate::tui::rich::syntax::{Painted, language_of};
+use crate::tui::rich::syntax::{HighlightedText, language_of};
 use crate::tui::rich::{Line, span};
 
 /// Writes a file with line numbers, and each of its diagnostics below the line that it is about.
 pub fn write(page: &mut PageBuilder, path: &Path, diagnostics: &[Diagnostic]) -> Result<()> {
     let text = read_file(path)?;
     let content = text.trim_start_matches('\u{feff}');
-    let mut source_lines = Painted::new(content, language_of(path), page.colours()).spans();
+    let mut source_lines = HighlightedText::new(content, language_of(path), page.colours()).spans();
     if text.is_empty() {
         source_lines.push(Vec::new());
     }
@@ -28,11 +28,11 @@ pub fn write(page: &mut PageBuilder, path: &Path, diagnostics: &[Diagnostic]) ->
             .filter(|diagnostic| diagnostic.line.clamp(1, last_number) == number)
             .collect();
         let gutter = span(format!("{number:>digits$}  "), gutter_paint(&on_this_line));
-        for line in Line::several(spans) {
-            page.push(line.after(gutter.clone()));
+        for line in Line::split_long(spans) {
+            page.push(line.with_prefix(gutter.clone()));
         }
         for diagnostic in on_this_line {
-            for line in finding(diagnostic, "") {
+            for line in diagnostic_lines(diagnostic, "") {
                 page.push(line.indented(digits + 2).with_background(RESTING));
             }
         }
@@ -57,8 +57,8 @@ pub fn write_linked_file(
     if let Some(frontmatter) = parts.head
         && parts.closed
     {
-        for spans in Painted::new(frontmatter, "yaml", page.colours()).spans() {
-            page.push(Line::new(spans).barred());
+        for spans in HighlightedText::new(frontmatter, "yaml", page.colours()).spans() {
+            page.push(Line::new(spans).with_bar());
         }
         body = parts.body;
     }

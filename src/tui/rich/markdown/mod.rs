@@ -4,4 +4,4 @@ mod renderer;
 mod stream;
 
 pub use renderer::{append, render};
-pub use stream::{LONGEST_BLOCK, Stream};
+pub use stream::{MAX_BLOCK_LENGTH, Stream};

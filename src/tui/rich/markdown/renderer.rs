@@ -13,7 +13,7 @@ use crate::tui::rich::paint::{
     BORDER, CODE, EMPHASIS, HEADING, KEYWORD, LINK, MUTED, PLAIN, Paint, QUOTE, STRONG, STRUCK,
 };
 use crate::tui::rich::span::{Span, span, width};
-use crate::tui::rich::syntax::{Colours, Painted};
+use crate::tui::rich::syntax::{HighlightedText, Highlighting};
 
 pub(super) const EXTENSIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_STRIKETHROUGH)
@@ -21,14 +21,14 @@ pub(super) const EXTENSIONS: Options = Options::ENABLE_TABLES
 /// Quotes and lists that are nested deeper than this are not indented further.
 const MAX_DEPTH: usize = 12;
 
-pub fn render(text: &str, colours: Colours) -> Vec<Line> {
+pub fn render(text: &str, colours: Highlighting) -> Vec<Line> {
     let mut lines = Vec::new();
     append(text, colours, &mut lines);
     lines
 }
 
 /// Renders `text` at the end of `lines`, with a blank line between it and any text before it.
-pub fn append(text: &str, colours: Colours, lines: &mut Vec<Line>) {
+pub fn append(text: &str, colours: Highlighting, lines: &mut Vec<Line>) {
     let mut renderer = Renderer::new(lines, colours);
     for event in Parser::new_ext(text, EXTENSIONS) {
         renderer.handle(event);
@@ -38,7 +38,7 @@ pub fn append(text: &str, colours: Colours, lines: &mut Vec<Line>) {
 /// The output so far, and the elements that are open. Each stack has its innermost element last.
 struct Renderer<'a> {
     lines: &'a mut Vec<Line>,
-    colours: Colours,
+    colours: Highlighting,
     /// The text of the current line or table cell.
     spans: Vec<Span>,
     /// The paints of the open elements, such as emphasis inside a heading.
@@ -68,7 +68,7 @@ struct CodeBlock {
 }
 
 impl<'a> Renderer<'a> {
-    fn new(lines: &'a mut Vec<Line>, colours: Colours) -> Self {
+    fn new(lines: &'a mut Vec<Line>, colours: Highlighting) -> Self {
         Self {
             lines,
             colours,
@@ -205,8 +205,8 @@ impl<'a> Renderer<'a> {
 
     fn end_code_block(&mut self) {
         let block = self.code_block.take().unwrap_or_default();
-        for line in Painted::new(&block.code, &block.language, self.colours).lines() {
-            self.push_line(line.barred());
+        for line in HighlightedText::new(&block.code, &block.language, self.colours).lines() {
+            self.push_line(line.with_bar());
         }
     }
 
@@ -247,7 +247,7 @@ impl<'a> Renderer<'a> {
         let rows = mem::take(&mut self.table);
         let widths = column_widths(&rows);
         for (index, row) in rows.into_iter().enumerate() {
-            let cells = row.into_iter().map(Line::several).collect();
+            let cells = row.into_iter().map(Line::split_long).collect();
             self.push_line(Line::cells(cells, widths.clone()));
             if index == 0 {
                 let rules = vec![vec![Line::rule(Vec::new())]; widths.len()];
@@ -278,7 +278,7 @@ impl<'a> Renderer<'a> {
     }
 
     fn end_line(&mut self) {
-        for line in Line::several(mem::take(&mut self.spans)) {
+        for line in Line::split_long(mem::take(&mut self.spans)) {
             self.push_line(line);
         }
     }
@@ -319,7 +319,7 @@ mod tests {
                     <example>\nkept\n</example>\n\n\
                     | a | bb |\n|---|---|\n| c | d |\n";
 
-        let lines = render(text, Colours::Without);
+        let lines = render(text, Highlighting::Off);
 
         let rows: Vec<String> = lines
             .iter()

@@ -7,11 +7,11 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use super::renderer::{EXTENSIONS, append, render};
 use crate::tui::rich::line::Line;
-use crate::tui::rich::syntax::Colours;
+use crate::tui::rich::syntax::Highlighting;
 
 /// While a block of more bytes than this streams, it is rendered in parts, so that the cost of a
 /// frame stays bounded. A list or a table may show a seam until the reply is rendered whole.
-pub const LONGEST_BLOCK: usize = 8_000;
+pub const MAX_BLOCK_LENGTH: usize = 8_000;
 
 /// Tracks the part of a growing text whose lines will not change any more.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -27,7 +27,7 @@ pub struct Stream {
 
 impl Stream {
     /// Makes a stream whose output starts after `offset` lines that belong to something else.
-    pub fn after(offset: usize) -> Self {
+    pub fn with_offset(offset: usize) -> Self {
         Self {
             final_bytes: 0,
             final_lines: offset,
@@ -39,9 +39,9 @@ impl Stream {
     /// first `offset` lines are left alone.
     pub fn update(&mut self, text: &str, offset: usize, lines: &mut Vec<Line>) {
         // A link definition changes the text both before and after it, so nothing is final.
-        let may_define_link = text.len() <= LONGEST_BLOCK && text.contains("]:");
+        let may_define_link = text.len() <= MAX_BLOCK_LENGTH && text.contains("]:");
         if may_define_link {
-            *self = Self::after(offset);
+            *self = Self::with_offset(offset);
         }
         lines.truncate(self.final_lines);
 
@@ -53,7 +53,7 @@ impl Stream {
             last_block_start(&pending)
         };
         let complete_length = complete_lines(&pending).len();
-        let is_block_too_long = complete_length > block_start + LONGEST_BLOCK;
+        let is_block_too_long = complete_length > block_start + MAX_BLOCK_LENGTH;
         let (finished, unfinished) = if is_block_too_long {
             pending.split_at(complete_length)
         } else {
@@ -81,9 +81,9 @@ impl Stream {
     fn render_part(&self, text: &str, lines: &mut Vec<Line>) {
         let continues_block = self.reopening.is_some() && !text.starts_with('\n');
         if continues_block {
-            lines.extend(render(text, Colours::Without));
+            lines.extend(render(text, Highlighting::Off));
         } else {
-            append(text, Colours::Without, lines);
+            append(text, Highlighting::Off, lines);
         }
     }
 }
@@ -150,10 +150,10 @@ mod tests {
 
         for end in (0..text.len()).step_by(997).chain([text.len()]) {
             stream.update(&text[..end], 0, &mut lines);
-            assert!(end - stream.final_bytes <= LONGEST_BLOCK + line.len());
+            assert!(end - stream.final_bytes <= MAX_BLOCK_LENGTH + line.len());
         }
 
-        assert_eq!(lines, render(&text, Colours::Without));
+        assert_eq!(lines, render(&text, Highlighting::Off));
     }
 
     /// The pieces from which random Markdown is put together.
@@ -204,7 +204,7 @@ mod tests {
             let boundaries = text.char_indices().map(|(offset, _)| offset);
             for end in boundaries.step_by(step).chain([text.len()]) {
                 stream.update(&text[..end], 0, &mut lines);
-                prop_assert_eq!(&lines, &render(&text[..end], Colours::Without));
+                prop_assert_eq!(&lines, &render(&text[..end], Highlighting::Off));
             }
         }
     }

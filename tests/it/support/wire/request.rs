@@ -39,7 +39,7 @@ impl Request {
     }
 
     /// Returns all the user's text in the history, with a line break after each message.
-    pub fn user(&self) -> String {
+    pub fn user_text(&self) -> String {
         let mut all_text = String::new();
         for item in &self.history {
             if let HistoryItem::User(text) = item {

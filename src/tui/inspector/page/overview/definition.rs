@@ -3,7 +3,9 @@
 use super::skill;
 use crate::catalog::{Catalog, Listing};
 use crate::definition::{Agent, Severity};
-use crate::tui::inspector::page::builder::{PageBuilder, about_tokens, finding, read_file};
+use crate::tui::inspector::page::builder::{
+    PageBuilder, about_tokens, diagnostic_lines, read_file,
+};
 use crate::tui::rich::paint::{HEADING, PLAIN, WARNING};
 use crate::tui::rich::{labelled, line, lines, span};
 use crate::{dialect, lint};
@@ -11,7 +13,7 @@ use crate::{dialect, lint};
 /// Writes the overview of an agent, a skill, a prompt file, an instruction file or a profile.
 pub fn write(page: &mut PageBuilder, listing: &Listing) {
     let catalog = page.catalog();
-    let skill = catalog.skills.same_as(listing);
+    let skill = catalog.skills.entry_for(listing);
     let body = body_of(listing, catalog);
 
     write_header(page, listing);
@@ -28,7 +30,7 @@ pub fn write(page: &mut PageBuilder, listing: &Listing) {
     }
     if !body.trim().is_empty() {
         page.section("Instructions", &about_tokens(&body));
-        page.markdown(&body, listing.origin.folder(), listing.boundary.as_deref());
+        page.markdown(&body, listing.origin.dir(), listing.boundary.as_deref());
     }
 }
 
@@ -38,7 +40,7 @@ fn write_header(page: &mut PageBuilder, listing: &Listing) {
     page.extend(lines(listing.description.trim(), PLAIN));
     page.blank_line();
     page.field("path", page.display_path(&listing.origin.path));
-    if let Some(target) = &listing.target {
+    if let Some(target) = &listing.link_target {
         page.field("link to", page.display_path(target));
     }
     let source = format!("{}, in the {} format", listing.source, listing.dialect);
@@ -52,16 +54,16 @@ fn write_header(page: &mut PageBuilder, listing: &Listing) {
 /// Writes a prompt file's agent, a profile's parents, or the paths of an instruction file.
 fn write_references(page: &mut PageBuilder, listing: &Listing) {
     let catalog = page.catalog();
-    if let Some(prompt) = catalog.prompts.same_as(listing)
+    if let Some(prompt) = catalog.prompts.entry_for(listing)
         && let Some(agent) = &prompt.parsed().agent
     {
         page.field("runs as", &agent.value);
     }
-    if let Some(profile) = catalog.profiles.same_as(listing) {
+    if let Some(profile) = catalog.profiles.entry_for(listing) {
         let parents = &profile.parsed().parents;
         page.list("builds on", parents.iter().map(|parent| &parent.value));
     }
-    if let Some(file) = catalog.instructions.same_as(listing) {
+    if let Some(file) = catalog.instructions.entry_for(listing) {
         let patterns = &file.parsed().apply_to;
         page.list("applies to", patterns.iter().map(|pattern| pattern.text()));
     }
@@ -73,7 +75,7 @@ fn write_agent_settings(page: &mut PageBuilder, agent: &Agent) {
     } else {
         page.list("model", agent.models.iter().map(|model| &model.value));
     }
-    match agent.own_tools().map(|tools| tools.names()) {
+    match agent.declared_tools().map(|tools| tools.names()) {
         None => page.field("tools", "inherited"),
         Some(names) if names.is_empty() => page.field("tools", "none"),
         Some(names) => page.list("tools", names),
@@ -97,7 +99,7 @@ fn write_agent_settings(page: &mut PageBuilder, agent: &Agent) {
 
 /// Writes the definition's errors and warnings. Notes are only shown in the Source tab.
 fn write_problems(page: &mut PageBuilder, listing: &Listing) {
-    let mut problems = lint::findings(page.catalog(), listing, None);
+    let mut problems = lint::check_definition(page.catalog(), listing, None);
     problems.retain(|diagnostic| diagnostic.severity() > Severity::Note);
     if problems.is_empty() {
         return;
@@ -105,19 +107,22 @@ fn write_problems(page: &mut PageBuilder, listing: &Listing) {
     let is_valid = listing.ensure_valid().is_ok();
     page.section("Problems", if is_valid { "" } else { "it cannot run" });
     for problem in &problems {
-        page.extend(finding(problem, &format!("line {}: ", problem.line)));
+        page.extend(diagnostic_lines(
+            problem,
+            &format!("line {}: ", problem.line),
+        ));
     }
 }
 
 /// Returns the agent settings of a definition. Prompt files and profiles have them too.
 fn agent_settings<'c>(listing: &Listing, catalog: &'c Catalog) -> Option<&'c Agent> {
-    if let Some(agent) = catalog.agents.same_as(listing) {
+    if let Some(agent) = catalog.agents.entry_for(listing) {
         return Some(agent.parsed());
     }
-    if let Some(prompt) = catalog.prompts.same_as(listing) {
+    if let Some(prompt) = catalog.prompts.entry_for(listing) {
         return Some(&prompt.parsed().overlay);
     }
-    let profile = catalog.profiles.same_as(listing)?;
+    let profile = catalog.profiles.entry_for(listing)?;
     Some(&profile.parsed().agent)
 }
 
@@ -128,7 +133,7 @@ fn body_of(listing: &Listing, catalog: &Catalog) -> String {
         if let Some(agent) = agent_settings(listing, catalog) {
             return agent.instruction.value.clone();
         }
-        if let Some(file) = catalog.instructions.same_as(listing) {
+        if let Some(file) = catalog.instructions.entry_for(listing) {
             return file.parsed().body.value.clone();
         }
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::catalog::Listing;
 use crate::definition::Skill;
-use crate::text::{compact_number, count};
+use crate::text::{compact_number, pluralize};
 use crate::tui::inspector::page::builder::{Link, PageBuilder, about_tokens};
 use crate::tui::rich::paint::{LINK, MUTED};
 use crate::tui::rich::{Line, line, span};
@@ -56,7 +56,7 @@ pub fn write_settings(page: &mut PageBuilder, skill: &Skill, body: &str) {
 
 /// Writes the skill's other files as links. Each subfolder is named once, above its files.
 pub fn write_files(page: &mut PageBuilder, skill: &Listing) {
-    let skill_folder = skill.origin.folder();
+    let skill_folder = skill.origin.dir();
     let resources = resources_of(skill);
     for folder in resources.iter().filter_map(|file| file.path.parent()) {
         page.depend_on(folder);
@@ -68,7 +68,7 @@ pub fn write_files(page: &mut PageBuilder, skill: &Listing) {
 
     let total = compact_number(resources.iter().map(|file| file.tokens).sum());
     let note = format!("level 3, about {total} tokens, each only when it is read");
-    page.section(&count(resources.len(), "file"), &note);
+    page.section(&pluralize(resources.len(), "file"), &note);
 
     let mut current_folder = Path::new("");
     for Resource { path, tokens } in &resources {
@@ -94,7 +94,7 @@ fn resources_of(skill: &Listing) -> Vec<Resource> {
     if !dialect::is_skill_file(&skill.origin.path) {
         return Vec::new();
     }
-    let mut paths = disk::files_under(skill.origin.folder(), MAX_FILES);
+    let mut paths = disk::files_under(skill.origin.dir(), MAX_FILES);
     paths.sort_by_cached_key(|path| (path.parent().map(Path::to_owned), path.clone()));
 
     let mut resources = Vec::new();
@@ -107,7 +107,7 @@ fn resources_of(skill: &Listing) -> Vec<Resource> {
         {
             continue;
         }
-        let bytes = disk::stamp(&path).map_or(0, |stamp| stamp.length);
+        let bytes = disk::stamp(&path).map_or(0, |stamp| stamp.size);
         let tokens = bytes / BYTES_PER_TOKEN;
         resources.push(Resource { path, tokens });
     }
