@@ -1,4 +1,8 @@
-//! The process's surroundings and the global flags, read once.
+//! What greenroom knows about its surroundings: its folders, the environment variables and the
+//! global flags.
+//!
+//! These are read once, at the start, and passed around as an [`Environment`]. So a test or a
+//! scenario can build its own, without changing the process.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,10 +10,11 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 use crate::definition::{Anchors, Dialect, Located, Origin, Owner, normalize};
-use crate::disk;
 use crate::error::{Error, Result};
+use crate::{disk, text};
 
-const PROJECT_MARKS: &[&str] = &[
+/// A folder that contains one of these is a project.
+const PROJECT_MARKERS: &[&str] = &[
     ".git",
     ".greenroom",
     ".amplifier",
@@ -23,71 +28,92 @@ const PROJECT_MARKS: &[&str] = &[
     ".cursor",
 ];
 
+/// A variable holds a secret if its name contains one of these.
+const SECRET_SUBSTRINGS: &[&str] = &[
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "CREDENTIAL",
+    "APIKEY",
+];
+
+/// A variable holds a secret if its name has one of these as a whole word: `PAT`, but not `PATH`.
+const SECRET_WORDS: &[&str] = &["KEY", "KEYS", "PASS", "PAT", "AUTH", "COOKIE", "DSN"];
+
+/// The folders, variables and flags of this process. All paths are absolute, with links resolved.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Environment {
+    /// The environment variables, except those that are not UTF-8.
     pub variables: BTreeMap<String, String>,
     pub home: PathBuf,
+    /// The folder that definitions and settings are loaded from.
     pub project: PathBuf,
     pub cwd: PathBuf,
     /// `~/.config`, which other tools use too.
     pub config_home: PathBuf,
+    /// greenroom's folder for runs and trust.
     pub data_dir: PathBuf,
+    /// greenroom's folder for what it can fetch or compute again.
     pub cache_dir: PathBuf,
+    /// The system's folder for temporary files.
     pub temp_dir: PathBuf,
     pub flags: Flags,
+    /// Set while a scenario runs.
     pub scenario: Option<ScenarioWorkspace>,
 }
 
-/// For a scenario: its definitions come from the project, and its tools work elsewhere.
+/// The temporary folder of a scenario. Its tools work there, while its definitions come from the
+/// project.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ScenarioWorkspace {
     pub folder: PathBuf,
-    /// The project whose trust applies, also to an earlier revision of it.
+    /// The project whose trust applies, also when an earlier revision of it is being tested.
     pub trusted_as: PathBuf,
 }
 
+/// The command-line flags that all commands share, and two options that scenarios set.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Flags {
     pub profile: Option<String>,
     pub model: Option<String>,
     pub agent_dirs: Vec<String>,
     pub skill_dirs: Vec<String>,
+    /// The tool whose view of the definitions to take.
     pub host: Option<Dialect>,
+    /// Whether to trust the project for this process, without storing that.
     pub trust: bool,
     pub read_only: bool,
     pub theme: Option<String>,
-    /// For scenarios: nothing of the user's takes part, but the trust that they gave the project.
+    /// Whether to leave out the user's own settings and definitions, as a scenario does. The trust
+    /// that the user gave the project still applies.
     pub isolated: bool,
-    /// Turns the matcher on for a scenario.
+    /// Whether the skill matcher runs although `isolated` is set.
     pub auto_match: bool,
 }
 
 impl Environment {
-    /// With `directory`, that is both the project and the working folder.
+    /// Reads the environment of this process. A `directory` is used as both the project and the
+    /// working folder. Without one, the project is searched for from the current folder upwards.
     pub fn read(directory: Option<&Path>, flags: Flags) -> Result<Self> {
-        let folders = etcetera::base_strategy::Xdg::new()
+        let xdg = etcetera::base_strategy::Xdg::new()
             .map_err(|error| Error::new(error).hint("set HOME"))?;
-        let given = directory.unwrap_or(Path::new("."));
-        let cwd = given.canonicalize().map_err(Error::io("open", given))?;
+        let start = directory.unwrap_or(Path::new("."));
+        let cwd = start.canonicalize().map_err(Error::io("open", start))?;
         if !cwd.is_dir() {
             return Err(Error::new(format!("{} is not a folder", cwd.display())));
         }
-        let home = disk::resolve(folders.home_dir());
-        let mut above = cwd
-            .ancestors()
-            .take_while(|folder| directory.is_none() && !home.starts_with(folder));
-        let project = above
-            .find(|folder| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists()))
-            .unwrap_or(&cwd)
-            .to_owned();
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
+        let home = disk::resolve(xdg.home_dir());
+        let project = match directory {
+            Some(_) => cwd.clone(),
+            None => find_project(&cwd, &home).to_owned(),
         };
         Ok(Self {
-            variables: std::env::vars_os().filter_map(text).collect(),
-            config_home: disk::resolve(&folders.config_dir()),
-            data_dir: disk::resolve(&folders.data_dir().join("greenroom")),
-            cache_dir: disk::resolve(&folders.cache_dir().join("greenroom")),
+            variables: process_variables(),
+            config_home: disk::resolve(&xdg.config_dir()),
+            data_dir: disk::resolve(&xdg.data_dir().join("greenroom")),
+            cache_dir: disk::resolve(&xdg.cache_dir().join("greenroom")),
             temp_dir: disk::resolve(&cwd.join(std::env::temp_dir())),
             home,
             project,
@@ -97,7 +123,7 @@ impl Environment {
         })
     }
 
-    /// A variable, unless it is empty.
+    /// Returns the trimmed value of a variable. An empty variable counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
         self.variables
             .get(name)
@@ -105,16 +131,18 @@ impl Environment {
             .filter(|value| !value.is_empty())
     }
 
-    /// The value of a flag, as if a file of that name in the working folder held it.
+    /// Gives a flag's value an origin: a file in the working folder that is named like the flag.
+    /// Diagnostics then name the flag, and a relative path starts at the working folder.
     pub fn flag_value(&self, name: &str, value: &str) -> Located<String> {
         Origin::new(self.cwd.join(name), Owner::User).locate(value.to_owned())
     }
 
-    /// greenroom's own folder of settings, agents, skills and themes.
+    /// Returns the user's folder of greenroom settings, agents, skills and themes.
     pub fn config_dir(&self) -> PathBuf {
         self.config_home.join("greenroom")
     }
 
+    /// Returns the folders that path patterns are relative to.
     pub fn anchors(&self) -> Anchors {
         Anchors {
             project: self.workspace().to_owned(),
@@ -122,14 +150,15 @@ impl Environment {
         }
     }
 
-    /// The project as tools see it.
+    /// Returns the folder that tools work in: the project, or a scenario's temporary folder.
     pub fn workspace(&self) -> &Path {
-        self.scenario
-            .as_ref()
-            .map_or(&self.project, |stage| &stage.folder)
+        match &self.scenario {
+            Some(scenario) => &scenario.folder,
+            None => &self.project,
+        }
     }
 
-    /// Who answers for the project's files. In the home folder they are the user's own.
+    /// Returns the owner of the project's files. In the home folder, they are the user's own.
     pub fn project_owner(&self) -> Owner {
         if self.project == self.home {
             Owner::User
@@ -138,61 +167,87 @@ impl Environment {
         }
     }
 
-    /// A path as a person writes it, made absolute from `base`.
+    /// Makes a path that a person wrote absolute: expands `~`, starts a relative path at `base`,
+    /// and removes `.` and `..`.
     pub fn absolute_path(&self, text: &str, base: &Path) -> PathBuf {
         normalize(&self.expand_path(text, base))
     }
 
-    /// The same, with any `..` still in it.
+    /// Expands `~`, and starts a relative path at `base`. Any `..` is kept.
     pub fn expand_path(&self, text: &str, base: &Path) -> PathBuf {
-        Path::new(text)
-            .strip_prefix("~")
-            .map_or_else(|_| base.join(text), |rest| self.home.join(rest))
-    }
-
-    /// A path as short as it can be shown.
-    pub fn display_path(&self, path: &Path) -> String {
-        match (
-            path.strip_prefix(self.workspace())
-                .or(path.strip_prefix(&self.project)),
-            path.strip_prefix(&self.home),
-        ) {
-            (Ok(inside), _) if inside != Path::new("") => inside.display().to_string(),
-            (_, Ok(own)) => Path::new("~").join(own).display().to_string(),
-            _ => path
-                .display()
-                .to_string()
-                .replace("/<bundled>", "<bundled>"),
+        match Path::new(text).strip_prefix("~") {
+            Ok(in_home) => self.home.join(in_home),
+            Err(_) => base.join(text),
         }
     }
 
-    /// The name under which this project's runs and trust are kept.
+    /// Returns a short form of a path for display: relative to the project, or starting with `~`.
+    pub fn display_path(&self, path: &Path) -> String {
+        let in_workspace = path.strip_prefix(self.workspace());
+        if let Ok(relative) = in_workspace.or(path.strip_prefix(&self.project))
+            && relative != Path::new("")
+        {
+            return relative.display().to_string();
+        }
+        if let Ok(relative) = path.strip_prefix(&self.home) {
+            return Path::new("~").join(relative).display().to_string();
+        }
+        let absolute = path.display().to_string();
+        absolute.replace("/<bundled>", "<bundled>")
+    }
+
+    /// Returns the name under which this project's runs and trust are stored.
     pub fn project_key(&self) -> String {
-        let project = self
-            .scenario
-            .as_ref()
-            .map_or(&self.project, |stage| &stage.trusted_as);
-        crate::text::short_digest(project.as_os_str().as_encoded_bytes())
+        let project = match &self.scenario {
+            Some(scenario) => &scenario.trusted_as,
+            None => &self.project,
+        };
+        text::short_digest(project.as_os_str().as_encoded_bytes())
     }
 }
 
-/// Whether a variable's name or value suggests that it holds a key, a token or a password.
+/// Tells whether a variable's name or value suggests that it holds a key, a token or a password.
 pub fn looks_secret(name: &str, value: &str) -> bool {
-    const PARTS: &[&str] = &[
-        "TOKEN",
-        "SECRET",
-        "PASSWORD",
-        "PASSWD",
-        "PASSPHRASE",
-        "CREDENTIAL",
-        "APIKEY",
-    ];
-    const WORDS: &[&str] = &["KEY", "KEYS", "PASS", "PAT", "AUTH", "COOKIE", "DSN"];
     let name = name.to_uppercase();
-    let has_password = reqwest::Url::parse(value).is_ok_and(|url| url.password().is_some())
-        && !name.ends_with("PROXY");
+    if SECRET_SUBSTRINGS.iter().any(|part| name.contains(part)) {
+        return true;
+    }
+    // `GIT_CONFIG_KEY_0` holds the name of a git setting.
     let is_git_setting = name.starts_with("GIT_CONFIG_KEY_");
-    has_password
-        || PARTS.iter().any(|part| name.contains(part))
-        || (!is_git_setting && name.split('_').any(|word| WORDS.contains(&word)))
+    if !is_git_setting && name.split('_').any(|word| SECRET_WORDS.contains(&word)) {
+        return true;
+    }
+    // Commands need the proxy's address to reach the network, even if it has a password.
+    let is_proxy = name.ends_with("PROXY");
+    !is_proxy && reqwest::Url::parse(value).is_ok_and(|url| url.password().is_some())
+}
+
+/// Returns the nearest folder at or above `cwd` that has a project marker, or else `cwd`. The
+/// search stops below the home folder, where the same names hold the user's own files.
+fn find_project<'a>(cwd: &'a Path, home: &Path) -> &'a Path {
+    for folder in cwd.ancestors() {
+        if home.starts_with(folder) {
+            break;
+        }
+        if is_project_root(folder) {
+            return folder;
+        }
+    }
+    cwd
+}
+
+fn is_project_root(folder: &Path) -> bool {
+    PROJECT_MARKERS
+        .iter()
+        .any(|marker| folder.join(marker).exists())
+}
+
+fn process_variables() -> BTreeMap<String, String> {
+    let mut variables = BTreeMap::new();
+    for (name, value) in std::env::vars_os() {
+        if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string()) {
+            variables.insert(name, value);
+        }
+    }
+    variables
 }
