@@ -9,8 +9,8 @@ use crate::run::SessionLog;
 /// Warns of what is ignored in a session's agent, its profile and the settings.
 pub fn warn_at_start(plan: &Plan, catalog: &Catalog, log: &SessionLog) {
     for note in &plan.notes {
-        if note != Plan::EXACT_TOOLS {
-            log.warn_once(note.clone());
+        if note.warns_in_runs() {
+            log.warn_once(note.to_string());
         }
     }
     for problem in &catalog.problems {

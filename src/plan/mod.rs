@@ -18,6 +18,7 @@ mod merge;
 mod model;
 mod module_rules;
 mod modules;
+mod note;
 mod paths;
 mod prompt;
 mod roster;
@@ -39,6 +40,7 @@ use std::time::Duration;
 pub use choice::ModelChoice;
 pub use model::is_resolvable;
 pub use modules::is_builtin_module;
+pub use note::Note;
 pub use paths::Disk;
 pub use prompt::Section;
 use prompt::SystemPrompt;
@@ -95,7 +97,7 @@ pub struct Plan {
     /// The files that a profile adds to the system prompt.
     pub context_files: Vec<Located<String>>,
     /// What was asked for and is not available, for the Plan tab and the transcript.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// The trust checks behind this plan and its ancestors, each with its result.
     pub trust_checks: Vec<TrustCheck>,
     /// The limits on delegation, from the profile's down to the agent's own.
@@ -132,12 +134,6 @@ struct Inherited {
 }
 
 impl Plan {
-    /// A note that is meant only for the Plan tab. It describes every Amplifier agent that lists
-    /// tools, so a run does not repeat it.
-    pub const EXACT_TOOLS: &str = "It has exactly the tools that it lists, as Amplifier's guide \
-        says. Amplifier's own code adds them to the parent's; the setting `amplifier.tools: add` \
-        does the same";
-
     /// Plans the active profile as a root session.
     pub fn profile(catalog: &Catalog) -> Result<Self> {
         let layers = catalog.layers.as_ref().map_err(Clone::clone)?;

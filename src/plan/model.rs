@@ -4,7 +4,7 @@
 //! the agent's provider modules by priority, and the parent's model. A model is available if its
 //! provider is known and has its key.
 
-use super::{ModelChoice, Plan};
+use super::{ModelChoice, Note, Plan};
 use crate::catalog::Catalog;
 use crate::definition::model::{self, ModelId, ModelSelector, Provider, Secret};
 use crate::definition::{Located, Module, Origin, Owner, Parameters, TrustKind};
@@ -77,7 +77,7 @@ pub fn choose(
                 "{requested} is not available, so {} is used",
                 fallback.display_name
             );
-            plan.notes.push(note);
+            plan.notes.push(Note::Unavailable(note));
         }
         fallback
     };

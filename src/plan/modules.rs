@@ -3,7 +3,7 @@
 //! A module that both have keeps the parent's configuration, with the agent's keys laid over it.
 //! Tool modules are merged in `tools`.
 
-use super::Plan;
+use super::{Note, Plan};
 use crate::definition::{ContextModule, HookModule, LoopModule, Module, merge_modules};
 
 /// Returns whether `id` is a built-in loop, context or hook module.
@@ -45,7 +45,7 @@ pub fn merge(plan: &mut Plan, parent: &Plan) {
         let id = &module.id;
         if !is_builtin_module(id) {
             let note = format!("the module `{id}` is not available, so the agent runs without it");
-            plan.notes.push(note);
+            plan.notes.push(Note::Unavailable(note));
         }
     }
 }

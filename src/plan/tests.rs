@@ -1,6 +1,6 @@
 //! Builds plans from files in a temporary project, with no session and no model.
 
-use super::Plan;
+use super::{Note, Plan};
 use crate::catalog::Catalog;
 use crate::catalog::testing::TestProject;
 use crate::definition::{
@@ -160,14 +160,9 @@ fn a_model_without_a_key_falls_back_to_the_parents_with_a_note() {
 
     let worker = plan(&catalog, &["lead", "worker"]);
 
-    assert_eq!(
-        worker.model.unwrap().display_name,
-        "anthropic/claude-haiku-4-5"
-    );
-    assert_eq!(
-        worker.notes,
-        ["openai/gpt-5.6-sol is not available, so anthropic/claude-haiku-4-5 is used"]
-    );
+    assert_eq!(worker.model.unwrap().display_name, "anthropic/claude-haiku-4-5");
+    let message = "openai/gpt-5.6-sol is not available, so anthropic/claude-haiku-4-5 is used";
+    assert_eq!(worker.notes, [Note::Unavailable(message.to_owned())]);
 }
 
 #[test]

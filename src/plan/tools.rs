@@ -4,7 +4,7 @@
 //! from the profile or, in some dialects, from the nearest ancestor that does more than delegate.
 //! That way an orchestrator with only `task` does not leave its workers without tools.
 
-use super::{Plan, vet};
+use super::{Note, Plan, vet};
 use crate::catalog::{Catalog, Mount};
 use crate::definition::{
     Agent, Builtin, CustomTool, Dialect, Module, Origin, ToolKind, ToolName, ToolSet, merge_modules,
@@ -52,7 +52,7 @@ pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog, checker: &mut Tr
     if keeps_inherited {
         add_inherited(&mut tools, &inherited.set);
     } else if can_add && inherited.set.builtins().any(|tool| !tools.has(tool)) {
-        plan.notes.push(Plan::EXACT_TOOLS.to_owned());
+        plan.notes.push(Note::ExactTools);
     }
     if agent.tools.is_none() && !tools.included.is_empty() {
         tools.included.push(ToolName::Builtin(Builtin::LoadSkill));
@@ -151,7 +151,9 @@ fn mount_modules(
                     plan.inherited.servers.push(server);
                 }
             }
-            Mount::Unavailable(diagnostic) => plan.notes.push(diagnostic.message),
+            Mount::Unavailable(diagnostic) => {
+                plan.notes.push(Note::Unavailable(diagnostic.message));
+            }
         }
     }
     custom_tools.retain(|tool| tools.contains(&tool.name) && checker.is_tool_trusted(tool));

@@ -9,8 +9,8 @@
 
 use std::time::Duration;
 
-use super::Server;
 use super::variables::{expand_in_json, expand_variables};
+use super::{Note, Server};
 use crate::catalog::Catalog;
 use crate::definition::{
     Action, Agent, Hook, HookModule, McpServer, Module, Rule, Sandbox, SandboxMode, ServerState,
@@ -113,7 +113,7 @@ pub fn servers<'a>(
     tools: &ToolSet,
     catalog: &Catalog,
     checker: &mut TrustChecker,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Note>,
 ) -> Vec<Server> {
     let mut servers: Vec<Server> = Vec::new();
     for server in declared {
@@ -127,20 +127,22 @@ pub fn servers<'a>(
         servers.retain(|earlier| earlier.name != *name);
         match &server.state {
             ServerState::Enabled => servers.push(expand_server(server, catalog, notes)),
-            ServerState::Refused(reason) => notes.push(format!("{}: {reason}", server.origin)),
+            ServerState::Refused(reason) => {
+                notes.push(Note::Unavailable(format!("{}: {reason}", server.origin)));
+            }
             ServerState::Disabled => {}
         }
     }
     servers
 }
 
-fn expand_server(server: &McpServer, catalog: &Catalog, notes: &mut Vec<String>) -> Server {
+fn expand_server(server: &McpServer, catalog: &Catalog, notes: &mut Vec<Note>) -> Server {
     let name = &server.name;
     let transport = server.transport.map_text(|text| {
         let expansion = expand_variables(text, catalog.env());
         for variable in expansion.unset {
             let note = format!("the MCP server `{name}` uses `{variable}`, which is not set");
-            notes.push(note);
+            notes.push(Note::Unavailable(note));
         }
         expansion.text
     });

@@ -72,7 +72,7 @@ fn write_limits(page: &mut PageBuilder, plan: &Plan) {
 fn write_notes(page: &mut PageBuilder, plan: &Plan) {
     let mut lines = Vec::new();
     for note in &plan.notes {
-        lines.push(line(note, PLAIN).with_prefix(span("· ", WARNING)));
+        lines.push(line(note.to_string(), PLAIN).with_prefix(span("· ", WARNING)));
     }
     for item in plan.untrusted_items() {
         let text = format!("disabled until trusted: {item}");
