@@ -1,6 +1,6 @@
 //! What a hook is told about the moment at which it runs.
 
-use crate::definition::{Hook, HookFilter, ToolKind, Trigger};
+use crate::definition::{Hook, HookFilter, HookMatcher, ToolKind, Trigger};
 use crate::policy::{Call, hook_matches};
 use crate::protocol::ToolResult;
 
@@ -37,7 +37,10 @@ impl HookInput {
         if let Some(agent) = &self.subagent {
             return hook_matches(hook, agent, ToolKind::Delegate);
         }
+        if hook.trigger != Trigger::SessionStart {
+            return true;
+        }
         // Claude Code's matcher names how the session began. Here that is always a startup.
-        hook.trigger != Trigger::SessionStart || matcher.contains("startup") || matcher == ".*"
+        HookMatcher::parse(matcher).is_some_and(|matcher| matcher.matches("startup"))
     }
 }

@@ -50,6 +50,26 @@ fn a_matcher_is_a_list_of_names_or_an_unanchored_pattern() {
 }
 
 #[test]
+fn a_session_start_matcher_is_read_the_same_way() {
+    for (matcher, runs) in [
+        ("resume, startup", true),
+        ("^start", true),
+        ("compact", false),
+    ] {
+        let lab = Lab::new();
+        let group = json!({"matcher": matcher, "hooks": [{"command": "touch started"}]});
+        lab.agent(
+            "solo",
+            &format!("hooks: {}", json!({"SessionStart": [group]})),
+        );
+
+        run_agent(&lab, "solo", ALLOWING, []);
+
+        assert_eq!(lab.path("started").exists(), runs, "{matcher}");
+    }
+}
+
+#[test]
 fn args_reach_the_program_without_a_shell() {
     let lab = Lab::new();
     lab.write("guard.sh", "printf '%s\\n' \"$@\" > args.log; exit 2");
