@@ -70,8 +70,10 @@ impl Verdict {
 
     /// Tells whether approving this verdict also answered what `decision` asks.
     pub(super) fn asked_the_same_as(&self, decision: &Decision) -> bool {
+        // Where a guard overrides an allow rule, the verdict does not name that rule.
+        let asking_rule = decision.rule.filter(|rule| rule.action == Action::Ask);
         self.action == Action::Ask
-            && decision.rule == self.rule.as_ref()
+            && asking_rule == self.rule.as_ref()
             && (decision.guard.is_none() || decision.guard == self.guard)
     }
 

@@ -198,3 +198,25 @@ fn a_search_shows_a_secret_only_if_its_approval_was_about_secrets() {
     let same_wording = Verdict::asking(approved.reason, true);
     assert!(policy.hides(secret, "grep", &same_wording, &CONTEXT));
 }
+
+#[test]
+fn an_approved_guarded_search_shows_its_results_also_under_an_allow_rule() {
+    let mistaken_denial = "{tool: Read, action: deny, matches: {pth: x}}";
+    for (rules, folder) in [
+        (&[ALLOW_ALL][..], "/elsewhere"),
+        (&[mistaken_denial, ALLOW_ALL], "/p/src"),
+    ] {
+        let policy = policy(rules);
+        let search = Call {
+            arguments: json!({"path": folder}),
+            ..Call::without_arguments("grep", ToolKind::Read)
+        };
+        let approved = policy.judge(&search, &CONTEXT);
+        let is_hidden =
+            |name| policy.hides(&Path::new(folder).join(name), "grep", &approved, &CONTEXT);
+
+        assert_eq!(strictness(&approved), GUARDED, "{folder}");
+        assert!(!is_hidden("a.txt"), "{folder}");
+        assert!(is_hidden(".env"), "{folder}");
+    }
+}
