@@ -66,7 +66,8 @@ impl ForeignSettings {
     }
 }
 
-/// Parses one of a tool's files, and passes its top-level map and the tool's [`ForeignSettings`] to `apply`.
+/// Parses one of a tool's files, and passes its top-level map and the tool's [`ForeignSettings`] to
+/// `apply`.
 fn read_file(
     settings: &mut Settings,
     dialect: Dialect,
