@@ -53,10 +53,7 @@ fn dispatch(arguments: Arguments) -> Result<Exit> {
     let global = arguments.global;
     let env = Environment::read(global.directory.as_deref(), global.flags())?;
     if let Err(error) = logging::init(&env) {
-        output::note(format!(
-            "warning: logging is off: {}",
-            error.message_with_hint()
-        ));
+        output::warning(format!("logging is off: {}", error.message_with_hint()));
     }
     let Some(command) = arguments.command else {
         return open_workbench(env, arguments.workbench);
