@@ -4,14 +4,13 @@
 //! they can all be killed.
 
 use std::mem::MaybeUninit;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{io, ptr, thread};
 
 use rustix::process::{Pid, setsid};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::process::Command;
 
 use super::sandbox::Sandbox;
 use super::tree::{JobId, ProcessTree};
@@ -23,7 +22,7 @@ const REAP_INTERVAL: Duration = Duration::from_millis(10);
 /// A child process. Dropping it kills the child and everything that it started.
 pub struct Child {
     /// The process, which is taken only on drop.
-    process: Option<std::process::Child>,
+    process: Option<tokio::process::Child>,
     tree: ProcessTree,
 }
 
@@ -50,8 +49,9 @@ impl Child {
 
         let spawned = command.spawn();
         let process = spawned.inspect_err(|_| watchdog.unregister(job.number()))?;
+        let pid = process.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         Ok(Self {
-            tree: ProcessTree::new(Pid::from_child(&process), job),
+            tree: ProcessTree::new(pid.ok_or(io::ErrorKind::NotFound)?, job),
             process: Some(process),
         })
     }
@@ -68,13 +68,7 @@ impl Child {
     /// Waits for the child itself to exit. Its descendants may still be running.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         let process = self.process.as_mut().ok_or(io::ErrorKind::NotFound)?;
-        let mut exits = signal(SignalKind::child())?;
-        loop {
-            if let Some(status) = process.try_wait()? {
-                return Ok(status);
-            }
-            exits.recv().await.ok_or(io::ErrorKind::Interrupted)?;
-        }
+        process.wait().await
     }
 
     /// Asks the child's process group to exit, with `SIGTERM`.
@@ -92,7 +86,7 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.kill_tree();
         // A killed process may take a moment to exit, and stays a zombie until it is waited for.
-        // A thread does that, because the async runtime may be shutting down.
+        // A thread does that, because tokio would do it only while its runtime is still running.
         if self.is_running()
             && let Some(mut process) = self.process.take()
         {
