@@ -6,6 +6,7 @@ use super::session::Session;
 use crate::definition::{Action, Builtin};
 use crate::protocol::{CallId, CallOrigin, Record, ToolCallOutcome, ToolResult};
 use crate::run::{Permit, Refusal};
+use crate::text::one_line;
 
 /// A call that has been recorded, and whose result has not. It collects what that record says.
 pub struct ActiveCall<'a> {
@@ -52,6 +53,9 @@ impl<'a> ActiveCall<'a> {
     pub fn accept(&mut self, decision: Result<Permit, Refusal>) -> Result<Permit, ToolResult> {
         let permit = decision.map_err(|refusal| self.refuse(refusal))?;
         self.set_verdict(permit.verdict().action);
+        if let Some(arguments) = permit.changed_arguments() {
+            self.note_change(arguments.clone());
+        }
         if let Some(context) = permit.hook_context() {
             self.add_context(context);
         }
@@ -62,6 +66,9 @@ impl<'a> ActiveCall<'a> {
     pub fn refuse(&mut self, refusal: Refusal) -> ToolResult {
         self.set_verdict(refusal.action);
         self.outcome.denial = refusal.denial;
+        if let Some(arguments) = refusal.changed_arguments {
+            self.note_change(*arguments);
+        }
         if let Some(context) = refusal.hook_context {
             self.add_context(&context);
         }
@@ -101,5 +108,13 @@ impl<'a> ActiveCall<'a> {
         self.outcome.result = result.clone();
         self.session.record(Record::ToolResult(self.outcome));
         result
+    }
+
+    /// Notes the arguments that a hook gave the call. The model would otherwise take the result
+    /// for that of its own.
+    fn note_change(&mut self, arguments: Value) {
+        let shown = one_line(&arguments.to_string(), 2_000);
+        self.add_context(&format!("A hook changed the call's arguments to {shown}"));
+        self.outcome.changed_arguments = Some(arguments);
     }
 }

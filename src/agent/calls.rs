@@ -1,8 +1,6 @@
 //! Takes one tool call from its arguments to its result: through the gate, to its tool, and past
 //! the `after_tool` hooks.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -13,11 +11,11 @@ use super::session_tools::{AskUserArguments, TodoArguments};
 use super::toolbox::{Implementation, OfferedTool, Toolbox};
 use super::{delegation, skill_tool};
 use crate::definition::{Builtin, ToolKind, Trigger};
-use crate::policy::Call;
-use crate::protocol::{CallOrigin, ToolCall, ToolResult, UserMessage};
-use crate::run::{GateRequest, HookInput, Permit};
+use crate::policy::{Call, Verdict};
+use crate::protocol::{CallId, CallOrigin, ToolCall, ToolResult, UserMessage};
+use crate::run::{CallTarget, GateRequest, HookInput, Permit, Preview};
 use crate::text::suggest;
-use crate::tool::{Tool, parse_arguments};
+use crate::tool::parse_arguments;
 
 /// Who makes a call.
 #[derive(Clone, Copy)]
@@ -33,6 +31,14 @@ struct CallRunner<'a> {
     caller: Caller<'a>,
     cancel: &'a CancellationToken,
     active: ActiveCall<'a>,
+}
+
+/// The tool of a call, as the gate sees it.
+struct Target<'a> {
+    session: &'a Session,
+    implementation: &'a Implementation,
+    id: CallId,
+    cancel: &'a CancellationToken,
 }
 
 /// Runs a call, records it with its result, and returns the result.
@@ -84,17 +90,11 @@ impl CallRunner<'_> {
         arguments: Value,
         stub: Option<&str>,
     ) -> Result<ToolResult, ToolResult> {
-        let mut call = Call {
+        let call = Call {
             tool: tool.name.clone(),
             kind: tool.kind,
             arguments,
         };
-        match &tool.implementation {
-            Implementation::Builtin(tool) | Implementation::External(tool) => {
-                tool.validate(&call.arguments)?
-            }
-            Implementation::Session(builtin) => use_listed_name(self.session, *builtin, &mut call),
-        }
         let permit = self.pass_gate(call, &tool.implementation).await?;
 
         let mut diff = None;
@@ -119,24 +119,26 @@ impl CallRunner<'_> {
 
     async fn pass_gate(
         &mut self,
-        call: Call,
+        mut call: Call,
         implementation: &Implementation,
     ) -> Result<Permit, ToolResult> {
         let gate = self.session.gate();
-        let tool: Option<Arc<dyn Tool>> = match implementation {
-            Implementation::Builtin(tool) | Implementation::External(tool) => Some(tool.clone()),
-            Implementation::Session(_) => None,
+        let target = Target {
+            session: self.session,
+            implementation,
+            id: self.active.id().clone(),
+            cancel: self.cancel,
         };
-        let id = self.active.id().clone();
+        target.normalize(&mut call)?;
+        let needs_session = matches!(implementation, Implementation::Session(_));
         let request = GateRequest {
-            id: id.clone(),
+            id: target.id.clone(),
             call: call.clone(),
-            is_preapproved: tool.is_none() && matches!(self.caller, Caller::User(_)),
+            is_preapproved: needs_session && matches!(self.caller, Caller::User(_)),
         };
         let checked = gate.check_rules(request, self.cancel).await;
         let checked = checked.map_err(|refusal| self.active.refuse(refusal))?;
-        let verdict = checked.verdict().clone();
-        self.active.set_verdict(verdict.action);
+        self.active.set_verdict(checked.verdict().action);
 
         // A write made without the instructions for its path might break them.
         if call.kind == ToolKind::Write && self.add_instructions_for(&call) {
@@ -146,14 +148,7 @@ impl CallRunner<'_> {
             );
         }
 
-        let executor = self.session.executor();
-        let cancel = self.cancel;
-        let preview = async move {
-            let Some(tool) = tool else { return Ok(None) };
-            let context = executor.context(&id, &call, &verdict, cancel);
-            executor.preview(tool, &call, context).await
-        };
-        let decision = gate.admit(checked, Box::pin(preview), cancel).await;
+        let decision = gate.admit(checked, &target, self.cancel).await;
         self.active.accept(decision)
     }
 
@@ -235,6 +230,33 @@ impl CallRunner<'_> {
         self.active
             .refuse(refusal)
             .with_recovery_hint(suggest(name, names, &all))
+    }
+}
+
+impl CallTarget for Target<'_> {
+    fn normalize(&self, call: &mut Call) -> Result<(), ToolResult> {
+        match self.implementation {
+            Implementation::Builtin(tool) | Implementation::External(tool) => {
+                tool.validate(&call.arguments)
+            }
+            Implementation::Session(builtin) => {
+                use_listed_name(self.session, *builtin, call);
+                Ok(())
+            }
+        }
+    }
+
+    fn preview<'a>(&'a self, call: &'a Call, verdict: &'a Verdict) -> Preview<'a> {
+        Box::pin(async move {
+            let (Implementation::Builtin(tool) | Implementation::External(tool)) =
+                self.implementation
+            else {
+                return Ok(None);
+            };
+            let executor = self.session.executor();
+            let context = executor.context(&self.id, call, verdict, self.cancel);
+            executor.preview(tool.clone(), call, context).await
+        })
     }
 }
 

@@ -49,7 +49,10 @@ pub async fn run(
         executor
             .begin_effects(&permit, SideEffects::Unknown, cancel)
             .await?;
-        let job = job(session, &line, variables).map_err(ToolResult::error)?;
+        let Some(line) = permit.call().arguments["command"].as_str() else {
+            return Err(ToolResult::error("a hook left the call without a command"));
+        };
+        let job = job(session, line, variables).map_err(ToolResult::error)?;
         let context = executor.context(permit.id(), permit.call(), permit.verdict(), cancel);
         active.mark_ran(None);
         let result = cancel

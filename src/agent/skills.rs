@@ -144,6 +144,9 @@ pub async fn load_matching(
         is_preapproved: false,
     };
     let loaded = match active.accept(session.gate().pass(request, cancel).await) {
+        Ok(permit) if permit.changed_arguments().is_some() => Err(ToolResult::error(
+            "a hook changed the call, so the matched skill was not loaded",
+        )),
         Ok(permit) => {
             let loading = load(
                 session,

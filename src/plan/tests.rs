@@ -160,7 +160,10 @@ fn a_model_without_a_key_falls_back_to_the_parents_with_a_note() {
 
     let worker = plan(&catalog, &["lead", "worker"]);
 
-    assert_eq!(worker.model.unwrap().display_name, "anthropic/claude-haiku-4-5");
+    assert_eq!(
+        worker.model.unwrap().display_name,
+        "anthropic/claude-haiku-4-5"
+    );
     let message = "openai/gpt-5.6-sol is not available, so anthropic/claude-haiku-4-5 is used";
     assert_eq!(worker.notes, [Note::Unavailable(message.to_owned())]);
 }

@@ -38,6 +38,9 @@ pub struct ToolCallOutcome {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider_id: Option<String>,
     pub tool: String,
+    /// The arguments that were judged in place of the caller's, if a hook changed them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_arguments: Option<Value>,
     pub result: ToolResult,
     /// What the rules and the hooks said, if the call got as far as the gate.
     pub verdict: Option<Action>,
@@ -82,6 +85,7 @@ impl ToolCallOutcome {
             call,
             provider_id,
             tool,
+            changed_arguments: None,
             result: ToolResult::default(),
             verdict: None,
             denial: None,

@@ -1,14 +1,16 @@
 //! The gate that every call passes, at any depth and from any front end.
 //!
 //! A call passes in two steps. [`Gate::check_rules`] applies the policy. [`Gate::admit`] then runs
-//! the `before_tool` hooks and, if the call still needs approval, asks the user. The result is a
-//! [`Permit`], which nothing else can make, and which the code that runs a call requires.
+//! the `before_tool` hooks and, if the call still needs approval, asks the user. A call that a hook
+//! changed is judged by the rules again, as a new one. The result is a [`Permit`], which nothing
+//! else can make, and which the code that runs a call requires. What runs is [`Permit::call`].
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::approvals::PendingCall;
@@ -16,19 +18,22 @@ use super::call_request::call_request;
 use super::context::RunContext;
 use super::hooks::{HookInput, HookRunner};
 use super::prompter::Prompter;
+use super::session_log::SessionLog;
 use super::session_plan::SessionPlan;
 use super::trust_prompter::TrustPrompter;
 use crate::definition::{Action, Rule, Trigger};
 use crate::plan::Disk;
 use crate::policy::{Call, Policy, PolicyContext, Verdict};
-use crate::protocol::{Answer, CallId, ToolResult};
+use crate::protocol::{Answer, CallId, ToolResult, subject};
 use crate::sync::Locked;
+use crate::text::one_line;
 use crate::tool::FileChange;
 
 /// One session's gate.
 pub struct Gate {
     run: Arc<RunContext>,
     plan: Arc<SessionPlan>,
+    log: Arc<SessionLog>,
     hooks: Arc<HookRunner>,
     prompter: Arc<Prompter>,
     trust: Arc<TrustPrompter>,
@@ -72,6 +77,7 @@ pub struct Permit {
     verdict: Verdict,
     approved_change: Option<FileChange>,
     hook_context: Option<String>,
+    is_changed: bool,
 }
 
 /// Why a call did not pass the gate.
@@ -84,15 +90,35 @@ pub struct Refusal {
     pub result: ToolResult,
     /// What hooks want the model to know all the same.
     pub hook_context: Option<String>,
+    /// The arguments that were refused, if a hook had changed them.
+    pub changed_arguments: Option<Box<Value>>,
 }
 
-/// Works out the change to a file that a call would make, if it makes one, without making it.
+/// What the gate needs to know from the tool that a call is for.
+pub trait CallTarget: Sync {
+    /// Validates a call, and puts it in the form that rules see.
+    fn normalize(&self, _call: &mut Call) -> Result<(), ToolResult> {
+        Ok(())
+    }
+
+    /// Works out the change to a file that a call would make, if it makes one, without making it.
+    fn preview<'a>(&'a self, _call: &'a Call, _verdict: &'a Verdict) -> Preview<'a> {
+        Box::pin(async { Ok(None) })
+    }
+}
+
 pub type Preview<'a> = BoxFuture<'a, Result<Option<FileChange>, ToolResult>>;
+
+/// The target of a call that writes no file, and whose caller reads the arguments itself.
+struct PlainTarget;
+
+impl CallTarget for PlainTarget {}
 
 impl Gate {
     pub fn new(
         run: Arc<RunContext>,
         plan: Arc<SessionPlan>,
+        log: Arc<SessionLog>,
         hooks: Arc<HookRunner>,
         prompter: Arc<Prompter>,
         trust: Arc<TrustPrompter>,
@@ -105,6 +131,7 @@ impl Gate {
         Self {
             run,
             plan,
+            log,
             hooks,
             prompter,
             trust,
@@ -134,15 +161,13 @@ impl Gate {
     }
 
     /// The second step: runs the hooks, and asks the user if need be.
-    ///
-    /// `preview` is awaited only if the user is asked, so that the card can show a diff.
     pub async fn admit(
         &self,
         checked: Checked,
-        preview: Preview<'_>,
+        target: &dyn CallTarget,
         cancel: &CancellationToken,
     ) -> Result<Permit, Refusal> {
-        let mut permit = self.run_hooks(checked, cancel).await?;
+        let mut permit = self.run_hooks(checked, target, cancel).await?;
         if permit.verdict.action == Action::Allow {
             return Ok(permit);
         }
@@ -154,13 +179,14 @@ impl Gate {
         if self.prompter.approvals().is_granted(&pending) {
             return Ok(permit);
         }
-        match self.ask_user(&permit, pending, preview, cancel).await {
+        match self.ask_user(&permit, pending, target, cancel).await {
             Ok(change) => {
                 permit.approved_change = change;
                 Ok(permit)
             }
             Err(refusal) => Err(Refusal {
                 action: Action::Ask,
+                changed_arguments: permit.changed_arguments().cloned().map(Box::new),
                 hook_context: permit.hook_context,
                 ..refusal
             }),
@@ -174,8 +200,7 @@ impl Gate {
         cancel: &CancellationToken,
     ) -> Result<Permit, Refusal> {
         let checked = self.check_rules(request, cancel).await?;
-        self.admit(checked, Box::pin(async { Ok(None) }), cancel)
-            .await
+        self.admit(checked, &PlainTarget, cancel).await
     }
 
     /// Refuses a call outright.
@@ -190,6 +215,7 @@ impl Gate {
             result: ToolResult::error(&reason),
             denial: Some(reason),
             hook_context: None,
+            changed_arguments: None,
         }
     }
 
@@ -255,21 +281,33 @@ impl Gate {
         })
     }
 
-    /// Hooks can deny a call or make it ask, but never lift a rule.
+    /// Hooks can deny a call, change it or make it ask, but never lift a rule.
     async fn run_hooks(
         &self,
-        checked: Checked,
+        mut checked: Checked,
+        target: &dyn CallTarget,
         cancel: &CancellationToken,
     ) -> Result<Permit, Refusal> {
-        let Checked {
-            request,
-            mut verdict,
-        } = checked;
-        let input = HookInput::for_call(&request.call);
+        let input = HookInput::for_call(&checked.request.call);
         let outcome = self.hooks.run(Trigger::BeforeTool, input, cancel).await;
         if let Some(reason) = outcome.block {
             return Err(self.deny(format!("denied by a hook: {reason}")));
         }
+        let mut is_changed = false;
+        if let Some(arguments) = outcome.arguments
+            && arguments != checked.request.call.arguments
+        {
+            let rechecked = self.check_changed(checked.request, &arguments, target, cancel);
+            checked = rechecked.await.map_err(|refusal| Refusal {
+                changed_arguments: Some(Box::new(arguments.clone())),
+                ..refusal
+            })?;
+            is_changed = true;
+        }
+        let Checked {
+            request,
+            mut verdict,
+        } = checked;
         if let Some(ask) = outcome.ask {
             if self.plan.get().policy.never_asks {
                 let reason = format!(
@@ -285,7 +323,33 @@ impl Gate {
             verdict,
             approved_change: None,
             hook_context: outcome.context,
+            is_changed,
         })
+    }
+
+    /// Applies the rules to a call with the `arguments` that a hook gave it, and tells the user.
+    async fn check_changed(
+        &self,
+        mut request: GateRequest,
+        arguments: &Value,
+        target: &dyn CallTarget,
+        cancel: &CancellationToken,
+    ) -> Result<Checked, Refusal> {
+        let call = &mut request.call;
+        let mut shown = subject(&call.tool, arguments);
+        if shown == subject(&call.tool, &call.arguments) {
+            shown = arguments.to_string();
+        }
+        self.log.info(format!(
+            "a hook changed the call to {}: {}",
+            call.tool,
+            one_line(&shown, 300)
+        ));
+        call.arguments.clone_from(arguments);
+        target.normalize(call).map_err(Refusal::without_denial)?;
+        // Whoever chose the call did not choose this one.
+        request.is_preapproved = false;
+        self.check_rules(request, cancel).await
     }
 
     /// Returns the change that the user saw and approved, if there was one.
@@ -293,12 +357,12 @@ impl Gate {
         &self,
         permit: &Permit,
         pending: PendingCall,
-        preview: Preview<'_>,
+        target: &dyn CallTarget,
         cancel: &CancellationToken,
     ) -> Result<Option<FileChange>, Refusal> {
         let call = permit.call();
         let verdict = &permit.verdict;
-        let change = match preview.await {
+        let change = match target.preview(call, verdict).await {
             Ok(change) => change,
             // Even a failure would tell the model something about a guarded file.
             Err(_) if verdict.guarded => None,
@@ -358,6 +422,11 @@ impl Permit {
         self.approved_change.as_ref()
     }
 
+    /// The call's arguments, if a hook changed them.
+    pub fn changed_arguments(&self) -> Option<&Value> {
+        self.is_changed.then_some(&self.call().arguments)
+    }
+
     /// What `before_tool` hooks want the model to know.
     pub fn hook_context(&self) -> Option<&str> {
         self.hook_context.as_deref()
@@ -371,6 +440,7 @@ impl Refusal {
             denial: None,
             result,
             hook_context: None,
+            changed_arguments: None,
         }
     }
 }
@@ -438,6 +508,38 @@ mod tests {
         assert_eq!(
             pass(&gate, "make all").await.unwrap_err(),
             "denied by a hook: not today"
+        );
+    }
+
+    #[tokio::test]
+    async fn a_call_that_a_hook_changed_is_judged_again() {
+        for (changed, expected) in [
+            ("make test", Ok(Action::Allow)),
+            ("touch a", Err("it needs approval")),
+            ("rm a", Err("denied by a rule")),
+        ] {
+            let answer = serde_json::json!({"updatedInput": {"command": changed}});
+            let command = serde_json::json!(format!("echo '{answer}'"));
+            let hook = format!("hooks: [{{trigger: before_tool, command: {command}}}]");
+            let (gate, _project) = gate(&format!("{RULES}\n{hook}"), OnAsk::Deny);
+
+            match (pass(&gate, "make all").await, expected) {
+                (Err(refusal), Err(start)) => assert!(refusal.starts_with(start), "{refusal}"),
+                (result, expected) => assert_eq!(result.ok(), expected.ok()),
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_later_hook_sees_the_changed_call() {
+        let hooks = r#"hooks:
+- {trigger: before_tool, command: "echo '{\"updatedInput\": {\"command\": \"make clean\"}}'"}
+- {trigger: before_tool, command: "if grep -q clean; then echo seen >&2; exit 2; fi"}"#;
+        let (gate, _project) = gate(&format!("{RULES}\n{hooks}"), OnAsk::Allow);
+
+        assert_eq!(
+            pass(&gate, "make all").await.unwrap_err(),
+            "denied by a hook: seen"
         );
     }
 

@@ -41,7 +41,7 @@ mod turn_snapshot;
 
 pub use approvals::{Grants, OnAsk};
 pub use context::{RunContext, RunSetup, Storage};
-pub use gate::{Gate, GateRequest, Permit, Refusal};
+pub use gate::{CallTarget, Gate, GateRequest, Permit, Preview, Refusal};
 pub use handle::{Run, Worker};
 pub use hooks::HookInput;
 pub use result::{Denial, Metadata, RunResult, Usage};

@@ -69,6 +69,7 @@ impl Services {
         let gate = Arc::new(Gate::new(
             run.clone(),
             plan.clone(),
+            log.clone(),
             hooks.clone(),
             prompter.clone(),
             trust.clone(),

@@ -185,9 +185,12 @@ fn pair_calls<'a>(
             }
             Some(Record::ToolResult(outcome)) => {
                 let waiting = unanswered.get_mut(&(session.id, &outcome.call));
-                let Some((start, call, position)) = waiting.and_then(Vec::pop) else {
+                let Some((start, mut call, position)) = waiting.and_then(Vec::pop) else {
                     continue;
                 };
+                if let Some(arguments) = &outcome.changed_arguments {
+                    call.arguments.clone_from(arguments);
+                }
                 let traced = TracedCall {
                     session: session.id,
                     agent: session.agent,

@@ -24,6 +24,8 @@ pub struct HookAnswer {
     pub decision: Option<Action>,
     pub reason: Option<String>,
     pub context: Option<String>,
+    /// The arguments that the call is to have in place of its own.
+    pub arguments: Option<Value>,
     /// Why the answer could not be read or followed in full.
     pub fault: Option<String>,
 }
@@ -103,13 +105,12 @@ impl HookAnswer {
                 }
             },
             ("continue", Value::Bool(goes_on)) => (!goes_on).then_some(Action::Deny),
-            ("continue" | "hookSpecificOutput", _) => {
-                return Err(format!("its `{key}` cannot be {}", shown()));
+            ("updatedInput" | "modifiedArgs", Value::Object(_)) => {
+                self.arguments = Some(value.clone());
+                None
             }
-            ("updatedInput" | "modifiedArgs", _) => {
-                return Err(format!(
-                    "`{key}` is not supported: a hook cannot change a call"
-                ));
+            ("continue" | "hookSpecificOutput" | "updatedInput" | "modifiedArgs", _) => {
+                return Err(format!("its `{key}` cannot be {}", shown()));
             }
             ("reason" | "permissionDecisionReason" | "stopReason" | "prompt", _) => None,
             _ if is_denial || nearest(key, DECIDING_KEYS.iter().copied()).is_some() => {
@@ -184,7 +185,7 @@ mod tests {
             r#"{"hookSpecificOutput": "deny"}"#,
             r#"{"permission_decision": "ask"}"#,
             r#"{"action": "block"}"#,
-            r#"{"hookSpecificOutput": {"updatedInput": {"command": "ls"}}}"#,
+            r#"{"hookSpecificOutput": {"updatedInput": "ls"}}"#,
         ] {
             assert!(parse(text).fault.is_some(), "{text}");
         }

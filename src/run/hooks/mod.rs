@@ -1,8 +1,8 @@
 //! Runs the commands that definitions attach to moments of a session.
 //!
-//! A hook can block, ask or add context. It can never lift a rule. `runner` picks the hooks for a
-//! moment and combines what they say, `job` starts one with its `input`, and `answer` reads what
-//! it printed.
+//! A hook can block, ask, add context or change a call's arguments. It can never lift a rule.
+//! `runner` picks the hooks for a moment and combines what they say, `job` starts one with its
+//! `input`, and `answer` reads what it printed.
 
 mod answer;
 mod input;

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::answer::HookAnswer;
@@ -38,6 +39,8 @@ pub struct HookOutcome {
     pub ask: Option<HookAsk>,
     /// Text for the model.
     pub context: Option<String>,
+    /// The call's new arguments, if a `before_tool` hook changed them.
+    pub arguments: Option<Value>,
 }
 
 /// A demand that a call be approved.
@@ -67,15 +70,20 @@ impl HookRunner {
         }
     }
 
-    /// Runs the hooks for `trigger` until one blocks.
+    /// Runs the hooks for `trigger` until one blocks. Each sees a call as those before it left it.
     pub async fn run(
         &self,
         trigger: Trigger,
-        input: HookInput,
+        mut input: HookInput,
         cancel: &CancellationToken,
     ) -> HookOutcome {
         let mut outcome = HookOutcome::default();
         for hook in self.hooks_for(trigger, &input) {
+            if let (Some(condition), Some(call)) = (&hook.condition, &input.call)
+                && !may_match(condition, call, &self.plan.get().policy)
+            {
+                continue;
+            }
             if let Some(reason) = &hook.refusal {
                 let message = format!("the hook at {} does not run: {reason}", hook.origin);
                 if hook.fail_closed {
@@ -103,6 +111,11 @@ impl HookRunner {
             if outcome.block.is_some() {
                 break;
             }
+            if let (Trigger::BeforeTool, Some(call)) = (trigger, &mut input.call)
+                && let Some(arguments) = &outcome.arguments
+            {
+                call.arguments.clone_from(arguments);
+            }
         }
         outcome
     }
@@ -127,15 +140,9 @@ impl HookRunner {
 
         let mut due = Vec::new();
         for hook in plan.hooks.iter().skip(skipped).chain(skill_hooks.iter()) {
-            if hook.trigger != trigger || !input.is_selected_by(hook) || spent.contains(hook) {
-                continue;
+            if hook.trigger == trigger && input.is_selected_by(hook) && !spent.contains(hook) {
+                due.push(hook.clone());
             }
-            if let (Some(condition), Some(call)) = (&hook.condition, &input.call)
-                && !may_match(condition, call, &plan.policy)
-            {
-                continue;
-            }
-            due.push(hook.clone());
         }
         due
     }
@@ -185,6 +192,7 @@ impl HookRunner {
         let has_passed = failure.is_none() && answer.decision.is_none();
         if hook.is_async {
             answer.decision = None;
+            answer.arguments = None;
             answer.fault = None;
         }
         outcome.add(answer);
@@ -210,6 +218,9 @@ impl HookOutcome {
             (Some(Action::Ask), _) => self.ask(format!("a hook asks: {reason}")),
             (_, Some(fault)) => self.ask(format!("a hook gave no usable answer: {fault}")),
             (_, None) => {}
+        }
+        if answer.arguments.is_some() {
+            self.arguments = answer.arguments;
         }
         if let Some(more) = answer.context {
             let context = self.context.get_or_insert_default();
