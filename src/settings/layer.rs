@@ -173,12 +173,8 @@ fn apply_skills(settings: &mut Settings, node: &Node) -> Read<()> {
         match entry.key {
             "dirs" => prepend(&mut settings.skill_dirs, &entry)?,
             "visibility" => apply_skill_visibility(settings, &entry)?,
-            "auto_match" => {
-                // A scenario says for itself whether the matcher runs.
-                if !settings.env.flags.isolated {
-                    settings.auto_match = entry.flag()?;
-                }
-            }
+            // A scenario says for itself whether the matcher runs.
+            "auto_match" if !settings.env.flags.isolated => settings.auto_match = entry.flag()?,
             _ => {}
         }
     }
