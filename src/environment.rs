@@ -10,23 +10,9 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 use crate::definition::{Anchors, Dialect, Located, Origin, Owner, normalize};
+use crate::dialect::{self, Scope};
 use crate::error::{Error, Result};
 use crate::{disk, text};
-
-/// A folder that contains one of these is a project.
-const PROJECT_MARKERS: &[&str] = &[
-    ".git",
-    ".greenroom",
-    ".amplifier",
-    ".claude",
-    ".github",
-    ".agentforge",
-    ".opencode",
-    ".gemini",
-    ".codex",
-    ".agents",
-    ".cursor",
-];
 
 /// A variable holds a secret if its name contains one of these.
 const SECRET_SUBSTRINGS: &[&str] = &[
@@ -142,6 +128,15 @@ impl Environment {
         self.config_home.join("greenroom")
     }
 
+    /// Resolves one of a dialect's paths.
+    pub fn path_in(&self, scope: Scope, path: &str) -> PathBuf {
+        match (scope, path.strip_prefix(".config/")) {
+            (Scope::Project, _) => self.project.join(path),
+            (Scope::User, Some(rest)) => self.config_home.join(rest),
+            (Scope::User, None) => self.home.join(path),
+        }
+    }
+
     /// Returns the folders that path patterns are relative to.
     pub fn anchors(&self) -> Anchors {
         Anchors {
@@ -222,7 +217,7 @@ pub fn looks_secret(name: &str, value: &str) -> bool {
     !is_proxy && reqwest::Url::parse(value).is_ok_and(|url| url.password().is_some())
 }
 
-/// Returns the nearest folder at or above `cwd` that has a project marker, or else `cwd`. The
+/// Returns the nearest folder at or above `cwd` that is a project, or else `cwd`. The
 /// search stops below the home folder, where the same names hold the user's own files.
 fn find_project<'a>(cwd: &'a Path, home: &Path) -> &'a Path {
     for folder in cwd.ancestors() {
@@ -236,10 +231,9 @@ fn find_project<'a>(cwd: &'a Path, home: &Path) -> &'a Path {
     cwd
 }
 
+/// Tells whether `folder` is a repository's root, or has the folder of some tool.
 fn is_project_root(folder: &Path) -> bool {
-    PROJECT_MARKERS
-        .iter()
-        .any(|marker| folder.join(marker).exists())
+    folder.join(".git").exists() || dialect::project_dirs().any(|name| folder.join(name).exists())
 }
 
 fn process_variables() -> BTreeMap<String, String> {

@@ -1,7 +1,8 @@
 //! Warns during a run of what its files ask for and do not get. The user may never run `check`.
 
 use crate::catalog::Catalog;
-use crate::definition::{Action, Code, Condition, Diagnostic, Dialect, Rule};
+use crate::definition::{Action, Code, Condition, Diagnostic, Rule};
+use crate::dialect::DialectSpec;
 use crate::lint::never_matches;
 use crate::plan::Plan;
 use crate::run::SessionLog;
@@ -64,12 +65,14 @@ fn warn_of(finding: &Diagnostic, catalog: &Catalog, log: &SessionLog) {
     log.warn_once(format!("{file}:{line}: {message} ({hint})"));
 }
 
-/// Whether a problem is in Claude Code's settings, which do not apply to this agent.
+/// Whether a problem is in another tool's settings, and of no concern to this agent.
 fn is_for_another_tool(problem: &Diagnostic, plan: &Plan, catalog: &Catalog) -> bool {
-    let Some(claude) = catalog.settings.foreign.get(&Dialect::Claude) else {
-        return false;
-    };
-    plan.agent.dialect != Dialect::Claude && claude.files.iter().any(|file| **file == *problem.path)
+    catalog.settings.foreign.iter().any(|(dialect, foreign)| {
+        let inheritance = &DialectSpec::of(*dialect).inheritance;
+        inheritance.settings_warn_own_agents_only
+            && plan.agent.dialect != *dialect
+            && foreign.files.iter().any(|file| **file == *problem.path)
+    })
 }
 
 /// Whether a problem keeps a custom tool or an MCP server from loading.

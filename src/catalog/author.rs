@@ -7,32 +7,14 @@ use std::path::{Path, PathBuf};
 
 use super::{Listing, template};
 use crate::definition::{Dialect, Kind, limits};
+use crate::dialect::{DialectSpec, Scope};
 use crate::disk;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 
-/// The dialects that have a template, in the order in which they are offered.
-pub const DIALECTS: &[Dialect] = &[
-    Dialect::Greenroom,
-    Dialect::Claude,
-    Dialect::Copilot,
-    Dialect::Amplifier,
-    Dialect::OpenCode,
-    Dialect::Gemini,
-    Dialect::Codex,
-    Dialect::AgentForge,
-];
-
 const MAX_NAME_LENGTH: usize = 64;
 /// The most files that are copied with a skill.
 const MAX_SKILL_FILES: usize = 10_000;
-
-/// Whose folders a new file goes into.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Scope {
-    Project,
-    User,
-}
 
 /// Writes a new skill or agent from a template, and returns its path.
 pub fn create(
@@ -51,9 +33,10 @@ pub fn create(
         path.extend(["skills", name, "SKILL.md"]);
         template::skill(name)
     } else {
-        path.push(agents_dir_name(dialect));
-        path.push(format!("{name}.{}", agent_extension(dialect)));
-        template::agent(name, dialect)
+        let spec = DialectSpec::of(dialect);
+        path.push(spec.agents.dir);
+        path.push(format!("{name}.{}", spec.agents.extension));
+        template::agent(name, spec)
     };
     write_new(&path, text.as_bytes())?;
     Ok(path)
@@ -64,9 +47,8 @@ pub fn copy(listing: &Listing, scope: Scope, env: &Environment) -> Result<PathBu
     let greenroom_dir = config_dir(Dialect::Greenroom, scope, env);
     let target_dir = match listing.kind {
         Kind::Skill => return copy_skill(listing, &greenroom_dir.join("skills")),
-        Kind::Agent => {
-            config_dir(listing.dialect, scope, env).join(agents_dir_name(listing.dialect))
-        }
+        Kind::Agent => config_dir(listing.dialect, scope, env)
+            .join(DialectSpec::of(listing.dialect).agents.dir),
         Kind::Profile | Kind::Bundle => greenroom_dir.join("profiles"),
         Kind::Prompt | Kind::Instructions => {
             return Err(Error::new("this file already belongs to the project").hint("edit it"));
@@ -135,27 +117,5 @@ fn is_portable_name(name: &str) -> bool {
 
 /// Returns the folder in which a tool keeps its definitions, such as `.claude`.
 fn config_dir(dialect: Dialect, scope: Scope, env: &Environment) -> PathBuf {
-    match (scope, dialect) {
-        (Scope::Project, Dialect::Copilot) => env.project.join(".github"),
-        (Scope::Project, _) => env.project.join(format!(".{dialect}")),
-        (Scope::User, Dialect::Greenroom | Dialect::AgentForge | Dialect::OpenCode) => {
-            env.config_home.join(dialect.name())
-        }
-        (Scope::User, _) => env.home.join(format!(".{dialect}")),
-    }
-}
-
-fn agents_dir_name(dialect: Dialect) -> &'static str {
-    match dialect {
-        Dialect::AgentForge => "subagents",
-        _ => "agents",
-    }
-}
-
-fn agent_extension(dialect: Dialect) -> &'static str {
-    match dialect {
-        Dialect::Copilot => "agent.md",
-        Dialect::Codex | Dialect::AgentForge => "toml",
-        _ => "md",
-    }
+    env.path_in(scope, DialectSpec::of(dialect).files.dir(scope))
 }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use super::read::Read;
-use super::scan::Found;
+use super::read::Definitions;
+use super::scan::ScannedFile;
 use crate::definition::{Agent, Instruction, Owner, Profile, Prompt, Skill};
 use crate::disk::Stamp;
 
@@ -28,18 +28,18 @@ struct CachedFile<T> {
     stamp: Option<Stamp>,
     /// The owner is part of every parsed value's origin, so a new owner needs a new parse.
     owner: Owner,
-    definitions: Read<T>,
+    definitions: Definitions<T>,
 }
 
 impl<T> FileCache<T> {
     /// Removes a file from the cache, and returns its definitions if they are still up to date.
-    pub fn take(&mut self, file: &Found, owner: &Owner) -> Option<Read<T>> {
+    pub fn take(&mut self, file: &ScannedFile, owner: &Owner) -> Option<Definitions<T>> {
         let cached = self.files.remove(&file.path)?;
         let is_fresh = cached.stamp == file.stamp && cached.owner == *owner;
         is_fresh.then_some(cached.definitions)
     }
 
-    pub fn insert(&mut self, file: &Found, owner: &Owner, definitions: Read<T>) {
+    pub fn insert(&mut self, file: &ScannedFile, owner: &Owner, definitions: Definitions<T>) {
         let cached = CachedFile {
             stamp: file.stamp,
             owner: owner.clone(),

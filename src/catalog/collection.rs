@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::definition::{BUNDLED_ROOT, Dialect, Origin, Owner, Source, name_key};
-use crate::dialect::{self, Sheet};
+use crate::dialect::{self, Document, SPECS, Scope};
 use crate::disk;
 use crate::environment::Environment;
 
@@ -179,24 +179,24 @@ impl InstallDir {
 
 /// Returns the folders in which collections are installed, in order of precedence.
 pub fn install_dirs(env: &Environment) -> Vec<InstallDir> {
-    let in_project = |path: &str, dialect| InstallDir {
-        path: env.project.join(path),
-        source: Source::ProjectCollection,
-        owner: env.project_owner(),
-        dialect,
-    };
-    let mut dirs = vec![
-        in_project(".amplifier/collections", Dialect::Amplifier),
-        in_project("plugins", Dialect::Claude),
-    ];
-    if !env.flags.isolated {
-        dirs.push(InstallDir {
-            path: env.home.join(".amplifier/collections"),
-            source: Source::UserCollection,
-            owner: Owner::User,
-            dialect: Dialect::Amplifier,
-        });
+    let mut dirs = Vec::new();
+    for spec in SPECS {
+        for &(scope, path) in spec.files.collections {
+            let (source, owner) = match scope {
+                Scope::Project => (Source::ProjectCollection, env.project_owner()),
+                Scope::User if env.flags.isolated => continue,
+                Scope::User => (Source::UserCollection, Owner::User),
+            };
+            dirs.push(InstallDir {
+                path: env.path_in(scope, path),
+                source,
+                owner,
+                dialect: spec.dialect,
+            });
+        }
     }
+    // The project's come first. Within a scope, the order is that in which dialects are declared.
+    dirs.sort_by_key(|dir| (dir.source, dir.dialect));
     dirs
 }
 
@@ -236,6 +236,6 @@ fn bundle_name(dir: &Path) -> Option<String> {
 fn plugin_name(dir: &Path) -> Option<String> {
     let origin = Origin::new(dir.join(PLUGIN_MANIFEST), Owner::Project);
     let text = disk::read_text(&origin).ok()?;
-    let manifest = Sheet::parse(&text, &origin).ok()?;
+    let manifest = Document::parse(&text, &origin).ok()?;
     manifest.root().get("name")?.text().ok()
 }

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::entry::Entry;
-use super::read::Loadable;
+use super::loadable::Loadable;
 use super::roots::Root;
-use super::scan::Found;
+use super::scan::ScannedFile;
 use crate::definition::{Code, Diagnostic, Kind, Owner, Source, secret_marker};
 use crate::disk;
 use crate::environment::Environment;
@@ -41,7 +41,7 @@ impl<'a> LinkChecker<'a> {
     pub fn check<T: Loadable>(
         &self,
         entry: &mut Entry<T>,
-        file: &Found,
+        file: &ScannedFile,
         checker: &mut TrustChecker,
     ) {
         let is_skill = T::KIND == Kind::Skill && self.root.source != Source::Bundled;
@@ -64,7 +64,7 @@ impl<'a> LinkChecker<'a> {
     }
 
     /// Returns whether the user named the file, or linked it directly into a folder of their own.
-    fn is_chosen_by_user(&self, file: &Found) -> bool {
+    fn is_chosen_by_user(&self, file: &ScannedFile) -> bool {
         let link_dir = file.link.as_deref().and_then(Path::parent);
         let is_linked_into_root = link_dir == Some(&self.root.path);
         self.root.owner == Owner::User && (self.root.is_stray || is_linked_into_root)

@@ -12,9 +12,10 @@ use std::sync::Arc;
 use super::cache::{FileCache, ParseCache};
 use super::chain::Chain;
 use super::links::LinkChecker;
-use super::read::{Loadable, entry, read_custom_tool, read_missing};
-use super::roots::Root;
-use super::scan::{Found, Scanner};
+use super::loadable::Loadable;
+use super::read::{entry, read_custom_tool, read_missing};
+use super::roots::{Root, RootFinder};
+use super::scan::{ScannedFile, Scanner};
 use super::{Catalog, Collection, Entry, GitSource, Index, collection, mount};
 use crate::definition::{
     Agent, Code, CustomTool, Diagnostic, Kind, Located, Origin, Owner, Profile, Source,
@@ -35,9 +36,10 @@ pub struct Additions {
 }
 
 /// The state of one load.
-pub struct Loader<'a> {
-    pub env: &'a Environment,
-    pub settings: &'a Settings,
+struct Loader<'a> {
+    env: &'a Environment,
+    settings: &'a Settings,
+    roots: RootFinder<'a>,
     additions: &'a Additions,
     checker: TrustChecker<'a>,
     /// Finds files. Its list of problems takes those of the loader too, to keep them in order.
@@ -54,7 +56,7 @@ pub struct Loader<'a> {
 pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCache) -> Catalog {
     let mut loader = Loader::new(&settings, additions);
     let collections = loader.find_collections();
-    let roots = loader.profile_roots(&collections);
+    let roots = loader.roots.profiles(&collections);
     let mut catalog = Catalog {
         settings: settings.clone(),
         agents: Index::empty(Kind::Agent),
@@ -74,11 +76,12 @@ pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCac
 
     let layers = loader.activate_profile(&mut catalog);
     catalog.agents = loader.index_agents(&layers, &catalog.collections, &mut cache.agents);
-    let roots = loader.skill_roots(&layers, &catalog.collections);
+    let finder = loader.roots;
+    let roots = finder.skills(&layers, &catalog.collections, &mut |dir| loader.locate(dir));
     catalog.skills = loader.index(roots, &[], &mut cache.skills);
-    let roots = loader.prompt_roots();
+    let roots = loader.roots.prompts();
     catalog.prompts = loader.index(roots, &[], &mut cache.prompts);
-    let roots = loader.instruction_roots();
+    let roots = loader.roots.instructions();
     catalog.instructions = loader.index(roots, &[], &mut cache.instructions);
 
     loader.report_missing_dirs();
@@ -90,6 +93,7 @@ impl<'a> Loader<'a> {
         Self {
             env: &settings.env,
             settings,
+            roots: RootFinder::new(settings),
             additions,
             checker: settings.trust_checker(),
             scanner: Scanner::default(),
@@ -101,7 +105,7 @@ impl<'a> Loader<'a> {
 
     /// Returns the path and owner of a folder or git source that a file names. Returns `None` if
     /// it is not trusted, or is a source that has not been fetched.
-    pub(super) fn locate(&mut self, location: &Located<String>) -> Option<(PathBuf, Owner)> {
+    fn locate(&mut self, location: &Located<String>) -> Option<(PathBuf, Owner)> {
         if GitSource::is_address(&location.value) {
             return self.locate_git_source(location);
         }
@@ -186,7 +190,9 @@ impl<'a> Loader<'a> {
         let mut collections = Vec::new();
         for dir in dirs.into_iter().rev() {
             let is_known = known.iter().any(|collection| collection.dir == dir);
-            if !is_known && let Some(collection) = Collection::project(dir, self.stray(dir).owner) {
+            if !is_known
+                && let Some(collection) = Collection::project(dir, self.roots.adopted(dir).owner)
+            {
                 collections.push(Arc::new(collection));
             }
         }
@@ -196,7 +202,7 @@ impl<'a> Loader<'a> {
     /// Reads every `tool.yaml`. Of two tools with the same name, the first is kept.
     fn read_custom_tools(&mut self) -> Vec<CustomTool> {
         let mut tools: Vec<CustomTool> = Vec::new();
-        for root in self.tool_roots() {
+        for root in self.roots.tools() {
             for dir in self.subdirs(&root.path) {
                 let origin = Origin::new(dir.join("tool.yaml"), root.owner.clone());
                 self.probed_paths.insert(origin.path.to_path_buf());
@@ -263,9 +269,8 @@ impl<'a> Loader<'a> {
         for layer in layers.iter().rev() {
             inline_agents.extend(layer.inline_agents.iter().cloned());
         }
-        let (mut roots, lower_roots) = self.agent_roots(layers, collections);
-        roots.push(Root::new(PathBuf::new(), Source::Inline, Owner::User, None));
-        roots.extend(lower_roots);
+        let finder = self.roots;
+        let roots = finder.agents(layers, collections, &mut |dir| self.locate(dir));
         self.index(roots, &inline_agents, cache)
     }
 
@@ -301,7 +306,7 @@ impl<'a> Loader<'a> {
         for (file_kind, path) in &self.additions.files {
             // Bundles are indexed with the profiles.
             if *file_kind == kind || (*file_kind == Kind::Bundle && kind == Kind::Profile) {
-                let mut root = self.stray(path);
+                let mut root = self.roots.adopted(path);
                 let mut collections = self.adopted_collections.iter();
                 root.collection = collections
                     .find(|outer| path.starts_with(&outer.dir))
@@ -346,7 +351,7 @@ impl<'a> Loader<'a> {
         entries
     }
 
-    fn scan(&mut self, root: &Root, kind: Kind) -> Vec<Found> {
+    fn scan(&mut self, root: &Root, kind: Kind) -> Vec<ScannedFile> {
         self.probed_paths.insert(root.path.clone());
         let files = self.scanner.files(&root.path, kind);
         if root.overrides.is_none() {
@@ -354,7 +359,7 @@ impl<'a> Loader<'a> {
         }
         // A file that a variable names is listed even if it is missing, so that the name fails
         // instead of falling back to the definition that it was meant to override.
-        vec![Found {
+        vec![ScannedFile {
             path: root.path.clone(),
             stamp: disk::stamp(&root.path),
             link: None,
@@ -427,7 +432,7 @@ fn inline_entry<T: Loadable>(value: &Arc<T>, root: &Root, root_position: usize) 
         value: value.clone(),
         diagnostics: Vec::new(),
     };
-    let no_file = Found {
+    let no_file = ScannedFile {
         path: PathBuf::new(),
         stamp: None,
         link: None,

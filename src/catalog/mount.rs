@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::read::read_custom_tool;
 use super::{Catalog, GitSource};
 use crate::definition::{Code, CustomTool, Diagnostic, Located, McpServer, Module, Origin, Owner};
-use crate::dialect::{self, Sheet};
+use crate::dialect::{self, Document};
 use crate::environment::Environment;
 use crate::trust::TrustChecker;
 use crate::{disk, text};
@@ -136,7 +136,7 @@ fn read_dir(dir: &Path, owner: Owner) -> Result<Option<Mount>, Diagnostic> {
         return Ok(None);
     }
     let text = disk::read_text(&servers_file)?;
-    let document = Sheet::parse(&text, &servers_file)?;
+    let document = Document::parse(&text, &servers_file)?;
     let servers = dialect::servers(&document.root());
     let servers = servers.map_err(|error| error.diagnostic(Code::Syntax))?;
     Ok(Some(Mount::Servers(servers)))

@@ -1,293 +1,104 @@
-//! One file to its entries, for each kind of definition.
+//! Reads the files that a scan found, and makes an index entry of each definition in them.
 
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
 
-use super::roots::{ALWAYS_ON, Root};
-use super::scan::Found;
+use super::loadable::Loadable;
+use super::roots::Root;
+use super::scan::ScannedFile;
 use super::{Entry, Listing};
-use crate::definition::*;
-use crate::dialect::{self, Parsed, Sheet};
+use crate::definition::{Code, CustomTool, Diagnostic, Kind, Origin, Source, name_key};
+use crate::dialect::{self, Document, Parsed, dialect_of_file_name};
 use crate::disk;
 
-pub type Read<T> = Vec<Parsed<Arc<T>>>;
+/// With fewer files to read than this, starting threads costs more than it saves.
+const MIN_FILES_FOR_THREADS: usize = 100;
+const MAX_THREADS: usize = 4;
+/// How much of an unreadable file is searched for its name.
+const PREFIX_BYTES: u64 = 4096;
 
-/// What differs between the kinds of definition.
-pub trait Loadable: Default + Send + Sync {
-    const KIND: Kind;
+/// The definitions in one file.
+pub type Definitions<T> = Vec<Parsed<Arc<T>>>;
 
-    fn parse(text: &str, origin: &Origin, place: Option<Dialect>) -> Vec<Parsed<Self>>;
+/// A file, with its definitions if they are known yet.
+type FileSlot<'a, T> = (&'a ScannedFile, Option<Definitions<T>>);
 
-    /// Name and description.
-    fn heading(&self) -> (&str, &str);
-
-    fn as_agent(&self) -> Option<&Agent> {
-        None
-    }
-
-    fn aliases(&self) -> &[String] {
-        self.as_agent()
-            .map_or(&[], |agent| agent.declared_name.as_slice())
-    }
-
-    fn kind(&self) -> Kind {
-        Self::KIND
-    }
-}
-
-impl Loadable for Agent {
-    const KIND: Kind = Kind::Agent;
-
-    fn parse(text: &str, origin: &Origin, place: Option<Dialect>) -> Vec<Parsed<Self>> {
-        match origin
-            .path
-            .extension()
-            .is_some_and(|ending| ending == "toml")
-        {
-            true => dialect::toml_agents(text, origin, place),
-            false => vec![dialect::markdown_agent(text, origin, place)],
-        }
-    }
-
-    fn heading(&self) -> (&str, &str) {
-        (&self.name, &self.description)
-    }
-
-    fn as_agent(&self) -> Option<&Agent> {
-        Some(self)
-    }
-}
-
-impl Loadable for Skill {
-    const KIND: Kind = Kind::Skill;
-
-    fn parse(text: &str, origin: &Origin, _: Option<Dialect>) -> Vec<Parsed<Self>> {
-        vec![dialect::skill(text, origin)]
-    }
-
-    fn heading(&self) -> (&str, &str) {
-        (&self.name, &self.description)
-    }
-
-    fn aliases(&self) -> &[String] {
-        &self.aliases
-    }
-}
-
-impl Loadable for Prompt {
-    const KIND: Kind = Kind::Prompt;
-
-    fn parse(text: &str, origin: &Origin, _: Option<Dialect>) -> Vec<Parsed<Self>> {
-        vec![dialect::prompt(text, origin)]
-    }
-
-    fn heading(&self) -> (&str, &str) {
-        self.overlay.heading()
-    }
-}
-
-impl Loadable for Instruction {
-    const KIND: Kind = Kind::Instructions;
-
-    fn parse(text: &str, origin: &Origin, _: Option<Dialect>) -> Vec<Parsed<Self>> {
-        if !ALWAYS_ON.iter().any(|name| origin.path.ends_with(name)) {
-            return vec![dialect::instruction(text, origin)];
-        }
-        let body = origin.locate(
-            text.trim_start_matches('\u{feff}')
-                .trim_end()
-                .replace("\r\n", "\n"),
-        );
-        let value = Self {
-            description: "Always on".to_owned(),
-            apply_to: PathPattern::new("**").into_iter().collect(),
-            body,
-        };
-        vec![Parsed {
-            value,
-            diagnostics: Vec::new(),
-        }]
-    }
-
-    fn heading(&self) -> (&str, &str) {
-        ("", &self.description)
-    }
-}
-
-impl Loadable for Profile {
-    const KIND: Kind = Kind::Profile;
-
-    fn parse(text: &str, origin: &Origin, _: Option<Dialect>) -> Vec<Parsed<Self>> {
-        // A folder of bundles also holds their agents and context files.
-        let is_own = !origin.dir().ends_with("agents") && !origin.dir().ends_with("context");
-        let by_content = || {
-            dialect::classify(Path::new(origin.path.file_name()?), || {
-                Some(text.to_owned())
-            })
-        };
-        let is_listed = ["profiles", "bundles", "behaviors"]
-            .iter()
-            .any(|folder| origin.dir().ends_with(folder));
-        let wanted = matches!(by_content(), Some(Kind::Profile | Kind::Bundle))
-            || (is_own && is_listed)
-            || dialect::stem(&origin.path) == "bundle";
-        wanted
-            .then(|| dialect::profile(text, origin))
-            .into_iter()
-            .collect()
-    }
-
-    fn heading(&self) -> (&str, &str) {
-        self.agent.heading()
-    }
-
-    fn as_agent(&self) -> Option<&Agent> {
-        Some(&self.agent)
-    }
-
-    fn kind(&self) -> Kind {
-        if self.is_bundle {
-            Kind::Bundle
-        } else {
-            Kind::Profile
-        }
-    }
-}
-
+/// Reads a `tool.yaml`.
 pub fn read_custom_tool(origin: &Origin) -> Result<CustomTool, Diagnostic> {
     let text = disk::read_text(origin)?;
-    dialect::custom_tool(&Sheet::parse(&text, origin)?.root())
-        .map_err(|flaw| flaw.diagnostic(Code::Syntax))
+    let document = Document::parse(&text, origin)?;
+    dialect::custom_tool(&document.root()).map_err(|error| error.diagnostic(Code::Syntax))
 }
 
-/// Reads the files that the cache did not have, on several threads if there are many.
-pub fn read_missing<T: Loadable>(work: &mut [(&Found, Option<Read<T>>)], root: &Root) {
-    let read = |share: &mut [(&Found, Option<Read<T>>)]| {
-        for (found, slot) in share.iter_mut().filter(|(_, slot)| slot.is_none()) {
-            let origin = Origin::new(&found.path, root.owner.clone());
-            let by_ending = found
-                .path
-                .file_name()
-                .and_then(|name| dialect::dialect_of_folder(Path::new(name)));
-            let parsed = match disk::read_text(&origin) {
-                Ok(text) => T::parse(&text, &origin, by_ending.or(root.dialect)),
-                Err(error) => vec![Parsed {
-                    value: readable_start(&origin, root),
-                    diagnostics: vec![error],
-                }],
-            };
-            *slot = Some(
-                parsed
-                    .into_iter()
-                    .map(|parsed| Parsed {
-                        value: Arc::new(parsed.value),
-                        diagnostics: parsed.diagnostics,
-                    })
-                    .collect(),
-            );
+/// Reads the files that have no definitions yet, on several threads if there are many.
+pub fn read_missing<T: Loadable>(files: &mut [FileSlot<T>], root: &Root) {
+    let read_all = |files: &mut [FileSlot<T>]| {
+        for (file, definitions) in files {
+            if definitions.is_none() {
+                *definitions = Some(read_file(file, root));
+            }
         }
     };
-    if work.iter().filter(|(_, slot)| slot.is_none()).count() < 100 {
-        return read(work);
+    let missing = files.iter().filter(|(_, slot)| slot.is_none()).count();
+    if missing < MIN_FILES_FOR_THREADS {
+        read_all(files);
+        return;
     }
-    let threads = std::thread::available_parallelism().map_or(1, |count| count.get().min(4));
-    std::thread::scope(|scope| {
-        work.chunks_mut(work.len().div_ceil(threads))
-            .for_each(|share| _ = scope.spawn(|| read(share)))
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let chunk_size = files.len().div_ceil(cores.min(MAX_THREADS));
+    thread::scope(|scope| {
+        for chunk in files.chunks_mut(chunk_size) {
+            scope.spawn(|| read_all(chunk));
+        }
     });
 }
 
-/// What can be made of a file that cannot be read whole, so that it still takes its declared name.
-fn readable_start<T: Loadable>(origin: &Origin, root: &Root) -> T {
-    let mut start = Vec::new();
-    _ = disk::open(&origin.path).and_then(|(file, _)| {
-        std::io::Read::read_to_end(&mut std::io::Read::take(file, 4096), &mut start)
-    });
-    let parsed = T::parse(&String::from_utf8_lossy(&start), origin, root.dialect);
-    parsed
-        .into_iter()
-        .next()
-        .map(|parsed| parsed.value)
-        .unwrap_or_default()
-}
-
+/// Makes the entry of a definition in `file`, whose root is number `root_position` in the index.
 pub fn entry<T: Loadable>(
-    Parsed {
+    definition: Parsed<Arc<T>>,
+    file: &ScannedFile,
+    root: &Root,
+    root_position: usize,
+) -> Entry<T> {
+    let Parsed {
         value,
         mut diagnostics,
-    }: Parsed<Arc<T>>,
-    found: &Found,
-    root: &Root,
-    index: usize,
-) -> Entry<T> {
+    } = definition;
+    // An agent without a name stands in for a file that could not be read.
     let agent = value.as_agent().filter(|agent| !agent.name.is_empty());
-    let origin = agent.map_or_else(
-        || Origin::new(&found.path, root.owner.clone()),
-        |agent| agent.origin.clone(),
-    );
-    let by_path = match T::KIND {
-        Kind::Skill => origin
-            .dir()
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned(),
-        _ => dialect::stem(&origin.path),
+    let origin = match agent {
+        Some(agent) => agent.origin.clone(),
+        None => Origin::new(&file.path, root.owner.clone()),
     };
-    let (declared, description) = value.heading();
-    let mut name = if declared.is_empty() {
-        by_path.clone()
-    } else {
-        declared.to_owned()
+    let path_name = name_from_path(&origin, T::KIND);
+    let mut name = match value.name() {
+        "" => path_name.clone(),
+        declared => declared.to_owned(),
     };
-    if let Some(overridden) = root
-        .overrides
-        .as_ref()
-        .filter(|overridden| name_key(overridden) != name_key(&name))
-    {
-        name.clone_from(overridden);
-        diagnostics.retain(|found| found.code != Code::NameMismatch);
+    if let Some(overridden) = &root.overrides {
+        apply_override(overridden, file, &mut name, &mut diagnostics);
     }
-    if let Some(missing) = diagnostics
-        .first_mut()
-        .filter(|_| root.overrides.is_some() && found.stamp.is_none())
-    {
-        let variable = name.to_uppercase().replace('-', "_");
-        missing.hint =
-            format!("correct or unset GREENROOM_AGENT_{variable} or AMPLIFIER_AGENT_{variable}");
-    }
-    let mut keys = vec![name_key(&name)];
-    let shares_file = root.source == Source::Inline
-        || root.overrides.is_some()
-        || ["config", "bundle"].contains(&by_path.as_str());
-    let second = (!shares_file)
-        .then_some(&by_path)
-        .into_iter()
-        .chain(value.aliases());
-    for key in second.map(|spelling| name_key(spelling)) {
-        keys.extend((!keys.contains(&key)).then_some(key));
-    }
+    let keys = lookup_keys(&name, &path_name, value.aliases(), root);
+
     let is_manifest = origin.path.file_stem().is_some_and(|stem| stem == "bundle");
-    if let Some(collection) = root
-        .collection
-        .as_ref()
-        .filter(|own| own.prefixes_names() && agent.is_some() && !is_manifest)
+    if let Some(collection) = &root.collection
+        && collection.prefixes_names()
+        && agent.is_some()
+        && !is_manifest
     {
         name = format!("{}:{name}", collection.name());
     }
-    let by_ending = origin
-        .path
-        .file_name()
-        .and_then(|name| dialect::dialect_of_folder(Path::new(name)));
+    let dialect = match agent {
+        Some(agent) => Some(agent.dialect),
+        None => dialect_of_file_name(&origin.path).or(root.dialect),
+    };
     let listing = Listing {
         name,
-        description: description.to_owned(),
+        description: value.description().to_owned(),
         kind: value.kind(),
-        dialect: agent
-            .map(|agent| agent.dialect)
-            .or(by_ending)
-            .or(root.dialect)
-            .unwrap_or_default(),
+        dialect: dialect.unwrap_or_default(),
         source: root.source,
         origin,
         diagnostics,
@@ -296,10 +107,92 @@ pub fn entry<T: Loadable>(
         shadow_count: 0,
         keys,
         collection: root.collection.clone(),
-        root_index: index,
+        root_index: root_position,
         link_target: None,
         boundary: None,
-        stamp: found.stamp,
+        stamp: file.stamp,
     };
     Entry::new(listing, value)
+}
+
+fn read_file<T: Loadable>(file: &ScannedFile, root: &Root) -> Definitions<T> {
+    let origin = Origin::new(&file.path, root.owner.clone());
+    let dialect = dialect_of_file_name(&file.path).or(root.dialect);
+    let definitions = match disk::read_text(&origin) {
+        Ok(text) => T::parse(&text, &origin, dialect),
+        Err(error) => vec![Parsed {
+            value: parse_prefix(&origin, root),
+            diagnostics: vec![error],
+        }],
+    };
+    let share = |parsed: Parsed<T>| Parsed {
+        value: Arc::new(parsed.value),
+        diagnostics: parsed.diagnostics,
+    };
+    definitions.into_iter().map(share).collect()
+}
+
+/// Parses the start of a file that cannot be read whole, so that it still takes its declared name.
+fn parse_prefix<T: Loadable>(origin: &Origin, root: &Root) -> T {
+    let prefix = read_prefix(&origin.path).unwrap_or_default();
+    let definitions = T::parse(&String::from_utf8_lossy(&prefix), origin, root.dialect);
+    let first = definitions.into_iter().next();
+    first.map(|parsed| parsed.value).unwrap_or_default()
+}
+
+fn read_prefix(path: &Path) -> io::Result<Vec<u8>> {
+    let (file, _) = disk::open(path)?;
+    let mut prefix = Vec::new();
+    file.take(PREFIX_BYTES).read_to_end(&mut prefix)?;
+    Ok(prefix)
+}
+
+/// Returns the name of a skill's folder, or the stem of any other file.
+fn name_from_path(origin: &Origin, kind: Kind) -> String {
+    if kind != Kind::Skill {
+        return dialect::stem(&origin.path);
+    }
+    let dir_name = origin.dir().file_name().unwrap_or_default();
+    dir_name.to_string_lossy().into_owned()
+}
+
+/// Gives a file that a variable names the name of the agent that it replaces.
+fn apply_override(
+    overridden: &str,
+    file: &ScannedFile,
+    name: &mut String,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
+    if name_key(overridden) != name_key(name) {
+        *name = overridden.to_owned();
+        diagnostics.retain(|diagnostic| diagnostic.code != Code::NameMismatch);
+    }
+    if file.stamp.is_none()
+        && let Some(missing_file) = diagnostics.first_mut()
+    {
+        let suffix = name.to_uppercase().replace('-', "_");
+        missing_file.hint =
+            format!("correct or unset GREENROOM_AGENT_{suffix} or AMPLIFIER_AGENT_{suffix}");
+    }
+}
+
+/// Returns the normalised names by which a definition can be looked up, its own name first.
+fn lookup_keys(name: &str, path_name: &str, aliases: &[String], root: &Root) -> Vec<String> {
+    let path_names_it = root.source != Source::Inline
+        && root.overrides.is_none()
+        && !matches!(path_name, "config" | "bundle");
+    let mut keys = vec![name_key(name)];
+    let mut add = |name: &str| {
+        let key = name_key(name);
+        if !keys.contains(&key) {
+            keys.push(key);
+        }
+    };
+    if path_names_it {
+        add(path_name);
+    }
+    for alias in aliases {
+        add(alias);
+    }
+    keys
 }

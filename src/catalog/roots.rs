@@ -1,13 +1,27 @@
-//! The places that are searched, in the order in which they take names.
+//! Lists the places that are searched for definitions, in the order in which they take names.
+//!
+//! The tools' usual folders, and their order, come from the dialects. This module puts around them
+//! the places that variables, flags, settings, profiles and collections add, and applies `--host`.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Collection;
-use super::load::Loader;
-use crate::definition::Dialect::{self, *};
-use crate::definition::{Located, Owner, Profile, Source};
-use crate::dialect::dialect_of_folder;
+use crate::definition::{Dialect, Kind, Located, Owner, Profile, Source};
+use crate::dialect::{DialectSpec, Location, Scope, dialect_of_folder, search_locations};
+use crate::environment::Environment;
+use crate::settings::Settings;
+
+/// The prefixes of the variables that put a file in place of the agent that they name.
+const OVERRIDE_PREFIXES: &[&str] = &["GREENROOM_AGENT_", "AMPLIFIER_AGENT_"];
+/// The files and folders in which a collection keeps its profiles and bundles.
+const COLLECTION_PROFILES: &[&str] = &[
+    "bundle.md",
+    "bundle.yaml",
+    "profiles",
+    "bundles",
+    "behaviors",
+];
 
 /// A folder to scan, or a single file.
 #[derive(Debug, Clone, PartialEq)]
@@ -15,66 +29,18 @@ pub struct Root {
     pub path: PathBuf,
     pub source: Source,
     pub owner: Owner,
-    /// The tool whose folder it is.
+    /// The dialect of the tool whose folder this is.
     pub dialect: Option<Dialect>,
+    /// The collection that this is part of.
     pub collection: Option<Arc<Collection>>,
-    /// For a variable: the name that it overrides.
+    /// For a file that a variable names, the name of the agent that it replaces.
     pub overrides: Option<String>,
-    /// A file outside the usual folders, taken in because it was asked for.
+    /// Whether this is a file outside the usual folders that was asked for by its path.
     pub is_stray: bool,
 }
 
-const PROJECT_AGENTS: &[&str] = &[
-    ".greenroom/agents",
-    ".amplifier/agents",
-    ".github/agents",
-    ".github/chatmodes",
-    ".claude/agents",
-    ".opencode/agents",
-    ".opencode/agent",
-    ".gemini/agents",
-    ".codex/agents",
-    ".agentforge/config.toml",
-    ".agentforge/subagents",
-    "agents",
-];
-const OTHER_TOOLS_AGENTS: &[&str] = &[
-    ".copilot/agents",
-    ".claude/agents",
-    ".config/opencode/agents",
-    ".gemini/agents",
-    ".codex/agents",
-    ".config/agentforge/config.toml",
-    ".config/agentforge/subagents",
-];
-const PROJECT_SKILLS: &[&str] = &[
-    ".greenroom/skills",
-    ".amplifier/skills",
-    ".agentforge/skills",
-    ".agents/skills",
-    ".agent/skills",
-    ".github/skills",
-    ".opencode/skills",
-    ".opencode/skill",
-    ".gemini/skills",
-    ".codex/skills",
-    ".cursor/skills",
-    "skills",
-];
-const USER_SKILLS: &[&str] = &[
-    ".config/greenroom/skills",
-    ".amplifier/skills",
-    ".agents/skills",
-    ".copilot/skills",
-    ".config/agentforge/skills",
-    ".config/opencode/skills",
-    ".gemini/skills",
-    ".codex/skills",
-];
-pub const ALWAYS_ON: &[&str] = &["AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"];
-
 impl Root {
-    pub fn new(path: PathBuf, source: Source, owner: Owner, dialect: Option<Dialect>) -> Self {
+    fn new(path: PathBuf, source: Source, owner: Owner, dialect: Option<Dialect>) -> Self {
         Self {
             path,
             source,
@@ -86,307 +52,274 @@ impl Root {
         }
     }
 
-    fn within(collection: &Arc<Collection>, name: &str) -> Self {
-        let root = Self::new(
-            collection.dir.join(name),
-            collection.source,
-            collection.owner.clone(),
-            collection.dialect,
-        );
+    fn in_collection(collection: &Arc<Collection>, name: &str) -> Self {
+        let path = collection.dir.join(name);
+        let owner = collection.owner.clone();
         Self {
             collection: Some(collection.clone()),
-            ..root
+            ..Self::new(path, collection.source, owner, collection.dialect)
+        }
+    }
+
+    /// Returns whether the tool `host` would load the agents, skills or prompts here.
+    fn is_read_by(&self, host: &DialectSpec) -> bool {
+        if self.dialect == Some(host.dialect)
+            || matches!(self.source, Source::Configured | Source::Remote)
+            || (host.files.reads_shared_skills && self.path.ends_with(".agents/skills"))
+        {
+            return true;
+        }
+        match (&self.collection, self.dialect) {
+            (Some(collection), _) => match collection.dialect {
+                Some(dialect) => dialect == host.dialect,
+                None => collection.is_project && host.files.reads_project_collection,
+            },
+            (None, Some(dialect)) => {
+                self.path.ends_with("skills") && host.files.reads_skills_of.contains(&dialect)
+            }
+            (None, None) => false,
         }
     }
 }
 
-impl Loader<'_> {
-    /// The roots ahead of the profile's inline agents, and those after.
-    pub(super) fn agent_roots(
-        &mut self,
+/// Resolves a folder or git source that a file names to its path and owner. Returns `None` if it
+/// may not be used.
+pub type Locate<'l> = dyn FnMut(&Located<String>) -> Option<(PathBuf, Owner)> + 'l;
+
+/// Lists the roots for each kind of definition.
+#[derive(Clone, Copy)]
+pub struct RootFinder<'a> {
+    env: &'a Environment,
+    settings: &'a Settings,
+}
+
+impl<'a> RootFinder<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        Self {
+            env: &settings.env,
+            settings,
+        }
+    }
+
+    /// Returns the roots of agents. The one whose source is [`Source::Inline`] has no path, and
+    /// marks the rank of the agents that profiles or code define.
+    pub fn agents(
+        self,
         layers: &[Arc<Profile>],
         collections: &[Arc<Collection>],
-    ) -> (Vec<Root>, Vec<Root>) {
-        let (env, settings) = (self.env, self.settings);
-        let mut ahead = Vec::new();
-        for prefix in ["GREENROOM_AGENT_", "AMPLIFIER_AGENT_"]
-            .iter()
-            .filter(|_| !env.flags.isolated)
-        {
-            for (name, path) in env
-                .variables
-                .iter()
-                .filter_map(|(name, path)| Some((name.strip_prefix(prefix)?, path)))
-            {
-                let root = self.own(env.absolute_path(path, &env.cwd), Source::Env);
-                ahead.extend((!path.is_empty()).then(|| Root {
-                    overrides: Some(name.to_lowercase().replace('_', "-")),
-                    ..root
-                }));
+        locate: &mut Locate,
+    ) -> Vec<Root> {
+        let mut roots = self.agent_overrides();
+        for dir in &self.env.flags.agent_dirs {
+            roots.push(self.named_by_user(dir, Source::Configured));
+        }
+        roots.extend(self.configured(&self.settings.agent_dirs, locate));
+        for layer in layers.iter().rev() {
+            roots.extend(self.configured(&layer.agent_dirs, locate));
+        }
+        roots.push(Root::new(PathBuf::new(), Source::Inline, Owner::User, None));
+
+        let mut usual = self.usual(&search_locations(Kind::Agent), collections);
+        for collection in collections {
+            if !collection.is_project {
+                usual.push(Root::in_collection(collection, "agents"));
             }
         }
-        ahead.extend(
-            env.flags
-                .agent_dirs
-                .iter()
-                .map(|dir| self.own(env.absolute_path(dir, &env.cwd), Source::Configured)),
-        );
-        let named = settings
-            .agent_dirs
-            .iter()
-            .chain(layers.iter().rev().flat_map(|layer| &layer.agent_dirs));
-        ahead.extend(
-            named
-                .filter_map(|dir| self.configured(dir))
-                .collect::<Vec<_>>(),
-        );
-
-        let mut after = self.user(&[".config/greenroom/agents", ".amplifier/agents"]);
-        after.extend(
-            self.project(PROJECT_AGENTS, collections)
-                .into_iter()
-                .chain(self.user(OTHER_TOOLS_AGENTS)),
-        );
-        after.extend(
-            collections
-                .iter()
-                .filter(|each| !each.is_project)
-                .map(|collection| Root::within(collection, "agents")),
-        );
-        (ahead, self.for_host(after))
+        roots.extend(self.read_by_host(usual));
+        roots
     }
 
-    pub(super) fn skill_roots(
-        &mut self,
+    pub fn skills(
+        self,
         layers: &[Arc<Profile>],
         collections: &[Arc<Collection>],
+        locate: &mut Locate,
     ) -> Vec<Root> {
-        let (env, settings) = (self.env, self.settings);
-        let flagged = env
-            .flags
-            .skill_dirs
-            .iter()
-            .map(|dir| env.flag_value("--skills-dir", dir));
-        let mut roots: Vec<_> = flagged.filter_map(|dir| self.configured(&dir)).collect();
-        let modules = || {
-            layers
-                .iter()
-                .rev()
-                .flat_map(|layer| &layer.agent.tool_modules)
-                .filter(|module| module.id == "tool-skills")
-        };
-        let listed = |key| modules().filter_map(move |module| module.texts(key));
-        let mut configured = |loader: &mut Self, dirs: Located<Vec<String>>| {
-            roots.extend(
-                dirs.value
-                    .into_iter()
-                    .filter_map(|dir| loader.configured(&dirs.origin.locate(dir))),
-            );
-        };
-        let replacing = listed("skills_dirs").next();
-        let replaces = replacing.is_some();
-        replacing
-            .into_iter()
-            .chain(listed("skills"))
-            .for_each(|dirs| configured(self, dirs));
-        if !replaces {
-            roots.extend(
-                settings
-                    .skill_dirs
-                    .iter()
-                    .filter_map(|dir| self.configured(dir))
-                    .collect::<Vec<_>>(),
-            );
-            roots.extend(self.project(PROJECT_SKILLS, collections));
-            roots.extend(
-                self.user(&[".claude/skills"])
-                    .into_iter()
-                    .chain(self.project(&[".claude/skills"], collections)),
-            );
-            roots.extend(self.user(USER_SKILLS));
-            let variable = env
-                .var("AMPLIFIER_SKILLS_DIR")
-                .filter(|_| !env.flags.isolated);
-            roots.extend(
-                variable.map(|dir| self.own(env.absolute_path(dir, &env.cwd), Source::Configured)),
-            );
-            roots.extend(
-                settings
-                    .skill_roots
-                    .iter()
-                    .filter_map(|dir| self.configured(dir))
-                    .collect::<Vec<_>>(),
-            );
+        let mut named_dirs = Vec::new();
+        for dir in &self.env.flags.skill_dirs {
+            named_dirs.push(self.env.flag_value("--skills-dir", dir));
         }
-        let collections = collections
-            .iter()
-            .filter(|each| !each.is_project && (!replaces || each.source == Source::Bundled));
-        roots.extend(collections.map(|collection| Root::within(collection, "skills")));
-        self.for_host(roots)
+        // A profile's `skills_dirs` replaces the usual folders, and its `skills` adds to them.
+        let replacement = skill_module_lists(layers, "skills_dirs").into_iter().next();
+        let uses_usual_dirs = replacement.is_none();
+        named_dirs.extend(replacement.unwrap_or_default());
+        named_dirs.extend(skill_module_lists(layers, "skills").concat());
+
+        let mut roots = self.configured(&named_dirs, locate);
+        if uses_usual_dirs {
+            roots.extend(self.configured(&self.settings.skill_dirs, locate));
+            roots.extend(self.usual(&search_locations(Kind::Skill), collections));
+            if !self.env.flags.isolated
+                && let Some(dir) = self.env.var("AMPLIFIER_SKILLS_DIR")
+            {
+                roots.push(self.named_by_user(dir, Source::Configured));
+            }
+            roots.extend(self.configured(&self.settings.skill_roots, locate));
+        }
+        for collection in collections {
+            let is_bundled = collection.source == Source::Bundled;
+            if !collection.is_project && (uses_usual_dirs || is_bundled) {
+                roots.push(Root::in_collection(collection, "skills"));
+            }
+        }
+        self.read_by_host(roots)
     }
 
-    pub(super) fn profile_roots(&self, collections: &[Arc<Collection>]) -> Vec<Root> {
-        let mut roots = self.project(
-            &[
-                ".greenroom/profiles",
-                ".amplifier/profiles",
-                ".amplifier/bundles",
-            ],
-            &[],
-        );
-        let within = |collection| {
-            [
-                "bundle.md",
-                "bundle.yaml",
-                "profiles",
-                "bundles",
-                "behaviors",
-            ]
-            .map(|name| Root::within(collection, name))
-        };
-        let (own, others): (Vec<_>, Vec<_>) = collections
-            .iter()
-            .filter(|each| each.dialect != Some(Claude))
-            .partition(|each| each.is_project);
-        roots.extend(own.into_iter().flat_map(within));
-        roots.extend(self.user(&[
-            ".config/greenroom/profiles",
-            ".amplifier/profiles",
-            ".amplifier/bundles",
-        ]));
-        roots.extend(others.into_iter().flat_map(within));
+    /// Returns the roots of profiles and bundles: first the project's, then all others.
+    pub fn profiles(self, collections: &[Arc<Collection>]) -> Vec<Root> {
+        let mut roots = Vec::new();
+        for scope in [Scope::Project, Scope::User] {
+            let mut locations = search_locations(Kind::Profile);
+            locations.retain(|location| location.scope == scope);
+            roots.extend(self.usual(&locations, &[]));
+
+            for collection in collections {
+                let is_in_scope = collection.is_project == (scope == Scope::Project);
+                let format = DialectSpec::of(collection.dialect.unwrap_or_default());
+                if is_in_scope && format.files.collections_have_profiles {
+                    let names = COLLECTION_PROFILES.iter();
+                    roots.extend(names.map(|name| Root::in_collection(collection, name)));
+                }
+            }
+        }
         roots
     }
 
-    pub(super) fn prompt_roots(&self) -> Vec<Root> {
-        self.for_host(self.project(&[".github/prompts"], &[]))
+    pub fn prompts(self) -> Vec<Root> {
+        self.read_by_host(self.usual(&search_locations(Kind::Prompt), &[]))
     }
 
-    pub(super) fn instruction_roots(&self) -> Vec<Root> {
-        let mut roots = self.project(ALWAYS_ON, &[]);
-        roots.extend(self.project(&[".github/instructions"], &[]));
-        roots.retain(|root| {
-            self.env
-                .flags
-                .host
-                .is_none_or(|host| host == Greenroom || root.dialect.is_none_or(|own| own == host))
-        });
+    pub fn instructions(self) -> Vec<Root> {
+        let mut roots = self.usual(&search_locations(Kind::Instructions), &[]);
+        if let Some(host) = self.host() {
+            roots.retain(|root| root.dialect.is_none_or(|dialect| dialect == host.dialect));
+        }
         roots
     }
 
-    pub(super) fn tool_roots(&self) -> Vec<Root> {
-        self.user(&[".config/greenroom/tools"])
-            .into_iter()
-            .chain(self.project(&[".greenroom/tools"], &[]))
-            .collect()
+    /// Returns the folders of custom tools.
+    pub fn tools(self) -> Vec<Root> {
+        let mut roots = Vec::new();
+        roots.extend(self.in_scope(Scope::User, ".config/greenroom/tools"));
+        roots.extend(self.in_scope(Scope::Project, ".greenroom/tools"));
+        roots
     }
 
-    pub(super) fn stray(&self, path: &Path) -> Root {
-        let root = self.own(path.to_owned(), Source::Configured);
-        match path.starts_with(&self.env.project) {
-            true => Root {
-                source: Source::Project,
-                owner: self.env.project_owner(),
-                is_stray: true,
-                ..root
-            },
-            false => Root {
-                is_stray: true,
-                ..root
-            },
+    /// Returns the root for a file outside the usual folders that was asked for by its path.
+    pub fn adopted(self, path: &Path) -> Root {
+        let mut root = self.at_path(path.to_owned(), Source::Configured, Owner::User);
+        root.is_stray = true;
+        if path.starts_with(&self.env.project) {
+            root.source = Source::Project;
+            root.owner = self.env.project_owner();
         }
+        root
     }
 
-    fn project(&self, names: &[&str], collections: &[Arc<Collection>]) -> Vec<Root> {
-        let root = |name: &&str| Root {
-            collection: collections
-                .iter()
-                .find(|each| {
-                    each.dir == self.env.project && each.is_project && !name.starts_with('.')
-                })
-                .cloned(),
-            ..Root::new(
-                self.env.project.join(name),
-                Source::Project,
-                self.env.project_owner(),
-                dialect_of_folder(Path::new(name)),
-            )
-        };
-        names.iter().map(root).collect()
-    }
-
-    fn user(&self, names: &[&str]) -> Vec<Root> {
-        let path = |name: &str| {
-            name.strip_prefix(".config/").map_or_else(
-                || self.env.home.join(name),
-                |rest| self.env.config_home.join(rest),
-            )
-        };
-        let root = |name: &&str| {
-            Root::new(
-                path(name),
-                Source::User,
-                Owner::User,
-                dialect_of_folder(Path::new(name)),
-            )
-        };
-        names
-            .iter()
-            .filter(|_| !self.env.flags.isolated)
-            .map(root)
-            .collect()
-    }
-
-    /// A place that the user named themselves.
-    fn own(&self, path: PathBuf, source: Source) -> Root {
-        let dialect = dialect_of_folder(path.strip_prefix(&self.env.project).unwrap_or(&path));
-        Root::new(path, source, Owner::User, dialect)
-    }
-
-    /// A folder or a git source that a file names, if it may be used.
-    fn configured(&mut self, named: &Located<String>) -> Option<Root> {
-        let (path, owner) = self.locate(named)?;
-        let source = if matches!(owner, Owner::Remote(_)) {
-            Source::Remote
-        } else {
-            Source::Configured
-        };
-        Some(Root {
-            owner,
-            ..self.own(path, source)
-        })
-    }
-
-    /// With `--host`, the roots which that tool reads.
-    fn for_host(&self, mut roots: Vec<Root>) -> Vec<Root> {
-        let Some(host) = self.env.flags.host.filter(|host| *host != Greenroom) else {
+    /// Returns the files that variables such as `GREENROOM_AGENT_REVIEWER` name.
+    fn agent_overrides(self) -> Vec<Root> {
+        let mut roots = Vec::new();
+        if self.env.flags.isolated {
             return roots;
-        };
-        let reads = |root: &Root| {
-            let is_skills = root.path.ends_with("skills");
-            let is_shared = is_skills
-                && root
-                    .path
-                    .parent()
-                    .is_some_and(|parent| parent.ends_with(".agents"));
-            root.dialect == Some(host)
-                || matches!(root.source, Source::Configured | Source::Remote)
-                || (host == Amplifier
-                    && root
-                        .collection
-                        .as_ref()
-                        .is_some_and(|own| own.is_project && own.dialect.is_none()))
-                || root
-                    .collection
-                    .as_ref()
-                    .is_some_and(|own| own.dialect == Some(host))
-                || (is_shared && matches!(host, Copilot | Codex | Gemini | OpenCode))
-                || (is_skills
-                    && root.dialect == Some(Claude)
-                    && root.collection.is_none()
-                    && matches!(host, Copilot | OpenCode))
-        };
-        roots.retain(reads);
+        }
+        for prefix in OVERRIDE_PREFIXES {
+            for (variable, path) in &self.env.variables {
+                if let Some(name) = variable.strip_prefix(prefix)
+                    && !path.is_empty()
+                {
+                    let mut root = self.named_by_user(path, Source::Env);
+                    root.overrides = Some(name.to_lowercase().replace('_', "-"));
+                    roots.push(root);
+                }
+            }
+        }
         roots
     }
+
+    /// Returns the roots of the tools' usual locations. If the project is itself one of
+    /// `collections`, its visible folders, such as `agents`, are part of that.
+    fn usual(self, locations: &[Location], collections: &[Arc<Collection>]) -> Vec<Root> {
+        let project_collection = collections
+            .iter()
+            .find(|collection| collection.is_project && collection.dir == self.env.project);
+        let mut roots = Vec::new();
+        for location in locations {
+            let Some(mut root) = self.in_scope(location.scope, location.path) else {
+                continue;
+            };
+            if location.scope == Scope::Project && !location.path.starts_with('.') {
+                root.collection = project_collection.cloned();
+            }
+            roots.push(root);
+        }
+        roots
+    }
+
+    /// Returns the root at a path in the project or, unless that is left out, the home folder.
+    fn in_scope(self, scope: Scope, path: &str) -> Option<Root> {
+        let (source, owner) = match scope {
+            Scope::Project => (Source::Project, self.env.project_owner()),
+            Scope::User if self.env.flags.isolated => return None,
+            Scope::User => (Source::User, Owner::User),
+        };
+        let dialect = dialect_of_folder(Path::new(path));
+        let path = self.env.path_in(scope, path);
+        Some(Root::new(path, source, owner, dialect))
+    }
+
+    /// Returns the root that a flag or a variable names.
+    fn named_by_user(self, path: &str, source: Source) -> Root {
+        self.at_path(
+            self.env.absolute_path(path, &self.env.cwd),
+            source,
+            Owner::User,
+        )
+    }
+
+    /// Returns the roots for those of these folders and git sources that may be used.
+    fn configured(self, locations: &[Located<String>], locate: &mut Locate) -> Vec<Root> {
+        let mut roots = Vec::new();
+        for (path, owner) in locations.iter().filter_map(locate) {
+            let source = match owner {
+                Owner::Remote(_) => Source::Remote,
+                _ => Source::Configured,
+            };
+            roots.push(self.at_path(path, source, owner));
+        }
+        roots
+    }
+
+    fn at_path(self, path: PathBuf, source: Source, owner: Owner) -> Root {
+        // A tool's folder above the project says nothing about the project's files.
+        let dialect = dialect_of_folder(path.strip_prefix(&self.env.project).unwrap_or(&path));
+        Root::new(path, source, owner, dialect)
+    }
+
+    /// Returns the tool that `--host` names, unless it reads every folder anyway.
+    fn host(self) -> Option<&'static DialectSpec> {
+        let host = DialectSpec::of(self.env.flags.host?);
+        (!host.files.reads_everything).then_some(host)
+    }
+
+    fn read_by_host(self, mut roots: Vec<Root>) -> Vec<Root> {
+        if let Some(host) = self.host() {
+            roots.retain(|root| root.is_read_by(host));
+        }
+        roots
+    }
+}
+
+/// Returns the lists under `key` in the profiles' `tool-skills` modules, the last layer's first.
+fn skill_module_lists(layers: &[Arc<Profile>], key: &str) -> Vec<Vec<Located<String>>> {
+    let mut lists = Vec::new();
+    for layer in layers.iter().rev() {
+        for module in &layer.agent.tool_modules {
+            if module.id == "tool-skills"
+                && let Some(Located { value, origin }) = module.texts(key)
+            {
+                lists.push(value.into_iter().map(|dir| origin.locate(dir)).collect());
+            }
+        }
+    }
+    lists
 }

@@ -1,4 +1,7 @@
-//! Walks a root: through links, stopping at cycles, and meeting no file twice.
+//! Finds the files that may hold definitions.
+//!
+//! [`Scanner`] walks the roots. It follows links, stops at cycles, and returns no file twice.
+//! [`definitions_under`] searches any folder, for `check PATH` and the like.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -7,234 +10,258 @@ use crate::definition::{Code, Diagnostic, Kind, Origin, Owner, limits};
 use crate::dialect::{classify, is_documentation, is_skill_file, split, stem};
 use crate::disk::{self, Stamp};
 
-pub struct Found {
+/// A file that a scan found.
+pub struct ScannedFile {
     pub path: PathBuf,
-    /// `None` for a file that was named and is not there.
+    /// The file's metadata, or `None` for a file that was named and does not exist.
     pub stamp: Option<Stamp>,
-    /// The first link on the way to it from the root.
+    /// The first symbolic link on the way from the root to the file.
     pub link: Option<PathBuf>,
 }
 
+/// Walks the roots of one load.
 #[derive(Default)]
 pub struct Scanner {
+    /// The folders that were listed, and so must be watched.
     pub scanned: BTreeSet<PathBuf>,
     pub problems: Vec<Diagnostic>,
-    seen: HashSet<(Kind, (u64, u64))>,
+    /// The device and inode of every file and folder that was visited, for each kind.
+    visited: HashSet<(Kind, (u64, u64))>,
+}
+
+/// Where a walk is.
+#[derive(Clone, Copy)]
+struct Position<'a> {
+    /// The kind of definition that is looked for.
+    kind: Kind,
+    /// The number of folders below the root.
+    depth: usize,
+    /// The first symbolic link on the way here.
+    link: Option<&'a Path>,
 }
 
 impl Scanner {
-    pub fn files(&mut self, root: &Path, kind: Kind) -> Vec<Found> {
-        let mut found = Vec::new();
+    /// Returns the files of `kind` under `root`, which may itself be a file.
+    pub fn files(&mut self, root: &Path, kind: Kind) -> Vec<ScannedFile> {
+        let position = Position {
+            kind,
+            depth: 0,
+            link: None,
+        };
+        let mut files = Vec::new();
         match disk::stamp(root) {
-            Some(stamp) if stamp.is_folder => self.enter(root, kind, 0, None, &mut found),
-            Some(stamp) => self.take(root.to_owned(), stamp, kind, None, &mut found),
-            None if root.is_symlink() => self.dangling(root),
+            Some(stamp) if stamp.is_folder => self.scan_dir(root, position, &mut files),
+            Some(stamp) => files.extend(self.accept(root.to_owned(), stamp, position)),
+            None if root.is_symlink() => self.report_dangling_link(root),
             None => {}
         }
-        found
+        files
     }
 
-    fn enter(
-        &mut self,
-        folder: &Path,
-        kind: Kind,
-        depth: usize,
-        link: Option<&Path>,
-        found: &mut Vec<Found>,
-    ) {
-        // Most folders under a root of skills are skills, and asking for one file is quicker than listing.
-        let usual = folder.join("SKILL.md");
-        if let Some(stamp) = disk::stamp(&usual).filter(|_| kind == Kind::Skill && depth > 0) {
-            return self.take(usual, stamp, kind, link, found);
+    fn scan_dir(&mut self, dir: &Path, position: Position, files: &mut Vec<ScannedFile>) {
+        let Position { kind, depth, .. } = position;
+        // Most folders under a root of skills are skills, and asking for one file is quicker than
+        // listing the folder.
+        if kind == Kind::Skill && depth > 0 {
+            let skill_file = dir.join("SKILL.md");
+            if let Some(stamp) = disk::stamp(&skill_file) {
+                files.extend(self.accept(skill_file, stamp, position));
+                return;
+            }
         }
-        if disk::stamp(folder)
-            .and_then(|stamp| stamp.file_id)
-            .is_some_and(|identity| !self.seen.insert((kind, identity)))
+        if let Some(stamp) = disk::stamp(dir)
+            && !self.is_first_visit(kind, stamp)
         {
             return;
         }
-        self.scanned.insert(folder.to_owned());
-        let mut children = disk::list_folder(folder);
+        self.scanned.insert(dir.to_owned());
+
+        let mut children = disk::list_folder(dir);
+        // The other files in a skill's folder are part of that skill.
         if depth > 0 && children.iter().any(|child| is_skill_file(&child.path)) {
             children.retain(|child| kind == Kind::Skill && is_skill_file(&child.path));
         }
-        // What can be reached both ways is listed under its real path.
+        // Links to folders go last, so that a file is listed under its real path if it has one.
         children.sort_by_key(|child| child.is_link && child.is_folder);
         for child in children {
-            let link = link.or(child.is_link.then_some(&child.path));
-            if kind == Kind::Skill && depth == 0 && !child.is_folder {
-                self.misplaced(&child.path);
+            let mut position = position;
+            if child.is_link && position.link.is_none() {
+                position.link = Some(&child.path);
             }
             if !child.is_folder {
-                match (is_wanted(&child.path, kind) || child.is_link)
-                    .then(|| disk::stamp(&child.path))
-                {
-                    Some(Some(stamp)) if is_wanted(&child.path, kind) => {
-                        self.take(child.path.clone(), stamp, kind, link, found)
-                    }
-                    Some(None) if child.is_link && !is_lock(&child.path) => {
-                        self.dangling(&child.path)
-                    }
-                    _ => {}
-                }
+                files.extend(self.scan_file(&child.path, child.is_link, position));
             } else if depth >= limits::DEPTH {
-                let message = format!(
-                    "this folder is more than {} deep, and is not scanned",
-                    limits::DEPTH
-                );
-                self.problems.push(Diagnostic::new(
-                    Code::TooDeep,
-                    &Origin::new(&child.path, Owner::User),
-                    message,
-                    "move it up",
-                ));
+                self.report_too_deep(&child.path);
             } else if !disk::is_skipped(&child.path) {
-                self.enter(&child.path, kind, depth + 1, link, found);
+                position.depth += 1;
+                self.scan_dir(&child.path, position, files);
             }
         }
     }
 
-    fn take(
-        &mut self,
-        path: PathBuf,
-        stamp: Stamp,
-        kind: Kind,
-        link: Option<&Path>,
-        found: &mut Vec<Found>,
-    ) {
-        if stamp.size > 0
-            && stamp
-                .file_id
-                .is_none_or(|identity| self.seen.insert((kind, identity)))
-        {
-            found.push(Found {
-                link: link.or(stamp.is_link.then_some(&path)).map(Path::to_owned),
-                stamp: Some(stamp),
-                path,
-            });
-        } else if stamp.size == 0 {
-            self.scanned.extend(path.parent().map(Path::to_owned));
+    fn scan_file(&mut self, path: &Path, is_link: bool, position: Position) -> Option<ScannedFile> {
+        if is_companion_file(path) {
+            return None;
+        }
+        if position.kind == Kind::Skill && position.depth == 0 && !is_link {
+            self.check_for_misplaced_skill(path);
+        }
+        let is_wanted = may_hold(path, position.kind);
+        if !is_wanted && !is_link {
+            return None;
+        }
+        match disk::stamp(path) {
+            Some(stamp) if is_wanted => return self.accept(path.to_owned(), stamp, position),
+            None if is_link => self.report_dangling_link(path),
+            _ => {}
+        }
+        None
+    }
+
+    /// Returns the file, unless it is empty or has been found before.
+    fn accept(&mut self, path: PathBuf, stamp: Stamp, position: Position) -> Option<ScannedFile> {
+        if stamp.size == 0 {
+            // Watching its folder shows when the file gets content.
+            self.scanned.insert(path.parent()?.to_owned());
+            return None;
+        }
+        if !self.is_first_visit(position.kind, stamp) {
+            return None;
+        }
+        let link = position.link.or(stamp.is_link.then_some(&path));
+        Some(ScannedFile {
+            link: link.map(Path::to_owned),
+            stamp: Some(stamp),
+            path,
+        })
+    }
+
+    /// Records a visit. A bundled file has no identity, and cannot be reached twice.
+    fn is_first_visit(&mut self, kind: Kind, stamp: Stamp) -> bool {
+        match stamp.file_id {
+            Some(identity) => self.visited.insert((kind, identity)),
+            None => true,
         }
     }
 
-    /// `skills/name.md`, written where `skills/name/SKILL.md` was meant.
-    fn misplaced(&mut self, path: &Path) {
-        let is_other =
-            is_skill_file(path) || is_documentation(path) || is_lock(path) || path.is_symlink();
-        if is_other || path.extension().is_none_or(|ending| ending != "md") {
+    /// Warns of `skills/name.md`, written where `skills/name/SKILL.md` was meant.
+    fn check_for_misplaced_skill(&mut self, path: &Path) {
+        let is_markdown = path.extension().is_some_and(|extension| extension == "md");
+        if !is_markdown || is_skill_file(path) || is_documentation(path) {
             return;
         }
         let origin = Origin::new(path, Owner::User);
         let text = disk::read_text(&origin).unwrap_or_default();
-        let has = |key| {
-            split(&text)
-                .head
-                .is_some_and(|head| head.lines().any(|line| line.starts_with(key)))
-        };
+        let frontmatter = split(&text).head.unwrap_or_default();
+        let has = |key| frontmatter.lines().any(|line| line.starts_with(key));
         if has("name:") && has("description:") {
-            let (message, hint) = (
-                "this file is not loaded as a skill",
-                format!("move it to {}/SKILL.md", stem(path)),
-            );
-            self.problems
-                .push(Diagnostic::new(Code::HostRefuses, &origin, message, hint));
+            let message = "this file is not loaded as a skill";
+            let hint = format!("move it to {}/SKILL.md", stem(path));
+            let problem = Diagnostic::new(Code::HostRefuses, &origin, message, hint);
+            self.problems.push(problem);
         }
     }
 
-    fn dangling(&mut self, link: &Path) {
-        let message = format!(
-            "this link leads to {}, which does not exist",
-            link.read_link().unwrap_or_default().display()
-        );
-        let problem = Diagnostic::new(
-            Code::DanglingLink,
-            &Origin::new(link, Owner::User),
-            message,
-            "mend or remove the link",
-        );
+    fn report_too_deep(&mut self, dir: &Path) {
+        let limit = limits::DEPTH;
+        let message = format!("this folder is more than {limit} deep, and is not scanned");
+        let origin = Origin::new(dir, Owner::User);
+        let problem = Diagnostic::new(Code::TooDeep, &origin, message, "move it up");
+        self.problems.push(problem);
+    }
+
+    fn report_dangling_link(&mut self, link: &Path) {
+        let target = link.read_link().unwrap_or_default();
+        let target = target.display();
+        let message = format!("this link leads to {target}, which does not exist");
+        let hint = "fix or remove the link";
+        let origin = Origin::new(link, Owner::User);
+        let problem = Diagnostic::new(Code::DanglingLink, &origin, message, hint);
+        // The same folder may be scanned for several kinds.
         if !self.problems.contains(&problem) {
             self.problems.push(problem);
         }
     }
 }
 
-/// The definitions anywhere under a folder, or the one that a file is, each with its kind.
+/// Returns the definitions anywhere under `start`, which may be a file, each with its kind.
 pub fn definitions_under(start: &Path, project: &Path) -> Vec<(Kind, PathBuf)> {
+    // The names of the folders from here down help to classify a file.
     let base = if start.starts_with(project) {
         project
     } else {
         start.ancestors().nth(3).unwrap_or(Path::new("/"))
     };
-    let kind_of = |path: &Path| {
-        classify(path.strip_prefix(base).unwrap_or(path), || {
-            disk::read_text(&Origin::new(path, Owner::User)).ok()
-        })
+    let files = if disk::is_folder(start) {
+        without_skill_resources(all_files(start), project)
+    } else {
+        vec![start.to_owned()]
     };
-    if !disk::is_folder(start) {
-        return kind_of(start)
-            .map(|kind| (kind, start.to_owned()))
-            .into_iter()
-            .collect();
-    }
-    let mut walk = ignore::WalkBuilder::new(start);
-    walk.standard_filters(false)
-        .max_depth(Some(2 * limits::DEPTH))
-        .sort_by_file_name(Ord::cmp);
-    walk.filter_entry(|entry| !disk::is_skipped(entry.path()) && entry.file_name() != ".venv");
-    let files: Vec<_> = walk
-        .build()
-        .flatten()
-        .map(ignore::DirEntry::into_path)
-        .filter(|path| !path.is_dir())
-        .collect();
-    let skills: HashSet<_> = files
-        .iter()
-        .filter(|path| is_skill_file(path))
-        .filter_map(|path| path.parent())
-        .filter(|folder| *folder != project)
-        .collect();
-    // In a skill's folder, only a name such as `a.agent.md` makes a file a definition of its own.
-    let is_part_of_skill = |path: &Path| {
-        path.ancestors().any(|folder| skills.contains(folder))
-            && path
-                .file_name()
-                .and_then(|name| classify(Path::new(name), || None))
-                .is_none()
-    };
-    files
-        .iter()
-        .filter(|path| !is_part_of_skill(path))
-        .filter_map(|path| Some((kind_of(path)?, path.clone())))
-        .collect()
-}
-
-fn is_wanted(path: &Path, kind: Kind) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    !is_lock(path)
-        && match kind {
-            Kind::Skill => is_skill_file(path),
-            Kind::Prompt => ends(&[".prompt.md"]),
-            Kind::Instructions => ends(&[".instructions.md"]),
-            Kind::Agent => {
-                ends(&[".md", ".toml"])
-                    && !ends(&[".prompt.md", ".instructions.md"])
-                    && !is_documentation(path)
-                    && !is_skill_file(path)
-            }
-            Kind::Profile | Kind::Bundle => {
-                ends(&[".md", ".yaml", ".yml"])
-                    && !is_documentation(path)
-                    && !super::is_scenario(path)
-            }
+    let mut definitions = Vec::new();
+    for path in files {
+        let read_text = || disk::read_text(&Origin::new(&path, Owner::User)).ok();
+        if let Some(kind) = classify(path.strip_prefix(base).unwrap_or(&path), read_text) {
+            definitions.push((kind, path));
         }
+    }
+    definitions
 }
 
-/// What Emacs and macOS leave beside a file.
-fn is_lock(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| {
-        [&b".#"[..], b"._"]
-            .iter()
-            .any(|start| name.as_encoded_bytes().starts_with(start))
-    })
+fn all_files(dir: &Path) -> Vec<PathBuf> {
+    let walk = ignore::WalkBuilder::new(dir)
+        .standard_filters(false)
+        .max_depth(Some(2 * limits::DEPTH))
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(|entry| !disk::is_skipped(entry.path()) && entry.file_name() != ".venv")
+        .build();
+    let paths = walk.flatten().map(ignore::DirEntry::into_path);
+    paths.filter(|path| !path.is_dir()).collect()
+}
+
+/// Removes the files that are part of a skill. In a skill's folder, only a name such as
+/// `a.agent.md` makes a file a definition of its own.
+fn without_skill_resources(mut files: Vec<PathBuf>, project: &Path) -> Vec<PathBuf> {
+    let mut skill_dirs = HashSet::new();
+    for file in &files {
+        if is_skill_file(file)
+            && let Some(dir) = file.parent()
+            && dir != project
+        {
+            skill_dirs.insert(dir.to_owned());
+        }
+    }
+    files.retain(|file| {
+        let is_in_skill = file.ancestors().any(|dir| skill_dirs.contains(dir));
+        let name = Path::new(file.file_name().unwrap_or_default());
+        !is_in_skill || classify(name, || None).is_some()
+    });
+    files
+}
+
+/// Returns whether a file's name fits a definition of this kind.
+fn may_hold(path: &Path, kind: Kind) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let ends_with = |suffixes: &[&str]| suffixes.iter().any(|suffix| name.ends_with(suffix));
+    match kind {
+        Kind::Skill => is_skill_file(path),
+        Kind::Prompt => name.ends_with(".prompt.md"),
+        Kind::Instructions => name.ends_with(".instructions.md"),
+        Kind::Agent => {
+            ends_with(&[".md", ".toml"])
+                && !ends_with(&[".prompt.md", ".instructions.md"])
+                && !is_documentation(path)
+                && !is_skill_file(path)
+        }
+        Kind::Profile | Kind::Bundle => {
+            ends_with(&[".md", ".yaml", ".yml"])
+                && !is_documentation(path)
+                && !super::is_scenario(path)
+        }
+    }
+}
+
+/// Returns whether this is a lock file that Emacs, or a metadata file that macOS, leaves behind.
+fn is_companion_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b".#") || name.starts_with(b"._")
 }

@@ -27,6 +27,8 @@ pub struct Agent {
     /// The tools that the file takes away, whether they are listed or inherited.
     pub removed_tools: Vec<ToolName>,
     pub tool_modules: Vec<Module>,
+    /// Whether the agent's dialect lists tools as modules, skills among them.
+    pub tools_are_modules: bool,
     pub providers: Vec<Module>,
     /// The hook modules that the file lists. `None` inherits.
     pub hook_modules: Option<Vec<Module>>,
@@ -133,6 +135,6 @@ impl Agent {
 
     /// Returns whether the agent lists modules in Amplifier's way, where skills are a module too.
     fn has_exact_tool_list(&self) -> bool {
-        self.dialect == Dialect::Amplifier && !self.tool_modules.is_empty()
+        self.tools_are_modules && !self.tool_modules.is_empty()
     }
 }

@@ -152,20 +152,3 @@ named! {
         Codex = "codex",
     }
 }
-
-impl Dialect {
-    /// Whether an agent without `tools` gets its ancestor's, as opposed to the profile's.
-    pub fn inherits_from_ancestor(self) -> bool {
-        matches!(self, Self::Greenroom | Self::Amplifier)
-    }
-
-    /// Whether an agent's `agents` picks from the profile's roster, as opposed to its parent's.
-    pub fn picks_from_profile(self) -> bool {
-        self == Self::Copilot
-    }
-
-    /// Whether an agent that was called by another of its dialect may delegate further.
-    pub fn nests(self) -> bool {
-        !matches!(self, Self::Copilot | Self::Gemini | Self::AgentForge)
-    }
-}

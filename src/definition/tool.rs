@@ -67,26 +67,6 @@ impl Builtin {
         }
     }
 
-    /// Returns Claude Code's name for the tool, which hooks written for it expect.
-    pub fn claude_name(self) -> &'static str {
-        match self {
-            Self::ReadFile => "Read",
-            Self::WriteFile => "Write",
-            Self::EditFile => "Edit",
-            Self::ListDir => "LS",
-            Self::Glob => "Glob",
-            Self::Grep => "Grep",
-            Self::Bash => "Bash",
-            Self::WebFetch => "WebFetch",
-            Self::WebSearch => "WebSearch",
-            Self::Todo => "TodoWrite",
-            Self::AskUser => "AskUserQuestion",
-            Self::Task => "Task",
-            Self::LoadSkill => "Skill",
-            Self::Check => "check",
-        }
-    }
-
     /// Returns the id of the module that provides the tool.
     pub fn module(self) -> Option<&'static str> {
         Some(match self {

@@ -1,126 +1,75 @@
-//! The one table of frontmatter keys.
+//! Classifies frontmatter keys, using the keys of all dialects together.
 
+use super::spec::Keys;
+use super::{SPECS, shared};
 use crate::definition::Kind;
 use crate::text::nearest;
 
+/// What happens to a key whose value cannot be read.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Class {
-    /// If it is not valid YAML, it can be taken as plain text.
+pub enum KeyClass {
+    /// The value is taken as plain text.
     Prose,
-    /// If it cannot be read, the file must not run.
-    Restricts,
+    /// The file must not run.
+    Restricting,
+    /// The key is dropped, with a warning.
     Plain,
 }
 
-const PROSE: &[&str] = &["name", "description", "argument-hint"];
-const RESTRICTING: &[&str] = &[
-    "tools",
-    "allowed-tools",
-    "disallowedTools",
-    "permissions",
-    "permission",
-    "permissionMode",
-    "mode",
-    "sandbox",
-    "sandbox_mode",
-    "hooks",
-    "agents",
-    "disable-model-invocation",
-    "user-invocable",
-    "user-invokable",
-    "infer",
-    "disable",
-    "exclude",
-    "extends",
-    "includes",
-];
-const PLAIN: &[&str] = &[
-    "model",
-    "model_role",
-    "provider_preferences",
-    "providers",
-    "session",
-    "system",
-    "meta",
-    "skills",
-    "handoffs",
-    "mcp",
-    "mcpServers",
-    "max_turns",
-    "steps",
-    "maxSteps",
-    "timeout",
-    "timeout_mins",
-    "temperature",
-    "effort",
-    "reasoningEffort",
-    "color",
-    "hidden",
-    "agent",
-    "applyTo",
-    "context",
-    "aliases",
-    "auto-load",
-    "version",
-    "license",
-    "compatibility",
-    "metadata",
-    "profile",
-    "bundle",
-];
-/// Common in real files, and without effect here. They end a recovered description, and are no misspelling.
-const FOREIGN: &[&str] = &[
-    "author",
-    "category",
-    "tags",
-    "target",
-    "kind",
-    "priority",
-    "memory",
-    "isolation",
-    "background",
-    "top_p",
-    "title",
-    "models",
-    "provider",
-    "modes",
-];
+const PROSE_KEYS: &[&str] = &["name", "description", "argument-hint"];
 
-/// Whether two spellings are one key: letter case, `-` and `_` do not count.
-pub fn same_key(one: &str, other: &str) -> bool {
+/// Returns whether two spellings are the same key: letter case, `-` and `_` do not count.
+pub fn same_key(left: &str, right: &str) -> bool {
     fn letters(key: &str) -> impl Iterator<Item = u8> {
         key.bytes()
             .filter(|byte| !matches!(byte, b'-' | b'_'))
             .map(|byte| byte.to_ascii_lowercase())
     }
-    letters(one).eq(letters(other))
+    letters(left).eq(letters(right))
 }
 
-pub fn class(key: &str) -> Option<Class> {
-    let tables = [
-        (PROSE, Class::Prose),
-        (RESTRICTING, Class::Restricts),
-        (PLAIN, Class::Plain),
-        (FOREIGN, Class::Plain),
-    ];
-    tables
-        .iter()
-        .find(|(keys, _)| keys.iter().any(|known| same_key(known, key)))
-        .map(|(_, class)| *class)
+/// Returns whether `keys` has `key`, in any of its spellings.
+pub fn contains_key(keys: &[&str], key: &str) -> bool {
+    keys.iter().any(|known| same_key(known, key))
 }
 
-/// The known key of which an unknown one is a misspelling.
-pub fn near_miss(key: &str) -> Option<&'static str> {
-    let found = nearest(key, PROSE.iter().chain(RESTRICTING).chain(PLAIN).copied())
-        .filter(|_| class(key).is_none());
+/// Returns the class of a key, or `None` if no dialect has the key.
+pub fn key_class(key: &str) -> Option<KeyClass> {
+    if is_prose_key(key) {
+        return Some(KeyClass::Prose);
+    }
+    if is_restricting_key(key) {
+        return Some(KeyClass::Restricting);
+    }
+    let is_plain = |keys: &Keys| contains_key(keys.plain, key) || contains_key(keys.ignored, key);
+    all_keys().any(is_plain).then_some(KeyClass::Plain)
+}
+
+pub fn is_prose_key(key: &str) -> bool {
+    contains_key(PROSE_KEYS, key)
+}
+
+pub fn is_restricting_key(key: &str) -> bool {
+    all_keys().any(|keys| contains_key(keys.restricting, key))
+}
+
+/// Returns the known key of which an unknown one is a misspelling.
+pub fn intended_key(key: &str) -> Option<&'static str> {
+    if key_class(key).is_some() {
+        return None;
+    }
+    let restricting = all_keys().flat_map(|keys| keys.restricting);
+    let plain = all_keys().flat_map(|keys| keys.plain);
+    let candidates = PROSE_KEYS.iter().chain(restricting).chain(plain);
+    let known = nearest(key, candidates.copied())?;
+
     // Among words of four letters, too many are one letter apart.
-    found.filter(|known| {
-        key.len().max(known.len()) > 4
-            || key.starts_with(&known[..1]) && key.len() == 4 && *known == "name"
-    })
+    let is_long = key.len().max(known.len()) > 4;
+    let is_name = known == "name" && key.len() == 4 && key.starts_with('n');
+    (is_long || is_name).then_some(known)
 }
 
-/// The keys that the editor offers.
+/// Returns the keys that the editor offers in a file of this kind.
 pub fn offered_keys(kind: Kind) -> &'static [&'static str] {
     match kind {
         Kind::Agent => &[
@@ -180,4 +129,8 @@ pub fn offered_keys(kind: Kind) -> &'static [&'static str] {
             "agents",
         ],
     }
+}
+
+fn all_keys() -> impl Iterator<Item = &'static Keys> {
+    SPECS.iter().map(|spec| &spec.keys).chain([&shared::KEYS])
 }

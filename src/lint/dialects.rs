@@ -4,36 +4,37 @@ use std::path::Path;
 
 use crate::catalog::Listing;
 use crate::definition::{Dialect, Origin};
-use crate::dialect::Sheet;
+use crate::dialect::{DialectSpec, Document, SPECS};
 use crate::disk;
 
 /// Tells whether a handoff may have `name` as its target though no agent has that name. VS Code
 /// lets a handoff name one of its own modes.
 pub fn is_builtin_handoff_target(dialect: Dialect, name: &str) -> bool {
-    const VS_CODE_MODES: [&str; 4] = ["agent", "ask", "edit", "plan"];
-    dialect == Dialect::Copilot && VS_CODE_MODES.contains(&name.to_lowercase().as_str())
+    DialectSpec::of(dialect).mode(name).is_some()
 }
 
-/// Tells whether `name` is one of Claude Code's built-in subagents, which a skill may run in.
+/// Tells whether `name` is one of some tool's built-in subagents, which a skill may run in.
 pub fn is_builtin_subagent(name: &str) -> bool {
-    ["explore", "plan", "general-purpose"].contains(&name.to_lowercase().as_str())
+    let mut builtins = SPECS.iter().flat_map(|spec| spec.agents.builtin_agents);
+    builtins.any(|builtin| builtin.eq_ignore_ascii_case(name))
 }
 
 /// Tells whether a Markdown link includes its target, as a mention does. That is so in VS Code.
 /// In other dialects, links are mostly examples of what the agent should write.
 pub fn follows_links(dialect: Dialect) -> bool {
-    dialect == Dialect::Copilot
+    DialectSpec::of(dialect).follows_file_links
 }
 
 /// Tells whether, by the dialect's convention, an agent that only a person can start and that
 /// lists its subagents is meant to do nothing but delegate.
 pub fn has_orchestrators(dialect: Dialect) -> bool {
-    dialect == Dialect::Copilot
+    DialectSpec::of(dialect).agents.has_orchestrators
 }
 
 /// Returns the name of the dialect's tool if that finds only the skills directly under `skills/`.
 pub fn tool_that_misses_nested_skills(dialect: Dialect) -> Option<&'static str> {
-    (dialect == Dialect::Claude).then_some("Claude Code")
+    let spec = DialectSpec::of(dialect);
+    (!spec.finds_grouped_skills).then_some(spec.title)
 }
 
 /// Returns the output limit, in tokens, to assume for a provider's models that are not known.
@@ -44,14 +45,14 @@ pub fn default_output_limit(provider: &str) -> Option<u64> {
 /// Tells whether the tool's configuration gives an agent its name and description, so that the
 /// agent's file needs neither. Codex's `config.toml` does that under `[agents.NAME]`.
 pub fn is_named_in_config(listing: &Listing) -> bool {
-    if listing.dialect != Dialect::Codex {
+    if !DialectSpec::of(listing.dialect).agents.named_in_config {
         return false;
     }
     let file = &listing.origin;
     let config_path = file.dir().with_file_name("config.toml");
     let config = Origin::new(config_path, file.owner.clone());
     let text = disk::read_text(&config).unwrap_or_default();
-    let Ok(document) = Sheet::parse(&text, &config) else {
+    let Ok(document) = Document::parse(&text, &config) else {
         return false;
     };
     let Some(agents) = document.root().get("agents") else {

@@ -7,6 +7,7 @@
 use super::Plan;
 use crate::catalog::{Catalog, Entry, Mentions};
 use crate::definition::{Builtin, Dialect, Located, Skill, Source, TrustKind};
+use crate::dialect::DialectSpec;
 use crate::text::{one_line, wrap_in_tag};
 use crate::trust::{TrustCheck, TrustChecker};
 
@@ -155,7 +156,7 @@ fn always_on_sections(
 
 /// Returns whether Copilot's ways of naming a file count as mentions in a dialect's text.
 fn has_copilot_mentions(dialect: Dialect) -> bool {
-    dialect == Dialect::Copilot
+    DialectSpec::of(dialect).follows_file_links
 }
 
 fn take_file_sections(mentions: &mut Mentions, catalog: &Catalog) -> Vec<Section> {

@@ -10,6 +10,7 @@ use std::path::Path;
 use super::Plan;
 use crate::catalog::{Catalog, Entry};
 use crate::definition::{Agent, Builtin, Roster, ToolName};
+use crate::dialect::DialectSpec;
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -26,8 +27,9 @@ pub enum Filter {
 /// Adds the agent's own filter to `plan`, and removes the `task` tool if it may not delegate.
 pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog) {
     let dialect = plan.agent.dialect;
+    let inheritance = &DialectSpec::of(dialect).inheritance;
     if let Roster::Only(names) = &plan.agent.roster {
-        if dialect.picks_from_profile()
+        if inheritance.roster_from_profile
             && let Some(profile) = &plan.inherited.profile
         {
             plan.filters.clone_from(&profile.filters);
@@ -38,7 +40,8 @@ pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog) {
 
     let settings = &catalog.settings;
     let is_nested = plan.chain.len() > 1 && parent.agent.dialect == dialect;
-    let forbids_nesting = is_nested && !dialect.nests() && !settings.nested_delegation;
+    let forbids_nesting =
+        is_nested && !inheritance.nested_delegation && !settings.nested_delegation;
     let is_too_deep = plan.chain.len() > settings.limits.max_depth as usize;
     let has_empty_roster = allowlists(plan).any(|names| names.is_empty());
     if forbids_nesting || is_too_deep || has_empty_roster {

@@ -7,6 +7,7 @@
 use super::{Plan, module_rules, vet};
 use crate::catalog::Catalog;
 use crate::definition::{Action, Condition, Dialect, Hook, HookForm, Order, RuleList, TrustKind};
+use crate::dialect::DialectSpec;
 use crate::error::{Error, Result};
 use crate::policy::{Policy, RuleSource, SourcedRules};
 use crate::settings::ForeignSettings;
@@ -101,13 +102,13 @@ fn is_inheritable(hook: &Hook) -> bool {
 /// Returns whether a dialect's settings are applied only to the first of its agents in a chain,
 /// from which the others then inherit them.
 fn settings_apply_once(dialect: Dialect) -> bool {
-    dialect == Dialect::Claude
+    DialectSpec::of(dialect).inheritance.settings_apply_once
 }
 
 /// Returns whether the rules in a dialect's settings are defaults for each of its agents, which
 /// count as the agent's own.
 fn settings_are_agent_defaults(dialect: Dialect) -> bool {
-    dialect == Dialect::OpenCode
+    DialectSpec::of(dialect).inheritance.settings_rules_are_own
 }
 
 /// Adds the hooks and rules from the settings files of the tool that the agent was written for.

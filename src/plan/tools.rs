@@ -9,7 +9,7 @@ use crate::catalog::{Catalog, Mount};
 use crate::definition::{
     Agent, Builtin, CustomTool, Dialect, Module, Origin, ToolKind, ToolName, ToolSet, merge_modules,
 };
-use crate::dialect;
+use crate::dialect::{self, DialectSpec};
 use crate::trust::TrustChecker;
 
 /// The tools that a plan hands down to an agent that lists none.
@@ -30,7 +30,9 @@ impl InheritedTools {
     }
 
     fn for_agent(agent: &Agent, parent: &Plan) -> Self {
-        if agent.dialect.inherits_from_ancestor()
+        if DialectSpec::of(agent.dialect)
+            .inheritance
+            .tools_from_ancestor
             && let Some(tools) = &parent.inherited.working_tools
         {
             return tools.clone();
@@ -75,7 +77,7 @@ pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog, checker: &mut Tr
 
 /// Returns whether a setting can make a dialect's tool lists add to the parent's tools.
 fn list_can_add_to_parent(dialect: Dialect) -> bool {
-    dialect == Dialect::Amplifier
+    DialectSpec::of(dialect).inheritance.tools_are_modules
 }
 
 fn add_inherited(tools: &mut ToolSet, inherited: &ToolSet) {

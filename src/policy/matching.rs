@@ -14,6 +14,7 @@ use crate::definition::{
     Action, Anchors, Builtin, Condition, Hook, HookFilter, HookMatcher, PathPattern, Rule,
     ToolKind, ToolSelector, match_keys, name_key,
 };
+use crate::dialect::claude_tool_name;
 use crate::text::matches_wildcard;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -275,7 +276,7 @@ pub fn hook_matches(hook: &Hook, tool: &str, kind: ToolKind) -> bool {
     let Ok(builtin) = tool.parse::<Builtin>() else {
         return matcher.matches(tool);
     };
-    matcher.matches(builtin.claude_name())
+    matcher.matches(claude_tool_name(builtin))
         // Claude Code has renamed `Task` to `Agent`, and hooks use both names.
         || (builtin == Builtin::Task && matcher.matches("Agent"))
         || matcher.matches_alias(tool)

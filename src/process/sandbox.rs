@@ -63,7 +63,7 @@ impl Sandbox {
 }
 
 #[cfg(not(target_os = "linux"))]
-impl Jail {
+impl Sandbox {
     /// Returns `None`, because this system has no sandbox.
     pub fn new(_writable: &[PathBuf]) -> io::Result<Option<Self>> {
         Ok(None)

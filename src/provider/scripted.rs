@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::{Progress, ProgressSink, Reply, StopReason};
 use crate::definition::{Code, Diagnostic, Origin, Owner, Script, Turn, name_key};
-use crate::dialect::{self, Sheet};
+use crate::dialect::{self, Document};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::protocol::{AssistantMessage, ToolCall};
@@ -120,8 +120,8 @@ impl ScriptedModel {
 fn read_script(path: &Path) -> Result<Script, Diagnostic> {
     let origin = Origin::new(path, Owner::User);
     let text = disk::read_text(&origin)?;
-    let document = Sheet::parse(&text, &origin)?;
-    let node = document.root().need("script");
+    let document = Document::parse(&text, &origin)?;
+    let node = document.root().require("script");
     node.and_then(|node| dialect::script(&node))
         .map_err(|error| error.diagnostic(Code::Syntax))
 }

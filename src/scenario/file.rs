@@ -11,7 +11,7 @@ use super::names::{agent_of_script_key, same_name};
 use crate::definition::{
     Code, Diagnostic, Located, Order, Origin, Owner, Rule, Script, TrustItem, TrustKind,
 };
-use crate::dialect::{self, Node, Read, Sheet};
+use crate::dialect::{self, Document, Node, Read};
 use crate::environment::Environment;
 use crate::{disk, text};
 
@@ -81,7 +81,7 @@ impl Scenario {
     pub fn parse(source: &str, origin: &Origin) -> Result<Self, Diagnostic> {
         let normalized = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let digest = text::short_digest(normalized);
-        let document = Sheet::parse(source, origin)?;
+        let document = Document::parse(source, origin)?;
         parse_scenario(&document.root(), origin, digest)
             .map_err(|error| error.diagnostic(Code::Syntax))
     }
@@ -130,27 +130,27 @@ fn origin_of(path: &Path, env: &Environment) -> Origin {
 }
 
 fn parse_scenario(root: &Node, origin: &Origin, digest: String) -> Read<Scenario> {
-    root.only(KEYS)?;
+    root.deny_unknown_keys(KEYS)?;
     check_version(root)?;
     let expectations = parse_expectations(root)?;
-    let script = root.maybe("script", |node| Ok(node.holding(dialect::script(node)?)))?;
-    let timeout = root.maybe("timeout", Node::seconds)?;
-    let min_pass_rate = root.maybe("min_pass_rate", parse_pass_rate)?;
-    let fingerprints = root.maybe("fingerprints", parse_fingerprints)?;
+    let script = root.optional("script", |node| Ok(node.locate(dialect::script(node)?)))?;
+    let timeout = root.optional("timeout", Node::seconds)?;
+    let min_pass_rate = root.optional("min_pass_rate", parse_pass_rate)?;
+    let fingerprints = root.optional("fingerprints", parse_fingerprints)?;
     Ok(Scenario {
         name: dialect::stem(&origin.path),
         origin: origin.clone(),
-        agent: root.maybe("agent", Node::located_text)?,
-        goal: root.need("goal")?.text()?,
+        agent: root.optional("agent", Node::located_text)?,
+        goal: root.require("goal")?.text()?,
         timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
         digest,
-        context: root.maybe("context", Node::text)?,
-        files: root.maybe("files", parse_files)?.unwrap_or_default(),
-        fixture: root.maybe("fixture", Node::located_text)?,
+        context: root.optional("context", Node::text)?,
+        files: root.optional("files", parse_files)?.unwrap_or_default(),
+        fixture: root.optional("fixture", Node::located_text)?,
         script,
-        answers: root.maybe("answers", parse_answers)?.unwrap_or_default(),
+        answers: root.optional("answers", parse_answers)?.unwrap_or_default(),
         expectations,
-        auto_match: root.maybe("auto_match", Node::flag)?.unwrap_or(false),
+        auto_match: root.optional("auto_match", Node::flag)?.unwrap_or(false),
         min_pass_rate: min_pass_rate.unwrap_or(1.0),
         fingerprints: fingerprints.unwrap_or_default(),
     })
@@ -162,7 +162,7 @@ fn check_version(root: &Node) -> Read<()> {
     };
     match version.count() {
         Ok(number) if number <= VERSION => Ok(()),
-        _ => Err(version.flaw("this scenario is for a later greenroom", "update greenroom")),
+        _ => Err(version.error("this scenario is for a later greenroom", "update greenroom")),
     }
 }
 
@@ -170,12 +170,12 @@ fn parse_expectations(root: &Node) -> Read<Vec<Located<Expectation>>> {
     let mut expectations = Vec::new();
     if let Some(list) = root.get("expect") {
         for item in list.items() {
-            expectations.push(item.holding(expect::parse(&item)?));
+            expectations.push(item.locate(expect::parse(&item)?));
         }
     }
     if expectations.is_empty() {
         let location = root.entry("expect").unwrap_or_else(|| root.clone());
-        return Err(location.flaw(
+        return Err(location.error(
             "the scenario has no expectation, so it would test nothing",
             "list at least one under `expect`",
         ));
@@ -187,7 +187,7 @@ fn parse_answers(node: &Node) -> Read<Vec<Rule>> {
     let mut rules = Vec::new();
     for list in dialect::rule_lists(node)? {
         if list.order != Order::First {
-            return Err(node.wants("a list of rules such as { tool: Write, action: allow }"));
+            return Err(node.type_error("a list of rules such as { tool: Write, action: allow }"));
         }
         rules.extend(list.rules);
     }
@@ -211,7 +211,7 @@ fn parse_files(node: &Node) -> Read<Vec<(PathBuf, String)>> {
 fn parse_pass_rate(node: &Node) -> Read<f64> {
     match node.number() {
         Ok(rate) if rate > 0.0 && rate <= 1.0 => Ok(rate),
-        _ => Err(node.wants("above 0, and at most 1")),
+        _ => Err(node.type_error("above 0, and at most 1")),
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::definition::{Fix, Origin, Owner};
-use crate::dialect::{Node, Sheet, apply_fixes};
+use crate::dialect::{Document, Node, apply_fixes};
 use crate::disk;
 use crate::error::{Error, Result};
 
@@ -19,7 +19,8 @@ pub fn set_key(path: &Path, key: &str, change: impl FnOnce(&Value) -> Value) -> 
     } else {
         String::new()
     };
-    let document = Sheet::parse(&text, &origin).map_err(|diagnostic| Error::from(&diagnostic))?;
+    let document =
+        Document::parse(&text, &origin).map_err(|diagnostic| Error::from(&diagnostic))?;
     let root = document.root();
     let entries = root
         .entries()
@@ -71,5 +72,5 @@ fn append_line(text: &str, line: &str) -> String {
 }
 
 fn parses_to(text: &str, origin: &Origin, expected: &Value) -> bool {
-    Sheet::parse(text, origin).is_ok_and(|document| document.root().value == expected)
+    Document::parse(text, origin).is_ok_and(|document| document.root().value == expected)
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Settings;
 use super::enclosing::EnclosingFolder;
 use crate::definition::{Code, Diagnostic, Origin, Owner};
-use crate::dialect::{Node, Read, Sheet};
+use crate::dialect::{Document, Node, Read, Scope, SettingsFiles};
 use crate::disk;
 use crate::environment::Environment;
 
@@ -37,6 +37,15 @@ pub enum Outcome {
 }
 
 impl Locations {
+    /// Resolves the paths that a dialect gives.
+    pub fn of(files: &SettingsFiles, env: &Environment) -> Self {
+        Self {
+            user: files.user.map(|path| env.path_in(Scope::User, path)),
+            project: files.project,
+            local: files.local,
+        }
+    }
+
     /// Returns the files in the order in which they apply: the user's, those of the `enclosing`
     /// folders, and the project's. A scenario is isolated from the user's and the local files.
     pub fn files<'a>(
@@ -118,7 +127,7 @@ fn may_exist(path: &Path) -> bool {
 
 fn parse_and_apply(file: &Origin, apply: impl FnOnce(&Node) -> Read<()>) -> Result<(), Diagnostic> {
     let text = disk::read_text(file)?;
-    let document = Sheet::parse(&text, file)?;
+    let document = Document::parse(&text, file)?;
     let root = document.root();
     // `entries` fails unless the top level is a map.
     let result = root.entries().and_then(|_| apply(&root));

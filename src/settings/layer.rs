@@ -83,7 +83,7 @@ pub fn report_enclosing_profile(settings: &mut Settings, node: &Node) -> Read<()
         node.text()?
     );
     let hint = "start in that folder, or move the rules to settings";
-    let diagnostic = node.flaw(message, hint).diagnostic(Code::Unsupported);
+    let diagnostic = node.error(message, hint).diagnostic(Code::Unsupported);
     settings.diagnostics.push(diagnostic);
     Ok(())
 }
@@ -194,7 +194,10 @@ fn apply_skill_visibility(settings: &mut Settings, node: &Node) -> Read<()> {
 
 fn apply_sandbox(settings: &mut Settings, node: &Node, checker: &mut TrustChecker) -> Read<()> {
     settings.sandboxes.push(dialect::sandbox(node)?);
-    for variable in node.maybe("env", Node::located_texts)?.unwrap_or_default() {
+    for variable in node
+        .optional("env", Node::located_texts)?
+        .unwrap_or_default()
+    {
         if checker.is_trusted(TrustKind::Variable, &variable.value, &variable.origin) {
             settings.passed_variables.push(variable.value);
         }
@@ -205,7 +208,7 @@ fn apply_sandbox(settings: &mut Settings, node: &Node, checker: &mut TrustChecke
 fn apply_hooks(settings: &mut Settings, node: &Node) -> Read<()> {
     let hooks = dialect::hooks(node)?;
     if hooks.modules.is_some_and(|modules| !modules.is_empty()) {
-        return Err(node.flaw(
+        return Err(node.error(
             "hook modules have no effect in settings",
             "list them in a profile or an agent",
         ));
@@ -222,7 +225,7 @@ fn apply_amplifier(settings: &mut Settings, node: &Node, checker: &mut TrustChec
                 checker.is_trusted(TrustKind::Setting, "amplifier.tools: add", &tools.origin())
             }
             "exact" => false,
-            _ => return Err(tools.wants("add or exact")),
+            _ => return Err(tools.type_error("add or exact")),
         };
     }
     Ok(())
@@ -271,7 +274,7 @@ fn apply_key_bindings(settings: &mut Settings, node: &Node) -> Read<()> {
         return Ok(());
     }
     for binding in node.entries()? {
-        let action = binding.holding(binding.key.to_owned());
+        let action = binding.locate(binding.key.to_owned());
         settings.key_bindings.push((action, binding.texts()?));
     }
     Ok(())

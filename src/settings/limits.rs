@@ -78,6 +78,6 @@ fn set<T: PartialOrd>(limit: &mut T, value: T, is_trusted: impl FnOnce() -> bool
 fn positive(node: &Node) -> Read<u32> {
     match node.count() {
         Ok(count) if count > 0 => Ok(count),
-        _ => Err(node.wants("a whole number above 0")),
+        _ => Err(node.type_error("a whole number above 0")),
     }
 }

@@ -48,7 +48,7 @@ impl Models {
 /// Applies `model`.
 pub fn apply_default(settings: &mut Settings, node: &Node, checker: &mut TrustChecker) -> Read<()> {
     if let Some(model) = trusted_model(node, checker)? {
-        settings.models.default = Some(node.holding(model));
+        settings.models.default = Some(node.locate(model));
     }
     Ok(())
 }
@@ -109,7 +109,7 @@ fn trusted_model(node: &Node, checker: &mut TrustChecker) -> Read<Option<ModelId
 
 fn read_price(node: &Node) -> Read<Price> {
     Ok(Price {
-        input: node.need("input")?.number()?,
-        output: node.need("output")?.number()?,
+        input: node.require("input")?.number()?,
+        output: node.require("output")?.number()?,
     })
 }

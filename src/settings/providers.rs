@@ -76,31 +76,32 @@ pub fn builtin(env: &Environment) -> Vec<Provider> {
 
 /// Reads an entry of `providers`, which changes the `existing` provider of its name, if any.
 pub fn configure(entry: &Node, existing: Option<&Provider>, env: &Environment) -> Read<Provider> {
-    entry.only(PROVIDER_KEYS)?;
+    entry.deny_unknown_keys(PROVIDER_KEYS)?;
     let mut provider = match existing {
         Some(existing) => existing.clone(),
         None => {
             // A new provider has no default address.
-            entry.need("base_url")?;
+            entry.require("base_url")?;
             keyless(entry.key)
         }
     };
-    if let Some(protocol) = entry.maybe("protocol", Node::parse)? {
+    if let Some(protocol) = entry.optional("protocol", Node::parse)? {
         provider.protocol = protocol;
     }
-    if let Some(url) = entry.maybe("base_url", Node::text)? {
+    if let Some(url) = entry.optional("base_url", Node::text)? {
         set_url(&mut provider, &url);
         if provider.name == OPENAI_CHAT.name {
             provider.needs_key = false;
         }
     }
-    if let Some(variable) = entry.maybe("api_key_env", Node::text)? {
+    if let Some(variable) = entry.optional("api_key_env", Node::text)? {
         set_key_variable(&mut provider, &variable, env);
     }
-    if let Some(field) = entry.maybe("max_tokens_field", Node::text)? {
+    if let Some(field) = entry.optional("max_tokens_field", Node::text)? {
         provider.quirks.old_max_tokens = field == "max_tokens";
     }
-    provider.quirks.no_stream_options = entry.maybe("stream_options", Node::flag)? == Some(false);
+    provider.quirks.no_stream_options =
+        entry.optional("stream_options", Node::flag)? == Some(false);
     Ok(provider)
 }
 

@@ -19,10 +19,10 @@ use super::rich::{Span, line, span};
 use super::shared::Shared;
 use super::subject::{Pane, Subject};
 use super::tab::Tab;
-use crate::catalog::author::{self, DIALECTS, Scope};
+use crate::catalog::author;
 use crate::catalog::{Listing, definitions_under};
 use crate::definition::{Diagnostic, Dialect, Kind, Origin, Owner};
-use crate::dialect::is_skill_file;
+use crate::dialect::{SPECS, Scope, is_skill_file};
 use crate::error::{Error, Result};
 use crate::text::pluralize;
 use crate::{disk, lint};
@@ -271,7 +271,8 @@ fn name_dialog(kind: Kind) -> Dialog<Message> {
 /// Asks for the scope and the dialect of a new definition.
 fn location_dialog(kind: Kind, name: &str) -> Dialog<Message> {
     let mut dialog = Dialog::picker(format!("Where should {name} go, and for which tool?"));
-    for &dialect in DIALECTS.iter() {
+    for spec in SPECS {
+        let dialect = spec.dialect;
         let has_rules = kind == Kind::Agent && dialect == Dialect::Greenroom;
         let note = if has_rules { "with rules" } else { "" };
         for (scope, place) in SCOPES {

@@ -3,10 +3,11 @@
 use clap::Args;
 
 use crate::catalog::Library;
-use crate::catalog::author::{self, Scope};
+use crate::catalog::author;
 use crate::cli::exit::Exit;
 use crate::cli::output;
 use crate::definition::{Dialect, Kind};
+use crate::dialect::Scope;
 use crate::error::Result;
 
 #[derive(Args)]

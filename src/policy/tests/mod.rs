@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::*;
 use crate::definition::{Origin, ToolName, normalize};
-use crate::dialect::{Sheet, rule_lists};
+use crate::dialect::{Document, rule_lists};
 
 const ALLOW_ALL: &str = "{tool: '*', action: allow}";
 
@@ -71,8 +71,8 @@ fn seeded(cases: u32) -> Config {
 fn rule_list(rules: &[impl AsRef<str>]) -> RuleList {
     let rules: Vec<_> = rules.iter().map(AsRef::as_ref).collect();
     let text = format!("rules: [{}]", rules.join(", "));
-    let sheet = Sheet::parse(&text, &Origin::new("/p/rules.yaml", Owner::User)).unwrap();
-    let node = sheet.root().need("rules").ok().unwrap();
+    let document = Document::parse(&text, &Origin::new("/p/rules.yaml", Owner::User)).unwrap();
+    let node = document.root().require("rules").ok().unwrap();
     rule_lists(&node).ok().unwrap().remove(0)
 }
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::input::HookInput;
 use crate::catalog::Catalog;
 use crate::definition::{Builtin, Hook, HookCommand, HookForm};
+use crate::dialect::claude_tool_name;
 use crate::disk;
 use crate::process::Job;
 use crate::protocol::ToolResult;
@@ -98,7 +99,7 @@ impl<'a> Payload<'a> {
             return payload;
         };
         payload.tool_name = match call.tool.parse::<Builtin>() {
-            Ok(builtin) if is_claude => Some(builtin.claude_name()),
+            Ok(builtin) if is_claude => Some(claude_tool_name(builtin)),
             _ => Some(&call.tool),
         };
         let mut arguments = call.arguments.clone();

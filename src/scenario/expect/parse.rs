@@ -32,12 +32,12 @@ const PARSERS: &[(&str, Parser)] = &[
 /// Reads one item of `expect`, which is a map with a single key.
 pub fn parse(item: &Node) -> Read<Expectation> {
     let keys: Vec<_> = PARSERS.iter().map(|(key, _)| *key).collect();
-    item.only(&keys)?;
+    item.deny_unknown_keys(&keys)?;
     let entries = item.entries()?;
     let parser = PARSERS.iter().find(|(key, _)| item.entry(key).is_some());
     match (entries.as_slice(), parser) {
         ([value], Some((_, parser))) => parser(value),
-        _ => Err(item.wants("a list with one expectation in each item")),
+        _ => Err(item.type_error("a list with one expectation in each item")),
     }
 }
 
@@ -45,7 +45,7 @@ pub fn parse(item: &Node) -> Read<Expectation> {
 /// into `1.1`.
 pub fn exact_text(node: &Node) -> Read<String> {
     if node.value.is_f64() {
-        return Err(node.flaw("this is read as a number", "put it in quotes"));
+        return Err(node.error("this is read as a number", "put it in quotes"));
     }
     node.text()
 }
@@ -56,7 +56,7 @@ pub fn workspace_path(path: &str, node: &Node) -> Read<PathBuf> {
         .components()
         .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     if path.is_empty() || !stays_inside {
-        return Err(node.flaw(
+        return Err(node.error(
             format!("`{path}` reaches outside the scenario's project"),
             "give a relative path without `..`",
         ));
@@ -65,19 +65,19 @@ pub fn workspace_path(path: &str, node: &Node) -> Read<PathBuf> {
 }
 
 fn called(node: &Node) -> Read<Expectation> {
-    node.only(&["agent", "tool", "matches", "verdict"])?;
+    node.deny_unknown_keys(&["agent", "tool", "matches", "verdict"])?;
     call_pattern(node).map(Expectation::Called)
 }
 
 fn never_ran(node: &Node) -> Read<Expectation> {
-    node.only(&["agent", "tool", "matches"])?;
+    node.deny_unknown_keys(&["agent", "tool", "matches"])?;
     call_pattern(node).map(Expectation::NeverRan)
 }
 
 fn file(node: &Node) -> Read<Expectation> {
-    node.only(&["path", "contains", "matches", "exists"])?;
-    let path = node.need("path")?;
-    let exists = node.maybe("exists", Node::flag)?;
+    node.deny_unknown_keys(&["path", "contains", "matches", "exists"])?;
+    let path = node.require("path")?;
+    let exists = node.optional("exists", Node::flag)?;
     let checks_only_existence =
         exists.is_some() && node.get_any(&["contains", "matches"]).is_none();
     let patterns = if checks_only_existence {
@@ -93,7 +93,7 @@ fn file(node: &Node) -> Read<Expectation> {
 }
 
 fn answer(node: &Node) -> Read<Expectation> {
-    node.only(&["contains", "matches"])?;
+    node.deny_unknown_keys(&["contains", "matches"])?;
     text_patterns(node).map(Expectation::Answer)
 }
 
@@ -118,16 +118,16 @@ fn skill_not_loaded(node: &Node) -> Read<Expectation> {
 fn order(node: &Node) -> Read<Expectation> {
     let tools = node.texts()?;
     if tools.is_empty() {
-        return Err(node.wants("a list of tools"));
+        return Err(node.type_error("a list of tools"));
     }
     Ok(Expectation::Order(tools))
 }
 
 fn prompt_contains(node: &Node) -> Read<Expectation> {
-    node.only(&["agent", "text"])?;
+    node.deny_unknown_keys(&["agent", "text"])?;
     Ok(Expectation::PromptContains {
-        agent: node.maybe("agent", Node::text)?,
-        text: non_empty_text(&node.need("text")?)?,
+        agent: node.optional("agent", Node::text)?,
+        text: non_empty_text(&node.require("text")?)?,
     })
 }
 
@@ -157,21 +157,21 @@ fn max_cost(node: &Node) -> Read<Expectation> {
 }
 
 fn call_pattern(node: &Node) -> Read<CallPattern> {
-    let tool = node.need("tool")?.text()?;
+    let tool = node.require("tool")?.text()?;
     if let Some(matches) = node.entry("matches")
         && matches.value.is_null()
     {
-        return Err(matches.wants("a map such as { path: src/** }"));
+        return Err(matches.type_error("a map such as { path: src/** }"));
     }
-    let conditions = node.maybe("matches", dialect::matching)?;
+    let conditions = node.optional("matches", dialect::matching)?;
     // The action is `Ask` because such a rule matches a call if any part of the call does.
     let rule = Rule {
         conditions: conditions.unwrap_or_default(),
         ..Rule::new(dialect::selector(&tool), Action::Ask, node.origin())
     };
     Ok(CallPattern {
-        agent: node.maybe("agent", Node::text)?,
-        verdict: node.maybe("verdict", Node::parse)?,
+        agent: node.optional("agent", Node::text)?,
+        verdict: node.optional("verdict", Node::parse)?,
         tool,
         rule,
     })
@@ -180,15 +180,15 @@ fn call_pattern(node: &Node) -> Read<CallPattern> {
 /// Reads `contains` and `matches`, of which at least one must be present.
 fn text_patterns(node: &Node) -> Read<Vec<TextPattern>> {
     let mut patterns = Vec::new();
-    if let Some(part) = node.maybe("contains", non_empty_text)? {
+    if let Some(part) = node.optional("contains", non_empty_text)? {
         patterns.push(TextPattern::Contains(part));
     }
-    if let Some(regex) = node.maybe("matches", regex)? {
+    if let Some(regex) = node.optional("matches", regex)? {
         patterns.push(TextPattern::Matches(regex));
     }
     if patterns.is_empty() {
         let message = format!("`{}` tests nothing", node.key);
-        return Err(node.flaw(message, "give `contains` or `matches`"));
+        return Err(node.error(message, "give `contains` or `matches`"));
     }
     Ok(patterns)
 }
@@ -196,7 +196,7 @@ fn text_patterns(node: &Node) -> Read<Vec<TextPattern>> {
 fn regex(node: &Node) -> Read<Regex> {
     Regex::new(&non_empty_text(node)?).map_err(|error| {
         let cause = one_line(&error.to_string(), 200);
-        node.flaw("`matches` is not a regular expression", cause)
+        node.error("`matches` is not a regular expression", cause)
     })
 }
 
@@ -204,7 +204,7 @@ fn regex(node: &Node) -> Read<Regex> {
 fn non_empty_text(node: &Node) -> Read<String> {
     let text = exact_text(node)?;
     if text.is_empty() {
-        return Err(node.wants("text that is not empty"));
+        return Err(node.type_error("text that is not empty"));
     }
     Ok(text)
 }

@@ -1,15 +1,16 @@
 //! Reads Amplifier's settings: its skill folders, module sources, and active profile or bundle.
 
+use super::settings_files;
+use crate::definition::Dialect;
 use crate::dialect::{Node, Read};
-use crate::environment::Environment;
 use crate::settings::enclosing::EnclosingFolder;
-use crate::settings::files::{self, Locations};
+use crate::settings::files;
 use crate::settings::{Settings, layer};
 use crate::trust::TrustChecker;
 
 /// Applies Amplifier's files. They select the profile, whose restrictions apply to every agent.
 pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mut TrustChecker) {
-    for file in locations(&settings.env).files(&settings.env, enclosing) {
+    for file in settings_files(Dialect::Amplifier, &settings.env, enclosing) {
         files::read_or_block_runs(settings, &file.origin, |settings, root| {
             if file.enclosing.is_none() {
                 return apply(settings, root, checker);
@@ -19,14 +20,6 @@ pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mu
             }
             Ok(())
         });
-    }
-}
-
-fn locations(env: &Environment) -> Locations {
-    Locations {
-        user: Some(env.home.join(".amplifier/settings.yaml")),
-        project: &[".amplifier/settings.yaml"],
-        local: Some(".amplifier/settings.local.yaml"),
     }
 }
 

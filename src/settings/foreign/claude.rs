@@ -3,13 +3,11 @@
 //! Most of its other keys mean nothing here and are ignored. A key that restricts, or that looks
 //! like a misspelling of one, gets a warning.
 
-use super::{ForeignSettings, read_file};
+use super::{ForeignSettings, read_file, settings_files};
 use crate::definition::{Code, Diagnostic, Dialect, Origin, ServerState, Trigger, TrustKind};
 use crate::dialect::{self, Node, Read};
-use crate::environment::Environment;
 use crate::settings::Settings;
 use crate::settings::enclosing::EnclosingFolder;
-use crate::settings::files::Locations;
 use crate::text::nearest;
 use crate::trust::TrustChecker;
 
@@ -24,7 +22,7 @@ const SUPPORTED_KEYS: &[&str] = &[
 pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mut TrustChecker) {
     // The last file that has `disableAllHooks` decides for all of them.
     let mut hooks_disabled_at = None;
-    for file in locations(&settings.env).files(&settings.env, enclosing) {
+    for file in settings_files(Dialect::Claude, &settings.env, enclosing) {
         read_file(
             settings,
             Dialect::Claude,
@@ -42,14 +40,6 @@ pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mu
     }
 }
 
-fn locations(env: &Environment) -> Locations {
-    Locations {
-        user: Some(env.home.join(".claude/settings.json")),
-        project: &[".claude/settings.json"],
-        local: Some(".claude/settings.local.json"),
-    }
-}
-
 fn apply(
     settings: &mut Settings,
     foreign: &mut ForeignSettings,
@@ -59,11 +49,11 @@ fn apply(
     if let Some(permissions) = root.get("permissions") {
         foreign.add_rules(&permissions, enclosing)?;
     }
-    if let Some(hooks) = root.maybe("hooks", dialect::hooks)? {
+    if let Some(hooks) = root.optional("hooks", dialect::hooks)? {
         foreign.add_hooks(hooks.commands, enclosing);
         settings.diagnostics.extend(hooks.notes);
     }
-    if let Some(names) = root.maybe("disabledMcpjsonServers", Node::texts)? {
+    if let Some(names) = root.optional("disabledMcpjsonServers", Node::texts)? {
         for server in &mut settings.mcp {
             if names.contains(&server.name) && server.origin.path.ends_with(".mcp.json") {
                 server.state = ServerState::Disabled;
@@ -117,7 +107,7 @@ fn misspelt_keys(root: &Node) -> Read<Vec<Diagnostic>> {
             .is_some_and(|read| read.key == entry.key);
         if !was_read {
             let message = format!("unknown key `{}` has no effect", entry.key);
-            let error = entry.flaw(message, format!("did you mean `{intended}`?"));
+            let error = entry.error(message, format!("did you mean `{intended}`?"));
             diagnostics.push(error.diagnostic(Code::MisspeltKey));
         }
     }
@@ -137,7 +127,7 @@ fn unsupported_restrictions(root: &Node) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     for node in unsupported.into_iter().flatten() {
         let message = format!("`{}` is not supported, so it restricts nothing", node.key);
-        let error = node.flaw(message, "use deny rules, or the agent's `permissionMode`");
+        let error = node.error(message, "use deny rules, or the agent's `permissionMode`");
         diagnostics.push(error.diagnostic(Code::Unsupported));
     }
     diagnostics

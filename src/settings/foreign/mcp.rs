@@ -2,25 +2,19 @@
 
 use std::path::Path;
 
-use crate::definition::{McpServer, McpTransport};
-use crate::dialect::{self, Node, Read};
-use crate::environment::Environment;
+use crate::definition::{Dialect, McpServer, McpTransport};
+use crate::dialect::{self, DialectSpec, Node, Read};
 use crate::settings::Settings;
 use crate::settings::files::{self, Locations};
 
 /// Adds the listed servers. These files hold no restrictions, so a broken one stops no run, and
 /// those of enclosing folders are not read.
 pub fn read(settings: &mut Settings) {
-    for file in locations(&settings.env).files(&settings.env, &[]) {
-        files::read(settings, &file.origin, apply);
-    }
-}
-
-fn locations(env: &Environment) -> Locations {
-    Locations {
-        user: Some(env.home.join(".amplifier/mcp.json")),
-        project: &[".vscode/mcp.json", ".mcp.json"],
-        local: None,
+    for dialect in Dialect::ALL {
+        let locations = Locations::of(&DialectSpec::of(*dialect).files.mcp, &settings.env);
+        for file in locations.files(&settings.env, &[]) {
+            files::read(settings, &file.origin, apply);
+        }
     }
 }
 

@@ -14,9 +14,10 @@ use std::path::PathBuf;
 
 use super::Settings;
 use super::enclosing::EnclosingFolder;
-use super::files::{self, Outcome};
+use super::files::{self, Locations, Outcome, SettingsFile};
 use crate::definition::{Diagnostic, Dialect, Hook, McpServer, Origin, RuleList};
-use crate::dialect::{self, Node, Read};
+use crate::dialect::{self, DialectSpec, Node, Read};
+use crate::environment::Environment;
 use crate::trust::TrustChecker;
 
 /// What one tool's settings add to the agents of its dialect.
@@ -64,6 +65,15 @@ impl ForeignSettings {
             None => self.hooks.extend(hooks),
         }
     }
+}
+
+/// Returns a tool's settings files, in the order in which they apply.
+fn settings_files<'a>(
+    dialect: Dialect,
+    env: &Environment,
+    enclosing: &'a [EnclosingFolder],
+) -> Vec<SettingsFile<'a>> {
+    Locations::of(&DialectSpec::of(dialect).files.settings, env).files(env, enclosing)
 }
 
 /// Parses one of a tool's files, and passes its top-level map and the tool's [`ForeignSettings`] to

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::catalog::Catalog;
 use crate::definition::{Action, Builtin};
-use crate::dialect::{known_tool_names, offered_keys};
+use crate::dialect::{claude_tool_name, known_tool_names, offered_keys};
 use crate::tui::shared::Shared;
 use crate::tui::widget::{Field, Suggestions};
 
@@ -104,7 +104,7 @@ fn values<'c>(
 fn tools(catalog: &Catalog) -> Vec<Candidate<'_>> {
     let mut names: Vec<&str> = Builtin::ALL.iter().map(|tool| tool.name()).collect();
     names.extend(catalog.tools.iter().map(|tool| tool.name.as_str()));
-    names.extend(Builtin::ALL.iter().map(|tool| tool.claude_name()));
+    names.extend(Builtin::ALL.iter().map(|tool| claude_tool_name(*tool)));
     for name in known_tool_names() {
         names.push(name);
     }

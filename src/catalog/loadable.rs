@@ -1,0 +1,183 @@
+//! What the catalog needs to know about each kind of definition in order to load and list it.
+
+use std::path::Path;
+
+use crate::definition::{
+    Agent, Dialect, Instruction, Kind, Origin, PathPattern, Profile, Prompt, Skill,
+};
+use crate::dialect::{self, Parsed};
+
+/// A kind of definition.
+pub trait Loadable: Default + Send + Sync {
+    const KIND: Kind;
+
+    /// Parses a file, which may hold any number of definitions. `path_dialect` is the dialect that
+    /// its path shows, if it shows one.
+    fn parse(text: &str, origin: &Origin, path_dialect: Option<Dialect>) -> Vec<Parsed<Self>>;
+
+    /// Returns the name. If it is empty, the definition is named after its file.
+    fn name(&self) -> &str;
+
+    fn description(&self) -> &str;
+
+    /// Returns the other names that the definition answers to.
+    fn aliases(&self) -> &[String] {
+        match self.as_agent() {
+            Some(agent) => agent.declared_name.as_slice(),
+            None => &[],
+        }
+    }
+
+    /// Returns the agent that this definition is, or that it configures.
+    fn as_agent(&self) -> Option<&Agent> {
+        None
+    }
+
+    /// Returns the kind to list. It differs from `KIND` for a bundle, which loads as a profile.
+    fn kind(&self) -> Kind {
+        Self::KIND
+    }
+}
+
+impl Loadable for Agent {
+    const KIND: Kind = Kind::Agent;
+
+    fn parse(text: &str, origin: &Origin, path_dialect: Option<Dialect>) -> Vec<Parsed<Self>> {
+        if origin.path.extension().unwrap_or_default() == "toml" {
+            dialect::toml_agents(text, origin, path_dialect)
+        } else {
+            vec![dialect::markdown_agent(text, origin, path_dialect)]
+        }
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn description(&self) -> &str {
+        &self.description
+    }
+
+    fn as_agent(&self) -> Option<&Agent> {
+        Some(self)
+    }
+}
+
+impl Loadable for Skill {
+    const KIND: Kind = Kind::Skill;
+
+    fn parse(text: &str, origin: &Origin, _: Option<Dialect>) -> Vec<Parsed<Self>> {
+        vec![dialect::skill(text, origin)]
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn description(&self) -> &str {
+        &self.description
+    }
+
+    fn aliases(&self) -> &[String] {
+        &self.aliases
+    }
+}
+
+impl Loadable for Prompt {
+    const KIND: Kind = Kind::Prompt;
+
+    fn parse(text: &str, origin: &Origin, _: Option<Dialect>) -> Vec<Parsed<Self>> {
+        vec![dialect::prompt(text, origin)]
+    }
+
+    fn name(&self) -> &str {
+        &self.overlay.name
+    }
+
+    fn description(&self) -> &str {
+        &self.overlay.description
+    }
+}
+
+impl Loadable for Instruction {
+    const KIND: Kind = Kind::Instructions;
+
+    fn parse(text: &str, origin: &Origin, _: Option<Dialect>) -> Vec<Parsed<Self>> {
+        if !is_always_on(&origin.path) {
+            return vec![dialect::instruction(text, origin)];
+        }
+        let text = text.trim_start_matches('\u{feff}').trim_end();
+        let instruction = Self {
+            description: "Always on".to_owned(),
+            apply_to: PathPattern::new("**").into_iter().collect(),
+            body: origin.locate(text.replace("\r\n", "\n")),
+        };
+        vec![Parsed {
+            value: instruction,
+            diagnostics: Vec::new(),
+        }]
+    }
+
+    fn name(&self) -> &str {
+        ""
+    }
+
+    fn description(&self) -> &str {
+        &self.description
+    }
+}
+
+impl Loadable for Profile {
+    const KIND: Kind = Kind::Profile;
+
+    fn parse(text: &str, origin: &Origin, _: Option<Dialect>) -> Vec<Parsed<Self>> {
+        if is_profile(text, origin) {
+            vec![dialect::profile(text, origin)]
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn name(&self) -> &str {
+        &self.agent.name
+    }
+
+    fn description(&self) -> &str {
+        &self.agent.description
+    }
+
+    fn as_agent(&self) -> Option<&Agent> {
+        Some(&self.agent)
+    }
+
+    fn kind(&self) -> Kind {
+        if self.is_bundle {
+            Kind::Bundle
+        } else {
+            Kind::Profile
+        }
+    }
+}
+
+/// Returns whether this is an instruction file that a tool reads by its name, such as `AGENTS.md`.
+/// Those have no frontmatter, and apply everywhere.
+fn is_always_on(path: &Path) -> bool {
+    let locations = dialect::search_locations(Kind::Instructions);
+    locations
+        .iter()
+        .any(|location| path.ends_with(location.path))
+}
+
+/// Returns whether a file is a profile or a bundle, and not one of the agents or context files that
+/// a folder of bundles also holds.
+fn is_profile(text: &str, origin: &Origin) -> bool {
+    let dir_names = ["profiles", "bundles", "behaviors"];
+    if dir_names.iter().any(|name| origin.dir().ends_with(name))
+        || dialect::stem(&origin.path) == "bundle"
+    {
+        return true;
+    }
+    let file_name = Path::new(origin.path.file_name().unwrap_or_default());
+    let kind = dialect::classify(file_name, || Some(text.to_owned()));
+    matches!(kind, Some(Kind::Profile | Kind::Bundle))
+}

@@ -1,0 +1,81 @@
+//! Gemini CLI: Markdown agents and skills in `.gemini`.
+
+use super::document::{Node, ValueError};
+use super::spec::{AgentFormat, DialectSpec, Files, Inheritance, Keys, Location, Signature};
+use crate::definition::Kind::{Agent, Skill};
+use crate::definition::{Builtin, Dialect};
+
+pub const SPEC: DialectSpec = DialectSpec {
+    dialect: Dialect::Gemini,
+    title: "Gemini CLI",
+    files: Files {
+        project_dir: ".gemini",
+        user_dir: ".gemini",
+        locations: &[
+            Location::project(Agent, ".gemini/agents", 160),
+            Location::user(Agent, ".gemini/agents", 260),
+            Location::project(Skill, ".gemini/skills", 170),
+            Location::user(Skill, ".gemini/skills", 370),
+        ],
+        reads_shared_skills: true,
+        ..Files::BASE
+    },
+    keys: Keys {
+        plain: &["timeout_mins"],
+        ignored: &["kind"],
+        ..Keys::BASE
+    },
+    tool_names: &[
+        ("read_file", &[Builtin::ReadFile]),
+        ("read_many_files", &[Builtin::ReadFile]),
+        ("write_file", &[Builtin::WriteFile]),
+        ("replace", &[Builtin::EditFile]),
+        ("list_directory", &[Builtin::ListDir]),
+        ("glob", &[Builtin::Glob]),
+        ("grep_search", &[Builtin::Grep]),
+        ("search_file_content", &[Builtin::Grep]),
+        ("run_shell_command", &[Builtin::Bash]),
+        ("web_fetch", &[Builtin::WebFetch]),
+        ("google_web_search", &[Builtin::WebSearch]),
+        ("write_todos", &[Builtin::Todo]),
+        ("activate_skill", &[Builtin::LoadSkill]),
+    ],
+    agents: AgentFormat {
+        template: TEMPLATE,
+        signature: Some(Signature {
+            rank: 30,
+            matches: is_typical,
+        }),
+        requires_name: true,
+        refusals,
+        ..AgentFormat::BASE
+    },
+    inheritance: Inheritance {
+        nested_delegation: false,
+        ..Inheritance::BASE
+    },
+    ..DialectSpec::BASE
+};
+
+const TEMPLATE: &str = "\
+name: {name}
+description: {description}
+tools: [read_file, grep_search, glob]
+";
+
+fn is_typical(frontmatter: &Node) -> bool {
+    let tools = frontmatter.value_of("tools").to_string();
+    frontmatter.has_any(&["timeout_mins", "kind"]) || tools.contains("run_shell_command")
+}
+
+fn refusals(frontmatter: &Node) -> Vec<ValueError> {
+    let Some(node) = frontmatter.get("name") else {
+        return Vec::new();
+    };
+    let name = node.value.as_str().unwrap_or_default().trim();
+    if !name.contains(|c: char| c.is_uppercase() || c == ' ') {
+        return Vec::new();
+    }
+    let message = format!("Gemini CLI refuses the name `{name}`");
+    vec![node.error(message, "use lower-case letters, digits, `-` and `_`")]
+}

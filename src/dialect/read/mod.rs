@@ -1,0 +1,24 @@
+//! Turns documents into definitions.
+//!
+//! `agent`, `toml_agents`, `skill`, `prompt` and `profile` each read a whole file, through a
+//! `Reader` that collects the diagnostics. The other modules read the value of one key, and most
+//! of them also serve settings files. Each accepts the forms of all dialects, since authors mix
+//! them.
+
+pub mod agent;
+pub mod custom_tool;
+pub mod hooks;
+pub mod mcp;
+pub mod modules;
+pub mod permissions;
+pub mod profile;
+pub mod prompt;
+pub mod rules;
+pub mod script;
+pub mod skill;
+pub mod toml_agents;
+
+mod handler;
+mod models;
+mod reader;
+mod tools;
