@@ -240,6 +240,9 @@ impl CallTarget for Target<'_> {
                 tool.validate(&call.arguments)
             }
             Implementation::Session(builtin) => {
+                if *builtin == Builtin::Task {
+                    delegation::name_continued_agent(self.session, &mut call.arguments);
+                }
                 use_listed_name(self.session, *builtin, call);
                 Ok(())
             }

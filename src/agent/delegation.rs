@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::inbox::Input;
@@ -41,17 +42,26 @@ pub async fn run_task(
         return Err(ToolResult::error("`instruction` is empty")
             .with_recovery_hint("say what the agent should do"));
     }
+    let session_id = task.session_id.filter(|id| !id.is_empty());
+    let Some(name) = task.agent.filter(|name| !name.is_empty()) else {
+        let message = match session_id {
+            Some(id) => format!("`{id}` is not a session that you started"),
+            None => "`agent` is missing".to_owned(),
+        };
+        return Err(ToolResult::error(message)
+            .with_recovery_hint("give `agent` and no `session_id` to start a new session"));
+    };
     let catalog = session.run().library().current();
-    let entry = match find_callee(session, permit, &task.agent, &catalog) {
+    let entry = match find_callee(session, permit, &name, &catalog) {
         // The user may call any agent, also one that this agent may not.
-        Err(_) if user_message.is_some() => catalog.agents.get(&task.agent)?,
+        Err(_) if user_message.is_some() => catalog.agents.get(&name)?,
         found => found?,
     };
     let agent = RightsReview::new(session.services(), cancel)
         .agent(entry)
         .await?;
-    let delegation = match task.session_id.as_deref() {
-        None | Some("") => Delegation::new(session, agent, catalog.clone())?,
+    let delegation = match &session_id {
+        None => Delegation::new(session, agent, catalog.clone())?,
         Some(id) => Delegation::continuing(session, id, agent, catalog.clone())?,
     };
 
@@ -68,6 +78,26 @@ pub async fn run_task(
         .for_call(permit.id())
         .run(session, inputs, cancel)
         .await
+}
+
+/// Completes the arguments of a `task` call that has only a `session_id` with that session's agent,
+/// so that rules and hooks about the agent see the call.
+pub fn name_continued_agent(parent: &Session, arguments: &mut Value) {
+    let is_unnamed = arguments["agent"].is_null() || arguments["agent"] == "";
+    if is_unnamed
+        && let Some(id) = arguments["session_id"].as_str().and_then(parse_session_id)
+        && let Some(agent) = agent_of_child(parent, id)
+    {
+        arguments["agent"] = agent.into();
+    }
+}
+
+/// Returns the name of the agent that a child of `parent` runs, or ran before a resume.
+fn agent_of_child(parent: &Session, id: SessionId) -> Option<String> {
+    match parent.child(id) {
+        Some(child) => Some(child.plan().name().to_owned()),
+        None => resume::agent_of_stored_child(parent, id),
+    }
 }
 
 /// Finds the agent that a call names. Only the name that the gate judged counts, but the spelling
@@ -198,14 +228,11 @@ impl Delegation {
             .hint("leave `session_id` out to start a new one")
         };
         let number = parse_session_id(id).ok_or_else(unknown)?;
-        if let Some(child) = parent.child(number) {
-            if child.plan().name() != name {
-                return Err(unknown());
-            }
-            return Ok(Self::of(Child::Live(child)));
-        }
-        if !resume::had_child(parent, number, &name) {
+        if agent_of_child(parent, number).as_ref() != Some(&name) {
             return Err(unknown());
+        }
+        if let Some(child) = parent.child(number) {
+            return Ok(Self::of(Child::Live(child)));
         }
         let plan = parent.services().plan.child(agent, catalog)?;
         Ok(Self::of(Child::Planned(number, plan)))

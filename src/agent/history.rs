@@ -91,22 +91,7 @@ impl History {
 
     /// The history as plain text, for a summary or another agent. Longer results are abridged.
     pub fn transcript(&self, result_bytes: usize) -> String {
-        let mut paragraphs = Vec::new();
-        for message in &self.messages {
-            match message {
-                Message::User(text) => paragraphs.push(format!("User: {text}")),
-                Message::ToolResult { text, .. } => {
-                    paragraphs.push(format!("Result: {}", truncate_middle(text, result_bytes)));
-                }
-                Message::Assistant(reply) => {
-                    if !reply.text.is_empty() {
-                        paragraphs.push(format!("Agent: {}", reply.text));
-                    }
-                    paragraphs.extend(reply.calls.iter().map(describe_call));
-                }
-            }
-        }
-        paragraphs.join("\n\n")
+        transcript(&self.messages, result_bytes)
     }
 
     /// Adds the result of one of the last reply's calls. Any other call is not the model's.
@@ -154,6 +139,26 @@ impl History {
             _ => None,
         })
     }
+}
+
+/// Renders messages as plain text. A result above `result_bytes` is abridged.
+pub fn transcript(messages: &[Message], result_bytes: usize) -> String {
+    let mut paragraphs = Vec::new();
+    for message in messages {
+        match message {
+            Message::User(text) => paragraphs.push(format!("User: {text}")),
+            Message::ToolResult { text, .. } => {
+                paragraphs.push(format!("Result: {}", truncate_middle(text, result_bytes)));
+            }
+            Message::Assistant(reply) => {
+                if !reply.text.is_empty() {
+                    paragraphs.push(format!("Agent: {}", reply.text));
+                }
+                paragraphs.extend(reply.calls.iter().map(describe_call));
+            }
+        }
+    }
+    paragraphs.join("\n\n")
 }
 
 fn message_tokens(message: &Message) -> usize {

@@ -1,10 +1,10 @@
 //! Amplifier's `context-persistent`: a session starts from a transcript of the agent's last one.
 
-use super::history::History;
+use super::history::{History, transcript};
 use super::session::Session;
 use crate::definition::ContextModule;
 use crate::environment::Environment;
-use crate::protocol::{Event, Record};
+use crate::protocol::{Event, Message, Record};
 use crate::store::journal::{self, StoredRun};
 use crate::sync::blocking;
 use crate::text::{truncate_middle, wrap_in_tag};
@@ -13,6 +13,10 @@ use crate::text::{truncate_middle, wrap_in_tag};
 const SEARCHED_RUNS: usize = 50;
 /// How long the transcript may be if the model's window is not known.
 const DEFAULT_BYTES: usize = 100_000;
+/// Each tool result in the transcript is abridged to this length.
+const RESULT_BYTES: usize = 2_000;
+/// The element that holds the transcript.
+const TAG: &str = "earlier_session";
 
 /// Gives a new session the transcript of its agent's last one, if the agent asks for that.
 pub async fn recall(session: &Session) {
@@ -31,15 +35,27 @@ pub async fn recall(session: &Session) {
         .model()
         .window()
         .map_or(DEFAULT_BYTES, |tokens| tokens as usize);
-    let transcript = history.transcript(2_000);
+    let transcript = continued_transcript(&history);
     session.tell_model(wrap_in_tag(
-        "earlier_session",
+        TAG,
         None,
         &truncate_middle(&transcript, max_bytes),
     ));
     session
         .log()
         .info(format!("continuing from the run {run_id}"));
+}
+
+/// Returns the transcript of a session. If that session began with a transcript itself, the two are
+/// joined, and not nested.
+fn continued_transcript(history: &History) -> String {
+    if let [Message::User(first), rest @ ..] = history.messages()
+        && let Some(earlier) = first.strip_prefix(&format!("<{TAG}>\n"))
+        && let Some(earlier) = earlier.strip_suffix(&format!("\n</{TAG}>"))
+    {
+        return format!("{earlier}\n\n{}", transcript(rest, RESULT_BYTES));
+    }
+    history.transcript(RESULT_BYTES)
 }
 
 /// Returns the id of the latest other run that had a session of `agent`, and that session.

@@ -55,16 +55,16 @@ pub fn interrupt_open_calls(session: &Session) {
     }
 }
 
-/// Whether `parent` had a child with this id and this agent before the run was resumed.
-pub fn had_child(parent: &Session, child: SessionId, agent: &str) -> bool {
-    let Some(stored) = &parent.shared().resumed else {
-        return false;
-    };
-    stored.events.iter().any(|event| match event.record() {
-        Some(Record::SessionStarted(identity)) => {
-            event.session == child && event.parent == Some(parent.id()) && identity.agent == agent
+/// The agent of the child with this id, if `parent` had that child before the run was resumed.
+pub fn agent_of_stored_child(parent: &Session, child: SessionId) -> Option<String> {
+    let stored = parent.shared().resumed.as_ref()?;
+    stored.events.iter().find_map(|event| match event.record() {
+        Some(Record::SessionStarted(identity))
+            if event.session == child && event.parent == Some(parent.id()) =>
+        {
+            Some(identity.agent.clone())
         }
-        _ => false,
+        _ => None,
     })
 }
 

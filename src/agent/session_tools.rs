@@ -18,7 +18,8 @@ const LISTED_AGENTS: usize = 30;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct TaskArguments {
-    pub agent: String,
+    /// Required, unless `session_id` is given
+    pub agent: Option<String>,
     pub instruction: String,
     pub context: Option<String>,
     /// Continues a finished child

@@ -20,6 +20,7 @@ use crate::{dialect, disk};
 /// The bundled profile that is active when none is selected.
 pub const DEFAULT_PROFILE: &str = "dev";
 const INSTALL_HINT: &str = "`greenroom bundle add` installs it";
+const FETCH_HINT: &str = "run `greenroom skills update`";
 
 /// A profile with everything that it extends or includes.
 #[derive(Default)]
@@ -32,7 +33,8 @@ pub struct Chain {
     pub sources: Vec<GitSource>,
     /// An error for each link that could not be followed. With any, the profile does not run.
     pub errors: Vec<Diagnostic>,
-    /// A note for each link where bundled content substitutes for a missing collection.
+    /// A note for each link that is skipped because a git source is not fetched, or where bundled
+    /// content substitutes for a missing collection.
     pub notes: Vec<Diagnostic>,
 }
 
@@ -77,7 +79,7 @@ impl Chain {
 
 type Link = Located<String>;
 
-/// The profile that a link refers to. `None` means that the link is not trusted, and is skipped.
+/// The profile that a link refers to. `None` means that the link is skipped.
 type Resolved = Result<Option<Arc<Profile>>, Diagnostic>;
 
 /// One depth-first walk over the links.
@@ -87,6 +89,10 @@ struct Walk<'a, 'c> {
     chain: Chain,
     /// The profiles whose links are being followed, the outermost first.
     stack: Vec<Arc<Profile>>,
+    /// The links that were skipped because a git source is not fetched.
+    missing: Vec<Link>,
+    /// The owner of the latest link that was skipped because its git source is not trusted.
+    untrusted_includer: Option<Owner>,
 }
 
 impl<'a, 'c> Walk<'a, 'c> {
@@ -96,6 +102,8 @@ impl<'a, 'c> Walk<'a, 'c> {
             checker,
             chain: Chain::default(),
             stack: Vec::new(),
+            missing: Vec::new(),
+            untrusted_includer: None,
         }
     }
 
@@ -141,7 +149,7 @@ impl<'a, 'c> Walk<'a, 'c> {
     }
 
     /// Adds the parents of `profile` to the chain, and then the profile itself.
-    fn visit(&mut self, profile: Arc<Profile>) {
+    fn visit(&mut self, mut profile: Arc<Profile>) {
         if profile.is_bundle {
             self.add_collections_of(&profile.agent.origin);
         }
@@ -150,6 +158,13 @@ impl<'a, 'c> Walk<'a, 'c> {
             self.follow(parent);
         }
         self.stack.pop();
+        for link in &self.missing {
+            if link.origin.path == profile.agent.origin.path {
+                Arc::make_mut(&mut profile)
+                    .missing_parents
+                    .push(link.clone());
+            }
+        }
         self.chain.layers.push(profile);
     }
 
@@ -197,21 +212,38 @@ impl<'a, 'c> Walk<'a, 'c> {
 
     fn resolve_git_source(&mut self, link: &Link) -> Resolved {
         let Some(source) = GitSource::if_trusted(link, self.checker)? else {
+            self.untrusted_includer = Some(link.origin.owner.clone());
             return Ok(None);
         };
         self.chain.sources.push(source.clone());
-        let Some((path, owner)) = source.locate(self.catalog.env()) else {
-            let problem = "ends at a source that is not fetched";
-            let hint = "run `greenroom skills update`";
-            return Err(self.error(Code::NotInstalled, link, problem, hint));
-        };
-        self.read(profile_file(&path), owner, link)
+        if let Some((path, owner)) = source.locate(self.catalog.env()) {
+            return self.read(profile_file(&path), owner, link);
+        }
+        // The selected profile itself cannot be skipped.
+        if self.stack.is_empty() {
+            let message = format!("{source} is not fetched");
+            return Err(Diagnostic::new(
+                Code::NotInstalled,
+                &link.origin,
+                message,
+                FETCH_HINT,
+            ));
+        }
+        self.skip_missing(link.origin.locate(source.to_string()))
+    }
+
+    fn skip_missing(&mut self, link: Link) -> Resolved {
+        let message = format!("{} is not fetched, and is skipped", link.value);
+        let note = Diagnostic::new(Code::NotInstalled, &link.origin, message, FETCH_HINT);
+        self.chain.notes.push(note);
+        self.missing.push(link);
+        Ok(None)
     }
 
     /// Resolves `namespace:name`.
     fn resolve_in_namespace(&mut self, namespace: &str, name: &str, link: &Link) -> Resolved {
         let Some((dir, owner)) = self.locate_namespace(namespace, link) else {
-            return Err(self.not_installed(namespace, link));
+            return self.not_installed(namespace, link);
         };
         let env = self.catalog.env();
         let mut file = PROFILE_SUBDIRS
@@ -227,7 +259,7 @@ impl<'a, 'c> Walk<'a, 'c> {
         if file.is_none() && disk::is_bundled(&dir) && namespace != BUNDLED_NAME {
             // The bundled collection has no substitute after all, so take back the note.
             self.chain.notes.pop();
-            return Err(self.not_installed(namespace, link));
+            return self.not_installed(namespace, link);
         }
         self.read(file, owner, link)
     }
@@ -291,9 +323,20 @@ impl<'a, 'c> Walk<'a, 'c> {
         unless_broken(Arc::new(parsed.value), &parsed.diagnostics)
     }
 
-    fn not_installed(&self, namespace: &str, link: &Link) -> Diagnostic {
+    /// Handles a link into an unknown namespace, which an include that was skipped may provide.
+    fn not_installed(&mut self, namespace: &str, link: &Link) -> Resolved {
+        if !self.missing.is_empty() {
+            return self.skip_missing(link.clone());
+        }
+        let hint = match &self.untrusted_includer {
+            Some(owner) => format!(
+                "an include that may provide it is not trusted; see `{}`",
+                owner.trust_command()
+            ),
+            None => INSTALL_HINT.to_owned(),
+        };
         let problem = format!("needs `{namespace}`, which is not installed");
-        self.error(Code::NotInstalled, link, &problem, INSTALL_HINT)
+        Err(self.error(Code::NotInstalled, link, &problem, &hint))
     }
 
     /// Returns an error of the form "the chain a → b → link `problem`".

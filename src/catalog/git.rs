@@ -84,6 +84,7 @@ impl GitSource {
         let head = fs::read_to_string(checkout.join(".git/HEAD")).ok()?;
         Some(Remote {
             url: self.url.clone(),
+            address: format!("git+{self}"),
             commit: head.trim().to_owned(),
             checkout,
         })
@@ -250,8 +251,11 @@ impl<P: FnMut(&str)> Git<'_, P> {
             Ok(status) => error_line(&output.finish()).unwrap_or_else(|| format!("git {status}")),
             Err(error) => error.to_string(),
         };
-        let message = format!("cannot fetch {}: {cause}", self.source);
-        Err(Error::new(message).hint("what was fetched before stays in use"))
+        let error = Error::new(format!("cannot fetch {}: {cause}", self.source));
+        match self.source.remote(self.env) {
+            Some(_) => Err(error.hint("what was fetched before stays in use")),
+            None => Err(error),
+        }
     }
 
     /// Returns an environment in which git never prompts, uses only the source's protocol, and

@@ -142,6 +142,10 @@ impl<T> Index<T> {
         let key = name_key(name);
         let positions = self.positions(&key).iter();
         let mut entries: Vec<_> = positions.map(|&position| &self.entries[position]).collect();
+        // A renamed copy of an agent still declares the name of its original.
+        if self.kind == Kind::Agent && entries.iter().any(|entry| !only_declares(entry, &key)) {
+            entries.retain(|entry| !only_declares(entry, &key));
+        }
         // One file's name beats another's alias, except that anything beats a bundled file.
         entries.sort_by_key(|entry| {
             let is_bundled = entry.source == Source::Bundled;
@@ -239,6 +243,12 @@ impl<T> Index<T> {
 
 fn is_path(name: &str) -> bool {
     name.contains('/') || name.ends_with(".md")
+}
+
+/// Returns whether an agent that answers to `key` is not named so, and neither is its file.
+fn only_declares(agent: &Listing, key: &str) -> bool {
+    agent.keys.first().is_some_and(|name| name != key)
+        && name_key(&dialect::stem(&agent.origin.path)) != key
 }
 
 fn is_in_collection(listing: &Listing, name: &str) -> bool {

@@ -58,7 +58,8 @@ impl<'a> LinkChecker<'a> {
             let hint = "copy the skill in, or add its folder to `skills.dirs`";
             self.reject(entry, &target, hint);
         } else if !is_skill && !checker.is_path_trusted(&file.path, &entry.origin) {
-            self.reject(entry, &target, "run `greenroom trust` to allow it");
+            let hint = format!("run `{}` to allow it", entry.origin.owner.trust_command());
+            self.reject(entry, &target, &hint);
         }
         entry.listing.link_target = Some(target);
     }

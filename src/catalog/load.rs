@@ -20,7 +20,7 @@ use super::{Catalog, Collection, Entry, GitSource, Index, collection, mount};
 use crate::definition::{
     Agent, Code, CustomTool, Diagnostic, Kind, Located, Origin, Owner, Profile, Source,
 };
-use crate::dialect::Parsed;
+use crate::dialect::{DialectSpec, Parsed, dialect_of_folder};
 use crate::disk;
 use crate::environment::Environment;
 use crate::settings::Settings;
@@ -77,7 +77,9 @@ pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCac
     let layers = loader.activate_profile(&mut catalog);
     catalog.agents = loader.index_agents(&layers, &catalog.collections, &mut cache.agents);
     let finder = loader.roots;
-    let roots = finder.skills(&layers, &catalog.collections, &mut |dir| loader.locate(dir));
+    let roots = finder.skills(&layers, &catalog.collections, &mut |dir| {
+        loader.locate_skill_dir(dir)
+    });
     catalog.skills = loader.index(roots, &[], &mut cache.skills);
     let roots = loader.roots.prompts();
     catalog.prompts = loader.index(roots, &[], &mut cache.prompts);
@@ -114,6 +116,34 @@ impl<'a> Loader<'a> {
             return None;
         }
         Some((path, location.origin.owner.clone()))
+    }
+
+    fn locate_skill_dir(&mut self, dir: &Located<String>) -> Option<(PathBuf, Owner)> {
+        let in_project = self.skill_dir_in_project(dir);
+        self.locate(in_project.as_ref().unwrap_or(dir))
+    }
+
+    /// Returns the project's folder, if that is what one of the user's files means by `dir`. What
+    /// it holds is the project's, and needs trust.
+    fn skill_dir_in_project(&self, dir: &Located<String>) -> Option<Located<String>> {
+        let file = &dir.origin;
+        let is_relative = !dir.value.starts_with(['/', '~']) && !dir.value.contains(['@', ':']);
+        if file.owner != Owner::User || !is_relative {
+            return None;
+        }
+        let spec = DialectSpec::of(dialect_of_folder(&file.path)?);
+        // A profile or a bundle may bring a folder of its own.
+        let is_settings = self.settings.files.iter().any(|path| **path == *file.path);
+        let is_beside_file = !is_settings && disk::is_folder(&self.local_path(dir));
+        if !spec.files.skill_dirs_start_at_project || is_beside_file {
+            return None;
+        }
+        let origin = Origin {
+            owner: self.env.project_owner(),
+            ..file.clone()
+        };
+        let path = self.env.project.join(&dir.value);
+        Some(origin.locate(path.display().to_string()))
     }
 
     fn locate_git_source(&mut self, location: &Located<String>) -> Option<(PathBuf, Owner)> {
@@ -377,7 +407,12 @@ impl<'a> Loader<'a> {
             dirs.push(self.env.flag_value("--skills-dir", dir));
         }
         dirs.extend_from_slice(&self.settings.agent_dirs);
-        dirs.extend_from_slice(&self.settings.skill_dirs);
+        for dir in &self.settings.skill_dirs {
+            // Not every project has the folder that the user's settings name for all of them.
+            if self.skill_dir_in_project(dir).is_none() {
+                dirs.push(dir.clone());
+            }
+        }
         dirs.extend_from_slice(&self.settings.bundles);
 
         for dir in dirs {

@@ -105,6 +105,21 @@ impl Catalog {
             .chain(self.profiles.listings())
     }
 
+    /// Returns the agents, skills, prompts and profiles that `name` could refer to.
+    pub fn listings_named(&self, name: &str) -> Vec<&Listing> {
+        fn of<'c, T>(index: &'c Index<T>, name: &str) -> Vec<&'c Listing> {
+            let candidates = index.candidates(name).into_iter();
+            candidates.map(|entry| &entry.listing).collect()
+        }
+        [
+            of(&self.agents, name),
+            of(&self.skills, name),
+            of(&self.prompts, name),
+            of(&self.profiles, name),
+        ]
+        .concat()
+    }
+
     /// Returns the first definition in the file at `path`.
     pub fn listing_at(&self, path: &Path) -> Option<&Listing> {
         self.listings()
@@ -121,6 +136,14 @@ impl Catalog {
         match &self.settings.profile {
             Some(name) => &name.value,
             None => chain::DEFAULT_PROFILE,
+        }
+    }
+
+    /// Returns whether the active profile loaded with all that it extends or includes.
+    pub fn has_whole_profile(&self) -> bool {
+        match &self.layers {
+            Ok(layers) => layers.iter().all(|layer| layer.missing_parents.is_empty()),
+            Err(_) => false,
         }
     }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::exit::Exit;
 use super::output::{self, OutputFormat};
 use crate::catalog::{Catalog, Library, is_scenario};
-use crate::definition::{Diagnostic, Kind, Severity, normalize};
+use crate::definition::{Diagnostic, Kind, Severity, Source, normalize};
 use crate::error::{Error, Result};
 use crate::json::{DiagnosticJson, EntryJson};
 use crate::lint::{self, Report};
@@ -18,7 +18,7 @@ use crate::text::pluralize;
 
 #[derive(Args)]
 pub struct Check {
-    /// Files or folders; by default, the whole project
+    /// Files, folders or names; by default, the whole project
     paths: Vec<PathBuf>,
     /// Apply the fixes that are safe
     #[arg(long)]
@@ -39,7 +39,7 @@ pub struct Check {
 
 #[derive(Args)]
 pub struct Validate {
-    /// Files or folders; by default, those of the project
+    /// Files, folders or names; by default, those of the project
     paths: Vec<PathBuf>,
     #[command(flatten)]
     format: OutputFormat,
@@ -75,9 +75,11 @@ impl Validate {
 impl Check {
     pub fn run(mut self, library: &Library) -> Result<Exit> {
         let env = &library.env;
-        for path in &mut self.paths {
-            *path = normalize(&env.cwd.join(&path));
-        }
+        let catalog = library.current();
+        let arguments = self.paths.iter();
+        self.paths = arguments
+            .flat_map(|argument| files_named(argument, self.kind, &catalog))
+            .collect();
         let mut report = self.lint(library)?;
         if self.fix {
             let fixed = lint::fix(&report.diagnostics)?;
@@ -157,6 +159,24 @@ impl Check {
         }
         Ok(())
     }
+}
+
+/// Returns the absolute paths that an argument stands for. If there is nothing at that path, it is
+/// looked up as the name of a definition or of its file.
+fn files_named(argument: &Path, kind: Option<Kind>, catalog: &Catalog) -> Vec<PathBuf> {
+    let path = normalize(&catalog.env().cwd.join(argument));
+    if path.symlink_metadata().is_ok() {
+        return vec![path];
+    }
+    let mut listings = catalog.listings_named(&argument.to_string_lossy());
+    listings.retain(|listing| kind.is_none_or(|kind| kind == listing.kind));
+    // A bundled file is not the user's to correct, and would hide that theirs is missing.
+    listings.retain(|listing| listing.source != Source::Bundled);
+    if listings.is_empty() {
+        return vec![path];
+    }
+    let files = listings.iter().map(|listing| &listing.origin.path);
+    files.map(|file| file.to_path_buf()).collect()
 }
 
 /// Formats a diagnostic as a workflow command, which GitHub Actions shows beside the line.

@@ -146,11 +146,12 @@ fn definitions(catalog: &Catalog) -> Result<String> {
 }
 
 fn trust(catalog: &Catalog) -> Result<String> {
-    let items = trust_items(catalog);
-    let untrusted = items.iter().filter(|checked| !checked.trusted).count();
-    if untrusted > 0 {
-        let message = format!("{} disabled until trusted", pluralize(untrusted, "item"));
-        return Err(Error::new(message).hint("see `greenroom trust --list`"));
+    let mut items = trust_items(catalog);
+    items.retain(|checked| !checked.trusted);
+    if let Some(first) = items.first() {
+        let message = format!("{} disabled until trusted", pluralize(items.len(), "item"));
+        let command = first.item.origin.owner.trust_command();
+        return Err(Error::new(message).hint(format!("see `{command} --list`")));
     }
     Ok("nothing is disabled".to_owned())
 }

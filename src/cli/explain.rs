@@ -81,7 +81,8 @@ impl Prompt {
             output::note(format!("{severity}: {}", Error::from(diagnostic)));
         }
         for item in plan.untrusted_items() {
-            output::note(format!("not trusted: {item}"));
+            let command = item.origin.owner.trust_command();
+            output::note(format!("not trusted (see `{command}`): {item}"));
         }
 
         if self.request {

@@ -9,7 +9,7 @@ use super::definitions::{self, Content, Show};
 use super::exit::Exit;
 use super::output::{self, OutputFormat};
 use super::runtime::block_on_interruptible;
-use super::sources;
+use super::{sources, trust};
 use crate::catalog::{Catalog, GitSource, Library};
 use crate::definition::{Kind, Owner};
 use crate::environment::Environment;
@@ -177,6 +177,7 @@ fn use_profile(name_or_path: &str, library: &Library) -> Result<Exit> {
         "the profile is now {name}, in {}",
         env.display_path(&file)
     ));
+    trust::name_untrusted_sources(&library.reload());
     Ok(Exit::Success)
 }
 

@@ -1,5 +1,7 @@
 //! `greenroom skills`.
 
+use std::sync::Arc;
+
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
@@ -53,7 +55,16 @@ struct MatchJson<'a> {
 }
 
 impl Skills {
-    pub fn run(self, library: &Library) -> Result<Exit> {
+    pub fn run(self, library: &Arc<Library>) -> Result<Exit> {
+        if self.needs_missing_sources(&library.current()) {
+            let exit = block_on_interruptible(async {
+                sources::wait_for_missing(library).await;
+                Ok(Exit::Success)
+            })?;
+            if exit != Exit::Success {
+                return Ok(exit);
+            }
+        }
         let catalog = library.current();
         match self {
             Self::List(format) => definitions::list(catalog.skills.listings(), &catalog, format),
@@ -77,6 +88,16 @@ impl Skills {
             Self::New(new) => new.run(Kind::Skill, library),
             Self::Update => block_on_interruptible(sources::update(library)),
         }
+    }
+
+    /// Returns whether a git source that was never fetched could change the command's answer.
+    fn needs_missing_sources(&self, catalog: &Catalog) -> bool {
+        let needs_all_skills = match self {
+            Self::List(_) | Self::Search(_) | Self::Match(_) => true,
+            Self::Show(show) => catalog.skills.find(&show.name).is_none(),
+            _ => false,
+        };
+        needs_all_skills && !catalog.unfetched_sources().is_empty()
     }
 }
 

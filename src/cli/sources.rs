@@ -1,15 +1,24 @@
-//! Fetches git sources in the foreground, with a spinner for each.
+//! Fetches git sources, with a spinner for each.
 
-use futures_util::future::join_all;
-use indicatif::MultiProgress;
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressDrawTarget};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
 
 use super::exit::Exit;
 use super::output;
 use crate::catalog::{GitSource, Library};
-use crate::definition::{Code, TrustKind, limits};
+use crate::definition::{Code, TrustKind};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::text::{escape_control, one_line};
+
+/// How long a command waits for the sources that were never fetched.
+const FIRST_FETCH_WAIT: Duration = Duration::from_secs(5);
 
 /// Which of the catalog's git sources to fetch.
 #[derive(Clone, Copy)]
@@ -24,9 +33,17 @@ struct FetchSummary {
     any_failed: bool,
 }
 
+/// The progress of fetches that run side by side.
+#[derive(Clone, Default)]
+struct Progress {
+    spinners: MultiProgress,
+    /// Signals each line that git prints.
+    on_output: Arc<Notify>,
+}
+
 /// Runs `greenroom skills update`.
-pub async fn update(library: &Library) -> Result<Exit> {
-    let summary = fetch_recursively(library, Selection::All).await;
+pub async fn update(library: &Arc<Library>) -> Result<Exit> {
+    let summary = fetch_recursively(library.clone(), Selection::All, Progress::default()).await;
     let mut failed = summary.any_failed;
     let catalog = library.current();
     for problem in &catalog.problems {
@@ -38,8 +55,9 @@ pub async fn update(library: &Library) -> Result<Exit> {
     for checked in &catalog.trust_checks {
         let item = &checked.item;
         if !checked.trusted && item.kind == TrustKind::GitSource {
+            let command = item.origin.owner.trust_command();
             output::note(format!(
-                "not fetched, because it is not trusted (see `greenroom trust`): {item}"
+                "not fetched, because it is not trusted (see `{command}`): {item}"
             ));
         }
     }
@@ -49,41 +67,86 @@ pub async fn update(library: &Library) -> Result<Exit> {
     Ok(Exit::failure_if(failed))
 }
 
-/// Fetches the sources that have never been fetched, and prints any errors.
-pub async fn fetch_missing(library: &Library) {
-    fetch_recursively(library, Selection::Missing).await;
+/// Fetches the sources that were never fetched, and warns of those that are not there in time.
+/// They go on being fetched for as long as the runtime lives.
+///
+/// The profile decides what a run may do, so its sources get longer: an include for as long as git
+/// makes progress, and the selected profile itself until its fetch ends.
+pub async fn wait_for_missing(library: &Arc<Library>) {
+    if library.current().unfetched_sources().is_empty() {
+        return;
+    }
+    let progress = Progress::default();
+    let fetches = fetch_recursively(library.clone(), Selection::Missing, progress.clone());
+    let mut fetches = tokio::spawn(fetches);
+    let mut deadline = Instant::now() + FIRST_FETCH_WAIT;
+    loop {
+        tokio::select! {
+            _ = &mut fetches => break,
+            () = progress.on_output.notified() => {
+                if !library.current().has_whole_profile() {
+                    deadline = Instant::now() + FIRST_FETCH_WAIT;
+                }
+            }
+            () = sleep_until(deadline) => {
+                if library.current().layers.is_ok() {
+                    break;
+                }
+                deadline += FIRST_FETCH_WAIT;
+            }
+        }
+    }
+
+    _ = progress.spinners.clear();
+    let hidden = ProgressDrawTarget::hidden();
+    progress.spinners.set_draw_target(hidden);
+    for source in library.current().unfetched_sources() {
+        output::warning(format!(
+            "{source} is still missing; `greenroom skills update` fetches it, and waits"
+        ));
+    }
 }
 
 /// Fetches one source.
 pub async fn fetch(source: &GitSource, env: &Environment) -> Result<()> {
-    fetch_with_spinner(source, env, &MultiProgress::new()).await
+    fetch_with_spinner(source, env, &Progress::default()).await
 }
 
-/// Fetches the selected sources, then the sources that those name, and so on.
-async fn fetch_recursively(library: &Library, selection: Selection) -> FetchSummary {
+/// Fetches the selected sources, then the sources that those name, and so on. The library is
+/// reloaded after each, so that a slow source holds back no other.
+async fn fetch_recursively(
+    library: Arc<Library>,
+    selection: Selection,
+    progress: Progress,
+) -> FetchSummary {
     let mut attempted: Vec<GitSource> = Vec::new();
     let mut any_failed = false;
-    for _ in 0..=limits::DEPTH {
+    let mut fetches = JoinSet::new();
+    loop {
         let mut sources = match selection {
             Selection::All => library.current().git_sources.clone(),
             Selection::Missing => library.current().unfetched_sources(),
         };
         sources.retain(|source| !attempted.iter().any(|done| done.is_same_checkout(source)));
-        if sources.is_empty() {
+        for source in sources {
+            attempted.push(source.clone());
+            let env = library.env.clone();
+            let progress = progress.clone();
+            fetches.spawn(async move { fetch_with_spinner(&source, &env, &progress).await });
+        }
+
+        let Some(joined) = fetches.join_next().await else {
             break;
+        };
+        if let Err(error) = joined.map_err(Error::new).flatten() {
+            any_failed = true;
+            progress.spinners.suspend(|| match selection {
+                Selection::All => output::error(&error),
+                Selection::Missing => output::warning(error.message_with_hint()),
+            });
+        } else {
+            library.reload_async().await;
         }
-        let spinners = MultiProgress::new();
-        let fetches = sources
-            .iter()
-            .map(|source| fetch_with_spinner(source, &library.env, &spinners));
-        for result in join_all(fetches).await {
-            if let Err(error) = result {
-                output::error(&error);
-                any_failed = true;
-            }
-        }
-        attempted.extend(sources);
-        library.reload();
     }
     FetchSummary {
         attempted: attempted.len(),
@@ -94,12 +157,18 @@ async fn fetch_recursively(library: &Library, selection: Selection) -> FetchSumm
 async fn fetch_with_spinner(
     source: &GitSource,
     env: &Environment,
-    spinners: &MultiProgress,
+    progress: &Progress,
 ) -> Result<()> {
-    let spinner = spinners.add(output::spinner(&format!("fetching {source}")));
+    let spinners = &progress.spinners;
+    let message = format!("fetching {source}");
+    if !io::stderr().is_terminal() {
+        output::note(&message);
+    }
+    let spinner = spinners.add(output::spinner(&message));
     let show_progress = |line: &str| {
         let message = format!("{source}: {}", one_line(line, 60));
         spinner.set_message(escape_control(&message).into_owned());
+        progress.on_output.notify_one();
     };
     source.fetch(env, show_progress).await?;
 

@@ -4,6 +4,7 @@
 //! user has seen them.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use clap::Args;
 use serde::Serialize;
@@ -12,7 +13,7 @@ use super::exit::Exit;
 use super::output::{self, OutputFormat};
 use super::runtime::block_on_interruptible;
 use super::sources;
-use crate::catalog::{GitSource, Library};
+use crate::catalog::{Catalog, GitSource, Library};
 use crate::definition::{Grant, Owner, Remote, TrustKind, limits};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
@@ -72,8 +73,9 @@ impl Trust {
         // This command shows the stored trust, whatever `--trust` says for one run.
         let mut env = env.clone();
         env.flags.trust = false;
+        let library = Library::open(env.clone());
         let source = match &self.source {
-            Some(text) => Some(GitSource::parse(text, &Owner::User)?),
+            Some(text) => Some(find_source(text, &library.current())?),
             None => None,
         };
         if self.revoke {
@@ -89,7 +91,6 @@ impl Trust {
             Some(source) => self.source_subject(source, &env)?,
             None => Subject::Project,
         };
-        let library = Library::open(env);
         let items = if self.list {
             subject.items(&library)
         } else {
@@ -103,6 +104,9 @@ impl Trust {
             output::json(&trust_json(&items, &grants))?;
         } else {
             print_trust(&subject, &items, &grants, &library.env);
+            if !self.list {
+                name_untrusted_sources(&library.current());
+            }
         }
         Ok(Exit::Success)
     }
@@ -151,6 +155,34 @@ impl Subject {
             Self::Project => env.display_path(&env.project),
             Self::Source { source, remote } => format!("{source} at {}", remote.commit),
         }
+    }
+}
+
+/// Parses a source. Hints leave out its login, so a source in use that differs only in that counts.
+fn find_source(text: &str, catalog: &Catalog) -> Result<GitSource> {
+    let given = GitSource::parse(text, &Owner::User)?;
+    let in_use = &catalog.git_sources;
+    if in_use.iter().any(|source| source.is_same_checkout(&given)) {
+        return Ok(given);
+    }
+    let shown = given.to_string();
+    let with_login = in_use.iter().find(|source| source.to_string() == shown);
+    Ok(with_login.cloned().unwrap_or(given))
+}
+
+/// Names the command for each git source in use that has items which are not trusted.
+pub fn name_untrusted_sources(catalog: &Catalog) {
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    for TrustCheck { item, trusted } in trust_items(catalog) {
+        if !trusted && matches!(item.origin.owner, Owner::Remote(_)) {
+            *counts.entry(item.origin.owner.trust_command()).or_default() += 1;
+        }
+    }
+    for (command, count) in counts {
+        let items = pluralize(count, "item");
+        output::note(format!(
+            "disabled in a git source: {items} (see `{command}`)"
+        ));
     }
 }
 

@@ -205,8 +205,6 @@ codes! {
         "Rules inherited from this agent leave one that it calls unable to work"
     LiteralSecret "literal-secret" Warning
         "A key or token is written out in the file"
-    MaxTokens "max-tokens" Warning
-        "`max_tokens` is above the model's output limit"
     Invisible "invisible-character" Warning
         "The text has invisible or bidirectional characters"
     UnknownKey "unknown-key" Note
@@ -217,6 +215,8 @@ codes! {
         "A module is Python code or is not fetched; the agent runs without it"
     UnknownModel "unknown-model" Note
         "No model of that name is known; the parent's is used"
+    MaxTokens "max-tokens" Note
+        "`max_tokens` is above the model's output limit, and is lowered to that"
     NotInstalled "not-installed" Note
         "A collection or git source is not installed, or bundled content is used instead"
     BrokenLink "broken-link" Note

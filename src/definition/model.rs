@@ -159,6 +159,26 @@ pub const TABLE: &[(&str, &str, ModelInfo)] = &[
     ("openai", "gpt-5.6-luna", GPT),
 ];
 
+/// The output limits of models for which [`TABLE`] has none, by the start of the id. The first
+/// match counts. The limit of a whole family is that of its largest member.
+const OUTPUT_LIMITS: &[(&str, u64)] = &[
+    ("claude-3-5-", 8_192),
+    ("claude-opus-4-0", 32_000),
+    ("claude-opus-4-1", 32_000),
+    ("claude-opus-4-2025", 32_000),
+    ("claude-opus-4-5", 64_000),
+    ("claude-sonnet-4-0", 64_000),
+    ("claude-sonnet-4-2025", 64_000),
+    ("claude-sonnet-4-5", 64_000),
+    ("claude-", 128_000),
+    ("gpt-4o", 16_384),
+    ("gpt-4.1", 32_768),
+    ("gpt-5-pro", 272_000),
+    ("gpt-5", 128_000),
+    ("o3", 100_000),
+    ("o4-mini", 100_000),
+];
+
 /// Returns the model that a provider uses for a role, unless settings name another.
 pub fn default_for(provider: &str, role: &str) -> Option<&'static str> {
     let [general, fast, deep] = match provider {
@@ -207,17 +227,23 @@ pub fn identify(name: &str) -> Option<ModelId> {
     Some(ModelId::new(provider, &name))
 }
 
-/// Returns what the table says about a model, whichever provider serves it.
+/// Returns what the tables say about a model, whichever provider serves it.
 pub fn model_info(id: &str) -> ModelInfo {
     // An id may end in its release date, as in `-20251001`.
-    let id = match id.rsplit_once('-') {
+    let undated = match id.rsplit_once('-') {
         Some((undated, date)) if date.len() == 8 => undated,
         _ => id,
     };
-    match TABLE.iter().find(|(_, known_id, _)| *known_id == id) {
+    let mut info = match TABLE.iter().find(|(_, known_id, _)| *known_id == undated) {
         Some((_, _, info)) => *info,
         None => ModelInfo::default(),
+    };
+    if info.max_output.is_none() {
+        let mut limits = OUTPUT_LIMITS.iter();
+        let family = limits.find(|(prefix, _)| id.starts_with(prefix));
+        info.max_output = family.map(|(_, limit)| *limit);
     }
+    info
 }
 
 /// Turns a display name into the form of an id: `Claude Sonnet 4.5 (copilot)` becomes

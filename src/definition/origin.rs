@@ -36,6 +36,8 @@ pub enum Owner {
 #[derive(Debug, PartialEq)]
 pub struct Remote {
     pub url: String,
+    /// The source as a command takes it, with its ref and without any user name or password.
+    pub address: String,
     pub commit: String,
     /// The folder of the checkout in the cache.
     pub checkout: PathBuf,
@@ -46,6 +48,17 @@ pub struct Remote {
 pub struct Located<T> {
     pub value: T,
     pub origin: Origin,
+}
+
+impl Owner {
+    /// Returns the command that trusts what this owner's files ask for.
+    pub fn trust_command(&self) -> String {
+        let Self::Remote(remote) = self else {
+            return "greenroom trust".to_owned();
+        };
+        let address = shlex::try_quote(&remote.address).unwrap_or_default();
+        format!("greenroom trust {address}")
+    }
 }
 
 impl Origin {

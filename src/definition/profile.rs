@@ -15,6 +15,9 @@ pub struct Profile {
     pub is_bundle: bool,
     /// The values of `extends` and `includes`, in the order in which they are folded.
     pub parents: Vec<Located<String>>,
+    /// The parents that were skipped because a git source is not fetched. It is filled in when the
+    /// profile becomes a layer.
+    pub missing_parents: Vec<Located<String>>,
     pub exclusions: Vec<Exclusion>,
     /// The files that are added to the system prompt.
     pub context: Vec<Located<String>>,

@@ -27,6 +27,7 @@ pub const SPEC: DialectSpec = DialectSpec {
             project: &[".agentforge/config.toml"],
             local: None,
         },
+        skill_dirs_start_at_project: true,
         ..Files::BASE
     },
     agents: AgentFormat {
@@ -46,6 +47,7 @@ pub const SPEC: DialectSpec = DialectSpec {
     },
     inheritance: Inheritance {
         nested_delegation: false,
+        profile_is_main_agent: true,
         ..Inheritance::BASE
     },
     ..DialectSpec::BASE

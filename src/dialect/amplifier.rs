@@ -42,6 +42,7 @@ pub const SPEC: DialectSpec = DialectSpec {
             local: None,
         },
         reads_project_collection: true,
+        skill_dirs_start_at_project: true,
         ..Files::BASE
     },
     keys: Keys {

@@ -49,6 +49,8 @@ pub struct Files {
     pub mcp: SettingsFiles,
     /// The file name suffixes that mark a file as this tool's, wherever it is.
     pub suffixes: &'static [(&'static str, Kind)],
+    /// Whether a relative folder of skills in one of the user's files means one in each project.
+    pub skill_dirs_start_at_project: bool,
     /// Whether the tool also reads `.agents/skills`.
     pub reads_shared_skills: bool,
     /// The other tools whose skill folders this one also reads.
@@ -181,6 +183,9 @@ pub struct Inheritance {
     /// Whether a run warns of what is ignored in the tool's settings only if its agent is of this
     /// dialect.
     pub settings_warn_own_agents_only: bool,
+    /// Whether the tool's files define only subagents, so that in a project which has its settings
+    /// the profile stands for its main agent, and gets the hooks of those settings.
+    pub profile_is_main_agent: bool,
 }
 
 impl DialectSpec {
@@ -242,6 +247,7 @@ impl Files {
         settings: SettingsFiles::NONE,
         mcp: SettingsFiles::NONE,
         suffixes: &[],
+        skill_dirs_start_at_project: false,
         reads_shared_skills: false,
         reads_skills_of: &[],
         reads_project_collection: false,
@@ -310,6 +316,7 @@ impl Inheritance {
         settings_apply_once: false,
         settings_rules_are_own: false,
         settings_warn_own_agents_only: false,
+        profile_is_main_agent: false,
     };
 }
 

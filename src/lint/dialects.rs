@@ -37,11 +37,6 @@ pub fn tool_that_misses_nested_skills(dialect: Dialect) -> Option<&'static str> 
     (!spec.finds_grouped_skills).then_some(spec.title)
 }
 
-/// Returns the output limit, in tokens, to assume for a provider's models that are not known.
-pub fn default_output_limit(provider: &str) -> Option<u64> {
-    (provider == "anthropic").then_some(128_000)
-}
-
 /// Tells whether the tool's configuration gives an agent its name and description, so that the
 /// agent's file needs neither. Codex's `config.toml` does that under `[agents.NAME]`.
 pub fn is_named_in_config(listing: &Listing) -> bool {

@@ -5,11 +5,10 @@
 //! *unknown*, and probably misspelt.
 
 use super::linter::Linter;
-use super::{dialects, references};
+use super::references;
 use crate::catalog::{Catalog, Mount};
-use crate::definition::model::ModelId;
 use crate::definition::{Agent, Code, Module};
-use crate::plan::is_builtin_module;
+use crate::plan::{is_builtin_module, resolve_model_id};
 
 /// Checks that each module can be used, and that its configuration is valid.
 pub fn check(linter: &mut Linter, agent: &Agent) {
@@ -102,17 +101,17 @@ fn check_max_tokens(linter: &mut Linter, provider: &Module) {
     };
     let provider_name = provider.id.trim_start_matches("provider-");
     let model_name = provider.text("model").or(provider.text("default_model"));
-    let model = ModelId::new(provider_name, model_name.unwrap_or_default());
-    let known_limit = linter.catalog().settings.models.info(&model).max_output;
-    let Some(limit) = known_limit.or(dialects::default_output_limit(provider_name)) else {
+    let models = &linter.catalog().settings.models;
+    let model = resolve_model_id(provider_name, model_name.unwrap_or_default(), models);
+    let Some(limit) = model.and_then(|model| models.info(&model).max_output) else {
         return;
     };
     if setting.value.as_u64().is_some_and(|tokens| tokens > limit) {
         linter.report(
             Code::MaxTokens,
             &setting.origin,
-            format!("`max_tokens` limits the reply, and this model writes at most {limit}"),
-            "lower it; the size of the history is set under `session.context`",
+            format!("this model writes at most {limit} tokens, so `max_tokens` is lowered"),
+            "it limits the reply; the size of the history is set under `session.context`",
         );
     }
 }

@@ -55,7 +55,7 @@ impl ModelChoice {
             let message = format!("{} has no key", provider.name);
             return Err(Error::new(message).hint(format!("set {variable}")));
         }
-        let Some(id) = resolve_id(&provider.name, name, models) else {
+        let Some(id) = resolve_model_id(&provider.name, name, models) else {
             let message = format!("which model of {}?", provider.name);
             return Err(Error::new(message).hint(format!("write {}/ID", provider.name)));
         };
@@ -70,7 +70,8 @@ impl ModelChoice {
     }
 }
 
-fn resolve_id(provider: &str, name: &str, models: &Models) -> Option<ModelId> {
+/// Returns the id that `name` stands for at a provider, whether or not that has a key.
+pub fn resolve_model_id(provider: &str, name: &str, models: &Models) -> Option<ModelId> {
     // The local provider needs no id.
     if name.is_empty() && provider != "local" {
         return Some(ModelId::new(

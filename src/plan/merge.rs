@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::missing_includes::MissingIncludes;
 use super::roster::Filter;
 use super::{Inherited, Plan, fold, model, modules, roster, rules, sandbox, tools, vet};
 use crate::catalog::Catalog;
@@ -21,6 +22,7 @@ pub fn profile(layers: &[Arc<Profile>], catalog: &Catalog) -> Result<Plan> {
     catalog.settings.ensure_valid()?;
     let mut checker = catalog.settings.trust_checker();
     let mut base = base_plan(catalog, &mut checker);
+    base.inherited.missing_includes = MissingIncludes::of(layers);
     let folded = fold::fold(
         layers,
         catalog,

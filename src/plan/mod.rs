@@ -15,6 +15,7 @@ mod choice;
 mod explain;
 mod fold;
 mod merge;
+mod missing_includes;
 mod model;
 mod module_rules;
 mod modules;
@@ -37,7 +38,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use choice::ModelChoice;
+pub use choice::{ModelChoice, resolve_model_id};
+use missing_includes::MissingIncludes;
 pub use model::is_resolvable;
 pub use modules::is_builtin_module;
 pub use note::Note;
@@ -120,6 +122,7 @@ pub struct Server {
 struct Inherited {
     /// The plan of the active profile. It is `None` while that plan itself is being made.
     profile: Option<Arc<Plan>>,
+    missing_includes: MissingIncludes,
     /// The tools of the nearest plan that does more than delegate.
     working_tools: Option<InheritedTools>,
     /// Every MCP server that has been declared so far, whether or not a tool list selects it.
@@ -142,12 +145,16 @@ impl Plan {
 
     /// Plans the profile that is made of `layers` as a root session.
     pub fn from_layers(layers: &[Arc<Profile>], catalog: &Catalog) -> Result<Self> {
-        merge::profile(layers, catalog)
+        let mut plan = merge::profile(layers, catalog)?;
+        rules::add_main_agent_hooks(&mut plan, catalog);
+        Ok(plan)
     }
 
     /// Plans an agent as a root session, under the active profile.
     pub fn root(agent: &Agent, catalog: &Catalog) -> Result<Self> {
-        merge::agent(Self::profile(catalog)?, agent, Vec::new(), catalog)
+        let layers = catalog.layers.as_ref().map_err(Clone::clone)?;
+        let profile = merge::profile(layers, catalog)?;
+        merge::agent(profile, agent, Vec::new(), catalog)
     }
 
     /// Plans an agent that this session delegates to.

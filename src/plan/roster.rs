@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::Plan;
+use super::{Note, Plan};
 use crate::catalog::{Catalog, Entry};
 use crate::definition::{Agent, Builtin, Roster, ToolName};
 use crate::dialect::DialectSpec;
@@ -24,7 +24,7 @@ pub enum Filter {
     Except(Vec<String>),
 }
 
-/// Adds the agent's own filter to `plan`, and removes the `task` tool if it may not delegate.
+/// Adds the agent's own filter to `plan`, and removes the `task` tool if it can call nobody.
 pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog) {
     let dialect = plan.agent.dialect;
     let inheritance = &DialectSpec::of(dialect).inheritance;
@@ -43,13 +43,36 @@ pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog) {
     let forbids_nesting =
         is_nested && !inheritance.nested_delegation && !settings.nested_delegation;
     let is_too_deep = plan.chain.len() > settings.limits.max_depth as usize;
-    let has_empty_roster = allowlists(plan).any(|names| names.is_empty());
-    if forbids_nesting || is_too_deep || has_empty_roster {
-        plan.policy
-            .tools
-            .excluded
-            .push(ToolName::Builtin(Builtin::Task));
+    if forbids_nesting || is_too_deep {
+        remove_task_tool(plan);
+    } else if plan.policy.tools.has(Builtin::Task) && !has_callee(plan, catalog) {
+        remove_task_tool(plan);
+        if matches!(&plan.agent.roster, Roster::Only(names) if !names.is_empty()) {
+            let name = plan.name();
+            let note = format!("{name} has no `task` tool: no agent that it lists is available");
+            plan.notes.push(Note::Unavailable(note));
+        }
     }
+}
+
+fn remove_task_tool(plan: &mut Plan) {
+    let task = ToolName::Builtin(Builtin::Task);
+    plan.policy.tools.excluded.push(task);
+}
+
+/// Returns whether the filters leave an agent to call. The session's own counts only if it names
+/// itself.
+fn has_callee(plan: &Plan, catalog: &Catalog) -> bool {
+    let access = Access::new(plan, catalog);
+    catalog.agents.entries.iter().any(|entry| {
+        let is_offered = if access.allowlists.is_empty() {
+            entry.is_usable()
+        } else {
+            entry.ensure_valid().is_ok()
+        };
+        let is_own = entry.origin == plan.agent.origin && entry.parsed().name == plan.name();
+        is_offered && access.allows(entry) && (!is_own || access.named.contains(&id(entry)))
+    })
 }
 
 /// Returns the agents that `plan` may delegate to, in the order of its innermost list if any.

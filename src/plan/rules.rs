@@ -4,9 +4,11 @@
 //! records which of those holds each list of rules. An agent in another tool's dialect is also
 //! bound by that tool's settings files.
 
-use super::{Plan, module_rules, vet};
+use std::path::Path;
+
+use super::{Note, Plan, module_rules, vet};
 use crate::catalog::Catalog;
-use crate::definition::{Action, Condition, Dialect, Hook, HookForm, Order, RuleList, TrustKind};
+use crate::definition::{Action, Condition, Dialect, Order, RuleList, TrustKind};
 use crate::dialect::DialectSpec;
 use crate::error::{Error, Result};
 use crate::policy::{Policy, RuleSource, SourcedRules};
@@ -22,19 +24,27 @@ pub fn merge(
 ) -> Result<()> {
     let agent = plan.agent.clone();
     inherit_rules(&mut plan.policy, parent.name());
-    plan.hooks.retain(is_inheritable);
+    let mut settings = parent.inherited.foreign_settings.get(&agent.dialect);
+    settings.take_if(|_| parent.inherited.applied_settings.contains(&agent.dialect));
+    if let Some(settings) = settings {
+        // These become the agent's own below, and must not run twice.
+        plan.hooks.retain(|hook| !settings.hooks.contains(hook));
+    }
     let is_root = plan.chain.len() <= 1;
     plan.inherited_hooks = if is_root { 0 } else { plan.hooks.len() };
 
     let mut own_lists = agent.rules.clone();
-    if let Some(settings) = parent.inherited.foreign_settings.get(&agent.dialect)
-        && !parent.inherited.applied_settings.contains(&agent.dialect)
-    {
+    if let Some(settings) = settings {
         apply_dialect_settings(plan, settings, &mut own_lists, checker)?;
     }
     plan.hooks.extend(agent.hooks.iter().cloned());
     for module in plan.tool_modules.iter().chain(&plan.hook_modules) {
         own_lists.extend(module_rules::from_config(module, checker)?);
+    }
+    let missing_includes = &parent.inherited.missing_includes;
+    missing_includes.restrict(&mut own_lists);
+    if is_root {
+        plan.notes.extend(missing_includes.notes());
     }
     let kept = replaced_without_trust(plan, parent, &own_lists, checker);
     own_lists.extend(kept);
@@ -46,6 +56,34 @@ pub fn merge(
     plan.policy.never_asks = agent.never_asks;
     protect_hook_scripts(plan, catalog);
     Ok(())
+}
+
+/// Gives a profile that runs as the root the hooks of each tool whose main agent it stands for.
+pub fn add_main_agent_hooks(plan: &mut Plan, catalog: &Catalog) {
+    let env = catalog.env();
+    let mut checker = catalog.settings.trust_checker();
+    for (&dialect, settings) in &catalog.settings.foreign {
+        let spec = DialectSpec::of(dialect);
+        let project_dir = env.project.join(spec.files.project_dir);
+        let is_in_project = |file: &Path| file.starts_with(&project_dir);
+        let is_other_host = env.flags.host.is_some_and(|host| host != dialect);
+        if !spec.inheritance.profile_is_main_agent || is_other_host {
+            continue;
+        }
+        if let Some(error) = &settings.error {
+            if is_in_project(&error.path) {
+                let cause = Error::from(error).message;
+                let note = format!("{}'s hooks do not run: {cause}", spec.title);
+                plan.notes.push(Note::Unavailable(note));
+            }
+        } else if settings.files.iter().any(|file| is_in_project(file)) {
+            let untrusted = &mut plan.policy.untrusted_hooks;
+            let hooks = vet::hooks(&settings.hooks, &mut checker, untrusted);
+            plan.hooks.extend(hooks);
+        }
+    }
+    plan.trust_checks.extend(checker.checks);
+    protect_hook_scripts(plan, catalog);
 }
 
 /// Returns a list of the settings, with its untrusted `allow` rules switched off.
@@ -92,11 +130,6 @@ fn inherit_rules(policy: &mut Policy, parent_name: &str) {
 
 fn is_from_own_module(sourced: &SourcedRules) -> bool {
     sourced.source == RuleSource::Own && sourced.list.module.is_some()
-}
-
-/// Returns whether a hook also applies to the sessions that its agent delegates to.
-fn is_inheritable(hook: &Hook) -> bool {
-    hook.form != HookForm::AgentForge
 }
 
 /// Returns whether a dialect's settings are applied only to the first of its agents in a chain,

@@ -7,7 +7,8 @@
 use super::{Note, Plan, vet};
 use crate::catalog::{Catalog, Mount};
 use crate::definition::{
-    Agent, Builtin, CustomTool, Dialect, Module, Origin, ToolKind, ToolName, ToolSet, merge_modules,
+    Agent, Builtin, CustomTool, Dialect, LoopModule, Module, Origin, ToolKind, ToolName, ToolSet,
+    merge_modules,
 };
 use crate::dialect::{self, DialectSpec};
 use crate::trust::TrustChecker;
@@ -72,6 +73,24 @@ pub fn merge(plan: &mut Plan, parent: &Plan, catalog: &Catalog, checker: &mut Tr
     set_servers(plan, catalog, checker);
     if !only_delegates(&plan.policy.tools) {
         plan.inherited.working_tools = Some(InheritedTools::of(plan));
+    }
+    if plan.loop_module() == LoopModule::WithPlanning {
+        add_planning_tool(plan);
+    }
+}
+
+/// Adds `todo`, with which `loop-with-planning` has the plan written, unless it is disallowed.
+fn add_planning_tool(plan: &mut Plan) {
+    let tools = &mut plan.policy.tools;
+    if !tools.has(Builtin::Todo) {
+        tools.included.push(ToolName::Builtin(Builtin::Todo));
+    }
+    if !tools.has(Builtin::Todo) {
+        let note = format!(
+            "{} can only read: `loop-with-planning` needs `todo`, which is disallowed",
+            plan.name()
+        );
+        plan.notes.push(Note::Unavailable(note));
     }
 }
 

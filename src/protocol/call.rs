@@ -113,7 +113,7 @@ pub fn subject(tool: &str, arguments: &Value) -> String {
         Ok(Builtin::Glob | Builtin::Grep) => &["pattern"],
         Ok(Builtin::WebFetch) => &["url"],
         Ok(Builtin::WebSearch) => &["query"],
-        Ok(Builtin::Task) => &["agent"],
+        Ok(Builtin::Task) => &["agent", "session_id"],
         Ok(Builtin::LoadSkill) => &["skill_name", "search", "info"],
         Ok(Builtin::AskUser) => &["question"],
         Ok(Builtin::Todo) => return String::new(),

@@ -3,6 +3,7 @@
 //! An item that is not trusted is left out of the session's plan. Once the user trusts it, the
 //! plan is made again.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
@@ -79,24 +80,24 @@ impl TrustPrompter {
 
     /// Warns of the untrusted items among `checked`, of each once in a run.
     pub fn report_untrusted(&self, checked: &[TrustCheck]) {
-        let mut lines = Vec::new();
+        let mut lines_by_command: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for item in untrusted(checked) {
             let line = one_line(&item.to_string(), 140);
             if self.log.is_new_warning(&line) {
-                lines.push(line);
+                let command = item.origin.owner.trust_command();
+                lines_by_command.entry(command).or_default().push(line);
             }
         }
-        if lines.is_empty() {
-            return;
+        for (command, mut lines) in lines_by_command {
+            if lines.len() > LISTED_ITEMS {
+                let rest = lines.split_off(LISTED_ITEMS);
+                lines.push(format!("and {} more", rest.len()));
+            }
+            self.log.warn(format!(
+                "disabled because not trusted (see `{command}`):\n  {}",
+                lines.join("\n  ")
+            ));
         }
-        if lines.len() > LISTED_ITEMS {
-            let rest = lines.split_off(LISTED_ITEMS);
-            lines.push(format!("and {} more", rest.len()));
-        }
-        self.log.warn(format!(
-            "disabled because not trusted (see `greenroom trust`):\n  {}",
-            lines.join("\n  ")
-        ));
     }
 
     async fn offer(

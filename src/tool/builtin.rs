@@ -53,7 +53,7 @@ pub fn builtin(id: Builtin, search_engine: Option<&WebSearch>) -> Option<Arc<dyn
         }
         Builtin::Check => typed(
             id,
-            "Lints agent, skill and prompt files, or folders of them.",
+            "Lints agent, skill and prompt files, given as paths, folders or globs.",
             lint::check,
         ),
         Builtin::Todo | Builtin::AskUser | Builtin::Task | Builtin::LoadSkill => return None,

@@ -1,11 +1,9 @@
 //! The `check` tool, with which a model runs greenroom's linter on definitions.
 
-use std::path::PathBuf;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Work};
+use super::{Context, Work, search};
 use crate::lint::{Report, render};
 use crate::protocol::ToolResult;
 
@@ -19,11 +17,11 @@ pub fn check(arguments: CheckArguments, context: Context) -> Result<Work, ToolRe
 }
 
 fn lint(paths: &[String], context: &Context) -> Result<ToolResult, ToolResult> {
-    let paths: Vec<PathBuf> = paths
-        .iter()
-        .map(|path| context.resolve_path(path))
-        .collect();
-    let mut report = Report::of_paths(&context.library, &paths, None)?;
+    let mut resolved = Vec::new();
+    for path in paths {
+        resolved.extend(search::expand_glob(path, context)?);
+    }
+    let mut report = Report::of_paths(&context.library, &resolved, None)?;
     // A diagnostic quotes its file, so those on files that the agent may not read are dropped.
     report
         .diagnostics

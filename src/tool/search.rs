@@ -98,6 +98,33 @@ pub fn grep(arguments: GrepArguments, context: Context) -> Result<Work, ToolResu
     }))
 }
 
+/// Resolves a path from a call's arguments. If it is a glob, returns the files and folders that
+/// match and that the agent may read, and fails if there are none.
+pub fn expand_glob(text: &str, context: &Context) -> Result<Vec<PathBuf>, ToolResult> {
+    let is_glob = |text: &str| text.contains(['*', '?', '[', '{']);
+    let path = context.resolve_path(text);
+    if !is_glob(text) || path.exists() {
+        return Ok(vec![path]);
+    }
+    let root = path.ancestors().find(|folder| folder.exists());
+    let root = root.unwrap_or(&path);
+    let relative = path.strip_prefix(root).unwrap_or(&path);
+    let matcher = compile_glob(&format!("./{}", relative.display()), root)?;
+
+    let mut matches = Vec::new();
+    for path in walk(root, None, context) {
+        let is_match = matcher.is_match(path.strip_prefix(root).unwrap_or(&path));
+        if is_match && path != root && !(context.is_hidden)(&path) {
+            matches.push(path);
+        }
+    }
+    if matches.is_empty() {
+        return Err(ToolResult::error(format!("no file matches `{text}`"))
+            .with_recovery_hint("`*` stays within one folder, and `**` crosses folders"));
+    }
+    Ok(matches)
+}
+
 /// The lines of output of a search.
 struct Results {
     capture: Capture,

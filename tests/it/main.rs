@@ -4,6 +4,7 @@ mod architecture;
 mod definitions;
 mod mcp;
 mod permissions;
+mod recipes;
 mod runtime;
 mod scenarios;
 mod skills;

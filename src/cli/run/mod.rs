@@ -71,7 +71,7 @@ impl Run {
             return Ok(Exit::Cancelled);
         };
         let goal = goal?;
-        let fetching = fetch_sources(&library);
+        let fetching = sources::wait_for_missing(&library);
         if cancel.run_until_cancelled(fetching).await.is_none() {
             return Ok(Exit::Cancelled);
         }
@@ -167,27 +167,6 @@ async fn read_goal(argument: String) -> Result<UserMessage> {
         .map_err(|error| Error::new(format!("cannot read the goal: {error}")))?;
     let text = text.trim_start_matches('\u{feff}').trim();
     Ok(UserMessage::pasted(text))
-}
-
-/// Fetches missing git sources. The run waits for them only if its profile cannot load without.
-async fn fetch_sources(library: &Arc<Library>) {
-    if library.current().layers.is_err() {
-        sources::fetch_missing(library).await;
-    }
-    for source in library.current().unfetched_sources() {
-        output::note(format!(
-            "fetching {source} in the background; `greenroom skills update` waits for it"
-        ));
-        let library = library.clone();
-        tokio::spawn(async move {
-            match source.fetch(&library.env, |_| {}).await {
-                Ok(()) => {
-                    library.reload();
-                }
-                Err(error) => output::error(&error),
-            }
-        });
-    }
 }
 
 /// Returns whether a user can see a question and answer it.

@@ -1,6 +1,6 @@
 //! Prints a run as it goes: the root agent's text or JSON to stdout, and progress to stderr.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, IsTerminal};
 
 use crate::cli::output;
@@ -24,8 +24,8 @@ pub struct Printer {
     style: Style,
     /// The agent of each session, for the prefix of progress lines.
     agents: HashMap<SessionId, String>,
-    /// Whether the root agent's configuration turns live output off.
-    is_quiet: bool,
+    /// The sessions whose agent turns live output off, and their descendants.
+    quiet_sessions: HashSet<SessionId>,
     /// Whether the present reply has been printed piece by piece.
     is_streaming: bool,
     /// Whether the last piece left its line unfinished.
@@ -39,7 +39,7 @@ impl Printer {
         Self {
             style,
             agents: HashMap::new(),
-            is_quiet: false,
+            quiet_sessions: HashSet::new(),
             is_streaming: false,
             is_mid_line: false,
             last_reply: String::new(),
@@ -53,9 +53,12 @@ impl Printer {
         }
         if let Some(Record::SessionStarted(identity)) = event.record() {
             self.agents.insert(event.session, identity.agent.clone());
-            self.is_quiet |= event.session == ROOT && identity.quiet;
+            let is_quiet = |session| self.quiet_sessions.contains(&session);
+            if identity.quiet || event.parent.is_some_and(is_quiet) {
+                self.quiet_sessions.insert(event.session);
+            }
         }
-        if event.session == ROOT && self.shows_live_output() {
+        if event.session == ROOT && self.shows_live_output(ROOT) {
             match &event.kind {
                 EventKind::Text(text) => self.print_delta(text),
                 EventKind::Record(Record::Assistant(reply)) => self.finish_reply(&reply.text),
@@ -84,8 +87,8 @@ impl Printer {
         Ok(())
     }
 
-    fn shows_live_output(&self) -> bool {
-        self.style == Style::Text && !self.is_quiet
+    fn shows_live_output(&self, session: SessionId) -> bool {
+        self.style == Style::Text && !self.quiet_sessions.contains(&session)
     }
 
     fn print_delta(&mut self, text: &str) {
@@ -128,8 +131,10 @@ impl Printer {
             Record::User { .. } | Record::Assistant(_) => false,
             // `finish` prints the root's error.
             Record::TurnEnded { error: Some(_), .. } => session != ROOT,
-            Record::ToolCall { .. } => self.shows_live_output(),
-            Record::ToolResult(outcome) => self.shows_live_output() || outcome.denial.is_some(),
+            Record::ToolCall { .. } => self.shows_live_output(session),
+            Record::ToolResult(outcome) => {
+                self.shows_live_output(session) || outcome.denial.is_some()
+            }
             _ => true,
         }
     }

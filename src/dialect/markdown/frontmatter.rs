@@ -199,16 +199,19 @@ impl<'t> Parser<'t, '_> {
         }
     }
 
-    /// Warns if ` #` cuts an unquoted value short.
+    /// Warns if ` #` cuts an unquoted value short, unless it is set off as a comment.
     fn check_for_comment(&mut self, section: &Section) {
         let is_quoted = section.inline_value().starts_with(['"', '\'', '|', '>']);
         if is_quoted || !section.is_single_line() {
             return;
         }
         let line = section.first_line();
-        let Some((before, _)) = line.text.split_once(" #") else {
+        let Some((before, after)) = line.text.split_once(" #") else {
             return;
         };
+        if before.ends_with(' ') && after.starts_with(' ') {
+            return;
+        }
         let message = format!("`{}` ends at ` #`, which starts a comment", section.key);
         let hint = "put the value in quotes to keep the rest";
         let mut diagnostic = self
@@ -329,7 +332,11 @@ fn with_quoting_fix(diagnostic: Diagnostic, section: &Section, indent: usize) ->
     let replacement = if text.contains('\n') && reads_back(&block) {
         block
     } else {
-        format!("{margin}{key}: {}", Value::from(text))
+        format!(
+            "{margin}{key}: {}{}",
+            Value::from(text),
+            section.trailing_comment()
+        )
     };
     let lines = section.first_line().number..=section.last_line().number;
     diagnostic.fix(lines, replacement)

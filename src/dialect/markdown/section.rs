@@ -81,11 +81,26 @@ impl<'a> Section<'a> {
         first.map_or(0, |line| indent(line.text))
     }
 
-    /// Returns the value as its author meant it if it is prose: its lines, without outer quotes.
+    /// Returns the comment at the end of a one-line value, or "" if there is none. Only a `#` with
+    /// two spaces before it and one after is surely meant as a comment.
+    pub fn trailing_comment(&self) -> &str {
+        let value = self.inline_value();
+        let is_quoted_whole = ['"', '\'']
+            .iter()
+            .any(|&q| value.starts_with(q) && value.ends_with(q));
+        match value.find("  # ") {
+            Some(start) if self.is_single_line() && !is_quoted_whole => &value[start..],
+            _ => "",
+        }
+    }
+
+    /// Returns the value as its author meant it if it is prose: its lines, without outer quotes or
+    /// a trailing comment.
     pub fn plain_text(&self) -> String {
         let mut text = String::new();
         if !BLOCK_SCALAR_HEADERS.contains(&self.inline_value()) {
-            text.push_str(self.inline_value());
+            let value = self.inline_value();
+            text.push_str(&value[..value.len() - self.trailing_comment().len()]);
         }
         for line in &self.lines[1..] {
             text.push('\n');

@@ -114,7 +114,7 @@ fn inline_agent(definition: Node, profile_reader: &mut Reader) -> Read<Arc<Agent
     if !definition.value.is_object() && !definition.value.is_null() {
         return Err(definition.type_error("a map"));
     }
-    let mut reader = Reader::new(definition.clone());
+    let mut reader = Reader::with_header(definition.clone(), &["meta"]);
     let instruction = reader.read("instruction", Node::located_text);
     let instruction = instruction.unwrap_or_else(|| definition.locate(String::new()));
     let mut agent = read_common_keys(&mut reader, Dialect::Amplifier, instruction);

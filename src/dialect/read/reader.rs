@@ -34,18 +34,24 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Returns a reader for a file's frontmatter. The keys of the first map under one of
-    /// `header_keys` are read as if they were at the top level.
-    pub fn for_file(file: &'a MarkdownFile, header_keys: &[&'static str]) -> Self {
-        let root = file.frontmatter();
+    /// Like [`Self::new`]. The keys of the first map under one of `header_keys` are read as if they
+    /// were at the top level.
+    pub fn with_header(root: Node<'a>, header_keys: &[&'static str]) -> Self {
         let mut headers = header_keys.iter().filter_map(|key| root.get(key));
         Self {
             header: headers.find(|node| node.value.is_object()),
-            root,
+            known_keys: header_keys.to_vec(),
+            ..Self::new(root)
+        }
+    }
+
+    /// Like [`Self::with_header`], for a file's frontmatter.
+    pub fn for_file(file: &'a MarkdownFile, header_keys: &[&'static str]) -> Self {
+        Self {
             origin: file.origin().clone(),
             lacks_frontmatter: !file.has_frontmatter(),
-            known_keys: header_keys.to_vec(),
             diagnostics: file.diagnostics().to_vec(),
+            ..Self::with_header(file.frontmatter(), header_keys)
         }
     }
 

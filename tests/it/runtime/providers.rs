@@ -213,13 +213,13 @@ fn refused_parameters_are_lowered_dropped_or_renamed_for_the_rest_of_the_run() {
     let lab = Lab::new();
     define_writer(
         &lab,
-        "model: gpt-4o-2024-08-06, max_tokens: 200000, temperature: 0.2",
+        "model: house-2024-08-06, max_tokens: 200000, temperature: 0.2",
     );
     let mut answers = Vec::new();
     for message in [
         "'temperature' is not supported with this model",
         "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead",
-        "max_completion_tokens: 200000 > 16384, the most for gpt-4o-2024-08-06",
+        "max_completion_tokens: 200000 > 16384, the most for house-2024-08-06",
     ] {
         answers.push(http_error(400, message));
     }
@@ -228,7 +228,7 @@ fn refused_parameters_are_lowered_dropped_or_renamed_for_the_rest_of_the_run() {
 
     let result = run(
         &lab,
-        &["writer", "go", "--model", "openai-chat/gpt-4o-2024-08-06"],
+        &["writer", "go", "--model", "openai-chat/house-2024-08-06"],
     );
 
     assert_contains(&result["transcript"], "writes at most 16384 tokens");

@@ -179,7 +179,7 @@ fn a_projects_source_is_fetched_only_once_it_is_trusted() {
 }
 
 #[test]
-fn a_silent_server_delays_neither_the_run_nor_other_skills() {
+fn a_silent_server_stops_neither_the_run_nor_other_skills() {
     let lab = Lab::new();
     let silent_server = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = silent_server.local_addr().unwrap();
@@ -189,7 +189,7 @@ fn a_silent_server_delays_neither_the_run_nor_other_skills() {
     let output = lab.run(&["run", "/local"]);
 
     assert_eq!(output.code, 0, "{output:?}");
-    assert!(output.stderr.contains("in the background"), "{output:?}");
+    assert!(output.stderr.contains("is still missing"), "{output:?}");
     assert!(!output.stderr.contains("timed out"), "{output:?}");
     assert!(
         lab.model
