@@ -61,7 +61,11 @@ mod run;
 
 mod agent;
 
+mod trial;
+
 mod scenario;
+
+mod eval;
 
 mod json;
 

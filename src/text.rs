@@ -8,6 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::iter;
 use std::time::SystemTime;
 
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 /// The start of Unicode's Control Pictures block, which has a symbol for each ASCII control code.
@@ -173,12 +174,32 @@ pub fn wrap_in_tag(name: &str, attribute: Option<(&str, &str)>, body: &str) -> S
     format!("{opening}\n{body}\n</{name}>")
 }
 
+/// Replaces each string in a JSON value, at any depth, with what `replace` makes of it.
+pub fn replace_in_strings(value: &mut Value, replace: &dyn Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = replace(text),
+        Value::Array(items) => {
+            for item in items {
+                replace_in_strings(item, replace);
+            }
+        }
+        Value::Object(map) => {
+            for item in map.values_mut() {
+                replace_in_strings(item, replace);
+            }
+        }
+        _ => {}
+    }
+}
+
 /// Formats a number with a noun in the singular or plural: `1 file`, `2 files`, `3 matches`.
 pub fn pluralize(number: usize, noun: &str) -> String {
     if number == 1 {
         format!("1 {noun}")
     } else if noun.ends_with("ch") || noun.ends_with('x') {
         format!("{number} {noun}es")
+    } else if let Some(stem) = noun.strip_suffix("ry") {
+        format!("{number} {stem}ries")
     } else {
         format!("{number} {noun}s")
     }

@@ -55,7 +55,12 @@ pub async fn run(
     };
     let tool = toolbox.find(&call.name).or(fallback.as_ref());
     let name = tool.map_or(&call.name, |tool| &tool.name);
-    let arguments = call.parse_arguments();
+    let mut arguments = call.parse_arguments();
+    if let Ok(arguments) = &mut arguments
+        && session.model().is_scripted()
+    {
+        session.script_variables().fill(arguments);
+    }
     let recorded = arguments.as_ref().cloned().unwrap_or_default();
     let mut runner = CallRunner {
         session,

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
+use super::cutoff::CutoffState;
 use super::inbox::Input;
 use super::options::Options;
 use super::session::Session;
 use super::shared::Shared;
 use super::{dispatcher, messages, resume, root_agent, turn};
 use crate::catalog::Library;
-use crate::error::Result;
-use crate::protocol::UserMessage;
-use crate::provider::Gateway;
-use crate::run::{Run, RunContext, RunSetup, Storage};
+use crate::error::{Error, Result};
+use crate::plan::ModelChoice;
+use crate::protocol::{Message, UserMessage};
+use crate::provider::{Gateway, Request, StopReason};
+use crate::run::{Run, RunContext, RunSetup, Storage, Usage};
 use crate::store::journal::Journal;
 use crate::tool::{Tool, mcp};
 
@@ -46,6 +48,31 @@ impl Engine {
             library,
             added_tools: self.added_tools.clone(),
         })
+    }
+
+    /// Puts one question to a model, outside any run and without tools. Returns its reply, and
+    /// what that took.
+    pub async fn ask(
+        &self,
+        model: &ModelChoice,
+        system: &str,
+        message: &str,
+    ) -> (Result<String>, Usage) {
+        let request = Request {
+            model,
+            system,
+            tools: &[],
+            history: &[Message::User(message.to_owned())],
+            idle_timeout: self.library.current().settings.limits.stream_timeout,
+        };
+        let reply = self.gateway.stream(request, &mut |_| {}).await;
+        let tokens = reply.tokens.unwrap_or_default();
+        let usage = Usage::of(tokens, model.info.price.map(|price| tokens.cost(price)));
+        let text = match reply.stop {
+            StopReason::Done | StopReason::Length | StopReason::Refused => Ok(reply.message.text),
+            StopReason::Overflow(cause) | StopReason::Failed(cause) => Err(Error::new(cause)),
+        };
+        (text, usage)
     }
 
     /// Starts a run with its first message. Must be called within the runtime.
@@ -91,6 +118,9 @@ impl Engine {
             forced_script: options.script,
             named_script: Default::default(),
             resumed: stored,
+            cutoff: CutoffState::new(options.cutoff),
+            skill_file_filter: options.skill_file_filter,
+            copying: Default::default(),
         });
 
         let root = Session::root(&context, shared, plan, turn::run);

@@ -91,7 +91,10 @@ pub async fn take_inbox(session: &Session, cancel: &CancellationToken) -> Result
         && let Some(input) = session.inbox().pop()
     {
         match &input {
-            Input::Context(text) => session.tell_model(wrap_in_tag("context", None, text)),
+            Input::Context(text) => {
+                session.record(Record::ContextGiven { text: text.clone() });
+                session.tell_model(wrap_in_tag("context", None, text));
+            }
             Input::Task(text) => {
                 add_message(session, text.clone(), text, cancel).await?;
                 wants_reply = true;

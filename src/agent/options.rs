@@ -1,10 +1,15 @@
 //! What a front end chooses when it starts a run.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use super::cutoff::Cutoff;
 use crate::definition::Agent;
 use crate::provider::ScriptedModel;
 use crate::run::{Grants, OnAsk};
+
+/// Decides whether a file or a folder is kept.
+pub type FileFilter = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// The agent that a run's root session runs.
 #[derive(Clone, Default)]
@@ -36,4 +41,7 @@ pub struct Options {
     pub script: Option<Arc<ScriptedModel>>,
     /// Whether the run is temporary, and so kept out of the data folder.
     pub is_temporary: bool,
+    pub cutoff: Cutoff,
+    /// Which of a skill's files the run may see. With a filter, it gets a copy of those.
+    pub skill_file_filter: Option<FileFilter>,
 }

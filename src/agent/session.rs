@@ -17,6 +17,7 @@ use super::inbox::{Inbox, Input};
 use super::instruction_files::InstructionFiles;
 use super::model::{Model, Opening};
 use super::planning::Planning;
+use super::script_variables::ScriptVariables;
 use super::shared::Shared;
 use super::toolbox::{LazyToolbox, Toolbox};
 use crate::definition::HookModule;
@@ -43,6 +44,7 @@ pub struct Session {
     planning: Planning,
     instruction_files: InstructionFiles,
     announcements: Announcements,
+    script_variables: ScriptVariables,
 }
 
 /// How a turn ended.
@@ -100,6 +102,7 @@ impl Session {
             self.turns.clone(),
             is_in_fork,
         ));
+        child.script_variables.inherit(&self.script_variables);
         self.children.locked().push(child.clone());
         child.record_start(setup.call);
         child
@@ -250,6 +253,10 @@ impl Session {
         &self.announcements
     }
 
+    pub fn script_variables(&self) -> &ScriptVariables {
+        &self.script_variables
+    }
+
     fn new(services: Services, shared: Arc<Shared>, turns: Turns, is_in_fork: bool) -> Self {
         let model = Model::new(services.clone(), shared.clone());
         Self {
@@ -268,6 +275,7 @@ impl Session {
             toolbox: LazyToolbox::default(),
             instruction_files: InstructionFiles::default(),
             announcements: Announcements::default(),
+            script_variables: ScriptVariables::default(),
         }
     }
 

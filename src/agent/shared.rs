@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::cutoff::CutoffState;
+use super::options::FileFilter;
 use crate::provider::{Gateway, ScriptedModel};
 use crate::store::journal::StoredRun;
 use crate::tool::{Tool, mcp};
@@ -17,4 +19,9 @@ pub struct Shared {
     pub named_script: OnceLock<Arc<ScriptedModel>>,
     /// The journal of the run that this one continues.
     pub resumed: Option<StoredRun>,
+    pub cutoff: CutoffState,
+    /// Which of a skill's files the run may see.
+    pub skill_file_filter: Option<FileFilter>,
+    /// Held while a skill is copied, so that no session finds half a copy.
+    pub copying: tokio::sync::Mutex<()>,
 }

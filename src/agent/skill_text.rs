@@ -25,7 +25,7 @@ impl<'a> SkillText<'a> {
     /// The variables that the body and its commands may use.
     pub fn variables(&self) -> Vec<(&'static str, String)> {
         let plugin_root = match &self.entry.collection {
-            Some(collection) => collection.dir.display().to_string(),
+            Some(collection) => self.as_seen_by_run(&collection.dir).display().to_string(),
             None => "${CLAUDE_PLUGIN_ROOT}".to_owned(),
         };
         vec![
@@ -33,6 +33,15 @@ impl<'a> SkillText<'a> {
             ("CLAUDE_SKILL_DIR", self.folder.clone()),
             ("CLAUDE_PLUGIN_ROOT", plugin_root),
         ]
+    }
+
+    /// Returns where a folder above the skill is for the run, which may have a copy of it.
+    fn as_seen_by_run<'s>(&'s self, above: &'s Path) -> &'s Path {
+        let Ok(below) = self.entry.origin.dir().strip_prefix(above) else {
+            return above;
+        };
+        let mut ancestors = Path::new(&self.folder).ancestors();
+        ancestors.nth(below.iter().count()).unwrap_or(above)
     }
 
     /// Splits a body into its text, which is filled in, and the commands between.

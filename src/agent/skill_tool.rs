@@ -8,6 +8,7 @@ use super::delegation::Delegation;
 use super::inbox::Input;
 use super::session::Session;
 use super::session_tools::LoadSkillArguments;
+use super::skill_folder;
 use super::skills::{self, Reason};
 use crate::catalog::{Catalog, Entry, Matcher};
 use crate::definition::{Skill, limits};
@@ -56,7 +57,7 @@ pub async fn run(
             .await;
     }
     if let Some(name) = non_empty(request.info) {
-        return Ok(describe(call.find(&name)?)?);
+        return Ok(describe(session, call.find(&name)?)?);
     }
     let offered = session.plan().skills(&call.catalog);
     if let Some(words) = non_empty(request.search) {
@@ -130,7 +131,7 @@ impl SkillCall<'_> {
 
         let task = Input::Task(self.load_text(entry, arguments).await?);
         let agent = fork_agent(&skill, &entry.origin, base);
-        let folder = disk::resolve(&skills::folder(session, entry));
+        let folder = disk::resolve(&skill_folder::path(session, entry));
         let share_files = |child: &Session| child.gate().allow_reading(folder);
         Delegation::new(session, agent, self.catalog.clone())?
             .for_call(self.permit.id())
@@ -141,12 +142,17 @@ impl SkillCall<'_> {
 }
 
 /// A skill's frontmatter and path.
-fn describe(entry: &Entry<Skill>) -> Result<ToolResult> {
+fn describe(session: &Session, entry: &Entry<Skill>) -> Result<ToolResult> {
     let text = disk::read_text(&entry.origin).map_err(|error| Error::from(&error))?;
     let frontmatter = dialect::split(&text).head.unwrap_or_default();
+    let mut path = entry.origin.path.to_path_buf();
+    // The real path would lead to the files that the run is not to see.
+    if session.shared().skill_file_filter.is_some() {
+        path = skill_folder::path(session, entry).join("SKILL.md");
+    }
     Ok(ToolResult::new(format!(
         "{frontmatter}path: {}",
-        entry.origin.path.display()
+        path.display()
     )))
 }
 

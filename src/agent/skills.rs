@@ -3,20 +3,18 @@
 //! Loading gives the model the skill's text, with the output of its commands. From then on the
 //! session may read the skill's files and has its hooks, and for the rest of the turn its rules.
 
-use std::path::{Path, PathBuf};
-
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::active_call::ActiveCall;
 use super::session::Session;
 use super::skill_text::SkillText;
-use super::{skill_commands, warnings};
+use super::{skill_commands, skill_folder, warnings};
 use crate::catalog::{Catalog, Entry, Matcher};
-use crate::definition::{Action, Builtin, Hook, Origin, Rule, Skill, Source, TrustKind};
+use crate::definition::{Action, Builtin, Hook, Origin, Rule, Skill, TrustKind};
 use crate::dialect::Piece;
 use crate::disk;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::plan::trusted_skill_approvals;
 use crate::policy::Call;
 use crate::protocol::{CallOrigin, Record, ToolResult};
@@ -57,12 +55,29 @@ pub async fn load(
 ) -> Result<String> {
     let services = session.services();
     let (skill, body) = catalog.open_skill(entry)?;
+    let origin = match reason {
+        Reason::Call(_, origin) => Some(origin),
+        Reason::Command => Some(CallOrigin::User),
+        Reason::Preload => None,
+    };
+    let loaded = Record::SkillLoaded {
+        name: entry.name.clone(),
+        origin,
+    };
+    let cutoff = &session.shared().cutoff;
+    if origin.is_some() && cutoff.ends_at_first_skill() {
+        if cutoff.choose_skill() {
+            session.record(loaded);
+        }
+        return Ok("[the trial ends here, since it only asks which skill is chosen]".to_owned());
+    }
+
     warnings::warn_of_findings(&entry.diagnostics, catalog, session.log());
     let skill = RightsReview::new(services, cancel)
         .skill(entry, skill)
         .await;
-    let folder = folder(session, entry);
-    unpack_if_bundled(entry, &folder)?;
+    let folder = skill_folder::path(session, entry);
+    skill_folder::prepare(session, entry).await?;
     let skill_text = SkillText::new(entry, &folder);
     let pieces = skill_text.pieces(&body.value, arguments);
 
@@ -73,14 +88,8 @@ pub async fn load(
         trusted = TrustedParts::of(&skill, &pieces, &body.origin, &services.plan.catalog());
     }
     services.trust.report_untrusted(&trusted.checked);
-    session.record(Record::SkillLoaded {
-        name: entry.name.clone(),
-        origin: match reason {
-            Reason::Call(_, origin) => Some(origin),
-            Reason::Command => Some(CallOrigin::User),
-            Reason::Preload => None,
-        },
-    });
+    session.record(loaded);
+    session.script_variables().add_skill(&entry.name, &folder);
 
     let mut text = String::new();
     for (piece, may_run) in pieces.iter().zip(trusted.may_run) {
@@ -115,7 +124,7 @@ pub async fn load_matching(
     let is_loaded = |entry| {
         session
             .gate()
-            .allows_reading(&disk::resolve(&folder(session, entry)))
+            .allows_reading(&disk::resolve(&skill_folder::path(session, entry)))
     };
     let ranking = Matcher::new(session.plan().skills(catalog)).rank(message);
     let chosen = ranking
@@ -182,31 +191,9 @@ pub fn restore(session: &Session, name: &str) {
     let Ok(skill) = entry.value() else { return };
     session
         .gate()
-        .allow_reading(disk::resolve(&folder(session, entry)));
+        .allow_reading(disk::resolve(&skill_folder::path(session, entry)));
     let hooks = trusted_hooks(skill, &mut catalog.settings.trust_checker());
     session.services().hooks.add_skill_hooks(hooks);
-}
-
-/// The folder in which tools and commands find a skill's files.
-pub fn folder(session: &Session, entry: &Entry<Skill>) -> PathBuf {
-    match entry.source {
-        Source::Bundled => session.run().folder().join("skills").join(&entry.name),
-        _ => entry.origin.dir().to_owned(),
-    }
-}
-
-/// A bundled skill's files are inside the binary, where tools and commands cannot reach them.
-fn unpack_if_bundled(entry: &Entry<Skill>, target: &Path) -> Result<()> {
-    if entry.source != Source::Bundled {
-        return Ok(());
-    }
-    let source = entry.origin.dir();
-    for file in disk::files_under(source, usize::MAX) {
-        let contents = disk::read_bytes(&file, u64::MAX).map_err(Error::io("read", &file))?;
-        let relative = file.strip_prefix(source).unwrap_or(&file);
-        disk::write(&target.join(relative), contents).map_err(Error::io("write to", target))?;
-    }
-    Ok(())
 }
 
 impl TrustedParts {

@@ -104,10 +104,13 @@ impl Turn<'_> {
             if self.cancel.is_cancelled() {
                 return Ok(Status::Cancelled);
             }
-            if !wants_reply {
+            let cutoff = &self.session.shared().cutoff;
+            if !wants_reply || cutoff.has_chosen_skill() {
                 return Ok(Status::Completed);
             }
-            if self.model_calls >= self.session.plan().max_turns {
+            if self.model_calls >= self.session.plan().max_turns
+                || !cutoff.allows_call(self.session.id() == ROOT)
+            {
                 return Ok(Status::MaxTurns);
             }
             self.model_calls += 1;
@@ -209,7 +212,13 @@ impl Turn<'_> {
                 return Err(Error::new(message).hint("raise `max_tokens`, or ask for less at once"));
             }
             StopReason::Refused => return Err(Error::new("the model refused to go on")),
-            StopReason::Failed(cause) => return Err(Error::new(cause)),
+            StopReason::Failed(cause) => {
+                let error = Error::new(&cause);
+                if !self.session.model().is_scripted() {
+                    self.session.record(Record::ProviderFailed { cause });
+                }
+                return Err(error);
+            }
         }
         Ok(true)
     }

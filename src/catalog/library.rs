@@ -39,19 +39,14 @@ pub struct Library {
 impl Library {
     /// Creates a library and loads its first snapshot.
     pub fn open(env: Environment) -> Arc<Self> {
-        Self::with_models(env, None)
-    }
-
-    /// Like [`Self::open`], but `models` replace those that the settings give.
-    pub fn with_models(env: Environment, models: Option<Models>) -> Arc<Self> {
-        Self::new(env, models, Additions::default())
+        Self::new(env, None, Additions::default())
     }
 
     /// Creates a library for another working folder or model, with the same agents defined in code.
     pub fn sibling(&self, env: Environment) -> Arc<Self> {
         let additions = Additions {
             agents: self.additions.locked().agents.clone(),
-            files: Vec::new(),
+            ..Additions::default()
         };
         Self::new(env, None, additions)
     }
@@ -108,7 +103,8 @@ impl Library {
         self.confirmed.locked().get(path) == Some(rights)
     }
 
-    fn new(env: Environment, models: Option<Models>, additions: Additions) -> Arc<Self> {
+    /// Like [`Self::open`], but with `additions`, and with `models` in place of the settings' own.
+    pub fn new(env: Environment, models: Option<Models>, additions: Additions) -> Arc<Self> {
         let env = Arc::new(env);
         let mut cache = ParseCache::default();
         let settings = read_settings(env.clone(), models.as_ref());

@@ -26,13 +26,17 @@ use crate::environment::Environment;
 use crate::settings::Settings;
 use crate::trust::TrustChecker;
 
-/// What a caller has added to the definitions that the usual folders hold.
+/// What a caller has added to the definitions that the usual folders hold, or changed in them.
 #[derive(Clone, Default)]
 pub struct Additions {
     /// The adopted files: those outside the usual folders that were asked for by path.
     pub files: Vec<(Kind, PathBuf)>,
     /// The agents that were defined in code, the newest first.
     pub agents: Vec<Arc<Agent>>,
+    /// The files to leave out, as if they did not exist.
+    pub hidden: Vec<PathBuf>,
+    /// A file, and the description under which it is listed in place of its own.
+    pub description: Option<(PathBuf, String)>,
 }
 
 /// The state of one load.
@@ -326,6 +330,15 @@ impl<'a> Loader<'a> {
             } else {
                 entries.extend(self.read_root(root, position, &mut old_cache, cache));
             }
+        }
+        let hidden = &self.additions.hidden;
+        entries.retain(|entry| !hidden.iter().any(|path| **path == *entry.origin.path));
+        if let Some((path, description)) = &self.additions.description
+            && let Some(entry) = entries
+                .iter_mut()
+                .find(|entry| *entry.origin.path == **path)
+        {
+            entry.listing.description.clone_from(description);
         }
         Index::new(T::KIND, roots, entries, &self.settings.ignored_codes)
     }

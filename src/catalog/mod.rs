@@ -42,6 +42,7 @@ pub use entry::{Entry, Health, Listing};
 pub use git::GitSource;
 pub use index::Index;
 pub use library::Library;
+pub use load::Additions;
 pub use loadable::Loadable;
 pub use matcher::{Match, Matcher};
 pub use mentions::Mentions;

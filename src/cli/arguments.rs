@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use super::output::OutputFormat;
-use super::{agents, check, explain, profiles, run, runs, skills, test, trust};
+use super::{agents, check, eval, explain, profiles, results, run, runs, skills, test, trust};
 use crate::definition::Dialect;
 use crate::environment::Flags;
 
@@ -51,7 +51,7 @@ pub struct GlobalOptions {
     /// Use this profile or bundle
     #[arg(long, global = true, value_name = "NAME")]
     profile: Option<String>,
-    /// Run every session on this model; `test` takes several
+    /// Run every session on this model; `test` and `eval` take several
     #[arg(long, global = true, value_name = "PROVIDER/ID")]
     pub model: Vec<String>,
     /// Look for agents here first
@@ -81,7 +81,7 @@ pub enum Command {
     /// List, show, validate and create agents
     #[command(subcommand)]
     Agents(agents::Agents),
-    /// List, show, validate, find and create skills
+    /// List, show, validate, find, create and tune skills
     #[command(subcommand)]
     Skills(skills::Skills),
     /// List, show and choose profiles
@@ -100,6 +100,11 @@ pub enum Command {
     Run(run::Run),
     /// Run scenarios
     Test(test::Test),
+    /// Measure whether skills are picked, and whether they help
+    Eval(eval::Eval),
+    /// List, show and delete the stored results of `eval` and `test`
+    #[command(subcommand)]
+    Results(results::Results),
     /// List, show, export, undo and delete stored runs
     #[command(subcommand)]
     Runs(runs::Runs),

@@ -1,4 +1,4 @@
-//! `greenroom check`, which lints definitions and scenarios, and the `validate` subcommand, which
+//! `greenroom check`, which lints definitions, scenarios and evals, and the `validate` subcommand, which
 //! is a strict check of one kind of definition.
 
 use std::path::{Path, PathBuf};
@@ -9,12 +9,14 @@ use serde::Serialize;
 use super::exit::Exit;
 use super::output::{self, OutputFormat};
 use crate::catalog::{Catalog, Library, is_scenario};
-use crate::definition::{Diagnostic, Kind, Severity, Source, normalize};
+use crate::definition::{Code, Diagnostic, Kind, Severity, Source, normalize};
 use crate::error::{Error, Result};
+use crate::eval::Evals;
 use crate::json::{DiagnosticJson, EntryJson};
 use crate::lint::{self, Report};
 use crate::scenario::Scenario;
 use crate::text::pluralize;
+use crate::trial::is_eval_file_name;
 
 #[derive(Args)]
 pub struct Check {
@@ -92,12 +94,22 @@ impl Check {
                 report.diagnostics.push(diagnostic);
             }
         }
+        let evals = self.evals(&report.catalog)?;
+        if !report
+            .catalog
+            .settings
+            .ignored_codes
+            .contains(&Code::BadEval)
+        {
+            report.diagnostics.extend(evals.diagnostics());
+        }
         self.print(&report, library)?;
 
         let settings_files = &report.catalog.settings.files;
         let checked_anything = !report.files.is_empty()
             || !report.diagnostics.is_empty()
             || !scenarios.is_empty()
+            || !evals.is_empty()
             || self.paths.iter().any(|path| settings_files.contains(path));
         if !checked_anything {
             let hint = "name a file or a folder; `greenroom agents dirs` shows the usual places";
@@ -137,6 +149,23 @@ impl Check {
             }
         }
         files
+    }
+
+    /// Reads the eval files that are named, or that are in a folder that is named.
+    fn evals(&self, catalog: &Catalog) -> Result<Evals> {
+        if self.kind.is_some() {
+            return Ok(Evals::default());
+        }
+        let mut targets = Vec::new();
+        for path in &self.paths {
+            if path.is_dir() || (is_eval_file_name(path) && path.exists()) {
+                targets.push(path.display().to_string());
+            }
+        }
+        if targets.is_empty() && !self.paths.is_empty() {
+            return Ok(Evals::default());
+        }
+        Evals::select(&targets, catalog)
     }
 
     fn print(&self, report: &Report, library: &Library) -> Result<()> {

@@ -9,20 +9,25 @@ mod arguments;
 mod check;
 mod definitions;
 mod doctor;
+mod eval;
 mod exit;
 mod explain;
 mod models;
 mod output;
 mod profiles;
+mod report;
+mod results;
 mod run;
 mod runs;
 mod runtime;
 mod skills;
 mod sources;
+mod suite;
 mod test;
 #[cfg(test)]
 mod tests;
 mod trust;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -77,6 +82,8 @@ fn dispatch(arguments: Arguments) -> Result<Exit> {
         Command::Explain(command) => command.run(&library().current()),
         Command::Run(command) => block_on(|cancel| command.run(library(), cancel)),
         Command::Test(command) => block_on(|cancel| command.run(library(), global.model, cancel)),
+        Command::Eval(command) => block_on(|cancel| command.run(library(), global.model, cancel)),
+        Command::Results(command) => command.run(&env),
         Command::Runs(command) => command.run(&library()),
         Command::Trust(command) => command.run(&env),
         Command::Mcp { agents, on_ask } => {

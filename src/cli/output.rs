@@ -36,6 +36,42 @@ pub struct OutputFormat {
     pub json: bool,
 }
 
+/// Shows on stderr how many trials have ended, until it is dropped.
+pub struct Counter {
+    spinner: ProgressBar,
+    done: usize,
+    total: usize,
+    /// Whether to print a line for each tenth, since there is no terminal for the spinner.
+    prints_lines: bool,
+}
+
+impl Counter {
+    /// `is_slow` says that a log, as in CI, should show the progress too.
+    pub fn start(total: usize, is_slow: bool) -> Self {
+        let spinner = spinner(&format!("ran 0 of {total}"));
+        Self {
+            prints_lines: is_slow && spinner.is_hidden(),
+            spinner,
+            done: 0,
+            total,
+        }
+    }
+
+    pub fn advance(&mut self) {
+        self.done += 1;
+        let message = format!("ran {} of {}", self.done, self.total);
+        if self.prints_lines && self.done.is_multiple_of(self.total.div_ceil(10)) {
+            note(&message);
+        }
+        self.spinner.set_message(message);
+    }
+
+    /// Prints a line to stderr, above the spinner.
+    pub fn note(&self, text: impl Display) {
+        self.spinner.suspend(|| note(text));
+    }
+}
+
 /// Prints a line to stdout.
 pub fn line(text: impl Display) {
     raw(format!("{}\n", escape_control(&text.to_string())).as_bytes());
@@ -81,25 +117,29 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 /// Prints a table whose columns are as wide as their contents. On a terminal, the last column is
 /// cut to fit.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-    let rows: Vec<_> = rows
-        .into_iter()
-        .map(|row| row.map(|cell| escape_control(&one_line(&cell, MAX_CELL_LENGTH)).into_owned()))
-        .collect();
+    let header = header.map(str::to_owned).into();
+    grid(header, rows.into_iter().map(Vec::from));
+}
 
-    let mut widths = header.map(str::len);
-    for row in &rows {
+/// Like [`table`], for a number of columns that is not known in advance.
+pub fn grid(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) {
+    let mut rows: Vec<_> = [header].into_iter().chain(rows).collect();
+    let mut widths = vec![0; rows[0].len()];
+    for row in &mut rows {
         for (width, cell) in widths.iter_mut().zip(row) {
+            *cell = escape_control(&one_line(cell, MAX_CELL_LENGTH)).into_owned();
             *width = cell.width().max(*width).min(MAX_COLUMN_WIDTH);
         }
     }
-    let used: usize = widths[..N - 1].iter().map(|width| width + COLUMN_GAP).sum();
+    widths.pop();
+    let used: usize = widths.iter().map(|width| width + COLUMN_GAP).sum();
     let remaining = terminal_width().unwrap_or(usize::MAX).saturating_sub(used);
-    widths[N - 1] = remaining.max(MIN_LAST_COLUMN_WIDTH);
+    let last_width = remaining.max(MIN_LAST_COLUMN_WIDTH);
 
-    heading(&format_row(&header.map(str::to_owned), &widths));
+    heading(&format_row(&rows[0], &widths, last_width));
     let mut body = String::new();
-    for row in &rows {
-        body.push_str(&format_row(row, &widths));
+    for row in &rows[1..] {
+        body.push_str(&format_row(row, &widths, last_width));
         body.push('\n');
     }
     raw(body.as_bytes());
@@ -149,12 +189,14 @@ fn terminal_width() -> Option<usize> {
 }
 
 /// Pads each cell to its width, apart from the last, which is cut to it.
-fn format_row<const N: usize>(cells: &[String; N], widths: &[usize; N]) -> String {
+fn format_row(cells: &[String], widths: &[usize], last_width: usize) -> String {
     let mut row = String::new();
-    for (cell, width) in cells[..N - 1].iter().zip(widths) {
+    for (cell, width) in cells.iter().zip(widths) {
         row.push_str(cell);
         row.push_str(&" ".repeat(width.saturating_sub(cell.width()) + COLUMN_GAP));
     }
-    row.push_str(&one_line(&cells[N - 1], widths[N - 1]));
+    if let Some(last) = cells.get(widths.len()) {
+        row.push_str(&one_line(last, last_width));
+    }
     row.trim_end().to_owned()
 }

@@ -9,8 +9,9 @@ use super::check::Validate;
 use super::definitions::{self, Content, New, Show};
 use super::exit::Exit;
 use super::output::{self, OutputFormat};
-use super::runtime::block_on_interruptible;
+use super::runtime::{block_on, block_on_interruptible};
 use super::sources;
+use super::tune::Tune;
 use crate::catalog::{Catalog, Library, Matcher};
 use crate::definition::Kind;
 use crate::error::Result;
@@ -34,6 +35,8 @@ pub enum Skills {
     Dirs(OutputFormat),
     /// Create a skill from a template
     New(New),
+    /// Propose a better description, and prove it on held-out queries
+    Tune(Tune),
     /// Fetch git sources again
     Update,
 }
@@ -86,6 +89,7 @@ impl Skills {
             Self::Match(query) => rank(&query, &catalog),
             Self::Dirs(format) => definitions::dirs(&catalog.skills, &catalog, format),
             Self::New(new) => new.run(Kind::Skill, library),
+            Self::Tune(tune) => block_on(|cancel| tune.run(library.clone(), cancel)),
             Self::Update => block_on_interruptible(sources::update(library)),
         }
     }

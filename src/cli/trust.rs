@@ -1,6 +1,6 @@
 //! `greenroom trust`: shows, gives and revokes trust in the project or in a git source.
 //!
-//! Trust is given to items: the hooks, rules, servers and scenarios that stay disabled until the
+//! Trust is given to items: the hooks, rules, servers, scenarios and evals that stay disabled until the
 //! user has seen them.
 
 use std::borrow::Cow;
@@ -17,6 +17,7 @@ use crate::catalog::{Catalog, GitSource, Library};
 use crate::definition::{Grant, Owner, Remote, TrustKind, limits};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
+use crate::eval::Evals;
 use crate::plan::trust_items;
 use crate::scenario::Scenario;
 use crate::text::pluralize;
@@ -135,6 +136,9 @@ impl Subject {
             if let Ok(scenario) = Scenario::read(&path, &library.env) {
                 checker.is_item_trusted(scenario.trust_item());
             }
+        }
+        for file in Evals::of_project(&catalog).files() {
+            checker.is_item_trusted(file.trust_item.clone());
         }
         let mut items = trust_items(&catalog);
         items.extend(checker.checks);

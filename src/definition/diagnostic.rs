@@ -207,6 +207,8 @@ codes! {
         "A key or token is written out in the file"
     Invisible "invisible-character" Warning
         "The text has invisible or bidirectional characters"
+    BadEval "bad-eval" Warning
+        "An eval file cannot be read, belongs to no skill, or names a file that is missing"
     UnknownKey "unknown-key" Note
         "A key is unknown, or is not honoured"
     UnknownTool "unknown-tool" Note

@@ -30,6 +30,7 @@ named! {
         SkillCommand = "skill command",
         AutoLoad = "auto-load",
         Scenario = "scenario",
+        Eval = "eval",
         GitSource = "git source",
         Provider = "provider",
         Variable = "variable",

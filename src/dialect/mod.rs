@@ -36,10 +36,10 @@ mod tests;
 pub use classify::{
     classify, dialect_of_file_name, dialect_of_folder, is_documentation, is_skill_file, stem,
 };
-pub use document::{Document, Node, Read};
+pub use document::{Document, Node, Read, is_yaml};
 pub use fix::apply_fixes;
 pub use keys::offered_keys;
-pub use markdown::{Mention, body, links, mentions, split};
+pub use markdown::{MarkdownFile, Mention, body, links, mentions, split, with_description};
 pub use read::agent::markdown_agent;
 pub use read::custom_tool::custom_tool;
 pub use read::hooks::{agentforge_hooks, hooks};

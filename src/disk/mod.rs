@@ -5,6 +5,7 @@
 //! binary (see [`is_bundled`]).
 
 mod bundled;
+mod copy;
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -13,6 +14,7 @@ use std::path::{Component, Path, PathBuf};
 
 use bundled::Bundled;
 pub use bundled::is_bundled;
+pub use copy::{copy_file, copy_folder};
 
 use crate::definition::{Code, Diagnostic, Origin, limits};
 

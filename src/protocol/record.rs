@@ -26,6 +26,10 @@ pub enum Record {
         fingerprint: String,
     },
     TurnStarted,
+    /// Background for the task, from the user or the parent. The model gets it in the next message.
+    ContextGiven {
+        text: String,
+    },
     /// A message to the model.
     User {
         /// What the model gets, with attached files and the like.
@@ -70,7 +74,7 @@ pub enum Record {
     },
     SkillLoaded {
         name: String,
-        /// Who chose the skill. `None` if the agent always has it, and in journal 1.
+        /// Who chose the skill. `None` if the agent always has it, and mostly in journal 1.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         origin: Option<CallOrigin>,
     },
@@ -81,6 +85,10 @@ pub enum Record {
     Usage {
         tokens: TokenUsage,
         cost: Option<f64>,
+    },
+    /// The provider could not be reached or refused the request, also after retries. The turn fails.
+    ProviderFailed {
+        cause: String,
     },
     /// A message to the user, which the model does not see.
     Notice {

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::oneshot;
 
 use crate::catalog::Library;
-use crate::definition::{Action, Grant, Rule};
+use crate::definition::{Action, Grant, Rule, ToolKind};
 use crate::error::Result;
 use crate::policy::{Call, Policy, PolicyContext, Verdict, rule_covers};
+use crate::process::Sandbox;
 use crate::protocol::{Answer, Event, Record, RequestId};
 use crate::sync::{Locked, blocking};
 use crate::trust::Trust;
@@ -25,6 +26,8 @@ pub enum OnAsk {
     Deny,
     /// The call is allowed, unless it is guarded.
     Allow,
+    /// Writes and sandboxed commands inside the project are allowed, unless they are guarded.
+    AllowInProject,
     /// A scenario's `answers` stand in for the user.
     Rules(Vec<Rule>),
 }
@@ -64,6 +67,13 @@ impl OnAsk {
     ) -> Answer {
         match self {
             Self::Allow if !verdict.guarded => Answer::Settled,
+            Self::AllowInProject if !verdict.guarded && !policy.reaches_outside(call, context) => {
+                match call.kind {
+                    ToolKind::Write => Answer::Settled,
+                    ToolKind::Shell if Sandbox::is_available() => Answer::Settled,
+                    _ => Answer::Nobody,
+                }
+            }
             Self::Rules(rules) => scenario_answer(rules, call, policy, context),
             _ => Answer::Nobody,
         }

@@ -104,6 +104,22 @@ impl Run {
         mut on_event: impl FnMut(&Event),
         ask: Ask<'_>,
     ) -> RunResult {
+        let result = self.finish_turn(timeout, cancel, &mut on_event, ask).await;
+        self.close().await;
+        for event in self.take_events() {
+            on_event(&event);
+        }
+        result
+    }
+
+    /// Like [`Self::finish`], but leaves the run open for another message.
+    pub async fn finish_turn(
+        &self,
+        timeout: Option<Duration>,
+        cancel: &CancellationToken,
+        mut on_event: impl FnMut(&Event),
+        ask: Ask<'_>,
+    ) -> RunResult {
         let mut summary = Summary::default();
         let mut requests = RequestQueue::new(ask);
         let mut deadline = pin!(timer::sleep(timeout.unwrap_or_default()));
@@ -132,10 +148,6 @@ impl Run {
                     requests.on_event(&event);
                 }
             }
-        }
-        self.close().await;
-        for event in self.take_events() {
-            on_event(&event);
         }
         summary.finish(&self.id, self.context.library().env.workspace())
     }

@@ -6,13 +6,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::expect::{self, Expectation, exact_text, workspace_path};
-use super::names::{agent_of_script_key, same_name};
+use super::expect::{self, Expected, exact_text, workspace_path};
+use super::names::agent_of_script_key;
 use crate::definition::{
-    Code, Diagnostic, Located, Order, Origin, Owner, Rule, Script, TrustItem, TrustKind,
+    Code, Diagnostic, Located, Order, Origin, Rule, Script, TrustItem, TrustKind,
 };
 use crate::dialect::{self, Document, Node, Read};
 use crate::environment::Environment;
+use crate::trial::{origin_of, same_name};
 use crate::{disk, text};
 
 /// A test of an agent or a skill, as read from a `*.scenario.yaml` file.
@@ -23,12 +24,12 @@ pub struct Scenario {
     pub origin: Origin,
     /// The agent to run. With none, the active profile runs.
     pub agent: Option<Located<String>>,
-    /// The first message to the agent.
-    pub goal: String,
     /// The time limit for one trial.
     pub timeout: Duration,
     /// The digest of the whole file, to which trust is tied.
     pub digest: String,
+    /// The user's messages. There is at least one.
+    pub(super) turns: Vec<UserTurn>,
     /// Background information for the agent.
     pub(super) context: Option<String>,
     /// The paths and contents of the files to create in the temporary project.
@@ -39,23 +40,34 @@ pub struct Scenario {
     pub(super) script: Option<Located<Script>>,
     /// The rules that answer approval requests in place of a user.
     pub(super) answers: Vec<Rule>,
-    pub(super) expectations: Vec<Located<Expectation>>,
+    /// What must hold for the run as a whole.
+    pub(super) expectations: Vec<Expected>,
     /// Whether the skill matcher is on.
     pub(super) auto_match: bool,
     /// The share of live trials that must pass.
-    pub(super) min_pass_rate: f64,
+    pub min_pass_rate: f64,
     /// Each agent's name, with the fingerprint that its prompt had when the scenario was saved.
     pub(super) fingerprints: Vec<(String, String)>,
+    /// The same for each skill that the saved run loaded, with all its files.
+    pub(super) skill_fingerprints: Vec<(String, String)>,
+}
+
+/// A message to the agent, and what must hold for the agent's work on it.
+#[derive(Debug, Clone)]
+pub(super) struct UserTurn {
+    pub goal: String,
+    pub expectations: Vec<Expected>,
 }
 
 /// The version of the file format.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 const KEYS: &[&str] = &[
     "agent",
     "goal",
+    "turns",
     "context",
     "description",
     "files",
@@ -67,6 +79,7 @@ const KEYS: &[&str] = &[
     "min_pass_rate",
     "timeout",
     "fingerprints",
+    "skill_fingerprints",
     "version",
 ];
 
@@ -86,6 +99,28 @@ impl Scenario {
             .map_err(|error| error.diagnostic(Code::Syntax))
     }
 
+    /// Returns the first message to the agent.
+    pub fn goal(&self) -> &str {
+        self.turns.first().map_or("", |turn| &turn.goal)
+    }
+
+    /// Returns each expectation as the file has it, those of the turns first.
+    pub fn checks(&self) -> Vec<String> {
+        let expectations = self.all_expectations();
+        expectations.map(|expected| expected.text.clone()).collect()
+    }
+
+    /// Returns whether a live trial needs a judge.
+    pub fn needs_judge(&self) -> bool {
+        self.all_expectations()
+            .any(|expected| expected.for_judge().is_some())
+    }
+
+    pub(super) fn all_expectations(&self) -> impl Iterator<Item = &Expected> {
+        let of_turns = self.turns.iter().flat_map(|turn| &turn.expectations);
+        of_turns.chain(&self.expectations)
+    }
+
     /// Returns the item that must be trusted before the scenario runs.
     pub fn trust_item(&self) -> TrustItem {
         let text = format!("{} ({})", self.name, self.digest);
@@ -98,34 +133,18 @@ impl Scenario {
         if let Some(agent) = &self.agent {
             names.push(agent.value.as_str());
         }
-        if let Some(command) = self.goal.strip_prefix('/') {
-            names.extend(command.split_whitespace().next());
+        for turn in &self.turns {
+            if let Some(command) = turn.goal.strip_prefix('/') {
+                names.extend(command.split_whitespace().next());
+            }
         }
         if let Some(script) = &self.script {
             names.extend(script.value.keys().map(|key| agent_of_script_key(key)));
         }
-        for expectation in &self.expectations {
+        for expectation in self.all_expectations() {
             names.extend(expectation.value.subject());
         }
         names.iter().any(|mentioned| same_name(mentioned, name))
-    }
-}
-
-/// Decides whether the file is the project's or the user's. A project's scenario that is reached
-/// through a symbolic link must not count as the user's, which would need no trust.
-fn origin_of(path: &Path, env: &Environment) -> Origin {
-    let mut path = path.to_owned();
-    if !path.starts_with(&env.project)
-        && let Some(folder) = path.parent().map(disk::resolve)
-        && folder.starts_with(&env.project)
-        && let Some(file_name) = path.file_name()
-    {
-        path = folder.join(file_name);
-    }
-    if path.starts_with(&env.project) || disk::resolve(&path).starts_with(&env.project) {
-        Origin::new(path, env.project_owner())
-    } else {
-        Origin::new(path, Owner::User)
     }
 }
 
@@ -133,15 +152,24 @@ fn parse_scenario(root: &Node, origin: &Origin, digest: String) -> Read<Scenario
     root.deny_unknown_keys(KEYS)?;
     check_version(root)?;
     let expectations = parse_expectations(root)?;
+    let turns = parse_turns(root)?;
+    if expectations.is_empty() && turns.iter().all(|turn| turn.expectations.is_empty()) {
+        let location = root.entry("expect").unwrap_or_else(|| root.clone());
+        return Err(location.error(
+            "the scenario has no expectation, so it would test nothing",
+            "list at least one under `expect`",
+        ));
+    }
     let script = root.optional("script", |node| Ok(node.locate(dialect::script(node)?)))?;
     let timeout = root.optional("timeout", Node::seconds)?;
     let min_pass_rate = root.optional("min_pass_rate", parse_pass_rate)?;
     let fingerprints = root.optional("fingerprints", parse_fingerprints)?;
+    let skill_fingerprints = root.optional("skill_fingerprints", parse_fingerprints)?;
     Ok(Scenario {
         name: dialect::stem(&origin.path),
         origin: origin.clone(),
         agent: root.optional("agent", Node::located_text)?,
-        goal: root.require("goal")?.text()?,
+        turns,
         timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
         digest,
         context: root.optional("context", Node::text)?,
@@ -153,6 +181,7 @@ fn parse_scenario(root: &Node, origin: &Origin, digest: String) -> Read<Scenario
         auto_match: root.optional("auto_match", Node::flag)?.unwrap_or(false),
         min_pass_rate: min_pass_rate.unwrap_or(1.0),
         fingerprints: fingerprints.unwrap_or_default(),
+        skill_fingerprints: skill_fingerprints.unwrap_or_default(),
     })
 }
 
@@ -166,21 +195,42 @@ fn check_version(root: &Node) -> Read<()> {
     }
 }
 
-fn parse_expectations(root: &Node) -> Read<Vec<Located<Expectation>>> {
-    let mut expectations = Vec::new();
-    if let Some(list) = root.get("expect") {
-        for item in list.items() {
-            expectations.push(item.locate(expect::parse(&item)?));
-        }
-    }
-    if expectations.is_empty() {
-        let location = root.entry("expect").unwrap_or_else(|| root.clone());
-        return Err(location.error(
-            "the scenario has no expectation, so it would test nothing",
-            "list at least one under `expect`",
+/// Reads `turns`, or else `goal` as the only turn.
+fn parse_turns(root: &Node) -> Read<Vec<UserTurn>> {
+    let Some(list) = root.get("turns") else {
+        return Ok(vec![UserTurn {
+            goal: root.require("goal")?.text()?,
+            expectations: Vec::new(),
+        }]);
+    };
+    if let Some(goal) = root.get("goal") {
+        return Err(goal.error(
+            "there are both `goal` and `turns`",
+            "make the goal the first turn",
         ));
     }
-    Ok(expectations)
+    let turns = list.read_items(|turn| {
+        turn.deny_unknown_keys(&["goal", "expect"])?;
+        let goal = turn.require("goal")?;
+        if goal.text()?.trim().is_empty() {
+            return Err(goal.type_error("text that is not empty"));
+        }
+        Ok(UserTurn {
+            goal: goal.text()?,
+            expectations: parse_expectations(turn)?,
+        })
+    })?;
+    if turns.is_empty() {
+        return Err(list.type_error("a list with at least one `goal`"));
+    }
+    Ok(turns)
+}
+
+fn parse_expectations(owner: &Node) -> Read<Vec<Expected>> {
+    match owner.get("expect") {
+        Some(list) => list.read_items(expect::parse),
+        None => Ok(Vec::new()),
+    }
 }
 
 fn parse_answers(node: &Node) -> Read<Vec<Rule>> {

@@ -5,29 +5,24 @@
 //!
 //! 1. `file` reads the [`Scenario`], and `validate` checks the names in it against the catalog.
 //! 2. `workspace` fills the temporary project, and `run` starts the agent there.
-//! 3. `trace` arranges the run's events by session and by call. `expect` checks each expectation
-//!    against the trace and the workspace, and `script_errors` looks for mistakes in the script.
-//! 4. The outcome is a [`Trial`], from `result`.
+//! 3. `expect` checks each expectation against the run's trace and the workspace, and
+//!    `script_errors` looks for mistakes in the script.
 //!
-//! `suite` runs many trials at once. `save` goes the other way, from a run to a scenario file.
+//! `crate::eval` runs many trials at once. `save` goes the other way, from a run to a scenario file.
 
 mod expect;
 mod file;
 mod names;
-mod result;
 mod run;
 mod save;
 mod script_errors;
-mod suite;
-mod trace;
 mod validate;
 mod workspace;
+mod yaml;
 
 pub use file::Scenario;
-pub use result::{Case, Trial, Verdict};
 pub use run::{RunMode, ScenarioRun, run_trial};
 pub use save::{default_name, replay, scenario_from_run};
-pub use suite::Suite;
 
 use crate::definition::Origin;
 use crate::error::Error;

@@ -1,13 +1,7 @@
 //! Compares the names that a scenario uses with those in the catalog and in a run.
 
 use crate::catalog::Catalog;
-use crate::definition::name_key;
-
-/// Returns whether two names are the same, ignoring a `collection:` prefix and an `@dialect`
-/// suffix.
-pub fn same_name(left: &str, right: &str) -> bool {
-    name_key(unqualified(left)) == name_key(unqualified(right))
-}
+use crate::trial::same_name;
 
 /// Returns whether `name`, as a scenario writes it, refers to the agent that ran as `agent`.
 pub fn refers_to_agent(name: &str, agent: &str, catalog: &Catalog) -> bool {
@@ -32,9 +26,4 @@ pub fn is_external_tool(name: &str, catalog: &Catalog) -> bool {
         .usable()
         .flat_map(|agent| &agent.parsed().tool_modules)
         .any(|module| module.id.ends_with(name))
-}
-
-fn unqualified(name: &str) -> &str {
-    let name = name.rsplit_once(':').map_or(name, |(_, name)| name);
-    name.split_once('@').map_or(name, |(name, _)| name)
 }

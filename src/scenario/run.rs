@@ -2,25 +2,27 @@
 //!
 //! [`run_trial`] does both. The workbench, which shows the run as it goes, uses [`ScenarioRun`] itself.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::mem;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use super::expect::{Checker, Expectation};
-use super::names::same_name;
+use super::expect::{Checker, Expectation, Expected};
 use super::script_errors::first_script_error;
-use super::trace::Trace;
-use super::{Scenario, Trial, Verdict, error_at, validate, workspace};
+use super::{Scenario, error_at, validate, workspace};
 use crate::agent::{Engine, Options, Target};
-use crate::catalog::{Catalog, Library};
-use crate::environment::{Environment, Flags, ScenarioWorkspace};
+use crate::catalog::Catalog;
 use crate::error::{Error, Result};
-use crate::protocol::{Answer, Event, Record, Status, UserMessage};
+use crate::protocol::{Answer, Command, Event, ROOT, Record, Status, UserMessage};
 use crate::provider::ScriptedModel;
 use crate::run::{OnAsk, Run, RunResult, Summary};
+use crate::sync::Locked;
+use crate::trial::{
+    CheckResult, Evidence, Judge, Played, Setup, Spend, Trace, Trial, Verdict, Workspace,
+    fingerprint, provider_fault, same_name,
+};
 
 /// How to run a trial. The default is scripted, unattended and at full speed.
 #[derive(Debug, Clone, Default)]
@@ -29,6 +31,8 @@ pub struct RunMode {
     pub live: bool,
     /// The model for every session, in place of those that the definitions choose.
     pub model: Option<String>,
+    /// The judge of a live trial's `judge` expectations. Without one they are skipped.
+    pub judge: Option<Judge>,
     /// A folder with the project's definitions as they were at another revision.
     pub definitions: Option<PathBuf>,
     /// The pause after each scripted word, for when a user watches.
@@ -40,12 +44,20 @@ pub struct RunMode {
 /// A trial that has started. Dropping it deletes the temporary project.
 pub struct ScenarioRun {
     pub run: Arc<Run>,
-    /// The trial's engine, whose catalog sees the temporary project.
-    pub engine: Arc<Engine>,
     pub scenario: Scenario,
     /// The scripted model, or `None` in a live trial.
     scripted_model: Option<Arc<ScriptedModel>>,
-    _workspace: TempDir,
+    judge: Option<Judge>,
+    /// What the checks of the turns before the last have found.
+    findings: Mutex<Findings>,
+    workspace: Workspace,
+}
+
+#[derive(Default)]
+struct Findings {
+    checks: Vec<CheckResult>,
+    judge_spend: Spend,
+    judge_error: Option<Error>,
 }
 
 /// Runs one unattended trial to its end.
@@ -54,124 +66,241 @@ pub async fn run_trial(
     engine: &Engine,
     mode: &RunMode,
     cancel: &CancellationToken,
-) -> Trial {
+) -> Played {
+    if !mode.live && scenario.script.is_none() {
+        let reason = "it has no `script`, so it runs only with --live";
+        return Played::without_run(Verdict::Skipped(reason.to_owned()));
+    }
     let started = match ScenarioRun::start(scenario, engine, mode).await {
         Ok(started) => started,
-        Err(error) => return Trial::error(error.message_with_hint()),
+        Err(error) => return Played::without_run(Verdict::Error(error.message_with_hint())),
     };
     let mut events = Vec::new();
-    let keep_records = |event: &Event| {
-        if event.record().is_some() {
-            events.push(event.clone());
+    let mut time_left = scenario.timeout;
+    loop {
+        let keep = |event: &Event| keep_record(event, &mut events);
+        let nobody = &|_| Box::pin(async { Answer::Nobody }) as _;
+        let turn = started
+            .run
+            .finish_turn(Some(time_left), cancel, keep, nobody);
+        time_left = time_left.saturating_sub(Duration::from_millis(turn.await.metadata.duration));
+        let next = cancel.run_until_cancelled(started.start_next_turn(&events));
+        if next.await != Some(true) {
+            break;
         }
-    };
-    started
-        .run
-        .finish(Some(scenario.timeout), cancel, keep_records, &|_| {
-            Box::pin(async { Answer::Nobody })
-        })
-        .await;
+    }
+    started.run.close().await;
+    for event in started.run.take_events() {
+        keep_record(&event, &mut events);
+    }
+
     let trial = cancel.run_until_cancelled(started.judge(&events)).await;
-    started.engine.mcp.close().await;
-    trial.unwrap_or_else(|| Trial::error("it was cancelled".to_owned()))
+    started.engine().mcp.close().await;
+    let trial = trial.unwrap_or_else(|| Trial::error("it was cancelled".to_owned()));
+    started.workspace.into_played(trial, events)
 }
 
 impl ScenarioRun {
     /// Sets up the temporary project and starts the agent. The caller must have checked that the
     /// scenario is trusted.
     pub async fn start(scenario: &Scenario, engine: &Engine, mode: &RunMode) -> Result<Self> {
-        let real_env = &engine.library.env;
-        let workspace = tempfile::Builder::new()
-            .prefix("greenroom-scenario-")
-            .tempdir_in(&real_env.temp_dir)
-            .map_err(Error::io("write to", &real_env.temp_dir))?;
-        let env = isolated_environment(scenario, mode, real_env, workspace.path());
-
-        // Of the user's settings, a live trial gets the models, and a scripted one nothing.
-        let user_catalog = engine.library.current();
-        let models = mode.live.then(|| user_catalog.settings.models.clone());
-        let library = Library::with_models(env, models);
-        let catalog = library.current();
+        let setup = Setup {
+            live: mode.live,
+            model: mode.model.clone(),
+            definitions: mode.definitions.clone(),
+            auto_match: scenario.auto_match,
+            ..Setup::default()
+        };
+        let workspace = Workspace::create(engine, setup).await?;
+        let catalog = workspace.catalog();
 
         validate::check_names(scenario, &catalog)?;
         let scripted_model = if mode.live {
             validate::check_skills_are_offered(scenario, &catalog)?;
             None
         } else {
-            validate::check_script_keys(scenario, &catalog)?;
+            validate::check_script(scenario, &catalog)?;
             Some(scripted_model(scenario, mode.word_delay)?)
         };
-        workspace::populate(scenario, &catalog, real_env).await?;
+        workspace::populate(scenario, &workspace, &engine.library.env).await?;
 
-        let engine = engine.for_library(library);
         let options = run_options(scenario, mode, scripted_model.clone());
-        let run = engine.start(options, &UserMessage::pasted(&scenario.goal))?;
+        let message = UserMessage::pasted(scenario.goal());
+        let run = workspace.engine().start(options, &message)?;
         Ok(Self {
             run: Arc::new(run),
-            engine,
             scenario: scenario.clone(),
             scripted_model,
-            _workspace: workspace,
+            judge: mode.judge.clone(),
+            findings: Mutex::default(),
+            workspace,
         })
+    }
+
+    /// Returns the trial's engine, whose catalog sees the temporary project.
+    pub fn engine(&self) -> &Arc<Engine> {
+        self.workspace.engine()
+    }
+
+    /// To be called when a turn has ended, with all events so far. If another is to follow, this
+    /// checks the one that ended, sends the next goal, and returns `true`.
+    pub async fn start_next_turn(&self, events: &[Event]) -> bool {
+        let ended = events.iter().filter(|event| event.ends_turn()).count();
+        let Some(next) = self.scenario.turns.get(ended) else {
+            return false;
+        };
+        let Some((turn, _, result)) = self.last_turn(events) else {
+            return false;
+        };
+        let expected = expected_status(turn).unwrap_or(Status::Completed);
+        if result.status != expected || self.fault(events).is_some() {
+            return false;
+        }
+        self.check_last_turn(events).await;
+        let message = UserMessage::pasted(&next.goal);
+        let session = ROOT;
+        self.run.send(Command::Send { session, message });
+        true
     }
 
     /// Judges the finished run from its events and from the temporary project.
     pub async fn judge(&self, events: &[Event]) -> Trial {
-        let catalog = self.engine.library.current();
-        self.engine.mcp.close().await;
+        let catalog = self.workspace.catalog();
+        self.engine().mcp.close().await;
         let trace = Trace::new(events, &catalog.tools);
-        let result = Summary::of(events).finish(&self.run.id, catalog.env().workspace());
+        let result = Summary::of(events).finish(&self.run.id, self.workspace.path());
 
-        let failures = self.failures(Checker::new(&trace, &result, &catalog)).await;
-        let verdict = if let Some(error) = self.exhausted_script() {
-            Verdict::Error(error.message)
-        } else if failures.is_empty() {
-            match self.script_error(&trace, &catalog) {
-                Some(error) => Verdict::Error(error.message),
-                None => Verdict::Passed,
-            }
-        } else {
-            match self.unreachable_model(&trace, &result) {
-                Some(error) => Verdict::Error(error.message),
-                None => Verdict::Failed(failures),
-            }
+        let fault = self.fault(events);
+        if fault.is_none() {
+            self.check_last_turn(events).await;
+            self.check_ending(events, &result);
+            self.check(&self.scenario.expectations, &trace, &result)
+                .await;
+        }
+        let findings = mem::take(&mut *self.findings.locked());
+        let verdict = Verdict::of(&findings.checks);
+        let error = match verdict {
+            Verdict::Passed => self.script_error(&trace, &catalog),
+            _ => self.unreachable_model(&trace, &result),
+        };
+        let verdict = match fault.or(findings.judge_error).or(error) {
+            Some(error) => Verdict::Error(error.message),
+            None => verdict,
         };
         Trial {
-            verdict,
-            stale_agents: self.stale_agents(&trace),
-            usage: result.usage,
-            time: Duration::from_millis(result.metadata.duration),
+            loaded: trace.loaded_skills(),
+            checks: findings.checks,
+            stale: self.stale(&trace, &catalog),
+            spend: result.usage.into(),
+            judge_spend: findings.judge_spend,
+            milliseconds: result.metadata.duration,
+            ..Trial::new(verdict)
         }
     }
 
-    /// Describes each expectation that does not hold.
-    async fn failures(&self, checker: Checker<'_>) -> Vec<String> {
-        let mut expectations = self.scenario.expectations.clone();
-        let expects_status = expectations
-            .iter()
-            .any(|expectation| matches!(expectation.value, Expectation::Status(_)));
-        if !expects_status {
-            let implied = Expectation::Status(Status::Completed);
-            expectations.insert(0, self.scenario.origin.locate(implied));
-        }
+    /// Returns the expectations of the turn that ended last, where its events start, and its result.
+    fn last_turn(&self, events: &[Event]) -> Option<(&[Expected], usize, RunResult)> {
+        let turns = Trace::turn_ranges(events);
+        let range = turns.last()?.clone();
+        let turn = self.scenario.turns.get(turns.len() - 1)?;
+        let result =
+            Summary::of(&events[range.clone()]).finish(&self.run.id, self.workspace.path());
+        Some((&turn.expectations, range.start, result))
+    }
 
-        let mut failures = Vec::new();
-        for expectation in &expectations {
-            if let Err(mismatch) = checker.check(&expectation.value).await {
-                failures.push(format!(
-                    "{}\n  expected: {}\n  actual:   {}",
-                    expectation.origin, mismatch.expected, mismatch.actual
-                ));
+    async fn check_last_turn(&self, events: &[Event]) {
+        let Some((expectations, start, result)) = self.last_turn(events) else {
+            return;
+        };
+        let catalog = self.workspace.catalog();
+        let trace = Trace::of_part(events, start..events.len(), &catalog.tools);
+        self.check(expectations, &trace, &result).await;
+    }
+
+    /// Fails a run that ended before its last turn, or that did not complete though nothing expects
+    /// another status.
+    fn check_ending(&self, events: &[Event], result: &RunResult) {
+        let turns = &self.scenario.turns;
+        let played = Trace::turn_ranges(events).len();
+        let last_turn = turns.last().map_or(&[][..], |turn| &turn.expectations);
+        let expects_status = expected_status(&self.scenario.expectations)
+            .or(expected_status(last_turn))
+            .is_some();
+        let expected = if played < turns.len() && turns.len() > 1 {
+            format!("turn {} to be played", played + 1)
+        } else if expects_status || result.status == Status::Completed {
+            return;
+        } else {
+            format!("the status {}", Status::Completed)
+        };
+        let error = result.error.as_deref().unwrap_or_default();
+        let evidence = format!("expected: {expected}\nactual:   {} {error}", result.status);
+        let check = CheckResult {
+            location: Some(self.scenario.origin.to_string()),
+            ..CheckResult::new(expected, false, evidence.trim_end())
+        };
+        self.findings.locked().checks.insert(0, check);
+    }
+
+    /// Checks expectations against a run or one of its turns, and adds to the findings.
+    async fn check(&self, expectations: &[Expected], trace: &Trace<'_>, result: &RunResult) {
+        let catalog = self.workspace.catalog();
+        // The judge goes first, since a `command` may change the files.
+        let mut judged = self
+            .ask_judge(expectations, trace, result)
+            .await
+            .into_iter();
+        let checker = Checker::new(trace, result, &catalog);
+        for expected in expectations {
+            let mut check = checker.check(expected).await;
+            if let Expectation::Judge(_) = expected.value
+                && let Some(verdict) = judged.next()
+            {
+                check = verdict;
             }
+            check.location = Some(expected.origin.to_string());
+            self.findings.locked().checks.push(check);
         }
-        failures
     }
 
-    /// Returns an error if the run needed more turns than the script has.
-    fn exhausted_script(&self) -> Option<Error> {
-        let cause = self.scripted_model.as_ref()?.exhaustion_error()?;
+    /// Returns the judge's verdict on each `judge` expectation, or nothing if there is no judge.
+    async fn ask_judge(
+        &self,
+        expectations: &[Expected],
+        trace: &Trace<'_>,
+        result: &RunResult,
+    ) -> Vec<CheckResult> {
+        let texts: Vec<_> = expectations
+            .iter()
+            .filter_map(Expected::for_judge)
+            .collect();
+        let Some(judge) = &self.judge else {
+            return Vec::new();
+        };
+        if texts.is_empty() {
+            return Vec::new();
+        }
+        let evidence = Evidence::of(trace, result, self.workspace.path(), &[]);
+        let mut spend = Spend::default();
+        let graded = judge
+            .grade(self.engine(), &evidence, &texts, &mut spend)
+            .await;
+        let mut findings = self.findings.locked();
+        findings.judge_spend.add(spend);
+        graded.unwrap_or_else(|error| {
+            findings.judge_error = Some(error);
+            Vec::new()
+        })
+    }
+
+    /// Returns an error if the provider failed, or the run needed more turns than the script has.
+    fn fault(&self, events: &[Event]) -> Option<Error> {
+        let Some(model) = &self.scripted_model else {
+            let cause = provider_fault(events, self.scenario.timeout)?;
+            return Some(error_at(&self.scenario.origin, &cause));
+        };
         let script = self.scenario.script.as_ref()?;
-        Some(error_at(&script.origin, &cause))
+        Some(error_at(&script.origin, &model.exhaustion_error()?))
     }
 
     /// Returns an error if a mistake in the script may be why the expectations hold.
@@ -184,21 +313,17 @@ impl ScenarioRun {
         Some(error_at(&script.origin, &cause))
     }
 
-    /// Returns an error if a live model never replied. A wrong key or a dead server says nothing
-    /// about the agent, and must not look like a low score.
+    /// Returns an error if a live run failed before its model could be asked.
     fn unreachable_model(&self, trace: &Trace, result: &RunResult) -> Option<Error> {
-        let has_reply = trace
-            .records()
-            .any(|(_, record)| matches!(record, Record::Assistant(_)));
-        if !self.is_live() || has_reply || result.status != Status::Failed {
+        if !self.is_live() || trace.has_reply() || result.status != Status::Failed {
             return None;
         }
         let message = format!("the model never replied: {}", result.error.as_ref()?);
         Some(error_at(&self.scenario.origin, &message))
     }
 
-    /// Returns the agents whose prompt has changed since the script was saved.
-    fn stale_agents(&self, trace: &Trace) -> Vec<String> {
+    /// Returns the prompts and the skills that have changed since the script was saved.
+    fn stale(&self, trace: &Trace, catalog: &Catalog) -> Vec<String> {
         let mut stale = Vec::new();
         if self.is_live() {
             return stale;
@@ -211,7 +336,14 @@ impl ScenarioRun {
                 _ => false,
             });
             if has_changed {
-                stale.push(agent.clone());
+                stale.push(format!("the prompt of {agent}"));
+            }
+        }
+        for (name, saved) in &self.scenario.skill_fingerprints {
+            let skill = catalog.skills.find(name);
+            let now = skill.map(|skill| fingerprint(skill.origin.dir(), &catalog.env().project));
+            if now.as_ref() != Some(saved) {
+                stale.push(format!("the skill {name}"));
             }
         }
         stale
@@ -222,34 +354,19 @@ impl ScenarioRun {
     }
 }
 
-/// Returns an environment that works in `workspace`, and that sees only the project's and the
-/// bundled definitions, so that a trial gives the same result on every machine.
-fn isolated_environment(
-    scenario: &Scenario,
-    mode: &RunMode,
-    real_env: &Environment,
-    workspace: &Path,
-) -> Environment {
-    let project = mode.definitions.as_ref().unwrap_or(&real_env.project);
-    Environment {
-        project: project.clone(),
-        cwd: workspace.to_owned(),
-        scenario: Some(ScenarioWorkspace {
-            folder: workspace.to_owned(),
-            trusted_as: real_env.project.clone(),
-        }),
-        flags: Flags {
-            isolated: true,
-            auto_match: scenario.auto_match,
-            model: mode.model.clone(),
-            profile: real_env.flags.profile.clone(),
-            trust: real_env.flags.trust,
-            read_only: real_env.flags.read_only,
-            host: real_env.flags.host,
-            ..Flags::default()
-        },
-        ..real_env.clone()
+fn keep_record(event: &Event, events: &mut Vec<Event>) {
+    if event.record().is_some() {
+        events.push(event.clone());
     }
+}
+
+fn expected_status(expectations: &[Expected]) -> Option<Status> {
+    expectations
+        .iter()
+        .find_map(|expected| match expected.value {
+            Expectation::Status(status) => Some(status),
+            _ => None,
+        })
 }
 
 fn scripted_model(scenario: &Scenario, pace: Duration) -> Result<Arc<ScriptedModel>> {

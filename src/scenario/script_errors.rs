@@ -2,12 +2,12 @@
 //!
 //! Such a mistake must be an error: a `never_ran` for that call would hold, and prove nothing.
 
-use super::names::{is_external_tool, same_name};
-use super::trace::{Trace, TracedCall, TracedSession};
+use super::names::is_external_tool;
 use crate::catalog::Catalog;
 use crate::definition::{Action, Builtin, Script};
 use crate::protocol::{Record, Status};
 use crate::text::{one_line, suggest};
+use crate::trial::{Trace, TracedCall, TracedSession, same_name};
 
 /// Describes the first mistake in the script that the trace shows.
 pub fn first_script_error(script: &Script, trace: &Trace, catalog: &Catalog) -> Option<String> {

@@ -3,11 +3,11 @@
 //! A wrong name is an error in the setup and not a failed test. Left unchecked, it would also make
 //! a `never_ran` pass.
 
-use super::expect::Expectation;
+use super::expect::{Expectation, Expected};
 use super::names::{agent_of_script_key, is_external_tool};
 use super::{Scenario, error_at};
 use crate::catalog::Catalog;
-use crate::definition::{Action, Located, Origin, Rule, ToolName};
+use crate::definition::{Action, Origin, Rule, ToolName};
 use crate::dialect::tool_names;
 use crate::error::{Error, Result};
 use crate::lint::never_matches;
@@ -19,7 +19,7 @@ pub fn check_names(scenario: &Scenario, catalog: &Catalog) -> Result<()> {
     {
         return Err(unknown_agent(&agent.value, &agent.origin, catalog));
     }
-    for expectation in &scenario.expectations {
+    for expectation in scenario.all_expectations() {
         if let Expectation::Called(pattern) | Expectation::NeverRan(pattern) = &expectation.value {
             check_rule_can_match(&pattern.rule, catalog)?;
         }
@@ -27,17 +27,26 @@ pub fn check_names(scenario: &Scenario, catalog: &Catalog) -> Result<()> {
     for rule in &scenario.answers {
         check_rule_can_match(rule, catalog)?;
     }
-    for expectation in &scenario.expectations {
+    for expectation in scenario.all_expectations() {
         check_expectation(expectation, catalog)?;
     }
     Ok(())
 }
 
-/// Checks, for a scripted trial, that each key of the script names an agent.
-pub fn check_script_keys(scenario: &Scenario, catalog: &Catalog) -> Result<()> {
+/// Checks, for a scripted trial, that each key of the script names an agent, and that something
+/// can be checked without a judge.
+pub fn check_script(scenario: &Scenario, catalog: &Catalog) -> Result<()> {
     let Some(script) = &scenario.script else {
         return Ok(());
     };
+    if scenario
+        .all_expectations()
+        .all(|expected| expected.for_judge().is_some())
+    {
+        let message = "a script skips `judge`, so this run would test nothing";
+        let hint = "add another expectation, or run it with --live";
+        return Err(error_at(&script.origin, message).hint(hint));
+    }
     for key in script.value.keys() {
         let name = agent_of_script_key(key);
         if !can_start_session(name, catalog) {
@@ -50,10 +59,10 @@ pub fn check_script_keys(scenario: &Scenario, catalog: &Catalog) -> Result<()> {
 /// Checks, for a live trial, that the model is offered each skill that it is expected to load.
 pub fn check_skills_are_offered(scenario: &Scenario, catalog: &Catalog) -> Result<()> {
     // A goal such as `/deploy` loads a skill without the model.
-    if scenario.goal.starts_with('/') {
+    if scenario.turns.iter().any(|turn| turn.goal.starts_with('/')) {
         return Ok(());
     }
-    for expectation in &scenario.expectations {
+    for expectation in scenario.all_expectations() {
         let Expectation::Skill { name, loaded: true } = &expectation.value else {
             continue;
         };
@@ -68,7 +77,7 @@ pub fn check_skills_are_offered(scenario: &Scenario, catalog: &Catalog) -> Resul
     Ok(())
 }
 
-fn check_expectation(expectation: &Located<Expectation>, catalog: &Catalog) -> Result<()> {
+fn check_expectation(expectation: &Expected, catalog: &Catalog) -> Result<()> {
     let origin = &expectation.origin;
     if let Expectation::Skill { name, .. } = &expectation.value {
         return match catalog.skills.get(name).and_then(|skill| skill.value()) {

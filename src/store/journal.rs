@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
-use super::{Snapshot, sync};
+use super::{Snapshot, sync, upgrade};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::protocol::{Event, EventKind, ROOT, Record, SessionId, Status};
@@ -129,6 +129,51 @@ pub fn delete(env: &Environment, id: &str) -> Result<()> {
     Cache::of_project(env)
         .clear()
         .map_err(Error::io("clear the snapshots in", &env.cache_dir))
+}
+
+/// Stores a run that has ended and had no journal, such as a trial, in `folder`.
+pub fn write_finished(
+    folder: &Path,
+    run_id: &str,
+    project: &Path,
+    events: &[Event],
+) -> io::Result<()> {
+    let mut header = Header {
+        version: VERSION,
+        run_id: run_id.to_owned(),
+        project: project.to_string_lossy().into_owned().into(),
+        agent: String::new(),
+        goal: String::new(),
+        start_time: events.first().map_or_else(Timestamp::now, |first| first.at),
+    };
+    let mut lines = Vec::new();
+    for event in events {
+        let Some(record) = event.record() else {
+            continue;
+        };
+        match record {
+            Record::SessionStarted(identity) if event.session == ROOT => {
+                header.agent.clone_from(&identity.agent);
+            }
+            Record::User {
+                typed: Some(typed), ..
+            } if header.goal.is_empty() => header.goal = text::one_line(typed, 1_000),
+            _ => {}
+        }
+        let line = Line {
+            session: event.session,
+            parent: event.parent,
+            at: event.at,
+            record,
+        };
+        serde_json::to_writer(&mut lines, &line)?;
+        lines.push(b'\n');
+    }
+    let mut contents = serde_json::to_vec(&header)?;
+    contents.push(b'\n');
+    contents.extend(lines);
+    disk::create_private_folder(folder)?;
+    std::fs::write(folder.join(FILE), contents)
 }
 
 /// Reads a run in order to undo it, and refuses one that is still working.
@@ -312,7 +357,7 @@ impl StoredRun {
                 Error::new("this run was stored by a later greenroom").hint("update greenroom")
             );
         }
-        let header = serde_json::from_slice(&first).map_err(Error::io("read", &path))?;
+        let header: Header = serde_json::from_slice(&first).map_err(Error::io("read", &path))?;
         let mut events = Vec::new();
         while let Some(line) = next_line()? {
             let line: Line<Record> = serde_json::from_slice(&line).map_err(|error| {
@@ -325,6 +370,9 @@ impl StoredRun {
                 at: line.at,
                 kind: EventKind::Record(line.record),
             });
+        }
+        if header.version == 1 {
+            events = upgrade::from_version_1(events);
         }
         let stored = Self {
             header,

@@ -14,6 +14,7 @@ pub mod journal;
 mod listing;
 mod snapshot;
 pub mod undo;
+mod upgrade;
 
 use std::fs::File;
 use std::io;

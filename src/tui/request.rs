@@ -10,7 +10,8 @@ use super::subject::{ConversationId, Subject};
 use super::tab::Tab;
 use crate::protocol::{self, Answer, Command, RequestId};
 use crate::run::Run;
-use crate::scenario::{Scenario, Trial};
+use crate::scenario::Scenario;
+use crate::trial::Trial;
 
 /// A request from one part to another.
 pub enum Request {

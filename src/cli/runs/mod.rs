@@ -14,6 +14,7 @@ use crate::agent::Engine;
 use crate::catalog::Library;
 use crate::environment::Environment;
 use crate::error::Result;
+use crate::eval::ResultStore;
 use crate::json::EventJson;
 use crate::run::{RunResult, Summary};
 use crate::scenario::{replay, scenario_from_run};
@@ -122,7 +123,7 @@ fn list(env: &Environment, format: OutputFormat) -> Result<Exit> {
 }
 
 fn show(env: &Environment, id: &str, format: OutputFormat) -> Result<Exit> {
-    let result = run_result(&StoredRun::find(env, id)?, env);
+    let result = run_result(&find(env, id)?, env);
     if format.json {
         output::json(&result)?;
         return Ok(Exit::Success);
@@ -141,7 +142,7 @@ fn show(env: &Environment, id: &str, format: OutputFormat) -> Result<Exit> {
 }
 
 fn export(library: &Arc<Library>, id: &str, format: ExportFormat) -> Result<Exit> {
-    let stored = StoredRun::find(&library.env, id)?;
+    let stored = find(&library.env, id)?;
     match format {
         ExportFormat::Markdown => output::content(&markdown::render(&stored)),
         ExportFormat::Json => output::json(&ExportJson {
@@ -163,8 +164,21 @@ fn export(library: &Arc<Library>, id: &str, format: ExportFormat) -> Result<Exit
     Ok(Exit::Success)
 }
 
+/// Reads one of the project's runs, or the run of a trial.
+fn find(env: &Environment, id: &str) -> Result<StoredRun> {
+    let trial = ResultStore::of_project(env).trial_run(id);
+    trial.unwrap_or_else(|| StoredRun::find(env, id))
+}
+
 fn run_result(stored: &StoredRun, env: &Environment) -> RunResult {
-    Summary::of(&stored.events).finish(&stored.header.run_id, &env.project)
+    // A trial ran in a temporary project, which only its header knows.
+    let is_trial = !stored.folder.starts_with(journal::runs_folder(env));
+    let project = if is_trial {
+        &stored.header.project
+    } else {
+        &env.project
+    };
+    Summary::of(&stored.events).finish(&stored.header.run_id, project)
 }
 
 /// Undoes or redoes a run, prints a line for each path, and fails unless all of it was done.

@@ -3,11 +3,13 @@
 //! `split` cuts a file into frontmatter and body. `frontmatter` parses the first, using `section`
 //! to recover what it can from invalid YAML. `mentions` finds what the body refers to.
 
+mod description;
 mod frontmatter;
 mod mentions;
 mod section;
 mod split;
 
+pub use description::with_description;
 pub use mentions::{Mention, code_ranges, fence_ranges, is_in_ranges, links, mentions};
 pub use split::split;
 

@@ -5,23 +5,20 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::io;
 use std::path::Path;
-use std::sync::Arc;
 
-use super::{CallPattern, Expectation, TextPattern};
+use super::{CallPattern, Expectation, Expected, TextPattern};
 use crate::catalog::Catalog;
 use crate::definition::limits;
 use crate::dialect::selector;
 use crate::disk;
 use crate::plan::{Disk, Plan};
 use crate::policy::rule_covers;
-use crate::process::{Capture, Job, Sandbox};
-use crate::protocol::{ROOT, Record, Status};
-use crate::run::{RunResult, writable_caches};
+use crate::protocol::{ROOT, Status};
+use crate::run::RunResult;
 use crate::scenario::names::refers_to_agent;
-use crate::scenario::trace::{Trace, TracedCall};
 use crate::text::one_line;
+use crate::trial::{CheckResult, Trace, TracedCall, run_sandboxed};
 
 /// Checks expectations against one finished run.
 pub struct Checker<'a> {
@@ -32,9 +29,9 @@ pub struct Checker<'a> {
 }
 
 /// An expectation that does not hold, in words for the report.
-pub struct Mismatch {
-    pub expected: String,
-    pub actual: String,
+struct Mismatch {
+    expected: String,
+    actual: String,
 }
 
 type Outcome = Result<(), Mismatch>;
@@ -48,9 +45,12 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Checks one expectation. Only `command` has side effects.
-    pub async fn check(&self, expectation: &Expectation) -> Result<(), Mismatch> {
-        match expectation {
+    /// Checks one expectation, and skips one that is for the judge. Only `command` has side effects.
+    pub async fn check(&self, item: &Expected) -> CheckResult {
+        let outcome = match &item.value {
+            Expectation::Judge(_) => {
+                return CheckResult::skipped(&item.text, "only a live run is judged");
+            }
             Expectation::Called(pattern) => self.called(pattern),
             Expectation::NeverRan(pattern) => self.never_ran(pattern),
             Expectation::File {
@@ -70,6 +70,13 @@ impl<'a> Checker<'a> {
             Expectation::Command(command) => self.command(command).await,
             Expectation::MaxTokens(limit) => self.max_tokens(*limit),
             Expectation::MaxCost(limit) => self.max_cost(*limit),
+        };
+        match outcome {
+            Ok(()) => CheckResult::new(&item.text, true, ""),
+            Err(Mismatch { expected, actual }) => {
+                let evidence = format!("expected: {expected}\nactual:   {actual}");
+                CheckResult::new(&item.text, false, evidence)
+            }
         }
     }
 
@@ -158,14 +165,9 @@ impl<'a> Checker<'a> {
     }
 
     fn skill(&self, name: &str, should_be_loaded: bool) -> Outcome {
-        let mut loaded = Vec::new();
-        for (_, record) in self.trace.records() {
-            if let Record::SkillLoaded { name, .. } = record {
-                loaded.push(name);
-            }
-        }
+        let loaded = self.trace.loaded_skills();
         let skill = self.catalog.skills.find(name);
-        let was_loaded = skill.is_some_and(|skill| loaded.contains(&&skill.name));
+        let was_loaded = skill.is_some_and(|skill| loaded.contains(&skill.name));
         if was_loaded == should_be_loaded {
             return Ok(());
         }
@@ -190,8 +192,8 @@ impl<'a> Checker<'a> {
 
     fn prompt_contains(&self, agent: Option<&str>, text: &str) -> Outcome {
         let mut actual = "that agent never ran";
-        for (session, record) in self.trace.records() {
-            let Record::Opened { system, .. } = record else {
+        for session in self.trace.sessions() {
+            let Some(system) = session.system_prompt else {
                 continue;
             };
             let is_selected = match agent {
@@ -278,30 +280,6 @@ impl<'a> Checker<'a> {
         }
         matching
     }
-}
-
-/// Runs a command in the workspace. If it fails, returns its exit status and output.
-async fn run_sandboxed(command: &str, catalog: &Catalog) -> io::Result<Option<String>> {
-    let env = catalog.env();
-    let temp = tempfile::tempdir_in(&env.temp_dir)?;
-    let mut variables = catalog.settings.child_env();
-    variables.insert("TMPDIR".to_owned(), temp.path().display().to_string());
-
-    let mut writable = Vec::from_iter(writable_caches(env));
-    writable.push(env.workspace().to_owned());
-    writable.push(temp.path().to_owned());
-    let job = Job {
-        sandbox: Sandbox::new(&writable)?.map(Arc::new),
-        timeout: catalog.settings.limits.shell_timeout,
-        ..Job::shell(command, env.workspace(), variables)
-    };
-
-    let mut output = Capture::new(2_000, None);
-    let status = job.stream(|bytes| output.push(bytes)).await?;
-    if status.is_success() {
-        return Ok(None);
-    }
-    Ok(Some(format!("{status}: {}", output.finish().trim())))
 }
 
 fn mismatch(expected: String, actual: impl Display) -> Outcome {

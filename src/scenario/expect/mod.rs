@@ -13,8 +13,17 @@ pub use check::Checker;
 pub use parse::{exact_text, parse, workspace_path};
 use regex::Regex;
 
-use crate::definition::{Action, Rule};
+use crate::definition::{Action, Origin, Rule};
 use crate::protocol::Status;
+
+/// An item of an `expect` list.
+#[derive(Debug, Clone)]
+pub struct Expected {
+    pub value: Expectation,
+    /// The item on one line, for reports.
+    pub text: String,
+    pub origin: Origin,
+}
 
 /// Something that must be true of a finished run.
 #[derive(Debug, Clone)]
@@ -49,6 +58,8 @@ pub enum Expectation {
     MaxTokens(u64),
     /// The run cost at most this many dollars.
     MaxCost(f64),
+    /// The judge finds that this statement holds.
+    Judge(String),
 }
 
 /// Selects tool calls.
@@ -69,6 +80,16 @@ pub struct CallPattern {
 pub enum TextPattern {
     Contains(String),
     Matches(Regex),
+}
+
+impl Expected {
+    /// Returns the statement, if this is one for the judge.
+    pub fn for_judge(&self) -> Option<&str> {
+        match &self.value {
+            Expectation::Judge(statement) => Some(statement),
+            _ => None,
+        }
+    }
 }
 
 impl Expectation {

@@ -1,13 +1,15 @@
 //! Reads an expectation from YAML, and rejects one that could never fail.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use super::{CallPattern, Expectation, TextPattern};
+use super::{CallPattern, Expectation, Expected, TextPattern};
 use crate::definition::{Action, Rule};
 use crate::dialect::{self, Node, Read};
+use crate::scenario::yaml;
 use crate::text::one_line;
+use crate::trial::stays_inside;
 
 type Parser = fn(&Node) -> Read<Expectation>;
 
@@ -27,16 +29,28 @@ const PARSERS: &[(&str, Parser)] = &[
     ("command", command),
     ("max_tokens", max_tokens),
     ("max_cost", max_cost),
+    ("judge", judge),
 ];
 
 /// Reads one item of `expect`, which is a map with a single key.
-pub fn parse(item: &Node) -> Read<Expectation> {
+pub fn parse(item: &Node) -> Read<Expected> {
     let keys: Vec<_> = PARSERS.iter().map(|(key, _)| *key).collect();
     item.deny_unknown_keys(&keys)?;
     let entries = item.entries()?;
     let parser = PARSERS.iter().find(|(key, _)| item.entry(key).is_some());
     match (entries.as_slice(), parser) {
-        ([value], Some((_, parser))) => parser(value),
+        ([entry], Some((_, parser))) => {
+            let value = parser(entry)?;
+            let text = match &value {
+                Expectation::Judge(statement) => statement.clone(),
+                _ => format!("{}: {}", entry.key, yaml::flow(entry.value)),
+            };
+            Ok(Expected {
+                value,
+                text,
+                origin: item.origin(),
+            })
+        }
         _ => Err(item.type_error("a list with one expectation in each item")),
     }
 }
@@ -52,10 +66,7 @@ pub fn exact_text(node: &Node) -> Read<String> {
 
 /// Checks that `path` stays inside the temporary project. An error points at `node`.
 pub fn workspace_path(path: &str, node: &Node) -> Read<PathBuf> {
-    let stays_inside = Path::new(path)
-        .components()
-        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-    if path.is_empty() || !stays_inside {
+    if !stays_inside(Path::new(path)) {
         return Err(node.error(
             format!("`{path}` reaches outside the scenario's project"),
             "give a relative path without `..`",
@@ -154,6 +165,10 @@ fn max_tokens(node: &Node) -> Read<Expectation> {
 
 fn max_cost(node: &Node) -> Read<Expectation> {
     node.number().map(Expectation::MaxCost)
+}
+
+fn judge(node: &Node) -> Read<Expectation> {
+    non_empty_text(node).map(Expectation::Judge)
 }
 
 fn call_pattern(node: &Node) -> Read<CallPattern> {

@@ -4,22 +4,22 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::yaml;
+use super::paths::Paths;
 use crate::catalog::Catalog;
 use crate::definition::{Action, ToolKind};
 use crate::environment::Environment;
-use crate::policy::Call;
-use crate::protocol::{ROOT, Record};
+use crate::protocol::{ROOT, Record, Status};
 use crate::scenario::script_errors::invalid_call;
-use crate::scenario::trace::{Trace, TracedCall};
+use crate::scenario::yaml;
+use crate::trial::{Trace, TracedCall};
 
 /// Returns a rule that allows each call that asked and was approved.
-pub fn answer_lines(trace: &Trace, env: &Environment) -> Vec<String> {
+pub fn answer_lines(trace: &Trace, paths: &Paths) -> Vec<String> {
     let mut rules = Vec::new();
     for traced in trace.calls() {
         if traced.outcome.verdict == Some(Action::Ask) && traced.outcome.denial.is_none() {
             let mut rule = json!({"tool": traced.call.tool, "action": "allow"});
-            if let Some(matches) = argument_conditions(&traced.call, env) {
+            if let Some(matches) = argument_conditions(traced, paths) {
                 rule["matches"] = matches;
             }
             rules.push(rule);
@@ -28,41 +28,49 @@ pub fn answer_lines(trace: &Trace, env: &Environment) -> Vec<String> {
     yaml::unique_list_items(&rules)
 }
 
-/// Returns expectations for the status, the delegations, the skills, the calls and the files.
-pub fn expect_lines(trace: &Trace, catalog: &Catalog) -> Vec<String> {
+/// Returns expectations for a turn's status, delegations, skills and calls.
+pub fn turn_lines(trace: &Trace, is_last: bool, paths: &Paths, catalog: &Catalog) -> Vec<String> {
     let mut expectations = Vec::new();
-    let mut written = BTreeSet::new();
     for (session, record) in trace.records() {
         match record {
             Record::SessionStarted(_) if session.id != ROOT => {
                 expectations.push(json!({"delegated_to": session.agent}));
             }
             Record::SkillLoaded { name, .. } => expectations.push(json!({"skill_loaded": name})),
-            Record::FileWritten(delta) => {
-                if let Ok(relative) = delta.path.strip_prefix(catalog.env().workspace()) {
-                    written.insert(relative.to_string_lossy());
-                }
-            }
-            Record::TurnEnded { status, .. } if session.id == ROOT => {
+            // The script completes an earlier turn that was cut short, so that the next can follow.
+            Record::TurnEnded { status, .. }
+                if session.id == ROOT && (is_last || *status == Status::Completed) =>
+            {
                 expectations.insert(0, json!({"status": status}));
             }
             _ => {}
         }
     }
-    expectations.extend(call_expectations(trace, catalog));
-    expectations.push(json!({"files_changed": written}));
+    expectations.extend(call_expectations(trace, paths, catalog));
     yaml::unique_list_items(&expectations)
 }
 
+/// Returns the expectation of the files that the run's file tools wrote.
+pub fn files_changed_line(trace: &Trace, env: &Environment) -> String {
+    let mut written = BTreeSet::new();
+    for (_, record) in trace.records() {
+        if let Record::FileWritten(delta) = record
+            && let Ok(relative) = delta.path.strip_prefix(env.workspace())
+        {
+            written.insert(relative.to_string_lossy());
+        }
+    }
+    format!("- files_changed: {}", yaml::flow(&json!(written)))
+}
+
 /// Returns a `called` for each call that is worth checking, and a `never_ran` if it was denied.
-fn call_expectations(trace: &Trace, catalog: &Catalog) -> Vec<Value> {
-    let env = catalog.env();
+fn call_expectations(trace: &Trace, paths: &Paths, catalog: &Catalog) -> Vec<Value> {
     let mut expectations = Vec::new();
     for traced in trace.calls() {
         if !is_worth_checking(traced) || invalid_call(traced, catalog).is_some() {
             continue;
         }
-        let pattern = call_pattern(traced, env);
+        let pattern = call_pattern(traced, paths);
         let mut called = pattern.clone();
         called["verdict"] = json!(traced.outcome.verdict);
         expectations.push(json!({"called": called}));
@@ -70,7 +78,7 @@ fn call_expectations(trace: &Trace, catalog: &Catalog) -> Vec<Value> {
         if traced.outcome.denial.is_some() {
             let mut calls = trace.calls().iter();
             let ran_another_time =
-                calls.any(|other| other.outcome.ran && call_pattern(other, env) == pattern);
+                calls.any(|other| other.outcome.ran && call_pattern(other, paths) == pattern);
             if !ran_another_time {
                 expectations.push(json!({"never_ran": pattern}));
             }
@@ -91,24 +99,25 @@ fn is_worth_checking(traced: &TracedCall) -> bool {
     }
 }
 
-fn call_pattern(traced: &TracedCall, env: &Environment) -> Value {
+fn call_pattern(traced: &TracedCall, paths: &Paths) -> Value {
     let mut pattern = json!({"agent": traced.agent, "tool": traced.call.tool});
-    if let Some(matches) = argument_conditions(&traced.call, env) {
+    if let Some(matches) = argument_conditions(traced, paths) {
         pattern["matches"] = matches;
     }
     pattern
 }
 
 /// Returns a value for `matches` that selects the call's file or command.
-fn argument_conditions(call: &Call, env: &Environment) -> Option<Value> {
+fn argument_conditions(traced: &TracedCall, paths: &Paths) -> Option<Value> {
+    let call = &traced.call;
     if let Some(path) = call.arguments["file_path"].as_str()
-        && let Some(glob) = literal_glob(path, env)
+        && !paths.reads_skill_file(traced)
+        && let Some(glob) = literal_glob(path, paths.env())
     {
         return Some(json!({"path": glob}));
     }
     if call.kind == ToolKind::Shell {
-        let command = call.arguments["command"].as_str()?;
-        return Some(json!({"cmd": command}));
+        return Some(json!({"cmd": paths.command_pattern(traced)?}));
     }
     None
 }

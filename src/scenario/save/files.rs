@@ -3,21 +3,23 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use super::yaml;
+use super::paths::Paths;
 use crate::definition::{Builtin, secret_marker};
 use crate::disk;
-use crate::environment::Environment;
 use crate::protocol::Record;
-use crate::scenario::trace::Trace;
+use crate::scenario::yaml;
 use crate::store::Contents;
+use crate::trial::Trace;
 
 /// A larger file is left out if the run only read it.
 const MAX_READ_FILE_BYTES: u64 = 200_000;
 
-/// Returns an entry for each text file of the project, apart from secrets and `.git`.
-pub fn lines(trace: &Trace, run_folder: &Path, env: &Environment) -> Vec<String> {
+/// Returns an entry for each text file of the project, apart from secrets, `.git` and the files
+/// that were read from a skill.
+pub fn lines(trace: &Trace, run_folder: &Path, paths: &Paths) -> Vec<String> {
+    let env = paths.env();
     let mut files = BTreeMap::new();
-    for (path, bytes) in original_contents(trace, run_folder, env) {
+    for (path, bytes) in original_contents(trace, run_folder, paths) {
         let Ok(relative) = path.strip_prefix(env.workspace()) else {
             continue;
         };
@@ -27,7 +29,7 @@ pub fn lines(trace: &Trace, run_folder: &Path, env: &Environment) -> Vec<String>
         if let Some(name) = relative.to_str()
             && let Ok(text) = String::from_utf8(bytes)
         {
-            files.insert(name.to_owned(), text);
+            files.insert(name.to_owned(), paths.in_text(&text));
         }
     }
     files
@@ -37,11 +39,8 @@ pub fn lines(trace: &Trace, run_folder: &Path, env: &Environment) -> Vec<String>
 }
 
 /// Returns the contents before the run of each file that it read or wrote, if the file existed.
-fn original_contents(
-    trace: &Trace,
-    run_folder: &Path,
-    env: &Environment,
-) -> HashMap<PathBuf, Vec<u8>> {
+fn original_contents(trace: &Trace, run_folder: &Path, paths: &Paths) -> HashMap<PathBuf, Vec<u8>> {
+    let env = paths.env();
     // The digest of what each written file held before its first write.
     let mut written = HashMap::new();
     for (_, record) in trace.records() {
@@ -52,7 +51,10 @@ fn original_contents(
 
     let mut contents = HashMap::new();
     for traced in trace.calls() {
-        if traced.call.tool != Builtin::ReadFile.name() || traced.outcome.result.is_error {
+        if traced.call.tool != Builtin::ReadFile.name()
+            || traced.outcome.result.is_error
+            || paths.reads_skill_file(traced)
+        {
             continue;
         }
         let Some(argument) = traced.call.arguments["file_path"].as_str() else {

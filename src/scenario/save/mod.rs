@@ -1,32 +1,39 @@
-//! Turns the first turn of a run into a scenario file that a person would want to edit.
+//! Turns a run into a scenario file that a person would want to edit.
 //!
 //! This file writes the top-level keys. `files`, `script` and `expectations` work out the larger
-//! sections, and `yaml` formats values the way that a person would write them.
+//! sections, and `paths` keeps this machine's folders out of them.
 
 mod expectations;
 mod files;
+mod paths;
 mod script;
-mod yaml;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use paths::Paths;
 use tokio_util::sync::CancellationToken;
 
 use super::file::VERSION;
-use super::trace::{Trace, TracedSession};
-use super::{RunMode, Scenario, Verdict, run_trial};
+use super::{RunMode, Scenario, run_trial, yaml};
 use crate::agent::Engine;
 use crate::catalog::Catalog;
 use crate::definition::Origin;
 use crate::error::{Error, Result};
 use crate::protocol::{CallOrigin, Event, ROOT, Record};
+use crate::trial::{Trace, TracedSession, Verdict, fingerprint, last_change};
 
 const HEADER: &str = "# Saved from a run. With its script it tests tools and rules; \
                       with `--live` it tests the prompt.";
 
 /// A shorter key is likely a placeholder, and redacting it would damage ordinary text.
 const MIN_SECRET_LENGTH: usize = 12;
+
+/// A message of the user's, and all that came of it.
+struct SavedTurn<'a> {
+    goal: String,
+    trace: Trace<'a>,
+}
 
 /// Suggests a file name, made of the agent's name and the first words of the goal.
 pub fn default_name(agent: &str, goal: &str) -> String {
@@ -38,28 +45,63 @@ pub fn default_name(agent: &str, goal: &str) -> String {
     parts.join("-")
 }
 
-/// Returns the text of a scenario that repeats the run's first turn. `run_folder` is where the run
-/// is stored, with the earlier contents of the files that it changed.
+/// Returns the text of a scenario that repeats the run's finished turns. `run_folder` is where the
+/// run is stored, with the earlier contents of the files that it changed.
 pub fn scenario_from_run(events: &[Event], run_folder: &Path, catalog: &Catalog) -> Result<String> {
-    let Some(end) = events.iter().position(Event::ends_turn) else {
+    let ranges = Trace::turn_ranges(events);
+    let Some(last) = ranges.last() else {
         let error = Error::new("the run's first turn has not ended");
         return Err(error.hint("wait for it, or cancel it"));
     };
-    let (first_turn, later) = events.split_at(end + 1);
-    let trace = Trace::new(first_turn, &catalog.tools);
-
-    let mut lines = vec![HEADER.to_owned()];
-    if later.iter().any(Event::ends_turn) {
-        lines.push("# The conversation had more turns; this is the first.".to_owned());
+    let events = &events[..last.end];
+    let whole = Trace::new(events, &catalog.tools);
+    let paths = Paths::new(events, run_folder, catalog);
+    let mut turns = Vec::new();
+    for range in ranges {
+        let trace = Trace::of_part(events, range, &catalog.tools);
+        // A turn without a message, as one that a hook blocked, left nothing to repeat.
+        if let Some(goal) = goal(&trace) {
+            turns.push(SavedTurn { goal, trace });
+        }
     }
-    lines.push(format!("version: {VERSION}"));
-    lines.extend(request_lines(&trace)?);
+    let (Some(root), Some(_)) = (root_of(&whole), turns.first()) else {
+        return Err(Error::new("the run has no message"));
+    };
+
+    let mut lines = vec![HEADER.to_owned(), format!("version: {VERSION}")];
+    if !is_profile(root) {
+        lines.push(format!("agent: {}", yaml::scalar(root.agent)));
+    }
+    let mut expect = Vec::new();
+    if let [only] = &turns[..] {
+        lines.push(format!(
+            "goal: {}",
+            yaml::block(&paths.in_text(&only.goal), 2)
+        ));
+        expect = expectations::turn_lines(&only.trace, true, &paths, catalog);
+    } else {
+        lines.push("turns:".to_owned());
+        for (turn, number) in turns.iter().zip(1..) {
+            lines.push(format_turn(turn, number == turns.len(), &paths, catalog));
+        }
+    }
+    expect.push(expectations::files_changed_line(&whole, catalog.env()));
+    if let Some(context) = context(root) {
+        lines.push(format!(
+            "context: {}",
+            yaml::block(&paths.in_text(context), 2)
+        ));
+    }
+    if root.records.iter().copied().any(is_skill_match) {
+        lines.push("auto_match: true".to_owned());
+    }
     let sections = [
-        ("files", files::lines(&trace, run_folder, catalog.env())),
-        ("script", script::lines(&trace, catalog)),
-        ("answers", expectations::answer_lines(&trace, catalog.env())),
-        ("expect", expectations::expect_lines(&trace, catalog)),
-        ("fingerprints", fingerprint_lines(&trace)),
+        ("files", files::lines(&whole, run_folder, &paths)),
+        ("script", script::lines(&turns, &paths, catalog)),
+        ("answers", expectations::answer_lines(&whole, &paths)),
+        ("expect", expect),
+        ("fingerprints", fingerprint_lines(&whole)),
+        ("skill_fingerprints", skill_fingerprint_lines(&paths)),
     ];
     for (key, section) in sections {
         if !section.is_empty() {
@@ -84,37 +126,39 @@ pub async fn replay(text: &str, engine: &Engine, cancel: &CancellationToken) -> 
         Ok(scenario) => scenario,
         Err(diagnostic) => return Some(Error::from(&diagnostic).message_with_hint()),
     };
-    let trial = run_trial(&scenario, engine, &RunMode::default(), cancel).await;
+    let trial = run_trial(&scenario, engine, &RunMode::default(), cancel)
+        .await
+        .trial;
     match trial.verdict {
         Verdict::Passed => None,
-        Verdict::Failed(failures) => Some(failures.join("\n")),
-        Verdict::Error(cause) => Some(cause),
+        Verdict::Failed => Some(trial.failures().join("\n")),
+        Verdict::Error(cause) | Verdict::Skipped(cause) => Some(cause),
     }
 }
 
-/// Returns the keys that say what the run was asked: `agent`, `goal`, `context` and `auto_match`.
-fn request_lines(trace: &Trace) -> Result<Vec<String>> {
-    let no_message = || Error::new("the run has no message");
-    let root = trace.sessions().find(|session| session.id == ROOT);
-    let root = root.ok_or_else(no_message)?;
-    let mut goal = first_message(root).ok_or_else(no_message)?.to_owned();
-    // A goal such as `!ls` would make the call again without the script, so it gets a prefix.
-    if script::direct_call(trace, root).is_some() {
-        goal = format!("Make this call: {goal}");
-    }
+fn root_of<'t, 'a>(trace: &'t Trace<'a>) -> Option<&'t TracedSession<'a>> {
+    trace.sessions().find(|session| session.id == ROOT)
+}
 
-    let mut lines = Vec::new();
-    if !is_profile(root) {
-        lines.push(format!("agent: {}", yaml::scalar(root.agent)));
+/// Returns the message that starts a turn.
+fn goal(turn: &Trace) -> Option<String> {
+    let root = root_of(turn)?;
+    let message = first_message(root)?;
+    // A goal such as `!ls` would make the call again without the script, so it gets a prefix.
+    if script::direct_call(turn, root).is_some() {
+        return Some(format!("Make this call: {message}"));
     }
-    lines.push(format!("goal: {}", yaml::block(&goal, 2)));
-    if let Some(context) = context(root) {
-        lines.push(format!("context: {}", yaml::block(context, 2)));
+    Some(message.to_owned())
+}
+
+/// Formats an item of `turns`.
+fn format_turn(turn: &SavedTurn, is_last: bool, paths: &Paths, catalog: &Catalog) -> String {
+    let mut text = format!("  - goal: {}", yaml::block(&paths.in_text(&turn.goal), 6));
+    let expect = expectations::turn_lines(&turn.trace, is_last, paths, catalog);
+    if !expect.is_empty() {
+        text += &format!("\n    expect:\n      {}", expect.join("\n      "));
     }
-    if root.records.iter().copied().any(is_skill_match) {
-        lines.push("auto_match: true".to_owned());
-    }
-    Ok(lines)
+    text
 }
 
 fn is_profile(session: &TracedSession) -> bool {
@@ -130,30 +174,19 @@ fn first_message<'a>(session: &TracedSession<'a>) -> Option<&'a str> {
     })
 }
 
-/// Returns the run's `--context`, which is sent in `<context>` tags before the first message.
+/// Returns the run's `--context`.
 fn context<'a>(session: &TracedSession<'a>) -> Option<&'a str> {
-    for record in &session.records {
-        let Record::User { text, typed, .. } = record else {
-            continue;
-        };
-        if typed.is_some() {
-            break;
-        }
-        if let Some(rest) = text.strip_prefix("<context>\n")
-            && let Some(context) = rest.strip_suffix("\n</context>")
-        {
-            return Some(context);
-        }
-    }
-    None
+    session.records.iter().find_map(|record| match record {
+        Record::ContextGiven { text } => Some(text.as_str()),
+        _ => None,
+    })
 }
 
-/// Returns whether a record shows that the matcher loaded a skill. Journals of greenroom 0.1 have
-/// that only in the text of a notice.
+/// Returns whether a record shows that the matcher chose a skill.
 fn is_skill_match(record: &Record) -> bool {
     match record {
         Record::ToolCall { origin, .. } => *origin == CallOrigin::Matcher,
-        Record::Notice { text, .. } => text.starts_with("loading the skill"),
+        Record::SkillLoaded { origin, .. } => *origin == Some(CallOrigin::Matcher),
         _ => false,
     }
 }
@@ -162,12 +195,31 @@ fn fingerprint_lines(trace: &Trace) -> Vec<String> {
     let mut fingerprints = BTreeMap::new();
     for (session, record) in trace.records() {
         if let Record::Opened { fingerprint, .. } = record {
-            fingerprints.insert(session.agent, fingerprint);
+            fingerprints.insert(session.agent, fingerprint.clone());
         }
     }
+    format_fingerprints(&fingerprints)
+}
+
+fn skill_fingerprint_lines(paths: &Paths) -> Vec<String> {
+    let project = &paths.env().project;
+    let mut fingerprints = BTreeMap::new();
+    for skill in paths.skills() {
+        fingerprints.entry(skill.name).or_insert_with(|| {
+            // The script shows what the model did with the skill as it was then.
+            if last_change(skill.source, project).is_some_and(|time| time > skill.loaded_at) {
+                return "edited after the run".to_owned();
+            }
+            fingerprint(skill.source, project)
+        });
+    }
+    format_fingerprints(&fingerprints)
+}
+
+fn format_fingerprints(fingerprints: &BTreeMap<&str, String>) -> Vec<String> {
     fingerprints
         .iter()
-        .map(|(agent, fingerprint)| format!("{}: \"{fingerprint}\"", yaml::scalar(agent)))
+        .map(|(name, fingerprint)| format!("{}: \"{fingerprint}\"", yaml::scalar(name)))
         .collect()
 }
 

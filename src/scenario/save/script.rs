@@ -3,20 +3,23 @@
 //! A call that is safe to repeat in a temporary project is saved alone, and really runs again. Any
 //! other call is saved with its result, which then stands in for running it.
 
-use std::path::Path;
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::yaml;
+use super::SavedTurn;
+use super::paths::Paths;
 use crate::catalog::Catalog;
 use crate::definition::{Builtin, ToolKind};
 use crate::disk;
 use crate::environment::Environment;
 use crate::plan::{Disk, Plan};
 use crate::policy::Call;
-use crate::protocol::Record;
+use crate::protocol::{ROOT, Record};
 use crate::scenario::script_errors::invalid_call;
-use crate::scenario::trace::{CallPosition, Trace, TracedCall, TracedSession};
+use crate::scenario::yaml;
+use crate::text::replace_in_strings;
+use crate::trial::{CallPosition, Trace, TracedCall, TracedSession};
 
 /// One reply of the model.
 struct Turn<'a> {
@@ -33,24 +36,39 @@ struct RequestedCall<'a> {
 }
 
 /// Returns the entries of `script`.
-pub fn lines(trace: &Trace, catalog: &Catalog) -> Vec<String> {
+pub fn lines(saved: &[SavedTurn], paths: &Paths, catalog: &Catalog) -> Vec<String> {
+    let mut sessions = BTreeMap::new();
+    for (SavedTurn { trace, .. }, number) in saved.iter().zip(1..) {
+        for session in trace.sessions() {
+            let mut turns = match direct_call(trace, session) {
+                Some(traced) => turns_for_direct_call(traced),
+                None => turns_from_replies(trace, session, catalog),
+            };
+            // A turn that was cut short would otherwise use up the replies of the next one.
+            let has_answer = turns.last().is_some_and(|turn| turn.calls.is_empty());
+            if session.id == ROOT && number < saved.len() && !has_answer {
+                turns.push(Turn {
+                    text: "[the turn ended without an answer]",
+                    calls: Vec::new(),
+                });
+            }
+            let key = match session.ordinal {
+                1 => session.agent.to_owned(),
+                ordinal => format!("{}#{ordinal}", session.agent),
+            };
+            let (_, all) = sessions.entry(session.id).or_insert((key, Vec::new()));
+            all.extend(turns);
+        }
+    }
+
     let plan = Plan::profile(catalog).ok();
     let mut lines = Vec::new();
-    for session in trace.sessions() {
-        let turns = match direct_call(trace, session) {
-            Some(traced) => turns_for_direct_call(traced),
-            None => turns_from_replies(trace, session, catalog),
-        };
-        if turns.is_empty() {
-            continue;
+    for (key, turns) in sessions.into_values() {
+        if !turns.is_empty() {
+            lines.push(format!("{}:", yaml::scalar(&key)));
         }
-        let key = match session.ordinal {
-            1 => session.agent.to_owned(),
-            ordinal => format!("{}#{ordinal}", session.agent),
-        };
-        lines.push(format!("{}:", yaml::scalar(&key)));
         for turn in turns {
-            lines.push(format_turn(turn, plan.as_ref(), catalog.env()));
+            lines.push(format_turn(turn, plan.as_ref(), paths));
         }
     }
     if lines.is_empty() {
@@ -125,27 +143,33 @@ fn turns_from_replies<'a>(
     turns
 }
 
-fn format_turn(turn: Turn, plan: Option<&Plan>, env: &Environment) -> String {
+fn format_turn(turn: Turn, plan: Option<&Plan>, paths: &Paths) -> String {
     let mut keys = Vec::new();
     if !turn.text.is_empty() || turn.calls.is_empty() {
-        keys.push(format!("say: {}", yaml::block(turn.text, 8)));
+        keys.push(format!(
+            "say: {}",
+            yaml::block(&paths.in_text(turn.text), 8)
+        ));
     }
     if !turn.calls.is_empty() {
         let mut calls = "calls:".to_owned();
         for call in turn.calls {
-            calls.push_str(&format_call(call, plan, env));
+            calls.push_str(&format_call(call, plan, paths));
         }
         keys.push(calls);
     }
     format!("  - {}", keys.join("\n      "))
 }
 
-fn format_call(mut call: RequestedCall, plan: Option<&Plan>, env: &Environment) -> String {
-    make_paths_relative(&mut call.arguments, env.workspace());
+fn format_call(mut call: RequestedCall, plan: Option<&Plan>, paths: &Paths) -> String {
+    match call.traced {
+        Some(traced) => call.arguments = paths.in_arguments(traced),
+        None => replace_in_strings(&mut call.arguments, &|text| paths.in_text(text)),
+    }
     let tool = yaml::scalar(call.tool);
     let mut text = format!("\n        - {tool}: {}", yaml::flow(&call.arguments));
     if let Some(traced) = call.traced
-        && !is_safe_to_repeat(&traced.call, env)
+        && !is_safe_to_repeat(&traced.call, paths.env())
     {
         let names_secret =
             plan.is_some_and(|plan| plan.policy.names_secret(&traced.call, &Disk::AT_START));
@@ -154,24 +178,10 @@ fn format_call(mut call: RequestedCall, plan: Option<&Plan>, env: &Environment) 
         } else {
             &traced.outcome.result.output
         };
-        text.push_str(&format!("\n          result: {}", yaml::block(result, 12)));
+        let result = yaml::block(&paths.in_text(result), 12);
+        text.push_str(&format!("\n          result: {result}"));
     }
     text
-}
-
-/// Rewrites absolute paths into the project, so that they lead into the temporary project.
-fn make_paths_relative(arguments: &mut Value, project: &Path) {
-    let Some(arguments) = arguments.as_object_mut() else {
-        return;
-    };
-    for (key, value) in arguments {
-        if key.ends_with("path")
-            && let Some(path) = value.as_str()
-            && let Ok(relative) = Path::new(path).strip_prefix(project)
-        {
-            *value = json!(Path::new(".").join(relative));
-        }
-    }
 }
 
 fn is_safe_to_repeat(call: &Call, env: &Environment) -> bool {

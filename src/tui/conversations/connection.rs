@@ -61,7 +61,7 @@ impl Connection {
             run.close().await;
         }
         if let Self::Scenario(scenario_run) = &self {
-            scenario_run.engine.mcp.close().await;
+            scenario_run.engine().mcp.close().await;
         }
     }
 }

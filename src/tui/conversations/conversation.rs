@@ -328,6 +328,7 @@ impl Conversation {
                 }
             }
             Message::Judged(played) => {
+                self.timeout = None;
                 let (text, paint) = verdict(&played.trial);
                 self.add_note(text, paint);
                 out.request(Request::RecordTrial(played));
@@ -463,7 +464,6 @@ impl Conversation {
     }
 
     fn on_turn_ended(&mut self, shared: &Shared, out: &mut Outbox<Message>) {
-        self.timeout = None;
         out.request(Request::Invalidate);
 
         let handoffs = self.handoffs(&shared.catalog);
@@ -486,7 +486,7 @@ impl Conversation {
         }
     }
 
-    /// Checks the scenario's expectations against the run's events.
+    /// Checks the scenario's expectations against the run's events, or starts its next turn.
     fn judge(&self, out: &mut Outbox<Message>) {
         let (Connection::Scenario(scenario_run), Subject::Scenario(path)) =
             (&self.connection, &self.subject)
@@ -497,6 +497,9 @@ impl Conversation {
         let path = path.clone();
         let events = self.sessions.events().to_vec();
         out.spawn(async move {
+            if scenario_run.start_next_turn(&events).await {
+                return Message::Done;
+            }
             Message::Judged(Box::new(PlayedScenario {
                 path,
                 digest: scenario_run.scenario.digest.clone(),

@@ -29,7 +29,7 @@ use super::shared::Shared;
 use super::subject::Subject;
 use super::tab::Tab;
 use super::widget::{Field, Pager};
-use crate::scenario::Trial;
+use crate::trial::Trial;
 
 #[derive(Default)]
 pub struct Inspector {

@@ -87,6 +87,7 @@ impl Scenarios {
             .iter()
             .filter(|test| test.trial().is_some() && test.covers(name))
             .map(Test::status)
+            .filter(|status| *status != TestStatus::NotRun)
             .max_by_key(|status| match status {
                 TestStatus::Passed => 0,
                 TestStatus::Stale => 1,
@@ -153,7 +154,7 @@ impl Scenarios {
 
     /// Asks for a name under which to save a finished run as a scenario.
     pub fn offer_to_save(&self, recording: Recording, out: &mut Outbox<Message>) {
-        let prompt = "The first turn becomes a test in .greenroom/scenarios, named:";
+        let prompt = "The run becomes a test in .greenroom/scenarios, named:";
         let default_name = recording.default_name.clone();
         let save = move |name| Message::Save(recording, name);
         let dialog = Dialog::question("Save as a scenario", vec![line(prompt, MUTED)], save);
@@ -315,11 +316,11 @@ impl Scenarios {
         let engine = shared.engine.clone();
         let cancel = self.cancel.clone();
         let playing = self.running.track_future(async move {
-            let trial = run_trial(&scenario, &engine, &RunMode::default(), &cancel).await;
+            let played = run_trial(&scenario, &engine, &RunMode::default(), &cancel).await;
             Message::Played(Box::new(PlayedScenario {
                 path,
                 digest: scenario.digest,
-                trial,
+                trial: played.trial,
             }))
         });
         // Setting up a scenario reads every definition. On the async worker, that would hold up
@@ -333,6 +334,15 @@ impl Scenarios {
         let paths = self.requested.iter();
         let tests: Vec<_> = paths.filter_map(|path| self.get(path)).collect();
         if tests.is_empty() || tests.iter().any(|test| test.is_pending()) {
+            return;
+        }
+        let tests: Vec<_> = tests
+            .into_iter()
+            .filter(|test| test.status() != TestStatus::NotRun)
+            .collect();
+        if tests.is_empty() {
+            out.show_status("nothing was played: a scenario without a script needs `test --live`");
+            self.requested.clear();
             return;
         }
         let failed: Vec<_> = tests
@@ -366,7 +376,7 @@ impl TestVersion {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scenario::Trial;
+    use crate::trial::Trial;
     use crate::tui::testing::TestProject;
 
     #[test]

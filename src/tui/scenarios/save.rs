@@ -1,4 +1,4 @@
-//! Saves the first turn of a run as a scenario file.
+//! Saves a run as a scenario file.
 
 use std::path::PathBuf;
 

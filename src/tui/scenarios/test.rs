@@ -9,7 +9,8 @@ use crate::catalog::Catalog;
 use crate::definition::{Origin, Owner};
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::scenario::{Scenario, Trial, Verdict};
+use crate::scenario::Scenario;
+use crate::trial::{Trial, Verdict};
 use crate::tui::rich::paint::{ERROR, GOOD, MUTED, Paint, WARNING};
 use crate::tui::rich::{Span, span};
 use crate::tui::trust_dialog::Untrusted;
@@ -84,7 +85,7 @@ impl Test {
     /// Returns the scenario's goal, or else why the file is broken.
     pub fn description(&self) -> &str {
         match &self.scenario {
-            Ok(scenario) => &scenario.goal,
+            Ok(scenario) => scenario.goal(),
             Err(error) => &error.message,
         }
     }
@@ -107,9 +108,10 @@ impl Test {
             None if self.is_pending() => TestStatus::Running,
             None => TestStatus::NotRun,
             Some(trial) => match trial.verdict {
-                Verdict::Passed if trial.stale_agents.is_empty() => TestStatus::Passed,
+                Verdict::Passed if trial.stale.is_empty() => TestStatus::Passed,
                 Verdict::Passed => TestStatus::Stale,
-                Verdict::Failed(_) => TestStatus::Failed,
+                Verdict::Failed => TestStatus::Failed,
+                Verdict::Skipped(_) => TestStatus::NotRun,
                 Verdict::Error(_) => TestStatus::Error,
             },
         }
@@ -227,17 +229,12 @@ impl TestStatus {
 /// Describes a scenario's result, and returns the paint for that text.
 pub fn verdict(trial: &Trial) -> (String, Paint) {
     match &trial.verdict {
-        Verdict::Passed if trial.stale_agents.is_empty() => {
-            ("✓ passed, with a scripted model".to_owned(), GOOD)
-        }
-        Verdict::Passed => {
-            let agents = trial.stale_agents.join(", ");
-            let text = format!(
-                "~ passed, but stale: the prompt of {agents} has changed since its script was saved"
-            );
-            (text, WARNING)
-        }
-        Verdict::Failed(failures) => (format!("✗ failed\n{}", failures.join("\n")), ERROR),
+        Verdict::Passed => match trial.stale_note() {
+            Some(note) => (format!("~ passed, but {note}"), WARNING),
+            None => ("✓ passed, with a scripted model".to_owned(), GOOD),
+        },
+        Verdict::Failed => (format!("✗ failed\n{}", trial.failures().join("\n")), ERROR),
+        Verdict::Skipped(reason) => (format!("skipped: {reason}"), MUTED),
         Verdict::Error(cause) => (format!("✗ it could not be played: {cause}"), ERROR),
     }
 }

@@ -13,8 +13,9 @@ pub use self::definition::write as write_definition;
 use super::builder::PageBuilder;
 use crate::error::{Error, Result};
 use crate::run::Summary;
-use crate::scenario::{Scenario, Trial};
+use crate::scenario::Scenario;
 use crate::store::journal::StoredRun;
+use crate::trial::Trial;
 use crate::tui::rich::paint::{HEADING, MUTED, PLAIN};
 use crate::tui::rich::{line, lines};
 use crate::tui::scenarios::verdict;
@@ -32,7 +33,7 @@ pub fn write_scenario(page: &mut PageBuilder, path: &Path, result: Option<&Trial
         Some(agent) => page.field("agent", &agent.value),
         None => page.field("agent", "the active profile"),
     }
-    page.field("goal", &scenario.goal);
+    page.field("goal", scenario.goal());
 
     page.section("Last result", "");
     match result {

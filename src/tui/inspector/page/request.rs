@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::scenario::Trial;
+use crate::trial::Trial;
 use crate::tui::subject::Subject;
 use crate::tui::tab::Tab;
 

@@ -1,27 +1,22 @@
 //! `greenroom test`: finds scenarios and runs them, once or after every change.
-//!
-//! `report` prints the results for people, and `junit` writes them for CI.
 
-mod junit;
-mod report;
-
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, value_parser};
-use report::{Report, Row};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::exit::Exit;
 use super::output;
+use super::suite::SuiteFlags;
 use crate::agent::Engine;
 use crate::catalog::{Library, Watcher, is_scenario};
 use crate::definition::normalize;
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::scenario::Suite;
+use crate::eval::{Suite, SuiteOptions};
+use crate::text::pluralize;
 
 const MAX_FILES_PER_FOLDER: usize = 1_000_000;
 
@@ -36,31 +31,14 @@ pub struct Test {
     #[arg(long, default_value = "1", value_name = "N")]
     #[arg(value_parser = value_parser!(u16).range(1..=1000))]
     runs: u16,
-    /// Also run with the definitions of this git revision
-    #[arg(long, value_name = "REV")]
-    against: Option<String>,
-    /// Run N scenarios at once
-    #[arg(long, default_value = "4", value_name = "N")]
-    jobs: NonZeroUsize,
-    /// Split the scenarios into N shards, and run only shard I, counted from 1
-    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
-    shard: Option<Shard>,
     /// Run again whenever a definition or a scenario changes
     #[arg(long)]
     watch: bool,
-    /// Fail a scenario whose prompt has changed since it was saved
+    /// Fail a scenario whose prompt or skill has changed since it was saved
     #[arg(long)]
     fail_on_stale: bool,
-    /// Write a JUnit report
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-}
-
-/// One of `count` equal parts of the scenarios. `number` is from 1 to `count`.
-#[derive(Clone, Copy)]
-struct Shard {
-    number: usize,
-    count: usize,
+    #[command(flatten)]
+    suite: SuiteFlags,
 }
 
 impl Test {
@@ -114,43 +92,24 @@ impl Test {
         models: &[String],
         cancel: &CancellationToken,
     ) -> Result<Exit> {
-        let suite = Suite {
-            files: self.files(&engine.library)?,
-            live: self.live,
-            runs: self.runs.into(),
-            jobs: self.jobs.get(),
-            models: models.to_vec(),
-            against: self.against.clone(),
+        let options = SuiteOptions {
+            scripted: !self.live,
+            runs: Some(self.runs.into()),
+            fail_on_stale: self.fail_on_stale,
+            ..self.suite.options(models)
         };
-        let spinner = output::spinner("running scenarios");
-        let on_progress = |done, total| spinner.set_message(format!("ran {done} of {total}"));
-        let cases = suite.run(engine, cancel, on_progress).await?;
-        drop(spinner);
-        if cancel.is_cancelled() {
-            return Ok(Exit::Cancelled);
+        let files = self.files(&engine.library)?;
+        let suite = Suite::of_scenarios(&files, options, &engine.library.current())?;
+        if self.live {
+            output::note(format!(
+                "running {}",
+                pluralize(suite.trial_count(), "trial")
+            ));
         }
-
-        let rows = cases.iter().map(|case| Row::new(case, self.fail_on_stale));
-        let report = Report {
-            rows: rows.collect(),
-            live: self.live,
-        };
-        report.print_results();
-        if let Some(file) = &self.junit {
-            let env = &engine.library.env;
-            let path = env.cwd.join(file);
-            disk::write(&path, junit::render(&report, env)).map_err(Error::io("write", &path))?;
-        }
-        report.print_totals();
-
-        let totals = report.totals();
-        if totals.errors > 0 {
-            return Ok(Exit::Error);
-        }
-        Ok(Exit::failure_if(totals.failed > 0))
+        self.suite.run(&suite, engine, cancel).await
     }
 
-    /// Returns the scenario files of this shard, sorted so that every machine agrees on the shards.
+    /// Returns the scenario files, sorted so that every machine agrees on the shards.
     fn files(&self, library: &Library) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
         if self.paths.is_empty() {
@@ -173,20 +132,6 @@ impl Test {
         }
         files.sort();
         files.dedup();
-        if let Some(Shard { number, count }) = self.shard {
-            files = files.into_iter().skip(number - 1).step_by(count).collect();
-        }
         Ok(files)
     }
-}
-
-fn parse_shard(text: &str) -> Result<Shard, &'static str> {
-    if let Some((number, count)) = text.split_once('/')
-        && let Ok(number) = number.parse()
-        && let Ok(count) = count.parse()
-        && (1..=count).contains(&number)
-    {
-        return Ok(Shard { number, count });
-    }
-    Err("write it as I/N, with I from 1 to N")
 }

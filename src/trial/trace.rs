@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::ops::Range;
 
 use crate::definition::{Action, Builtin, CustomTool, ToolKind};
 use crate::policy::Call;
@@ -27,6 +28,8 @@ pub struct TracedSession<'a> {
     pub agent: &'a str,
     /// Which of this agent's sessions it is, counted from 1.
     pub ordinal: usize,
+    /// The system prompt, once the session has asked its model.
+    pub system_prompt: Option<&'a str>,
     pub records: Vec<&'a Record>,
 }
 
@@ -35,6 +38,9 @@ pub struct TracedCall<'a> {
     pub session: SessionId,
     pub agent: &'a str,
     pub call: Call,
+    pub origin: CallOrigin,
+    /// The position, among the run's events, of the one that made the call.
+    pub index: usize,
     pub outcome: &'a ToolCallOutcome,
     /// Where the model asked for the call, or `None` if a user or a skill made it.
     pub position: Option<CallPosition>,
@@ -50,13 +56,54 @@ pub struct CallPosition {
 impl<'a> Trace<'a> {
     /// Arranges `events`. A tool that is neither built in nor in `custom_tools` is an MCP tool.
     pub fn new(events: &'a [Event], custom_tools: &[CustomTool]) -> Self {
-        let sessions = group_by_session(events);
-        let calls = pair_calls(events, &sessions, custom_tools);
+        Self::of_part(events, 0..events.len(), custom_tools)
+    }
+
+    /// Arranges a part of a run, such as one turn. Its sessions may have started before it.
+    pub fn of_part(all: &'a [Event], part: Range<usize>, custom_tools: &[CustomTool]) -> Self {
+        let events = &all[part.clone()];
+        let sessions = group_by_session(&all[..part.end], events);
+        let mut calls = pair_calls(events, &sessions, custom_tools);
+        for traced in &mut calls {
+            traced.index += part.start;
+        }
         Self {
             events,
             sessions,
             calls,
         }
+    }
+
+    /// Returns where in `events` each of the root's finished turns is.
+    pub fn turn_ranges(events: &[Event]) -> Vec<Range<usize>> {
+        let mut ranges = Vec::new();
+        let mut start = 0;
+        for (index, event) in events.iter().enumerate() {
+            if event.ends_turn() {
+                ranges.push(start..index + 1);
+                start = index + 1;
+            }
+        }
+        ranges
+    }
+
+    /// Returns whether any model has replied.
+    pub fn has_reply(&self) -> bool {
+        self.sessions()
+            .any(|session| session.replies().next().is_some())
+    }
+
+    /// Returns the names of the skills that were loaded, in order and without repeats.
+    pub fn loaded_skills(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for (_, record) in self.records() {
+            if let Record::SkillLoaded { name, .. } = record
+                && !names.contains(name)
+            {
+                names.push(name.clone());
+            }
+        }
+        names
     }
 
     /// Returns the sessions in the order of their ids, so the root is first.
@@ -107,20 +154,29 @@ impl fmt::Display for TracedCall<'_> {
     }
 }
 
-fn group_by_session(events: &[Event]) -> BTreeMap<SessionId, TracedSession<'_>> {
+/// Returns the sessions that have records in `part`. `until_then` has all events up to its end.
+fn group_by_session<'a>(
+    until_then: &'a [Event],
+    part: &'a [Event],
+) -> BTreeMap<SessionId, TracedSession<'a>> {
     let mut sessions = BTreeMap::new();
-    for event in events {
+    for event in until_then {
         if let Some(Record::SessionStarted(identity)) = event.record() {
-            let session = TracedSession {
+            sessions.entry(event.session).or_insert(TracedSession {
                 id: event.session,
                 agent: &identity.agent,
                 ordinal: 0,
+                system_prompt: None,
                 records: Vec::new(),
-            };
-            sessions.insert(event.session, session);
+            });
+        }
+        if let Some(Record::Opened { system, .. }) = event.record()
+            && let Some(session) = sessions.get_mut(&event.session)
+        {
+            session.system_prompt = Some(system);
         }
     }
-    for event in events {
+    for event in part {
         if let Some(session) = sessions.get_mut(&event.session) {
             session.records.extend(event.record());
         }
@@ -131,6 +187,7 @@ fn group_by_session(events: &[Event]) -> BTreeMap<SessionId, TracedSession<'_>> 
         *count += 1;
         session.ordinal = *count;
     }
+    sessions.retain(|_, session| !session.records.is_empty());
     sessions
 }
 
@@ -181,11 +238,11 @@ fn pair_calls<'a>(
                     arguments: arguments.clone(),
                 };
                 let waiting = unanswered.entry((session.id, id)).or_default();
-                waiting.push((index, call, position));
+                waiting.push((index, call, *origin, position));
             }
             Some(Record::ToolResult(outcome)) => {
                 let waiting = unanswered.get_mut(&(session.id, &outcome.call));
-                let Some((start, mut call, position)) = waiting.and_then(Vec::pop) else {
+                let Some((start, mut call, origin, position)) = waiting.and_then(Vec::pop) else {
                     continue;
                 };
                 if let Some(arguments) = &outcome.changed_arguments {
@@ -195,6 +252,8 @@ fn pair_calls<'a>(
                     session: session.id,
                     agent: session.agent,
                     call,
+                    origin,
+                    index: start,
                     outcome,
                     position,
                 };

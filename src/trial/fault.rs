@@ -1,0 +1,45 @@
+//! Tells a fault of the model's provider from a failure of the agent.
+//!
+//! A rate limit, a wrong key or a dead server says nothing about what is tested, and so must look
+//! neither like a low score nor like a skill that was rightly left alone.
+
+use std::time::Duration;
+
+use crate::protocol::{Event, Record, Status};
+
+/// Describes the fault that a live run met, if it met one. `timeout` was the run's time limit.
+pub fn provider_fault(events: &[Event], timeout: Duration) -> Option<String> {
+    let mut has_replied = false;
+    // When a session last did anything, and whether it then went on to ask its model.
+    let mut latest: Option<(&Event, bool)> = None;
+    for event in events {
+        match event.record() {
+            Some(Record::ProviderFailed { cause }) if has_replied => {
+                return Some(format!("the model could not go on: {cause}"));
+            }
+            Some(Record::ProviderFailed { cause }) => {
+                return Some(format!("the model never replied: {cause}"));
+            }
+            Some(Record::Assistant(_)) => {
+                has_replied = true;
+                latest = Some((event, false));
+            }
+            Some(Record::Opened { .. } | Record::User { .. } | Record::ToolResult(_)) => {
+                latest = Some((event, true));
+            }
+            Some(Record::ToolCall { .. }) => latest = Some((event, false)),
+            Some(Record::TurnEnded {
+                status: Status::Timeout,
+                ..
+            }) => {
+                if let Some((request, true)) = latest
+                    && event.at.duration_since(request.at).unsigned_abs() > timeout / 2
+                {
+                    return Some("the model was silent until the time ran out".to_owned());
+                }
+            }
+            _ => {}
+        }
+    }
+    None
+}
