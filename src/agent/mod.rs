@@ -52,6 +52,6 @@ pub use cutoff::Cutoff;
 pub use engine::Engine;
 pub use history::History;
 pub use messages::slash_command;
-pub use options::{FileFilter, Options, Target};
+pub use options::{Options, Target};
 pub use preview::{PromptPreview, preview};
 pub use skill_text::preview_skill;

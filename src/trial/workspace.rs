@@ -57,7 +57,7 @@ impl Workspace {
                 .map_err(Error::io("write to", &real_env.temp_dir))?;
             let env = isolated_environment(&setup, real_env, folder.path());
             let models = setup.live.then(|| real.settings.models.clone());
-            Ok((folder, Library::new(env, models, setup.additions)))
+            Ok::<_, Error>((folder, Library::new(env, models, setup.additions)))
         })
         .await?;
         Ok(Self {
