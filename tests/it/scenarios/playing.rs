@@ -85,7 +85,7 @@ fn a_scenario_of_version_1_still_plays_and_one_of_a_later_version_is_refused() {
     write_scenario(&lab, "old", &saved_on_windows);
     assert_report(&lab, &[], 0, &["1 passed"]);
 
-    write_scenario(&lab, "old", &text.replace("version: 1", "version: 2"));
+    write_scenario(&lab, "old", &text.replace("version: 1", "version: 3"));
     assert_report(&lab, &[], 2, &["old.scenario.yaml:2", "later greenroom"]);
 }
 
