@@ -129,7 +129,7 @@ fn rank(query: &Query, catalog: &Catalog) -> Result<Exit> {
                 ranked.entry.name.clone(),
                 format!("{:.2}", ranked.score),
                 loaded.to_owned(),
-                ranked.words.join(", "),
+                ranked.evidence(),
             ]
         });
         output::table(["NAME", "SCORE", "LOADED", "WORDS"], rows);

@@ -1,17 +1,19 @@
 //! A skill, as the frontmatter of its `SKILL.md` defines it.
 //!
-//! The body and the skill's other files are not here. They stay on disk until the skill is loaded,
-//! so that a thousand skills cost little.
+//! The skill's other files and most of a long body are not here. They stay on disk until the skill
+//! is loaded, so that a thousand skills cost little.
 
 use super::model::ModelSelector;
 use super::{Hook, Located, Rule, ToolName};
 
-/// The frontmatter of a skill.
+/// The frontmatter of a skill, and the start of its body.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Skill {
     pub name: String,
     pub description: String,
     pub aliases: Vec<String>,
+    /// The part of the body that the matcher scores.
+    pub body_start: String,
     /// What to type after `/name`, for the composer to show.
     pub argument_hint: Option<String>,
     /// Keys that are only shown, such as `version` and `license`, with their values.

@@ -1,4 +1,4 @@
-//! Reads the frontmatter of a `SKILL.md`. The body is read only when the skill is loaded.
+//! Reads a `SKILL.md`. Of the body only the start is kept; it is read again when the skill is loaded.
 
 use super::hooks::hooks;
 use super::models::read_models;
@@ -14,6 +14,8 @@ use crate::text::nearest;
 const MAX_NAME_LENGTH: usize = 64;
 const MAX_DESCRIPTION_LENGTH: usize = 1024;
 const MAX_COMPATIBILITY_LENGTH: usize = 500;
+/// How much of a body is kept for the matcher. More did not improve its choices.
+const BODY_START_BYTES: usize = 8_000;
 
 pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
     let file = MarkdownFile::parse(text, origin);
@@ -23,6 +25,7 @@ pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
     let mut skill = Skill {
         name: check_name(&mut reader, declared_name, &file),
         description,
+        body_start: body_start(&file),
         ..Skill::default()
     };
     if skill.description.chars().count() > MAX_DESCRIPTION_LENGTH {
@@ -51,6 +54,11 @@ pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
     read_allowed_tools(&mut reader, &mut skill);
     reader.report_unsupported(&["disallowedTools", "permissions", "sandbox"], "a skill");
     reader.finish(skill)
+}
+
+fn body_start(file: &MarkdownFile) -> String {
+    let body = file.body().value;
+    body[..body.floor_char_boundary(BODY_START_BYTES)].to_owned()
 }
 
 /// Checks the declared name, and returns it or else the name of the skill's folder.
