@@ -95,7 +95,7 @@ pub fn list(env: &Environment) -> Vec<ListedRun> {
     runs
 }
 
-/// Finds the folder of the run with this id, or with an id that starts or ends so, or of the `last`.
+/// Finds a run's folder by its id, by a prefix or a suffix of that, or by `last`.
 pub fn find(env: &Environment, id: &str) -> Result<PathBuf> {
     let ids: Vec<_> = list(env).into_iter().map(|run| run.header.run_id).collect();
     if id == "last"

@@ -78,7 +78,7 @@ pub fn inode(metadata: &Metadata) -> Inode {
     }
 }
 
-/// Lists all that the project's ignore files let through, and the first of what they do not.
+/// Lists what is not ignored, and up to [`MAX_IGNORED_ENTRIES`] entries inside ignored folders.
 pub fn list(project: &Path) -> io::Result<Listing> {
     let mut walk = Walk {
         project,
@@ -99,6 +99,7 @@ pub fn difference<'a>(listing: &'a Listing, other: &Listing) -> Vec<(&'a PathBuf
     let mut different = Vec::new();
     for (path, entry) in listing {
         let is_this_path = |other: &PathBuf| other.as_os_str() == path.as_os_str();
+        // Skip the entries that sort before `path`.
         while others
             .next_if(|(other, _)| !is_this_path(other) && *other < path)
             .is_some()
@@ -186,8 +187,10 @@ impl Walk<'_> {
             if is_managed_by_a_tool(&absolute) {
                 continue;
             }
-            let found = fs::read_dir(&absolute).into_iter().flatten().flatten();
-            for child in found.take(limit - self.entries.len()) {
+            let Ok(found) = fs::read_dir(&absolute) else {
+                continue;
+            };
+            for child in found.flatten().take(limit - self.entries.len()) {
                 let path = folder.join(child.file_name());
                 if let Ok(metadata) = child.metadata()
                     && let Ok(entry) = Entry::new(&child.path(), &metadata, true)

@@ -4,14 +4,15 @@
 //! [`Contents`]. What commands change is found with a [`Snapshot`]: a `listing` of the project,
 //! whose files are copied to the `cache`, and which is compared with the project when the turn ends.
 //!
-//! Afterwards `changes` works out from the journal what happened to each path, and [`undo`]
-//! decides what can safely be put back, and does it.
+//! Afterwards `observations` reads the journal, `changes` works out from that what happened to each
+//! path, and [`undo`] decides what can safely be put back, and does it.
 
 mod cache;
 mod changes;
 mod contents;
 pub mod journal;
 mod listing;
+mod observations;
 mod snapshot;
 pub mod undo;
 mod upgrade;

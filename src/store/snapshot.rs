@@ -88,10 +88,10 @@ impl Snapshot {
         // Parents come first, so nothing is looked up through a folder that became a link.
         for (path, old) in listing::difference(&self.listing, &now) {
             let was_ignored = old.kind == Kind::Ignored;
-            if now
+            let is_listed = now
                 .get(path)
-                .is_some_and(|new| was_ignored || new.kind != Kind::Ignored)
-            {
+                .is_some_and(|new| was_ignored || new.kind != Kind::Ignored);
+            if is_listed {
                 continue;
             }
             let absolute = self.project.join(path);
@@ -135,6 +135,13 @@ struct Comparison<'a> {
     new_bytes: u64,
 }
 
+/// What is known of the files that were changed in place without a copy.
+#[derive(Default)]
+struct OverwrittenFiles {
+    old_lengths: HashSet<u64>,
+    any_shrank: bool,
+}
+
 impl<'a> Comparison<'a> {
     fn new(snapshot: &'a Snapshot, written: &'a BTreeSet<PathBuf>) -> io::Result<Self> {
         let written = written
@@ -157,6 +164,24 @@ impl<'a> Comparison<'a> {
     }
 
     fn changes(&mut self) -> Vec<PathChange> {
+        let mut paths = self.modified_paths();
+        self.add_new_paths(&mut paths);
+        self.add_written_paths(&mut paths);
+        let lost = self.overwritten_files();
+        let mut changes = Vec::new();
+        for path in paths {
+            changes.push(PathChange {
+                may_be_backup: self.may_be_backup(&path, &lost),
+                before: self.keep_old(&path),
+                after: self.keep_new(&path),
+                path: self.snapshot.project.join(path),
+            });
+        }
+        changes
+    }
+
+    /// Returns the paths of the snapshot that have changed or are gone.
+    fn modified_paths(&self) -> BTreeSet<PathBuf> {
         let mut paths = BTreeSet::new();
         let touched = listing::difference(&self.snapshot.listing, &self.now);
         let touched = touched.into_iter().map(|(path, _)| path);
@@ -165,6 +190,10 @@ impl<'a> Comparison<'a> {
                 paths.insert(path.clone());
             }
         }
+        paths
+    }
+
+    fn add_new_paths(&self, paths: &mut BTreeSet<PathBuf>) {
         for (path, entry) in listing::difference(&self.now, &self.snapshot.listing) {
             let is_new = !self.snapshot.listing.contains_key(path);
             if is_new && self.is_worth_reporting(path, entry) {
@@ -177,53 +206,55 @@ impl<'a> Comparison<'a> {
                 paths.insert(source.to_owned());
             }
         }
-        for path in self.written.clone() {
-            let is_known = self.snapshot.listing.contains_key(path) || !self.snapshot.ignores(path);
+    }
+
+    /// Adds what file tools wrote, which is kept even if it is ignored.
+    fn add_written_paths(&mut self, paths: &mut BTreeSet<PathBuf>) {
+        for &path in &self.written {
+            if !self.snapshot.listing.contains_key(path) && self.snapshot.ignores(path) {
+                continue;
+            }
             let absolute = self.snapshot.project.join(path);
             let is_behind_a_link = absolute
                 .parent()
                 .is_some_and(|parent| disk::resolve(parent) != parent);
-            if !is_known {
-                continue;
-            }
-            // What a file tool wrote is kept even if it is ignored.
             if !is_behind_a_link && let Ok(entry) = Entry::read(&absolute) {
                 self.now.insert(path.to_owned(), entry);
             }
             paths.insert(path.to_owned());
         }
-        let overwritten = self.overwritten_lengths();
-        let mut changes = Vec::new();
-        for path in paths {
-            let may_be_backup = self.now.get(&path).is_some_and(|new| {
-                new.kind == Kind::File
-                    && overwritten.contains(&new.length)
-                    && !self.written.contains(&*path)
-            });
-            changes.push(PathChange {
-                before: self.keep_old(&path),
-                after: self.keep_new(&path),
-                path: self.snapshot.project.join(path),
-                may_be_backup,
-            });
-        }
-        changes
     }
 
-    /// The old lengths of the files that were changed in place, and of which there is no copy.
-    fn overwritten_lengths(&self) -> HashSet<u64> {
-        let mut lengths = HashSet::new();
+    /// Finds the files that were changed in place, and of which there is no copy.
+    fn overwritten_files(&self) -> OverwrittenFiles {
+        let mut files = OverwrittenFiles::default();
         for (path, old) in listing::difference(&self.snapshot.listing, &self.now) {
             if matches!(old.kind, Kind::File | Kind::Ignored)
                 && old.length > 0
-                && self.now.get(path).is_some_and(|new| new.inode != old.inode)
+                && let Some(new) = self.now.get(path)
+                && new.inode != old.inode
                 && self.snapshot.copies.digest(path).is_none()
                 && !self.written.contains(&**path)
+                && !self.snapshot.project.join(path).is_dir()
             {
-                lengths.insert(old.length);
+                files.old_lengths.insert(old.length);
+                files.any_shrank |= new.length < old.length;
             }
         }
-        lengths
+        files
+    }
+
+    /// Whether a command may have saved one of the overwritten files at `path`.
+    fn may_be_backup(&self, path: &Path, overwritten: &OverwrittenFiles) -> bool {
+        let Some(new) = self.now.get(path) else {
+            return false;
+        };
+        if new.kind != Kind::File || self.written.contains(path) {
+            return false;
+        }
+        // What was cut from a file may be in any new one, compressed or in part.
+        let is_new = !self.snapshot.listing.contains_key(path);
+        overwritten.old_lengths.contains(&new.length) || (overwritten.any_shrank && is_new)
     }
 
     /// Whether a path that is in the snapshot differs now.
@@ -237,11 +268,15 @@ impl<'a> Comparison<'a> {
             return !self.snapshot.ignores(parent) || self.now.contains_key(parent);
         };
         match old.kind {
-            // Writing to an ignored file is routine, but one that is replaced may have been moved.
             Kind::Ignored => {
-                let is_rebuilt = !path.ends_with(".git")
-                    && listing::is_managed_by_a_tool(&self.snapshot.project.join(path));
-                old.inode.identity() != new.inode.identity() && !is_rebuilt
+                let absolute = self.snapshot.project.join(path);
+                if old.inode.identity() == new.inode.identity() {
+                    // A folder's time of change follows its entries.
+                    return old.inode != new.inode && absolute.is_file();
+                }
+                let is_rebuilt =
+                    !path.ends_with(".git") && listing::is_managed_by_a_tool(&absolute);
+                !is_rebuilt
             }
             Kind::Folder | Kind::Link(_) => old.kind != new.kind || old.mode != new.mode,
             Kind::File if old == new && !self.snapshot.copies.is_recent(path) => false,
@@ -257,7 +292,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// Whether a path that is not in the snapshot is a change. What is or was ignored mostly is not.
+    /// Whether to report a new path. An ignored one counts only if it was moved here, or is `.git`.
     fn is_worth_reporting(&self, path: &Path, entry: &Entry) -> bool {
         if self.snapshot.ignores(path) {
             return false;
@@ -290,7 +325,8 @@ impl<'a> Comparison<'a> {
             self.old_bytes += entry.length;
             match (snapshot.copies.read(path), &snapshot.cache) {
                 (Some(bytes), _) => digest = self.contents.keep(&bytes).ok(),
-                (None, Some(damaged)) => _ = damaged.clear(),
+                // The copy is damaged, so others in the cache may be too.
+                (None, Some(cache)) => _ = cache.clear(),
                 (None, None) => {}
             }
         }
@@ -302,12 +338,12 @@ impl<'a> Comparison<'a> {
         let Some(entry) = self.now.get(path) else {
             return version(None, None);
         };
-        // A secret is still one under another name.
+        // The old name is checked too, so that a renamed secret is not copied.
         let name = self.moved_from(path, entry).unwrap_or(path);
         let is_kept = cache::is_kept(path, entry) && cache::is_kept(name, entry);
         let is_affordable = self.new_bytes + entry.length <= MAX_KEPT_BYTES;
         let mut digest = None;
-        if entry.kind == Kind::File && (self.written.contains(path) || is_kept && is_affordable) {
+        if entry.kind == Kind::File && (self.written.contains(path) || (is_kept && is_affordable)) {
             self.new_bytes += entry.length;
             digest = disk::read_bytes(&self.snapshot.project.join(path), MAX_COPY_BYTES)
                 .and_then(|bytes| self.contents.keep(&bytes))

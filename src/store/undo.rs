@@ -12,9 +12,10 @@ use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::changes::{Author, Changes, History};
+use super::changes::{Changes, History};
 use super::contents::{Contents, MAX_COPY_BYTES};
 use super::listing::{Entry, Kind};
+use super::observations::Author;
 use crate::protocol::FileState;
 use crate::tool::FileChange;
 use crate::{disk, text};
@@ -47,12 +48,12 @@ pub struct Step {
     /// The step takes back a command's work, so what it replaces may have come from another path.
     by_command: bool,
     /// The target is a file that was missing at some point, and may live on under another name.
-    brings_back: bool,
+    restores_missing_file: bool,
     /// Nothing of the target is left in the current file, as when another was copied over it.
     is_rewritten: bool,
     sources: Vec<PathBuf>,
     /// The run left the path as it found it, so the step is there only for others to depend on.
-    is_hidden: bool,
+    is_net_unchanged: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -239,7 +240,7 @@ impl<'a> Unrestored<'a> {
         for step in steps.values().filter(|step| !step.is_complete()) {
             unrestored.paths.insert(&step.path);
             unrestored.digests.extend(step.target.digest());
-            unrestored.any_is_missing |= step.brings_back && !moved.contains(&step.path);
+            unrestored.any_is_missing |= step.restores_missing_file && !moved.contains(&step.path);
         }
         unrestored
     }
@@ -263,6 +264,48 @@ impl<'a> Unrestored<'a> {
     }
 }
 
+/// How far an operation can take one path.
+struct Route<'a> {
+    /// The states between which the operation may move the path, the oldest first.
+    states: Vec<&'a FileState>,
+    /// The state in which the run found the path or, for redo, left it.
+    goal: &'a FileState,
+    /// The state nearest to the goal that can be reached.
+    target: &'a FileState,
+    /// Why the target is not the goal.
+    partial: Option<Partial>,
+}
+
+impl<'a> Route<'a> {
+    fn new(history: &'a History, operation: Operation, current: &FileState) -> Self {
+        let states = match operation {
+            Operation::UndoFileTools => history.file_tool_states(),
+            Operation::UndoAll | Operation::Redo => history.own_states(),
+        };
+        let (goal, furthest) = match operation {
+            Operation::UndoFileTools | Operation::UndoAll => (history.original(), states.first()),
+            Operation::Redo => (history.latest(), states.last()),
+        };
+        let target = match furthest {
+            Some(furthest) if !current.has_contents_of(goal) => furthest,
+            _ => goal,
+        };
+        let partial = if target == goal || target.has_contents_of(goal) {
+            None
+        } else if states.len() < history.own_states().len() {
+            Some(Partial::ChangedByCommand)
+        } else {
+            Some(Partial::ChangedBySomeoneElse)
+        };
+        Self {
+            states,
+            goal,
+            target,
+            partial,
+        }
+    }
+}
+
 impl Step {
     fn new(
         path: &Path,
@@ -272,99 +315,95 @@ impl Step {
         contents: &Contents,
     ) -> Self {
         let current = current_state(path);
+        let route = Route::new(history, operation, &current);
         let is_undo = operation != Operation::Redo;
-        let goal = if is_undo {
-            history.original()
-        } else {
-            history.latest()
+        let mut step = Self {
+            path: path.to_owned(),
+            target: with_final_mode(route.target, &current, &route.states),
+            current,
+            status: Status::Ready,
+            partial: route.partial,
+            by_command: operation != Operation::UndoFileTools
+                && history.has_author(Author::Command),
+            restores_missing_file: route.goal.is_file_like() && history.was_missing(),
+            is_rewritten: false,
+            sources: Vec::new(),
+            is_net_unchanged: !history.is_changed(),
         };
-        let states = match operation {
-            Operation::UndoFileTools => history.file_tool_states(),
-            Operation::UndoAll | Operation::Redo => history.own_states(),
-        };
-        let reachable = if is_undo {
-            states.first()
-        } else {
-            states.last()
-        };
-        let reachable = reachable.copied().unwrap_or(goal);
-        let target = if current.has_contents_of(goal) {
-            goal
-        } else {
-            reachable
-        };
-        let partial = if target == goal || target.has_contents_of(goal) {
-            None
-        } else if states.len() < history.own_states().len() {
-            Some(Partial::ChangedByCommand)
-        } else {
-            Some(Partial::ChangedBySomeoneElse)
-        };
-        let by_command =
-            operation != Operation::UndoFileTools && history.has_author(Author::Command);
-        let target = with_final_mode(target, &current, &states);
+        if is_undo {
+            step.sources.extend(history.sources().iter().cloned());
+        }
 
-        let is_behind_a_new_link = blocking_parent(path)
+        step.status = step.initial_status(&route, history, changes);
+        if step.is_ready()
+            && is_undo
+            && step.by_command
+            && let Some(reason) = step.reason_to_keep(history, changes)
+        {
+            step.status = Status::Skipped(reason);
+        }
+        if step.is_ready()
+            && let Some(digest) = step.target.digest()
+            && contents.read(digest).is_err()
+        {
+            step.status = Status::Skipped(Reason::DamagedCopy);
+        }
+        if step.is_ready() {
+            step.is_rewritten = step.by_command && !shares_a_line(path, &step.target, contents);
+            // The run's changes cancel out, so whatever is there now is not its work.
+            if step.is_net_unchanged {
+                step.status = Status::Skipped(Reason::ChangedSince);
+            }
+        }
+        step
+    }
+
+    /// Decides whether the path can be taken from its current state to the target.
+    fn initial_status(&self, route: &Route, history: &History, changes: &Changes) -> Status {
+        let is_behind_a_new_link = blocking_parent(&self.path)
             .is_some_and(|parent| parent.is_symlink() && changes.history(parent).is_none());
-        let has_unknown_origin = history.has_unknown_origin()
-            || history.sources().iter().any(|source| {
-                changes
-                    .history(source)
-                    .is_some_and(History::has_unknown_origin)
-            });
-        let status = if is_behind_a_new_link {
-            Status::Skipped(Reason::ChangedSince)
-        } else if let (Some(partial), 1) = (partial, states.len()) {
-            Status::Skipped(match partial {
+        if is_behind_a_new_link {
+            return Status::Skipped(Reason::ChangedSince);
+        }
+        if let Some(partial) = self.partial
+            && route.states.len() == 1
+        {
+            return Status::Skipped(match partial {
                 Partial::ChangedByCommand => Reason::ChangedByCommand,
                 Partial::ChangedBySomeoneElse => Reason::ChangedBySomeoneElse,
-            })
-        } else if current.is_same_as(&target) {
-            Status::AlreadyDone
-        } else if target == FileState::NotKept {
-            Status::Skipped(Reason::NotKept)
-        } else if !current.has_contents_of(&target)
-            && !states.iter().any(|state| state.has_contents_of(&current))
-        {
-            Status::Skipped(match history.latest() {
-                FileState::NotKept => Reason::NotKept,
-                _ => Reason::ChangedSince,
-            })
-        } else if is_undo && by_command && has_unknown_origin && current != FileState::Absent {
-            Status::Skipped(Reason::UnknownOrigin)
-        } else if is_undo && by_command && changes.may_be_backup(path) {
-            Status::Skipped(Reason::OnlyCopy)
-        } else if target
-            .digest()
-            .is_some_and(|digest| contents.read(digest).is_err())
-        {
-            Status::Skipped(Reason::DamagedCopy)
-        } else {
-            Status::Ready
-        };
-        let is_hidden = !history.is_changed();
-        let is_rewritten =
-            by_command && status == Status::Ready && !shares_a_line(path, &target, contents);
-        Self {
-            path: path.to_owned(),
-            current,
-            status: match status {
-                // The run's changes cancel out, so whatever is there now is not its work.
-                Status::Ready if is_hidden => Status::Skipped(Reason::ChangedSince),
-                status => status,
-            },
-            partial,
-            by_command,
-            is_rewritten,
-            brings_back: goal.is_file_like() && history.was_missing(),
-            sources: if is_undo {
-                history.sources().iter().cloned().collect()
-            } else {
-                Vec::new()
-            },
-            is_hidden,
-            target,
+            });
         }
+        if self.current.is_same_as(&self.target) {
+            return Status::AlreadyDone;
+        }
+        if self.target == FileState::NotKept {
+            return Status::Skipped(Reason::NotKept);
+        }
+        let mut states = route.states.iter();
+        let is_on_route = states.any(|state| state.has_contents_of(&self.current));
+        if is_on_route || self.current.has_contents_of(&self.target) {
+            Status::Ready
+        } else if *history.latest() == FileState::NotKept {
+            Status::Skipped(Reason::NotKept)
+        } else {
+            Status::Skipped(Reason::ChangedSince)
+        }
+    }
+
+    /// Returns why what a command put at the path must stay, if it may hold older contents.
+    fn reason_to_keep(&self, history: &History, changes: &Changes) -> Option<Reason> {
+        let mut sources = history
+            .sources()
+            .iter()
+            .filter_map(|source| changes.history(source));
+        let has_unknown_origin =
+            history.has_unknown_origin() || sources.any(History::has_unknown_origin);
+        if has_unknown_origin && self.current != FileState::Absent {
+            return Some(Reason::UnknownOrigin);
+        }
+        changes
+            .may_be_backup(&self.path)
+            .then_some(Reason::OnlyCopy)
     }
 
     pub fn path(&self) -> &Path {
@@ -404,12 +443,13 @@ impl Step {
             && !states.iter().any(|state| state.is_file_like())
     }
 
-    /// A new folder that stays is not worth a line: what keeps it there has its own, or is not the run's.
+    /// Whether the user is told of the step. A new folder that stays is left out: the file that
+    /// keeps it there has a step of its own, or is not the run's.
     fn is_shown(&self) -> bool {
         let is_staying_folder = self.is_folder()
             && matches!(self.status, Status::Skipped(_))
             && !self.target.is_folder();
-        !self.is_hidden && !is_staying_folder
+        !self.is_net_unchanged && !is_staying_folder
     }
 
     fn only_adds(&self) -> bool {

@@ -196,10 +196,13 @@ fn restore(env: &Environment, id: &str, operation: Operation) -> Result<Exit> {
     }
     if operation == Operation::UndoFileTools {
         for path in changes.by_commands_only() {
-            output::line(format!(
-                "{}: changed while commands ran; --all restores it too",
-                env.display_path(path)
-            ));
+            let remedy = if changes.has_original(path) {
+                "--all restores it too"
+            } else {
+                "its contents were not kept"
+            };
+            let path = env.display_path(path);
+            output::line(format!("{path}: changed while commands ran; {remedy}"));
         }
     }
     if changes.unrecorded_turns() > 0 {

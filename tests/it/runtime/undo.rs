@@ -253,6 +253,8 @@ fn the_only_copy_of_a_file_is_never_removed() {
             "mine.gz",
         ),
         ("cp data/mine a; rm data/mine; echo more >> a", "a"),
+        ("gzip -c data/mine > mine.gz; : > data/mine", "mine.gz"),
+        ("head -c 3 data/mine > part; echo x > data/mine", "part"),
         ("gzip large", "large.gz"),
         ("mv large huge", "huge"),
     ] {
@@ -264,6 +266,20 @@ fn the_only_copy_of_a_file_is_never_removed() {
             "{command}"
         );
     }
+}
+
+#[test]
+fn an_ignored_file_that_was_overwritten_is_reported() {
+    let setup = "printf '*.log\\ndata/\\n' > .gitignore; mkdir data; echo old | tee n.log data/n";
+    let (lab, _) = played(setup, |_| vec![bash("echo new | tee n.log data/n")]);
+    let lines = "data/n: left alone, since its contents were not kept\n\
+        n.log: left alone, since its contents were not kept\n";
+    assert_fails_with(&undo_all(&lab), lines);
+    let listed = lab.run(&["runs", "undo", "last"]).stdout;
+    assert!(
+        listed.contains("n.log: changed while commands ran; its contents were not kept"),
+        "{listed}"
+    );
 }
 
 #[test]
