@@ -173,7 +173,34 @@ fn growth() -> Vec<Measurement> {
     measurements.extend(compare_sizes("calls in a journal", 1_000, |size| {
         median_cost(&lab_with_stored_run(size), &["--resume", "last"], "")
     }));
+    let small = listing_milliseconds(400);
+    let ratio = listing_milliseconds(4_000) / small;
+    measurements.extend([
+        Measurement::new("listing 400 agents that name each other", small, "ms"),
+        Measurement::new("ten times the agents: time", ratio, "times").at_most(12.0),
+    ]);
     measurements
+}
+
+/// Returns the median time of `agents list`, where each agent lists the next five, in a ring.
+fn listing_milliseconds(count: usize) -> f64 {
+    let lab = Lab::new();
+    for number in 0..count {
+        let names: Vec<_> = (1..=5)
+            .map(|step| format!("a{}", (number + step) % count))
+            .collect();
+        lab.agent(
+            &format!("a{number}"),
+            &format!("agents: [{}]\n", names.join(", ")),
+        );
+    }
+    let mut times = Vec::new();
+    for _ in 0..5 {
+        let start = Instant::now();
+        assert_eq!(lab.run(&["agents", "list"]).code, 0);
+        times.push(milliseconds_since(start));
+    }
+    percentile(&times, 50)
 }
 
 /// Reports the cost of a workload at `size`, and how many times more it is at ten times that.

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::mem;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::cache::{FileCache, ParseCache};
 use super::chain::Chain;
@@ -76,6 +76,7 @@ pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCac
         trust_checks: Vec::new(),
         scanned_dirs: BTreeSet::new(),
         probed_paths: BTreeSet::new(),
+        delegation: OnceLock::new(),
     };
 
     let layers = loader.activate_profile(&mut catalog);

@@ -13,6 +13,7 @@ mod cache;
 mod chain;
 mod change;
 mod collection;
+mod delegation;
 mod entry;
 mod git;
 mod index;
@@ -33,11 +34,12 @@ mod watch;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use chain::Chain;
 pub use change::Change;
 pub use collection::Collection;
+use delegation::DelegationGraph;
 pub use entry::{Entry, Health, Listing};
 pub use git::GitSource;
 pub use index::Index;
@@ -89,11 +91,18 @@ pub struct Catalog {
     scanned_dirs: BTreeSet<PathBuf>,
     /// The other paths that were looked for, whether or not they exist.
     probed_paths: BTreeSet<PathBuf>,
+    delegation: OnceLock<DelegationGraph>,
 }
 
 impl Catalog {
     pub fn env(&self) -> &Environment {
         &self.settings.env
+    }
+
+    /// Returns the graph of which agent lists which. It is built on first use.
+    pub fn delegation(&self) -> &DelegationGraph {
+        self.delegation
+            .get_or_init(|| DelegationGraph::new(&self.agents))
     }
 
     /// Returns the listings of all kinds of definition.

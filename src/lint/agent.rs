@@ -3,13 +3,7 @@
 
 use super::linter::Linter;
 use super::{dialects, modules, references, rules, tools};
-use crate::catalog::Catalog;
-use crate::definition::{
-    Action, Agent, Builtin, Code, Located, Origin, Roster, SandboxMode, ToolKind,
-};
-
-/// The search for a delegation cycle gives up after visiting this many agents.
-const MAX_VISITED_AGENTS: usize = 200;
+use crate::definition::{Action, Agent, Builtin, Code, Located, Roster, SandboxMode, ToolKind};
 
 /// Runs every check on an agent.
 pub fn check(linter: &mut Linter, agent: &Agent) {
@@ -62,8 +56,8 @@ fn check_delegation_cycles(linter: &mut Linter, agent: &Agent) {
         let Some(entry) = catalog.agents.find(&name.value) else {
             continue;
         };
-        let subagent = entry.parsed();
-        if subagent.origin != agent.origin && can_reach(catalog, subagent, agent, &mut Vec::new()) {
+        if entry.origin != agent.origin && catalog.delegation().leads(&entry.origin, &agent.origin)
+        {
             linter.report(
                 Code::Cycle,
                 &name.origin,
@@ -72,23 +66,6 @@ fn check_delegation_cycles(linter: &mut Linter, agent: &Agent) {
             );
         }
     }
-}
-
-/// Tells whether a chain of `agents` lists leads from `from` to `to`.
-fn can_reach(catalog: &Catalog, from: &Agent, to: &Agent, visited: &mut Vec<Origin>) -> bool {
-    let names = subagent_names(from);
-    if names.is_empty() || visited.contains(&from.origin) || visited.len() > MAX_VISITED_AGENTS {
-        return false;
-    }
-    visited.push(from.origin.clone());
-    for name in names {
-        if let Some(next) = catalog.agents.find(&name.value)
-            && (next.origin == to.origin || can_reach(catalog, next.parsed(), to, visited))
-        {
-            return true;
-        }
-    }
-    false
 }
 
 /// Reports an agent that is described as read-only but can write files.
