@@ -16,7 +16,6 @@ use crate::{disk, text};
 
 /// A variable holds a secret if its name contains one of these.
 const SECRET_SUBSTRINGS: &[&str] = &[
-    "TOKEN",
     "SECRET",
     "PASSWORD",
     "PASSWD",
@@ -204,7 +203,12 @@ impl Environment {
 /// Tells whether a variable's name or value suggests that it holds a key, a token or a password.
 pub fn looks_secret(name: &str, value: &str) -> bool {
     let name = name.to_uppercase();
-    if SECRET_SUBSTRINGS.iter().any(|part| name.contains(part)) {
+    if SECRET_SUBSTRINGS.iter().any(|part| name.contains(part)) || name.ends_with("_PWD") {
+        return true;
+    }
+    // A language model's tokens are no secret: `MAX_TOKENS=1000`, `TOKENIZERS_PARALLELISM`.
+    let is_count = name.contains("TOKENS") && value.parse::<u32>().is_ok();
+    if name.contains("TOKEN") && !name.contains("TOKENIZER") && !is_count {
         return true;
     }
     // `GIT_CONFIG_KEY_0` holds the name of a git setting.
@@ -244,4 +248,27 @@ fn process_variables() -> BTreeMap<String, String> {
         }
     }
     variables
+}
+
+#[cfg(test)]
+mod tests {
+    use super::looks_secret;
+
+    #[test]
+    fn credentials_are_told_from_settings() {
+        for (name, value) in [
+            ("GH_TOKEN", "1234"),
+            ("API_TOKENS", "a,b"),
+            ("MYSQL_PWD", "x"),
+        ] {
+            assert!(looks_secret(name, value), "{name}");
+        }
+        for (name, value) in [
+            ("MAX_TOKENS", "1000"),
+            ("TOKENIZERS_PARALLELISM", "false"),
+            ("PWD", "/p"),
+        ] {
+            assert!(!looks_secret(name, value), "{name}");
+        }
+    }
 }

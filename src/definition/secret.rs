@@ -86,6 +86,8 @@ const NAMES: &[&str] = &[
     ".vault_pass",
     ".sentryclirc",
     "local.settings.json",
+    "env.local",
+    "token.json",
 ];
 
 /// The starts of the names under which cloud consoles hand out JSON keys.
@@ -99,7 +101,7 @@ const JSON_KEY_PREFIXES: &[&str] = &[
 const TEMPLATE_WORDS: &[&str] = &["example", "sample", "template", "tmpl", "tpl", "dist"];
 
 /// Endings of a copy or a variant, which holds secrets if the original does.
-const COPY_SUFFIXES: &[&str] = &[".bak", ".backup", ".old", ".orig", ".local", "~"];
+const COPY_SUFFIXES: &[&str] = &[".bak", ".backup", ".old", ".orig", ".local", ".txt", "~"];
 
 /// Returns the part of a path that marks the file as holding secrets.
 ///
@@ -120,10 +122,12 @@ pub fn secret_marker(path: &Path) -> Option<&'static str> {
     if name.starts_with('.') && ends_with_template_word(&name) {
         return None;
     }
+    // Emacs saves unfinished edits as `#name#`.
+    let name = name.trim_matches('#');
     let original = COPY_SUFFIXES
         .iter()
         .find_map(|suffix| name.strip_suffix(suffix));
-    name_marker(original.unwrap_or(&name))
+    name_marker(name).or_else(|| name_marker(original?))
 }
 
 fn name_marker(name: &str) -> Option<&'static str> {
@@ -162,7 +166,7 @@ mod tests {
             keys.env terraform.tfvars terraform.tfstate.backup .streamlit/secrets.toml \
             example.pem example.com.key .docker/config.json .config/gh/hosts.yml \
             .config/gcloud/access_tokens.db client_secret_1.json serviceAccountKey.json \
-            .ssh/example .ssh/id_rsa_example";
+            #.env# prod.env.txt env.local token.json .ssh/example .ssh/id_rsa_example";
         for path in paths.split_whitespace() {
             assert!(secret_marker(Path::new(path)).is_some(), "{path}");
         }
@@ -172,7 +176,7 @@ mod tests {
     fn templates_and_source_files_are_not_secrets() {
         let paths = ".env.example .env.dist .env-sample example.env prod.example.env \
             prod.env.template .dev.vars.example terraform.tfvars.example example.tfvars \
-            secrets.example.yaml .ssh/id_rsa.pub env.rs vite-env.d.ts secrets.py config.json";
+            secrets.example.yaml .ssh/id_rsa.pub env.rs vite-env.d.ts secrets.py config.json env.txt";
         for path in paths.split_whitespace() {
             assert_eq!(secret_marker(Path::new(path)), None, "{path}");
         }

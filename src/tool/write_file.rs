@@ -102,6 +102,10 @@ fn replace(text: &str, arguments: &EditArguments) -> Result<String, ToolResult> 
         let line_ending = line_ending_at(text, captures.get_match().start());
         replacement.replace('\n', line_ending)
     });
+    if edited == text {
+        let message = format!("{name} was left unchanged, since file tools keep line endings");
+        return Err(refusal(&message, "convert them with a command"));
+    }
     Ok(edited.into_owned())
 }
 
