@@ -2,13 +2,13 @@
 //!
 //! The two directions differ on purpose. An allow rule must cover the command just as it will run
 //! ([`allows`]). A rule that asks or denies also looks past variables, the program's folder, and
-//! options before a subcommand ([`restricts`]).
+//! the order of options ([`restricts`]).
 
 use std::path::Path;
 
 use super::matching::Match;
 use super::shell::options::Options;
-use super::shell::{HOLE, ShellCommand, program_name};
+use super::shell::{HOLE, ShellCommand, is_listed, program_name};
 use crate::text::matches_wildcard;
 
 /// Replaces a space inside a word, so that it cannot pass for the space between two words.
@@ -16,6 +16,7 @@ const INNER_SPACE: char = '\u{1}';
 /// Stands for a `*` between quotes, which matches within one word. It is a private-use character.
 const QUOTED_STAR: char = '\u{e000}';
 const MAX_READINGS: usize = 32;
+const MAX_GROUPED_OPTIONS: usize = 3;
 
 /// Tells whether a pattern matches a line as plain text. A final ` *` also matches no arguments.
 pub fn command_matches(pattern: &str, line: &str) -> bool {
@@ -81,16 +82,31 @@ fn restricts_words(pattern: &str, command: &ShellCommand) -> Match {
     };
     let with_variables = variables_and_program(command, program);
     let name = program_name(program);
-    let compare = |arguments: &[String]| {
-        let results = [&with_variables, program.as_str(), name]
-            .map(|start| compare_line(pattern, start, arguments));
+    let compare_in_order = |arguments: &[String]| {
+        let results = [
+            &with_variables,
+            program.as_str(),
+            name,
+            without_version(name),
+        ]
+        .map(|start| compare_line(pattern, start, arguments));
         results.into_iter().max().unwrap_or(Match::No)
+    };
+    let compare = |arguments: &[String]| {
+        if has_options_in_any_order(pattern, name, arguments) {
+            return Match::Yes;
+        }
+        compare_in_order(arguments)
     };
     let mut result = compare(arguments);
 
     let mut pattern_words = pattern.split(' ');
     let pattern_program = pattern_words.next().unwrap_or_default();
-    if !matches_wildcard(pattern_program, program) && !matches_wildcard(pattern_program, name) {
+    let names = [program, name, without_version(name)];
+    if !names
+        .iter()
+        .any(|name| matches_wildcard(pattern_program, name))
+    {
         return result;
     }
     // Find each subcommand of the pattern in turn, skipping the options before it.
@@ -129,6 +145,54 @@ fn restricts_words(pattern: &str, command: &ShellCommand) -> Match {
         options = Options::UNKNOWN;
     }
     result
+}
+
+/// Returns `pip` for `pip3` and `pip3.12`.
+fn without_version(program: &str) -> &str {
+    let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    if is_listed("pip python pypy ruby php", name) {
+        name
+    } else {
+        program
+    }
+}
+
+/// Tells whether a pattern of the form `git reset --hard *` or `rm -rf *` names the command's
+/// program and subcommands, and the command has all of its options, wherever and however grouped.
+fn has_options_in_any_order(pattern: &str, program: &str, arguments: &[String]) -> bool {
+    let Some(pattern) = pattern.strip_suffix(" *") else {
+        return false;
+    };
+    let mut wanted = pattern.split(' ').peekable();
+    if wanted.next() != Some(program) {
+        return false;
+    }
+    let mut arguments = arguments.iter();
+    while let Some(subcommand) = wanted.next_if(|word| !word.starts_with('-')) {
+        if arguments.next().is_none_or(|word| word != subcommand) {
+            return false;
+        }
+    }
+    let given: Vec<_> = arguments.take_while(|word| *word != "--").collect();
+    let letters: String = given
+        .iter()
+        .filter_map(|word| short_options(word))
+        .collect();
+    wanted.all(|option| match short_options(option) {
+        Some(wanted_letters) => wanted_letters
+            .chars()
+            .all(|letter| letters.contains(letter)),
+        None => option.starts_with('-') && given.iter().any(|word| *word == option),
+    })
+}
+
+/// Returns the letters of a group of short options, such as `-rf`. A longer word is taken for one
+/// option, as in `find -delete`.
+fn short_options(word: &str) -> Option<&str> {
+    let letters = word.strip_prefix('-')?;
+    let is_group = (1..=MAX_GROUPED_OPTIONS).contains(&letters.len())
+        && letters.chars().all(|c| c.is_ascii_alphabetic());
+    is_group.then_some(letters)
 }
 
 /// One way to divide a command's arguments into subcommands, their options, and the rest.

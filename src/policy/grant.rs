@@ -1,4 +1,4 @@
-//! Grants: the standing answers that a person gives to a request.
+//! Grants: approvals that also hold for later requests.
 //!
 //! [`propose`] picks the narrowest grant that is still useful, and [`covers`] checks a stored one.
 //! A command is granted with any arguments only if its words are known to name one action, as
@@ -22,6 +22,10 @@ const READING_VERBS: &str = "view list ls show status diff checks check logs ps 
 /// The other words that name one action within a group.
 const CHANGING_VERBS: &str = "create edit comment close reopen checkout clone download watch add \
     install sync tidy build up down pull push pop apply update";
+
+/// Options that turn an action into one that discards work, whatever the program.
+const DESTRUCTIVE_OPTIONS: &str = "--force --force-with-lease --hard --delete --mirror --prune \
+    --discard-changes --volumes --rmi";
 
 /// A program's subcommands, as tables of space-separated words.
 struct Subcommands {
@@ -90,7 +94,7 @@ fn prefix_covers(prefix: &str, command: &ShellCommand) -> bool {
     let Some(rest) = command.words.strip_prefix(&prefix[..]) else {
         return false;
     };
-    if !command.variables.is_empty() {
+    if !command.variables.is_empty() || is_destructive(&command.words) {
         return false;
     }
     // Version 0.1.0 saved `gh pr` for `gh pr view`, and which action was approved is lost. Such a
@@ -107,6 +111,32 @@ fn prefix_covers(prefix: &str, command: &ShellCommand) -> bool {
     }
 }
 
+/// Tells whether a command is a forced or deleting form of its action: `git reset --hard`.
+fn is_destructive(words: &[String]) -> bool {
+    let [program, arguments @ ..] = words else {
+        return false;
+    };
+    if Subcommands::of(program).is_none() {
+        return false;
+    }
+    let has_word = |wanted: &str| arguments.iter().any(|word| word == wanted);
+    let is_push = program == "git" && has_word("push");
+    let short_options = match program.as_str() {
+        "git" if is_push => "fd",
+        "git" if has_word("switch") || has_word("rm") || has_word("checkout") => "f",
+        "docker" if has_word("down") => "v",
+        _ => "",
+    };
+    arguments.iter().any(|word| {
+        let name = word.split('=').next().unwrap_or(word);
+        let is_short = word.starts_with('-') && !word.starts_with("--");
+        // The refspec `+main` forces a push, and `:main` deletes the branch.
+        is_listed(DESTRUCTIVE_OPTIONS, name)
+            || (is_short && word.contains(|letter| short_options.contains(letter)))
+            || (is_push && word.starts_with(['+', ':']))
+    })
+}
+
 fn has_only_options(words: &[String]) -> bool {
     words
         .iter()
@@ -117,7 +147,7 @@ fn has_only_options(words: &[String]) -> bool {
 fn action_words(command: &ShellCommand) -> Option<&[String]> {
     let words = &command.words;
     let program = words.first()?;
-    if !command.variables.is_empty() {
+    if !command.variables.is_empty() || is_destructive(words) {
         return None;
     }
     if is_listed(SINGLE_PURPOSE, program) {
@@ -143,7 +173,8 @@ fn is_group(program: &str, subcommand: &str) -> bool {
 
 /// Tells whether further operands can select another action: `git branch -D main`.
 fn takes_any_operand(program: &str, subcommand: &str) -> bool {
-    is_listed(TASK_RUNNERS, program) || (program == "git" && is_listed("branch tag", subcommand))
+    let is_git_action = program == "git" && is_listed("branch tag checkout restore", subcommand);
+    is_git_action || is_listed(TASK_RUNNERS, program)
 }
 
 /// Returns a command as one quoted line, unless part of it is computed.
@@ -162,7 +193,7 @@ impl Subcommands {
             "git" => (
                 "status log diff show blame grep shortlog describe rev-parse rev-list ls-files \
                  ls-tree cat-file merge-base add commit fetch pull push merge cherry-pick revert \
-                 switch checkout restore reset mv rm apply init clone",
+                 switch reset mv rm apply init clone",
                 "stash remote worktree submodule bisect notes reflog lfs sparse-checkout bundle \
                  maintenance subtree",
             ),

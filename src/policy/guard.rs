@@ -27,7 +27,8 @@ pub enum Guard {
     UntrustedHook(String),
 }
 
-/// Returns the guard on a path. `rules` are those that allow it or, for an argument, its command.
+/// Returns the guard on a path, if there is one. `rules` are the allow rules that matched the path
+/// or, if it is a command's argument, that command.
 pub fn for_path(
     access: &PathAccess,
     rules: &[&Rule],
@@ -65,9 +66,9 @@ pub fn for_path(
     None
 }
 
-/// Tells a secret from a word that only ends like one, such as `process.env` or `.data.key`.
+/// Returns whether a word that contains `marker` means a secret file, unlike `process.env`.
 ///
-/// A word that names no existing file counts only if it has a telling dot name, such as `.env`.
+/// If no such file exists, the marker must start with a dot and begin a name, as in `api/.env`.
 fn is_meant_as_file(access: &PathAccess, marker: &str) -> bool {
     if access.role != (PathRole::Argument { exists: false }) {
         return true;
@@ -122,7 +123,7 @@ impl Consent<'_> {
     }
 }
 
-/// If writing `path` is guarded, returns the name that a rule must spell out to allow it.
+/// If writing `path` is guarded, returns the text that a rule must contain to allow it.
 fn protected_name(path: &Path, policy: &Policy) -> Option<String> {
     let project = &policy.anchors.project;
     let relative = path.strip_prefix(project).unwrap_or(path);
@@ -130,20 +131,24 @@ fn protected_name(path: &Path, policy: &Policy) -> Option<String> {
         .iter()
         .map(|part| part.to_string_lossy().to_lowercase())
         .collect();
+    // Git runs the hooks and the programs that are named in there.
     if parts.iter().any(|part| part == ".git") {
         return Some(".git".to_owned());
     }
+    // A scenario can run a command.
     if let Some(name) = parts.last()
         && (name.ends_with(".scenario.yaml") || name.ends_with(".scenario.yml"))
     {
         return Some(".scenario".to_owned());
     }
+    // A new folder in `plugins` is loaded as soon as it exists.
     if let [top, _plugin, kind, ..] = &parts[..]
         && top == "plugins"
         && (kind == "agents" || kind == "skills")
     {
         return Some("plugins".to_owned());
     }
+    // The rest is what greenroom loads now: settings, and the folders of definitions.
     let holds_path = |loaded: &Path| path.starts_with(loaded) && !project.starts_with(loaded);
     let loaded = policy.loaded.iter().find(|loaded| holds_path(loaded))?;
     let name = match loaded.strip_prefix(project) {

@@ -128,6 +128,10 @@ impl<'a> Matcher<'a> {
                 let matches = |path| PathPattern::any_matches(patterns, path, self.anchors);
                 if is_allow {
                     matches(&access.spelled) && matches(&access.resolved)
+                } else if access.role == (PathRole::Argument { exists: true }) {
+                    // A command that is given the folder `a` reads what `a/**` restricts.
+                    let inside = access.resolved.join("*");
+                    matches(&access.spelled) || matches(&access.resolved) || matches(&inside)
                 } else {
                     matches(&access.spelled) || matches(&access.resolved)
                 }

@@ -113,7 +113,13 @@ impl Operations {
                 Some(Ok(url)) => vec![Operation::Url(url)],
                 _ => vec![Operation::Other],
             },
-            Ok(_) => vec![Operation::Other],
+            Ok(
+                Builtin::WebSearch
+                | Builtin::Todo
+                | Builtin::AskUser
+                | Builtin::Task
+                | Builtin::LoadSkill,
+            ) => vec![Operation::Other],
             // A custom or MCP tool.
             Err(_) => match text("file_path").or(text("path")) {
                 Some(path) if call.kind == ToolKind::Write || has_path_rule(policy, call) => {

@@ -64,6 +64,13 @@ pub fn classify(words: &[String], output_is_used: bool) -> Vec<Usage> {
     match program.as_str() {
         // In `echo .env | xargs cat`, the word is a path after all.
         "echo" | "printf" if !output_is_used => argument_usages.fill(Usage::Text),
+        // These ask about a file without reading it.
+        "test" | "[" => argument_usages.fill(Usage::Text),
+        "git"
+            if arguments.first().is_some_and(|word| word == "check-ignore") && !output_is_used =>
+        {
+            argument_usages.fill(Usage::Text);
+        }
         "find" => classify_find(arguments, output_is_used, argument_usages),
         "git" => classify_git(arguments, argument_usages),
         _ => {

@@ -37,7 +37,7 @@ const RUNNERS: &[(&str, &[&str], Position)] = &[
         Position::First,
     ),
     (
-        "xvfb-run caffeinate unbuffer chronic strace ltrace valgrind",
+        "xvfb-run caffeinate unbuffer chronic strace ltrace valgrind parallel",
         &[],
         Position::First,
     ),
@@ -110,6 +110,18 @@ pub fn command_positions(program: &str, arguments: &[String]) -> Vec<usize> {
                 .map(|index| index + 1)
                 .filter(|index| script.contains(index)),
         );
+    }
+    if program == "uv" {
+        // `uv pip install` does what `pip install` does.
+        let after_pip = after_subcommand(program, &["pip"], arguments);
+        positions.extend(after_pip.into_iter().map(|index| index - 1));
+    }
+    if program == "git" {
+        for start in after_subcommand(program, &["rebase"], arguments) {
+            let execs =
+                (start..arguments.len()).filter(|&index| is_listed("-x --exec", &arguments[index]));
+            positions.extend(execs.map(|index| index + 1));
+        }
     }
     for (programs, subcommand, position) in RUNNERS {
         if !is_listed(programs, program) {

@@ -135,6 +135,45 @@ fn a_denial_holds_past_options_before_the_subcommand() {
 }
 
 #[test]
+fn a_denial_holds_for_the_usual_spellings_of_its_command() {
+    for (pattern, denied, allowed) in [
+        ("rm -rf *", "rm -fr b", "rm -r b"),
+        ("rm -rf *", "rm -r -f b", "rm -f -- -r"),
+        ("rm -rf *", "/bin/rm b -rfv", "rm rf"),
+        (
+            "git reset --hard *",
+            "git -C a reset HEAD~1 -q --hard",
+            "git reset --soft a",
+        ),
+        (
+            "git push -f *",
+            "git push origin main -f",
+            "git push --follow-tags",
+        ),
+        (
+            "find -delete *",
+            "find . -name a -delete",
+            "find . -depth -links 1",
+        ),
+        ("pip install *", "pip3.12 install x", "pip3 list"),
+        ("pip install *", "uv pip install x", "uv pip list"),
+        (
+            "git push *",
+            "git rebase -x 'git push' main",
+            "git rebase main",
+        ),
+        (
+            "git push *",
+            "parallel git push ::: a b",
+            "parallel git fetch ::: a b",
+        ),
+    ] {
+        assert_lines(&denying(pattern), DENIED, &[denied]);
+        assert_lines(&denying(pattern), ALLOWED, &[allowed]);
+    }
+}
+
+#[test]
 fn a_denial_holds_inside_a_runner() {
     let policy = denying("git push *");
     for runner in [

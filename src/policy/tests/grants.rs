@@ -20,6 +20,8 @@ fn the_offered_grant_covers_one_action() {
         ("git stash", "git stash"),
         ("git remote -v", "git remote -v"),
         ("git branch -a", "git branch -a"),
+        ("git checkout -b x", "git checkout -b x"),
+        ("git reset --hard", "git reset --hard"),
         ("docker compose ps", "docker compose ps *"),
         ("docker run alpine", "docker run alpine"),
         ("uv pip list", "uv pip list *"),
@@ -64,6 +66,24 @@ fn a_stored_grant_for_a_group_of_subcommands_covers_only_those_that_read() {
         ("git branch", "git branch -a", "git branch -D main"),
         ("docker volume", "docker volume ls", "docker volume prune"),
         ("make test", "make test -j4", "make test deploy"),
+    ] {
+        assert!(is_granted(prefix, covered), "{covered}");
+        assert!(!is_granted(prefix, not_covered), "{not_covered}");
+    }
+}
+
+#[test]
+fn a_grant_does_not_cover_the_destructive_form_of_its_action() {
+    for (prefix, covered, not_covered) in [
+        ("git reset", "git reset a.txt", "git reset -q --hard"),
+        ("git push", "git push -u origin x", "git push -uf origin x"),
+        ("git push", "git push origin x", "git push origin +main"),
+        ("git push", "git push origin a:b", "git push origin :b"),
+        (
+            "docker compose down",
+            "docker compose down",
+            "docker compose down -v",
+        ),
     ] {
         assert!(is_granted(prefix, covered), "{covered}");
         assert!(!is_granted(prefix, not_covered), "{not_covered}");

@@ -47,7 +47,7 @@ impl FileSystem for FakeDisk {
     }
 
     fn exists(&self, path: &Path) -> bool {
-        let files = ["/p/.env", "/p/prod.env"];
+        let files = ["/p/.env", "/p/prod.env", "/p/private"];
         files
             .iter()
             .any(|file| self.resolve(path) == Path::new(file))

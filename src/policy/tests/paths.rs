@@ -37,6 +37,16 @@ fn a_path_from_the_working_or_home_folder_is_judged_like_a_literal_one() {
 }
 
 #[test]
+fn a_denial_of_all_in_a_folder_covers_a_command_that_names_the_folder() {
+    let lines = [
+        "grep -r KEY private",
+        "cp -r door public",
+        "tar c ./private/",
+    ];
+    assert_lines(&denying_private(), DENIED, &lines);
+}
+
+#[test]
 fn a_partly_computed_path_is_guarded_if_it_could_be_secret_or_denied() {
     let lines = [
         "cat $DIR/.env",
@@ -76,6 +86,8 @@ fn a_word_that_only_looks_like_a_path_is_not_guarded() {
         "tar czf a.tgz --exclude=.env* .",
         "find . -type f -not -name .env | wc -l",
         "echo .env >> .gitignore",
+        "test -f .env && [ -s .env ]",
+        "git check-ignore -v .env",
     ];
     assert_lines(&denying_private(), ALLOWED, &lines);
 }
