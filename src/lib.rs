@@ -12,7 +12,7 @@
 //! ```
 
 #![warn(missing_docs)]
-// Only `process` lifts this.
+// Only `process`, and the wrapper of the YAML parser, lift this.
 #![deny(unsafe_code)]
 
 // Each module imports only from those above it. The blank lines keep rustfmt from sorting them.

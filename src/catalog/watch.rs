@@ -1,6 +1,6 @@
 //! Reloads the library when anything that it read, or looked for, changes.
 //!
-//! A background thread watches, without recursion, the folders that the current snapshot depends
+//! A background thread watches, without recursion, the folders that the current catalog depends
 //! on. An event is never interpreted: it only triggers a reload, after which the set of watched
 //! folders is updated. If native watching fails, the thread falls back to polling.
 
@@ -35,7 +35,8 @@ pub struct Watcher {
 
 /// What a [`Watcher`] reports.
 pub enum WatchEvent {
-    /// The library was reloaded. The paths are those that changed, as far as they are known.
+    /// The library is current again after a change. The paths are those that changed, and are
+    /// empty if the change happened before its folder was watched.
     Reloaded(Vec<PathBuf>),
     /// Native watching failed for this reason, so folders are polled from now on.
     Polling(String),
@@ -50,7 +51,7 @@ impl Watcher {
             on_event: Box::new(on_event),
             messages,
             watches: DirWatches::new(sender.clone()),
-            interest: Interest::default(),
+            watched: WatchedPaths::default(),
             followed: BTreeSet::new(),
             newly_followed: Vec::new(),
         };
@@ -90,7 +91,7 @@ struct Worker {
     on_event: Box<dyn Fn(WatchEvent) + Send>,
     messages: Receiver<Message>,
     watches: DirWatches,
-    interest: Interest,
+    watched: WatchedPaths,
     /// The paths that were passed to [`Watcher::follow`].
     followed: BTreeSet<PathBuf>,
     /// The followed paths that are not watched yet.
@@ -103,7 +104,11 @@ impl Worker {
         loop {
             // A file that was made after its folder was scanned, and before that was watched,
             // sent no event. Only another scan finds it.
-            while self.update_watches(&catalog) {
+            loop {
+                let has_new_dirs = self.update_watches(&catalog);
+                if !has_new_dirs {
+                    break;
+                }
                 let previous = mem::replace(&mut catalog, self.library.reload());
                 if !catalog.changes_since(&previous).is_empty() {
                     (self.on_event)(WatchEvent::Reloaded(Vec::new()));
@@ -132,7 +137,8 @@ impl Worker {
         loop {
             match self.messages.recv() {
                 Ok(Message::Event(event)) => {
-                    if self.record(event, &mut changed) {
+                    let needs_reload = self.record(event, &mut changed);
+                    if needs_reload {
                         return self.debounce(changed);
                     }
                 }
@@ -170,7 +176,7 @@ impl Worker {
         };
         let mut needs_reload = event.need_rescan();
         for path in event.paths {
-            if self.interest.includes(&path) {
+            if self.watched.includes(&path) {
                 self.watches.invalidate(&path);
                 changed.insert(path);
                 needs_reload = true;
@@ -189,8 +195,8 @@ impl Worker {
 
     /// Watches what `catalog` depends on, and returns whether any folder is newly watched.
     fn update_watches(&mut self, catalog: &Catalog) -> bool {
-        self.interest = Interest::new(catalog, &self.followed);
-        let dirs = &self.interest.dirs_to_watch;
+        self.watched = WatchedPaths::new(catalog, &self.followed);
+        let dirs = &self.watched.dirs_to_watch;
         let mut result = self.watches.set(dirs);
         if let Err(error) = &result
             && !self.watches.is_polling
@@ -204,9 +210,9 @@ impl Worker {
     }
 }
 
-/// The paths whose changes can affect a snapshot.
+/// The paths whose changes can affect a catalog.
 #[derive(Default)]
-struct Interest {
+struct WatchedPaths {
     /// The folders in which any change matters.
     dirs: HashSet<PathBuf>,
     /// The single paths that matter: those that were looked for, and the folders above them.
@@ -215,7 +221,7 @@ struct Interest {
     dirs_to_watch: BTreeSet<PathBuf>,
 }
 
-impl Interest {
+impl WatchedPaths {
     fn new(catalog: &Catalog, followed: &BTreeSet<PathBuf>) -> Self {
         let env = catalog.env();
         let mut extra_paths = vec![
@@ -224,29 +230,29 @@ impl Interest {
         ];
         extra_paths.extend(followed.iter().cloned());
 
-        let mut interest = Self::default();
+        let mut watched = Self::default();
         for dir in &catalog.scanned_dirs {
-            interest.add_dir(dir);
+            watched.add_dir(dir);
         }
         for skill in catalog.skills.listings() {
-            interest.add_dir(skill.origin.dir());
+            watched.add_dir(skill.origin.dir());
         }
         for path in &catalog.probed_paths {
-            interest.add_path(path);
+            watched.add_path(path);
         }
         for link_target in catalog
             .listings()
             .filter_map(|listing| listing.link_target.as_ref())
         {
-            interest.add_path(link_target);
+            watched.add_path(link_target);
         }
         for path in &extra_paths {
-            interest.add_path(path);
+            watched.add_path(path);
             if path.is_dir() {
-                interest.add_dir(path);
+                watched.add_dir(path);
             }
         }
-        interest
+        watched
     }
 
     fn includes(&self, path: &Path) -> bool {

@@ -14,6 +14,7 @@ use crate::tool::schema;
 /// The longest tool name that every host accepts.
 const MAX_NAME_LENGTH: usize = 64;
 const DIGEST_LENGTH: usize = 6;
+const MAX_DESCRIPTION_LENGTH: usize = 2_000;
 
 /// An agent with the name of its tool.
 pub struct AgentTool<'a> {
@@ -46,7 +47,7 @@ pub fn list(catalog: &Catalog, selected: &[String]) -> Result<ListToolsResult, E
     for tool in offered(catalog, selected) {
         tools.push(from_json(json!({
             "name": tool.name,
-            "description": one_line(&tool.agent.description, 2_000),
+            "description": one_line(&tool.agent.description, MAX_DESCRIPTION_LENGTH),
             "inputSchema": schema::<Arguments>(),
         }))?);
     }

@@ -1,4 +1,4 @@
-//! The state that every part may read.
+//! The state that every part of the screen, such as a pane or the editor, may read.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -15,7 +15,7 @@ use crate::environment::Environment;
 pub struct Shared {
     /// Starts runs, and holds the library that background jobs reload.
     pub engine: Arc<Engine>,
-    /// The snapshot of all definitions and settings that the screen shows.
+    /// The definitions and settings that the screen shows.
     pub catalog: Arc<Catalog>,
     pub keys: Keymap,
     /// Goes up whenever something that was read from disk may be out of date.
@@ -26,7 +26,7 @@ pub struct Shared {
     pub screen: Rect,
     /// The files that `@` completes, relative to the project. Empty until a part asks for them.
     pub project_files: Vec<String>,
-    /// The snapshot that each live run started with.
+    /// The catalog that each live run started with.
     pub run_snapshots: Vec<Arc<Catalog>>,
     /// The conversation whose question is on the approval card, if the card shows a question.
     pub question_from: Option<ConversationId>,
@@ -48,8 +48,8 @@ impl Shared {
         }
     }
 
-    /// Switches to the library's latest snapshot, and returns what differs from the last one. This
-    /// never waits for the disk: the library locks its snapshot only to swap it.
+    /// Switches to the library's latest catalog, and returns what differs from the last one. This
+    /// never waits for the disk: the library locks its catalog only to swap it.
     pub fn take_snapshot(&mut self) -> Vec<Change> {
         let catalog = self.engine.library.current();
         let changes = catalog.changes_since(&self.catalog);

@@ -212,6 +212,18 @@ fn only_the_process_module_starts_programs() {
 }
 
 #[test]
+fn unsafe_code_is_allowed_in_two_places() {
+    let mut files = source_files();
+    files.retain(|file| file.code.contains("allow(unsafe_code)"));
+    let mut paths: Vec<_> = files
+        .iter()
+        .map(|file| file.path.to_str().unwrap())
+        .collect();
+    paths.sort_unstable();
+    assert_eq!(paths, ["dialect/document/yaml_events.rs", "process/mod.rs"]);
+}
+
+#[test]
 fn the_pure_modules_do_not_touch_the_disk() {
     for file in source_files() {
         if ["definition", "dialect", "policy", "protocol"].contains(&file.module()[0].as_str()) {
