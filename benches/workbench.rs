@@ -21,12 +21,13 @@ const END_MARKER: &str = "FOUND";
 
 type Benchmark = fn() -> Vec<Measurement>;
 
-const BENCHMARKS: [(&str, Benchmark); 5] = [
+const BENCHMARKS: [(&str, Benchmark); 6] = [
     ("keys", key_latency),
     ("saves", save_latency),
     ("growth", growth),
     ("idle", idle),
     ("memory", memory),
+    ("trials", trigger_trials),
 ];
 
 /// One line of the report.
@@ -288,7 +289,7 @@ fn memory() -> Vec<Measurement> {
         ("a command prints 500 MB", long_output),
         ("200 children answer 20 kB each", many_children),
     ] {
-        let headless_peak = headless_peak_mib(&lab);
+        let headless_peak = headless_cost(&lab, &["--trust", "run", "chief", "Go"]).peak_mib;
         let ui = lab.open(&["--trust", "--agent", "chief", "--goal", "Go"]);
         ui.wait_for(&[END_MARKER, "chief ✓"]);
         let workbench_peak = peak_mib(&proc_folder(&ui)).unwrap();
@@ -300,10 +301,27 @@ fn memory() -> Vec<Measurement> {
     measurements
 }
 
-/// Runs the agent `chief` with `greenroom run`, and polls its peak memory until it exits.
-fn headless_peak_mib(lab: &Lab) -> f64 {
+/// Measures `greenroom eval` on a trigger set, of which each query runs five times.
+fn trigger_trials() -> Vec<Measurement> {
+    let [time, memory, time_ratio, memory_ratio] = compare_sizes("trigger trials", 1_000, |size| {
+        let lab = lab_with_queries(size / 5);
+        let cost = headless_cost(&lab, &["--trust", "eval", "--runs", "5"]);
+        assert_eq!(lab.model.requests("").len(), size);
+        cost
+    });
+    vec![
+        time.at_most(10_000.0),
+        memory.at_most(100.0),
+        time_ratio,
+        memory_ratio,
+    ]
+}
+
+/// Runs a command, which must succeed, and polls its peak memory until it exits.
+fn headless_cost(lab: &Lab, arguments: &[&str]) -> Cost {
+    let start = Instant::now();
     let mut child = lab
-        .command(&["--trust", "run", "chief", "Go"])
+        .command(arguments)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
@@ -318,7 +336,32 @@ fn headless_peak_mib(lab: &Lab) -> f64 {
         peak = peak.max(sample);
     }
     assert!(child.wait().unwrap().success());
-    peak
+    Cost {
+        milliseconds: milliseconds_since(start),
+        peak_mib: peak,
+    }
+}
+
+/// Makes a lab with 20 skills, of which `zebra` has `count` trigger queries. Every other one should
+/// load it, and the model gets all of them right.
+fn lab_with_queries(count: usize) -> Lab {
+    let lab = lab_with_skills(20);
+    let queries = (0..count).map(|number| {
+        let should_trigger = number % 2 == 0;
+        let animal = if should_trigger { "zebra" } else { "horse" };
+        json!({"query": format!("Draw {animal} number {number}"), "should_trigger": should_trigger})
+    });
+    let set = serde_json::Value::from_iter(queries).to_string();
+    lab.write(".agents/skills/zebra/evals/trigger-evals.json", set);
+    let reply = Answer::from_fn(|request| {
+        if request.user_text().contains("zebra") {
+            call("load_skill", json!({"skill_name": "zebra"}))
+        } else {
+            say("No skill fits.")
+        }
+    });
+    lab.model.script("", [reply]);
+    lab
 }
 
 /// Makes a lab whose agent `chief` delegates to `child` `count` times in one reply.

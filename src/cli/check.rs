@@ -109,7 +109,7 @@ impl Check {
         let checked_anything = !report.files.is_empty()
             || !report.diagnostics.is_empty()
             || !scenarios.is_empty()
-            || !evals.is_empty()
+            || !evals.cases().is_empty()
             || self.paths.iter().any(|path| settings_files.contains(path));
         if !checked_anything {
             let hint = "name a file or a folder; `greenroom agents dirs` shows the usual places";

@@ -77,6 +77,9 @@ impl Eval {
             return Err(nothing_found());
         }
 
+        if self.scripted && !models.is_empty() {
+            output::warning("--model has no effect with --scripted");
+        }
         let options = SuiteOptions {
             scripted: self.scripted,
             runs: self.runs.map(usize::from),
@@ -88,11 +91,14 @@ impl Eval {
         if suite.trial_count() > 0 {
             let cases = &suite.planned().cases;
             let tasks = cases.iter().filter(|case| case.kind == Kind::Case).count();
+            let judge = suite.planned().judge.as_ref();
+            let judged_by = judge.map(|judge| format!(", with {judge} as the judge"));
             output::note(format!(
-                "running {} of {} and {}",
+                "running {} of {} and {}{}",
                 pluralize(suite.trial_count(), "trial"),
                 pluralize(tasks, "case"),
                 pluralize(cases.len() - tasks, "trigger query"),
+                judged_by.unwrap_or_default(),
             ));
         }
         self.suite.run(&suite, &Engine::new(library), &cancel).await

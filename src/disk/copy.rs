@@ -4,8 +4,11 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{fs, io};
 
-use super::{is_bundled, is_skipped, list_folder, read_bytes, resolve, write};
+use super::{is_bundled, is_skipped, list_folder, read_bytes, resolve, stamp, write};
 use crate::definition::limits;
+
+/// The most that one folder's copy may take.
+const MAX_COPY_BYTES: u64 = 512 << 20;
 
 /// Copies one file with its permissions, and creates its folder if needed.
 pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
@@ -29,12 +32,13 @@ pub fn copy_folder(
     keeps: &dyn Fn(&Path) -> bool,
 ) -> io::Result<()> {
     let mut pending = vec![(resolve(from), to.to_owned(), 0)];
+    let mut bytes = 0;
     while let Some((folder, copy, depth)) = pending.pop() {
         fs::create_dir_all(&copy)?;
         for entry in list_folder(&folder) {
             let target = copy.join(entry.path.file_name().unwrap_or_default());
             let mut source = entry.path;
-            if !keeps(&source) || source.ends_with(".git") {
+            if !keeps(&source) || source.ends_with(".git") || to.starts_with(&source) {
                 continue;
             }
             if entry.is_link {
@@ -45,6 +49,10 @@ pub fn copy_folder(
                 }
             }
             if !entry.is_folder {
+                bytes += stamp(&source).map_or(0, |stamp| stamp.size);
+                if bytes > MAX_COPY_BYTES {
+                    return Err(io::Error::other("it is larger than 512 MiB"));
+                }
                 if is_bundled(&source) || source.is_file() {
                     copy_file(&source, &target)?;
                 }

@@ -16,7 +16,7 @@ use super::result::Variant;
 use super::scripted;
 use crate::agent::{Cutoff, Engine, Options, slash_command};
 use crate::catalog::{Additions, Catalog};
-use crate::definition::{Kind, Origin, Owner, Script};
+use crate::definition::{Kind, Origin, Owner, Script, secret_marker};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::plan::Plan;
@@ -259,7 +259,7 @@ impl CaseTrial<'_> {
             // Other than a skill's `/name`, the prompt is plain text, also if it starts with `!`.
             is_goal_from_model: !starts_command(prompt, catalog),
             skill_file_filter: Some(Arc::new(move |path| {
-                !is_test_material(path) && path != eval_file
+                !is_test_material(path) && path != eval_file && !may_hold_secrets(path)
             })),
             script,
             is_temporary: true,
@@ -415,6 +415,12 @@ async fn run_scaffold(script: &Path, workspace: &Workspace) -> Result<()> {
         Ok(Some(failure)) => Err(Error::new(format!("the scaffold script failed: {failure}"))),
         Err(error) => Err(Error::io("run", script)(error)),
     }
+}
+
+/// A repository that is a skill may have its author's keys beside `SKILL.md`.
+fn may_hold_secrets(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b".") && secret_marker(Path::new(name)).is_some()
 }
 
 /// Returns the files of a project, relative to it.

@@ -43,3 +43,51 @@ pub fn provider_fault(events: &[Event], timeout: Duration) -> Option<String> {
     }
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::protocol::{AssistantMessage, EventKind, ROOT};
+
+    /// Returns whether it is a fault that a minute ran out after these records, each at its second.
+    fn is_fault(records: Vec<(i64, Record)>) -> bool {
+        let status = Status::Timeout;
+        let end = (
+            60,
+            Record::TurnEnded {
+                status,
+                error: None,
+            },
+        );
+        let mut events = Vec::new();
+        for (second, record) in records.into_iter().chain([end]) {
+            events.push(Event {
+                session: ROOT,
+                parent: None,
+                at: Timestamp::from_second(second).unwrap(),
+                kind: EventKind::Record(record),
+            });
+        }
+        provider_fault(&events, Duration::from_secs(60)).is_some()
+    }
+
+    #[test]
+    fn a_timeout_is_the_providers_fault_only_if_it_was_silent_for_most_of_the_time() {
+        let message = || Record::User {
+            text: String::new(),
+            typed: None,
+        };
+        let reply = || Record::Assistant(AssistantMessage::default());
+
+        assert!(is_fault(vec![(0, message())]));
+        assert!(is_fault(vec![(0, message()), (1, reply()), (2, message())]));
+        assert!(!is_fault(vec![(0, message()), (1, reply())]));
+        assert!(!is_fault(vec![
+            (0, message()),
+            (50, reply()),
+            (55, message())
+        ]));
+    }
+}

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::{CheckResult, Spend, Trace};
 use crate::agent::Engine;
 use crate::catalog::Catalog;
-use crate::definition::model::ModelId;
+use crate::definition::model::{ModelId, default_for};
 use crate::definition::{Builtin, Origin, Owner, limits, secret_marker};
 use crate::disk;
 use crate::error::{Error, Result};
@@ -29,7 +29,7 @@ const INSTRUCTIONS: &str = "You grade the work of an AI agent. You get its promp
     it, in one sentence:\n\
     {\"verdicts\": [{\"check\": 1, \"passed\": true, \"evidence\": \"...\"}]}";
 
-/// The role whose model judges, if the settings give it one.
+/// The role whose model judges.
 const ROLE: &str = "critique";
 // How many bytes the judge gets of each part of the work.
 const MAX_TEXT_BYTES: usize = 30_000;
@@ -60,21 +60,29 @@ struct ReplyEntry {
 }
 
 impl Judge {
-    /// Chooses the model: `chosen`, else that of the role `critique`, else `run_model`, else the
-    /// active profile's.
+    /// Chooses the model: `chosen`, else that of the role `critique` in the settings or at the run's
+    /// provider, else the run's own. That is `run_model`, or the active profile's.
     pub fn choose(
         chosen: Option<&str>,
         run_model: Option<&str>,
         catalog: &Catalog,
     ) -> Result<Self> {
         let models = &catalog.settings.models;
-        let id = match chosen {
-            Some(name) => Some(ModelId::parse(name)),
-            None => models.roles.get(ROLE).cloned(),
-        };
-        let model = match id.or(run_model.map(ModelId::parse)) {
-            Some(id) => ModelChoice::resolve(&id, models, &Origin::new("--judge", Owner::User))?,
-            None => Plan::profile(catalog)?.model?,
+        let origin = Origin::new("--judge", Owner::User);
+        let resolve = |id: &ModelId| ModelChoice::resolve(id, models, &origin);
+        let model = if let Some(name) = chosen {
+            resolve(&ModelId::parse(name))?
+        } else if let Some(id) = models.roles.get(ROLE) {
+            resolve(id)?
+        } else {
+            let run = match run_model {
+                Some(name) => resolve(&ModelId::parse(name))?,
+                None => Plan::profile(catalog)?.model?,
+            };
+            match default_for(&run.id.provider, ROLE) {
+                Some(id) => resolve(&ModelId::new(&run.id.provider, id))?,
+                None => run,
+            }
         };
         if model.id.is_scripted() {
             return Err(Error::new("a script cannot judge").hint("name a model with --judge"));

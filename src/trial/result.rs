@@ -75,7 +75,7 @@ pub struct Played {
     pub events: Vec<Event>,
     /// The temporary project in which it ran, which is gone by now.
     pub workspace: PathBuf,
-    /// The files of the agents that ran, and the folders of the skills that were loaded.
+    /// The project's settings files, those of the agents that ran, and the folders of the skills that were loaded.
     pub definitions: Vec<PathBuf>,
 }
 

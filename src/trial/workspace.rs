@@ -111,7 +111,8 @@ impl Workspace {
     /// Bundles a finished trial with its run, and deletes the project.
     pub fn into_played(self, trial: Trial, events: Vec<Event>) -> Played {
         let catalog = self.catalog();
-        let mut definitions = Vec::new();
+        let mut definitions = catalog.settings.files.clone();
+        definitions.retain(|file| file.starts_with(&catalog.env().project) && file.is_file());
         for (_, record) in Trace::new(&events, &[]).records() {
             match record {
                 Record::SessionStarted(identity) => definitions.push(identity.path.clone()),

@@ -2,6 +2,7 @@
 
 mod architecture;
 mod definitions;
+mod evals;
 mod mcp;
 mod permissions;
 mod recipes;

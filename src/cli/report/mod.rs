@@ -198,7 +198,7 @@ impl Entry<'_> {
             .flat_map(|trial| &trial.checks);
         for check in checks.filter(|check| check.passed.is_none()) {
             notes.push(format!(
-                "skipped `{}`: {}",
+                "skipped {:?}: {}",
                 one_line(&check.text, 100),
                 check.evidence
             ));

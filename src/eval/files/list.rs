@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::skills::Skills;
 use super::{Contents, bad_eval, origin_in};
 use crate::definition::{Code, Diagnostic, Origin, normalize};
-use crate::dialect::{Document, Node, Read};
+use crate::dialect::{self, Document, Node, Read, is_yaml};
 use crate::disk;
 use crate::eval::case::{Case, EvalFile, Input, InputSource, SkillFile, Subject, Task, Test};
 use crate::eval::grade::Check;
@@ -59,6 +59,18 @@ pub fn read(path: &Path, skills: &Skills) -> Result<Contents, Diagnostic> {
     let text = disk::read_text(&origin)?;
     let document = Document::parse(&text, &origin)?;
     let root = document.root();
+    // Its lists can look like ours, but their setup and graders would be left out.
+    if is_yaml(path)
+        && dialect::stem(path) == "eval"
+        && root.has_any(&["tasks", "scenarios", "stimuli", "graders"])
+    {
+        let hint = "greenroom reads evals.json, trigger sets and Claude Code's plugin cases";
+        return Err(bad_eval(
+            &origin,
+            "this is another tool's format, which is not understood",
+            hint,
+        ));
+    }
     let lists = QueryList::all(&root).map_err(|error| error.diagnostic(Code::BadEval))?;
     let declared = root
         .get_any(&["skill_name", "skill"])
@@ -98,7 +110,7 @@ pub fn read(path: &Path, skills: &Skills) -> Result<Contents, Diagnostic> {
     }
     let has_tasks = items.iter().any(|item| matches!(item.test, Test::Task(_)));
     let with_scripts = if has_tasks { &named[..] } else { &[] };
-    let file = EvalFile::new(origin, path, with_scripts, skills.env());
+    let file = EvalFile::new(origin, path, with_scripts, None, skills.env());
     let mut all_named: Option<Arc<Subject>> = None;
     let mut ids = HashSet::new();
     for mut item in items {

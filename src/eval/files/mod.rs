@@ -35,6 +35,8 @@ use crate::trial::{fingerprint, origin_of};
 pub struct Evals {
     cases: Vec<Arc<Case>>,
     problems: Vec<Problem>,
+    /// Whether any skill was found beside the files.
+    has_skills: bool,
 }
 
 /// A file or a case that could not be read.
@@ -65,7 +67,7 @@ impl Evals {
     /// Reads all of the project's eval files. This blocks.
     pub fn of_project(catalog: &Catalog) -> Self {
         let scan = Scan::of_project(catalog);
-        Self::read(&scan.files, &Skills::new(&scan.skills, catalog))
+        Self::read(&scan, catalog)
     }
 
     /// Reads the eval files of the project, and those in the folders of all other skills of the
@@ -75,7 +77,7 @@ impl Evals {
         for skill in catalog.skills.listings() {
             scan.add_skill(&skill.origin.path);
         }
-        Self::read(&scan.files, &Skills::new(&scan.skills, catalog))
+        Self::read(&scan, catalog)
     }
 
     /// Reads what `targets` name, each a skill, a file or a folder. With none, reads the project's.
@@ -107,7 +109,7 @@ impl Evals {
             skill_files.extend(inside.cloned());
         }
 
-        let mut evals = Self::read(&scan.files, &Skills::new(&scan.skills, catalog));
+        let mut evals = Self::read(&scan, catalog);
         let is_named = |file: &Path| paths.iter().any(|path| file.starts_with(path));
         evals.cases.retain(|case| {
             is_named(&case.file.origin.path) || skill_files.iter().any(|file| case.is_about(file))
@@ -165,6 +167,10 @@ impl Evals {
     /// Returns what `check` reports: what could not be read, and the inputs that are missing.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         let mut diagnostics = Vec::new();
+        // Without a skill, files of these names are likely some other tool's.
+        if !self.has_skills && self.cases.is_empty() {
+            return diagnostics;
+        }
         for problem in &self.problems {
             diagnostics.push(Diagnostic {
                 code: Code::BadEval,
@@ -181,9 +187,16 @@ impl Evals {
         diagnostics
     }
 
-    fn read(files: &[Found], skills: &Skills) -> Self {
-        let mut evals = Self::default();
-        for found in files {
+    fn read(scan: &Scan, catalog: &Catalog) -> Self {
+        let mut evals = Self {
+            has_skills: !scan.skills.is_empty(),
+            ..Self::default()
+        };
+        if scan.files.is_empty() {
+            return evals;
+        }
+        let skills = &Skills::new(&scan.skills, catalog);
+        for found in &scan.files {
             let (path, contents) = match found {
                 Found::List(path) => (path, list::read(path, skills)),
                 Found::PluginCase(folder) => (folder, plugin::read(folder, skills)),
@@ -232,22 +245,28 @@ impl FileError {
 }
 
 impl EvalFile {
-    /// Describes the file at `origin`. Trust in it also ends when a script of one of `skills`
-    /// changes, since a case runs those unasked.
-    fn new(origin: Origin, extent: &Path, skills: &[&SkillFile], env: &Environment) -> Arc<Self> {
+    /// Describes the file at `origin`. Trust in it also ends when `scaffold` or a script of one of
+    /// `skills` changes, since a case runs those unasked.
+    fn new(
+        origin: Origin,
+        extent: &Path,
+        skills: &[&SkillFile],
+        scaffold: Option<&Path>,
+        env: &Environment,
+    ) -> Arc<Self> {
         let text = format!(
             "{} ({})",
             env.display_path(extent),
             fingerprint(extent, &env.project)
         );
         let mut trust_item = TrustItem::new(TrustKind::Eval, text, &origin);
-        for skill in skills {
-            let scripts = skill.folder().join("scripts");
-            if disk::is_folder(&scripts) {
-                let path = PathBuf::from(env.display_path(&scripts));
+        let scripts = skills.iter().map(|skill| skill.folder().join("scripts"));
+        for path in scripts.chain(scaffold.map(Path::to_owned)) {
+            if disk::stamp(&path).is_some() {
+                let shown = PathBuf::from(env.display_path(&path));
                 trust_item
                     .files
-                    .push((path, fingerprint(&scripts, &env.project)));
+                    .push((shown, fingerprint(&path, &env.project)));
             }
         }
         Arc::new(Self {

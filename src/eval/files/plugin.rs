@@ -34,6 +34,7 @@ const EXECUTION_KEYS: &[&str] = &[
     "append_system_prompt",
     "env",
 ];
+const CONTEXT_KEYS: &[&str] = &["scaffold_script", "add_dirs", "history_file"];
 // Claude Code's defaults and limits.
 const DEFAULT_MAX_TURNS: u32 = 10;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -118,7 +119,13 @@ pub fn read(folder: &Path, skills: &Skills) -> Result<Contents, Diagnostic> {
     let case = Case {
         id: case.name,
         prompt: case.prompt,
-        file: EvalFile::new(origin, folder, &with_scripts, skills.env()),
+        file: EvalFile::new(
+            origin,
+            folder,
+            &with_scripts,
+            case.task.scaffold.as_deref(),
+            skills.env(),
+        ),
         subject,
         test: Test::Task(Arc::new(case.task)),
     };
@@ -130,8 +137,12 @@ pub fn read(folder: &Path, skills: &Skills) -> Result<Contents, Diagnostic> {
 
 impl PluginCase<'_> {
     fn apply_case_file(&mut self, root: &Node) -> Read<()> {
-        root.deny_unknown_keys(&[CASE_KEYS, &["execution", "context", "graders"]].concat())?;
+        let sections = &["execution", "context", "graders"];
+        root.deny_unknown_keys(&[CASE_KEYS, sections, EXECUTION_KEYS, CONTEXT_KEYS].concat())?;
         self.apply_case_keys(root)?;
+        // Some authors write the keys of these sections at the top.
+        self.apply_execution_keys(root)?;
+        self.apply_context(root)?;
         if let Some(execution) = root.get("execution") {
             execution.deny_unknown_keys(&[EXECUTION_KEYS, &["prompt"]].concat())?;
             self.prompt = execution
@@ -140,6 +151,7 @@ impl PluginCase<'_> {
             self.apply_execution_keys(&execution)?;
         }
         if let Some(context) = root.get("context") {
+            context.deny_unknown_keys(CONTEXT_KEYS)?;
             self.apply_context(&context)?;
         }
         for grader in root.get("graders").iter().flat_map(Node::items) {
@@ -192,7 +204,6 @@ impl PluginCase<'_> {
     }
 
     fn apply_context(&mut self, context: &Node) -> Read<()> {
-        context.deny_unknown_keys(&["scaffold_script", "add_dirs", "history_file"])?;
         if let Some(history) = context.get("history_file") {
             let message = "`history_file` is not supported";
             return Err(history.error(message, "test a conversation as a scenario with `turns`"));

@@ -50,7 +50,7 @@ impl Scan {
     /// Adds a skill, with the eval files in its folder.
     pub fn add_skill(&mut self, file: &Path) {
         let Some(folder) = file.parent() else { return };
-        if !self.seen.insert(disk::resolve(file)) {
+        if self.skills.contains(file) || !self.seen.insert(disk::resolve(file)) {
             return;
         }
         self.skills.insert(file.to_owned());

@@ -3,6 +3,7 @@
 mod expectations;
 mod playing;
 mod saving;
+mod turns;
 
 use serde_json::json;
 

@@ -15,3 +15,4 @@ pub use lab::{CommandOutput, Lab, wait_for};
 pub use llama::{Llama, required_env};
 pub use model::{Answer, MockModel, TextChunks, call, calls, say};
 pub use terminal::Terminal;
+pub use wire::Request;
