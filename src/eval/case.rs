@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use super::grade::Check;
 use crate::catalog::Catalog;
-use crate::definition::{Origin, Script, TrustItem, named};
-use crate::trial::same_name;
+use crate::definition::{Origin, Script, TrustItem, TrustKind, named};
+use crate::disk;
+use crate::environment::Environment;
+use crate::trial::{fingerprint, same_name};
 
 named! {
     /// What a case tests.
@@ -147,6 +149,37 @@ impl Case {
 }
 
 impl EvalFile {
+    /// Describes the file at `origin`. Trust in it also ends when `scaffold` or a script of one of
+    /// `skills` changes, since a case runs those unasked.
+    pub(super) fn new(
+        origin: Origin,
+        extent: &Path,
+        skills: &[&SkillFile],
+        scaffold: Option<&Path>,
+        env: &Environment,
+    ) -> Arc<Self> {
+        let text = format!(
+            "{} ({})",
+            env.display_path(extent),
+            fingerprint(extent, &env.project)
+        );
+        let mut trust_item = TrustItem::new(TrustKind::Eval, text, &origin);
+        let scripts = skills.iter().map(|skill| skill.folder().join("scripts"));
+        for path in scripts.chain(scaffold.map(Path::to_owned)) {
+            if disk::stamp(&path).is_some() {
+                let shown = PathBuf::from(env.display_path(&path));
+                trust_item
+                    .files
+                    .push((shown, fingerprint(&path, &env.project)));
+            }
+        }
+        Arc::new(Self {
+            origin,
+            extent: extent.to_owned(),
+            trust_item,
+        })
+    }
+
     pub fn is_trusted(&self, catalog: &Catalog) -> bool {
         let mut checker = catalog.settings.trust_checker();
         checker.is_item_trusted(self.trust_item.clone())

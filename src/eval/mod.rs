@@ -5,7 +5,7 @@
 //! 2. A [`Suite`] lays cases or scenarios out in rows, one for each model and variant, and runs
 //!    their trials. It reports each trial's start and end as [`Progress`].
 //! 3. `run` plays one trial of a case, and `grade` applies its checks.
-//! 4. The outcome is a [`SuiteResult`]. `summary` works out its rates and intervals, and the
+//! 4. The outcome is a [`SuiteResult`]. It works out its own rates and intervals, and the
 //!    [`ResultStore`] keeps it, with each trial's run.
 //!
 //! `tune` proposes descriptions and measures them with suites, and `edit` writes to a skill's files.
@@ -27,15 +27,14 @@ mod scripted;
 mod stats;
 mod store;
 mod suite;
-mod summary;
 mod tune;
 
 pub use case::{Case, EvalFile, Kind};
 pub use edit::{append_query, write_description};
 pub use files::{Evals, FileError};
+pub use result::summary::{Group, SummaryLine};
 pub use result::{CaseResult, Row, Slot, Stop, SuiteResult, Variant};
 pub use stats::{Interval, Tally};
 pub use store::ResultStore;
 pub use suite::{Budget, Progress, Shard, Suite, SuiteOptions};
-pub use summary::{Group, SummaryLine};
 pub use tune::{Scores, TuneProgress, Tuned, Tuning};

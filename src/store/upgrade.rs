@@ -37,3 +37,36 @@ pub fn from_version_1(events: Vec<Event>) -> Vec<Event> {
     }
     upgraded
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn events(records: &[&Value]) -> Vec<Event> {
+        let event = |record: &&Value| Event {
+            session: 1,
+            parent: None,
+            at: jiff::Timestamp::UNIX_EPOCH,
+            kind: EventKind::Record(serde_json::from_value((*record).clone()).unwrap()),
+        };
+        records.iter().map(event).collect()
+    }
+
+    #[test]
+    fn the_context_and_the_matchers_choice_become_data_once() {
+        let given = json!({"type": "context_given", "text": "Known"});
+        let sent = json!({"type": "user", "text": "<context>\nKnown\n</context>", "typed": null});
+        let notice = json!({"type": "notice", "level": "info", "text": "loading the skill a: why"});
+        let loaded = json!({"type": "skill_loaded", "name": "a"});
+        let matched = json!({"type": "skill_loaded", "name": "a", "origin": "matcher"});
+        let upgraded = events(&[&given, &sent, &notice, &matched, &loaded]);
+
+        assert_eq!(
+            from_version_1(events(&[&sent, &notice, &loaded, &loaded])),
+            upgraded
+        );
+        assert_eq!(from_version_1(upgraded.clone()), upgraded);
+    }
+}

@@ -156,6 +156,9 @@ impl<'a> QueryList<'a> {
         if root.value.is_array() {
             return Ok(vec![plain(root.clone())]);
         }
+        if root.value.is_null() {
+            return Err(root.error("the file is empty", "add a list of cases or of queries"));
+        }
         if !root.value.is_object() {
             return Err(root.type_error("a list of cases or of queries"));
         }

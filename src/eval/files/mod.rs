@@ -13,7 +13,7 @@ mod scan;
 mod skills;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 pub use list::{QueryList, is_trigger_set};
@@ -21,14 +21,13 @@ use scan::{Found, Scan};
 use serde::{Deserialize, Serialize};
 use skills::Skills;
 
-use super::case::{Case, EvalFile, InputSource, Kind, SkillFile};
+use super::case::{Case, EvalFile, InputSource, Kind};
 use crate::catalog::Catalog;
-use crate::definition::{Code, Diagnostic, Origin, Owner, TrustItem, TrustKind, normalize};
-use crate::disk;
+use crate::definition::{Code, Diagnostic, Origin, Owner, normalize};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::text::suggest;
-use crate::trial::{fingerprint, origin_of};
+use crate::trial::origin_of;
 
 /// The cases of some eval files, and what is wrong with those files.
 #[derive(Debug, Clone, Default)]
@@ -220,6 +219,7 @@ impl Evals {
                 });
             }
         }
+        evals.cases.sort_by_key(|case| case.kind());
         evals
     }
 }
@@ -241,39 +241,6 @@ impl FileError {
         } = diagnostic;
         let error = Error::new(format!("line {line}: {message}")).hint(hint);
         Self::new(&diagnostic.path, &error, env)
-    }
-}
-
-impl EvalFile {
-    /// Describes the file at `origin`. Trust in it also ends when `scaffold` or a script of one of
-    /// `skills` changes, since a case runs those unasked.
-    fn new(
-        origin: Origin,
-        extent: &Path,
-        skills: &[&SkillFile],
-        scaffold: Option<&Path>,
-        env: &Environment,
-    ) -> Arc<Self> {
-        let text = format!(
-            "{} ({})",
-            env.display_path(extent),
-            fingerprint(extent, &env.project)
-        );
-        let mut trust_item = TrustItem::new(TrustKind::Eval, text, &origin);
-        let scripts = skills.iter().map(|skill| skill.folder().join("scripts"));
-        for path in scripts.chain(scaffold.map(Path::to_owned)) {
-            if disk::stamp(&path).is_some() {
-                let shown = PathBuf::from(env.display_path(&path));
-                trust_item
-                    .files
-                    .push((shown, fingerprint(&path, &env.project)));
-            }
-        }
-        Arc::new(Self {
-            origin,
-            extent: extent.to_owned(),
-            trust_item,
-        })
     }
 }
 

@@ -91,7 +91,7 @@ fn every_documented_shape_is_read() {
 fn what_would_test_nothing_is_an_error_that_check_reports_too() {
     let faults = [
         ("evals.json", "[]", "the list is empty"),
-        ("evals.json", "", "must be a list"),
+        ("evals.json", "", "the file is empty"),
         (
             "evals.json",
             r#"[{"id": 7, "prompt": "Do"}]"#,

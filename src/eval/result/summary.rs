@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::case::Kind;
-use super::result::{CaseResult, Row, SuiteResult, Variant};
-use super::stats::{Interval, Tally};
+use super::{CaseResult, Row, SuiteResult, Variant};
+use crate::eval::case::Kind;
+use crate::eval::stats::{Interval, Tally};
 use crate::trial::Spend;
 
 /// The rows that are added up together, whatever their variant.

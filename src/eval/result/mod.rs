@@ -3,6 +3,8 @@
 //! The same value is filled in while the suite runs, printed by `--json` and stored. So a new field
 //! needs a default, and any other change needs a new [`VERSION`].
 
+pub mod summary;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
