@@ -9,7 +9,7 @@ use crate::definition::{Agent, Instruction, Owner, Profile, Prompt, Skill};
 use crate::disk::Stamp;
 
 /// The files that the last snapshot parsed, by kind.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ParseCache {
     pub agents: FileCache<Agent>,
     pub skills: FileCache<Skill>,
@@ -19,11 +19,12 @@ pub struct ParseCache {
 }
 
 /// The parsed files of one kind, by path.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct FileCache<T> {
     files: HashMap<PathBuf, CachedFile<T>>,
 }
 
+#[derive(Clone)]
 struct CachedFile<T> {
     stamp: Option<Stamp>,
     /// The owner is part of every parsed value's origin, so a new owner needs a new parse.

@@ -103,10 +103,29 @@ impl Library {
         self.confirmed.locked().get(path) == Some(rights)
     }
 
-    /// Like [`Self::open`], but with `additions`, and with `models` in place of the settings' own.
-    pub fn new(env: Environment, models: Option<Models>, additions: Additions) -> Arc<Self> {
+    /// Creates a library for one trial of a test, with `models` in place of the settings' own. It
+    /// parses only the files that this library has not. This blocks.
+    pub fn for_trial(
+        &self,
+        env: Environment,
+        models: Option<Models>,
+        additions: Additions,
+    ) -> Arc<Self> {
+        let cache = self.cache.locked().clone();
+        Self::with_cache(env, models, additions, cache)
+    }
+
+    fn new(env: Environment, models: Option<Models>, additions: Additions) -> Arc<Self> {
+        Self::with_cache(env, models, additions, ParseCache::default())
+    }
+
+    fn with_cache(
+        env: Environment,
+        models: Option<Models>,
+        additions: Additions,
+        mut cache: ParseCache,
+    ) -> Arc<Self> {
         let env = Arc::new(env);
-        let mut cache = ParseCache::default();
         let settings = read_settings(env.clone(), models.as_ref());
         let catalog = load(settings, &additions, &mut cache);
         debug!(definitions = catalog.listings().count(), "catalog loaded");

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::{Played, Trace, Trial};
 use crate::agent::Engine;
-use crate::catalog::{Additions, Catalog, Library};
+use crate::catalog::{Additions, Catalog};
 use crate::definition::{Hook, Origin, Owner};
 use crate::disk;
 use crate::environment::{Environment, Flags, ScenarioWorkspace};
@@ -50,14 +50,16 @@ pub struct Workspace {
 impl Workspace {
     /// Creates an empty project, and loads the definitions for it. `engine` is the real project's.
     pub async fn create(engine: &Engine, setup: Setup) -> Result<Self> {
-        let real = engine.library.current();
+        let real_library = engine.library.clone();
         let (folder, library) = blocking(move || {
+            let real = real_library.current();
             let real_env = real.env();
             let folder = TempDir::with_prefix_in("greenroom-scenario-", &real_env.temp_dir)
                 .map_err(Error::io("write to", &real_env.temp_dir))?;
             let env = isolated_environment(&setup, real_env, folder.path());
             let models = setup.live.then(|| real.settings.models.clone());
-            Ok::<_, Error>((folder, Library::new(env, models, setup.additions)))
+            let library = real_library.for_trial(env, models, setup.additions);
+            Ok::<_, Error>((folder, library))
         })
         .await?;
         Ok(Self {
