@@ -21,13 +21,14 @@ const END_MARKER: &str = "FOUND";
 
 type Benchmark = fn() -> Vec<Measurement>;
 
-const BENCHMARKS: [(&str, Benchmark); 6] = [
+const BENCHMARKS: [(&str, Benchmark); 7] = [
     ("keys", key_latency),
     ("saves", save_latency),
     ("growth", growth),
     ("idle", idle),
     ("memory", memory),
     ("trials", trigger_trials),
+    ("python", python),
 ];
 
 /// One line of the report.
@@ -299,6 +300,68 @@ fn memory() -> Vec<Measurement> {
         }
     }
     measurements
+}
+
+/// Measures what Python modules add to the start of a run, and to each call.
+fn python() -> Vec<Measurement> {
+    const CALLS: usize = 500;
+    let mut lab = Lab::new();
+    lab.pass_on_package_index();
+    lab.write_python_example();
+    let run = |goal| {
+        let start = Instant::now();
+        let cpu_before = children_cpu_milliseconds();
+        let output = lab.run(&["run", "editor", goal, "--trust"]);
+        assert!(
+            output.code == 0 && !output.stderr.contains("not mounted"),
+            "{output:?}"
+        );
+        (
+            children_cpu_milliseconds() - cpu_before,
+            milliseconds_since(start),
+        )
+    };
+    let count = ("wordcount", json!({"text": "To be or not to be"}));
+    let answer = Answer::from_fn(move |request| {
+        if request.user_text().contains("Count") && request.results().is_empty() {
+            return calls(&vec![count.clone(); CALLS]);
+        }
+        say(END_MARKER)
+    });
+    lab.model.script("", [answer.clone(), answer]);
+    run("Build the environment");
+
+    let mut starts = Vec::new();
+    let mut per_call = Vec::new();
+    for _ in 0..7 {
+        let (cpu_time, without_calls) = run("Go");
+        let (_, with_calls) = run("Count");
+        starts.push(cpu_time);
+        per_call.push((with_calls - without_calls) / CALLS as f64);
+    }
+    let results = lab.model.last_request("").results();
+    assert!(results.len() == CALLS && results.iter().all(|result| result.contains("\"to\": 2")));
+
+    let start = percentile(&starts, 50);
+    let call = percentile(&per_call, 50);
+    vec![
+        Measurement::new("one turn with Python modules: processor time", start, "ms")
+            .at_most(1_000.0),
+        Measurement::new("time added per call to a Python tool", call, "ms").at_most(10.0),
+    ]
+}
+
+/// Returns the processor time of the children that have been waited for, and of theirs.
+fn children_cpu_milliseconds() -> f64 {
+    const MILLISECONDS_PER_TICK: f64 = 10.0;
+    let stat = fs::read_to_string("/proc/self/stat").unwrap();
+    let (_, after_name) = stat.rsplit_once(')').unwrap();
+    // `cutime` and `cstime` are the 14th and 15th fields after the name.
+    let fields = after_name.split_whitespace().skip(13).take(2);
+    fields
+        .map(|ticks| ticks.parse::<f64>().unwrap())
+        .sum::<f64>()
+        * MILLISECONDS_PER_TICK
 }
 
 /// Measures `greenroom eval` on a trigger set, of which each query runs five times.

@@ -53,6 +53,8 @@ mod protocol;
 
 mod provider;
 
+mod python;
+
 mod tool;
 
 mod store;

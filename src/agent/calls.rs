@@ -1,7 +1,8 @@
 //! Takes one tool call from its arguments to its result: through the gate, to its tool, and past
 //! the `after_tool` hooks.
 
-use serde_json::Value;
+use futures_util::future::BoxFuture;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::active_call::ActiveCall;
@@ -9,11 +10,12 @@ use super::executor::SideEffects;
 use super::session::Session;
 use super::session_tools::{AskUserArguments, TodoArguments};
 use super::toolbox::{Implementation, OfferedTool, Toolbox};
-use super::{delegation, skill_tool};
+use super::{delegation, resume, skill_tool};
 use crate::definition::{Builtin, ToolKind, Trigger};
 use crate::policy::{Call, Verdict};
 use crate::protocol::{CallId, CallOrigin, ToolCall, ToolResult, UserMessage};
-use crate::run::{CallTarget, GateRequest, HookInput, Permit, Preview};
+use crate::python::messages::{Child, Delegated, Delegation};
+use crate::run::{CallTarget, Delegator, GateRequest, HookInput, Permit, Preview};
 use crate::text::suggest;
 use crate::tool::parse_arguments;
 
@@ -23,6 +25,8 @@ pub enum Caller<'a> {
     Model,
     /// The user, with a message such as `!ls` or `@agent task`.
     User(&'a UserMessage),
+    /// A Python module, while one of its tools runs.
+    Module,
 }
 
 /// A call on its way.
@@ -52,8 +56,13 @@ pub async fn run(
     let (origin, provider_id, fallback) = match caller {
         Caller::Model => (CallOrigin::Model, Some(call.id.as_str()), None),
         Caller::User(_) => (CallOrigin::User, None, tool_for_user(session, &call.name)),
+        Caller::Module => (CallOrigin::Module, None, task_for_module(session)),
     };
-    let tool = toolbox.find(&call.name).or(fallback.as_ref());
+    let tool = match caller {
+        // A module may have replaced `task`, and needs the built-in one all the more.
+        Caller::Module => fallback.as_ref(),
+        Caller::Model | Caller::User(_) => toolbox.find(&call.name).or(fallback.as_ref()),
+    };
     let name = tool.map_or(&call.name, |tool| &tool.name);
     let mut arguments = call.parse_arguments();
     if let Ok(arguments) = &mut arguments
@@ -103,7 +112,7 @@ impl CallRunner<'_> {
         let permit = self.pass_gate(call, &tool.implementation).await?;
 
         let mut diff = None;
-        let result = match (stub, &tool.implementation) {
+        let mut result = match (stub, &tool.implementation) {
             (Some(stub), _) => ToolResult::new(stub).with_summary("scripted result"),
             (None, Implementation::Session(builtin)) => {
                 self.run_session_tool(*builtin, &permit).await?
@@ -116,9 +125,10 @@ impl CallRunner<'_> {
                 diff = executed.diff;
                 executed.result
             }
+            (None, Implementation::Python(module)) => self.run_python_tool(module, &permit).await?,
         };
         self.active.mark_ran(diff);
-        self.after_call(permit.call(), &result).await;
+        self.after_call(permit.call(), &mut result).await;
         Ok(result)
     }
 
@@ -166,7 +176,7 @@ impl CallRunner<'_> {
         let arguments = &permit.call().arguments;
         let user_message = match self.caller {
             Caller::User(message) => Some(message),
-            Caller::Model => None,
+            Caller::Model | Caller::Module => None,
         };
         match tool {
             Builtin::Task => delegation::run_task(session, permit, user_message, self.cancel).await,
@@ -193,8 +203,26 @@ impl CallRunner<'_> {
         }
     }
 
+    async fn run_python_tool(
+        &self,
+        module: &str,
+        permit: &Permit,
+    ) -> Result<ToolResult, ToolResult> {
+        let executor = self.session.executor();
+        executor
+            .begin_effects(permit, SideEffects::Unknown, self.cancel)
+            .await?;
+        let Call {
+            tool, arguments, ..
+        } = permit.call();
+        let python = &self.session.services().python;
+        Ok(python
+            .call(module, tool, arguments, self.session, self.cancel)
+            .await)
+    }
+
     /// Adds what the model gets along with the result of a call that ran.
-    async fn after_call(&mut self, call: &Call, result: &ToolResult) {
+    async fn after_call(&mut self, call: &Call, result: &mut ToolResult) {
         if call.tool != Builtin::Todo.name() {
             self.session.planning().note_work();
         }
@@ -202,6 +230,9 @@ impl CallRunner<'_> {
         input.result = Some(result.clone());
         let hooks = &self.session.services().hooks;
         let outcome = hooks.run(Trigger::AfterTool, input, self.cancel).await;
+        if let Some(output) = outcome.output {
+            result.output = output;
+        }
         if call.tool == Builtin::ReadFile.name() && !result.is_error {
             self.add_instructions_for(call);
         }
@@ -251,6 +282,8 @@ impl CallTarget for Target<'_> {
                 use_listed_name(self.session, *builtin, call);
                 Ok(())
             }
+            // Python tools check their own arguments, and often take more than their schemas say.
+            Implementation::Python(_) => Ok(()),
         }
     }
 
@@ -266,6 +299,47 @@ impl CallTarget for Target<'_> {
             executor.preview(tool.clone(), call, context).await
         })
     }
+}
+
+impl Delegator for Session {
+    fn delegate<'a>(
+        &'a self,
+        Delegation { child, instruction }: Delegation,
+        cancel: &'a CancellationToken,
+    ) -> BoxFuture<'a, Result<Delegated, String>> {
+        Box::pin(async move {
+            let arguments = match child {
+                Child::New(agent) => json!({"agent": agent, "instruction": instruction}),
+                Child::Continued(id) => {
+                    let child = resume::parse_session_id(&id).and_then(|id| self.child(id));
+                    let child = child.ok_or(format!("`{id}` is not a child of this session"))?;
+                    let plan = child.plan();
+                    json!({"agent": plan.name(), "instruction": instruction, "session_id": id})
+                }
+            };
+            let call = ToolCall {
+                name: Builtin::Task.name().to_owned(),
+                arguments: arguments.to_string(),
+                ..ToolCall::default()
+            };
+            let result = run(self, &call, Caller::Module, cancel).await;
+            match resume::child_id_in(&result) {
+                Some(id) if !result.is_error => Ok(Delegated {
+                    session_id: id.to_owned(),
+                    output: result.output,
+                }),
+                _ => Err(result.text_for_model()),
+            }
+        })
+    }
+}
+
+/// A module can delegate only if its agent can.
+fn task_for_module(session: &Session) -> Option<OfferedTool> {
+    if !session.plan().policy.tools.has(Builtin::Task) {
+        return None;
+    }
+    tool_for_user(session, Builtin::Task.name())
 }
 
 /// The user can delegate and load skills in any conversation, whatever tools its agent has.

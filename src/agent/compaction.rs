@@ -76,6 +76,7 @@ pub async fn compact(session: &Session, cancel: &CancellationToken) {
     });
     // Instruction files that came with a result are gone with it, and so are given again.
     session.instruction_files().reset(Mentions::default());
+    session.services().hooks.forget_context();
     session.log().info(notice);
 }
 

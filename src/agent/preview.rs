@@ -1,7 +1,8 @@
 //! What a model would be sent at the start of a session, worked out without starting anything.
 //!
 //! The prompt and the tools come from the same functions as in a run. Only what needs a process
-//! differs: the output of a skill's commands and the tools of MCP servers are placeholders.
+//! differs: the output of a skill's commands and the tools of MCP servers are placeholders, and
+//! so are Python tools until a run has mounted them.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::skill_text::preview_skill;
 use super::toolbox::Toolbox;
-use crate::catalog::Catalog;
-use crate::definition::Diagnostic;
+use crate::catalog::{Catalog, LastMount};
+use crate::definition::{Diagnostic, PythonRole};
 use crate::error::Result;
 use crate::plan::{Plan, Section};
 use crate::protocol::{Message, ToolSpec};
@@ -38,7 +39,7 @@ pub fn preview(plan: &Plan, catalog: &Catalog) -> PromptPreview {
                 .unwrap_or_else(|error| error.message_with_hint()),
         });
     }
-    let mut tools = Toolbox::without_servers(plan, catalog, &[]).specs();
+    let mut tools = tools_without_servers(plan, catalog);
     for server in &plan.servers {
         let name = &server.name;
         tools.push(ToolSpec {
@@ -56,6 +57,27 @@ pub fn preview(plan: &Plan, catalog: &Catalog) -> PromptPreview {
         diagnostics: prompt.mentions.diagnostics,
         dependencies: prompt.mentions.probed_paths,
     }
+}
+
+/// Returns a plan's tools. Those of Python code are as its last run had them, or a placeholder.
+fn tools_without_servers(plan: &Plan, catalog: &Catalog) -> Vec<ToolSpec> {
+    let mut toolbox = Toolbox::without_servers(plan, catalog, &[]);
+    let mut placeholders = Vec::new();
+    for python in &plan.python {
+        if let Some(LastMount::Mounted { tools, .. }) = python.last_mount(catalog) {
+            toolbox.add_python(python, &tools, plan);
+        } else if python.code.is_ok() && python.role != PythonRole::Hook {
+            let name = python.name();
+            placeholders.push(ToolSpec {
+                name: format!("{name}:*"),
+                description: format!(
+                    "[placeholder: the Python tools of `{name}`, which a run mounts]"
+                ),
+                parameters: json!({"type": "object"}),
+            });
+        }
+    }
+    [toolbox.specs(), placeholders].concat()
 }
 
 impl PromptPreview {

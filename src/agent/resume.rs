@@ -79,6 +79,12 @@ pub fn child_result(child: SessionId, outcome: &TurnOutcome) -> ToolResult {
     result
 }
 
+/// Returns the child's id from a result that [`child_result`] made.
+pub fn child_id_in(result: &ToolResult) -> Option<&str> {
+    let (_status, id) = result.summary.split_once("session_id: ")?;
+    Some(id)
+}
+
 /// Reads a session's id as a model gives it back: `s2` is 2.
 pub fn parse_session_id(id: &str) -> Option<SessionId> {
     id.trim().trim_start_matches('s').parse().ok()

@@ -1,4 +1,4 @@
-//! The tools that a session offers its model: built-in, custom, and those of MCP servers.
+//! The tools that a session offers its model: built-in, custom, Python's, and those of MCP servers.
 
 use std::sync::{Arc, OnceLock};
 
@@ -8,8 +8,8 @@ use tokio_util::sync::CancellationToken;
 use super::session_tools;
 use super::shared::Shared;
 use crate::catalog::Catalog;
-use crate::definition::{Builtin, ToolKind};
-use crate::plan::Plan;
+use crate::definition::{Builtin, PythonTool, ToolKind};
+use crate::plan::{Plan, PythonModule};
 use crate::protocol::ToolSpec;
 use crate::run::Services;
 use crate::tool::{self, Tool, mcp};
@@ -33,14 +33,16 @@ pub enum Implementation {
     Builtin(Arc<dyn Tool>),
     /// A custom or an MCP tool, which may do anything, whatever its kind.
     External(Arc<dyn Tool>),
+    /// A tool of the Python module with this name, which may do anything too.
+    Python(String),
 }
 
-/// A toolbox that is made on first use, since that starts the session's MCP servers.
+/// A toolbox that is made on first use, since that starts the session's MCP servers and Python.
 #[derive(Default)]
 pub struct LazyToolbox(OnceLock<Arc<Toolbox>>);
 
 impl Toolbox {
-    /// The tools of a plan, apart from those of its MCP servers. This starts nothing.
+    /// The tools of a plan, apart from those of its MCP servers and Python modules. This starts nothing.
     pub fn without_servers(plan: &Plan, catalog: &Catalog, added: &[Arc<dyn Tool>]) -> Self {
         let mut toolbox = Self::default();
         for builtin in plan.policy.tools.builtins() {
@@ -75,6 +77,67 @@ impl Toolbox {
 
     pub fn specs(&self) -> Vec<ToolSpec> {
         self.tools.iter().map(|tool| tool.spec.clone()).collect()
+    }
+
+    /// Adds a Python module's tools, in place of the built-in ones if it overrides their module.
+    ///
+    /// Returns the names that other tools have taken.
+    pub fn add_python(
+        &mut self,
+        module: &PythonModule,
+        tools: &[PythonTool],
+        plan: &Plan,
+    ) -> Vec<String> {
+        self.tools.retain(|offered| {
+            let is_python = matches!(offered.implementation, Implementation::Python(_));
+            is_python || !offered.name.parse().is_ok_and(|tool| module.replaces(tool))
+        });
+        let mut taken = Vec::new();
+        for tool in tools {
+            let Some(kind) = module.offered_kind(tool, &plan.policy.tools) else {
+                continue;
+            };
+            if self.find(&tool.name).is_some() {
+                taken.push(tool.name.clone());
+                continue;
+            }
+            self.tools.push(OfferedTool {
+                name: tool.name.clone(),
+                kind,
+                spec: ToolSpec {
+                    name: tool.name.clone(),
+                    description: tool.description.clone(),
+                    parameters: tool::portable_schema(&tool.parameters),
+                },
+                implementation: Implementation::Python(module.name().to_owned()),
+            });
+        }
+        taken
+    }
+
+    /// Mounts a session's Python modules, and adds their tools. Returns `None` if it is cancelled.
+    async fn mount_python(
+        &mut self,
+        services: &Services,
+        cancel: &CancellationToken,
+    ) -> Option<()> {
+        let plan = services.plan.get();
+        for mounted in services.python.mounted(cancel).await? {
+            for name in self.add_python(&mounted.module, &mounted.tools, &plan) {
+                services.log.warn_once(format!(
+                    "the tool {name} of `{}` is left out, since another tool has that name",
+                    mounted.module.name()
+                ));
+            }
+        }
+        let mut names = Vec::new();
+        for tool in &self.tools {
+            if matches!(tool.implementation, Implementation::Python(_)) {
+                names.push(tool.name.clone());
+            }
+        }
+        services.gate.set_python_tools(names);
+        Some(())
     }
 
     /// Adds a tool if the plan allows it and its name is free.
@@ -122,8 +185,10 @@ impl OfferedTool {
 
     /// Whether a call to this tool may run at the same time as other such calls.
     pub fn can_overlap(&self) -> bool {
-        !matches!(self.implementation, Implementation::External(_))
-            && matches!(self.kind, ToolKind::Read | ToolKind::Delegate)
+        matches!(
+            self.implementation,
+            Implementation::Session(_) | Implementation::Builtin(_)
+        ) && matches!(self.kind, ToolKind::Read | ToolKind::Delegate)
     }
 }
 
@@ -141,6 +206,9 @@ impl LazyToolbox {
         let plan = services.plan.get();
         let catalog = services.run.library().current();
         let mut toolbox = Toolbox::without_servers(&plan, &catalog, &shared.added_tools);
+        if !services.python.is_empty() && toolbox.mount_python(services, cancel).await.is_none() {
+            return Arc::new(toolbox);
+        }
         if !plan.servers.is_empty() {
             let Some(tools) = cancel
                 .run_until_cancelled(server_tools(services, &shared.mcp))

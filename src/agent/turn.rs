@@ -154,6 +154,14 @@ impl Turn<'_> {
         if compaction::is_due(session, opening) {
             compaction::compact(session, self.cancel).await;
         }
+        let hooks = &session.services().hooks;
+        let outcome = hooks.before_request(self.model_calls, self.cancel).await;
+        if let Some(reason) = outcome.block {
+            return Err(Error::new(format!("a hook blocked the request: {reason}")));
+        }
+        if let Some(context) = outcome.context {
+            session.tell_model(context);
+        }
 
         let log = session.log();
         let streams = session.plan().loop_module() != LoopModule::Basic;

@@ -69,6 +69,7 @@ pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCac
         instructions: Index::empty(Kind::Instructions),
         profiles: loader.index(roots, &[], &mut cache.profiles),
         tools: loader.read_custom_tools(),
+        tool_files: loader.find_tool_files(),
         collections,
         layers: Ok(Vec::new()),
         git_sources: Vec::new(),
@@ -254,13 +255,33 @@ impl<'a> Loader<'a> {
         tools
     }
 
-    /// Lists the folders in `dir`, and records `dir` for the watcher.
-    fn subdirs(&mut self, dir: &Path) -> Vec<PathBuf> {
-        self.probed_paths.insert(dir.to_owned());
-        if disk::is_folder(dir) {
-            self.scanner.scanned.insert(dir.to_owned());
+    /// Lists the files that AgentForge would load tools from.
+    fn find_tool_files(&mut self) -> Vec<Origin> {
+        let mut files = Vec::new();
+        for root in self.roots.tool_files() {
+            for child in self.list(&root.path) {
+                let name = child.path.file_name().unwrap_or_default().to_string_lossy();
+                let is_ignored = name.starts_with("__") || name.starts_with('.');
+                if name.ends_with(".py") && !is_ignored && !child.is_folder {
+                    files.push(Origin::new(&child.path, root.owner.clone()));
+                }
+            }
         }
-        let children = disk::list_folder(dir).into_iter();
+        files
+    }
+
+    /// Lists `dir`, and records it for the watcher.
+    fn list(&mut self, dir: &Path) -> Vec<disk::FolderEntry> {
+        self.probed_paths.insert(dir.to_owned());
+        if !disk::is_folder(dir) {
+            return Vec::new();
+        }
+        self.scanner.scanned.insert(dir.to_owned());
+        disk::list_folder(dir)
+    }
+
+    fn subdirs(&mut self, dir: &Path) -> Vec<PathBuf> {
+        let children = self.list(dir).into_iter();
         children
             .filter(|child| child.is_folder)
             .map(|child| child.path)

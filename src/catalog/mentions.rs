@@ -4,6 +4,7 @@
 //! a model, so one outside its author's project needs trust. A file that is missing, too deep or
 //! over the size limit is left out with a diagnostic.
 
+use std::collections::BTreeMap;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
@@ -268,6 +269,21 @@ fn candidates(
         .map(|base| env.absolute_path(relative, base))
         .collect();
     (paths, collection)
+}
+
+/// Returns the folders on disk in which `@name:path` is looked for, by name.
+pub(super) fn namespaces(catalog: &Catalog) -> BTreeMap<String, Vec<PathBuf>> {
+    let mut namespaces = BTreeMap::from([
+        ("project".to_owned(), project_dirs(catalog.env())),
+        ("user".to_owned(), user_dirs(catalog.env())),
+    ]);
+    for collection in &catalog.collections {
+        if !disk::is_bundled(&collection.dir) {
+            let entry = namespaces.entry(collection.name().to_owned());
+            entry.or_insert(vec![collection.dir.clone()]);
+        }
+    }
+    namespaces
 }
 
 /// Returns the folders in which `@project:path` is looked for.

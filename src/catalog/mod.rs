@@ -24,6 +24,7 @@ mod loadable;
 mod matcher;
 mod mentions;
 mod mount;
+mod python;
 mod read;
 mod roots;
 mod scan;
@@ -32,7 +33,7 @@ mod template;
 pub mod testing;
 mod watch;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -48,13 +49,15 @@ pub use load::Additions;
 pub use loadable::Loadable;
 pub use matcher::{Match, Matcher};
 pub use mentions::Mentions;
-pub use mount::Mount;
+pub use mount::{Mount, Resolution, SourceError};
+pub use python::{EntryPoint, FOUNDATION_SOURCE, LastMount, PythonCode, foundation_dir};
 pub use roots::Root;
 pub use scan::definitions_under;
 pub use watch::{WatchEvent, Watcher};
 
 use crate::definition::{
-    Agent, CustomTool, Diagnostic, Instruction, Located, Module, Owner, Profile, Prompt, Skill,
+    Agent, CustomTool, Diagnostic, Instruction, Located, Module, Origin, Owner, Profile, Prompt,
+    Skill,
 };
 use crate::environment::Environment;
 use crate::error::{Error, Result};
@@ -77,6 +80,8 @@ pub struct Catalog {
     /// Profiles and bundles.
     pub profiles: Index<Profile>,
     pub tools: Vec<CustomTool>,
+    /// The Python files in AgentForge's tool folders, the user's first.
+    pub tool_files: Vec<Origin>,
     /// The collections in order of precedence. The bundled one is last.
     pub collections: Vec<Arc<Collection>>,
     /// The active profile, preceded by all that it extends or includes.
@@ -167,9 +172,44 @@ impl Catalog {
         Chain::from_profile(profile, self, checker)
     }
 
-    /// Returns what a tool module provides.
-    pub fn mount(&self, module: &Module, checker: &mut TrustChecker) -> Mount {
-        Mount::resolve(module, self, checker)
+    /// Returns what a tool or hook module provides.
+    pub fn resolve_module(&self, module: &Module, checker: &mut TrustChecker) -> Resolution {
+        Resolution::of(module, self, checker)
+    }
+
+    /// Returns the code of one of [`Self::tool_files`], if that is trusted.
+    pub fn tool_file_code(
+        &self,
+        file: &Origin,
+        checker: &mut TrustChecker,
+    ) -> Result<PythonCode, SourceError> {
+        PythonCode::of_tool_file(file, self.env(), checker)
+    }
+
+    /// Returns whether one of [`Self::tool_files`] seems to define a tool called `name`.
+    pub fn tool_file_may_define(&self, name: &str) -> bool {
+        let mut files = self.tool_files.iter();
+        files.any(|file| python::may_define_tool(&file.path, name))
+    }
+
+    /// Returns whether a tool file or a trusted Python module seems to define a tool called `name`.
+    pub fn python_may_define(&self, name: &str) -> bool {
+        let agents = self.agents.usable().map(|entry| &**entry.parsed());
+        let layers = self.layers.iter().flatten().map(|layer| &layer.agent);
+        let mut modules = agents.chain(layers).flat_map(|agent| &agent.tool_modules);
+        let mut checker = self.settings.trust_checker();
+        self.tool_file_may_define(name)
+            || modules.any(
+                |module| match self.resolve_module(module, &mut checker).mount {
+                    Mount::Python(code) => python::may_define_tool(&code.path, name),
+                    _ => false,
+                },
+            )
+    }
+
+    /// Returns the folders in which `@name:path` is looked for, by name, as far as they are on disk.
+    pub fn mention_namespaces(&self) -> BTreeMap<String, Vec<PathBuf>> {
+        mentions::namespaces(self)
     }
 
     /// Returns what differs between the snapshot `old` and this one.
@@ -241,6 +281,8 @@ impl Catalog {
             env.cache_dir.clone(),
         ]);
         paths.extend(project_config_paths(env));
+        let tool_file_roots = roots::RootFinder::new(&self.settings).tool_files();
+        paths.extend(tool_file_roots.into_iter().map(|root| root.path));
         paths.extend(self.settings.files.iter().cloned());
         for roots in [
             &self.agents.roots,

@@ -1,65 +1,187 @@
-//! Works out what a tool module provides.
+//! Works out what a tool or hook module provides.
 //!
-//! A definition lists tool modules by id, such as `tool-bash`. greenroom runs no Python, so a
-//! module is either built in, or has a source folder that holds a `tool.yaml` or an `mcp.json`.
+//! A definition lists modules by id, such as `tool-bash`. A module is either built in, or has a
+//! source folder that holds a `tool.yaml`, an `mcp.json` or Python code.
 
 use std::path::{Path, PathBuf};
 
+use super::python::PythonCode;
 use super::read::read_custom_tool;
 use super::{Catalog, GitSource};
-use crate::definition::{Code, CustomTool, Diagnostic, Located, McpServer, Module, Origin, Owner};
+use crate::definition::{
+    Code, CustomTool, Diagnostic, HookModule, Located, McpServer, Module, Origin, Owner,
+};
 use crate::dialect::{self, Document};
 use crate::environment::Environment;
 use crate::trust::TrustChecker;
 use crate::{disk, text};
 
-/// What a tool module provides.
+/// How the address of an original of a built-in module starts.
+const AMPLIFIER_REPOSITORIES: &str = "https://github.com/microsoft/amplifier-";
+
+/// What a module provides.
 pub enum Mount {
     Builtin,
     Tool(CustomTool),
     Servers(Vec<McpServer>),
+    Python(PythonCode),
     /// The module provides nothing, for this reason.
     Unavailable(Diagnostic),
 }
 
-impl Mount {
+/// What a module provides, and what was passed over on the way there.
+pub struct Resolution {
+    pub mount: Mount,
+    /// Why the source of the highest precedence is not used, if it is not.
+    pub skipped: Option<SourceError>,
+}
+
+/// Why a module cannot be had from one of its sources.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SourceError {
+    /// The end of a sentence about the module, such as "its code is not trusted".
+    pub cause: String,
+    pub hint: String,
+    /// Whether the user trusts the module, and so counts on its being there.
+    pub is_trusted: bool,
+}
+
+/// A source that cannot be used.
+enum Failure {
+    Source(SourceError),
+    /// Its address or one of its definition files is not valid.
+    Invalid(Diagnostic),
+}
+
+impl Resolution {
     /// Tries the module's sources in order, then the built-in modules, then the custom tools.
-    pub(super) fn resolve(module: &Module, catalog: &Catalog, checker: &mut TrustChecker) -> Self {
-        let mut first_error = None;
+    pub(super) fn of(module: &Module, catalog: &Catalog, checker: &mut TrustChecker) -> Self {
+        let mut skipped = None;
+        let mut invalid = None;
         for source in sources(module, catalog) {
-            match read_source(&source, catalog.env(), checker) {
-                Ok(Some(mount)) => return mount,
-                Ok(None) => {}
-                Err(error) => first_error = first_error.or(Some(error)),
+            match read_source(module, &source, catalog, checker) {
+                Ok(mount) => return Self { mount, skipped },
+                Err(Failure::Source(error)) => {
+                    skipped.get_or_insert(error.naming(&source.value));
+                }
+                Err(Failure::Invalid(problem)) => {
+                    skipped.get_or_insert(SourceError::new(&problem.message, &problem.hint));
+                    invalid.get_or_insert(problem);
+                }
             }
         }
-        if dialect::is_builtin_tool_module(&module.id) {
-            return Self::Builtin;
-        }
-        for tool in &catalog.tools {
-            if tool.name == module.id || module.id.strip_prefix("tool-") == Some(&tool.name) {
-                return Self::Tool(tool.clone());
-            }
-        }
-        Self::Unavailable(first_error.unwrap_or_else(|| explain_unavailable(module, catalog)))
+        let is_its_tool = |tool: &&CustomTool| {
+            tool.name == module.id || module.id.strip_prefix("tool-") == Some(&tool.name)
+        };
+        let mount = if is_builtin(&module.id) {
+            Mount::Builtin
+        } else if let Some(tool) = catalog.tools.iter().find(is_its_tool) {
+            skipped = None;
+            Mount::Tool(tool.clone())
+        } else {
+            let explain = || explain_unavailable(module, skipped.as_ref());
+            Mount::Unavailable(invalid.unwrap_or_else(explain))
+        };
+        Self { mount, skipped }
+    }
+
+    /// Returns what a user should know: that the module is missing, or is not the one asked for.
+    pub fn finding(&self, module: &Module) -> Option<Diagnostic> {
+        let substitute = match &self.mount {
+            Mount::Unavailable(diagnostic) => return Some(diagnostic.clone()),
+            Mount::Builtin => "the built-in one",
+            Mount::Tool(_) | Mount::Servers(_) | Mount::Python(_) => "its next source",
+        };
+        let SourceError { cause, hint, .. } = self.skipped.as_ref()?;
+        let id = &module.id;
+        let message =
+            format!("the module `{id}` is not available, so {substitute} is used: {cause}");
+        let code = Code::UnavailableModule;
+        Some(Diagnostic::new(code, &module.origin, message, hint))
     }
 }
 
-/// Returns the trusted git sources of the tool modules that agents and the active profile list.
+impl SourceError {
+    /// What stands for the source's address in a hint, until that is known.
+    const ADDRESS: &str = "{address}";
+
+    pub(super) fn new(cause: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self {
+            cause: cause.into(),
+            hint: hint.into(),
+            is_trusted: false,
+        }
+    }
+
+    pub(super) fn untrusted(cause: &str) -> Self {
+        Self::new(cause, "run `greenroom trust`")
+    }
+
+    pub(super) fn untrusted_commit(commit: &str) -> Self {
+        let cause = format!("its commit {commit:.12} is not trusted");
+        Self::new(cause, format!("run `greenroom trust {}`", Self::ADDRESS))
+    }
+
+    pub(super) fn in_trusted_code(cause: String) -> Self {
+        Self {
+            is_trusted: true,
+            ..Self::new(cause, "correct the module, or leave it out")
+        }
+    }
+
+    /// The error for a module that was Python code, and is now something else.
+    pub fn gone() -> Self {
+        Self::new("it is no longer Python code", "start a new conversation")
+    }
+
+    pub(super) fn with_hint(self, hint: String) -> Self {
+        Self { hint, ..self }
+    }
+
+    fn naming(mut self, source: &str) -> Self {
+        let address = match GitSource::parse(source, &Owner::User) {
+            Ok(git_source) => format!("git+{git_source}"),
+            Err(_) => "SOURCE".to_owned(),
+        };
+        self.hint = self.hint.replace(Self::ADDRESS, &address);
+        self
+    }
+}
+
+impl From<SourceError> for Failure {
+    fn from(error: SourceError) -> Self {
+        Self::Source(error)
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(problem: Diagnostic) -> Self {
+        Self::Invalid(problem)
+    }
+}
+
+/// Returns the trusted git sources of the modules that agents and the active profile list.
 pub fn git_sources(catalog: &Catalog, checker: &mut TrustChecker) -> Vec<GitSource> {
     let agents = catalog.agents.usable().map(|entry| &**entry.parsed());
     let layers = catalog.layers.iter().flatten().map(|layer| &layer.agent);
     let mut git_sources = Vec::new();
-    for module in agents.chain(layers).flat_map(|agent| &agent.tool_modules) {
-        for source in sources(module, catalog) {
-            if GitSource::is_address(&source.value)
-                && let Ok(Some(git_source)) = GitSource::if_trusted(&source, checker)
-            {
-                git_sources.push(git_source);
+    for agent in agents.chain(layers) {
+        let hook_modules = agent.hook_modules.iter().flatten();
+        for module in agent.tool_modules.iter().chain(hook_modules) {
+            for source in sources(module, catalog) {
+                if GitSource::is_address(&source.value)
+                    && let Ok(Some(git_source)) = GitSource::if_trusted(&source, checker)
+                {
+                    git_sources.push(git_source);
+                }
             }
         }
     }
     git_sources
+}
+
+fn is_builtin(id: &str) -> bool {
+    dialect::is_builtin_tool_module(id) || id.parse::<HookModule>().is_ok()
 }
 
 /// Returns the folders and git addresses that a module may come from, in order of precedence.
@@ -68,11 +190,16 @@ fn sources(module: &Module, catalog: &Catalog) -> Vec<Located<String>> {
     if let Some(source) = catalog.settings.module_sources.get(&module.id) {
         sources.push(source.clone());
     }
-    // The `source` of a built-in module names Amplifier's Python original, which is of no use here.
-    if let Some(source) = &module.source
-        && !dialect::is_builtin_tool_module(&module.id)
-    {
-        sources.push(source.clone());
+    if let Some(source) = &module.source {
+        // Definitions name the original of a built-in module as a matter of course.
+        let address = source
+            .value
+            .trim()
+            .trim_start_matches("git+")
+            .to_lowercase();
+        if !(is_builtin(&module.id) && address.starts_with(AMPLIFIER_REPOSITORIES)) {
+            sources.push(source.clone());
+        }
     }
     sources
 }
@@ -94,64 +221,126 @@ fn amplifier_overrides(id: &str, env: &Environment) -> Vec<Located<String>> {
     sources
 }
 
-/// Reads the module at `source`. Returns `None` if that is missing, untrusted or has no module.
 fn read_source(
+    module: &Module,
     source: &Located<String>,
-    env: &Environment,
+    catalog: &Catalog,
     checker: &mut TrustChecker,
-) -> Result<Option<Mount>, Diagnostic> {
-    let location = if GitSource::is_address(&source.value) {
-        GitSource::if_trusted(source, checker)?.and_then(|git_source| git_source.locate(env))
+) -> Result<Mount, Failure> {
+    let env = catalog.env();
+    let (dir, owner) = if GitSource::is_address(&source.value) {
+        locate_checkout(source, catalog, checker)?
     } else {
-        locate_dir(source, env, checker)
+        locate_dir(source, catalog, checker)?
     };
-    match location {
-        Some((dir, owner)) => read_dir(&dir, owner),
-        None => Ok(None),
+
+    let tool_file = Origin::new(dir.join("tool.yaml"), owner.clone());
+    if disk::is_file(&tool_file.path) {
+        return Ok(Mount::Tool(read_custom_tool(&tool_file)?));
     }
+    let servers_file = Origin::new(dir.join("mcp.json"), owner.clone());
+    if disk::is_file(&servers_file.path) {
+        return Ok(Mount::Servers(read_servers(&servers_file)?));
+    }
+    let owner = owner_of_code(&dir, owner, env);
+    match PythonCode::of_module(module, &dir, owner, &catalog.settings, checker)? {
+        Some(code) => Ok(Mount::Python(code)),
+        None => Err(Failure::Source(SourceError {
+            is_trusted: is_author_trusted(source, catalog),
+            ..SourceError::new(
+                "its source holds no module",
+                "a source needs a `pyproject.toml`, a `tool.yaml` or an `mcp.json`",
+            )
+        })),
+    }
+}
+
+/// Code in the project is the project's, even if one of the user's own files names it.
+fn owner_of_code(dir: &Path, named_by: Owner, env: &Environment) -> Owner {
+    let is_in_checkout = match &named_by {
+        Owner::Remote(remote) => dir.starts_with(&remote.checkout),
+        Owner::User | Owner::Project => false,
+    };
+    let is_in_project =
+        dir.starts_with(&env.project) || disk::resolve(dir).starts_with(&env.project);
+    if is_in_project && !is_in_checkout && env.project_owner() == Owner::Project {
+        return Owner::Project;
+    }
+    named_by
+}
+
+fn locate_checkout(
+    source: &Located<String>,
+    catalog: &Catalog,
+    checker: &mut TrustChecker,
+) -> Result<(PathBuf, Owner), Failure> {
+    let Some(git_source) = GitSource::if_trusted(source, checker)? else {
+        let error = match &source.origin.owner {
+            Owner::Remote(remote) => SourceError::new(
+                "the git source that names it is not trusted",
+                format!("see `greenroom trust git+{}`", remote.url),
+            ),
+            Owner::User | Owner::Project => SourceError::untrusted("its source is not trusted"),
+        };
+        return Err(error.into());
+    };
+    git_source.locate(catalog.env()).ok_or_else(|| {
+        let trusted_commits = &catalog.settings.trust.sources.commits;
+        let hint = format!("run `greenroom trust git+{git_source}`");
+        Failure::Source(SourceError {
+            is_trusted: trusted_commits.contains_key(&git_source.url),
+            ..SourceError::new("its source is not fetched", hint)
+        })
+    })
 }
 
 /// Finds a local source folder, beside the file that names it or else in the project.
 fn locate_dir(
     source: &Located<String>,
-    env: &Environment,
+    catalog: &Catalog,
     checker: &mut TrustChecker,
-) -> Option<(PathBuf, Owner)> {
+) -> Result<(PathBuf, Owner), SourceError> {
+    let env = catalog.env();
     let path = source.value.trim_start_matches("file://");
     let candidates = [source.origin.dir(), &env.project].map(|base| env.absolute_path(path, base));
-    let dir = candidates.into_iter().find(|dir| disk::is_folder(dir))?;
+    let Some(dir) = candidates.into_iter().find(|dir| disk::is_folder(dir)) else {
+        return Err(SourceError {
+            is_trusted: is_author_trusted(source, catalog),
+            ..SourceError::new(format!("there is no folder {path}"), "correct its `source`")
+        });
+    };
     if !checker.is_path_trusted(&dir, &source.origin) {
-        return None;
+        return Err(SourceError::untrusted("its folder is not trusted"));
     }
-    Some((dir, source.origin.owner.clone()))
+    Ok((dir, source.origin.owner.clone()))
 }
 
-fn read_dir(dir: &Path, owner: Owner) -> Result<Option<Mount>, Diagnostic> {
-    let tool_file = Origin::new(dir.join("tool.yaml"), owner.clone());
-    if disk::is_file(&tool_file.path) {
-        return Ok(Some(Mount::Tool(read_custom_tool(&tool_file)?)));
+/// Returns whether the user trusts whoever named a source that has no code to be trusted itself.
+fn is_author_trusted(source: &Located<String>, catalog: &Catalog) -> bool {
+    let trust = &catalog.settings.trust;
+    match &source.origin.owner {
+        Owner::User => true,
+        Owner::Project => catalog.env().flags.trust || trust.project.trusted,
+        Owner::Remote(remote) => trust.sources.commits.contains_key(&remote.url),
     }
-    let servers_file = Origin::new(dir.join("mcp.json"), owner);
-    if !disk::is_file(&servers_file.path) {
-        return Ok(None);
-    }
-    let text = disk::read_text(&servers_file)?;
-    let document = Document::parse(&text, &servers_file)?;
-    let servers = dialect::servers(&document.root());
-    let servers = servers.map_err(|error| error.diagnostic(Code::Syntax))?;
-    Ok(Some(Mount::Servers(servers)))
 }
 
-fn explain_unavailable(module: &Module, catalog: &Catalog) -> Diagnostic {
+fn read_servers(file: &Origin) -> Result<Vec<McpServer>, Diagnostic> {
+    let text = disk::read_text(file)?;
+    let document = Document::parse(&text, file)?;
+    dialect::servers(&document.root()).map_err(|error| error.diagnostic(Code::Syntax))
+}
+
+fn explain_unavailable(module: &Module, error: Option<&SourceError>) -> Diagnostic {
     let id = &module.id;
-    if module.source.is_some() || catalog.settings.module_sources.contains_key(id) {
-        let message = format!("the module `{id}` is not available, so the agent runs without it");
-        let hint = "only a source with a `tool.yaml` or an `mcp.json` can be mounted";
+    if let Some(SourceError { cause, hint, .. }) = error {
+        let message =
+            format!("the module `{id}` is not available, so the agent runs without it: {cause}");
         return Diagnostic::new(Code::UnavailableModule, &module.origin, message, hint);
     }
     let message = format!("the module `{id}` is not built in and has no source");
-    let builtin_ids = dialect::known_tool_names().filter(|name| name.starts_with("tool-"));
-    let fallback = "give it a `source` that holds a `tool.yaml` or an `mcp.json`";
-    let hint = text::suggest(id, builtin_ids, fallback);
+    let tool_ids = dialect::known_tool_names().filter(|name| name.starts_with("tool-"));
+    let hook_ids = HookModule::ALL.iter().map(|hook| hook.name());
+    let hint = text::suggest(id, tool_ids.chain(hook_ids), "give it a `source`");
     Diagnostic::new(Code::UnknownModule, &module.origin, message, hint)
 }

@@ -205,6 +205,14 @@ impl<'a> RootFinder<'a> {
         roots
     }
 
+    /// Returns the folders of AgentForge's Python tools.
+    pub fn tool_files(self) -> Vec<Root> {
+        let mut roots = Vec::new();
+        roots.extend(self.in_scope(Scope::User, ".config/agentforge/.agentforge/tools"));
+        roots.extend(self.in_scope(Scope::Project, ".agentforge/tools"));
+        roots
+    }
+
     /// Returns the root for a file outside the usual folders that was asked for by its path.
     pub fn adopted(self, path: &Path) -> Root {
         let mut root = self.at_path(path.to_owned(), Source::Configured, Owner::User);

@@ -14,6 +14,7 @@ use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::plan::{Plan, trust_items};
 use crate::process::Job;
+use crate::python::describe_interpreter;
 use crate::run::sandbox_caveat;
 use crate::store::journal;
 use crate::text::pluralize;
@@ -98,6 +99,7 @@ async fn run_checks(catalog: &Catalog) -> Vec<Check> {
     for program in ["bash", "git"] {
         checks.push(Check::optional(program, version(program, catalog).await));
     }
+    checks.push(python(catalog).await);
     for server in mcp_servers(profile, catalog).await {
         checks.push(Check::required("mcp", server));
     }
@@ -180,6 +182,21 @@ async fn version(program: &str, catalog: &Catalog) -> Result<String> {
     let output = job.output(1_000).await.map_err(Error::new)?;
     let stdout = String::from_utf8_lossy(&output.stdout);
     Ok(stdout.lines().next().unwrap_or_default().to_owned())
+}
+
+/// Names the interpreter. Having none is a warning only if the user asked for one or needs one.
+async fn python(catalog: &Catalog) -> Check {
+    let is_needed = || {
+        let agents = catalog.agents.usable();
+        let plans = agents.map(|entry| Plan::root(entry.parsed(), catalog));
+        let mut plans = plans.chain([Plan::profile(catalog)]).flatten();
+        plans.any(|plan| !plan.python.is_empty())
+    };
+    let mut interpreter = describe_interpreter(&catalog.settings).await;
+    if interpreter.is_err() && catalog.settings.python.is_none() && !is_needed() {
+        interpreter = Ok("none found, and no agent needs it".to_owned());
+    }
+    Check::optional("python", interpreter)
 }
 
 /// Starts each MCP server of the profile and of the agents, and counts its tools.

@@ -214,7 +214,7 @@ codes! {
     UnknownTool "unknown-tool" Note
         "Tool names with no counterpart here; they grant nothing"
     UnavailableModule "unavailable-module" Note
-        "A module is Python code or is not fetched; the agent runs without it"
+        "A module is not trusted, fetched or found; the agent runs without it"
     UnknownModel "unknown-model" Note
         "No model of that name is known; the parent's is used"
     MaxTokens "max-tokens" Note

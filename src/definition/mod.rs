@@ -19,6 +19,7 @@ mod origin;
 mod pattern;
 mod profile;
 mod prompt;
+mod python;
 mod rule;
 mod script;
 mod secret;
@@ -38,6 +39,7 @@ pub use origin::{BUNDLED_ROOT, Dialect, Kind, Located, Origin, Owner, Remote, So
 pub use pattern::{Anchors, PathPattern, normalize};
 pub use profile::{Exclusion, Profile};
 pub use prompt::{Instruction, Prompt};
+pub use python::{PythonRole, PythonTool};
 pub use rule::{Action, Condition, Order, Rule, RuleList, ToolSelector};
 pub use script::{Script, ScriptedCall, Turn};
 pub use secret::secret_marker;

@@ -148,8 +148,11 @@ impl ToolSet {
     }
 
     pub fn contains(&self, tool: &str) -> bool {
-        self.included.iter().any(|name| name.matches(tool))
-            && !self.excluded.iter().any(|name| name.matches(tool))
+        self.included.iter().any(|name| name.matches(tool)) && !self.excludes(tool)
+    }
+
+    pub fn excludes(&self, tool: &str) -> bool {
+        self.excluded.iter().any(|name| name.matches(tool))
     }
 
     pub fn has(&self, builtin: Builtin) -> bool {

@@ -27,6 +27,7 @@ named! {
         Hook = "hook",
         McpServer = "MCP server",
         CustomTool = "custom tool",
+        PythonModule = "Python module",
         SkillCommand = "skill command",
         AutoLoad = "auto-load",
         Scenario = "scenario",

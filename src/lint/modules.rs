@@ -1,12 +1,12 @@
 //! Checks the Amplifier modules that an agent lists: its tools, providers, hooks, loop and context.
 //!
-//! greenroom has a built-in equivalent for the common modules. Any other module is *unavailable*
-//! if some file gives its source, since it is then real Python code. Without a source it is
-//! *unknown*, and probably misspelt.
+//! greenroom has a built-in equivalent for the common modules, and runs other tool and hook modules
+//! from their sources. A module that has a source and does not run is *unavailable*. Without a
+//! source it is *unknown*, and probably misspelt.
 
 use super::linter::Linter;
 use super::references;
-use crate::catalog::{Catalog, Mount};
+use crate::catalog::Catalog;
 use crate::definition::{Agent, Code, Module};
 use crate::plan::{is_builtin_module, resolve_model_id};
 
@@ -14,17 +14,17 @@ use crate::plan::{is_builtin_module, resolve_model_id};
 pub fn check(linter: &mut Linter, agent: &Agent) {
     let catalog = linter.catalog();
     let mut checker = catalog.settings.trust_checker();
-    for module in &agent.tool_modules {
-        if let Mount::Unavailable(diagnostic) = catalog.mount(module, &mut checker) {
-            if diagnostic.code == Code::UnknownModule && has_source(catalog, module) {
-                report_unavailable(linter, module);
-            } else {
-                linter.push(diagnostic);
-            }
+    let hook_modules = agent.hook_modules.iter().flatten();
+    for module in agent.tool_modules.iter().chain(hook_modules) {
+        let resolution = catalog.resolve_module(module, &mut checker);
+        if let Some(finding) = resolution.finding(module)
+            && !(finding.code == Code::UnknownModule && has_source(catalog, module))
+        {
+            linter.push(finding);
         }
         check_variables(linter, module);
     }
-    for module in non_tool_modules(agent) {
+    for module in native_modules(agent) {
         check_exists(linter, module);
         check_variables(linter, module);
     }
@@ -33,10 +33,10 @@ pub fn check(linter: &mut Linter, agent: &Agent) {
     }
 }
 
-fn non_tool_modules(agent: &Agent) -> Vec<&Module> {
+/// Returns the modules of the kinds that are never run from a source.
+fn native_modules(agent: &Agent) -> Vec<&Module> {
     let mut modules = Vec::new();
     modules.extend(&agent.providers);
-    modules.extend(agent.hook_modules.iter().flatten());
     modules.extend(&agent.orchestrator);
     modules.extend(&agent.context);
     modules
@@ -84,7 +84,7 @@ fn report_unavailable(linter: &mut Linter, module: &Module) {
         Code::UnavailableModule,
         &module.origin,
         format!("the module `{id}` is not available, so the agent runs without it"),
-        "greenroom does not run Python modules",
+        "only tool and hook modules run from their sources",
     );
 }
 

@@ -64,7 +64,7 @@ pub fn intended_tool(catalog: &Catalog, name: &str) -> Option<&'static str> {
     }
     let known = nearest(name, known_tool_names())?;
     let distance = strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase());
-    (distance == 1).then_some(known)
+    (distance == 1 && !catalog.python_may_define(name)).then_some(known)
 }
 
 /// Tells whether a built-in tool, a custom tool, an MCP server or a module provides `name`.
@@ -81,7 +81,9 @@ fn is_provided(catalog: &Catalog, agent: &Agent, name: &ToolName) -> bool {
         return true;
     }
     let name = name.to_string();
-    name == "mcp__*" || agent.tool_modules.iter().any(|module| module.id == name)
+    name == "mcp__*"
+        || agent.tool_modules.iter().any(|module| module.id == name)
+        || catalog.tool_file_may_define(&name)
 }
 
 /// Returns a name as it is shown, with an MCP tool as `server/tool`.

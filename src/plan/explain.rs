@@ -5,20 +5,33 @@
 
 use serde_json::{Value, json};
 
-use super::{Disk, Plan};
-use crate::catalog::Catalog;
-use crate::definition::{Action, Builtin, ToolKind, ToolName, Trigger};
+use super::{Disk, Plan, PythonModule};
+use crate::catalog::{Catalog, LastMount};
+use crate::definition::{Action, Builtin, PythonRole, ToolKind, ToolName, Trigger};
 use crate::error::{Error, Result};
-use crate::policy::{Call, Verdict, hook_matches};
+use crate::policy::{Call, PolicyContext, Verdict, hook_matches};
 use crate::{dialect, text};
 
 /// Returns the verdict on calling `tool` with `input` at the start of a session.
 pub fn verdict(plan: &Plan, tool: &str, input: &str, catalog: &Catalog) -> Result<Verdict> {
-    let call = parse_call(plan, tool, input, catalog)?;
+    let python_kind = python_kind(plan, tool, catalog);
+    let call = match python_kind {
+        Some(kind) if tool.parse::<Builtin>().is_err() => Call {
+            tool: tool.to_owned(),
+            kind,
+            arguments: serde_json::from_str(input).unwrap_or(json!({"path": input})),
+        },
+        _ => parse_call(plan, tool, input, catalog)?,
+    };
     if let Some(reason) = excluded_by_server(plan, &call) {
         return Ok(Verdict::plain(Action::Deny, reason));
     }
-    let mut verdict = plan.policy.judge(&call, &Disk::AT_START);
+    let python_tools = Vec::from_iter(python_kind.map(|_| tool.to_owned()));
+    let context = PolicyContext {
+        python_tools: &python_tools,
+        ..Disk::AT_START
+    };
+    let mut verdict = plan.policy.judge(&call, &context);
     if verdict.action == Action::Deny {
         return Ok(verdict);
     }
@@ -47,7 +60,22 @@ pub fn verdict(plan: &Plan, tool: &str, input: &str, catalog: &Catalog) -> Resul
     if let Some(hook) = hooks.find(|hook| hook_matches(hook, &call.tool, call.kind)) {
         verdict.reason += &format!("; the hook at {} may still ask or block", hook.origin);
     }
+    let is_hook = |python: &&PythonModule| python.role == PythonRole::Hook && python.is_expected();
+    if let Some(hook) = plan.python.iter().find(is_hook) {
+        verdict.reason += &format!("; the module `{}` may still ask or block", hook.name());
+    }
     Ok(verdict)
+}
+
+/// Returns the kind of the Python tool called `name`, if a run has shown that the plan has one.
+fn python_kind(plan: &Plan, name: &str, catalog: &Catalog) -> Option<ToolKind> {
+    plan.python.iter().find_map(|python| {
+        let LastMount::Mounted { tools, .. } = python.last_mount(catalog)? else {
+            return None;
+        };
+        let tool = tools.iter().find(|tool| tool.name == name)?;
+        python.offered_kind(tool, &plan.policy.tools)
+    })
 }
 
 fn parse_call(plan: &Plan, tool: &str, input: &str, catalog: &Catalog) -> Result<Call> {

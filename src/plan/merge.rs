@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::missing_includes::MissingIncludes;
 use super::roster::Filter;
-use super::{Inherited, Plan, fold, model, modules, roster, rules, sandbox, tools, vet};
+use super::{Inherited, Plan, fold, model, modules, python, roster, rules, sandbox, tools, vet};
 use crate::catalog::Catalog;
 use crate::definition::{
     Agent, ContextModule, Hook, LoopModule, Module, Origin, Profile, SandboxMode, ToolSet,
@@ -70,6 +70,7 @@ fn merge(
         agent: Arc::new(agent),
         is_profile: false,
         chain: ancestors,
+        python: Vec::new(),
         notes: Vec::new(),
         context_files: Vec::new(),
         ..parent.clone()
@@ -79,6 +80,7 @@ fn merge(
     // The order matters: modules bring rules, and rules can make the sandbox read-only.
     modules::merge(&mut plan, parent);
     tools::merge(&mut plan, parent, catalog, &mut checker);
+    python::merge(&mut plan, parent, catalog, &mut checker);
     roster::merge(&mut plan, parent, catalog);
     rules::merge(&mut plan, parent, catalog, &mut checker)?;
     sandbox::merge(&mut plan, catalog);
@@ -122,6 +124,7 @@ fn base_plan(catalog: &Catalog, checker: &mut TrustChecker) -> Plan {
         tools_origin: Origin::default(),
         tool_modules: Vec::new(),
         custom_tools: Vec::new(),
+        python: Vec::new(),
         servers: Vec::new(),
         providers: Vec::new(),
         hook_modules: Vec::new(),

@@ -7,9 +7,9 @@
 //! settings → profile (its layers folded into one) → root agent → delegated agent → ...
 //! ```
 //!
-//! `merge` makes each step, and has one module for each concern: `modules`, `tools`, `roster`,
-//! `rules`, `sandbox` and `model`. Whatever is not trusted is left out first. Values keep their
-//! origin, so that the workbench can show which file set them.
+//! `merge` makes each step, and has one module for each concern: `modules`, `tools`, `python`,
+//! `roster`, `rules`, `sandbox` and `model`. Whatever is not trusted is left out first. Values keep
+//! their origin, so that the workbench can show which file set them.
 
 mod choice;
 mod explain;
@@ -22,6 +22,7 @@ mod modules;
 mod note;
 mod paths;
 mod prompt;
+mod python;
 mod roster;
 mod rules;
 mod sandbox;
@@ -46,6 +47,7 @@ pub use note::Note;
 pub use paths::Disk;
 pub use prompt::Section;
 use prompt::SystemPrompt;
+pub use python::PythonModule;
 use roster::Filter;
 use tools::InheritedTools;
 pub use trust_items::trust_items;
@@ -76,6 +78,8 @@ pub struct Plan {
     pub tools_origin: Origin,
     pub tool_modules: Vec<Module>,
     pub custom_tools: Vec<CustomTool>,
+    /// The Python code to mount: tool modules, then tool files, then hook modules.
+    pub python: Vec<PythonModule>,
     /// The MCP servers whose tools the session may use.
     pub servers: Vec<Server>,
     /// The provider modules, the agent's own first.
@@ -188,6 +192,11 @@ impl Plan {
     /// Returns a built-in hook module with its configuration, if the plan has it.
     pub fn hook_module(&self, hook: HookModule) -> Option<&Module> {
         self.hook_modules.iter().find(|module| module.is_hook(hook))
+    }
+
+    /// Returns the Python code of a module or a tool file, if it is that.
+    pub fn python_module(&self, name: &str) -> Option<&PythonModule> {
+        self.python.iter().find(|python| python.name() == name)
     }
 
     /// Returns a tool module with its configuration, if the plan has it.

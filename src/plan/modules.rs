@@ -1,7 +1,7 @@
 //! Merges an agent's provider, hook, loop and context modules with its parent's.
 //!
 //! A module that both have keeps the parent's configuration, with the agent's keys laid over it.
-//! Tool modules are merged in `tools`.
+//! Tool modules are merged in `tools`, and hook modules that are not built in are found in `python`.
 
 use super::{Note, Plan};
 use crate::definition::{ContextModule, HookModule, LoopModule, Module, merge_modules};
@@ -35,13 +35,7 @@ pub fn merge(plan: &mut Plan, parent: &Plan) {
         plan.context = replace_keeping_config(&plan.context, module);
     }
 
-    let hook_modules = agent.hook_modules.iter().flatten();
-    for module in agent
-        .orchestrator
-        .iter()
-        .chain(&agent.context)
-        .chain(hook_modules)
-    {
+    for module in agent.orchestrator.iter().chain(&agent.context) {
         let id = &module.id;
         if !is_builtin_module(id) {
             let note = format!("the module `{id}` is not available, so the agent runs without it");

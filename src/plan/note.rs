@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use crate::catalog::Resolution;
+use crate::definition::Module;
+
 /// Something that the author of an agent should know about its plan. The Plan tab shows every note.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Note {
@@ -12,6 +15,13 @@ pub enum Note {
 }
 
 impl Note {
+    /// Returns the note on a module that is missing, or is not the one that was asked for.
+    pub(super) fn about_module(module: &Module, resolution: &Resolution) -> Option<Self> {
+        let finding = resolution.finding(module)?;
+        let text = format!("{} ({})", finding.message, finding.hint);
+        Some(Self::Unavailable(text))
+    }
+
     /// Tells whether a run shows the note as a warning.
     pub fn warns_in_runs(&self) -> bool {
         match self {

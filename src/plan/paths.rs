@@ -23,6 +23,7 @@ impl Disk {
         readable: &[],
         temp_dir: None,
         approvals: &[],
+        python_tools: &[],
         planning: false,
         approved: false,
     };

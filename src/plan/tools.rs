@@ -4,11 +4,11 @@
 //! from the profile or, in some dialects, from the nearest ancestor that does more than delegate.
 //! That way an orchestrator with only `task` does not leave its workers without tools.
 
-use super::{Note, Plan, vet};
+use super::{Note, Plan, PythonModule, vet};
 use crate::catalog::{Catalog, Mount};
 use crate::definition::{
-    Agent, Builtin, CustomTool, Dialect, LoopModule, Module, Origin, ToolKind, ToolName, ToolSet,
-    merge_modules,
+    Agent, Builtin, CustomTool, Dialect, LoopModule, Module, Origin, PythonRole, ToolKind,
+    ToolName, ToolSet, merge_modules,
 };
 use crate::dialect::{self, DialectSpec};
 use crate::trust::TrustChecker;
@@ -155,7 +155,9 @@ fn mount_modules(
     let tools = &mut plan.policy.tools;
     let mut custom_tools = catalog.tools.clone();
     for module in &plan.tool_modules {
-        match catalog.mount(module, checker) {
+        let resolution = catalog.resolve_module(module, checker);
+        plan.notes.extend(Note::about_module(module, &resolution));
+        match resolution.mount {
             Mount::Builtin => {}
             Mount::Tool(tool) => {
                 remove_builtins_of(module, tools);
@@ -172,8 +174,12 @@ fn mount_modules(
                     plan.inherited.servers.push(server);
                 }
             }
-            Mount::Unavailable(diagnostic) => {
-                plan.notes.push(Note::Unavailable(diagnostic.message));
+            // The built-in tools that Python code replaces stay, in case it fails to mount.
+            Mount::Python(_) | Mount::Unavailable(_) => {
+                if !tools.excludes(&module.id) {
+                    let python = PythonModule::new(PythonRole::Tool, module, resolution);
+                    plan.python.extend(python);
+                }
             }
         }
     }

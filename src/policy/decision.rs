@@ -41,7 +41,8 @@ impl<'a> Judge<'a> {
             policy,
             call,
             context,
-            matcher: Matcher::new(call, &policy.anchors),
+            matcher: Matcher::new(call, &policy.anchors)
+                .for_python_tool(context.python_tools.contains(&call.tool)),
             command_rules: Vec::new(),
             untrusted_rules: Vec::new(),
         }
@@ -118,6 +119,12 @@ impl<'a> Judge<'a> {
         let is_match = |rule: &Rule| self.matcher.rule(rule, operation) == Match::Yes;
         if self.context.approved || self.context.approvals.iter().any(is_match) {
             return true;
+        }
+        // Python code may do anything, whatever its tool is called. A `bash` needs a rule anyway.
+        if self.context.python_tools.contains(&self.call.tool)
+            && self.call.tool != Builtin::Bash.name()
+        {
+            return false;
         }
         let builtin = self.call.tool.parse::<Builtin>().ok();
         match operation {

@@ -14,7 +14,7 @@ use crate::definition::{
     Action, Anchors, Builtin, Condition, Hook, HookFilter, HookMatcher, PathPattern, Rule,
     ToolKind, ToolSelector, match_keys, name_key,
 };
-use crate::dialect::claude_tool_name;
+use crate::dialect::{claude_tool_name, selector};
 use crate::text::matches_wildcard;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +31,7 @@ pub enum Match {
 pub struct Matcher<'a> {
     call: &'a Call,
     anchors: &'a Anchors,
+    is_python_tool: bool,
 }
 
 impl From<bool> for Match {
@@ -41,7 +42,20 @@ impl From<bool> for Match {
 
 impl<'a> Matcher<'a> {
     pub fn new(call: &'a Call, anchors: &'a Anchors) -> Self {
-        Self { call, anchors }
+        Self {
+            call,
+            anchors,
+            is_python_tool: false,
+        }
+    }
+
+    /// A Python tool cannot be renamed, so a rule that spells its name selects it, even where that
+    /// word otherwise stands for built-in tools, as `write` and `search` do.
+    pub fn for_python_tool(self, is_python_tool: bool) -> Self {
+        Self {
+            is_python_tool,
+            ..self
+        }
     }
 
     /// Tells whether `rule` applies to `operation`.
@@ -107,7 +121,10 @@ impl<'a> Matcher<'a> {
                 };
                 rule.tool.matches(tool.name(), tool.kind())
             }
-            _ => rule.tool.matches(&self.call.tool, self.call.kind),
+            _ => {
+                rule.tool.matches(&self.call.tool, self.call.kind)
+                    || (self.is_python_tool && rule.tool == selector(&self.call.tool))
+            }
         }
     }
 

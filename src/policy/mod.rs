@@ -107,6 +107,8 @@ pub struct PolicyContext<'a> {
     pub temp_dir: Option<&'a Path>,
     /// The rules from the `allowed-tools` of loaded skills.
     pub approvals: &'a [Rule],
+    /// The names of the tools that the session's Python modules turned out to have.
+    pub python_tools: &'a [String],
     /// Whether a plan is being written, so that nothing may be changed yet.
     pub planning: bool,
     /// Whether the call is a trusted skill's own command, which asks only where a rule says so.
@@ -137,7 +139,8 @@ impl PolicyContext<'_> {
 impl Policy {
     /// Returns the verdict on a call.
     pub fn judge(&self, call: &Call, context: &PolicyContext) -> Verdict {
-        if !self.tools.contains(&call.tool) && !context.approved {
+        let has_tool = self.tools.contains(&call.tool) || context.python_tools.contains(&call.tool);
+        if !has_tool && !context.approved {
             let reason = format!("this agent does not have the tool {}", call.tool);
             return Verdict::plain(Action::Deny, reason);
         }
@@ -146,6 +149,11 @@ impl Policy {
 
     /// Tells whether a search with `tool`, which got the verdict `given`, must leave out `path`.
     pub fn hides(&self, path: &Path, tool: &str, given: &Verdict, context: &PolicyContext) -> bool {
+        // That a Python `read_file` asks by default says nothing about the path.
+        let context = &PolicyContext {
+            python_tools: &[],
+            ..*context
+        };
         let access = PathAccess::new(path, false, PathRole::Subject, context);
         [tool, Builtin::ReadFile.name()].into_iter().any(|tool| {
             let call = Call::without_arguments(tool, ToolKind::Read);

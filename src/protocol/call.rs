@@ -28,6 +28,8 @@ pub enum CallOrigin {
     Skill,
     /// The matcher, which loads a skill that fits the user's message.
     Matcher,
+    /// A Python module, whose tool delegates.
+    Module,
 }
 
 /// How a call ended.

@@ -50,6 +50,8 @@ struct Access {
     readable: Vec<PathBuf>,
     /// What loaded skills allow, until the turn ends.
     skill_rules: Vec<Rule>,
+    /// The tools that Python modules have mounted, which no plan can know of.
+    python_tools: Vec<String>,
     /// Whether the agent must have a plan accepted before it changes anything.
     is_planning: bool,
 }
@@ -237,6 +239,7 @@ impl Gate {
             temp_dir: temp_dir.as_deref(),
             readable: &access.readable,
             approvals: &access.skill_rules,
+            python_tools: &access.python_tools,
             planning: access.is_planning,
             ..Disk::AT_START
         };
@@ -254,6 +257,11 @@ impl Gate {
             .readable
             .iter()
             .any(|path| path == folder)
+    }
+
+    /// Tells the gate which of the session's tools are Python's.
+    pub fn set_python_tools(&self, names: Vec<String>) {
+        self.access.locked().python_tools = names;
     }
 
     /// Adds what a loaded skill allows.

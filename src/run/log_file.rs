@@ -31,6 +31,9 @@ impl LogFile {
     /// Appends an event's record if the agent has the module. Fails with a warning for the user.
     pub fn append(&self, event: &Event) -> Result<(), String> {
         let plan = self.plan.get();
+        if plan.python_module(HookModule::Logging.name()).is_some() {
+            return Ok(());
+        }
         let Some(module) = plan.hook_module(HookModule::Logging) else {
             return Ok(());
         };

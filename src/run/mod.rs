@@ -7,7 +7,8 @@
 //! - a [`SessionLog`], through which its events reach the journal and the front end;
 //! - a [`Gate`], which judges each call and is the only source of a [`Permit`];
 //! - a `HookRunner`, and a `Prompter` that puts requests to the user through `Approvals`;
-//! - a `TrustPrompter`, which asks for trust when something first needs it.
+//! - a `TrustPrompter`, which asks for trust when something first needs it;
+//! - its `PythonModules`, whose hooks the `HookRunner` runs.
 //!
 //! Nothing here knows about models or their history.
 
@@ -23,6 +24,7 @@ mod handle;
 mod hooks;
 mod log_file;
 mod prompter;
+mod python;
 mod redact;
 mod request_queue;
 mod result;
@@ -44,6 +46,7 @@ pub use context::{RunContext, RunSetup, Storage};
 pub use gate::{CallTarget, Gate, GateRequest, Permit, Preview, Refusal};
 pub use handle::{Run, Worker};
 pub use hooks::HookInput;
+pub use python::Delegator;
 pub use result::{Denial, Metadata, RunResult, Usage};
 pub use rights_review::RightsReview;
 pub use sandbox::{sandbox_caveat, writable_caches};

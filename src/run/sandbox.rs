@@ -84,8 +84,8 @@ const CACHES: &[Cache] = &[
     },
 ];
 
-/// A sandbox mode, and the folders of `sandbox.write`.
-type SandboxKey = (SandboxMode, Vec<PathBuf>);
+/// A sandbox mode, the folders of `sandbox.write`, and the folders that greenroom adds itself.
+type SandboxKey = (SandboxMode, Vec<PathBuf>, Vec<PathBuf>);
 
 /// A run's private `TMPDIR`, and one sandbox for each configuration that its sessions have.
 #[derive(Default)]
@@ -131,14 +131,26 @@ pub fn writable_caches(env: &Environment) -> Vec<PathBuf> {
 impl Sandboxes {
     /// Returns what a session's commands run with: variables, a sandbox and a timeout.
     pub fn shell(&self, session: &SessionPlan, log: &SessionLog) -> io::Result<ShellConfig> {
+        self.shell_with(None, session, log)
+    }
+
+    /// Like [`Self::shell`], for a process that may also write to `own_folder`.
+    pub fn shell_with(
+        &self,
+        own_folder: Option<&Path>,
+        session: &SessionPlan,
+        log: &SessionLog,
+    ) -> io::Result<ShellConfig> {
         let plan = session.get();
         let catalog = session.catalog();
         let temp_folder = self.temp_folder(catalog.env())?;
         let mut variables = catalog.settings.child_env();
         variables.insert("TMPDIR".to_owned(), temp_folder.display().to_string());
+        let mut private_folders = vec![temp_folder];
+        private_folders.extend(own_folder.map(Path::to_owned));
         Ok(ShellConfig {
             env: variables,
-            sandbox: self.sandbox(&plan, temp_folder, catalog.env(), log)?,
+            sandbox: self.sandbox(&plan, private_folders, catalog.env(), log)?,
             timeout: plan.shell_timeout,
         })
     }
@@ -153,7 +165,8 @@ impl Sandboxes {
         self.temp_folder.locked().take();
     }
 
-    fn temp_folder(&self, env: &Environment) -> io::Result<PathBuf> {
+    /// The run's `TMPDIR`, which is made on first use.
+    pub fn temp_folder(&self, env: &Environment) -> io::Result<PathBuf> {
         let mut slot = self.temp_folder.locked();
         let folder = match slot.take() {
             Some(folder) => folder,
@@ -165,19 +178,19 @@ impl Sandboxes {
     fn sandbox(
         &self,
         plan: &Plan,
-        temp_folder: PathBuf,
+        private_folders: Vec<PathBuf>,
         env: &Environment,
         log: &SessionLog,
     ) -> io::Result<Option<Arc<Sandbox>>> {
         if plan.sandbox == SandboxMode::Off {
             return Ok(None);
         }
-        let key = (plan.sandbox, plan.writable.clone());
+        let key = (plan.sandbox, plan.writable.clone(), private_folders.clone());
         if let Some(sandbox) = self.built.locked().get(&key) {
             return Ok(sandbox.clone());
         }
         let mut writable = writable_paths(plan, env, log);
-        writable.push(temp_folder);
+        writable.extend(private_folders);
         if let Some(caveat) = sandbox_caveat(env) {
             log.warn_once(caveat.to_owned());
         }

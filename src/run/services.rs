@@ -8,6 +8,7 @@ use super::gate::Gate;
 use super::hooks::HookRunner;
 use super::log_file::LogFile;
 use super::prompter::Prompter;
+use super::python::PythonModules;
 use super::session_log::SessionLog;
 use super::session_plan::SessionPlan;
 use super::slot::Slot;
@@ -24,6 +25,7 @@ pub struct Services {
     pub slot: Arc<Slot>,
     pub prompter: Arc<Prompter>,
     pub trust: Arc<TrustPrompter>,
+    pub python: Arc<PythonModules>,
     pub hooks: Arc<HookRunner>,
     pub gate: Arc<Gate>,
 }
@@ -65,7 +67,18 @@ impl Services {
             prompter.clone(),
             log.clone(),
         ));
-        let hooks = Arc::new(HookRunner::new(run.id(), plan.clone(), log.clone()));
+        let python = Arc::new(PythonModules::new(
+            run.clone(),
+            plan.clone(),
+            log.clone(),
+            prompter.clone(),
+        ));
+        let hooks = Arc::new(HookRunner::new(
+            run.id(),
+            plan.clone(),
+            log.clone(),
+            python.clone(),
+        ));
         let gate = Arc::new(Gate::new(
             run.clone(),
             plan.clone(),
@@ -83,6 +96,7 @@ impl Services {
             slot,
             prompter,
             trust,
+            python,
             hooks,
             gate,
         }

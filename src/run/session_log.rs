@@ -47,6 +47,10 @@ impl SessionLog {
         self.session
     }
 
+    pub fn parent(&self) -> Option<SessionId> {
+        self.parent
+    }
+
     /// Emits a record. If the journal cannot take it, the user is warned and the run goes on.
     pub fn record(&self, record: Record) {
         self.record_with(record, |_| {});

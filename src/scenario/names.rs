@@ -16,7 +16,7 @@ pub fn agent_of_script_key(key: &str) -> &str {
     key.split_once('#').map_or(key, |(agent, _)| agent)
 }
 
-/// Returns whether an MCP server, a module or a `tool.yaml` may supply a tool of this name.
+/// Returns whether an MCP server, a module, a tool file or a `tool.yaml` may supply a tool of this name.
 pub fn is_external_tool(name: &str, catalog: &Catalog) -> bool {
     if name.starts_with("mcp__") || catalog.tools.iter().any(|tool| tool.name == name) {
         return true;
@@ -26,4 +26,5 @@ pub fn is_external_tool(name: &str, catalog: &Catalog) -> bool {
         .usable()
         .flat_map(|agent| &agent.parsed().tool_modules)
         .any(|module| module.id.ends_with(name))
+        || catalog.python_may_define(name)
 }

@@ -125,7 +125,11 @@ fn may_exist(path: &Path) -> bool {
     }
 }
 
-fn parse_and_apply(file: &Origin, apply: impl FnOnce(&Node) -> Read<()>) -> Result<(), Diagnostic> {
+/// Parses a file, and passes its top-level map to `apply`.
+pub fn parse_and_apply(
+    file: &Origin,
+    apply: impl FnOnce(&Node) -> Read<()>,
+) -> Result<(), Diagnostic> {
     let text = disk::read_text(file)?;
     let document = Document::parse(&text, file)?;
     let root = document.root();

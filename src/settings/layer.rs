@@ -8,7 +8,7 @@ use super::files::{self, Locations};
 use super::keys::{known_entries, report_unknown};
 use super::{Settings, WebSearch, limits, models};
 use crate::definition::{
-    Code, Diagnostic, Located, Owner, Sandbox, SandboxMode, ServerState, TrustKind,
+    Code, Diagnostic, Located, Origin, Owner, Sandbox, SandboxMode, ServerState, TrustKind,
 };
 use crate::dialect::{self, Node, Read};
 use crate::trust::TrustChecker;
@@ -29,6 +29,7 @@ const TOP_LEVEL_KEYS: &[&str] = &[
     "delegation",
     "limits",
     "sources",
+    "python",
     "amplifier",
     "lint",
     "web_search",
@@ -47,6 +48,16 @@ pub fn read_all(
         project: &[".greenroom/settings.yaml"],
         local: Some(".greenroom/settings.local.yaml"),
     };
+    // A scenario leaves out the user's settings, but where Python is depends on the machine.
+    if settings.env.flags.isolated
+        && let Some(path) = &locations.user
+    {
+        let file = Origin::new(path, Owner::User);
+        _ = files::parse_and_apply(&file, |root| match root.get("python") {
+            Some(node) => apply_python(settings, &node),
+            None => Ok(()),
+        });
+    }
     for file in locations.files(&settings.env, enclosing) {
         files::read_or_block_runs(settings, &file.origin, |settings, root| {
             for entry in known_entries(settings, root, TOP_LEVEL_KEYS)? {
@@ -123,6 +134,7 @@ fn apply_entry(settings: &mut Settings, entry: &Node, checker: &mut TrustChecker
         "mcp" => settings.mcp.extend(dialect::servers(entry)?),
         "delegation" | "limits" => limits::apply(settings, entry, Some(checker))?,
         "sources" => apply_sources(settings, entry)?,
+        "python" => apply_python(settings, entry)?,
         "amplifier" => apply_amplifier(settings, entry, checker)?,
         "lint" => apply_lint(settings, entry)?,
         "web_search" => apply_web_search(settings, entry, checker)?,
@@ -227,6 +239,23 @@ fn apply_amplifier(settings: &mut Settings, node: &Node, checker: &mut TrustChec
             "exact" => false,
             _ => return Err(tools.type_error("add or exact")),
         };
+    }
+    Ok(())
+}
+
+fn apply_python(settings: &mut Settings, node: &Node) -> Read<()> {
+    let program = node.located_text()?;
+    if program.origin.owner != Owner::User {
+        settings.diagnostics.push(Diagnostic::new(
+            Code::UnknownSetting,
+            &program.origin,
+            "a project cannot choose the Python interpreter",
+            "move `python` to your own settings",
+        ));
+    } else if program.value.contains('/') {
+        settings.python = Some(settings.absolute_path(&program));
+    } else {
+        settings.python = Some(program.value.into());
     }
     Ok(())
 }

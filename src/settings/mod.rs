@@ -83,6 +83,8 @@ pub struct Settings {
     pub nested_delegation: bool,
     /// The source to use for a module, by the module's name.
     pub module_sources: BTreeMap<String, Located<String>>,
+    /// The interpreter for Python modules, if the user has one with all that they need.
+    pub python: Option<PathBuf>,
     /// Whether an Amplifier agent's tools are added to its profile's, instead of replacing them.
     pub amplifier_adds_tools: bool,
     /// The lint codes that are silenced.
@@ -201,6 +203,7 @@ impl Settings {
             limits: Limits::default(),
             nested_delegation: false,
             module_sources: BTreeMap::new(),
+            python: None,
             amplifier_adds_tools: false,
             ignored_codes: Vec::new(),
             web_search: WebSearch::from_env(&env),

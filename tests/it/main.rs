@@ -5,6 +5,7 @@ mod definitions;
 mod evals;
 mod mcp;
 mod permissions;
+mod python;
 mod recipes;
 mod runtime;
 mod scenarios;

@@ -24,6 +24,7 @@ const CONTEXT: PolicyContext = PolicyContext {
     readable: &[],
     temp_dir: None,
     approvals: &[],
+    python_tools: &[],
     planning: false,
     approved: false,
 };

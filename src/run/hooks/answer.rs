@@ -26,6 +26,8 @@ pub struct HookAnswer {
     pub context: Option<String>,
     /// The arguments that the call is to have in place of its own.
     pub arguments: Option<Value>,
+    /// The output that the model is to get in place of the tool's.
+    pub output: Option<String>,
     /// Why the answer could not be read or followed in full.
     pub fault: Option<String>,
 }

@@ -8,10 +8,12 @@ use tokio_util::sync::CancellationToken;
 use super::answer::HookAnswer;
 use super::input::HookInput;
 use super::job::{HookSession, hook_job};
+use super::python::PythonHooks;
 use crate::definition::{Action, Builtin, Hook, Order, Rule, RuleList, ToolName, ToolSet, Trigger};
 use crate::plan::Disk;
 use crate::policy::{Call, Policy, RuleSource, SourcedRules};
 use crate::process::JobStatus;
+use crate::run::python::PythonModules;
 use crate::run::session_log::SessionLog;
 use crate::run::session_plan::SessionPlan;
 use crate::sync::{Locked, blocking};
@@ -25,6 +27,7 @@ pub struct HookRunner {
     session_id: String,
     plan: Arc<SessionPlan>,
     log: Arc<SessionLog>,
+    python: PythonHooks,
     /// The hooks that loaded skills have added.
     skill_hooks: Mutex<Vec<Hook>>,
     /// The hooks with `once` that have passed, and do not run again.
@@ -41,6 +44,8 @@ pub struct HookOutcome {
     pub context: Option<String>,
     /// The call's new arguments, if a `before_tool` hook changed them.
     pub arguments: Option<Value>,
+    /// The call's new output, if a hook changed it after the call.
+    pub output: Option<String>,
 }
 
 /// A demand that a call be approved.
@@ -51,9 +56,15 @@ pub struct HookAsk {
 }
 
 impl HookRunner {
-    pub fn new(run_id: &str, plan: Arc<SessionPlan>, log: Arc<SessionLog>) -> Self {
+    pub fn new(
+        run_id: &str,
+        plan: Arc<SessionPlan>,
+        log: Arc<SessionLog>,
+        python: Arc<PythonModules>,
+    ) -> Self {
         Self {
             session_id: format!("{run_id}-s{}", log.session()),
+            python: PythonHooks::new(python, log.clone()),
             plan,
             log,
             skill_hooks: Mutex::default(),
@@ -78,7 +89,30 @@ impl HookRunner {
         cancel: &CancellationToken,
     ) -> HookOutcome {
         let mut outcome = HookOutcome::default();
+        for answer in self.python.run(trigger, &input, cancel).await {
+            outcome.add(answer);
+        }
+        if trigger == Trigger::BeforeTool
+            && let Some(guard) = self.python.unmounted_guard().await
+        {
+            let reason = format!(
+                "`{}` may be a guard, and is not mounted: {}",
+                guard.name, guard.cause
+            );
+            outcome.ask = Some(HookAsk {
+                reason,
+                is_guarded: guard.has_changed,
+            });
+        }
         for hook in self.hooks_for(trigger, &input) {
+            if outcome.block.is_some() {
+                break;
+            }
+            if let (Trigger::BeforeTool, Some(call)) = (trigger, &mut input.call)
+                && let Some(arguments) = &outcome.arguments
+            {
+                call.arguments.clone_from(arguments);
+            }
             if let (Some(condition), Some(call)) = (&hook.condition, &input.call)
                 && !may_match(condition, call, &self.plan.get().policy)
             {
@@ -108,16 +142,26 @@ impl HookRunner {
                     "the hook at {origin} has changed, and is off until it is trusted again"
                 ));
             }
-            if outcome.block.is_some() {
-                break;
-            }
-            if let (Trigger::BeforeTool, Some(call)) = (trigger, &mut input.call)
-                && let Some(arguments) = &outcome.arguments
-            {
-                call.arguments.clone_from(arguments);
-            }
         }
         outcome
+    }
+
+    /// Runs the hook modules before the `iteration`th request of a turn. No command runs then.
+    pub async fn before_request(&self, iteration: u32, cancel: &CancellationToken) -> HookOutcome {
+        let plan = self.plan.get();
+        let provider = plan.model.as_ref().map_or("", |model| &model.provider.name);
+        let mut outcome = HookOutcome::default();
+        outcome.add(
+            self.python
+                .before_request(provider, iteration, cancel)
+                .await,
+        );
+        outcome
+    }
+
+    /// Notes that what hook modules gave the model has left its history.
+    pub fn forget_context(&self) {
+        self.python.forget_context();
     }
 
     fn hooks_for(&self, trigger: Trigger, input: &HookInput) -> Vec<Hook> {
@@ -221,6 +265,9 @@ impl HookOutcome {
         }
         if answer.arguments.is_some() {
             self.arguments = answer.arguments;
+        }
+        if answer.output.is_some() {
+            self.output = answer.output;
         }
         if let Some(more) = answer.context {
             let context = self.context.get_or_insert_default();

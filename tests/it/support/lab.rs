@@ -116,6 +116,41 @@ impl Lab {
         )
     }
 
+    /// Writes the files that `docs/extending.md` shows under "Python modules", and returns the
+    /// commands that it gives for them.
+    pub fn write_python_example(&self) -> Vec<&'static str> {
+        let page = include_str!("../../../docs/extending.md");
+        let section = page
+            .split("\n## ")
+            .find(|text| text.starts_with("Python modules"));
+        let pieces: Vec<_> = section.unwrap().split("```").collect();
+        let mut commands = Vec::new();
+        for [prose, block] in pieces.as_chunks().0 {
+            let (language, code) = block.split_once('\n').unwrap();
+            if language == "sh" {
+                commands.extend(code.lines());
+            } else {
+                let caption = prose.trim_end().lines().last().unwrap();
+                self.write(caption.trim_matches(['`', ':']), code);
+            }
+        }
+        commands
+    }
+
+    /// Passes on the variables by which `pip` and `uv` reach their index on this machine.
+    #[allow(dead_code, reason = "only the benchmarks install packages")]
+    pub fn pass_on_package_index(&mut self) {
+        for (name, value) in std::env::vars() {
+            let starts_with = |prefix| name.starts_with(prefix);
+            if ["PIP_", "UV_", "SSL_CERT_", "HTTPS_PROXY", "https_proxy"]
+                .into_iter()
+                .any(starts_with)
+            {
+                self.env.insert(name, value);
+            }
+        }
+    }
+
     /// Prepares a command for the binary, without starting it.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_greenroom"));

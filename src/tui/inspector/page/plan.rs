@@ -2,10 +2,10 @@
 //! own file are merged, and where each value was set.
 
 use super::builder::{PageBuilder, root_plan};
-use crate::catalog::Listing;
-use crate::definition::{Module, Origin};
+use crate::catalog::{LastMount, Listing};
+use crate::definition::{Module, Origin, PythonRole};
 use crate::error::Result;
-use crate::plan::Plan;
+use crate::plan::{Plan, PythonModule};
 use crate::run::sandbox_caveat;
 use crate::tui::rich::paint::{GOOD, MUTED, PLAIN, PROPERTY, WARNING};
 use crate::tui::rich::{Line, Span, labelled, line, span};
@@ -17,6 +17,7 @@ pub fn write(page: &mut PageBuilder, listing: &Listing) -> Result<()> {
     write_tools(page, &plan, listing);
     write_limits(page, &plan);
     write_notes(page, &plan);
+    write_python(page, &plan);
     write_modules(page, &plan, listing);
     write_extensions(page, &plan, listing);
     Ok(())
@@ -41,6 +42,15 @@ fn write_model(page: &mut PageBuilder, plan: &Plan, listing: &Listing) {
 fn write_tools(page: &mut PageBuilder, plan: &Plan, listing: &Listing) {
     let mut names = plan.policy.tools.names();
     names.extend(plan.custom_tools.iter().map(|tool| tool.name.clone()));
+    for python in &plan.python {
+        if let Some(LastMount::Mounted { tools, .. }) = python.last_mount(page.catalog()) {
+            names.retain(|name| !name.parse().is_ok_and(|tool| python.replaces(tool)));
+            let is_offered = |tool: &_| python.offered_kind(tool, &plan.policy.tools).is_some();
+            names.extend(tools.into_iter().filter(is_offered).map(|tool| tool.name));
+        } else if python.code.is_ok() && python.role != PythonRole::Hook {
+            names.push(format!("those of {}", python.name()));
+        }
+    }
     let text = if names.is_empty() {
         "none".to_owned()
     } else {
@@ -79,6 +89,52 @@ fn write_notes(page: &mut PageBuilder, plan: &Plan) {
         lines.push(line(text, PLAIN).with_prefix(span("! ", WARNING)));
     }
     page.optional_section("Unavailable features and other notes", lines);
+}
+
+fn write_python(page: &mut PageBuilder, plan: &Plan) {
+    let mut lines = Vec::new();
+    for python in &plan.python {
+        let last_mount = python.last_mount(page.catalog());
+        let mut spans = vec![span(python.name(), PLAIN)];
+        if let Ok(code) = &python.code
+            && python.role != PythonRole::ToolFile
+        {
+            spans.push(span(format!("  from {}", code.source), MUTED));
+        }
+        lines.push(Line::new(spans));
+        lines.push(Line::new([mount_state(python, last_mount)]).indented(2));
+    }
+    page.optional_section("Python", lines);
+}
+
+/// Says whether a module is mounted. Showing this starts no Python, so it is as of the last run.
+fn mount_state(python: &PythonModule, last_mount: Option<LastMount>) -> Span {
+    let consequence = if python.role == PythonRole::Hook && python.is_expected() {
+        ", so calls ask"
+    } else {
+        ""
+    };
+    match (&python.code, last_mount) {
+        (Err(error), _) => span(
+            format!("not mounted{consequence}: {}", error.cause),
+            WARNING,
+        ),
+        (Ok(_), None) => span("not mounted yet: the next run mounts it", MUTED),
+        (Ok(_), Some(LastMount::Failed(cause))) => span(
+            format!("not mounted in the last run{consequence}: {cause}"),
+            WARNING,
+        ),
+        (Ok(_), Some(LastMount::Mounted { tools, events })) => {
+            let mut text = "mounted in the last run".to_owned();
+            let tools: Vec<_> = tools.into_iter().map(|tool| tool.name).collect();
+            for (label, names) in [("tools", tools), ("events", events)] {
+                if !names.is_empty() {
+                    text += &format!("; {label}: {}", names.join(", "));
+                }
+            }
+            span(text, GOOD)
+        }
+    }
 }
 
 fn write_modules(page: &mut PageBuilder, plan: &Plan, listing: &Listing) {
