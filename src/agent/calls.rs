@@ -226,7 +226,7 @@ impl CallRunner<'_> {
         if call.tool != Builtin::Todo.name() {
             self.session.planning().note_work();
         }
-        let mut input = HookInput::for_call(call);
+        let mut input = HookInput::for_call(self.active.id(), call);
         input.result = Some(result.clone());
         let hooks = &self.session.services().hooks;
         let outcome = hooks.run(Trigger::AfterTool, input, self.cancel).await;

@@ -9,8 +9,10 @@ use super::history::History;
 use super::model::Opening;
 use super::session::Session;
 use crate::catalog::Mentions;
+use crate::definition::Trigger;
 use crate::protocol::{Message, Record};
 use crate::provider::{Progress, StopReason};
+use crate::run::{HookInput, SessionSource};
 use crate::text::{truncate_middle, wrap_in_tag};
 
 const SUMMARY_PROMPT: &str = "Summarise this conversation for the agent that continues it. Keep \
@@ -47,6 +49,16 @@ pub fn is_due(session: &Session, opening: &Opening) -> bool {
 
 /// Replaces the history with a summary and the latest message. If cancelled, it changes nothing.
 pub async fn compact(session: &Session, cancel: &CancellationToken) {
+    let hooks = &session.services().hooks;
+    let before = hooks
+        .run(Trigger::BeforeCompact, HookInput::default(), cancel)
+        .await;
+    if let Some(reason) = before.block {
+        session.log().warn_once(format!(
+            "a hook keeps the history from being compacted: {reason}"
+        ));
+        return;
+    }
     session.log().waiting("compacting the history", None);
     let history = session.with_history(History::clone);
     // The request for a summary must itself fit, so it gets at most half of what did not.
@@ -69,6 +81,10 @@ pub async fn compact(session: &Session, cancel: &CancellationToken) {
             "the history was cut to its start and end, since the model gave no summary",
         ),
     };
+    let after = HookInput {
+        summary: Some(summary.clone()),
+        ..HookInput::default()
+    };
     let summary = wrap_in_tag("summary_of_earlier_work", None, &summary);
     let latest = wrap_in_tag("latest_message", None, &latest_message(&history, max_bytes));
     session.record(Record::Compacted {
@@ -78,6 +94,19 @@ pub async fn compact(session: &Session, cancel: &CancellationToken) {
     session.instruction_files().reset(Mentions::default());
     session.services().hooks.forget_context();
     session.log().info(notice);
+
+    hooks.run(Trigger::AfterCompact, after, cancel).await;
+    let restart = HookInput {
+        source: SessionSource::Compact,
+        ..HookInput::default()
+    };
+    if let Some(context) = hooks
+        .run(Trigger::SessionStart, restart, cancel)
+        .await
+        .context
+    {
+        session.tell_model(context);
+    }
 }
 
 /// Asks the model for a summary. Returns `None` if it gives none.

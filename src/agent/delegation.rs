@@ -13,8 +13,9 @@ use crate::catalog::{Catalog, Entry};
 use crate::definition::limits::Limits;
 use crate::definition::{Agent, Trigger};
 use crate::error::{Error, Result};
-use crate::protocol::{CallId, SessionId, ToolResult, UserMessage};
+use crate::protocol::{CallId, SessionId, Status, ToolResult, UserMessage};
 use crate::run::{HookInput, Permit, RightsReview, SessionPlan};
+use crate::text::wrap_in_tag;
 use crate::tool::parse_arguments;
 
 /// A child that is about to start or to continue. Nothing of it is recorded yet.
@@ -176,8 +177,13 @@ impl Delegation {
     ) -> Result<ToolResult, ToolResult> {
         let hooks = &parent.services().hooks;
         let name = self.agent_name();
+        let id = match &self.child {
+            Child::Planned(id, _) => *id,
+            Child::Live(session) => session.id(),
+        };
         let hook_input = |response| HookInput {
             subagent: Some(name.clone()),
+            subagent_session: Some(id),
             response,
             ..HookInput::default()
         };
@@ -200,14 +206,24 @@ impl Delegation {
             child.inbox().push_for_turn(input);
         }
         parent.services().slot.release().await;
-        let outcome = child.run_turn(turn).await;
-        hooks
-            .run(
-                Trigger::SubagentStop,
-                hook_input(Some(outcome.answer.clone())),
-                cancel,
-            )
-            .await;
+        let mut outcome = child.run_turn(turn).await;
+        for times in 0.. {
+            let input = hook_input(Some(outcome.answer.clone()));
+            let stop = hooks
+                .run_at_stop(Trigger::SubagentStop, input, times, cancel)
+                .await;
+            if let Some(feedback) = stop.keep_going
+                && outcome.status == Status::Completed
+                && let Some(turn) = child.inbox().begin_turn(cancel)
+            {
+                let feedback = wrap_in_tag("hook_feedback", None, &feedback);
+                child.inbox().push_for_turn(Input::Task(feedback));
+                outcome = child.run_turn(turn).await;
+                continue;
+            }
+            outcome.answer = stop.output.unwrap_or(outcome.answer);
+            break;
+        }
 
         let mut result = child_result(child.id(), &outcome);
         for path in parent.executor().take_written_from(child.executor()) {

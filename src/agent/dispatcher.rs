@@ -51,4 +51,5 @@ async fn close(root: &Session) {
             .run(Trigger::SessionEnd, input, &never_cancelled)
             .await;
     }
+    root.run().background_hooks().finish().await;
 }

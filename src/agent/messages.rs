@@ -101,6 +101,7 @@ pub async fn take_inbox(session: &Session, cancel: &CancellationToken) -> Result
             }
             Input::User(message) | Input::StartingPrompt(message) => {
                 let handler = Handler::new(session, message, cancel).await;
+                run_command_hooks(session, message.text(), cancel).await?;
                 let is_start = matches!(input, Input::StartingPrompt(_));
                 if let Some(text) = handler.handle(is_start).await? {
                     add_message(session, text, message.text(), cancel).await?;
@@ -110,6 +111,31 @@ pub async fn take_inbox(session: &Session, cancel: &CancellationToken) -> Result
         }
     }
     Ok(wants_reply)
+}
+
+/// Runs the hooks for a `/command`, if `text` is one. Fails if one of them blocks it.
+async fn run_command_hooks(
+    session: &Session,
+    text: &str,
+    cancel: &CancellationToken,
+) -> Result<()> {
+    let Some((name, arguments)) = slash_command(text).filter(|(name, _)| *name != "call") else {
+        return Ok(());
+    };
+    let input = HookInput {
+        prompt: Some(text.to_owned()),
+        command: Some((name.to_owned(), arguments.to_owned())),
+        ..HookInput::default()
+    };
+    let hooks = &session.services().hooks;
+    let outcome = hooks.run(Trigger::BeforeCommand, input, cancel).await;
+    if let Some(reason) = outcome.block {
+        return Err(Error::new(format!("a hook blocked /{name}: {reason}")));
+    }
+    if let Some(context) = outcome.context {
+        session.tell_model(context);
+    }
+    Ok(())
 }
 
 /// Adds a message for the model, unless a hook blocks it. `typed` is what its author wrote.

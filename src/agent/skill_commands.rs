@@ -1,7 +1,7 @@
 //! Runs a command that a skill's body embeds, as in ``!`git status` ``.
 //!
 //! It is a `bash` call like any other, and passes the gate. Since the skill is trusted, it needs
-//! no rule that allows it.
+//! no rule that allows it, unless arguments were filled into it: nobody has trusted those.
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::active_call::ActiveCall;
 use super::executor::SideEffects;
 use super::session::Session;
+use super::skill_text::SkillText;
 use crate::definition::{Builtin, ToolKind, limits};
 use crate::policy::Call;
 use crate::process::Job;
@@ -22,14 +23,21 @@ const INHERITED_VARIABLES: &[&str] = &[
     "PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TERM", "USER", "SHELL",
 ];
 
-/// Runs `command` with the skill's `variables`, and returns the text that takes its place.
+/// Runs `command` with the skill's variables and `arguments`, and returns the text that takes its place.
 pub async fn run(
     session: &Session,
     command: &str,
-    variables: &[(&str, String)],
+    arguments: &str,
+    skill: &SkillText<'_>,
     cancel: &CancellationToken,
 ) -> String {
-    let line = fill_variables(command, variables);
+    let Some(filled) = skill.command(command, arguments) else {
+        let note = format!("`{command}` did not run: an argument has a shell's special character");
+        session.log().warn(note.clone());
+        return format!("[blocked: {note}]");
+    };
+    let variables = &skill.variables();
+    let line = fill_variables(&filled, variables);
     let arguments = json!({"command": line});
     let tool = Builtin::Bash.name();
     let mut active = ActiveCall::begin(session, tool, arguments.clone(), CallOrigin::Skill, None);
@@ -40,7 +48,7 @@ pub async fn run(
             kind: ToolKind::Shell,
             arguments,
         },
-        is_preapproved: true,
+        is_preapproved: filled == command,
     };
 
     let work = async {

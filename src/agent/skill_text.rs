@@ -3,23 +3,41 @@
 use std::path::Path;
 
 use crate::catalog::{Catalog, Entry};
-use crate::definition::Skill;
-use crate::dialect::{Arguments, Piece, skill_pieces};
+use crate::definition::{Condition, PathPattern, Rule, Skill};
+use crate::dialect::{
+    Arguments, DialectSpec, Piece, Substitution, fill_shell_arguments, skill_pieces,
+};
 use crate::error::Result;
+use crate::run::Services;
 use crate::text::wrap_in_tag;
 
 /// A skill, and the folder in which commands and tools find its files.
 pub struct SkillText<'a> {
     entry: &'a Entry<Skill>,
     folder: String,
+    project: String,
+    /// The variables that only a session has.
+    session_variables: Vec<(&'static str, String)>,
 }
 
 impl<'a> SkillText<'a> {
-    pub fn new(entry: &'a Entry<Skill>, folder: &Path) -> Self {
+    pub fn new(entry: &'a Entry<Skill>, folder: &Path, catalog: &Catalog) -> Self {
         Self {
             entry,
             folder: folder.display().to_string(),
+            project: catalog.env().workspace().display().to_string(),
+            session_variables: Vec::new(),
         }
+    }
+
+    /// Adds the variables of the session that loads the skill.
+    pub fn in_session(mut self, services: &Services) -> Self {
+        let effort = services.plan.get().agent.parameters.effort.clone();
+        self.session_variables = vec![
+            ("CLAUDE_SESSION_ID", services.hooks.session_id().to_owned()),
+            ("CLAUDE_EFFORT", effort.unwrap_or("medium".to_owned())),
+        ];
+        self
     }
 
     /// The variables that the body and its commands may use.
@@ -28,11 +46,28 @@ impl<'a> SkillText<'a> {
             Some(collection) => self.as_seen_by_run(&collection.dir).display().to_string(),
             None => "${CLAUDE_PLUGIN_ROOT}".to_owned(),
         };
-        vec![
+        let mut variables = vec![
             ("SKILL_DIR", self.folder.clone()),
             ("CLAUDE_SKILL_DIR", self.folder.clone()),
             ("CLAUDE_PLUGIN_ROOT", plugin_root),
-        ]
+            ("CLAUDE_PROJECT_DIR", self.project.clone()),
+        ];
+        variables.extend_from_slice(&self.session_variables);
+        variables
+    }
+
+    /// Fills the variables into the commands and paths of the skill's rules.
+    pub fn fill_rules(&self, rules: &mut [Rule]) {
+        for condition in rules.iter_mut().flat_map(|rule| &mut rule.conditions) {
+            for (name, value) in self.variables() {
+                fill_condition(condition, &format!("${{{name}}}"), &value);
+            }
+        }
+    }
+
+    /// Returns a command with its arguments, or `None` if they would be more than text in it.
+    pub fn command(&self, command: &str, arguments: &str) -> Option<String> {
+        fill_shell_arguments(command, &self.arguments(arguments), self.style())
     }
 
     /// Returns where a folder above the skill is for the run, which may have a copy of it.
@@ -51,7 +86,7 @@ impl<'a> SkillText<'a> {
             .iter()
             .map(|(name, value)| (*name, value.as_str()))
             .collect();
-        skill_pieces(body, &Arguments::parse(arguments), &borrowed)
+        skill_pieces(body, &self.arguments(arguments), &borrowed, self.style())
     }
 
     /// Labels a finished body with the skill's name and folder.
@@ -59,12 +94,44 @@ impl<'a> SkillText<'a> {
         let text = format!("skill_directory: {}\n\n{body}", self.folder);
         wrap_in_tag("skill", Some(("name", &self.entry.name)), &text)
     }
+
+    fn arguments(&self, text: &str) -> Arguments {
+        Arguments::parse(text).with_names(&self.entry.parsed().argument_names)
+    }
+
+    fn style(&self) -> Substitution {
+        DialectSpec::of(self.entry.dialect).substitution
+    }
+}
+
+fn fill_condition(condition: &mut Condition, placeholder: &str, value: &str) {
+    match condition {
+        Condition::Command(patterns) => {
+            let quoted = shlex::try_quote(value).unwrap_or_default();
+            for pattern in patterns {
+                let is_quoted = pattern.contains(&format!("\"{placeholder}"));
+                *pattern = pattern.replace(placeholder, if is_quoted { value } else { &quoted });
+            }
+        }
+        Condition::Path(patterns) => {
+            for pattern in patterns {
+                // A second slash starts a pattern at the disk's root.
+                if let Some(rest) = pattern.text().strip_prefix(placeholder)
+                    && let Ok(filled) =
+                        PathPattern::new(&format!("/{}{rest}", globset::escape(value)))
+                {
+                    *pattern = filled;
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 /// Returns a skill's text with a placeholder for the output of each command. Nothing runs.
 pub fn preview_skill(entry: &Entry<Skill>, arguments: &str, catalog: &Catalog) -> Result<String> {
     let (_, body) = catalog.open_skill(entry)?;
-    let skill_text = SkillText::new(entry, entry.origin.dir());
+    let skill_text = SkillText::new(entry, entry.origin.dir(), catalog);
     let mut text = String::new();
     for piece in skill_text.pieces(&body.value, arguments) {
         match piece {

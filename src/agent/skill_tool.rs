@@ -9,6 +9,7 @@ use super::inbox::Input;
 use super::session::Session;
 use super::session_tools::LoadSkillArguments;
 use super::skill_folder;
+use super::skill_text::SkillText;
 use super::skills::{self, Reason};
 use crate::catalog::{Catalog, Entry, Matcher};
 use crate::definition::{Skill, limits};
@@ -121,7 +122,11 @@ impl SkillCall<'_> {
         }
         let review = RightsReview::new(session.services(), self.cancel);
         let (skill, _) = self.catalog.open_skill(entry)?;
-        let skill = review.skill(entry, skill).await;
+        let mut skill = review.skill(entry, skill).await;
+        let folder = skill_folder::path(session, entry);
+        let text = SkillText::new(entry, &folder, &self.catalog).in_session(session.services());
+        text.fill_rules(&mut skill.approvals);
+        text.fill_rules(&mut skill.denials);
         let mut base = None;
         if let Some(name) = &skill.agent
             && let Some(agent) = self.catalog.agents.find(&name.value)
@@ -131,7 +136,7 @@ impl SkillCall<'_> {
 
         let task = Input::Task(self.load_text(entry, arguments).await?);
         let agent = fork_agent(&skill, &entry.origin, base);
-        let folder = disk::resolve(&skill_folder::path(session, entry));
+        let folder = disk::resolve(&folder);
         let share_files = |child: &Session| child.gate().allow_reading(folder);
         Delegation::new(session, agent, self.catalog.clone())?
             .for_call(self.permit.id())
@@ -162,7 +167,7 @@ fn list(skills: &[&Entry<Skill>]) -> ToolResult {
         lines.push(format!(
             "- {}: {}",
             skill.name,
-            one_line(&skill.description, 1024)
+            one_line(&skill.parsed().summary(), 1536)
         ));
     }
     let text = lines.join("\n");

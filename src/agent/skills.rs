@@ -78,7 +78,7 @@ pub async fn load(
         .await;
     let folder = skill_folder::path(session, entry);
     skill_folder::prepare(session, entry).await?;
-    let skill_text = SkillText::new(entry, &folder);
+    let skill_text = SkillText::new(entry, &folder, catalog).in_session(services);
     let pieces = skill_text.pieces(&body.value, arguments);
 
     let mut trusted = TrustedParts::of(&skill, &pieces, &body.origin, catalog);
@@ -91,13 +91,30 @@ pub async fn load(
     session.record(loaded);
     session.script_variables().add_skill(&entry.name, &folder);
 
+    let mut rules = trusted.rules;
+    // A fork's denials bind its own session.
+    if !skill.fork {
+        rules.extend(skill.denials.iter().cloned());
+    }
+    skill_text.fill_rules(&mut rules);
+    let (approvals, denials) = rules
+        .into_iter()
+        .partition(|rule| rule.action == Action::Allow);
+    session.gate().add_skill_rules(approvals);
+
+    let own_tool = catalog.settings.foreign.get(&entry.dialect);
+    let commands_disabled_at = own_tool.and_then(|tool| tool.skill_commands_disabled_at.as_ref());
     let mut text = String::new();
     for (piece, may_run) in pieces.iter().zip(trusted.may_run) {
         match piece {
             Piece::Text(part) => text += part,
             Piece::Command(command, _) if may_run => {
-                text +=
-                    &skill_commands::run(session, command, &skill_text.variables(), cancel).await;
+                text += &match commands_disabled_at {
+                    Some(origin) => format!("[blocked: {origin} disables `{command}`]"),
+                    None => {
+                        skill_commands::run(session, command, arguments, &skill_text, cancel).await
+                    }
+                };
             }
             Piece::Command(command, _) => {
                 text +=
@@ -106,7 +123,7 @@ pub async fn load(
         }
     }
     session.gate().allow_reading(disk::resolve(&folder));
-    session.gate().add_skill_rules(trusted.rules);
+    session.gate().add_skill_rules(denials);
     services.hooks.add_skill_hooks(trusted.hooks);
     Ok(skill_text.wrap(&text))
 }

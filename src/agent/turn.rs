@@ -10,6 +10,7 @@ use futures_util::future::{BoxFuture, join_all};
 use tokio_util::sync::CancellationToken;
 
 use super::calls::{self, Caller};
+use super::history::History;
 use super::session::{Session, TurnOutcome};
 use super::toolbox::OfferedTool;
 use super::{compaction, messages, opening, persistent_context, resume, warnings};
@@ -17,7 +18,8 @@ use crate::definition::{LoopModule, Trigger};
 use crate::error::{Error, Result};
 use crate::protocol::{AssistantMessage, ROOT, Record, Status, ToolCall};
 use crate::provider::{Progress, StopReason};
-use crate::run::HookInput;
+use crate::run::{HookInput, SessionSource};
+use crate::text::wrap_in_tag;
 
 /// How many times in a row the same call may fail before the turn does.
 const MAX_REPEATED_FAILURES: u32 = 3;
@@ -34,6 +36,10 @@ struct Turn<'a> {
     has_overflowed: bool,
     /// How many times in a row each call has failed, by its tool and its arguments.
     failures: HashMap<(String, String), u32>,
+    /// How many times a hook has kept the agent from stopping.
+    continuations: u32,
+    /// Whether the `after_agent` hooks have run since the model's last reply.
+    has_run_stop_hooks: bool,
 }
 
 /// Runs a turn to its end. However it ends, that is recorded.
@@ -47,6 +53,8 @@ pub fn run(session: Arc<Session>, cancel: CancellationToken) -> BoxFuture<'stati
             model_calls: 0,
             has_overflowed: false,
             failures: HashMap::new(),
+            continuations: 0,
+            has_run_stop_hooks: false,
         };
         let (status, error) = match turn.run_with_timeout().await {
             Ok(status) => (status, None),
@@ -57,7 +65,7 @@ pub fn run(session: Arc<Session>, cancel: CancellationToken) -> BoxFuture<'stati
             answer: turn.answer,
             error,
         };
-        end_turn(&session, &outcome).await;
+        end_turn(&session, &outcome, turn.has_run_stop_hooks).await;
         outcome
     })
 }
@@ -104,6 +112,17 @@ impl Turn<'_> {
             if self.cancel.is_cancelled() {
                 return Ok(Status::Cancelled);
             }
+            if let Some(reason) = self.session.services().hooks.take_stop() {
+                self.session
+                    .log()
+                    .warn(format!("a hook stopped the agent: {reason}"));
+                self.has_run_stop_hooks = true;
+                return Ok(Status::Completed);
+            }
+            if !wants_reply && self.model_calls > 0 && !self.has_run_stop_hooks {
+                wants_reply = self.run_stop_hooks().await;
+                continue;
+            }
             let cutoff = &self.session.shared().cutoff;
             if !wants_reply || cutoff.has_chosen_skill() {
                 return Ok(Status::Completed);
@@ -114,6 +133,7 @@ impl Turn<'_> {
                 return Ok(Status::MaxTurns);
             }
             self.model_calls += 1;
+            self.has_run_stop_hooks = false;
             let Some((reply, stop)) = self.call_model().await? else {
                 return Ok(Status::Cancelled);
             };
@@ -128,7 +148,10 @@ impl Turn<'_> {
         services.trust.offer_at_start(self.cancel).await;
         warnings::warn_at_start(&session.plan(), &services.plan.catalog(), session.log());
         persistent_context::recall(session).await;
-        let input = HookInput::default();
+        let mut input = HookInput::default();
+        if !session.with_history(History::is_empty) {
+            input.source = SessionSource::Resume;
+        }
         let outcome = services
             .hooks
             .run(Trigger::SessionStart, input, self.cancel)
@@ -136,6 +159,26 @@ impl Turn<'_> {
         if let Some(context) = outcome.context {
             session.tell_model(context);
         }
+    }
+
+    /// Runs the hooks for an agent that is done, and returns whether one keeps it going.
+    async fn run_stop_hooks(&mut self) -> bool {
+        self.has_run_stop_hooks = true;
+        let input = HookInput {
+            response: Some(self.answer.clone()),
+            ..HookInput::default()
+        };
+        let hooks = &self.session.services().hooks;
+        let outcome = hooks
+            .run_at_stop(Trigger::AfterAgent, input, self.continuations, self.cancel)
+            .await;
+        let Some(feedback) = outcome.keep_going else {
+            return false;
+        };
+        self.continuations += 1;
+        self.session
+            .tell_model(wrap_in_tag("hook_feedback", None, &feedback));
+        true
     }
 
     /// Makes one model call. Returns `None` if it is cancelled; the text so far is kept.
@@ -150,6 +193,9 @@ impl Turn<'_> {
         let catalog = session.run().library().current();
         if let Some(text) = session.announcements().update(&session.plan(), catalog) {
             session.tell_model(text);
+        }
+        for text in session.services().hooks.take_late_context() {
+            session.tell_model(wrap_in_tag("hook_feedback", None, &text));
         }
         if compaction::is_due(session, opening) {
             compaction::compact(session, self.cancel).await;
@@ -298,7 +344,7 @@ impl Turn<'_> {
 }
 
 /// Runs the closing hooks, records the turn's end, and starts the next turn if input is waiting.
-async fn end_turn(session: &Arc<Session>, outcome: &TurnOutcome) {
+async fn end_turn(session: &Arc<Session>, outcome: &TurnOutcome, has_run_stop_hooks: bool) {
     let services = session.services();
     let closing = session.run().closing();
     let is_root = session.id() == ROOT;
@@ -308,7 +354,7 @@ async fn end_turn(session: &Arc<Session>, outcome: &TurnOutcome) {
     if outcome.status == Status::Failed {
         triggers.push(Trigger::OnError);
     }
-    if outcome.status != Status::Cancelled {
+    if outcome.status != Status::Cancelled && !has_run_stop_hooks {
         triggers.push(Trigger::AfterAgent);
     }
     // The root's session ends with the run.
@@ -323,6 +369,8 @@ async fn end_turn(session: &Arc<Session>, outcome: &TurnOutcome) {
         };
         services.hooks.run(trigger, input, closing).await;
     }
+    // A demand to stop does not outlast its turn.
+    services.hooks.take_stop();
 
     if is_root {
         session.run().snapshot().finish(session.log()).await;

@@ -1,6 +1,7 @@
 //! What the catalog needs to know about each kind of definition in order to load and list it.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::definition::{
     Agent, Dialect, Instruction, Kind, Origin, PathPattern, Profile, Prompt, Skill,
@@ -16,6 +17,9 @@ pub trait Loadable: Default + Send + Sync {
     fn parse(text: &str, origin: &Origin, path_dialect: Option<Dialect>) -> Vec<Parsed<Self>>;
 
     /// Returns the name. If it is empty, the definition is named after its file.
+    /// Applies the files beside a definition. This is not cached, since they change on their own.
+    fn apply_side_files(_definition: &mut Parsed<Arc<Self>>, _origin: &Origin) {}
+
     fn name(&self) -> &str;
 
     fn description(&self) -> &str;
@@ -80,6 +84,10 @@ impl Loadable for Skill {
 
     fn aliases(&self) -> &[String] {
         &self.aliases
+    }
+
+    fn apply_side_files(definition: &mut Parsed<Arc<Self>>, origin: &Origin) {
+        super::skill_policy::apply(definition, origin);
     }
 }
 

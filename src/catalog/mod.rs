@@ -28,6 +28,7 @@ mod python;
 mod read;
 mod roots;
 mod scan;
+mod skill_policy;
 mod template;
 #[cfg(test)]
 pub mod testing;

@@ -8,7 +8,8 @@ use std::time::Duration;
 use super::model::ModelSelector;
 use super::named::named;
 use super::{
-    Builtin, Dialect, Hook, Located, McpServer, Module, Origin, RuleList, ToolName, ToolSet,
+    Action, Builtin, Dialect, Hook, Located, McpServer, Module, Order, Origin, Rule, RuleList,
+    ToolKind, ToolName, ToolSelector, ToolSet,
 };
 
 /// The definition of an agent, in any dialect.
@@ -40,6 +41,8 @@ pub struct Agent {
     pub rules: Vec<RuleList>,
     /// Whether a call that would ask a person is denied instead.
     pub never_asks: bool,
+    /// Claude Code's mode, whose effects are already in the other fields.
+    pub permission_mode: Option<Located<PermissionMode>>,
     pub sandbox: Sandbox,
     pub mcp: Vec<McpServer>,
     /// The models that the agent asks for. The first that is available is used.
@@ -101,7 +104,61 @@ named! {
     SandboxMode { Off = "off", Workspace = "workspace", ReadOnly = "read-only" }
 }
 
+named! {
+    /// Claude Code's permission modes.
+    PermissionMode {
+        Default = "default",
+        Plan = "plan",
+        DontAsk = "dontAsk",
+        AcceptEdits = "acceptEdits",
+        Bypass = "bypassPermissions",
+    }
+}
+
+impl PermissionMode {
+    /// Tells whether the mode denies calls that would otherwise run or ask.
+    pub fn restricts(self) -> bool {
+        matches!(self, Self::Plan | Self::DontAsk)
+    }
+}
+
 impl Agent {
+    /// Adds the rules or restrictions that a mode stands for.
+    pub fn set_permission_mode(&mut self, mode: Located<PermissionMode>) {
+        let origin = &mode.origin;
+        let allow = |tool| {
+            let rule = Rule::new(tool, Action::Allow, origin.clone());
+            RuleList::new(Order::First, vec![rule])
+        };
+        match mode.value {
+            PermissionMode::Default => {}
+            PermissionMode::Plan => self.sandbox.mode = Some(origin.locate(SandboxMode::ReadOnly)),
+            PermissionMode::DontAsk => self.never_asks = true,
+            PermissionMode::AcceptEdits => {
+                self.rules.push(allow(ToolSelector::Kind(ToolKind::Write)))
+            }
+            PermissionMode::Bypass => self.rules.push(allow(ToolSelector::Any)),
+        }
+        self.permission_mode = Some(mode);
+    }
+
+    /// Like [`Self::declared_tools`], but without those that OpenCode's rules deny outright.
+    pub fn usable_tools(&self) -> Option<ToolSet> {
+        let mut denied = Vec::new();
+        for list in self.rules.iter().filter(|list| list.order == Order::Last) {
+            let builtins = Builtin::ALL
+                .iter()
+                .filter(|tool| list.denies_outright(**tool));
+            denied.extend(builtins.copied().map(ToolName::Builtin));
+        }
+        if denied.is_empty() {
+            return self.declared_tools();
+        }
+        let mut tools = self.resolve_tools(&[ToolName::All]);
+        tools.excluded.extend(denied);
+        Some(tools)
+    }
+
     /// Returns the tools that the file itself allows, or `None` if it sets no limit.
     pub fn declared_tools(&self) -> Option<ToolSet> {
         if self.tools.is_none() && self.removed_tools.is_empty() {

@@ -26,8 +26,12 @@ pub struct Hook {
     pub fail_closed: bool,
     /// Whether the hook is skipped in a session in which it has passed once.
     pub once: bool,
-    /// Whether the hook's answer is ignored.
+    /// Whether the hook runs in the background, where its answer decides nothing.
     pub is_async: bool,
+    /// Whether the model is told when such a hook exits with 2.
+    pub rewakes: bool,
+    /// Whether the hook's `type` is `command`. One of any other type is refused.
+    pub is_command: bool,
     /// Why the hook cannot run as it was written. A hook with a reason never runs.
     pub refusal: Option<String>,
     /// For a hook from another folder of a monorepo, that folder. The hook sees it as the project.
@@ -52,10 +56,15 @@ named! {
     Trigger {
         SessionStart = "session_start",
         BeforeAgent = "before_agent",
+        BeforeCommand = "before_command",
         BeforeTool = "before_tool",
+        BeforeApproval = "before_approval",
         AfterTool = "after_tool",
+        ToolFailed = "tool_failed",
         SubagentStart = "subagent_start",
         SubagentStop = "subagent_stop",
+        BeforeCompact = "before_compact",
+        AfterCompact = "after_compact",
         AfterAgent = "after_agent",
         OnError = "on_error",
         SessionEnd = "session_end",
@@ -76,22 +85,25 @@ pub enum HookForm {
     Greenroom,
     Claude,
     AgentForge,
+    Codex,
+    Copilot,
+    /// A hook in one of Copilot's files, under Claude Code's name for its event.
+    CopilotPascalCase,
+    Gemini,
 }
 
 impl Trigger {
-    /// Returns Claude Code's name for the event.
-    pub fn claude_name(self) -> &'static str {
-        match self {
-            Self::SessionStart => "SessionStart",
-            Self::BeforeAgent => "UserPromptSubmit",
-            Self::BeforeTool => "PreToolUse",
-            Self::AfterTool => "PostToolUse",
-            Self::SubagentStart => "SubagentStart",
-            Self::SubagentStop => "SubagentStop",
-            Self::AfterAgent => "Stop",
-            Self::OnError => "StopFailure",
-            Self::SessionEnd => "SessionEnd",
-        }
+    /// Tells whether the event is a step of a tool call.
+    pub fn is_for_call(self) -> bool {
+        matches!(
+            self,
+            Self::BeforeTool | Self::BeforeApproval | Self::AfterTool | Self::ToolFailed
+        )
+    }
+
+    /// Tells whether an agent is about to stop, so that to block is to keep it going.
+    pub fn is_stop(self) -> bool {
+        matches!(self, Self::AfterAgent | Self::SubagentStop)
     }
 }
 
@@ -107,11 +119,19 @@ impl Hook {
             fail_closed: false,
             once: false,
             is_async: false,
+            rewakes: false,
+            is_command: true,
             refusal: None,
             project: None,
             form,
             origin,
         }
+    }
+
+    /// Tells whether `other` is the same hook, wherever it was written.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (self.form, &self.project) == (other.form, &other.project)
+            && self.with_options() == other.with_options()
     }
 
     /// Describes the hook, with the options that decide when it runs and what it can stop.

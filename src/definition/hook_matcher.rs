@@ -23,6 +23,16 @@ impl<'a> HookMatcher<'a> {
         Regex::new(text).ok().map(Self::Pattern)
     }
 
+    /// Makes a pattern match only whole names.
+    pub fn anchored(self) -> Option<Self> {
+        match self {
+            Self::Names(_) => Some(self),
+            Self::Pattern(regex) => Regex::new(&format!("^(?:{regex})$"))
+                .ok()
+                .map(Self::Pattern),
+        }
+    }
+
     /// Tells whether the matcher selects `name`, which is spelt as Claude Code spells it.
     pub fn matches(&self, name: &str) -> bool {
         match self {
@@ -32,7 +42,7 @@ impl<'a> HookMatcher<'a> {
         }
     }
 
-    /// Tells whether the matcher spells out greenroom's own name for a built-in tool.
+    /// Tells whether the matcher spells out another name for a tool, such as greenroom's own.
     ///
     /// A pattern must match the whole name here, and without look-around. Otherwise `^b` would
     /// select `bash`, and so would `^(?!Bash).*`, which is meant to leave it out.

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::Origin;
+use super::{Located, Origin};
 use crate::text::matches_wildcard;
 
 /// The declaration of one MCP server.
@@ -27,6 +27,8 @@ pub enum McpTransport {
         args: Vec<String>,
         env: BTreeMap<String, String>,
         cwd: Option<String>,
+        /// A file of `NAME=value` lines, which `env` overrides.
+        env_file: Option<String>,
     },
     Http {
         url: String,
@@ -51,6 +53,71 @@ pub struct ServerTools {
     pub denied: Vec<String>,
 }
 
+/// The servers that a tool's settings forbid, or permit alone.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ServerLimits {
+    pub allowed: Option<Located<Vec<ServerPattern>>>,
+    pub denied: Vec<Located<ServerPattern>>,
+}
+
+/// One entry of a list of allowed or denied servers.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ServerPattern {
+    Name(String),
+    /// The program and all of its arguments.
+    Command(Vec<String>),
+    /// An address, which may contain `*`.
+    Url(String),
+}
+
+impl ServerLimits {
+    /// Returns the setting that forbids a server, if one does.
+    pub fn forbidding(&self, name: &str, transport: &McpTransport) -> Option<&Origin> {
+        let matches = |pattern: &ServerPattern| pattern.matches(name, transport);
+        if let Some(denial) = self.denied.iter().find(|denial| matches(&denial.value)) {
+            return Some(&denial.origin);
+        }
+        let allowed = self.allowed.as_ref()?;
+        // Any server can take a name, so a list that has commands or addresses goes by those.
+        let mut patterns = allowed.value.clone();
+        if patterns.iter().any(|pattern| pattern.describes(transport)) {
+            patterns.retain(|pattern| pattern.describes(transport));
+        }
+        (!patterns.iter().any(matches)).then_some(&allowed.origin)
+    }
+}
+
+impl ServerPattern {
+    fn describes(&self, transport: &McpTransport) -> bool {
+        matches!(
+            (self, transport),
+            (Self::Command(_), McpTransport::Stdio { .. })
+                | (Self::Url(_), McpTransport::Http { .. })
+        )
+    }
+
+    fn matches(&self, name: &str, transport: &McpTransport) -> bool {
+        match (self, transport) {
+            (Self::Name(wanted), _) => wanted == name,
+            (Self::Command(words), McpTransport::Stdio { command, args, .. }) => {
+                words.split_first() == Some((command, args))
+            }
+            (Self::Url(pattern), McpTransport::Http { url, .. }) => {
+                let pattern = pattern.trim_end_matches('/').to_lowercase();
+                let url = url.to_lowercase();
+                let bare = url
+                    .split('?')
+                    .next()
+                    .unwrap_or_default()
+                    .trim_end_matches('/');
+                let spellings = [&url, bare, &format!("{bare}/")];
+                spellings.iter().any(|url| matches_wildcard(&pattern, url))
+            }
+            _ => false,
+        }
+    }
+}
+
 impl McpTransport {
     /// Returns the folder to start the server in, if the declaration sets one.
     pub fn cwd(&self) -> Option<&str> {
@@ -71,7 +138,9 @@ impl McpTransport {
                 args,
                 env,
                 cwd,
+                env_file,
             } => {
+                values.extend(env_file);
                 values.extend(env.values_mut());
                 values.push(command);
                 values.extend(args);
@@ -122,7 +191,11 @@ impl fmt::Display for McpTransport {
                 args,
                 env,
                 cwd,
+                env_file,
             } => {
+                if let Some(file) = env_file {
+                    write!(f, "[envFile {}] ", serde_json::json!(file))?;
+                }
                 if let Some(cwd) = cwd {
                     write!(f, "[cwd {}] ", serde_json::json!(cwd))?;
                 }

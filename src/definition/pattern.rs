@@ -23,6 +23,17 @@ pub struct PathPattern {
     /// The compiled glob. It is made on first use, since most patterns are never matched in a run.
     matcher: Arc<OnceLock<Option<GlobMatcher>>>,
     base: Option<Arc<Base>>,
+    reach: Reach,
+}
+
+/// Where a tool's patterns match more than gitignore's would.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Reach {
+    Gitignore,
+    /// A single folder, as in `secrets/**`, matches at any depth in the project.
+    NestedFolders,
+    /// `*` and `?` also match `/`.
+    AcrossFolders,
 }
 
 /// The folder of a monorepo in which a pattern was written, where that is not the project.
@@ -57,6 +68,7 @@ impl PathPattern {
             text: text.trim().to_owned(),
             matcher: Arc::default(),
             base: None,
+            reach: Reach::Gitignore,
         };
         pattern
             .glob()
@@ -75,6 +87,11 @@ impl PathPattern {
             .iter()
             .rfind(|pattern| pattern.matches(path, anchors))
             .is_some_and(|last| !last.text.starts_with('!'))
+    }
+
+    pub fn set_reach(&mut self, reach: Reach) {
+        self.reach = reach;
+        self.matcher = Arc::default();
     }
 
     /// Makes the pattern start at `folder` instead of at `project`.
@@ -196,9 +213,14 @@ impl PathPattern {
             (Start::Anywhere, rest) if !rest.starts_with("**/") => {
                 format!("**/{}", rest.trim_end_matches('/'))
             }
+            (Start::Project, rest) if self.reach == Reach::NestedFolders && is_one_folder(rest) => {
+                format!("**/{rest}")
+            }
             (_, rest) => rest.to_owned(),
         };
-        GlobBuilder::new(&glob).literal_separator(true).build()
+        GlobBuilder::new(&glob)
+            .literal_separator(self.reach != Reach::AcrossFolders)
+            .build()
     }
 }
 
@@ -217,8 +239,13 @@ impl Start {
 
 impl PartialEq for PathPattern {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text && self.base == other.base
+        self.text == other.text && self.base == other.base && self.reach == other.reach
     }
+}
+
+fn is_one_folder(glob: &str) -> bool {
+    glob.strip_suffix("/**")
+        .is_some_and(|folder| !folder.contains('/'))
 }
 
 /// Removes `.` and `..` from a path, without looking at the disk.

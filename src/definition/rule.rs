@@ -41,6 +41,8 @@ pub struct Rule {
     pub inert: bool,
     /// Whether the rule is inert because it is not trusted.
     pub untrusted: bool,
+    /// Whether a rule about reading a path also holds for writing it, as in Claude Code.
+    pub covers_writes: bool,
     pub origin: Origin,
 }
 
@@ -94,8 +96,19 @@ impl Rule {
             inherit,
             inert: false,
             untrusted: false,
+            covers_writes: false,
             origin,
         }
+    }
+
+    /// Returns the patterns of the rule's conditions on paths.
+    pub fn path_patterns_mut(&mut self) -> impl Iterator<Item = &mut PathPattern> {
+        self.conditions
+            .iter_mut()
+            .flat_map(|condition| match condition {
+                Condition::Path(patterns) => &mut patterns[..],
+                _ => &mut [],
+            })
     }
 
     /// Adds a condition.
@@ -147,6 +160,16 @@ impl RuleList {
             Order::Strictest => rules.sort_by_key(|rule| (Reverse(rule.action), rule.inert)),
         }
         rules
+    }
+
+    /// Tells whether the list denies every call of `tool`.
+    pub fn denies_outright(&self, tool: Builtin) -> bool {
+        let mut rules = self.by_precedence().into_iter();
+        let decisive = rules.find(|rule| {
+            let is_narrow_denial = rule.action == Action::Deny && !rule.conditions.is_empty();
+            rule.tool.matches(tool.name(), tool.kind()) && !is_narrow_denial
+        });
+        decisive.is_some_and(|rule| rule.action == Action::Deny)
     }
 
     /// Returns the rule that denies all writing, unless an earlier rule may let a write through.

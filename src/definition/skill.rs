@@ -11,6 +11,10 @@ use super::{Hook, Located, Rule, ToolName};
 pub struct Skill {
     pub name: String,
     pub description: String,
+    /// More about when to load the skill, which the model gets after the description.
+    pub when_to_use: Option<String>,
+    /// The names by which the body refers to its arguments, in their order.
+    pub argument_names: Vec<String>,
     pub aliases: Vec<String>,
     /// The part of the body that the matcher scores.
     pub body_start: String,
@@ -32,6 +36,18 @@ pub struct Skill {
     pub allowed_tools: Option<Vec<ToolName>>,
     /// The same `allowed-tools`, as rules that allow.
     pub approvals: Vec<Rule>,
+    /// `disallowed-tools`, as rules that deny.
+    pub denials: Vec<Rule>,
     pub models: Vec<Located<ModelSelector>>,
     pub hooks: Vec<Hook>,
+}
+
+impl Skill {
+    /// Returns what a model is told about the skill before it loads it.
+    pub fn summary(&self) -> String {
+        match &self.when_to_use {
+            Some(when) => format!("{} - {when}", self.description),
+            None => self.description.clone(),
+        }
+    }
 }

@@ -1,11 +1,15 @@
 //! Claude Code: Markdown agents and skills in `.claude`, and plugins.
 
+use std::time::Duration;
+
 use super::document::Node;
+use super::hook_protocol::{Fields, HookProtocol};
 use super::spec::{
     AgentFormat, DialectSpec, Files, Inheritance, Keys, Location, Scope, SettingsFiles, Signature,
 };
+use super::substitution::Substitution;
 use crate::definition::Kind::{Agent, Instructions, Skill};
-use crate::definition::{Builtin, Dialect};
+use crate::definition::{Builtin, Dialect, Trigger};
 
 pub const SPEC: DialectSpec = DialectSpec {
     dialect: Dialect::Claude,
@@ -68,6 +72,7 @@ pub const SPEC: DialectSpec = DialectSpec {
         builtin_agents: &["explore", "plan", "general-purpose"],
         ..AgentFormat::BASE
     },
+    substitution: Substitution::Claude,
     inheritance: Inheritance {
         settings_apply_once: true,
         settings_warn_own_agents_only: true,
@@ -75,6 +80,56 @@ pub const SPEC: DialectSpec = DialectSpec {
     },
     finds_grouped_skills: false,
     ..DialectSpec::BASE
+};
+
+pub const HOOKS: HookProtocol = HookProtocol {
+    events: &[
+        ("SessionStart", Trigger::SessionStart),
+        ("UserPromptSubmit", Trigger::BeforeAgent),
+        ("UserPromptExpansion", Trigger::BeforeCommand),
+        ("PreToolUse", Trigger::BeforeTool),
+        ("PermissionRequest", Trigger::BeforeApproval),
+        ("PostToolUse", Trigger::AfterTool),
+        ("PostToolUseFailure", Trigger::ToolFailed),
+        ("SubagentStart", Trigger::SubagentStart),
+        ("SubagentStop", Trigger::SubagentStop),
+        ("PreCompact", Trigger::BeforeCompact),
+        ("PostCompact", Trigger::AfterCompact),
+        ("Stop", Trigger::AfterAgent),
+        ("StopFailure", Trigger::OnError),
+        ("SessionEnd", Trigger::SessionEnd),
+    ],
+    unsupported_guards: &["PostToolBatch", "PreSkillShellCommand", "Elicitation"],
+    tools: &[
+        (Builtin::ReadFile, &["Read"]),
+        (Builtin::WriteFile, &["Write"]),
+        (Builtin::EditFile, &["Edit"]),
+        (Builtin::ListDir, &["LS"]),
+        (Builtin::Glob, &["Glob"]),
+        (Builtin::Grep, &["Grep"]),
+        (Builtin::Bash, &["Bash"]),
+        (Builtin::WebFetch, &["WebFetch"]),
+        (Builtin::WebSearch, &["WebSearch"]),
+        (Builtin::Todo, &["TodoWrite"]),
+        (Builtin::AskUser, &["AskUserQuestion"]),
+        (Builtin::Task, &["Agent", "Task"]),
+        (Builtin::LoadSkill, &["Skill"]),
+    ],
+    arguments: &[
+        (Builtin::Bash, "unsandboxed", "dangerouslyDisableSandbox"),
+        (Builtin::Task, "agent", "subagent_type"),
+        (Builtin::Task, "instruction", "prompt"),
+        (Builtin::LoadSkill, "skill_name", "skill"),
+        (Builtin::LoadSkill, "arguments", "args"),
+    ],
+    mcp_name: |server, tool| format!("mcp__{server}__{tool}"),
+    shell_timeout_in_ms: true,
+    hook_timeout_in_ms: false,
+    default_timeout: Duration::from_secs(600),
+    anchors_matchers: false,
+    crash_denies: false,
+    exit_2_continues: true,
+    fields: Fields::Claude,
 };
 
 const TEMPLATE: &str = "\

@@ -1,6 +1,10 @@
 //! Codex: one TOML file for each agent, and skills, in `.codex`.
 
-use super::spec::{AgentFormat, DialectSpec, Files, Keys, Location, TomlFormat};
+use super::claude;
+use super::hook_protocol::HookProtocol;
+use super::spec::{
+    AgentFormat, DialectSpec, Files, Inheritance, Keys, Location, SettingsFiles, TomlFormat,
+};
 use crate::definition::Kind::{Agent, Skill};
 use crate::definition::{Builtin, Dialect};
 
@@ -16,6 +20,10 @@ pub const SPEC: DialectSpec = DialectSpec {
             Location::project(Skill, ".codex/skills", 180),
             Location::user(Skill, ".codex/skills", 380),
         ],
+        settings: SettingsFiles::shared(".codex/config.toml", &[".codex/config.toml"]),
+        hooks: SettingsFiles::shared(".codex/hooks.json", &[".codex/hooks.json"]),
+        rules: SettingsFiles::shared(".codex/rules", &[".codex/rules"]),
+        skill_policy: Some("agents/openai.yaml"),
         reads_shared_skills: true,
         ..Files::BASE
     },
@@ -34,6 +42,11 @@ pub const SPEC: DialectSpec = DialectSpec {
         named_in_config: true,
         ..AgentFormat::BASE
     },
+    inheritance: Inheritance {
+        settings_apply_once: true,
+        settings_warn_own_agents_only: true,
+        ..Inheritance::BASE
+    },
     ..DialectSpec::BASE
 };
 
@@ -43,6 +56,18 @@ pub const TOML_FORMAT: TomlFormat = TomlFormat {
     // Codex has a `[tools]` table and a `permissions` profile with other meanings.
     has_tool_rules: false,
     default_limits: None,
+};
+
+pub const HOOKS: HookProtocol = HookProtocol {
+    tools: &[
+        (Builtin::Bash, &["Bash"]),
+        // A write is no patch here, so a hook is told the name that fits its arguments.
+        (Builtin::WriteFile, &["Write", "Edit", "apply_patch"]),
+        (Builtin::EditFile, &["Edit", "Write", "apply_patch"]),
+        (Builtin::Task, &["spawn_agent", "Agent"]),
+    ],
+    arguments: &[],
+    ..claude::HOOKS
 };
 
 const TEMPLATE: &str = r#"name = "{name}"

@@ -1,14 +1,17 @@
 //! GitHub Copilot, in VS Code and as a CLI: agents, prompt files and instructions in `.github`.
 
+use std::time::Duration;
+
+use super::hook_protocol::{Fields, HookProtocol};
 use super::spec::{
     AgentFormat, DialectSpec, Files, Inheritance, Keys, Location, Mode, SettingsFiles,
 };
 use crate::definition::Builtin::{
-    AskUser, Bash, EditFile, Glob, Grep, ListDir, ReadFile, Task, Todo, WebFetch, WebSearch,
-    WriteFile,
+    AskUser, Bash, EditFile, Glob, Grep, ListDir, LoadSkill, ReadFile, Task, Todo, WebFetch,
+    WebSearch, WriteFile,
 };
-use crate::definition::Dialect;
 use crate::definition::Kind::{Agent, Instructions, Prompt, Skill};
+use crate::definition::{Dialect, Trigger};
 
 pub const SPEC: DialectSpec = DialectSpec {
     dialect: Dialect::Copilot,
@@ -31,6 +34,13 @@ pub const SPEC: DialectSpec = DialectSpec {
             project: &[".vscode/mcp.json"],
             local: None,
         },
+        settings: SettingsFiles {
+            user: Some(".copilot/settings.json"),
+            project: &[".github/copilot/settings.json"],
+            local: Some(".github/copilot/settings.local.json"),
+        },
+        own_mcp: SettingsFiles::shared(".copilot/mcp-config.json", &[".github/mcp.json"]),
+        hooks: SettingsFiles::shared(".copilot/hooks", &[".github/hooks"]),
         suffixes: &[
             (".agent.md", Agent),
             (".chatmode.md", Agent),
@@ -97,13 +107,108 @@ pub const SPEC: DialectSpec = DialectSpec {
         has_orchestrators: true,
         ..AgentFormat::BASE
     },
+    has_bare_variables: true,
     inheritance: Inheritance {
+        settings_apply_once: true,
+        settings_warn_own_agents_only: true,
         roster_from_profile: true,
         nested_delegation: false,
         ..Inheritance::BASE
     },
     follows_file_links: true,
     ..DialectSpec::BASE
+};
+
+/// The protocol of the events that a hook file names in camel case.
+pub const HOOKS: HookProtocol = HookProtocol {
+    events: &[
+        ("sessionStart", Trigger::SessionStart),
+        ("userPromptSubmitted", Trigger::BeforeAgent),
+        ("preToolUse", Trigger::BeforeTool),
+        ("permissionRequest", Trigger::BeforeApproval),
+        ("postToolUse", Trigger::AfterTool),
+        ("postToolUseFailure", Trigger::ToolFailed),
+        ("subagentStart", Trigger::SubagentStart),
+        ("subagentStop", Trigger::SubagentStop),
+        ("preCompact", Trigger::BeforeCompact),
+        ("agentStop", Trigger::AfterAgent),
+        ("errorOccurred", Trigger::OnError),
+        ("sessionEnd", Trigger::SessionEnd),
+    ],
+    unsupported_guards: &["userPromptTransformed"],
+    tools: &[
+        (ReadFile, &["view", "Read"]),
+        (ListDir, &["view", "Read"]),
+        (WriteFile, &["create", "Write"]),
+        (
+            EditFile,
+            &["edit", "Edit", "str_replace_editor", "apply_patch"],
+        ),
+        (Glob, &["glob", "Glob"]),
+        (Grep, &["grep", "Grep", "rg"]),
+        (Bash, &["bash", "Bash"]),
+        (Todo, &["update_todo", "TodoWrite"]),
+        (LoadSkill, &["skill"]),
+    ],
+    arguments: &[
+        (ReadFile, "file_path", "path"),
+        (WriteFile, "file_path", "path"),
+        (WriteFile, "content", "file_text"),
+        (EditFile, "file_path", "path"),
+        (EditFile, "old_string", "old_str"),
+        (EditFile, "new_string", "new_str"),
+        (Task, "agent", "agent_type"),
+        (Task, "instruction", "prompt"),
+        (LoadSkill, "skill_name", "skill"),
+    ],
+    mcp_name: |server, tool| format!("{server}-{tool}"),
+    shell_timeout_in_ms: false,
+    hook_timeout_in_ms: false,
+    default_timeout: Duration::from_secs(30),
+    anchors_matchers: true,
+    crash_denies: true,
+    exit_2_continues: false,
+    fields: Fields::CopilotCamelCase,
+};
+
+/// The protocol of the events that a hook file names as Claude Code and VS Code do.
+pub const PASCAL_CASE_HOOKS: HookProtocol = HookProtocol {
+    events: &[
+        ("SessionStart", Trigger::SessionStart),
+        ("UserPromptSubmit", Trigger::BeforeAgent),
+        ("PreToolUse", Trigger::BeforeTool),
+        ("PermissionRequest", Trigger::BeforeApproval),
+        ("PostToolUse", Trigger::AfterTool),
+        ("PostToolUseFailure", Trigger::ToolFailed),
+        ("SubagentStart", Trigger::SubagentStart),
+        ("SubagentStop", Trigger::SubagentStop),
+        ("PreCompact", Trigger::BeforeCompact),
+        ("Stop", Trigger::AfterAgent),
+        ("ErrorOccurred", Trigger::OnError),
+        ("SessionEnd", Trigger::SessionEnd),
+    ],
+    tools: &[
+        (ReadFile, &["Read", "view"]),
+        (ListDir, &["Read", "view"]),
+        (WriteFile, &["Write", "create"]),
+        (
+            EditFile,
+            &["Edit", "edit", "str_replace_editor", "apply_patch"],
+        ),
+        (Glob, &["Glob"]),
+        (Grep, &["Grep", "rg"]),
+        (Bash, &["Bash"]),
+        (WebFetch, &["WebFetch"]),
+        (WebSearch, &["WebSearch"]),
+        (AskUser, &["AskUserQuestion"]),
+        (Todo, &["TodoWrite", "update_todo"]),
+        (Task, &["Agent", "Task"]),
+        (LoadSkill, &["skill"]),
+    ],
+    // VS Code reads the same files, and there exit status 2 does keep the agent going.
+    exit_2_continues: true,
+    fields: Fields::Copilot,
+    ..HOOKS
 };
 
 const TEMPLATE: &str = "\

@@ -1,9 +1,14 @@
 //! Gemini CLI: Markdown agents and skills in `.gemini`.
 
+use std::time::Duration;
+
 use super::document::{Node, ValueError};
-use super::spec::{AgentFormat, DialectSpec, Files, Inheritance, Keys, Location, Signature};
+use super::hook_protocol::{Fields, HookProtocol};
+use super::spec::{
+    AgentFormat, DialectSpec, Files, Inheritance, Keys, Location, SettingsFiles, Signature,
+};
 use crate::definition::Kind::{Agent, Skill};
-use crate::definition::{Builtin, Dialect};
+use crate::definition::{Builtin, Dialect, Trigger};
 
 pub const SPEC: DialectSpec = DialectSpec {
     dialect: Dialect::Gemini,
@@ -17,6 +22,8 @@ pub const SPEC: DialectSpec = DialectSpec {
             Location::project(Skill, ".gemini/skills", 170),
             Location::user(Skill, ".gemini/skills", 370),
         ],
+        settings: SettingsFiles::shared(".gemini/settings.json", &[".gemini/settings.json"]),
+        rules: SettingsFiles::shared(".gemini/policies", &[".gemini/policies"]),
         reads_shared_skills: true,
         ..Files::BASE
     },
@@ -50,11 +57,51 @@ pub const SPEC: DialectSpec = DialectSpec {
         refusals,
         ..AgentFormat::BASE
     },
+    has_bare_variables: true,
     inheritance: Inheritance {
+        settings_apply_once: true,
+        settings_warn_own_agents_only: true,
         nested_delegation: false,
         ..Inheritance::BASE
     },
     ..DialectSpec::BASE
+};
+
+pub const HOOKS: HookProtocol = HookProtocol {
+    events: &[
+        ("SessionStart", Trigger::SessionStart),
+        ("BeforeAgent", Trigger::BeforeAgent),
+        ("BeforeTool", Trigger::BeforeTool),
+        ("AfterTool", Trigger::AfterTool),
+        ("PreCompress", Trigger::BeforeCompact),
+        ("AfterAgent", Trigger::AfterAgent),
+        ("SessionEnd", Trigger::SessionEnd),
+    ],
+    unsupported_guards: &["BeforeToolSelection", "BeforeModel", "AfterModel"],
+    tools: &[
+        (Builtin::ReadFile, &["read_file", "read_many_files"]),
+        (Builtin::EditFile, &["replace"]),
+        (Builtin::ListDir, &["list_directory"]),
+        (Builtin::Grep, &["grep_search", "search_file_content"]),
+        (Builtin::Bash, &["run_shell_command"]),
+        (Builtin::WebSearch, &["google_web_search"]),
+        (Builtin::Todo, &["write_todos"]),
+        (Builtin::LoadSkill, &["activate_skill"]),
+    ],
+    arguments: &[
+        (Builtin::ListDir, "path", "dir_path"),
+        (Builtin::Glob, "path", "dir_path"),
+        (Builtin::Grep, "path", "dir_path"),
+        (Builtin::LoadSkill, "skill_name", "name"),
+    ],
+    mcp_name: |server, tool| format!("mcp_{server}_{tool}"),
+    shell_timeout_in_ms: false,
+    hook_timeout_in_ms: true,
+    default_timeout: Duration::from_secs(60),
+    anchors_matchers: false,
+    crash_denies: false,
+    exit_2_continues: true,
+    fields: Fields::Gemini,
 };
 
 const TEMPLATE: &str = "\

@@ -21,6 +21,7 @@ mod opencode;
 mod classify;
 mod document;
 mod fix;
+mod hook_protocol;
 mod keys;
 mod markdown;
 mod read;
@@ -38,23 +39,29 @@ pub use classify::{
 };
 pub use document::{Document, Node, Read, is_yaml};
 pub use fix::apply_fixes;
+pub use hook_protocol::{Fields, HookProtocol};
 pub use keys::offered_keys;
 pub use markdown::{MarkdownFile, Mention, body, links, mentions, split, with_description};
 pub use read::agent::markdown_agent;
+pub use read::codex_rules::command_rules;
 pub use read::custom_tool::custom_tool;
-pub use read::hooks::{agentforge_hooks, hooks};
-pub use read::mcp::{refusals, servers};
+pub use read::gemini_rules::{excluded_tools, only_tools, policy_rules};
+pub use read::hooks::{agentforge_hooks, hooks, hooks_of};
+pub use read::mcp::{readable_servers, refusals, server_patterns, servers};
 pub use read::modules::{approval_rules, is_builtin_tool_module};
-pub use read::permissions::sandbox;
+pub use read::opencode_rules::tool_switches;
+pub use read::permissions::{permission_mode, sandbox};
 pub use read::profile::{collection_name, profile};
 pub use read::prompt::{instruction, prompt};
 pub use read::rules::{matching, rule_lists, selector};
 pub use read::script::script;
-pub use read::skill::skill;
+pub use read::skill::{forbids_implicit_use, skill};
 pub use read::toml_agents::toml_agents;
 pub use schema::Schema;
 pub use spec::{DialectSpec, Location, Scope, SettingsFiles, project_dirs, search_locations};
-pub use substitution::{Arguments, Piece, fill_inputs, skill_pieces};
+pub use substitution::{
+    Arguments, Piece, Substitution, fill_inputs, fill_shell_arguments, skill_pieces,
+};
 pub use tool_names::{claude_tool_name, known_tool_names, tool_names};
 
 use crate::definition::Diagnostic;

@@ -22,8 +22,13 @@ pub const SPEC: DialectSpec = DialectSpec {
             Location::user(Skill, ".config/opencode/skills", 360),
         ],
         settings: SettingsFiles {
-            user: None,
-            project: &["opencode.json", "opencode.jsonc"],
+            user: Some(".config/opencode/opencode.json"),
+            project: &[
+                "opencode.json",
+                "opencode.jsonc",
+                ".opencode/opencode.json",
+                ".opencode/opencode.jsonc",
+            ],
             local: None,
         },
         reads_shared_skills: true,
@@ -52,6 +57,7 @@ pub const SPEC: DialectSpec = DialectSpec {
     },
     inheritance: Inheritance {
         settings_rules_are_own: true,
+        settings_warn_own_agents_only: true,
         ..Inheritance::BASE
     },
     ..DialectSpec::BASE
@@ -64,6 +70,12 @@ permission:
   edit: ask
   bash: ask
 ";
+
+/// The tools that change files. One permission, `edit`, stands for them all.
+pub const EDIT_TOOLS: &[&str] = &["edit", "write", "patch", "multiedit", "apply_patch"];
+
+/// The permissions that are about things that greenroom does not have.
+pub const IGNORED_PERMISSIONS: &[&str] = &["doom_loop", "lsp", "codesearch"];
 
 fn is_typical(frontmatter: &Node) -> bool {
     frontmatter.has_any(&["permission", "mode"]) || frontmatter.value_of("tools").is_object()

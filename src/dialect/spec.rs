@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use super::document::{Node, ValueError};
+use super::substitution::Substitution;
 use super::{SPECS, shared};
 use crate::definition::{Builtin, Dialect, Kind};
 
@@ -25,6 +26,10 @@ pub struct DialectSpec {
     pub tool_sets: &'static [&'static str],
     pub agents: AgentFormat,
     pub inheritance: Inheritance,
+    /// How the tool fills the body of a skill or a command.
+    pub substitution: Substitution,
+    /// Whether `$NAME`, without braces, is a variable in an MCP server's `env` and `headers`.
+    pub has_bare_variables: bool,
     /// Whether a body refers to files by `#file:path` and by Markdown links, besides `@path`.
     pub follows_file_links: bool,
     /// Whether the tool finds a skill in a grouping folder, such as `skills/group/name`.
@@ -47,6 +52,14 @@ pub struct Files {
     pub settings: SettingsFiles,
     /// The files that list nothing but MCP servers.
     pub mcp: SettingsFiles,
+    /// The files of MCP servers that only this tool's agents get.
+    pub own_mcp: SettingsFiles,
+    /// The files, and folders of `*.json` files, that hold nothing but hooks.
+    pub hooks: SettingsFiles,
+    /// The folders of files that hold nothing but rules.
+    pub rules: SettingsFiles,
+    /// A file in a skill's folder that can keep models from loading the skill.
+    pub skill_policy: Option<&'static str>,
     /// The file name suffixes that mark a file as this tool's, wherever it is.
     pub suffixes: &'static [(&'static str, Kind)],
     /// Whether a relative folder of skills in one of the user's files means one in each project.
@@ -200,6 +213,8 @@ impl DialectSpec {
         tool_sets: &[],
         agents: AgentFormat::BASE,
         inheritance: Inheritance::BASE,
+        substitution: Substitution::Cautious,
+        has_bare_variables: false,
         follows_file_links: false,
         finds_grouped_skills: true,
     };
@@ -246,6 +261,10 @@ impl Files {
         collections_have_profiles: true,
         settings: SettingsFiles::NONE,
         mcp: SettingsFiles::NONE,
+        own_mcp: SettingsFiles::NONE,
+        hooks: SettingsFiles::NONE,
+        rules: SettingsFiles::NONE,
+        skill_policy: None,
         suffixes: &[],
         skill_dirs_start_at_project: false,
         reads_shared_skills: false,
@@ -256,6 +275,14 @@ impl Files {
 }
 
 impl SettingsFiles {
+    pub(super) const fn shared(user: &'static str, project: &'static [&'static str]) -> Self {
+        Self {
+            user: Some(user),
+            project,
+            local: None,
+        }
+    }
+
     const NONE: Self = Self {
         user: None,
         project: &[],

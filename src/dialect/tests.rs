@@ -217,7 +217,10 @@ fn run_the_other_readers(text: &str, arguments: &Arguments) {
     mentions(text, true);
     links(text);
     fill_inputs(text, arguments);
-    skill_pieces(text, arguments, &[]);
+    for style in [Substitution::Cautious, Substitution::Claude] {
+        skill_pieces(text, arguments, &[], style);
+        fill_shell_arguments(text, arguments, style);
+    }
 }
 
 proptest! {

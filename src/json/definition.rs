@@ -130,11 +130,7 @@ impl<'a> ModuleJson<'a> {
 /// Returns the tools that the definition's own file allows, or `None` if it sets no limit.
 pub fn declared_tools(listing: &Listing, catalog: &Catalog) -> Option<Vec<String>> {
     let tools = match listing.kind {
-        Kind::Agent => catalog
-            .agents
-            .entry_for(listing)?
-            .parsed()
-            .declared_tools()?,
+        Kind::Agent => catalog.agents.entry_for(listing)?.parsed().usable_tools()?,
         Kind::Prompt => {
             let prompt = catalog.prompts.entry_for(listing)?.parsed();
             prompt.overlay.declared_tools()?

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Disk, Plan, PythonModule};
 use crate::catalog::{Catalog, LastMount};
-use crate::definition::{Action, Builtin, PythonRole, ToolKind, ToolName, Trigger};
+use crate::definition::{Action, Builtin, Hook, PythonRole, ToolKind, ToolName, Trigger};
 use crate::error::{Error, Result};
 use crate::policy::{Call, PolicyContext, Verdict, hook_matches};
 use crate::{dialect, text};
@@ -53,11 +53,22 @@ pub fn verdict(plan: &Plan, tool: &str, input: &str, catalog: &Catalog) -> Resul
         );
         verdict = Verdict::plain(Action::Allow, reason);
     }
-    let mut hooks = plan
-        .hooks
-        .iter()
-        .filter(|hook| hook.trigger == Trigger::BeforeTool);
-    if let Some(hook) = hooks.find(|hook| hook_matches(hook, &call.tool, call.kind)) {
+    let sees_call = |hook: &&Hook| {
+        hook.trigger == Trigger::BeforeTool
+            && !hook.is_async
+            && hook_matches(hook, &call.tool, call.kind)
+    };
+    let hooks: Vec<_> = plan.hooks.iter().filter(sees_call).collect();
+    for hook in hooks.iter().filter(|hook| hook.condition.is_none()) {
+        if let Some(refusal) = &hook.refusal {
+            let reason = format!("the hook at {} does not run: {refusal}", hook.origin);
+            if plan.policy.never_asks || (hook.is_command && hook.fail_closed) {
+                return Ok(Verdict::plain(Action::Deny, reason));
+            }
+            return Ok(Verdict::asking(reason, hook.is_command || verdict.guarded));
+        }
+    }
+    if let Some(hook) = hooks.first() {
         verdict.reason += &format!("; the hook at {} may still ask or block", hook.origin);
     }
     let is_hook = |python: &&PythonModule| python.role == PythonRole::Hook && python.is_expected();

@@ -7,7 +7,10 @@ use std::sync::Arc;
 
 use super::missing_includes::MissingIncludes;
 use super::roster::Filter;
-use super::{Inherited, Plan, fold, model, modules, python, roster, rules, sandbox, tools, vet};
+use super::{
+    Inherited, Plan, dialect_settings, fold, model, modules, python, roster, rules, sandbox, tools,
+    vet,
+};
 use crate::catalog::Catalog;
 use crate::definition::{
     Agent, ContextModule, Hook, LoopModule, Module, Origin, Profile, SandboxMode, ToolSet,
@@ -49,13 +52,16 @@ pub fn agent(
 ) -> Result<Plan> {
     catalog.settings.ensure_valid()?;
     let mut checker = catalog.settings.trust_checker();
+    let (agent, note) = dialect_settings::with_mode(agent, &parent, &mut checker);
     let trusted = vet::agent(
-        agent,
+        &agent,
         catalog,
         &mut checker,
         &mut parent.policy.untrusted_hooks,
     );
-    merge(&parent, trusted, ancestors, catalog, checker)
+    let mut plan = merge(&parent, trusted, ancestors, catalog, checker)?;
+    plan.notes.extend(note);
+    Ok(plan)
 }
 
 /// Merges an agent, from which what is not trusted has been removed, into a copy of `parent`.

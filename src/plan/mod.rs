@@ -12,6 +12,7 @@
 //! their origin, so that the workbench can show which file set them.
 
 mod choice;
+mod dialect_settings;
 mod explain;
 mod fold;
 mod merge;
@@ -26,6 +27,7 @@ mod python;
 mod roster;
 mod rules;
 mod sandbox;
+mod server_launch;
 #[cfg(test)]
 mod tests;
 mod tools;

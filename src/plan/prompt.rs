@@ -213,7 +213,7 @@ fn skill_list(skills: &[&Entry<Skill>], unlisted_count: usize) -> Section {
     let mut lines = Vec::new();
     for skill in skills {
         let name = one_line(&skill.name, 80);
-        let description = one_line(&skill.description, 1024);
+        let description = one_line(&skill.parsed().summary(), 1536);
         lines.push(format!("- **{name}**: {description}"));
     }
     if lines.iter().map(String::len).sum::<usize>() > SKILL_LIST_BYTES {

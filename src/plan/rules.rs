@@ -6,9 +6,9 @@
 
 use std::path::Path;
 
-use super::{Note, Plan, module_rules, vet};
+use super::{Note, Plan, dialect_settings, module_rules, vet};
 use crate::catalog::Catalog;
-use crate::definition::{Action, Condition, Dialect, Order, RuleList, TrustKind};
+use crate::definition::{Action, Dialect, RuleList, TrustKind};
 use crate::dialect::DialectSpec;
 use crate::error::{Error, Result};
 use crate::policy::{Policy, RuleSource, SourcedRules};
@@ -162,38 +162,17 @@ fn apply_dialect_settings(
     let hooks = vet::hooks(&settings.hooks, checker, &mut plan.policy.untrusted_hooks);
     plan.hooks.extend(hooks);
 
+    if settings_are_agent_defaults(dialect) {
+        return dialect_settings::put_under_agent(&plan.agent, settings, own_lists, checker);
+    }
     for list in &settings.rules {
-        let sourced = from_settings(list, checker);
-        if let Some(overriding) = own_lists.iter_mut().find(|own| can_override(own, list)) {
-            overriding.rules.splice(..0, sourced.list.rules);
-        } else if settings_are_agent_defaults(dialect) {
-            own_lists.push(sourced.list);
-        } else {
-            plan.policy.lists.push(sourced);
-        }
+        plan.policy.lists.push(from_settings(list, checker));
     }
     for list in settings.enclosing_rules.iter().cloned() {
-        if settings_are_agent_defaults(dialect) {
-            own_lists.push(list);
-        } else {
-            let source = RuleSource::Settings;
-            plan.policy.lists.push(SourcedRules { list, source });
-        }
+        let source = RuleSource::Settings;
+        plan.policy.lists.push(SourcedRules { list, source });
     }
     Ok(())
-}
-
-/// Returns whether an agent's list overrides a list of its settings when the two are joined. That
-/// needs the last match to decide in both, and both or neither to be about outside paths.
-fn can_override(agent_list: &RuleList, settings_list: &RuleList) -> bool {
-    agent_list.order == Order::Last
-        && settings_list.order == Order::Last
-        && is_about_outside_paths(agent_list) == is_about_outside_paths(settings_list)
-}
-
-fn is_about_outside_paths(list: &RuleList) -> bool {
-    let mut conditions = list.rules.iter().flat_map(|rule| &rule.conditions);
-    conditions.any(|condition| *condition == Condition::Outside)
 }
 
 /// Returns the lists of the parent's modules that the agent reconfigures without being trusted to.

@@ -4,7 +4,7 @@
 //! from the profile or, in some dialects, from the nearest ancestor that does more than delegate.
 //! That way an orchestrator with only `task` does not leave its workers without tools.
 
-use super::{Note, Plan, PythonModule, vet};
+use super::{Note, Plan, PythonModule, dialect_settings, vet};
 use crate::catalog::{Catalog, Mount};
 use crate::definition::{
     Agent, Builtin, CustomTool, Dialect, LoopModule, Module, Origin, PythonRole, ToolKind,
@@ -211,6 +211,7 @@ fn set_servers(plan: &mut Plan, catalog: &Catalog, checker: &mut TrustChecker) {
         checker,
         &mut plan.notes,
     );
+    dialect_settings::remove_forbidden_servers(plan);
 }
 
 /// Returns whether the tools can do nothing but delegate and keep the session's own state.

@@ -6,7 +6,7 @@
 use super::{Plan, fork_agent, trusted_skill_approvals};
 use crate::catalog::{Catalog, Mentions, is_scenario};
 use crate::definition::{Agent, Located, Owner, Skill, TrustKind};
-use crate::dialect::{Arguments, Piece, skill_pieces};
+use crate::dialect::{Arguments, DialectSpec, Piece, Substitution, skill_pieces};
 use crate::trust::{TrustCheck, TrustChecker};
 
 /// Returns every trust item of a catalog except its scenarios, by file and line.
@@ -17,7 +17,8 @@ pub fn trust_items(catalog: &Catalog) -> Vec<TrustCheck> {
         if entry.origin.owner != Owner::User
             && let Ok((skill, body)) = catalog.open_skill(entry)
         {
-            check_skill(&skill, &body, &mut checker);
+            let style = DialectSpec::of(entry.dialect).substitution;
+            check_skill(&skill, &body, style, &mut checker);
             if skill.fork {
                 forks.push(fork_agent(&skill, &entry.origin, None));
             }
@@ -76,12 +77,17 @@ fn all_plans(catalog: &Catalog, forks: &[Agent]) -> Vec<Plan> {
 }
 
 /// Checks what loading a skill would: its rules, its hooks, and the commands in its body.
-fn check_skill(skill: &Skill, body: &Located<String>, checker: &mut TrustChecker) {
+fn check_skill(
+    skill: &Skill,
+    body: &Located<String>,
+    style: Substitution,
+    checker: &mut TrustChecker,
+) {
     trusted_skill_approvals(skill, checker);
     for hook in &skill.hooks {
         checker.is_hook_trusted(hook);
     }
-    for piece in skill_pieces(&body.value, &Arguments::default(), &[]) {
+    for piece in skill_pieces(&body.value, &Arguments::default(), &[], style) {
         if let Piece::Command(command, line) = piece {
             let origin = body.origin.at_line(body.origin.line + line);
             checker.is_command_trusted(TrustKind::SkillCommand, &command, &command, &origin);

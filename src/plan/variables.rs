@@ -34,8 +34,8 @@ pub fn expand_variables(text: &str, env: &Environment) -> Expansion {
     let expanded = VARIABLE.replace_all(text, |captures: &Captures| {
         let name = &captures[1];
         let default = captures.get(2).map(|default| default.as_str());
-        if is_project_variable(name) {
-            return env.project.display().to_string();
+        if let Some(value) = predefined(name, env) {
+            return value;
         }
         // For `${input:ID}`, VS Code asks the user. The part after the colon is not a default.
         if let ("input", Some(id)) = (name, default) {
@@ -70,7 +70,14 @@ pub fn expand_in_json(value: &mut Value, env: &Environment) {
     }
 }
 
-/// Tells whether `name` is VS Code's or Claude Code's variable for the project's folder.
-fn is_project_variable(name: &str) -> bool {
-    matches!(name, "workspaceFolder" | "CLAUDE_PROJECT_DIR")
+/// Returns the value of one of VS Code's or Claude Code's own variables.
+fn predefined(name: &str, env: &Environment) -> Option<String> {
+    let value = match name {
+        "workspaceFolder" | "workspaceRoot" | "CLAUDE_PROJECT_DIR" => env.project.as_os_str(),
+        "workspaceFolderBasename" => env.project.file_name()?,
+        "userHome" => env.home.as_os_str(),
+        "pathSeparator" => "/".as_ref(),
+        _ => return None,
+    };
+    Some(value.display().to_string())
 }

@@ -2,7 +2,7 @@
 //! overrides of a prompt file.
 
 use crate::definition::model::ModelSelector;
-use crate::definition::{Agent, Builtin, Origin, Prompt, RuleList, Skill, ToolName};
+use crate::definition::{Agent, Builtin, Order, Origin, Prompt, RuleList, Skill, ToolName};
 
 const FORK_INSTRUCTION: &str = "Carry out the task that you are given. \
     Only your final answer is passed on, so make it complete in itself.";
@@ -22,6 +22,11 @@ pub fn fork_agent(skill: &Skill, origin: &Origin, base: Option<Agent>) -> Agent 
     // The hooks of a skill that loads automatically are in every plan already.
     if !skill.auto_load {
         agent.hooks.extend(skill.hooks.iter().cloned());
+    }
+    if !skill.denials.is_empty() {
+        agent
+            .rules
+            .push(RuleList::new(Order::First, skill.denials.clone()));
     }
     if let Some(tools) = &skill.allowed_tools {
         agent.tools = Some(origin.locate(tools.clone()));

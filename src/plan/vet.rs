@@ -9,8 +9,8 @@
 
 use std::time::Duration;
 
-use super::variables::{expand_in_json, expand_variables};
-use super::{Note, Server};
+use super::variables::expand_in_json;
+use super::{Note, Server, server_launch};
 use crate::catalog::Catalog;
 use crate::definition::{
     Action, Agent, Hook, HookModule, McpServer, Module, Rule, Sandbox, SandboxMode, ServerState,
@@ -81,7 +81,7 @@ pub fn hooks(
     for hook in hooks {
         if checker.is_hook_trusted(hook) {
             trusted.push(hook.clone());
-        } else if hook.trigger == Trigger::BeforeTool {
+        } else if hook.trigger == Trigger::BeforeTool && !hook.is_async {
             untrusted_hooks.push(hook.clone());
         }
     }
@@ -137,18 +137,9 @@ pub fn servers<'a>(
 }
 
 fn expand_server(server: &McpServer, catalog: &Catalog, notes: &mut Vec<Note>) -> Server {
-    let name = &server.name;
-    let transport = server.transport.map_text(|text| {
-        let expansion = expand_variables(text, catalog.env());
-        for variable in expansion.unset {
-            let note = format!("the MCP server `{name}` uses `{variable}`, which is not set");
-            notes.push(Note::Unavailable(note));
-        }
-        expansion.text
-    });
     Server {
-        name: name.clone(),
-        transport,
+        name: server.name.clone(),
+        transport: server_launch::transport(server, catalog.env(), notes),
         declaration: server.clone(),
     }
 }

@@ -53,6 +53,13 @@ impl<'a> Judge<'a> {
         for sourced in &self.policy.lists {
             self.search_list(sourced, &operation, &mut matches);
         }
+        for rule in self.context.approvals {
+            match (rule.action, self.matcher.rule(rule, &operation)) {
+                (Action::Deny, Match::Yes) => matches.applying.push(rule),
+                (Action::Deny, Match::Maybe) => matches.possible_denial = Some(rule),
+                _ => {}
+            }
+        }
         // Of equally strict rules, the first one is reported.
         let rule = matches
             .applying
@@ -131,7 +138,7 @@ impl<'a> Judge<'a> {
             Operation::Path(access) if access.is_argument() => true,
             Operation::Path(access) => {
                 let project = &self.policy.anchors.project;
-                builtin.is_some() && !access.writes && access.is_in_reach(project, self.context)
+                builtin.is_some() && !access.writes && access.is_in_reach(project)
             }
             Operation::Command(command) => command.is_auxiliary,
             Operation::Url(_) | Operation::Other => matches!(
@@ -146,7 +153,7 @@ impl<'a> Judge<'a> {
             // A project's `ask` rule needs no trust, so it must not be able to lift a guard.
             let mut rules = [&matches.applying[..], &self.command_rules].concat();
             rules.retain(|rule| rule.action == Action::Allow || rule.origin.owner == Owner::User);
-            if let Some(guard) = guard::for_path(access, &rules, self.policy, self.context) {
+            if let Some(guard) = guard::for_path(access, &rules, self.policy) {
                 return Some(guard);
             }
         }

@@ -7,9 +7,9 @@
 use std::fmt;
 use std::path::Path;
 
+use super::Policy;
 use super::operation::{PathAccess, PathRole};
 use super::shell::Opaque;
-use super::{Policy, PolicyContext};
 use crate::definition::{Anchors, Condition, PathPattern, Rule, secret_marker};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -29,12 +29,7 @@ pub enum Guard {
 
 /// Returns the guard on a path, if there is one. `rules` are the allow rules that matched the path
 /// or, if it is a command's argument, that command.
-pub fn for_path(
-    access: &PathAccess,
-    rules: &[&Rule],
-    policy: &Policy,
-    context: &PolicyContext,
-) -> Option<Guard> {
+pub fn for_path(access: &PathAccess, rules: &[&Rule], policy: &Policy) -> Option<Guard> {
     let consent = Consent {
         rules,
         path: &access.resolved,
@@ -53,7 +48,7 @@ pub fn for_path(
     if access.is_argument() {
         return None;
     }
-    if !access.is_in_reach(&policy.anchors.project, context) && !consent.names_outside_folder() {
+    if !access.is_in_reach(&policy.anchors.project) && !consent.names_outside_folder() {
         return Some(Guard::OutsideProject);
     }
     if access.writes {

@@ -14,7 +14,7 @@ use crate::definition::{
     Action, Anchors, Builtin, Condition, Hook, HookFilter, HookMatcher, PathPattern, Rule,
     ToolKind, ToolSelector, match_keys, name_key,
 };
-use crate::dialect::{claude_tool_name, selector};
+use crate::dialect::{HookProtocol, selector};
 use crate::text::matches_wildcard;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -113,6 +113,7 @@ impl<'a> Matcher<'a> {
     /// A path in a command line falls under the rules for the file tools.
     fn selects_tool(self, rule: &Rule, operation: &Operation) -> bool {
         match operation {
+            Operation::Path(access) if access.writes && rule.covers_writes => true,
             Operation::Path(access) if access.role != PathRole::Subject => {
                 let tool = if access.writes {
                     Builtin::WriteFile
@@ -154,14 +155,14 @@ impl<'a> Matcher<'a> {
                 }
             }
             (Condition::Outside, Operation::Path(access)) => {
-                !access.resolved.starts_with(&self.anchors.project)
+                !access.resolved.starts_with(&self.anchors.project) && !access.is_shared
             }
             (Condition::Url(patterns), Operation::Url(url)) => patterns
                 .iter()
                 .any(|pattern| url_matches(pattern, url, is_allow)),
-            (Condition::Domain(domains), Operation::Url(url)) => {
-                domains.iter().any(|domain| domain_matches(domain, url))
-            }
+            (Condition::Domain(domains), Operation::Url(url)) => domains
+                .iter()
+                .any(|domain| domain_matches(domain, url, is_allow)),
             (Condition::Argument(name, patterns), _) => self.argument(name, patterns),
             // For a custom or MCP tool, these are arguments like any other.
             (Condition::Command(patterns), Operation::Other) => {
@@ -229,9 +230,20 @@ fn host_of(url: &Url) -> &str {
     url.host_str().unwrap_or_default().trim_end_matches('.')
 }
 
-fn domain_matches(domain: &str, url: &Url) -> bool {
-    let domain = domain.to_lowercase();
-    matches_wildcard(&domain, host_of(url)) || host_of(url).ends_with(&format!(".{domain}"))
+/// A rule that asks or denies also covers subdomains. One that allows does so only with `*.`, and
+/// any other `*` in it stays between two dots.
+fn domain_matches(domain: &str, url: &Url, is_allow: bool) -> bool {
+    let domain = domain.trim().trim_end_matches('.').to_lowercase();
+    let host = host_of(url);
+    if !is_allow {
+        return matches_wildcard(&domain, host) || host.ends_with(&format!(".{domain}"));
+    }
+    let patterns: Vec<_> = domain.rsplit('.').collect();
+    let labels: Vec<_> = host.rsplit('.').collect();
+    let has_subdomains = patterns.last() == Some(&"*") && labels.len() > patterns.len();
+    let mut pairs = patterns.iter().zip(&labels);
+    (labels.len() == patterns.len() || has_subdomains)
+        && pairs.all(|(pattern, label)| matches_wildcard(pattern, label))
 }
 
 /// Matches a URL part by part, so that in an allow rule a `*` in the host stays in the host.
@@ -291,14 +303,23 @@ pub fn hook_matches(hook: &Hook, tool: &str, kind: ToolKind) -> bool {
         HookFilter::Tools(selector) => return selector.matches(tool, kind),
         HookFilter::Matcher(matcher) => matcher,
     };
-    let Some(matcher) = HookMatcher::parse(matcher) else {
+    let (Some(protocol), Some(mut matcher)) =
+        (HookProtocol::of(hook.form), HookMatcher::parse(matcher))
+    else {
         return false;
     };
-    let Ok(builtin) = tool.parse::<Builtin>() else {
-        return matcher.matches(tool);
-    };
-    matcher.matches(claude_tool_name(builtin))
-        // Claude Code has renamed `Task` to `Agent`, and hooks use both names.
-        || (builtin == Builtin::Task && matcher.matches("Agent"))
-        || matcher.matches_alias(tool)
+    if protocol.anchors_matchers {
+        let Some(anchored) = matcher.anchored() else {
+            return true;
+        };
+        matcher = anchored;
+    }
+    let aliases = tool
+        .parse()
+        .map_or(&[][..], |builtin| protocol.tool_names(builtin));
+    matcher.matches(&protocol.tool_name(tool))
+        || aliases
+            .iter()
+            .chain([&tool])
+            .any(|alias| matcher.matches_alias(alias))
 }

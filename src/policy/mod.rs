@@ -105,7 +105,7 @@ pub struct PolicyContext<'a> {
     pub readable: &'a [PathBuf],
     /// The run's private `TMPDIR`, once a command has needed it.
     pub temp_dir: Option<&'a Path>,
-    /// The rules from the `allowed-tools` of loaded skills.
+    /// The rules from the `allowed-tools` and `disallowed-tools` of loaded skills.
     pub approvals: &'a [Rule],
     /// The names of the tools that the session's Python modules turned out to have.
     pub python_tools: &'a [String],
@@ -171,7 +171,7 @@ impl Policy {
         let is_outside = |access: &PathAccess| {
             let is_meant_as_path =
                 !access.is_argument() || secret_marker(&access.resolved).is_some();
-            is_meant_as_path && !access.is_in_reach(&self.anchors.project, context)
+            is_meant_as_path && !access.is_in_reach(&self.anchors.project)
         };
         call.is_unsandboxed() || Operations::of(self, call, context).paths().any(is_outside)
     }

@@ -28,6 +28,8 @@ pub struct PathAccess {
     pub resolved: PathBuf,
     pub writes: bool,
     pub role: PathRole,
+    /// Whether the path is in a folder besides the project that is open to the session.
+    pub is_shared: bool,
 }
 
 /// How a call names a path.
@@ -53,9 +55,14 @@ pub struct Operations {
 
 impl PathAccess {
     pub fn new(path: &Path, writes: bool, role: PathRole, context: &PolicyContext) -> Self {
+        let resolved = context.file_system.resolve(path);
+        let is_in = |folder: &Path| resolved.starts_with(folder);
+        let is_shared = (role != PathRole::Subject && is_in(context.temp_path()))
+            || (!writes && context.readable.iter().any(|folder| is_in(folder)));
         Self {
             spelled: normalize(path),
-            resolved: context.file_system.resolve(path),
+            resolved,
+            is_shared,
             writes,
             role,
         }
@@ -71,11 +78,8 @@ impl PathAccess {
     }
 
     /// Tells whether the path is in the project or in another folder that is open to the session.
-    pub fn is_in_reach(&self, project: &Path, context: &PolicyContext) -> bool {
-        let is_in = |folder: &Path| self.resolved.starts_with(folder);
-        is_in(project)
-            || (self.role != PathRole::Subject && is_in(context.temp_path()))
-            || (!self.writes && context.readable.iter().any(|folder| is_in(folder)))
+    pub fn is_in_reach(&self, project: &Path) -> bool {
+        self.is_shared || self.resolved.starts_with(project)
     }
 }
 

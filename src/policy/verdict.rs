@@ -129,7 +129,12 @@ impl Verdict {
             return Self::plain(Action::Ask, "no rule allows it".to_owned());
         };
         let reason = if let Some(rule) = strictest.rule {
-            describe_rule(rule)
+            match &strictest.operation {
+                Operation::Path(access) if access.writes && rule.covers_writes => {
+                    format!("{}, which also stops writing", describe_rule(rule))
+                }
+                _ => describe_rule(rule),
+            }
         } else if strictest.action == Action::Allow {
             "it is allowed unless a rule says otherwise".to_owned()
         } else if let Some(rule) = untrusted.first() {

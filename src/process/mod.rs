@@ -26,7 +26,7 @@ use std::process::{Command, ExitStatus};
 
 pub use capture::Capture;
 pub use child::Child;
-pub use job::{Job, JobStatus, Pipes};
+pub use job::{Job, JobStatus, Output, Pipes};
 pub use sandbox::Sandbox;
 
 /// Opens `file` in the user's editor, on this terminal, and waits for the editor to exit.

@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::approvals::{Approvals, Grants, OnAsk};
+use super::background_hooks::BackgroundHooks;
 use super::event_log::EventLog;
 use super::sandbox::Sandboxes;
 use super::turn_snapshot::TurnSnapshot;
@@ -49,6 +50,7 @@ pub struct RunContext {
     events: Arc<EventLog>,
     approvals: Arc<Approvals>,
     sandboxes: Sandboxes,
+    background_hooks: BackgroundHooks,
     snapshot: TurnSnapshot,
     slots: Arc<Semaphore>,
     last_session: AtomicU32,
@@ -102,6 +104,7 @@ impl RunContext {
             events: Arc::new(events),
             approvals: Arc::new(approvals),
             sandboxes: Sandboxes::default(),
+            background_hooks: BackgroundHooks::default(),
             slots: Arc::new(Semaphore::new(max_parallel as usize)),
             last_session: AtomicU32::new(last_session.unwrap_or(ROOT)),
             declined: Mutex::default(),
@@ -147,6 +150,10 @@ impl RunContext {
 
     pub fn sandboxes(&self) -> &Sandboxes {
         &self.sandboxes
+    }
+
+    pub fn background_hooks(&self) -> &BackgroundHooks {
+        &self.background_hooks
     }
 
     pub fn snapshot(&self) -> &TurnSnapshot {

@@ -48,7 +48,7 @@ pub struct Gate {
 struct Access {
     /// Folders outside the project that may be read, such as those of loaded skills.
     readable: Vec<PathBuf>,
-    /// What loaded skills allow, until the turn ends.
+    /// What loaded skills allow and deny, until the turn ends.
     skill_rules: Vec<Rule>,
     /// The tools that Python modules have mounted, which no plan can know of.
     python_tools: Vec<String>,
@@ -169,18 +169,17 @@ impl Gate {
         target: &dyn CallTarget,
         cancel: &CancellationToken,
     ) -> Result<Permit, Refusal> {
-        let mut permit = self.run_hooks(checked, target, cancel).await?;
+        let mut permit = self
+            .run_hooks(Trigger::BeforeTool, checked, target, cancel)
+            .await?;
         if permit.verdict.action == Action::Allow {
             return Ok(permit);
         }
-        let pending = PendingCall {
-            agent: self.plan.get().name().to_owned(),
-            tool: permit.call().tool.clone(),
-            verdict: permit.verdict.clone(),
-        };
-        if self.prompter.approvals().is_granted(&pending) {
+        if self.prompter.approvals().is_granted(&self.pending(&permit)) {
             return Ok(permit);
         }
+        permit = self.run_approval_hooks(permit, target, cancel).await?;
+        let pending = self.pending(&permit);
         match self.ask_user(&permit, pending, target, cancel).await {
             Ok(change) => {
                 permit.approved_change = change;
@@ -233,7 +232,14 @@ impl Gate {
 
     /// Calls `query` with the session's policy, and the context in which that applies right now.
     pub fn with_policy<T>(&self, query: impl FnOnce(&Policy, PolicyContext) -> T) -> T {
-        let access = self.access.locked().clone();
+        let mut access = self.access.locked().clone();
+        // What a skill denies cannot be handed to a child instead.
+        for ancestor in std::iter::successors(self.parent.as_deref(), |gate| gate.parent.as_deref())
+        {
+            let rules = &ancestor.access.locked().skill_rules;
+            let denials = rules.iter().filter(|rule| rule.action == Action::Deny);
+            access.skill_rules.extend(denials.cloned());
+        }
         let temp_dir = self.run.sandboxes().existing_temp_folder();
         let context = PolicyContext {
             temp_dir: temp_dir.as_deref(),
@@ -264,7 +270,7 @@ impl Gate {
         self.access.locked().python_tools = names;
     }
 
-    /// Adds what a loaded skill allows.
+    /// Adds what a loaded skill allows or denies.
     pub fn add_skill_rules(&self, rules: Vec<Rule>) {
         self.access.locked().skill_rules.extend(rules);
     }
@@ -289,15 +295,47 @@ impl Gate {
         })
     }
 
+    fn pending(&self, permit: &Permit) -> PendingCall {
+        PendingCall {
+            agent: self.plan.get().name().to_owned(),
+            tool: permit.call().tool.clone(),
+            verdict: permit.verdict.clone(),
+        }
+    }
+
+    /// Runs the hooks for a call that is about to ask. Unless they deny it, it still asks.
+    async fn run_approval_hooks(
+        &self,
+        permit: Permit,
+        target: &dyn CallTarget,
+        cancel: &CancellationToken,
+    ) -> Result<Permit, Refusal> {
+        let checked = Checked {
+            request: permit.request.clone(),
+            verdict: permit.verdict.clone(),
+        };
+        let mut next = self
+            .run_hooks(Trigger::BeforeApproval, checked, target, cancel)
+            .await?;
+        if next.verdict.action == Action::Allow || (permit.verdict.guarded && !next.verdict.guarded)
+        {
+            next.verdict = Verdict::asking(permit.verdict.reason, permit.verdict.guarded);
+        }
+        next.is_changed |= permit.is_changed;
+        next.hook_context = permit.hook_context;
+        Ok(next)
+    }
+
     /// Hooks can deny a call, change it or make it ask, but never lift a rule.
     async fn run_hooks(
         &self,
+        trigger: Trigger,
         mut checked: Checked,
         target: &dyn CallTarget,
         cancel: &CancellationToken,
     ) -> Result<Permit, Refusal> {
-        let input = HookInput::for_call(&checked.request.call);
-        let outcome = self.hooks.run(Trigger::BeforeTool, input, cancel).await;
+        let input = HookInput::for_call(&checked.request.id, &checked.request.call);
+        let outcome = self.hooks.run(trigger, input, cancel).await;
         if let Some(reason) = outcome.block {
             return Err(self.deny(format!("denied by a hook: {reason}")));
         }

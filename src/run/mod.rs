@@ -13,6 +13,7 @@
 //! Nothing here knows about models or their history.
 
 mod approvals;
+mod background_hooks;
 mod call_request;
 mod clock;
 mod context;
@@ -45,7 +46,7 @@ pub use approvals::{Grants, OnAsk};
 pub use context::{RunContext, RunSetup, Storage};
 pub use gate::{CallTarget, Gate, GateRequest, Permit, Preview, Refusal};
 pub use handle::{Run, Worker};
-pub use hooks::HookInput;
+pub use hooks::{HookInput, SessionSource};
 pub use python::Delegator;
 pub use result::{Denial, Metadata, RunResult, Usage};
 pub use rights_review::RightsReview;

@@ -68,6 +68,7 @@ impl<'a> RightsReview<'a> {
         if !self.is_accepted(change).await {
             let initial = initial.cloned().unwrap_or_default();
             current.approvals = initial.approvals;
+            current.denials.extend(initial.denials);
             current.hooks = initial.hooks;
         }
         current

@@ -74,7 +74,7 @@ impl Services {
             prompter.clone(),
         ));
         let hooks = Arc::new(HookRunner::new(
-            run.id(),
+            run,
             plan.clone(),
             log.clone(),
             python.clone(),

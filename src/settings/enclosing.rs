@@ -6,7 +6,7 @@
 
 use std::path::PathBuf;
 
-use crate::definition::{Action, Condition, Hook, Origin, Owner, Rule, RuleList, Trigger};
+use crate::definition::{Action, Hook, Origin, Owner, Rule, RuleList, Trigger};
 use crate::dialect::{self, Node, Read};
 use crate::environment::Environment;
 
@@ -53,14 +53,18 @@ impl EnclosingFolder {
     /// Reads rule lists so that they allow nothing. An `allow` rule stays only as an exception to
     /// the denials after it.
     pub fn restricting_rules(&self, node: &Node) -> Read<Vec<RuleList>> {
-        let mut lists = dialect::rule_lists(node)?;
+        Ok(self.restricting(dialect::rule_lists(node)?))
+    }
+
+    /// Like [`Self::restricting_rules`], for lists that have been read.
+    pub fn restricting(&self, mut lists: Vec<RuleList>) -> Vec<RuleList> {
         for rule in lists.iter_mut().flat_map(|list| &mut list.rules) {
             if rule.action == Action::Allow {
                 rule.inert = true;
             }
             self.anchor_paths(rule);
         }
-        Ok(lists)
+        lists
     }
 
     /// Returns those of `hooks` that can block something, set to run in this folder.
@@ -68,7 +72,11 @@ impl EnclosingFolder {
         hooks.retain(|hook| {
             matches!(
                 hook.trigger,
-                Trigger::BeforeTool | Trigger::BeforeAgent | Trigger::SubagentStart
+                Trigger::BeforeTool
+                    | Trigger::BeforeApproval
+                    | Trigger::BeforeAgent
+                    | Trigger::BeforeCommand
+                    | Trigger::SubagentStart
             )
         });
         for hook in &mut hooks {
@@ -82,12 +90,8 @@ impl EnclosingFolder {
 
     /// Makes a rule's path patterns relative to this folder instead of the project.
     fn anchor_paths(&self, rule: &mut Rule) {
-        for condition in &mut rule.conditions {
-            if let Condition::Path(patterns) = condition {
-                for pattern in patterns {
-                    pattern.start_at(&self.path, &self.project);
-                }
-            }
+        for pattern in rule.path_patterns_mut() {
+            pattern.start_at(&self.path, &self.project);
         }
     }
 }

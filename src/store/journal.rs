@@ -18,7 +18,7 @@ use crate::protocol::{Event, EventKind, ROOT, Record, SessionId, Status};
 use crate::{disk, text};
 
 const VERSION: u32 = 2;
-const FILE: &str = "journal.jsonl";
+pub const FILE: &str = "journal.jsonl";
 /// How much of a journal's end is read to tell how the run ended.
 const TAIL_BYTES: u64 = 32 << 10;
 

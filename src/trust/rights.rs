@@ -62,6 +62,7 @@ impl Rights {
         if !skill.fork {
             rights.add_rules(&skill.approvals);
         }
+        rights.add_rules(&skill.denials);
         rights.add_hooks(&skill.hooks);
         rights
     }

@@ -8,6 +8,7 @@ use std::path::Path;
 use super::rules::claude_rule;
 use crate::definition::{Action, Hook, HookCommand, HookFilter, HookForm, Trigger};
 use crate::dialect::document::{Node, Read, ValueError};
+use crate::dialect::hook_protocol::HookProtocol;
 use crate::dialect::keys::contains_key;
 use crate::text::suggest;
 
@@ -29,6 +30,7 @@ pub const KEYS: &[&str] = &[
 pub const FOREIGN_KEYS: &[&str] = &[
     "type",
     "script",
+    "exec",
     "bash",
     "linux",
     "osx",
@@ -41,6 +43,8 @@ pub const FOREIGN_KEYS: &[&str] = &[
     "async",
     "asyncRewake",
     "statusMessage",
+    "rewakeMessage",
+    "rewakeSummary",
 ];
 
 /// The key that holds the command for this operating system in Copilot's hooks.
@@ -75,11 +79,15 @@ pub fn hook(
     refusal: Option<ValueError>,
 ) -> Read<ParsedHook> {
     let mut hook = Hook::new(trigger, filter, form, item.origin());
-    if let Some(timeout) = item.get_any(&["timeout", "timeout_sec"]) {
-        hook.timeout = Some(timeout.seconds()?);
+    if let Some(timeout) = item.get_any(&["timeout_sec", "timeout"]) {
+        let is_in_ms = HookProtocol::of(form).is_some_and(|protocol| protocol.hook_timeout_in_ms);
+        hook.timeout = Some(timeout.seconds()? / if is_in_ms { 1000 } else { 1 });
     }
+    hook.is_command = item
+        .optional("type", Node::text)?
+        .is_none_or(|kind| kind == "command");
     hook.fail_closed = item.optional("fail_closed", Node::flag)?.unwrap_or(false);
-    if let Some(line) = item.get_any(&[PLATFORM_KEY, "script", "bash", "command"]) {
+    if let Some(line) = item.get_any(&[PLATFORM_KEY, "script", "bash", "command", "exec"]) {
         hook.command.line = line.text()?;
     } else if refusal.is_none() && other_platform_command(item).is_none() {
         return Err(item.error("`command` is missing", "add `command`"));
@@ -119,20 +127,18 @@ fn other_platform_command<'a>(item: &Node<'a>) -> Option<Node<'a>> {
 /// Reads the keys in which an error refuses the hook, and does not break the file.
 fn read_options(item: &Node, hook: &mut Hook) -> Read<()> {
     if let Some(node) = item.get("onFailure") {
-        match node.text()?.as_str() {
-            "block" => hook.fail_closed = true,
-            "continue" => {}
-            _ => return Err(node.type_error("block or continue")),
-        }
+        // As in Claude Code, a value that is not understood blocks.
+        hook.fail_closed |= node.value != "continue";
     }
     if let Some(node) = item.get("if") {
-        if !matches!(hook.trigger, Trigger::BeforeTool | Trigger::AfterTool) {
+        if !hook.trigger.is_for_call() {
             return Err(node.error("`if` applies only to tool calls", "remove `if`"));
         }
         hook.condition = Some(claude_rule(&node.text()?, Action::Deny, &node)?);
     }
     hook.once = item.optional("once", Node::flag)?.unwrap_or(false);
-    hook.is_async = item.optional("async", Node::flag)?.unwrap_or(false);
+    hook.rewakes = item.optional("asyncRewake", Node::flag)?.unwrap_or(false);
+    hook.is_async = hook.rewakes || item.optional("async", Node::flag)?.unwrap_or(false);
     read_command(item, &mut hook.command)
 }
 
@@ -142,6 +148,12 @@ fn read_command(item: &Node, command: &mut HookCommand) -> Read<()> {
     {
         let message = format!("`{}` is for another operating system", other.key);
         return Err(other.error(message, "add a `command` or `bash` for this one"));
+    }
+    if let Some(exec) = item.get("exec") {
+        if let Some(line) = item.get_any(&[PLATFORM_KEY, "script", "bash", "command"]) {
+            return Err(exec.error(format!("it has both `exec` and `{}`", line.key), "keep one"));
+        }
+        command.args = Some(Vec::new());
     }
     if let Some(args) = item.get("args") {
         if !args.value.is_array() {

@@ -2,7 +2,7 @@
 //!
 //! - In greenroom and AgentForge, a list in which each hook names its own `trigger`. In greenroom
 //!   it can also hold Amplifier's hook modules.
-//! - In Claude Code and Copilot, a map from each event to groups of hooks with a `matcher`.
+//! - In the other tools, a map from each event to groups of hooks with a `matcher`.
 
 use super::handler::{self, FOREIGN_KEYS, KEYS, ParsedHook, is_disabled, unknown_key};
 use super::modules::{module, unsupported_keys};
@@ -11,18 +11,12 @@ use crate::definition::{
     Code, Diagnostic, Hook, HookFilter, HookForm, HookMatcher, Module, ToolSelector, Trigger,
 };
 use crate::dialect::document::{Node, Read, ValueError};
-use crate::dialect::keys::contains_key;
+use crate::dialect::keys::{contains_key, same_key};
+use crate::dialect::{HookProtocol, claude};
 use crate::text::nearest;
 
 /// The keys of a group. Hooks always run one after another, as `sequential` asks.
 const GROUP_KEYS: &[&str] = &["matcher", "hooks", "enabled", "disabled", "sequential"];
-
-/// Other tools' events that greenroom lacks, and in which a hook can deny something.
-const UNSUPPORTED_GUARD_EVENTS: &[&str] = &[
-    "PermissionRequest",
-    "UserPromptExpansion",
-    "BeforeToolSelection",
-];
 
 /// The value of a `hooks` key.
 #[derive(Default)]
@@ -39,7 +33,7 @@ pub fn hooks(node: &Node) -> Read<HookList> {
     let mut list = HookList::default();
     if node.value.is_object() && node.get_any(&["trigger", "module"]).is_none() {
         for event in node.entries()? {
-            list.add_event(&event)?;
+            list.add_event(&event, HookForm::Claude)?;
         }
         return Ok(list);
     }
@@ -60,6 +54,21 @@ pub fn hooks(node: &Node) -> Read<HookList> {
     Ok(list)
 }
 
+/// Reads the map of events in one of a tool's own files. `form` tells the form of each event.
+pub fn hooks_of(node: &Node, form: fn(&str) -> HookForm) -> Read<HookList> {
+    let mut list = HookList::default();
+    for event in node.entries()? {
+        // Gemini CLI and Codex keep these beside the events.
+        if !matches!(
+            event.key,
+            "enabled" | "disabled" | "notifications" | "state"
+        ) {
+            list.add_event(&event, form(event.key))?;
+        }
+    }
+    Ok(list)
+}
+
 /// Reads the `[[hooks]]` of AgentForge's settings.
 pub fn agentforge_hooks(node: &Node) -> Read<HookList> {
     let mut list = HookList::default();
@@ -76,7 +85,7 @@ impl HookList {
             return Ok(());
         }
         let trigger_node = item.require("trigger")?;
-        let trigger = match trigger_named(&trigger_node.text()?) {
+        let trigger = match trigger_named(&trigger_node.text()?, form) {
             Some(trigger) => trigger,
             None => trigger_node.parse()?,
         };
@@ -87,32 +96,32 @@ impl HookList {
         let refusal = unsupported_type(item)?
             .or_else(|| unknown_key(item, &[&["trigger", "tool"], KEYS, FOREIGN_KEYS]));
         let parsed = handler::hook(item, trigger, HookFilter::Tools(tools), form, refusal)?;
-        self.add(item, parsed);
+        self.add(parsed);
         Ok(())
     }
 
     /// Adds the groups of hooks under an event's name.
-    fn add_event(&mut self, event: &Node) -> Read<()> {
+    fn add_event(&mut self, event: &Node, form: HookForm) -> Read<()> {
         // Some frameworks keep scripts of their own here, as in `pre: echo started`. Those that
         // could be meant to block must still be read.
         let blocking = [Trigger::BeforeTool, Trigger::BeforeAgent];
-        if event.value.is_string() && nearest_event_name(event.key, &blocking).is_none() {
-            self.warn_of_unknown_event(event);
-        } else if let Some(trigger) = trigger_named(event.key) {
+        if event.value.is_string() && nearest_event_name(event.key, &blocking, form).is_none() {
+            self.warn_of_unknown_event(event, form);
+        } else if let Some(trigger) = trigger_named(event.key, form) {
             for group in event.items() {
-                self.add_group(&group, trigger)?;
+                self.add_group(&group, trigger, form)?;
             }
-        } else if let Some(intended) = nearest_event_name(event.key, Trigger::ALL) {
+        } else if let Some(intended) = nearest_event_name(event.key, Trigger::ALL, form) {
             let message = format!("there is no hook event `{}`", event.key);
             return Err(event.error(message, format!("did you mean `{intended}`?")));
         } else {
-            self.warn_of_unknown_event(event);
+            self.warn_of_unknown_event(event, form);
         }
         Ok(())
     }
 
     /// Adds a `matcher` with its hooks, or a hook that is written in place of such a group.
-    fn add_group(&mut self, group: &Node, trigger: Trigger) -> Read<()> {
+    fn add_group(&mut self, group: &Node, trigger: Trigger, form: HookForm) -> Read<()> {
         if is_disabled(group)? {
             return Ok(());
         }
@@ -124,38 +133,33 @@ impl HookList {
                 continue;
             }
             let refusal = match unsupported_type(&item)? {
-                Some(error) if trigger == Trigger::BeforeTool => return Err(error),
                 Some(error) => Some(error),
                 None if nested.is_some() => unknown_key(group, &[GROUP_KEYS])
                     .or_else(|| unknown_key(&item, &[KEYS, FOREIGN_KEYS])),
                 None => unknown_key(&item, &[&["matcher"], KEYS, FOREIGN_KEYS]),
             };
-            let parsed = handler::hook(&item, trigger, filter.clone(), HookForm::Claude, refusal)?;
-            self.add(&item, parsed);
+            let parsed = handler::hook(&item, trigger, filter.clone(), form, refusal)?;
+            self.add(parsed);
         }
         Ok(())
     }
 
-    fn add(&mut self, item: &Node, parsed: ParsedHook) {
-        self.commands.push(parsed.hook);
+    fn add(&mut self, parsed: ParsedHook) {
         if let Some(mut error) = parsed.refusal {
-            error.message = format!("this hook does not run: {}", error.message);
+            error.message = match parsed.hook.trigger {
+                Trigger::BeforeTool => format!(
+                    "this hook does not run, so its calls ask: {}",
+                    error.message
+                ),
+                _ => format!("this hook does not run: {}", error.message),
+            };
             self.notes.push(error.diagnostic(Code::Refused));
-            return;
         }
-        for key in ["async", "asyncRewake"] {
-            if let Some(flag) = item.get(key)
-                && flag.value != false
-            {
-                let message = format!("greenroom waits for this hook, despite `{}`", flag.key);
-                let error = flag.error(message, "keep the hook short");
-                self.notes.push(error.diagnostic(Code::Unsupported));
-            }
-        }
+        self.commands.push(parsed.hook);
     }
 
-    fn warn_of_unknown_event(&mut self, event: &Node) {
-        let code = if contains_key(UNSUPPORTED_GUARD_EVENTS, event.key) {
+    fn warn_of_unknown_event(&mut self, event: &Node, form: HookForm) {
+        let code = if contains_key(protocol(form).unsupported_guards, event.key) {
             Code::Unsupported
         } else {
             Code::UnknownKey
@@ -169,7 +173,7 @@ impl HookList {
 /// Reads a regular expression over tool names. An empty one, or `*`, matches every tool.
 fn matcher(node: &Node) -> Read<HookFilter> {
     let pattern = node.text()?;
-    if pattern.is_empty() || pattern == "*" {
+    if matches!(&pattern[..], "" | "*" | "**") {
         return Ok(HookFilter::Tools(ToolSelector::Any));
     }
     if HookMatcher::parse(&pattern).is_none() {
@@ -189,16 +193,19 @@ fn unsupported_type(item: &Node) -> Read<Option<ValueError>> {
     }
 }
 
-/// Returns greenroom's and Claude Code's name for a trigger.
-fn event_names(trigger: Trigger) -> [&'static str; 2] {
-    [trigger.name(), trigger.claude_name()]
+/// Returns the protocol whose names for events a form accepts, besides greenroom's own.
+fn protocol(form: HookForm) -> &'static HookProtocol {
+    HookProtocol::of(form).unwrap_or(&claude::HOOKS)
 }
 
-fn trigger_named(name: &str) -> Option<Trigger> {
+fn trigger_named(name: &str, form: HookForm) -> Option<Trigger> {
     let mut triggers = Trigger::ALL.iter().copied();
-    triggers.find(|trigger| contains_key(&event_names(*trigger), name))
+    let own = triggers.find(|trigger| same_key(trigger.name(), name));
+    own.or(protocol(form).trigger(name))
+        .or(claude::HOOKS.trigger(name))
 }
 
-fn nearest_event_name(name: &str, triggers: &[Trigger]) -> Option<&'static str> {
-    nearest(name, triggers.iter().copied().flat_map(event_names))
+fn nearest_event_name(name: &str, triggers: &[Trigger], form: HookForm) -> Option<&'static str> {
+    let names = |trigger: &Trigger| [protocol(form).event(*trigger), Some(trigger.name())];
+    nearest(name, triggers.iter().flat_map(names).flatten())
 }

@@ -6,8 +6,10 @@
 use std::collections::BTreeMap;
 
 use super::handler::{is_disabled, unknown_key};
-use crate::definition::{Code, Diagnostic, McpServer, McpTransport, ServerState, ServerTools};
-use crate::dialect::document::{Node, Read};
+use crate::definition::{
+    Code, Diagnostic, McpServer, McpTransport, ServerPattern, ServerState, ServerTools,
+};
+use crate::dialect::document::{Node, Read, ValueError};
 use crate::dialect::keys::contains_key;
 
 const URL_KEYS: &[&str] = &["url", "httpUrl", "serverUrl"];
@@ -21,6 +23,7 @@ const OTHER_KEYS: &[&str] = &[
     "env",
     "environment",
     "env_vars",
+    "envFile",
     "headers",
     "http_headers",
     "env_http_headers",
@@ -41,6 +44,7 @@ const IGNORED_KEYS: &[&str] = &[
     "trust",
     "oauth",
     "dev",
+    "supports_parallel_tool_calls",
     "gallery",
     "version",
     "icon",
@@ -61,6 +65,41 @@ pub fn servers(node: &Node) -> Read<Vec<McpServer>> {
         }
     }
     Ok(servers)
+}
+
+/// Reads a map of servers by name, and returns the errors of those that cannot be read.
+pub fn readable_servers(node: &Node) -> (Vec<McpServer>, Vec<ValueError>) {
+    let mut servers = Vec::new();
+    let mut errors = Vec::new();
+    match node.entries() {
+        Ok(entries) => {
+            for entry in entries {
+                match server(&entry) {
+                    Ok(server) => servers.push(server),
+                    Err(error) => errors.push(error),
+                }
+            }
+        }
+        Err(error) => errors.push(error),
+    }
+    (servers, errors)
+}
+
+/// Reads a list of names, or of `{serverName}`, `{serverCommand}` and `{serverUrl}`.
+pub fn server_patterns(node: &Node) -> Read<Vec<ServerPattern>> {
+    node.read_items(|item| {
+        if !item.value.is_object() {
+            return Ok(ServerPattern::Name(item.text()?));
+        }
+        item.deny_unknown_keys(&["serverName", "serverCommand", "serverUrl"])?;
+        if let Some(words) = item.optional("serverCommand", Node::texts)? {
+            return Ok(ServerPattern::Command(words));
+        }
+        match item.optional("serverUrl", Node::text)? {
+            Some(url) => Ok(ServerPattern::Url(url)),
+            None => Ok(ServerPattern::Name(item.require("serverName")?.text()?)),
+        }
+    })
 }
 
 /// Returns a diagnostic for each of these servers that is refused.
@@ -203,6 +242,7 @@ fn stdio_transport(server: &Node) -> Read<McpTransport> {
         args,
         env,
         cwd: server.optional("cwd", Node::text)?,
+        env_file: server.optional("envFile", Node::text)?,
     })
 }
 
@@ -215,7 +255,9 @@ fn variable_reference(name: &str) -> String {
 fn text_map(server: &Node, key: &str) -> Read<BTreeMap<String, String>> {
     let mut map = BTreeMap::new();
     for entry in server.optional(key, Node::entries)?.unwrap_or_default() {
-        map.insert(entry.key.to_owned(), entry.text()?);
+        if !entry.value.is_null() {
+            map.insert(entry.key.to_owned(), entry.text()?);
+        }
     }
     Ok(map)
 }

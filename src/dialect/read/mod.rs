@@ -6,10 +6,13 @@
 //! them.
 
 pub mod agent;
+pub mod codex_rules;
 pub mod custom_tool;
+pub mod gemini_rules;
 pub mod hooks;
 pub mod mcp;
 pub mod modules;
+pub mod opencode_rules;
 pub mod permissions;
 pub mod profile;
 pub mod prompt;
@@ -18,6 +21,7 @@ pub mod script;
 pub mod skill;
 pub mod toml_agents;
 
+mod claude_rules;
 mod handler;
 mod models;
 mod reader;

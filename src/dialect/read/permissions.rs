@@ -1,13 +1,14 @@
 //! Reads the keys that say what an agent may do: its tools, its rules and its sandbox.
 
+use super::claude_rules::{expand_globs, extend_restriction};
 use super::mcp::servers;
 use super::modules::unsupported_keys;
 use super::reader::Reader;
 use super::rules::{rule_lists, selector};
 use super::tools::{ToolList, tool_list};
 use crate::definition::{
-    Action, Agent, Code, Condition, Located, Order, Origin, Roster, Rule, RuleList, Sandbox,
-    SandboxMode, ToolSelector,
+    Action, Agent, Code, Condition, Located, Order, Origin, PermissionMode, Roster, Rule, RuleList,
+    Sandbox, SandboxMode, ToolName, ToolSelector,
 };
 use crate::dialect::document::{Node, Read};
 use crate::dialect::tool_names::tool_names;
@@ -33,7 +34,7 @@ pub fn read_tools(reader: &mut Reader, agent: &mut Agent) {
         reader.report_error(Code::Restriction, error);
     }
     if let Some(list) = reader.read("disallowedTools", tool_list) {
-        remove_tools(list, &reader.origin_of("disallowedTools"), agent);
+        remove_tools(&list, &reader.origin_of("disallowedTools"), agent);
     }
 }
 
@@ -48,7 +49,9 @@ pub fn read_permissions(reader: &mut Reader, agent: &mut Agent) {
             agent.sandbox = sandbox;
         }
     }
-    reader.read("permissionMode", |node| apply_permission_mode(node, agent));
+    if let Some(mode) = reader.read("permissionMode", permission_mode) {
+        agent.set_permission_mode(mode);
+    }
 }
 
 /// Reads a sandbox: a mode alone, or `{mode, write}`.
@@ -107,50 +110,61 @@ fn grant_tools(reader: &mut Reader, node: &Node, agent: &mut Agent) {
 }
 
 /// Applies `disallowedTools`. A plain name removes the tool, and `Tool(...)` denies those calls.
-fn remove_tools(list: ToolList, origin: &Origin, agent: &mut Agent) {
-    for tool in list.unscoped {
-        if let ToolSelector::Named(names) = tool {
-            agent.removed_tools.extend(names);
-        }
-    }
-    for module in &list.modules {
-        agent.removed_tools.extend(tool_names(&module.id));
-    }
-
-    let deny = |tool| Rule {
-        inherit: false,
-        ..Rule::new(tool, Action::Deny, origin.clone())
-    };
-    let mut denials = Vec::new();
-    for (tool, conditions) in list.scopes {
-        for condition in conditions {
-            denials.push(deny(tool.clone()).when(condition));
-        }
-    }
-    if !list.agents.is_empty() {
-        let names = list.agents.into_iter().map(|name| name.value).collect();
-        denials.push(deny(selector("task")).when(Condition::Argument("agent".into(), names)));
-    }
+fn remove_tools(list: &ToolList, origin: &Origin, agent: &mut Agent) {
+    agent.removed_tools.extend(unscoped_names(list));
+    let denials = scoped_denials(list, origin);
     if !denials.is_empty() {
         agent.rules.push(RuleList::new(Order::First, denials));
     }
 }
 
-/// Translates Claude Code's `permissionMode`.
-fn apply_permission_mode(node: &Node, agent: &mut Agent) -> Read<()> {
-    let allow = |tool| {
-        let rule = Rule::new(selector(tool), Action::Allow, node.origin());
-        RuleList::new(Order::First, vec![rule])
+/// Returns the tools that a list of disallowed tools names without parentheses.
+pub fn unscoped_names(list: &ToolList) -> Vec<ToolName> {
+    let mut removed = Vec::new();
+    for tool in &list.unscoped {
+        if let ToolSelector::Named(names) = tool {
+            removed.extend_from_slice(names);
+        }
+    }
+    for module in &list.modules {
+        removed.extend(tool_names(&module.id));
+    }
+    expand_globs(&mut removed);
+    removed
+}
+
+/// Returns a denial for each `Tool(...)` in a list of disallowed tools.
+pub fn scoped_denials(list: &ToolList, origin: &Origin) -> Vec<Rule> {
+    let deny = |tool| Rule {
+        inherit: false,
+        ..Rule::new(tool, Action::Deny, origin.clone())
     };
-    match node.text()?.to_lowercase().replace(['-', '_'], "").as_str() {
-        "default" | "ask" | "auto" | "manual" | "delegate" => {}
-        "plan" => agent.sandbox.mode = Some(node.locate(SandboxMode::ReadOnly)),
-        "acceptedits" => agent.rules.push(allow("Write")),
-        "bypasspermissions" => agent.rules.push(allow("*")),
-        "dontask" => agent.never_asks = true,
+    let mut denials = Vec::new();
+    for (tool, conditions) in &list.scopes {
+        for condition in conditions {
+            let mut rule = deny(tool.clone()).when(condition.clone());
+            extend_restriction(&mut rule);
+            denials.push(rule);
+        }
+    }
+    if !list.agents.is_empty() {
+        let names = list.agents.iter().map(|name| name.value.clone()).collect();
+        denials.push(deny(selector("task")).when(Condition::Argument("agent".into(), names)));
+    }
+    denials
+}
+
+/// Reads Claude Code's `permissionMode` or `defaultMode`.
+pub fn permission_mode(node: &Node) -> Read<Located<PermissionMode>> {
+    let mode = match node.text()?.to_lowercase().replace(['-', '_'], "").as_str() {
+        "default" | "ask" | "auto" | "manual" | "delegate" => PermissionMode::Default,
+        "plan" => PermissionMode::Plan,
+        "acceptedits" => PermissionMode::AcceptEdits,
+        "bypasspermissions" => PermissionMode::Bypass,
+        "dontask" => PermissionMode::DontAsk,
         _ => {
             return Err(node.type_error("default, plan, acceptEdits, dontAsk or bypassPermissions"));
         }
-    }
-    Ok(())
+    };
+    Ok(node.locate(mode))
 }

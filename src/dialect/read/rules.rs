@@ -4,25 +4,13 @@
 //! - Claude Code's is `{allow: [...], ask: [...], deny: [...]}`, in which the strictest wins.
 //! - OpenCode's maps each tool to an action or to patterns with actions, and the last wins.
 
+use super::{claude_rules, opencode_rules};
 use crate::definition::{
     Action, Builtin, Condition, Order, PathPattern, Rule, RuleList, ToolKind, ToolName,
     ToolSelector,
 };
 use crate::dialect::document::{Node, Read};
 use crate::dialect::tool_names::tool_names;
-use crate::text::nearest;
-
-/// The keys of the map in Claude Code's form.
-const CLAUDE_KEYS: &[&str] = &[
-    "allow",
-    "ask",
-    "deny",
-    "defaultMode",
-    "additionalDirectories",
-    "disableBypassPermissionsMode",
-];
-/// The keys in OpenCode's form that are about things that greenroom does not have.
-const IGNORED_OPENCODE_KEYS: &[&str] = &["doom_loop", "lsp", "codesearch"];
 
 /// Reads rules in any of the three forms. An action alone applies to every call.
 pub fn rule_lists(node: &Node) -> Read<Vec<RuleList>> {
@@ -30,14 +18,17 @@ pub fn rule_lists(node: &Node) -> Read<Vec<RuleList>> {
         let rule = Rule::new(ToolSelector::Any, action(node)?, node.origin());
         return Ok(vec![RuleList::new(Order::Last, vec![rule])]);
     }
+    if node.value[0].get("effect").is_some() {
+        return opencode_rules::listed(node);
+    }
     if !node.value.is_object() || node.get("action").is_some() {
         let rules = node.read_items(greenroom_rule)?;
         return Ok(vec![RuleList::new(Order::First, rules)]);
     }
-    if node.has_any(CLAUDE_KEYS) {
-        Ok(vec![claude_list(node)?])
+    if node.has_any(claude_rules::KEYS) {
+        Ok(vec![claude_rules::list(node)?])
     } else {
-        opencode_lists(node)
+        opencode_rules::lists(node)
     }
 }
 
@@ -92,6 +83,12 @@ pub fn scope_condition(tool: &ToolSelector, scope: &str, node: &Node) -> Read<Co
         _ => false,
     };
     let patterns = vec![scope.to_owned()];
+    if let ToolSelector::Named(names) = tool
+        && let [ToolName::Other(_)] = &names[..]
+        && let Some((name, value)) = claude_rules::split_parameter(scope)
+    {
+        return Ok(Condition::Argument(name.to_owned(), vec![value.to_owned()]));
+    }
     let condition = if selects(Builtin::Bash) {
         command_condition(&patterns)
     } else if selects(Builtin::WebFetch) {
@@ -140,7 +137,12 @@ fn match_condition(entry: &Node) -> Read<Condition> {
     if patterns.is_empty() {
         return Err(entry.type_error("a pattern or a list of them"));
     }
-    match entry.key {
+    argument_condition(entry.key, patterns, entry)
+}
+
+/// Returns the condition that the argument `name` matches one of `patterns`.
+pub fn argument_condition(name: &str, patterns: Vec<String>, entry: &Node) -> Read<Condition> {
+    match name {
         "path" | "file_path" => path_condition(&patterns, entry),
         "cmd" | "command" => Ok(command_condition(&patterns)),
         "url" => Ok(Condition::Url(patterns)),
@@ -148,73 +150,7 @@ fn match_condition(entry: &Node) -> Read<Condition> {
     }
 }
 
-fn claude_list(node: &Node) -> Read<RuleList> {
-    let mut rules = Vec::new();
-    for entry in node.entries()? {
-        let Ok(action) = entry.key.parse() else {
-            // Other keys are ignored, but a misspelt `ask` or `deny` would lose restrictions.
-            if nearest(entry.key, ["ask", "deny"]).is_some() {
-                node.deny_unknown_keys(CLAUDE_KEYS)?;
-            }
-            continue;
-        };
-        for item in entry.items() {
-            rules.push(claude_rule(&item.text()?, action, &item)?);
-        }
-    }
-    Ok(RuleList::new(Order::Strictest, rules))
-}
-
-/// Reads OpenCode's form. The rules for paths outside the project make a list of their own.
-fn opencode_lists(node: &Node) -> Read<Vec<RuleList>> {
-    let mut tool_rules = Vec::new();
-    let mut outside_rules = Vec::new();
-    for entry in node.entries()? {
-        if IGNORED_OPENCODE_KEYS.contains(&entry.key) {
-            continue;
-        }
-        for (pattern, action_node) in opencode_cases(&entry)? {
-            if entry.key != "external_directory" {
-                tool_rules.push(opencode_rule(selector(entry.key), pattern, &action_node)?);
-                continue;
-            }
-            for kind in [ToolKind::Read, ToolKind::Write] {
-                let mut rule = opencode_rule(ToolSelector::Kind(kind), pattern, &action_node)?;
-                // Here `allow` only says that being outside the project is no objection.
-                rule.inert = rule.action == Action::Allow && kind == ToolKind::Write;
-                outside_rules.push(rule.when(Condition::Outside));
-            }
-        }
-    }
-    let mut lists = Vec::new();
-    for rules in [tool_rules, outside_rules] {
-        if !rules.is_empty() {
-            lists.push(RuleList::new(Order::Last, rules));
-        }
-    }
-    Ok(lists)
-}
-
-/// Returns a tool's patterns, each with the node of its action. An action alone has `*`.
-fn opencode_cases<'a>(entry: &Node<'a>) -> Read<Vec<(&'a str, Node<'a>)>> {
-    if !entry.value.is_object() {
-        return Ok(vec![("*", entry.clone())]);
-    }
-    let cases = entry.entries()?.into_iter();
-    Ok(cases.map(|case| (case.key, case)).collect())
-}
-
-fn opencode_rule(tool: ToolSelector, pattern: &str, action_node: &Node) -> Read<Rule> {
-    let mut rule = Rule::new(tool, action(action_node)?, action_node.origin());
-    rule.inherit = false;
-    if pattern != "*" {
-        let condition = scope_condition(&rule.tool, pattern, action_node)?;
-        rule.conditions.push(condition);
-    }
-    Ok(rule)
-}
-
-fn action(node: &Node) -> Read<Action> {
+pub fn action(node: &Node) -> Read<Action> {
     match node.keyword().as_str() {
         "allow" | "true" => Ok(Action::Allow),
         "ask" => Ok(Action::Ask),
@@ -228,7 +164,7 @@ fn path_condition(patterns: &[String], node: &Node) -> Read<Condition> {
     Ok(Condition::Path(patterns.collect::<Read<_>>()?))
 }
 
-fn command_condition(patterns: &[String]) -> Condition {
+pub fn command_condition(patterns: &[String]) -> Condition {
     let patterns = patterns.iter().map(|text| normalize_command(text));
     Condition::Command(patterns.collect())
 }

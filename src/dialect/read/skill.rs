@@ -2,9 +2,10 @@
 
 use super::hooks::hooks;
 use super::models::read_models;
+use super::permissions::{scoped_denials, unscoped_names};
 use super::reader::Reader;
 use super::tools::tool_list;
-use crate::definition::{Action, Code, Origin, Rule, Skill};
+use crate::definition::{Action, Code, Origin, Rule, Skill, ToolSelector};
 use crate::dialect::Parsed;
 use crate::dialect::document::{Node, Read};
 use crate::dialect::markdown::MarkdownFile;
@@ -52,13 +53,47 @@ pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
         reader.report_all(list.notes);
     }
     read_allowed_tools(&mut reader, &mut skill);
-    reader.report_unsupported(&["disallowedTools", "permissions", "sandbox"], "a skill");
+    skill.when_to_use = reader.text("when_to_use");
+    skill.argument_names = reader.read("arguments", argument_names).unwrap_or_default();
+    skill.denials = reader.read("disallowedTools", denials).unwrap_or_default();
+    reader.report_unsupported(&["permissions", "sandbox"], "a skill");
     reader.finish(skill)
 }
 
 fn body_start(file: &MarkdownFile) -> String {
     let body = file.body().value;
     body[..body.floor_char_boundary(BODY_START_BYTES)].to_owned()
+}
+
+/// Tells whether Codex's `agents/openai.yaml` keeps models from choosing the skill.
+pub fn forbids_implicit_use(root: &Node) -> Read<bool> {
+    let Some(policy) = root.get("policy") else {
+        return Ok(false);
+    };
+    Ok(policy.optional("allow_implicit_invocation", Node::flag)? == Some(false))
+}
+
+/// Reads a list of names, or one string of them. Other tools list maps here, which have no effect.
+fn argument_names(node: &Node) -> Read<Vec<String>> {
+    let mut names = Vec::new();
+    for item in node.items() {
+        let words = item.value.as_str().unwrap_or_default().split([' ', ',']);
+        let is_name = |word: &&str| !word.chars().all(|c| c.is_ascii_digit());
+        names.extend(words.filter(is_name).map(str::to_owned));
+    }
+    Ok(names)
+}
+
+/// Reads `disallowed-tools`.
+fn denials(node: &Node) -> Read<Vec<Rule>> {
+    let list = tool_list(node)?;
+    let origin = node.origin();
+    let mut rules = scoped_denials(&list, &origin);
+    let names = unscoped_names(&list);
+    if !names.is_empty() {
+        rules.push(Rule::new(ToolSelector::Named(names), Action::Deny, origin));
+    }
+    Ok(rules)
 }
 
 /// Checks the declared name, and returns it or else the name of the skill's folder.

@@ -10,6 +10,7 @@ use super::rules::{scope_condition, selector, split_scope};
 use crate::definition::{Builtin, Condition, Located, Module, ToolName, ToolSelector};
 use crate::dialect::document::{Node, Read};
 use crate::dialect::keys::same_key;
+use crate::dialect::opencode::EDIT_TOOLS;
 use crate::dialect::tool_names::tool_names;
 
 const SEPARATORS: [char; 5] = [',', ';', '|', '，', '、'];
@@ -101,6 +102,8 @@ impl ToolList {
 fn tool_map(node: &Node) -> Read<ToolList> {
     let mut list = ToolList::default();
     let mut others_are_on = true;
+    // In OpenCode, the last of the tools that change files decides for all of them.
+    let mut can_edit = true;
     for entry in node.entries()? {
         let is_on = entry.flag()?;
         if entry.key == "*" {
@@ -110,6 +113,14 @@ fn tool_map(node: &Node) -> Read<ToolList> {
         } else {
             list.removed.extend(tool_names(entry.key));
         }
+        if EDIT_TOOLS.contains(&entry.key) {
+            can_edit = is_on;
+        }
+    }
+    if !can_edit {
+        let editors = [Builtin::WriteFile, Builtin::EditFile].map(ToolName::Builtin);
+        list.removed.retain(|name| !editors.contains(name));
+        list.removed.extend(editors);
     }
     if others_are_on {
         list.names.push(ToolName::All);

@@ -5,7 +5,9 @@
 
 use serde_json::{Map, Value};
 
-use crate::definition::{Action, Trigger};
+use crate::definition::{Action, Hook, Trigger};
+use crate::dialect::HookProtocol;
+use crate::process::{JobStatus, Output};
 use crate::text::{nearest, one_line};
 
 /// The keys that can stop a call.
@@ -23,6 +25,12 @@ const MOST_FRAGMENTS: usize = 100;
 pub struct HookAnswer {
     pub decision: Option<Action>,
     pub reason: Option<String>,
+    /// Whether the agent is to stop altogether.
+    pub stops: bool,
+    /// A message for the user.
+    pub notice: Option<String>,
+    /// The arguments to put over the call's own, which is how Gemini CLI's hooks change a call.
+    pub overrides: Option<Map<String, Value>>,
     pub context: Option<String>,
     /// The arguments that the call is to have in place of its own.
     pub arguments: Option<Value>,
@@ -33,15 +41,75 @@ pub struct HookAnswer {
 }
 
 impl HookAnswer {
-    /// Reads the standard output of a hook that exited with 0.
-    pub fn parse(stdout: &[u8], trigger: Trigger) -> Self {
-        let (text, ..) = encoding_rs::UTF_8.decode(stdout);
+    /// Reads how a hook ended. Also returns the cause if it failed.
+    pub fn of_output(output: &Output, hook: &Hook) -> (Self, Option<String>) {
+        let mut answer = Self::parse(&output.stdout, hook.trigger);
+        let protocol = HookProtocol::of(hook.form);
+        let exit_2_blocks =
+            !hook.trigger.is_stop() || protocol.is_none_or(|known| known.exit_2_continues);
+        let failure = format!("{} {}", output.status, output.stderr)
+            .trim_end()
+            .to_owned();
+        let is_json = serde_json::from_str::<Map<_, _>>(stdout_text(&output.stdout).trim()).is_ok();
+        match output.status {
+            JobStatus::Exited(0) => {
+                let fault = answer.fault.clone();
+                return (answer, fault);
+            }
+            JobStatus::TimedOut => return (Self::default(), Some(failure)),
+            JobStatus::Exited(_) => {}
+        }
+        // After any other status, only JSON counts, or a denial among other text.
+        if !is_json && answer.decision != Some(Action::Deny) {
+            answer = Self::default();
+        }
+        if output.status == JobStatus::Exited(2) && exit_2_blocks {
+            if answer.decision != Some(Action::Deny) || answer.reason.is_none() {
+                answer.reason = Some(output.stderr.clone()).filter(|reason| !reason.is_empty());
+            }
+            answer.decision = Some(Action::Deny);
+            answer.fault = None;
+            return (answer, None);
+        }
+        if answer.decision != Some(Action::Deny)
+            && let Some(denial) = Self::of_crash(hook, &failure)
+        {
+            return (denial, Some(failure));
+        }
+        let has_answered = is_json && answer.fault.is_none() && answer != Self::default();
+        (
+            answer,
+            (hook.fail_closed || !has_answered).then_some(failure),
+        )
+    }
+
+    /// Returns the denial that a crash stands for, if it does in the hook's tool.
+    pub fn of_crash(hook: &Hook, failure: &str) -> Option<Self> {
+        let denies =
+            hook.trigger == Trigger::BeforeTool && HookProtocol::of(hook.form)?.crash_denies;
+        denies.then(|| Self::failed_closed(failure))
+    }
+
+    /// Returns the answer of a hook whose failure blocks.
+    pub fn failed_closed(failure: &str) -> Self {
+        Self {
+            decision: Some(Action::Deny),
+            reason: Some(format!("it failed ({failure}), and fails closed")),
+            ..Self::default()
+        }
+    }
+
+    fn parse(stdout: &[u8], trigger: Trigger) -> Self {
+        let text = stdout_text(stdout);
         let text = text.trim();
         let error = match serde_json::from_str(text) {
             Ok(object) => return Self::from_object(&object),
             Err(error) => error,
         };
-        let takes_text = matches!(trigger, Trigger::SessionStart | Trigger::BeforeAgent);
+        let takes_text = matches!(
+            trigger,
+            Trigger::SessionStart | Trigger::BeforeAgent | Trigger::BeforeCommand
+        );
         if !is_meant_as_json(text, trigger) {
             return Self {
                 context: (takes_text && !text.is_empty()).then(|| text.to_owned()),
@@ -70,7 +138,19 @@ impl HookAnswer {
     fn from_object(object: &Map<String, Value>) -> Self {
         let mut answer = Self::default();
         let specific = object.get("hookSpecificOutput").and_then(Value::as_object);
-        let fields = || specific.into_iter().flatten().chain(object);
+        // The answer to a `PermissionRequest` is one level further down.
+        let nested = specific.and_then(|specific| specific.get("decision")?.as_object());
+        let nested = nested.filter(|nested| nested.contains_key("behavior"));
+        let is_not_nested = |(key, _): &(&String, &Value)| nested.is_none() || *key != "decision";
+        let fields = || {
+            let specific = specific.into_iter().flatten().filter(is_not_nested);
+            nested.into_iter().flatten().chain(specific).chain(object)
+        };
+        if let Some(Value::Object(overrides)) =
+            specific.and_then(|specific| specific.get("tool_input"))
+        {
+            answer.overrides = Some(overrides.clone());
+        }
         for (key, value) in fields() {
             if let Err(fault) = answer.read_field(key, value) {
                 answer.fault.get_or_insert(fault);
@@ -84,6 +164,10 @@ impl HookAnswer {
             })
         };
         answer.reason = text(&["permissionDecisionReason", "reason", "stopReason"]);
+        if answer.decision.is_some() && answer.reason.is_none() {
+            answer.reason = text(&["message"]);
+        }
+        answer.notice = text(&["systemMessage"]);
         answer.context = text(&["additionalContext", "context"]);
         answer
     }
@@ -95,7 +179,7 @@ impl HookAnswer {
         let is_denial = word.as_deref().is_some_and(|word| DENIALS.contains(&word));
         let decision = match (key, value) {
             (_, Value::Null) | ("hookSpecificOutput", Value::Object(_)) => None,
-            ("decision" | "permissionDecision", _) => match word.as_deref() {
+            ("decision" | "permissionDecision" | "behavior", _) => match word.as_deref() {
                 _ if is_denial => Some(Action::Deny),
                 Some("ask") => Some(Action::Ask),
                 Some("allow" | "approve" | "") => None,
@@ -106,7 +190,21 @@ impl HookAnswer {
                     ));
                 }
             },
-            ("continue", Value::Bool(goes_on)) => (!goes_on).then_some(Action::Deny),
+            ("continue", Value::Bool(true)) | ("interrupt", Value::Bool(false)) => None,
+            ("continue" | "interrupt", Value::Bool(_)) => {
+                self.stops = true;
+                Some(Action::Deny)
+            }
+            (
+                "updatedToolOutput"
+                | "updatedMCPToolOutput"
+                | "modifiedResult"
+                | "modifiedResponse",
+                _,
+            ) => {
+                self.output = Some(output_text(value));
+                None
+            }
             ("updatedInput" | "modifiedArgs", Value::Object(_)) => {
                 self.arguments = Some(value.clone());
                 None
@@ -123,6 +221,31 @@ impl HookAnswer {
         };
         self.decision = self.decision.max(decision);
         Ok(())
+    }
+}
+
+/// Returns a hook's output without the lines of progress that Copilot's hooks may print.
+fn stdout_text(stdout: &[u8]) -> String {
+    let is_progress = |line: &&str| {
+        line.contains("\"progress\"")
+            && serde_json::from_str::<Value>(line).is_ok_and(|value| value["type"] == "progress")
+    };
+    let (text, ..) = encoding_rs::UTF_8.decode(stdout);
+    text.split_inclusive('\n')
+        .filter(|line| !is_progress(line))
+        .collect()
+}
+
+/// Returns the text of a tool's result, in any of the shapes in which a hook gives one.
+fn output_text(result: &Value) -> String {
+    let keys = ["textResultForLlm", "stdout", "output"];
+    match keys
+        .iter()
+        .find_map(|key| result.get(key))
+        .unwrap_or(result)
+    {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
     }
 }
 

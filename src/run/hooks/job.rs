@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::LazyLock;
+use std::time::Duration;
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use regex::{Captures, Regex};
+use serde_json::Value;
 
 use super::input::HookInput;
+use super::payload::{HookSession, Payload};
 use crate::catalog::Catalog;
-use crate::definition::{Builtin, Hook, HookCommand, HookForm};
-use crate::dialect::claude_tool_name;
+use crate::definition::limits::Limits;
+use crate::definition::{Hook, HookForm};
+use crate::dialect::HookProtocol;
 use crate::disk;
 use crate::process::Job;
 use crate::protocol::ToolResult;
@@ -27,34 +31,6 @@ const LONGEST_VARIABLE: usize = 100_000;
 
 type Variables = BTreeMap<String, String>;
 
-/// The session in which a hook runs.
-pub struct HookSession<'a> {
-    pub id: &'a str,
-    pub agent: &'a str,
-    pub catalog: &'a Catalog,
-}
-
-/// The JSON object on a hook's stdin. The field names are Claude Code's.
-#[derive(Serialize)]
-struct Payload<'a> {
-    hook_event_name: &'a str,
-    session_id: &'a str,
-    cwd: String,
-    agent_type: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tool_name: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tool_input: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tool_response: Option<&'a ToolResult>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    prompt: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    last_assistant_message: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<&'a str>,
-}
-
 /// Returns the job that runs `hook`, or the reason why it cannot run.
 pub fn hook_job(hook: &Hook, input: &HookInput, session: &HookSession) -> Result<Job, String> {
     let catalog = session.catalog;
@@ -62,7 +38,11 @@ pub fn hook_job(hook: &Hook, input: &HookInput, session: &HookSession) -> Result
     let payload = Payload::new(hook, input, session, project);
 
     let mut variables = catalog.settings.child_env();
-    for name in ["GREENROOM_PROJECT_DIR", "CLAUDE_PROJECT_DIR"] {
+    for name in [
+        "GREENROOM_PROJECT_DIR",
+        "CLAUDE_PROJECT_DIR",
+        "GEMINI_PROJECT_DIR",
+    ] {
         variables.insert(name.to_owned(), project.display().to_string());
     }
     add_plugin_variables(&mut variables, hook, catalog)?;
@@ -70,48 +50,18 @@ pub fn hook_job(hook: &Hook, input: &HookInput, session: &HookSession) -> Result
         add_agentforge_variables(&mut variables, &payload);
     }
 
-    let mut job = command_job(&hook.command, project, variables)?;
-    job.input = format!("{}\n", json!(payload)).into_bytes();
-    job.timeout = hook.timeout.unwrap_or(catalog.settings.limits.hook_timeout);
+    let mut job = command_job(hook, project, variables)?;
+    job.input = format!("{}\n", payload.to_json(hook)).into_bytes();
+    job.timeout = hook.timeout.unwrap_or(default_timeout(hook, catalog));
     Ok(job)
 }
 
-impl<'a> Payload<'a> {
-    fn new(hook: &Hook, input: &'a HookInput, session: &HookSession<'a>, project: &Path) -> Self {
-        let is_claude = hook.form == HookForm::Claude;
-        let mut payload = Self {
-            hook_event_name: if is_claude {
-                hook.trigger.claude_name()
-            } else {
-                hook.trigger.name()
-            },
-            session_id: session.id,
-            cwd: project.display().to_string(),
-            agent_type: input.subagent.as_deref().unwrap_or(session.agent),
-            tool_name: None,
-            tool_input: None,
-            tool_response: input.result.as_ref(),
-            prompt: input.prompt.as_deref(),
-            last_assistant_message: input.response.as_deref(),
-            error: input.error.as_deref(),
-        };
-        let Some(call) = &input.call else {
-            return payload;
-        };
-        payload.tool_name = match call.tool.parse::<Builtin>() {
-            Ok(builtin) if is_claude => Some(claude_tool_name(builtin)),
-            _ => Some(&call.tool),
-        };
-        let mut arguments = call.arguments.clone();
-        // Claude Code's hooks count on absolute paths, and so must one that runs in another folder.
-        if (is_claude || hook.project.is_some())
-            && let Some(Value::String(path)) = arguments.get_mut("file_path")
-        {
-            let env = session.catalog.env();
-            *path = env.absolute_path(path, &env.cwd).display().to_string();
-        }
-        payload.tool_input = Some(arguments);
-        payload
+/// A hook has the time that its own tool gives it, unless the settings change the limit.
+fn default_timeout(hook: &Hook, catalog: &Catalog) -> Duration {
+    let limit = catalog.settings.limits.hook_timeout;
+    match HookProtocol::of(hook.form) {
+        Some(protocol) if limit == Limits::default().hook_timeout => protocol.default_timeout,
+        _ => limit,
     }
 }
 
@@ -149,7 +99,7 @@ fn add_agentforge_variables(variables: &mut Variables, payload: &Payload) {
     for (name, value) in [
         ("TRIGGER", Some(payload.hook_event_name)),
         ("CWD", Some(&payload.cwd)),
-        ("TOOL_NAME", payload.tool_name),
+        ("TOOL_NAME", payload.tool_name.as_deref()),
         ("TOOL_PARAMS", arguments.as_deref()),
         ("TOOL_RESULT", result.as_deref()),
         ("USER_MESSAGE", payload.prompt),
@@ -164,11 +114,8 @@ fn add_agentforge_variables(variables: &mut Variables, payload: &Payload) {
 }
 
 /// The process for a hook's command: a shell for a line, and the program itself with `args`.
-fn command_job(
-    command: &HookCommand,
-    project: &Path,
-    mut variables: Variables,
-) -> Result<Job, String> {
+fn command_job(hook: &Hook, project: &Path, mut variables: Variables) -> Result<Job, String> {
+    let command = &hook.command;
     let mut cwd = project.to_owned();
     if let Some(folder) = &command.cwd {
         cwd.push(fill_placeholders(folder, &variables)?);
@@ -177,7 +124,11 @@ fn command_job(
         }
     }
     for (name, value) in &command.env {
-        variables.insert(name.clone(), fill_placeholders(value, &variables)?);
+        let value = match hook.form {
+            HookForm::Copilot | HookForm::CopilotPascalCase => fill_variables(value, &variables),
+            _ => fill_placeholders(value, &variables)?,
+        };
+        variables.insert(name.clone(), value);
     }
     let Some(args) = &command.args else {
         return Ok(Job::shell(&command.line, &cwd, variables));
@@ -210,4 +161,18 @@ fn fill_placeholders(text: &str, variables: &Variables) -> Result<String, String
         }
     }
     Ok(filled)
+}
+
+/// Replaces each `$NAME` and `${NAME}` that has a value, as Copilot does in a hook's `env`.
+fn fill_variables(text: &str, variables: &Variables) -> String {
+    static VARIABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$\{\w+\}|\$\w+").expect("the pattern is valid"));
+    let value = |found: &Captures| {
+        let name = found[0].trim_matches(['$', '{', '}']);
+        variables
+            .get(name)
+            .map_or(&found[0], String::as_str)
+            .to_owned()
+    };
+    VARIABLE.replace_all(text, value).into_owned()
 }

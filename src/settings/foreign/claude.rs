@@ -1,10 +1,15 @@
-//! Reads Claude Code's settings: its permission rules, hooks and disabled MCP servers.
+//! Reads Claude Code's settings: its rules, modes and hooks, and the servers that it forbids.
 //!
-//! Most of its other keys mean nothing here and are ignored. A key that restricts, or that looks
-//! like a misspelling of one, gets a warning.
+//! Most of its other keys mean nothing here and are ignored. One that looks like a misspelling of a
+//! key that restricts gets a warning.
 
-use super::{ForeignSettings, read_file, settings_files};
-use crate::definition::{Code, Diagnostic, Dialect, Origin, ServerState, Trigger, TrustKind};
+use std::path::Path;
+
+use super::{ForeignSettings, disable_hooks, read_file, settings_files};
+use crate::definition::{
+    Action, Code, Condition, Diagnostic, Dialect, Order, Origin, Owner, PathPattern,
+    PermissionMode, Rule, RuleList, ServerState, ToolName, ToolSelector,
+};
 use crate::dialect::{self, Node, Read};
 use crate::settings::Settings;
 use crate::settings::enclosing::EnclosingFolder;
@@ -16,6 +21,16 @@ const SUPPORTED_KEYS: &[&str] = &[
     "hooks",
     "disableAllHooks",
     "disabledMcpjsonServers",
+    "allowedMcpServers",
+    "deniedMcpServers",
+];
+
+/// The lists under `sandbox` that limit what a command may reach.
+const SANDBOX_LIMITS: &[(&str, &str)] = &[
+    ("filesystem", "denyRead"),
+    ("filesystem", "denyWrite"),
+    ("network", "allowedDomains"),
+    ("network", "deniedDomains"),
 ];
 
 /// Applies Claude Code's files.
@@ -29,14 +44,17 @@ pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mu
             &file.origin,
             |settings, foreign, root| {
                 if let Some(node) = root.get("disableAllHooks") {
-                    hooks_disabled_at = node.flag()?.then_some(node.origin());
+                    hooks_disabled_at =
+                        node.flag()?.then_some(node.locate("disableAllHooks: true"));
                 }
+                apply_modes(foreign, root, file.enclosing, checker)?;
+                apply_limits(foreign, root, checker)?;
                 apply(settings, foreign, root, file.enclosing)
             },
         );
     }
-    if let Some(origin) = hooks_disabled_at {
-        disable_hooks(settings, &origin, checker);
+    if let Some(key) = hooks_disabled_at {
+        disable_hooks(settings, Dialect::Claude, &key, checker);
     }
 }
 
@@ -47,8 +65,16 @@ fn apply(
     enclosing: Option<&EnclosingFolder>,
 ) -> Read<()> {
     if let Some(permissions) = root.get("permissions") {
-        foreign.add_rules(&permissions, enclosing)?;
+        let mut lists = dialect::rule_lists(&permissions)?;
+        for list in &mut lists {
+            remove_unanchored_globs(list, &mut settings.diagnostics);
+            anchor_user_paths(list, &settings.env.project);
+        }
+        foreign.add_lists(lists, enclosing);
     }
+    let mut implied = hidden_skills(root)?;
+    implied.extend(sandbox_rules(root, &mut settings.diagnostics));
+    foreign.add_lists(vec![RuleList::new(Order::Strictest, implied)], enclosing);
     if let Some(hooks) = root.optional("hooks", dialect::hooks)? {
         foreign.add_hooks(hooks.commands, enclosing);
         settings.diagnostics.extend(hooks.notes);
@@ -61,34 +87,154 @@ fn apply(
         }
     }
     settings.diagnostics.extend(misspelt_keys(root)?);
-    settings.diagnostics.extend(unsupported_restrictions(root));
     Ok(())
 }
 
-/// Applies the `disableAllHooks` at `origin`. A project needs trust for that, since it also turns
-/// off the hooks with which the user checks tool calls.
-fn disable_hooks(settings: &mut Settings, origin: &Origin, checker: &mut TrustChecker) {
-    let Some(claude) = settings.foreign.get_mut(&Dialect::Claude) else {
-        return;
+fn apply_modes(
+    foreign: &mut ForeignSettings,
+    root: &Node,
+    enclosing: Option<&EnclosingFolder>,
+    checker: &mut TrustChecker,
+) -> Read<()> {
+    let Some(permissions) = root.get("permissions") else {
+        return Ok(());
     };
-    if claude.hooks.is_empty()
-        || !checker.is_trusted(TrustKind::Setting, "disableAllHooks: true", origin)
+    if let Some(node) = permissions.get("disableBypassPermissionsMode")
+        && node.value != false
     {
-        return;
+        foreign.bypass_disabled_at = Some(node.origin());
     }
-    let hooks = std::mem::take(&mut claude.hooks);
-    let guard = hooks
+    if let Some(mut mode) = permissions.optional("defaultMode", dialect::permission_mode)? {
+        // Only the user's own file can allow everything by default.
+        if mode.value == PermissionMode::Bypass && mode.origin.owner != Owner::User {
+            mode.value = PermissionMode::Default;
+        }
+        foreign.set_default_mode(mode, enclosing, checker);
+    }
+    Ok(())
+}
+
+fn apply_limits(
+    foreign: &mut ForeignSettings,
+    root: &Node,
+    checker: &mut TrustChecker,
+) -> Read<()> {
+    if let Some(node) = root.get("allowedMcpServers") {
+        foreign.allow_servers(&node, checker)?;
+    }
+    if let Some(node) = root.get("deniedMcpServers") {
+        foreign.deny_servers(&node)?;
+    }
+    if let Some(node) = root.get("disableSkillShellExecution")
+        && node.flag()?
+    {
+        foreign.skill_commands_disabled_at = Some(node.origin());
+    }
+    Ok(())
+}
+
+/// Removes the `allow` rules that Claude Code skips: a glob there must name one MCP server.
+fn remove_unanchored_globs(list: &mut RuleList, diagnostics: &mut Vec<Diagnostic>) {
+    let is_unanchored = |name: &ToolName| {
+        let name = name.to_string();
+        let server = name
+            .strip_prefix("mcp__")
+            .and_then(|rest| rest.split_once("__"));
+        server.map_or(&name[..], |(server, _)| server).contains('*')
+    };
+    list.rules.retain(|rule| {
+        let is_skipped = match &rule.tool {
+            _ if rule.action != Action::Allow => false,
+            ToolSelector::Any => true,
+            ToolSelector::Kind(_) => false,
+            ToolSelector::Named(names) => names.iter().any(is_unanchored),
+        };
+        if is_skipped {
+            let message = format!(
+                "Claude Code skips `{}` in `allow`, so it allows nothing",
+                rule.tool
+            );
+            let hint = "name the tool, or one server, as in `mcp__files__*`";
+            diagnostics.push(Diagnostic::new(Code::DeadRule, &rule.origin, message, hint));
+        }
+        !is_skipped
+    });
+}
+
+/// In the user's file, Claude Code starts `/path` at that file's folder. A restriction also keeps
+/// the meaning that its text has in a project.
+fn anchor_user_paths(list: &mut RuleList, project: &Path) {
+    for rule in &mut list.rules {
+        let folder = rule.origin.dir();
+        if rule.origin.owner != Owner::User || folder.starts_with(project) {
+            continue;
+        }
+        let is_rooted =
+            |path: &PathPattern| path.text().starts_with('/') && !path.text().starts_with("//");
+        if let [Condition::Path(patterns)] = &mut rule.conditions[..]
+            && let [pattern] = &patterns[..]
+            && is_rooted(pattern)
+        {
+            let mut anchored = pattern.clone();
+            anchored.start_at(folder, project);
+            if rule.action == Action::Allow {
+                patterns.clear();
+            }
+            patterns.push(anchored);
+        }
+    }
+}
+
+/// Returns a denial for each skill that `skillOverrides` hides from the model.
+fn hidden_skills(root: &Node) -> Read<Vec<Rule>> {
+    let mut rules = Vec::new();
+    for skill in root
+        .optional("skillOverrides", Node::entries)?
+        .unwrap_or_default()
+    {
+        if skill.value == "off" || skill.value == "user-invocable-only" {
+            let name = Condition::Argument("skill_name".to_owned(), vec![skill.key.to_owned()]);
+            rules.push(bare_rule("Skill", Action::Deny, skill.origin()).when(name));
+        }
+    }
+    Ok(rules)
+}
+
+/// Returns the rules that stand in for Claude Code's sandbox. greenroom's own confines only
+/// writing, and by whole folders, so any finer limit makes every command ask.
+fn sandbox_rules(root: &Node, diagnostics: &mut Vec<Diagnostic>) -> Vec<Rule> {
+    let Some(sandbox) = root
+        .get("sandbox")
+        .filter(|node| *node.value_of("enabled") == true)
+    else {
+        return Vec::new();
+    };
+    let mut rules = Vec::new();
+    if let Some(node) = sandbox.get("allowUnsandboxedCommands")
+        && node.value == false
+    {
+        let leaves = Condition::Argument("unsandboxed".to_owned(), vec!["true".to_owned()]);
+        rules.push(bare_rule("Bash", Action::Deny, node.origin()).when(leaves));
+    }
+    let mut limits = SANDBOX_LIMITS
         .iter()
-        .find(|hook| hook.trigger == Trigger::BeforeTool);
-    if let Some(guard) = guard {
+        .filter_map(|(group, key)| sandbox.get(group)?.get(key));
+    if let Some(limit) = limits.find(|limit| !limit.items().is_empty()) {
         let message = format!(
-            "`disableAllHooks` turns off the hook at {}, which checks tool calls",
-            guard.origin
+            "greenroom's sandbox has no `{}`, so every command asks",
+            limit.key
         );
-        let hint = "remove the key if you did not intend that";
-        let diagnostic = Diagnostic::new(Code::DisabledGuard, origin, message, hint);
-        settings.diagnostics.push(diagnostic);
+        let error = limit.error(&message, "nothing to do if you run this in Claude Code");
+        diagnostics.push(error.diagnostic(Code::Unsupported));
+        let mut rule = bare_rule("Bash", Action::Ask, limit.origin());
+        rule.message = Some(message);
+        rules.push(rule);
     }
+    rules
+}
+
+fn bare_rule(tool: &str, action: Action, origin: Origin) -> Rule {
+    Rule::new(dialect::selector(tool), action, origin)
 }
 
 /// Returns a warning for each key that is close to a supported one.
@@ -112,23 +258,4 @@ fn misspelt_keys(root: &Node) -> Read<Vec<Diagnostic>> {
         }
     }
     Ok(diagnostics)
-}
-
-/// Returns a warning for each key that restricts in Claude Code and has no effect here.
-fn unsupported_restrictions(root: &Node) -> Vec<Diagnostic> {
-    let permission = |key| root.get("permissions")?.get(key);
-    let restricts = |mode: &Node| mode.value == "plan" || mode.value == "dontAsk";
-    let unsupported = [
-        root.get("allowedMcpServers"),
-        root.get("deniedMcpServers"),
-        permission("disableBypassPermissionsMode"),
-        permission("defaultMode").filter(restricts),
-    ];
-    let mut diagnostics = Vec::new();
-    for node in unsupported.into_iter().flatten() {
-        let message = format!("`{}` is not supported, so it restricts nothing", node.key);
-        let error = node.error(message, "use deny rules, or the agent's `permissionMode`");
-        diagnostics.push(error.diagnostic(Code::Unsupported));
-    }
-    diagnostics
 }

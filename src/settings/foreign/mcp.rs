@@ -29,7 +29,7 @@ fn apply(settings: &mut Settings, root: &Node) -> Read<()> {
 
 /// Tells whether a server is `greenroom mcp`. A project lists that to serve its agents to other
 /// tools, and greenroom must not start itself.
-fn is_greenroom(server: &McpServer) -> bool {
+pub fn is_greenroom(server: &McpServer) -> bool {
     let McpTransport::Stdio { command, args, .. } = &server.transport else {
         return false;
     };

@@ -131,6 +131,7 @@ impl Client {
                 args,
                 env,
                 cwd,
+                ..
             } => {
                 let started = stdio::job(command, args, env, cwd.as_deref(), settings)
                     .and_then(|job| stdio::start(&job, log));

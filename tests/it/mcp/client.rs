@@ -282,7 +282,7 @@ fn keys_that_select_a_servers_tools_are_honoured() {
 fn a_server_with_a_key_that_cannot_be_honoured_is_refused_and_the_key_is_named() {
     for (key, value) in [
         ("cwd", json!("missing")),
-        ("envFile", json!("vars")),
+        ("headersHelper", json!("vars")),
         ("arg", json!(["x"])),
         ("type", json!("ws")),
     ] {

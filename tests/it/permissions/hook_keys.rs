@@ -193,9 +193,8 @@ fn on_failure_blocks_and_async_does_not() {
     ] {
         let lab = Lab::new();
         with_hook(&lab, hook);
-        let (_, done) = run_agent(&lab, "solo", ALLOWING, [write("x.txt")]);
+        run_agent(&lab, "solo", ALLOWING, [write("x.txt")]);
         assert_eq!(lab.path("x.txt").exists(), is_written);
-        assert_eq!(done.stderr.contains("`async`"), is_written);
     }
 }
 
@@ -253,11 +252,11 @@ fn a_run_names_the_restricting_keys_that_have_no_effect() {
 #[test]
 fn skills_and_prompt_files_report_the_restrictions_that_they_ignore() {
     let lab = Lab::new();
-    lab.skill("tidy", "disallowed-tools: Bash", "Tidy up");
+    lab.skill("tidy", "sandbox: read-only", "Tidy up");
     lab.write(
         ".github/prompts/look.prompt.md",
         "---\nsandbox: read-only\n---\nLook",
     );
-    assert_contains(&lab.run(&["run", "/tidy"]).stderr, "`disallowed-tools`");
+    assert_contains(&lab.run(&["run", "/tidy"]).stderr, "`sandbox`");
     assert_contains(&lab.run(&["run", "/look"]).stderr, "`sandbox`");
 }

@@ -4,10 +4,12 @@
 
 mod answers;
 mod hook_keys;
+mod hook_protocols;
 mod hooks;
 mod match_keys;
 mod mentions;
 mod monorepo;
+mod other_tools;
 mod reload;
 mod rules;
 mod sandbox;
@@ -34,6 +36,12 @@ fn read(path: &str) -> Answer {
 
 fn task(agent: &str) -> Answer {
     call("task", json!({"agent": agent, "instruction": "Go"}))
+}
+
+/// Writes the agent `solo` into a tool's folder, such as `.claude`.
+fn solo_in(lab: &Lab, folder: &str, keys: &str) {
+    let text = format!("---\nname: solo\ndescription: Solo\n{keys}\n---\n<<solo>>");
+    lab.write(format!("{folder}/agents/solo.md"), text);
 }
 
 /// Runs an agent whose model makes these calls, and returns the results that the model got and

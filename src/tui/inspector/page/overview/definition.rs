@@ -75,7 +75,7 @@ fn write_agent_settings(page: &mut PageBuilder, agent: &Agent) {
     } else {
         page.list("model", agent.models.iter().map(|model| &model.value));
     }
-    match agent.declared_tools().map(|tools| tools.names()) {
+    match agent.usable_tools().map(|tools| tools.names()) {
         None => page.field("tools", "inherited"),
         Some(names) if names.is_empty() => page.field("tools", "none"),
         Some(names) => page.list("tools", names),

@@ -1,0 +1,39 @@
+//! Applies the file in a skill's folder with which a tool keeps the skill from its model, such as
+//! Codex's `agents/openai.yaml`.
+
+use std::sync::Arc;
+
+use crate::definition::{Code, Diagnostic, Origin, Skill};
+use crate::dialect::{self, Document, Parsed, SPECS};
+use crate::disk;
+
+/// Makes the skill at `origin` manual if a policy file says so, or cannot be read.
+pub fn apply(skill: &mut Parsed<Arc<Skill>>, origin: &Origin) {
+    for name in SPECS.iter().filter_map(|spec| spec.files.skill_policy) {
+        let path = origin.dir().join(name);
+        if !disk::is_file(&path) {
+            continue;
+        }
+        let file = Origin::new(path, origin.owner.clone());
+        let is_manual = is_manual(&file).unwrap_or_else(|error| {
+            let message = format!("only you can start this skill: {}", error.message);
+            let origin = file.at_line(error.line);
+            let warning = Diagnostic::new(Code::DroppedKey, &origin, message, error.hint);
+            skill.diagnostics.push(warning);
+            true
+        });
+        if is_manual {
+            Arc::make_mut(&mut skill.value).manual_only = true;
+        }
+    }
+}
+
+fn is_manual(file: &Origin) -> Result<bool, Diagnostic> {
+    let text = disk::read_text(file)?;
+    // Most of these files only say how to show the skill, and an error in that is of no concern.
+    if !text.contains("implicit") {
+        return Ok(false);
+    }
+    let document = Document::parse(&text, file)?;
+    dialect::forbids_implicit_use(&document.root()).map_err(|error| error.diagnostic(Code::Syntax))
+}

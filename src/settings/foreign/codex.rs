@@ -1,0 +1,55 @@
+//! Reads Codex's settings: a read-only sandbox, its rules for commands, hooks and MCP servers.
+
+use super::{files_in, read_file, settings_files};
+use crate::definition::{Dialect, HookForm, PermissionMode};
+use crate::dialect::{self, DialectSpec};
+use crate::disk;
+use crate::settings::Settings;
+use crate::settings::enclosing::EnclosingFolder;
+use crate::settings::files::Locations;
+use crate::trust::TrustChecker;
+
+/// Applies Codex's files.
+pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mut TrustChecker) {
+    let places = &DialectSpec::of(Dialect::Codex).files;
+    let mut files = settings_files(Dialect::Codex, &settings.env, enclosing);
+    files.extend(Locations::of(&places.hooks, &settings.env).files(&settings.env, enclosing));
+    for file in files {
+        read_file(
+            settings,
+            Dialect::Codex,
+            &file.origin,
+            |settings, foreign, root| {
+                if let Some(node) = root.get("sandbox_mode") {
+                    let mode = match node.keyword().as_str() {
+                        "read-only" => PermissionMode::Plan,
+                        _ => PermissionMode::Default,
+                    };
+                    foreign.set_default_mode(node.locate(mode), file.enclosing, checker);
+                }
+                let diagnostics = &mut settings.diagnostics;
+                foreign.read_servers(root.get("mcp_servers"), file.enclosing, diagnostics);
+                foreign.read_hooks(root, |_| HookForm::Codex, file.enclosing, diagnostics)
+            },
+        );
+    }
+
+    for file in files_in(settings, &places.rules, "rules", enclosing) {
+        let path = file.origin.path.to_path_buf();
+        settings.files.push(path.clone());
+        let foreign = settings.foreign.entry(Dialect::Codex).or_default();
+        match disk::read_text(&file.origin) {
+            Ok(text) => {
+                foreign.add_lists(
+                    vec![dialect::command_rules(&text, &file.origin)],
+                    file.enclosing,
+                );
+                foreign.files.push(path);
+            }
+            Err(error) => {
+                settings.diagnostics.push(error.clone());
+                foreign.error = Some(error);
+            }
+        }
+    }
+}
