@@ -54,6 +54,10 @@ impl<'a> Judge<'a> {
             self.search_list(sourced, &operation, &mut matches);
         }
         for rule in self.context.approvals {
+            // A skill that takes a file tool away says nothing about the paths in commands.
+            if rule.conditions.is_empty() && !rule.tool.matches(&self.call.tool, self.call.kind) {
+                continue;
+            }
             match (rule.action, self.matcher.rule(rule, &operation)) {
                 (Action::Deny, Match::Yes) => matches.applying.push(rule),
                 (Action::Deny, Match::Maybe) => matches.possible_denial = Some(rule),
