@@ -407,7 +407,10 @@ impl<'a> Loader<'a> {
         for (file, definitions) in parsed_files {
             let definitions = definitions.unwrap_or_default();
             for definition in &definitions {
-                let mut entry = entry(definition.clone(), file, root, root_position);
+                let mut definition = definition.clone();
+                let origin = Origin::new(&file.path, root.owner.clone());
+                T::apply_side_files(&mut definition, &origin, self.env.flags.host);
+                let mut entry = entry(definition, file, root, root_position);
                 links.check(&mut entry, file, &mut self.checker);
                 entries.push(entry);
             }

@@ -18,7 +18,12 @@ pub trait Loadable: Default + Send + Sync {
 
     /// Returns the name. If it is empty, the definition is named after its file.
     /// Applies the files beside a definition. This is not cached, since they change on their own.
-    fn apply_side_files(_definition: &mut Parsed<Arc<Self>>, _origin: &Origin) {}
+    fn apply_side_files(
+        _definition: &mut Parsed<Arc<Self>>,
+        _origin: &Origin,
+        _host: Option<Dialect>,
+    ) {
+    }
 
     fn name(&self) -> &str;
 
@@ -86,8 +91,12 @@ impl Loadable for Skill {
         &self.aliases
     }
 
-    fn apply_side_files(definition: &mut Parsed<Arc<Self>>, origin: &Origin) {
-        super::skill_policy::apply(definition, origin);
+    fn apply_side_files(
+        definition: &mut Parsed<Arc<Self>>,
+        origin: &Origin,
+        host: Option<Dialect>,
+    ) {
+        super::skill_policy::apply(definition, origin, host);
     }
 }
 

@@ -57,15 +57,11 @@ pub fn read_missing<T: Loadable>(files: &mut [FileSlot<T>], root: &Root) {
 
 /// Makes the entry of a definition in `file`, whose root is number `root_position` in the index.
 pub fn entry<T: Loadable>(
-    mut definition: Parsed<Arc<T>>,
+    definition: Parsed<Arc<T>>,
     file: &ScannedFile,
     root: &Root,
     root_position: usize,
 ) -> Entry<T> {
-    T::apply_side_files(
-        &mut definition,
-        &Origin::new(&file.path, root.owner.clone()),
-    );
     let Parsed {
         value,
         mut diagnostics,

@@ -3,13 +3,18 @@
 
 use std::sync::Arc;
 
-use crate::definition::{Code, Diagnostic, Origin, Skill};
-use crate::dialect::{self, Document, Parsed, SPECS};
+use crate::definition::{Code, Diagnostic, Dialect, Origin, Skill};
+use crate::dialect::{self, DialectSpec, Document, Parsed, SPECS};
 use crate::disk;
 
-/// Makes the skill at `origin` manual if a policy file says so, or cannot be read.
-pub fn apply(skill: &mut Parsed<Arc<Skill>>, origin: &Origin) {
-    for name in SPECS.iter().filter_map(|spec| spec.files.skill_policy) {
+/// Makes the skill at `origin` manual if a policy file says so, or cannot be read. In the view
+/// of one `host`, only the files that it reads count.
+pub fn apply(skill: &mut Parsed<Arc<Skill>>, origin: &Origin, host: Option<Dialect>) {
+    let host = host.filter(|host| !DialectSpec::of(*host).files.reads_everything);
+    let tools = SPECS
+        .iter()
+        .filter(|spec| host.is_none_or(|host| host == spec.dialect));
+    for name in tools.filter_map(|spec| spec.files.skill_policy) {
         let path = origin.dir().join(name);
         if !disk::is_file(&path) {
             continue;

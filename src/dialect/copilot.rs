@@ -82,7 +82,8 @@ pub const SPEC: DialectSpec = DialectSpec {
         ("runSubagent", &[Task]),
         ("custom-agent", &[Task]),
     ],
-    // In lower case these are VS Code's sets. Capitalised, they are Claude Code's single tools.
+    // In lower case these are VS Code's sets. Capitalised, they are Claude Code's single tools,
+    // except in Copilot's own agents.
     exact_tool_names: &[
         ("read", &[ReadFile, ListDir]),
         ("edit", &[WriteFile, EditFile]),

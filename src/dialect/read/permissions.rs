@@ -10,6 +10,7 @@ use crate::definition::{
     Action, Agent, Code, Condition, Located, Order, Origin, PermissionMode, Roster, Rule, RuleList,
     Sandbox, SandboxMode, ToolName, ToolSelector,
 };
+use crate::dialect::DialectSpec;
 use crate::dialect::document::{Node, Read};
 use crate::dialect::tool_names::tool_names;
 
@@ -104,7 +105,17 @@ fn grant_tools(reader: &mut Reader, node: &Node, agent: &mut Agent) {
             agent.mcp.extend(servers);
         }
     }
-    agent.tools = Some(node.locate(list.names));
+    let mut names = list.names;
+    // A tool's own sets hold in its agents in any letter case.
+    for (set, members) in DialectSpec::of(agent.dialect).exact_tool_names {
+        let is_set = |item: &Node| item.keyword() == *set && item.value != *set;
+        if node.items().iter().any(is_set) {
+            let members = members.iter().copied().map(ToolName::Builtin);
+            let missing: Vec<_> = members.filter(|tool| !names.contains(tool)).collect();
+            names.extend(missing);
+        }
+    }
+    agent.tools = Some(node.locate(names));
     agent.tool_modules = list.modules;
     agent.removed_tools = list.removed;
 }

@@ -226,6 +226,15 @@ fn opencodes_write_false_takes_away_editing() {
 }
 
 #[test]
+fn edit_is_a_set_in_copilots_agents_and_one_tool_in_claude_codes() {
+    for (folder, expected) in [(".github", "ask"), (".claude", "deny")] {
+        let lab = Lab::new();
+        solo_in(&lab, folder, "tools: [Read, Edit]");
+        assert_verdicts(&lab, &[("write_file", "a", expected)]);
+    }
+}
+
+#[test]
 fn geminis_settings_and_policies_restrict() {
     let lab = Lab::new();
     solo_in(&lab, ".gemini", "");
