@@ -131,6 +131,7 @@ impl PythonHooks {
             arguments: emitted.arguments,
             output: emitted.output,
             fault: emitted.fault,
+            ..HookAnswer::default()
         }
     }
 
