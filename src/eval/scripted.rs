@@ -10,20 +10,22 @@
 use serde_json::json;
 
 use super::result::Variant;
-use crate::catalog::{Catalog, Matcher};
+use crate::catalog::{Catalog, Match, Matcher};
 use crate::definition::{Builtin, Script, ScriptedCall, Turn};
 use crate::plan::Plan;
 
 pub const SCRIPT_FILE: &str = "script.yaml";
 
-/// A skill that shares fewer words with a query is not loaded for it.
+/// A skill whose description shares fewer words with a query is not loaded for it.
 const MIN_SHARED_WORDS: usize = 2;
 
 /// Returns the reply to a trigger query.
 pub fn for_query(query: &str, plan: &Plan, catalog: &Catalog) -> Vec<Turn> {
     let ranking = Matcher::new(plan.skills(catalog)).rank(query);
-    let turn = match ranking.first() {
-        Some(best) if best.selected || best.words.len() >= MIN_SHARED_WORDS => Turn {
+    // A model chooses by descriptions, and sees no body.
+    let is_close = |hit: &&Match| hit.named || hit.described_words >= MIN_SHARED_WORDS;
+    let turn = match ranking.iter().find(is_close) {
+        Some(best) => Turn {
             say: format!("The closest description is that of {}.", best.entry.name),
             calls: vec![ScriptedCall {
                 tool: Builtin::LoadSkill.name().to_owned(),
@@ -32,7 +34,7 @@ pub fn for_query(query: &str, plan: &Plan, catalog: &Catalog) -> Vec<Turn> {
             }],
             ..Turn::default()
         },
-        _ => Turn {
+        None => Turn {
             say: "No skill's description is close to this request.".to_owned(),
             ..Turn::default()
         },

@@ -41,6 +41,8 @@ pub struct Match<'a> {
     pub score: f64,
     /// The shared words as the request has them, the most significant first.
     pub words: Vec<String>,
+    /// How many of `words` are in the name or the description, and not only in the body.
+    pub described_words: usize,
     /// The words of the request that the skill says it is not for.
     pub excluded_words: Vec<String>,
     /// Whether the request asks for the skill by name.
@@ -49,8 +51,6 @@ pub struct Match<'a> {
     pub selected: bool,
     /// The score that the skill needs for this request to be selected.
     needed_score: f64,
-    /// Whether its name or description shares a word with the request, and not only its body.
-    is_described: bool,
 }
 
 impl<'a> Matcher<'a> {
@@ -64,7 +64,7 @@ impl<'a> Matcher<'a> {
     /// by those that contain `text` as part of a word.
     pub fn search(&self, text: &str) -> Vec<&'a Entry<Skill>> {
         let mut ranking = self.rank(text);
-        ranking.retain(|hit| hit.is_described);
+        ranking.retain(|hit| hit.described_words > 0);
         let mut results: Vec<_> = ranking.iter().map(|hit| hit.entry).collect();
         let ranked_names: BTreeSet<_> = results.iter().map(|entry| &entry.name).collect();
         let needle = text.trim().to_lowercase();
@@ -90,11 +90,11 @@ impl<'a> Matcher<'a> {
                 entry,
                 score: score.total,
                 words: score.shared.into_iter().map(str::to_owned).collect(),
+                described_words: score.described_words,
                 excluded_words: score.excluded.into_iter().map(str::to_owned).collect(),
                 named: naming::asks_by_name(&request, entry),
                 selected: false,
                 needed_score: MIN_SCORE + SCORE_PER_UNEXPLAINED_WORD * score.unexplained,
-                is_described: score.is_described,
             });
         }
         ranking.sort_by(|a, b| b.score.total_cmp(&a.score));

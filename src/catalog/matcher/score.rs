@@ -34,8 +34,8 @@ pub struct Score<'r> {
     pub excluded: Vec<&'r str>,
     /// The weight of the request's words that are not shared.
     pub unexplained: f64,
-    /// Whether the name or the description has any of the shared words.
-    pub is_described: bool,
+    /// How many of the shared words the name or the description has.
+    pub described_words: usize,
 }
 
 /// The distinct terms of a request.
@@ -202,7 +202,7 @@ impl Corpus {
             } else if frequency > 0.0 {
                 let gain = weight * frequency * (K1 + 1.0) / (frequency + K1);
                 score.total += gain;
-                score.is_described |= document.describes(term);
+                score.described_words += usize::from(document.describes(term));
                 gains.push((gain, word));
             } else {
                 score.unexplained += weight;
