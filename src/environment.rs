@@ -129,11 +129,39 @@ impl Environment {
 
     /// Resolves one of a dialect's paths.
     pub fn path_in(&self, scope: Scope, path: &str) -> PathBuf {
+        if scope == Scope::User
+            && let Some(moved) = self.moved_user_path(path)
+        {
+            return moved;
+        }
         match (scope, path.strip_prefix(".config/")) {
             (Scope::Project, _) => self.project.join(path),
             (Scope::User, Some(rest)) => self.config_home.join(rest),
             (Scope::User, None) => self.home.join(path),
         }
+    }
+
+    /// Resolves a path in a tool's folder that a variable, such as `CODEX_HOME`, has moved.
+    fn moved_user_path(&self, path: &str) -> Option<PathBuf> {
+        for spec in dialect::SPECS {
+            if let Some(variable) = spec.files.user_dir_variable
+                && let Some(dir) = self.var(variable)
+                && let Ok(rest) = Path::new(path).strip_prefix(spec.files.user_dir)
+            {
+                return Some(normalize(&self.expand_path(dir, &self.cwd).join(rest)));
+            }
+        }
+        None
+    }
+
+    /// Returns the root of the repository that the project is in, or else the project. A repository
+    /// that holds the whole home folder does not count.
+    pub fn repository(&self) -> &Path {
+        let folders = self.project.ancestors();
+        let mut folders = folders.take_while(|folder| !self.home.starts_with(folder));
+        folders
+            .find(|folder| folder.join(".git").exists())
+            .unwrap_or(&self.project)
     }
 
     /// Returns the folders that path patterns are relative to.

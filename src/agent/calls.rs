@@ -247,8 +247,8 @@ impl CallRunner<'_> {
 
     /// Adds the instruction files for the call's path, and returns whether any were new.
     fn add_instructions_for(&mut self, call: &Call) -> bool {
-        let catalog = self.session.services().plan.catalog();
-        let Some(instructions) = self.session.instruction_files().take_for(call, &catalog) else {
+        let services = self.session.services();
+        let Some(instructions) = self.session.instruction_files().take_for(call, services) else {
             return false;
         };
         self.active.add_context(&instructions);

@@ -1,11 +1,13 @@
-//! Gives a model the instruction files that apply to a path (`applyTo`) when it first touches one.
+//! Gives a model the instruction files that apply to a path when it first touches one: those whose
+//! patterns select it, and those of the folders that hold it.
 
 use std::sync::Mutex;
 
-use crate::catalog::{Catalog, Mentions};
-use crate::definition::PathPattern;
+use crate::catalog::{Mentions, instructions};
+use crate::definition::Severity;
 use crate::plan::Section;
 use crate::policy::Call;
+use crate::run::Services;
 use crate::sync::Locked;
 
 #[derive(Default)]
@@ -21,25 +23,37 @@ impl InstructionFiles {
     }
 
     /// Returns the instructions for the call's `file_path` that the model has not had yet.
-    pub fn take_for(&self, call: &Call, catalog: &Catalog) -> Option<String> {
+    pub fn take_for(&self, call: &Call, services: &Services) -> Option<String> {
+        let catalog = &*services.plan.catalog();
+        let dialect = services.plan.agent().dialect;
         let env = catalog.env();
         let path = env.absolute_path(call.arguments["file_path"].as_str()?, &env.cwd);
-        let mut trust_checker = catalog.settings.trust_checker();
+        let mut checker = catalog.settings.trust_checker();
         let mut given = self.given.locked();
-        let mut sections = Vec::new();
-        for entry in catalog.instructions.usable() {
-            let instructions = entry.parsed();
-            let applies = !instructions.is_always_on()
-                && PathPattern::any_matches(&instructions.apply_to, &path, &env.anchors());
-            if !applies || !given.mark_seen(&entry.origin) {
-                continue;
+        for entry in instructions::for_agent(catalog, dialect) {
+            let instruction = entry.parsed();
+            if !instruction.is_always_on()
+                && instructions::applies_to(entry, &path, catalog)
+                && given.mark_seen(&entry.origin)
+            {
+                given.gather_imports(&instruction.body, true, catalog, &mut checker);
+                given.files.push(instruction.body.clone());
             }
-            given.gather(&instructions.body, true, catalog, &mut trust_checker);
-            for file in given.files.drain(..) {
-                sections.push(Section::file(&file, catalog).text);
-            }
-            sections.push(Section::file(&instructions.body, catalog).text);
         }
+        for file in instructions::in_folders_of(&path, catalog, dialect) {
+            given.include_instructions(&file, catalog, &mut checker);
+        }
+        for diagnostic in given.diagnostics.drain(..) {
+            if diagnostic.severity() > Severity::Note {
+                services.log.warn_once(diagnostic.message);
+            }
+        }
+        services.trust.report_untrusted(&checker.checks);
+
+        let files = given.files.drain(..);
+        let sections: Vec<_> = files
+            .map(|file| Section::file(&file, catalog).text)
+            .collect();
         if sections.is_empty() {
             return None;
         }

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `!line`, `/call TOOL JSON` | Make a call as the agent |
 //! | `@agent task` | Delegate |
-//! | `/name arguments` | Run a prompt file or a skill |
+//! | `/name arguments` | Run a prompt file, a command or a skill |
 
 use std::sync::Arc;
 
@@ -193,7 +193,14 @@ impl<'a> Intent<'a> {
             let arguments = json.to_owned();
             return Ok(Self::Call { tool, arguments });
         }
-        if let Some(entry) = catalog.prompts.find(name) {
+        // A command that is hidden or forks is treated as the skill that it is.
+        if let Some(entry) = catalog.find_prompt(name)
+            && !entry
+                .value()?
+                .command
+                .as_ref()
+                .is_some_and(|skill| skill.fork || skill.hidden)
+        {
             return Ok(Self::Prompt { entry, arguments });
         }
         let entry = find_skill_command(name, catalog)?;
@@ -257,11 +264,25 @@ impl<'a> Handler<'a> {
             }
             Intent::Prompt { entry, arguments } => {
                 let prompt = entry.value()?;
-                let text = self.expand_prompt(entry, arguments).await?;
-                if is_start || !needs_own_session(prompt) {
-                    return Ok(Some(text.trim_end().to_owned()));
-                }
-                self.run_prompt_in_child(prompt, text).await?;
+                let runs_here = is_start || !needs_own_session(prompt);
+                let input = match self.catalog.command_for(entry) {
+                    Some(command) if runs_here => {
+                        return self
+                            .expand_command(command, prompt, arguments)
+                            .await
+                            .map(Some);
+                    }
+                    // The child loads it, so that its shell commands run under the child's rules.
+                    Some(_) => Input::StartingPrompt(self.message.clone()),
+                    None => {
+                        let text = self.expand_prompt(entry, arguments).await?;
+                        if runs_here {
+                            return Ok(Some(text.trim_end().to_owned()));
+                        }
+                        Input::Task(text)
+                    }
+                };
+                self.run_prompt_in_child(prompt, input).await?;
                 Ok(None)
             }
         }
@@ -278,6 +299,34 @@ impl<'a> Handler<'a> {
             .extend(skills::load_matching(self.session, text, &self.catalog, self.cancel).await);
         paragraphs.push(text.to_owned());
         paragraphs.join("\n\n")
+    }
+
+    /// Loads a command, and puts the files that it mentions before its text.
+    async fn expand_command(
+        &self,
+        command: &Entry<Skill>,
+        prompt: &Prompt,
+        arguments: &str,
+    ) -> Result<String> {
+        let Self {
+            session,
+            catalog,
+            cancel,
+            ..
+        } = self;
+        let body = &prompt.overlay.instruction;
+        let mut paragraphs =
+            attachments::attach(body, &Author::PromptFile, catalog, session.services());
+        let text = skills::load(
+            session,
+            command,
+            arguments,
+            Reason::Command,
+            catalog,
+            cancel,
+        );
+        paragraphs.push(text.await?);
+        Ok(paragraphs.join("\n\n"))
     }
 
     /// Fills in a prompt file's inputs, asking the user for those that were not given.
@@ -309,7 +358,7 @@ impl<'a> Handler<'a> {
         Ok(paragraphs.join("\n\n"))
     }
 
-    async fn run_prompt_in_child(&self, prompt: &Prompt, text: String) -> Result<()> {
+    async fn run_prompt_in_child(&self, prompt: &Prompt, input: Input) -> Result<()> {
         let base = match &prompt.agent {
             Some(name) => self.catalog.agents.get(&name.value)?.value()?.clone(),
             None => self.session.services().plan.agent(),
@@ -320,9 +369,8 @@ impl<'a> Handler<'a> {
             with_prompt(&base, prompt),
             self.catalog.clone(),
         )?;
-        let (Ok(result) | Err(result)) = delegation
-            .run(self.session, vec![Input::Task(text)], self.cancel)
-            .await;
+        let (Ok(result) | Err(result)) =
+            delegation.run(self.session, vec![input], self.cancel).await;
         self.session
             .tell_model(wrap_in_tag("result", None, &result.text_for_model()));
         Ok(())
@@ -352,13 +400,14 @@ impl<'a> Handler<'a> {
 }
 
 /// Whether a prompt file sets its agent, tools, rules or model, which a running session cannot take.
+/// A command is written to see the conversation, so its model alone is no reason to leave that.
 fn needs_own_session(prompt: &Prompt) -> bool {
     let overlay = &prompt.overlay;
     prompt.agent.is_some()
         || overlay.tools.is_some()
         || !overlay.removed_tools.is_empty()
         || !overlay.rules.is_empty()
-        || !overlay.models.is_empty()
+        || (!overlay.models.is_empty() && prompt.command.is_none())
 }
 
 fn ensure_not_empty(text: &str) -> Result<()> {
@@ -370,7 +419,7 @@ fn ensure_not_empty(text: &str) -> Result<()> {
 
 /// Finds the skill that `/name` runs.
 fn find_skill_command<'c>(name: &str, catalog: &'c Catalog) -> Result<&'c Entry<Skill>> {
-    let Some(entry) = catalog.skills.find(name) else {
+    let Some(entry) = catalog.find_skill(name) else {
         let commands = catalog.prompts.listings().chain(catalog.skills.listings());
         let names = commands.map(|listing| listing.name.as_str());
         let hint = suggest(name, names, "`greenroom skills list` shows the skills");

@@ -27,7 +27,7 @@ pub fn resolve(
         input = Input::Task(message.text().to_owned());
     } else if resumed.is_none()
         && let Some((name, _)) = slash_command(message.text())
-        && let Some(prompt) = catalog.prompts.find(name)
+        && let Some(prompt) = catalog.find_prompt(name)
     {
         agent = Some(Arc::new(agent_for_prompt(prompt.value()?, agent, catalog)?));
         input = Input::StartingPrompt(message.clone());

@@ -36,7 +36,7 @@ pub async fn run(
         session.log().warn(note.clone());
         return format!("[blocked: {note}]");
     };
-    let variables = &skill.variables();
+    let variables = &skill.shell_variables(arguments);
     let line = fill_variables(&filled, variables);
     let arguments = json!({"command": line});
     let tool = Builtin::Bash.name();

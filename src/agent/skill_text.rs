@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::catalog::{Catalog, Entry};
-use crate::definition::{Condition, PathPattern, Rule, Skill};
+use crate::definition::{Condition, Kind, PathPattern, Rule, Skill};
 use crate::dialect::{
     Arguments, DialectSpec, Piece, Substitution, fill_shell_arguments, skill_pieces,
 };
@@ -56,6 +56,15 @@ impl<'a> SkillText<'a> {
         variables
     }
 
+    /// The variables of an embedded shell command. Those of a command file include its arguments.
+    pub fn shell_variables(&self, arguments: &str) -> Vec<(&'static str, String)> {
+        let mut variables = self.variables();
+        if self.entry.kind == Kind::Prompt {
+            variables.push(("ARGUMENTS", arguments.to_owned()));
+        }
+        variables
+    }
+
     /// Fills the variables into the commands and paths of the skill's rules.
     pub fn fill_rules(&self, rules: &mut [Rule]) {
         for condition in rules.iter_mut().flat_map(|rule| &mut rule.conditions) {
@@ -81,6 +90,9 @@ impl<'a> SkillText<'a> {
 
     /// Splits a body into its text, which is filled in, and the commands between.
     pub fn pieces(&self, body: &str, arguments: &str) -> Vec<Piece> {
+        if let Some(pieces) = self.entry.fill_command(body, &Arguments::parse(arguments)) {
+            return pieces;
+        }
         let variables = self.variables();
         let borrowed: Vec<_> = variables
             .iter()
@@ -89,8 +101,11 @@ impl<'a> SkillText<'a> {
         skill_pieces(body, &self.arguments(arguments), &borrowed, self.style())
     }
 
-    /// Labels a finished body with the skill's name and folder.
+    /// Labels a finished body with the skill's name and folder. A command is sent as it stands.
     pub fn wrap(&self, body: &str) -> String {
+        if self.entry.kind == Kind::Prompt {
+            return body.to_owned();
+        }
         let text = format!("skill_directory: {}\n\n{body}", self.folder);
         wrap_in_tag("skill", Some(("name", &self.entry.name)), &text)
     }

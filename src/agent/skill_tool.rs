@@ -75,7 +75,7 @@ pub async fn run(
 
 impl SkillCall<'_> {
     fn find(&self, name: &str) -> Result<&Entry<Skill>> {
-        let Some(entry) = self.catalog.skills.find(name) else {
+        let Some(entry) = self.catalog.find_skill(name) else {
             let offered = self.session.plan().skills(&self.catalog);
             let names = offered.iter().map(|skill| skill.name.as_str());
             let hint = suggest(name, names, "`search` finds one by keywords");

@@ -202,7 +202,7 @@ pub async fn load_matching(
 /// Lets a resumed session read the files of a skill that it had loaded, and restores its hooks.
 pub fn restore(session: &Session, name: &str) {
     let catalog = session.services().plan.catalog();
-    let Some(entry) = catalog.skills.find(name) else {
+    let Some(entry) = catalog.find_skill(name) else {
         return;
     };
     let Ok(skill) = entry.value() else { return };

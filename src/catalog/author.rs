@@ -51,7 +51,8 @@ pub fn copy(listing: &Listing, scope: Scope, env: &Environment) -> Result<PathBu
             .join(DialectSpec::of(listing.dialect).agents.dir),
         Kind::Profile | Kind::Bundle => greenroom_dir.join("profiles"),
         Kind::Prompt | Kind::Instructions => {
-            return Err(Error::new("this file already belongs to the project").hint("edit it"));
+            return Err(Error::new("commands and instruction files are not copied")
+                .hint("edit it where it is"));
         }
     };
     copy_into(&listing.origin.path, &target_dir)

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::collection::Collection;
 use crate::definition::{Diagnostic, Dialect, Kind, Origin, Severity, Source};
+use crate::dialect::{self, Arguments, Piece};
 use crate::disk::Stamp;
 use crate::error::Result;
 
@@ -111,6 +112,15 @@ impl Listing {
     /// Returns whether the definition is neither shadowed nor broken.
     pub fn is_usable(&self) -> bool {
         self.winner_index.is_none() && self.health() != Health::Broken
+    }
+
+    /// Fills the text of a command whose tool has its own placeholders. Returns `None` for a skill,
+    /// and for a command that is filled like one.
+    pub fn fill_command(&self, text: &str, arguments: &Arguments) -> Option<Vec<Piece>> {
+        if self.kind != Kind::Prompt {
+            return None;
+        }
+        dialect::fill_command(text, arguments, self.dialect)
     }
 
     /// Returns whether both listings are of the same definition, perhaps in different snapshots.

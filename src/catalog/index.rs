@@ -266,7 +266,7 @@ fn shadows(earlier: &Listing, later: &Listing) -> bool {
         return true;
     }
     let collection = later.collection.as_ref();
-    collection.is_some_and(|collection| is_in_collection(earlier, collection.name()))
+    collection.is_none_or(|collection| is_in_collection(earlier, collection.name()))
 }
 
 /// Returns whether the author may not know that `winner` shadows `loser`.
@@ -286,7 +286,7 @@ fn is_accidental_shadow(winner: &Listing, loser: &Listing, roots: &[Root]) -> bo
         return winner.dialect == loser.dialect;
     }
 
-    // `.agents/skills` and `.cursor/skills` are two tools' folders, though neither has a dialect.
+    // `.agents/skills` and `.agent/skills` are two tools' folders, though neither has a dialect.
     let in_different_tools = winner_root.dialect != loser_root.dialect
         || (matches!(winner_root.source, Source::Project | Source::User)
             && winner_root.path.parent() != loser_root.path.parent());

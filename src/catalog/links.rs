@@ -85,15 +85,7 @@ impl<'a> LinkChecker<'a> {
 fn boundary(root: &Root, real_root: &Path, env: &Environment) -> PathBuf {
     match &root.owner {
         Owner::Remote(remote) => remote.checkout.clone(),
-        Owner::Project if root.path.starts_with(&env.project) => {
-            // A repository that holds the whole home folder is too wide to be a boundary.
-            let mut dirs = env
-                .project
-                .ancestors()
-                .take_while(|dir| !env.home.starts_with(dir));
-            let repository = dirs.find(|dir| is_repository(dir));
-            repository.unwrap_or(&env.project).to_owned()
-        }
+        Owner::Project if root.path.starts_with(env.repository()) => env.repository().to_owned(),
         Owner::Project | Owner::User => {
             let repository = real_root.ancestors().find(|dir| is_repository(dir));
             repository.unwrap_or(real_root).to_owned()

@@ -18,7 +18,8 @@ use super::roots::{Root, RootFinder};
 use super::scan::{ScannedFile, Scanner};
 use super::{Catalog, Collection, Entry, GitSource, Index, collection, mount};
 use crate::definition::{
-    Agent, Code, CustomTool, Diagnostic, Kind, Located, Origin, Owner, Profile, Source,
+    Agent, Code, CustomTool, Diagnostic, Kind, Located, Origin, Owner, Profile, Prompt, Skill,
+    Source,
 };
 use crate::dialect::{DialectSpec, Parsed, dialect_of_folder};
 use crate::disk;
@@ -66,6 +67,7 @@ pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCac
         agents: Index::empty(Kind::Agent),
         skills: Index::empty(Kind::Skill),
         prompts: Index::empty(Kind::Prompt),
+        commands: Vec::new(),
         instructions: Index::empty(Kind::Instructions),
         profiles: loader.index(roots, &[], &mut cache.profiles),
         tools: loader.read_custom_tools(),
@@ -89,6 +91,7 @@ pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCac
     catalog.skills = loader.index(roots, &[], &mut cache.skills);
     let roots = loader.roots.prompts();
     catalog.prompts = loader.index(roots, &[], &mut cache.prompts);
+    catalog.commands = commands_as_skills(&catalog.prompts);
     let roots = loader.roots.instructions();
     catalog.instructions = loader.index(roots, &[], &mut cache.instructions);
 
@@ -421,7 +424,7 @@ impl<'a> Loader<'a> {
 
     fn scan(&mut self, root: &Root, kind: Kind) -> Vec<ScannedFile> {
         self.probed_paths.insert(root.path.clone());
-        let files = self.scanner.files(&root.path, kind);
+        let files = self.scanner.files(root, kind);
         if root.overrides.is_none() {
             return files;
         }
@@ -497,6 +500,20 @@ impl<'a> Loader<'a> {
         catalog.probed_paths = self.probed_paths;
         catalog
     }
+}
+
+fn commands_as_skills(prompts: &Index<Prompt>) -> Vec<Entry<Skill>> {
+    let mut commands = Vec::new();
+    for prompt in &prompts.entries {
+        if let Some(command) = &prompt.parsed().command {
+            let skill = Skill {
+                name: prompt.name.clone(),
+                ..Skill::clone(command)
+            };
+            commands.push(Entry::new(prompt.listing.clone(), Arc::new(skill)));
+        }
+    }
+    commands
 }
 
 /// Returns the entry of a definition that has no file of its own.

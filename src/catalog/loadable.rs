@@ -3,10 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::definition::{
-    Agent, Dialect, Instruction, Kind, Origin, PathPattern, Profile, Prompt, Skill,
-};
-use crate::dialect::{self, Parsed};
+use crate::definition::{Agent, Dialect, Instruction, Kind, Origin, Profile, Prompt, Skill};
+use crate::dialect::{self, DialectSpec, Parsed};
 
 /// A kind of definition.
 pub trait Loadable: Default + Send + Sync {
@@ -54,6 +52,8 @@ impl Loadable for Agent {
     fn parse(text: &str, origin: &Origin, path_dialect: Option<Dialect>) -> Vec<Parsed<Self>> {
         if origin.path.extension().unwrap_or_default() == "toml" {
             dialect::toml_agents(text, origin, path_dialect)
+        } else if dialect::is_json(&origin.path) {
+            dialect::json_agents(text, origin)
         } else {
             vec![dialect::markdown_agent(text, origin, path_dialect)]
         }
@@ -103,8 +103,13 @@ impl Loadable for Skill {
 impl Loadable for Prompt {
     const KIND: Kind = Kind::Prompt;
 
-    fn parse(text: &str, origin: &Origin, _: Option<Dialect>) -> Vec<Parsed<Self>> {
-        vec![dialect::prompt(text, origin)]
+    fn parse(text: &str, origin: &Origin, path_dialect: Option<Dialect>) -> Vec<Parsed<Self>> {
+        match path_dialect {
+            Some(dialect) if DialectSpec::of(dialect).commands.is_some() => {
+                dialect::commands(text, origin, dialect)
+            }
+            _ => vec![dialect::prompt(text, origin)],
+        }
     }
 
     fn name(&self) -> &str {
@@ -114,25 +119,17 @@ impl Loadable for Prompt {
     fn description(&self) -> &str {
         &self.overlay.description
     }
+
+    fn aliases(&self) -> &[String] {
+        self.overlay.declared_name.as_slice()
+    }
 }
 
 impl Loadable for Instruction {
     const KIND: Kind = Kind::Instructions;
 
-    fn parse(text: &str, origin: &Origin, _: Option<Dialect>) -> Vec<Parsed<Self>> {
-        if !is_always_on(&origin.path) {
-            return vec![dialect::instruction(text, origin)];
-        }
-        let text = text.trim_start_matches('\u{feff}').trim_end();
-        let instruction = Self {
-            description: "Always on".to_owned(),
-            apply_to: PathPattern::new("**").into_iter().collect(),
-            body: origin.locate(text.replace("\r\n", "\n")),
-        };
-        vec![Parsed {
-            value: instruction,
-            diagnostics: Vec::new(),
-        }]
+    fn parse(text: &str, origin: &Origin, path_dialect: Option<Dialect>) -> Vec<Parsed<Self>> {
+        vec![dialect::instruction(text, origin, path_dialect)]
     }
 
     fn name(&self) -> &str {
@@ -174,15 +171,6 @@ impl Loadable for Profile {
             Kind::Profile
         }
     }
-}
-
-/// Returns whether this is an instruction file that a tool reads by its name, such as `AGENTS.md`.
-/// Those have no frontmatter, and apply everywhere.
-fn is_always_on(path: &Path) -> bool {
-    let locations = dialect::search_locations(Kind::Instructions);
-    locations
-        .iter()
-        .any(|location| path.ends_with(location.path))
 }
 
 /// Returns whether a file is a profile or a bundle, and not one of the agents or context files that

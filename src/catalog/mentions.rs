@@ -41,6 +41,9 @@ struct Walk<'a, 'v> {
     catalog: &'a Catalog,
     checker: &'a mut TrustChecker<'v>,
     check: Check<'a>,
+    /// Whether the mention is an import, whose path starts at the file that makes it. Any mention
+    /// in a mentioned file is one.
+    is_import: bool,
 }
 
 impl Mentions {
@@ -56,6 +59,36 @@ impl Mentions {
         for mention in dialect::mentions(&text.value, copilot) {
             self.gather_checked(&mention, &text.origin, &|_| Ok(()), catalog, checker);
         }
+    }
+
+    /// Like [`Self::gather`], for an instruction file. A path there starts at the file's folder.
+    pub fn gather_imports(
+        &mut self,
+        text: &Located<String>,
+        copilot: bool,
+        catalog: &Catalog,
+        checker: &mut TrustChecker,
+    ) {
+        for mention in dialect::mentions(&text.value, copilot) {
+            self.import(&mention, &text.origin, catalog, checker);
+        }
+    }
+
+    /// Takes an instruction file that is not in the catalog, with its imports.
+    pub fn include_instructions(
+        &mut self,
+        file: &Origin,
+        catalog: &Catalog,
+        checker: &mut TrustChecker,
+    ) {
+        let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+        let mention = Mention {
+            target: &name,
+            line: 0,
+            column: 1,
+            surely_a_file: true,
+        };
+        self.import(&mention, file, catalog, checker);
     }
 
     /// Takes a file that a key names, outside any text.
@@ -88,6 +121,7 @@ impl Mentions {
             catalog,
             checker,
             check,
+            is_import: false,
         };
         walk.follow(mention, origin, 1);
     }
@@ -96,12 +130,31 @@ impl Mentions {
     pub fn mark_seen(&mut self, origin: &Origin) -> bool {
         self.seen.insert(disk::resolve(&origin.path))
     }
+
+    fn import(
+        &mut self,
+        mention: &Mention,
+        origin: &Origin,
+        catalog: &Catalog,
+        checker: &mut TrustChecker,
+    ) {
+        let mut walk = Walk {
+            mentions: self,
+            catalog,
+            checker,
+            check: &|_| Ok(()),
+            is_import: true,
+        };
+        walk.follow(mention, origin, 1);
+    }
 }
 
 impl Walk<'_, '_> {
     fn follow(&mut self, mention: &Mention, text_origin: &Origin, depth: usize) {
         let mention_origin = text_origin.at_line(text_origin.line + mention.line);
-        let (candidates, collection) = candidates(mention.target, &mention_origin, self.catalog);
+        let is_import = self.is_import || depth > 1;
+        let (candidates, collection) =
+            candidates(&mention.path(), is_import, &mention_origin, self.catalog);
         let Some(path) = candidates.iter().find(|path| disk::is_file(path)) else {
             if mention.surely_a_file {
                 self.report_missing(mention, &mention_origin, collection.as_ref());
@@ -221,7 +274,7 @@ impl Walk<'_, '_> {
             self.report(Code::NotInstalled, mention, mention_origin, message, &hint);
         } else {
             let message = format!("the mentioned file `{target}` does not exist");
-            let hint = "correct the path, or put it in backticks if it is not a mention";
+            let hint = "correct the path (a space in it is `\\ `), or put it in backticks if it is not a mention";
             self.report(Code::MissingMention, mention, mention_origin, message, hint);
         }
     }
@@ -243,6 +296,7 @@ impl Walk<'_, '_> {
 /// Returns the paths that a mention may refer to, in order, and the collection that it names.
 fn candidates(
     target: &str,
+    is_import: bool,
     mention_origin: &Origin,
     catalog: &Catalog,
 ) -> (Vec<PathBuf>, Option<Collection>) {
@@ -259,7 +313,7 @@ fn candidates(
             let folder = collection.iter().map(|collection| collection.dir.clone());
             (folder.collect(), rest)
         }
-        None if matches!(mention_origin.owner, Owner::Remote(_)) => {
+        None if is_import || matches!(mention_origin.owner, Owner::Remote(_)) => {
             (vec![file_dir, env.cwd.clone(), env.project.clone()], target)
         }
         None => (vec![env.cwd.clone(), file_dir, env.project.clone()], target),

@@ -17,6 +17,7 @@ mod delegation;
 mod entry;
 mod git;
 mod index;
+pub mod instructions;
 mod library;
 mod links;
 mod load;
@@ -58,7 +59,7 @@ pub use watch::{WatchEvent, Watcher};
 
 use crate::definition::{
     Agent, CustomTool, Diagnostic, Instruction, Located, Module, Origin, Owner, Profile, Prompt,
-    Skill,
+    Skill, Source,
 };
 use crate::environment::Environment;
 use crate::error::{Error, Result};
@@ -76,7 +77,10 @@ pub struct Catalog {
     pub settings: Arc<Settings>,
     pub agents: Index<Agent>,
     pub skills: Index<Skill>,
+    /// Prompt files and commands.
     pub prompts: Index<Prompt>,
+    /// The commands among `prompts`, as the skills that running them loads.
+    pub commands: Vec<Entry<Skill>>,
     pub instructions: Index<Instruction>,
     /// Profiles and bundles.
     pub profiles: Index<Profile>,
@@ -227,9 +231,44 @@ impl Catalog {
             .collect()
     }
 
-    /// Reads a skill as it is on disk now, and returns it with its body.
+    /// Returns the prompt file or command that `/name` runs, unless that runs a skill.
+    ///
+    /// A prompt file beats a skill. A command loses to one, unless the skill is bundled, or is a
+    /// plugin's and the command is not.
+    pub fn find_prompt(&self, name: &str) -> Option<&Entry<Prompt>> {
+        let prompt = self.prompts.find(name)?;
+        if prompt.parsed().command.is_some()
+            && let Some(skill) = self.skills.find(name)
+            && skill.source != Source::Bundled
+            && (skill.collection.is_none() || prompt.collection.is_some())
+        {
+            return None;
+        }
+        Some(prompt)
+    }
+
+    /// Returns the skill or command that `name` loads.
+    pub fn find_skill(&self, name: &str) -> Option<&Entry<Skill>> {
+        let command = self
+            .find_prompt(name)
+            .and_then(|prompt| self.command_for(prompt));
+        command.or_else(|| self.skills.find(name))
+    }
+
+    /// Returns the command that `listing` lists, as a skill.
+    pub fn command_for(&self, listing: &Listing) -> Option<&Entry<Skill>> {
+        self.commands
+            .iter()
+            .find(|command| command.is_same_as(listing))
+    }
+
+    /// Returns a skill with its body, as it is on disk now. A command is returned as it was loaded.
     pub fn open_skill(&self, entry: &Entry<Skill>) -> Result<(Skill, Located<String>)> {
         entry.ensure_valid()?;
+        if let Some(command) = self.prompts.entry_for(entry) {
+            let body = command.parsed().overlay.instruction.clone();
+            return Ok((Skill::clone(entry.parsed()), body));
+        }
         let origin = &entry.origin;
         // The file may have been replaced by a link since the snapshot was made.
         if let Some(boundary) = &entry.boundary

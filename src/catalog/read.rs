@@ -74,18 +74,25 @@ pub fn entry<T: Loadable>(
     };
     let path_name = name_from_path(&origin, T::KIND);
     let mut name = match value.name() {
+        "" if T::KIND == Kind::Prompt => command_name(&origin, root),
         "" => path_name.clone(),
         declared => declared.to_owned(),
     };
     if let Some(overridden) = &root.overrides {
         apply_override(overridden, file, &mut name, &mut diagnostics);
     }
-    let keys = lookup_keys(&name, &path_name, value.aliases(), root);
+    // A tool's configuration holds many definitions, and its name is none of theirs.
+    let path_name = if dialect::is_json(&origin.path) {
+        &name
+    } else {
+        &path_name
+    };
+    let keys = lookup_keys(&name, path_name, value.aliases(), root);
 
     let is_manifest = origin.path.file_stem().is_some_and(|stem| stem == "bundle");
     if let Some(collection) = &root.collection
         && collection.prefixes_names()
-        && agent.is_some()
+        && (agent.is_some() || T::KIND == Kind::Prompt)
         && !is_manifest
     {
         name = format!("{}:{name}", collection.name());
@@ -154,6 +161,19 @@ fn name_from_path(origin: &Origin, kind: Kind) -> String {
     }
     let dir_name = origin.dir().file_name().unwrap_or_default();
     dir_name.to_string_lossy().into_owned()
+}
+
+/// Returns a command's name, in which each subfolder is a namespace: `git/push.md` is `git:push`.
+fn command_name(origin: &Origin, root: &Root) -> String {
+    let mut name = String::new();
+    for folder in origin
+        .dir()
+        .strip_prefix(&root.path)
+        .unwrap_or(Path::new(""))
+    {
+        name += &format!("{}:", folder.display());
+    }
+    name + &dialect::stem(&origin.path)
 }
 
 /// Gives a file that a variable names the name of the agent that it replaces.

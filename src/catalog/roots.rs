@@ -37,6 +37,10 @@ pub struct Root {
     pub overrides: Option<String>,
     /// Whether this is a file outside the usual folders that was asked for by its path.
     pub is_stray: bool,
+    /// The tool's location that this is, if it is one.
+    pub location: Option<Location>,
+    /// The folder of a monorepo that has this location, where that is not the project.
+    pub base: Option<PathBuf>,
 }
 
 impl Root {
@@ -49,7 +53,16 @@ impl Root {
             collection: None,
             overrides: None,
             is_stray: false,
+            location: None,
+            base: None,
         }
+    }
+
+    /// Returns the dialect whose agents alone get the instruction files here, if not all do.
+    pub fn audience(&self) -> Option<Dialect> {
+        self.location
+            .filter(|location| location.is_for_own_agents)?
+            .dialect
     }
 
     fn in_collection(collection: &Arc<Collection>, name: &str) -> Self {
@@ -189,8 +202,21 @@ impl<'a> RootFinder<'a> {
         self.read_by_host(self.usual(&search_locations(Kind::Prompt), &[]))
     }
 
+    /// Returns the roots of instruction files, from the general to the specific: the user's, those
+    /// above the project, the project's, and those on the way down to the working folder.
     pub fn instructions(self) -> Vec<Root> {
-        let mut roots = self.usual(&search_locations(Kind::Instructions), &[]);
+        let (user, mut project): (Vec<_>, Vec<_>) = search_locations(Kind::Instructions)
+            .into_iter()
+            .partition(|location| location.scope == Scope::User);
+        let mut roots: Vec<_> = user.iter().filter_map(|at| self.at_location(at)).collect();
+        for folder in self.folders_above().into_iter().rev() {
+            roots.extend(self.in_folder(folder, &project));
+        }
+        roots.extend(project.iter().filter_map(|at| self.at_location(at)));
+        project.retain(|location| location.is_in_subfolders);
+        for folder in folders_between(&self.env.project, &self.env.cwd) {
+            roots.extend(self.in_folder(folder, &project));
+        }
         if let Some(host) = self.host() {
             roots.retain(|root| root.dialect.is_none_or(|dialect| dialect == host.dialect));
         }
@@ -252,7 +278,7 @@ impl<'a> RootFinder<'a> {
             .find(|collection| collection.is_project && collection.dir == self.env.project);
         let mut roots = Vec::new();
         for location in locations {
-            let Some(mut root) = self.in_scope(location.scope, location.path) else {
+            let Some(mut root) = self.at_location(location) else {
                 continue;
             };
             if location.scope == Scope::Project && !location.path.starts_with('.') {
@@ -260,7 +286,52 @@ impl<'a> RootFinder<'a> {
             }
             roots.push(root);
         }
+
+        // No tool looks for a plain `agents` or `skills` folder above the project.
+        let mut of_tools = locations.to_vec();
+        of_tools.retain(|location| {
+            location.scope == Scope::Project
+                && (location.dialect.is_some() || location.path.starts_with('.'))
+        });
+        let mut above = Vec::new();
+        for folder in self.folders_above() {
+            above.extend(self.in_folder(folder, &of_tools));
+        }
+        let last_of_project = roots
+            .iter()
+            .rposition(|root| root.source == Source::Project);
+        let position = last_of_project.map_or(0, |last| last + 1);
+        roots.splice(position..position, above);
         roots
+    }
+
+    /// Returns the folders above the project, up to its repository's root, the nearest first.
+    fn folders_above(self) -> Vec<&'a Path> {
+        let repository = self.env.repository();
+        let above = self.env.project.ancestors().skip(1);
+        above
+            .take_while(|folder| folder.starts_with(repository))
+            .collect()
+    }
+
+    /// Returns the roots of a project's `locations` in another folder of the monorepo.
+    fn in_folder(self, folder: &Path, locations: &[Location]) -> Vec<Root> {
+        let mut roots = Vec::new();
+        for location in locations {
+            if let Some(mut root) = self.at_location(location) {
+                root.path = folder.join(location.path);
+                root.base = Some(folder.to_owned());
+                roots.push(root);
+            }
+        }
+        roots
+    }
+
+    fn at_location(self, location: &Location) -> Option<Root> {
+        let mut root = self.in_scope(location.scope, location.path)?;
+        root.dialect = location.dialect.or(root.dialect);
+        root.location = Some(*location);
+        Some(root)
     }
 
     /// Returns the root at a path in the project or, unless that is left out, the home folder.
@@ -315,6 +386,16 @@ impl<'a> RootFinder<'a> {
         }
         roots
     }
+}
+
+/// Returns the folders below `outer` on the way to `inner`, the outermost first.
+pub fn folders_between<'p>(outer: &Path, inner: &'p Path) -> Vec<&'p Path> {
+    let folders = inner.ancestors();
+    let mut folders: Vec<_> = folders
+        .take_while(|folder| folder.starts_with(outer) && *folder != outer)
+        .collect();
+    folders.reverse();
+    folders
 }
 
 /// Returns the lists under `key` in the profiles' `tool-skills` modules, the last layer's first.

@@ -6,8 +6,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::definition::{Code, Diagnostic, Kind, Origin, Owner, limits};
-use crate::dialect::{classify, is_documentation, is_skill_file, split, stem};
+use super::roots::Root;
+use crate::definition::{Code, Diagnostic, Dialect, Kind, Origin, Owner, limits};
+use crate::dialect::{DialectSpec, classify, is_documentation, is_skill_file, split, stem};
 use crate::disk::{self, Stamp};
 
 /// A file that a scan found.
@@ -25,13 +26,15 @@ pub struct Scanner {
     /// The folders that were listed, and so must be watched.
     pub scanned: BTreeSet<PathBuf>,
     pub problems: Vec<Diagnostic>,
-    /// The device and inode of every file and folder that was visited, for each kind.
-    visited: HashSet<(Kind, (u64, u64))>,
+    /// The device and inode of every file and folder that was visited, for each kind and
+    /// audience. Two tools' instruction files are often links to one file, and both tools need it.
+    visited: HashSet<(Kind, Option<Dialect>, (u64, u64))>,
 }
 
 /// Where a walk is.
 #[derive(Clone, Copy)]
 struct Position<'a> {
+    root: &'a Root,
     /// The kind of definition that is looked for.
     kind: Kind,
     /// The number of folders below the root.
@@ -42,12 +45,14 @@ struct Position<'a> {
 
 impl Scanner {
     /// Returns the files of `kind` under `root`, which may itself be a file.
-    pub fn files(&mut self, root: &Path, kind: Kind) -> Vec<ScannedFile> {
+    pub fn files(&mut self, root: &Root, kind: Kind) -> Vec<ScannedFile> {
         let position = Position {
+            root,
             kind,
             depth: 0,
             link: None,
         };
+        let root = root.path.as_path();
         let mut files = Vec::new();
         match disk::stamp(root) {
             Some(stamp) if stamp.is_folder => self.scan_dir(root, position, &mut files),
@@ -70,7 +75,7 @@ impl Scanner {
             }
         }
         if let Some(stamp) = disk::stamp(dir)
-            && !self.is_first_visit(kind, stamp)
+            && !self.is_first_visit(position, stamp)
         {
             return;
         }
@@ -106,7 +111,7 @@ impl Scanner {
         if position.kind == Kind::Skill && position.depth == 0 && !is_link {
             self.check_for_misplaced_skill(path);
         }
-        let is_wanted = may_hold(path, position.kind);
+        let is_wanted = may_hold(path, position.kind, position.root.dialect);
         if !is_wanted && !is_link {
             return None;
         }
@@ -125,7 +130,7 @@ impl Scanner {
             self.scanned.insert(path.parent()?.to_owned());
             return None;
         }
-        if !self.is_first_visit(position.kind, stamp) {
+        if !self.is_first_visit(position, stamp) {
             return None;
         }
         let link = position.link.or(stamp.is_link.then_some(&path));
@@ -137,9 +142,10 @@ impl Scanner {
     }
 
     /// Records a visit. A bundled file has no identity, and cannot be reached twice.
-    fn is_first_visit(&mut self, kind: Kind, stamp: Stamp) -> bool {
+    fn is_first_visit(&mut self, position: Position, stamp: Stamp) -> bool {
+        let audience = position.root.audience();
         match stamp.file_id {
-            Some(identity) => self.visited.insert((kind, identity)),
+            Some(identity) => self.visited.insert((position.kind, audience, identity)),
             None => true,
         }
     }
@@ -238,8 +244,12 @@ fn without_skill_resources(mut files: Vec<PathBuf>, project: &Path) -> Vec<PathB
     files
 }
 
-/// Returns whether a file's name fits a definition of this kind.
-fn may_hold(path: &Path, kind: Kind) -> bool {
+/// Returns whether a file's name fits a definition of this kind, in a folder of `dialect`.
+fn may_hold(path: &Path, kind: Kind, dialect: Option<Dialect>) -> bool {
+    if dialect.is_some_and(|dialect| DialectSpec::of(dialect).has_file(kind, path)) {
+        // A tool gives its model a README among its instruction files like any other.
+        return kind == Kind::Instructions || !is_documentation(path);
+    }
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let ends_with = |suffixes: &[&str]| suffixes.iter().any(|suffix| name.ends_with(suffix));
     match kind {

@@ -163,5 +163,6 @@ named! {
         OpenCode = "opencode",
         Gemini = "gemini",
         Codex = "codex",
+        Cursor = "cursor",
     }
 }

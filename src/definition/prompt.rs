@@ -1,17 +1,22 @@
-//! Prompt files and instruction files.
+//! Prompt files, commands and instruction files.
 //!
-//! A prompt file is a saved message that a person runs as `/name`. An instruction file, such as
-//! `AGENTS.md`, is text that is added to a session when it applies.
+//! A prompt file or a command is a saved message that a person runs as `/name`. An instruction
+//! file, such as `AGENTS.md`, is text that is added to a session when it applies.
 
-use super::{Agent, Located, PathPattern};
+use std::sync::Arc;
 
-/// A prompt file.
+use super::{Agent, Located, PathPattern, Skill};
+
+/// A prompt file or a command.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Prompt {
     /// The agent that runs the prompt. Without one, the current agent does.
     pub agent: Option<Located<String>>,
     /// The prompt's text as `instruction`, and the tools and model that override the agent's.
     pub overlay: Agent,
+    /// Set for a command, which is loaded like a skill: its text can embed shell commands, and it
+    /// can bring rules and hooks.
+    pub command: Option<Arc<Skill>>,
 }
 
 /// An instruction file.

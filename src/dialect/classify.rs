@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::SPECS;
 use super::document::is_yaml;
 use super::markdown::split;
+use super::{DialectSpec, SPECS};
 use crate::definition::{Dialect, Kind};
 
 /// The stems of files that document a folder.
@@ -38,6 +38,12 @@ pub fn stem(path: &Path) -> String {
 pub fn is_skill_file(path: &Path) -> bool {
     path.file_name()
         .is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
+}
+
+/// Returns whether a file has one of JSON's extensions.
+pub fn is_json(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension == "json" || extension == "jsonc")
 }
 
 /// Returns whether a file is a README or the like, or the manifest of a package that happens to be
@@ -78,6 +84,9 @@ pub fn classify(path: &Path, read_text: impl FnOnce() -> Option<String>) -> Opti
     if is_documentation(path) || name.ends_with(".scenario.yaml") {
         return None;
     }
+    if let Some(kind) = by_tool_folder(path) {
+        return Some(kind);
+    }
     if name.ends_with(".md") {
         classify_markdown(path, &read_text().unwrap_or_default())
     } else if name.ends_with(".toml") {
@@ -111,6 +120,18 @@ fn by_suffix(path: &Path) -> Option<(Dialect, Kind)> {
         }
     }
     None
+}
+
+/// Recognises a command or an instruction file by the tool's folder that it is in, such as
+/// `.claude/commands`.
+fn by_tool_folder(path: &Path) -> Option<Kind> {
+    let spec = DialectSpec::of(path.ancestors().find_map(owner_of_dir)?);
+    let mut locations = spec.files.locations.iter();
+    let location = locations.find(|location| {
+        let mut dirs = path.ancestors().skip(1);
+        dirs.any(|dir| dir.ends_with(location.path))
+    })?;
+    spec.has_file(location.kind, path).then_some(location.kind)
 }
 
 /// Returns the dialect whose folder this is, as `.claude` or `.config/opencode` are.

@@ -5,10 +5,11 @@ use std::time::Duration;
 use super::document::Node;
 use super::hook_protocol::{Fields, HookProtocol};
 use super::spec::{
-    AgentFormat, DialectSpec, Files, Inheritance, Keys, Location, Scope, SettingsFiles, Signature,
+    AgentFormat, CommandFormat, DialectSpec, Files, Inheritance, InstructionFormat, Keys, Location,
+    Scope, SettingsFiles, Signature,
 };
 use super::substitution::Substitution;
-use crate::definition::Kind::{Agent, Instructions, Skill};
+use crate::definition::Kind::{Agent, Instructions, Prompt, Skill};
 use crate::definition::{Builtin, Dialect, Trigger};
 
 pub const SPEC: DialectSpec = DialectSpec {
@@ -17,13 +18,23 @@ pub const SPEC: DialectSpec = DialectSpec {
     files: Files {
         project_dir: ".claude",
         user_dir: ".claude",
+        user_dir_variable: Some("CLAUDE_CONFIG_DIR"),
         locations: &[
             Location::project(Agent, ".claude/agents", 140),
             Location::user(Agent, ".claude/agents", 240),
             // In Claude Code, the user's skill beats the project's.
             Location::user(Skill, ".claude/skills", 200),
             Location::project(Skill, ".claude/skills", 210),
-            Location::project(Instructions, "CLAUDE.md", 120),
+            Location::user(Prompt, ".claude/commands", 120),
+            Location::project(Prompt, ".claude/commands", 121),
+            Location::user(Instructions, ".claude/CLAUDE.md", 20).for_own_agents(),
+            Location::user(Instructions, ".claude/rules", 21).for_own_agents(),
+            Location::project(Instructions, "CLAUDE.md", 120).also_in_subfolders(),
+            Location::project(Instructions, ".claude/CLAUDE.md", 121).for_own_agents(),
+            Location::project(Instructions, ".claude/rules", 122).for_own_agents(),
+            Location::project(Instructions, "CLAUDE.local.md", 123)
+                .for_own_agents()
+                .also_in_subfolders(),
         ],
         collections: &[(Scope::Project, "plugins")],
         collections_have_profiles: false,
@@ -73,6 +84,18 @@ pub const SPEC: DialectSpec = DialectSpec {
         ..AgentFormat::BASE
     },
     substitution: Substitution::Claude,
+    commands: Some(CommandFormat {
+        extension: "md",
+        text_key: "content",
+        fill: None,
+    }),
+    scoped_instructions: Some(InstructionFormat {
+        suffix: ".md",
+        paths_key: "paths",
+        always_key: None,
+        applies_by_default: true,
+        reads_unquoted_patterns: true,
+    }),
     inheritance: Inheritance {
         settings_apply_once: true,
         settings_warn_own_agents_only: true,

@@ -5,7 +5,7 @@ use super::hook_protocol::HookProtocol;
 use super::spec::{
     AgentFormat, DialectSpec, Files, Inheritance, Keys, Location, SettingsFiles, TomlFormat,
 };
-use crate::definition::Kind::{Agent, Skill};
+use crate::definition::Kind::{Agent, Instructions, Skill};
 use crate::definition::{Builtin, Dialect};
 
 pub const SPEC: DialectSpec = DialectSpec {
@@ -14,11 +14,17 @@ pub const SPEC: DialectSpec = DialectSpec {
     files: Files {
         project_dir: ".codex",
         user_dir: ".codex",
+        user_dir_variable: Some("CODEX_HOME"),
         locations: &[
             Location::project(Agent, ".codex/agents", 170),
             Location::user(Agent, ".codex/agents", 270),
             Location::project(Skill, ".codex/skills", 180),
             Location::user(Skill, ".codex/skills", 380),
+            Location::user(Instructions, ".codex/AGENTS.md", 10).for_own_agents(),
+            Location::user(Instructions, ".codex/AGENTS.override.md", 11).for_own_agents(),
+            Location::project(Instructions, "AGENTS.override.md", 111)
+                .for_own_agents()
+                .also_in_subfolders(),
         ],
         settings: SettingsFiles::shared(".codex/config.toml", &[".codex/config.toml"]),
         hooks: SettingsFiles::shared(".codex/hooks.json", &[".codex/hooks.json"]),

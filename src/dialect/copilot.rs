@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::hook_protocol::{Fields, HookProtocol};
 use super::spec::{
-    AgentFormat, DialectSpec, Files, Inheritance, Keys, Location, Mode, SettingsFiles,
+    AgentFormat, DialectSpec, Files, Inheritance, InstructionFormat, Keys, Location, Mode,
+    SettingsFiles,
 };
 use crate::definition::Builtin::{
     AskUser, Bash, EditFile, Glob, Grep, ListDir, LoadSkill, ReadFile, Task, Todo, WebFetch,
@@ -26,6 +27,8 @@ pub const SPEC: DialectSpec = DialectSpec {
             Location::project(Skill, ".github/skills", 150),
             Location::user(Skill, ".copilot/skills", 340),
             Location::project(Prompt, ".github/prompts", 110),
+            Location::user(Instructions, ".copilot/copilot-instructions.md", 30).for_own_agents(),
+            Location::user(Instructions, ".copilot/instructions", 31).for_own_agents(),
             Location::project(Instructions, ".github/copilot-instructions.md", 130),
             Location::project(Instructions, ".github/instructions", 131),
         ],
@@ -109,6 +112,7 @@ pub const SPEC: DialectSpec = DialectSpec {
         ..AgentFormat::BASE
     },
     has_bare_variables: true,
+    scoped_instructions: Some(INSTRUCTION_FORMAT),
     inheritance: Inheritance {
         settings_apply_once: true,
         settings_warn_own_agents_only: true,
@@ -210,6 +214,14 @@ pub const PASCAL_CASE_HOOKS: HookProtocol = HookProtocol {
     exit_2_continues: true,
     fields: Fields::Copilot,
     ..HOOKS
+};
+
+pub const INSTRUCTION_FORMAT: InstructionFormat = InstructionFormat {
+    suffix: ".instructions.md",
+    paths_key: "applyTo",
+    always_key: None,
+    applies_by_default: false,
+    reads_unquoted_patterns: false,
 };
 
 const TEMPLATE: &str = "\

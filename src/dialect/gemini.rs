@@ -1,13 +1,15 @@
-//! Gemini CLI: Markdown agents and skills in `.gemini`.
+//! Gemini CLI: Markdown agents and skills, and TOML commands, in `.gemini`.
 
 use std::time::Duration;
 
 use super::document::{Node, ValueError};
 use super::hook_protocol::{Fields, HookProtocol};
 use super::spec::{
-    AgentFormat, DialectSpec, Files, Inheritance, Keys, Location, SettingsFiles, Signature,
+    AgentFormat, CommandFormat, DialectSpec, Files, Inheritance, Keys, Location, SettingsFiles,
+    Signature,
 };
-use crate::definition::Kind::{Agent, Skill};
+use super::substitution::{Arguments, Piece};
+use crate::definition::Kind::{Agent, Instructions, Prompt, Skill};
 use crate::definition::{Builtin, Dialect, Trigger};
 
 pub const SPEC: DialectSpec = DialectSpec {
@@ -21,6 +23,12 @@ pub const SPEC: DialectSpec = DialectSpec {
             Location::user(Agent, ".gemini/agents", 260),
             Location::project(Skill, ".gemini/skills", 170),
             Location::user(Skill, ".gemini/skills", 370),
+            Location::project(Prompt, ".gemini/commands", 160),
+            Location::user(Prompt, ".gemini/commands", 260),
+            Location::user(Instructions, ".gemini/GEMINI.md", 60).for_own_agents(),
+            Location::project(Instructions, "GEMINI.md", 160)
+                .for_own_agents()
+                .also_in_subfolders(),
         ],
         settings: SettingsFiles::shared(".gemini/settings.json", &[".gemini/settings.json"]),
         rules: SettingsFiles::shared(".gemini/policies", &[".gemini/policies"]),
@@ -58,6 +66,11 @@ pub const SPEC: DialectSpec = DialectSpec {
         ..AgentFormat::BASE
     },
     has_bare_variables: true,
+    commands: Some(CommandFormat {
+        extension: "toml",
+        text_key: "prompt",
+        fill: Some(fill_command),
+    }),
     inheritance: Inheritance {
         settings_apply_once: true,
         settings_warn_own_agents_only: true,
@@ -125,4 +138,43 @@ fn refusals(frontmatter: &Node) -> Vec<ValueError> {
     }
     let message = format!("Gemini CLI refuses the name `{name}`");
     vec![node.error(message, "use lower-case letters, digits, `-` and `_`")]
+}
+
+/// Fills `{{args}}`, and splits off each `!{shell command}`. In a shell command the arguments are a
+/// variable, so that they stay text.
+fn fill_command(text: &str, arguments: &Arguments) -> Vec<Piece> {
+    const PLACEHOLDER: &str = "{{args}}";
+
+    let mut pieces = Vec::new();
+    let mut rest = text;
+    let mut line = 0;
+    while let Some((before, inside)) = rest.split_once("!{")
+        && let Some((command, after)) = split_at_closing_brace(inside)
+    {
+        pieces.push(Piece::Text(before.replace(PLACEHOLDER, &arguments.whole)));
+        line += before.matches('\n').count() as u32;
+        let filled = command.trim().replace(PLACEHOLDER, "\"${ARGUMENTS}\"");
+        pieces.push(Piece::Command(filled, line));
+        line += command.matches('\n').count() as u32;
+        rest = after;
+    }
+    pieces.push(Piece::Text(rest.replace(PLACEHOLDER, &arguments.whole)));
+    if !text.contains(PLACEHOLDER) {
+        pieces.extend(arguments.as_last_paragraph());
+    }
+    pieces
+}
+
+/// Splits `text` at the first `}` that closes no brace of its own.
+fn split_at_closing_brace(text: &str) -> Option<(&str, &str)> {
+    let mut depth = 0_usize;
+    for (offset, character) in text.char_indices() {
+        match character {
+            '{' => depth += 1,
+            '}' if depth == 0 => return Some((&text[..offset], &text[offset + 1..])),
+            '}' => depth -= 1,
+            _ => {}
+        }
+    }
+    None
 }

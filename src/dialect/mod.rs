@@ -14,6 +14,7 @@ mod amplifier;
 mod claude;
 mod codex;
 mod copilot;
+mod cursor;
 mod gemini;
 mod greenroom;
 mod opencode;
@@ -35,7 +36,8 @@ mod tool_names;
 mod tests;
 
 pub use classify::{
-    classify, dialect_of_file_name, dialect_of_folder, is_documentation, is_skill_file, stem,
+    classify, dialect_of_file_name, dialect_of_folder, is_documentation, is_json, is_skill_file,
+    stem,
 };
 pub use document::{Document, Node, Read, is_yaml};
 pub use fix::apply_fixes;
@@ -44,9 +46,11 @@ pub use keys::offered_keys;
 pub use markdown::{MarkdownFile, Mention, body, links, mentions, split, with_description};
 pub use read::agent::markdown_agent;
 pub use read::codex_rules::command_rules;
+pub use read::command::{commands, fill_command};
 pub use read::custom_tool::custom_tool;
 pub use read::gemini_rules::{excluded_tools, only_tools, policy_rules};
 pub use read::hooks::{agentforge_hooks, hooks, hooks_of};
+pub use read::json_agents::json_agents;
 pub use read::mcp::{readable_servers, refusals, server_patterns, servers};
 pub use read::modules::{approval_rules, is_builtin_tool_module};
 pub use read::opencode_rules::tool_switches;
@@ -64,7 +68,7 @@ pub use substitution::{
 };
 pub use tool_names::{claude_tool_name, known_tool_names, tool_names};
 
-use crate::definition::Diagnostic;
+use crate::definition::{Code, Diagnostic};
 
 /// Every dialect, in the order in which the workbench offers them.
 pub const SPECS: &[&DialectSpec] = &[
@@ -75,6 +79,7 @@ pub const SPECS: &[&DialectSpec] = &[
     &opencode::SPEC,
     &gemini::SPEC,
     &codex::SPEC,
+    &cursor::SPEC,
     &agentforge::SPEC,
 ];
 
@@ -85,4 +90,14 @@ pub const SPECS: &[&DialectSpec] = &[
 pub struct Parsed<T> {
     pub value: T,
     pub diagnostics: Vec<Diagnostic>,
+}
+
+impl<T> Parsed<T> {
+    /// Drops the warning that the value of `node` needs quotes, for a tool that reads it without.
+    fn forgive_unquoted(&mut self, node: &Node) {
+        let line = node.origin().line;
+        self.diagnostics.retain(|diagnostic| {
+            diagnostic.line != line || !matches!(diagnostic.code, Code::InvalidYaml | Code::NotText)
+        });
+    }
 }

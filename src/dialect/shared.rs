@@ -5,16 +5,15 @@ use crate::definition::Builtin::{self, Bash, EditFile, Glob, ListDir, ReadFile, 
 use crate::definition::Kind::{Agent, Instructions, Skill};
 
 /// The folders that, besides those of the dialects, make the folder around them a project.
-pub const PROJECT_DIRS: &[&str] = &[".agents", ".cursor"];
+pub const PROJECT_DIRS: &[&str] = &[".agents"];
 
 pub const LOCATIONS: &[Location] = &[
     Location::project(Agent, "agents", 190),
     Location::project(Skill, ".agents/skills", 140),
     Location::project(Skill, ".agent/skills", 141),
-    Location::project(Skill, ".cursor/skills", 185),
     Location::project(Skill, "skills", 190),
     Location::user(Skill, ".agents/skills", 330),
-    Location::project(Instructions, "AGENTS.md", 110),
+    Location::project(Instructions, "AGENTS.md", 110).also_in_subfolders(),
 ];
 
 pub const KEYS: Keys = Keys {

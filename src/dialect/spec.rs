@@ -3,10 +3,11 @@
 //! Each tool's file fills in a [`DialectSpec`], starting from [`DialectSpec::BASE`], and so lists
 //! only what sets that tool apart.
 
+use std::path::Path;
 use std::time::Duration;
 
 use super::document::{Node, ValueError};
-use super::substitution::Substitution;
+use super::substitution::{Arguments, Piece, Substitution};
 use super::{SPECS, shared};
 use crate::definition::{Builtin, Dialect, Kind};
 
@@ -25,6 +26,10 @@ pub struct DialectSpec {
     /// The sets of tools whose members are written `set/member`.
     pub tool_sets: &'static [&'static str],
     pub agents: AgentFormat,
+    /// How the tool writes a command, if it has commands.
+    pub commands: Option<CommandFormat>,
+    /// How the tool writes the files in its folders of instructions, if it has such folders.
+    pub scoped_instructions: Option<InstructionFormat>,
     pub inheritance: Inheritance,
     /// How the tool fills the body of a skill or a command.
     pub substitution: Substitution,
@@ -42,6 +47,8 @@ pub struct Files {
     pub project_dir: &'static str,
     /// The tool's folder in the user's home.
     pub user_dir: &'static str,
+    /// The environment variable that moves `user_dir` elsewhere.
+    pub user_dir_variable: Option<&'static str>,
     /// The places that hold definitions.
     pub locations: &'static [Location],
     /// The folders in which every subfolder is an installed collection or plugin.
@@ -93,7 +100,7 @@ pub enum Scope {
 }
 
 /// A folder or a file that is searched for definitions.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Location {
     pub kind: Kind,
     pub scope: Scope,
@@ -101,6 +108,37 @@ pub struct Location {
     /// The place in the search order, among all tools' locations of this kind. If two files have
     /// the same name, the one with the lower rank wins.
     pub rank: u16,
+    /// The tool that declares the location. [`search_locations`] fills it in.
+    pub dialect: Option<Dialect>,
+    /// For an instruction file, whether only the agents of its own tool get it.
+    pub is_for_own_agents: bool,
+    /// For an instruction file, whether a subfolder can have one too, for the files below it.
+    pub is_in_subfolders: bool,
+}
+
+/// How a tool writes a command.
+pub struct CommandFormat {
+    /// The extension of a command's file.
+    pub extension: &'static str,
+    /// The key that holds the text, where a command is a table and not Markdown.
+    pub text_key: &'static str,
+    /// Fills a command's text. `None` if a command is a skill in one file, with a skill's keys and
+    /// placeholders.
+    pub fill: Option<fn(&str, &Arguments) -> Vec<Piece>>,
+}
+
+/// How a tool writes an instruction file whose frontmatter says when it applies.
+pub struct InstructionFormat {
+    /// How the name of such a file ends.
+    pub suffix: &'static str,
+    /// The key that lists the paths to which the file applies.
+    pub paths_key: &'static str,
+    /// The key that makes the file apply everywhere.
+    pub always_key: Option<&'static str>,
+    /// Whether a file that lists no paths applies everywhere, as opposed to nowhere.
+    pub applies_by_default: bool,
+    /// Whether the tool reads a pattern that YAML refuses without quotes, such as `*.ts`.
+    pub reads_unquoted_patterns: bool,
 }
 
 /// The frontmatter keys that a tool adds to greenroom's own.
@@ -212,6 +250,8 @@ impl DialectSpec {
         exact_tool_names: &[],
         tool_sets: &[],
         agents: AgentFormat::BASE,
+        commands: None,
+        scoped_instructions: None,
         inheritance: Inheritance::BASE,
         substitution: Substitution::Cautious,
         has_bare_variables: false,
@@ -237,6 +277,19 @@ impl DialectSpec {
         }
     }
 
+    /// Returns whether `path` is named as this tool names its commands or its instruction files.
+    pub fn has_file(&self, kind: Kind, path: &Path) -> bool {
+        match (kind, &self.commands, &self.scoped_instructions) {
+            (Kind::Prompt, Some(format), _) => {
+                path.extension().unwrap_or_default() == format.extension
+            }
+            (Kind::Instructions, _, Some(format)) => {
+                path.to_string_lossy().ends_with(format.suffix)
+            }
+            _ => false,
+        }
+    }
+
     /// Returns the built-in mode called `name`, in any letter case.
     pub fn mode(&self, name: &str) -> Option<&Mode> {
         let mut modes = self.agents.modes.iter();
@@ -256,6 +309,7 @@ impl Files {
     pub(super) const BASE: Self = Self {
         project_dir: "",
         user_dir: "",
+        user_dir_variable: None,
         locations: &[],
         collections: &[],
         collections_have_profiles: true,
@@ -297,7 +351,20 @@ impl Location {
             scope: Scope::Project,
             path,
             rank,
+            dialect: None,
+            is_for_own_agents: false,
+            is_in_subfolders: false,
         }
+    }
+
+    pub(super) const fn for_own_agents(mut self) -> Self {
+        self.is_for_own_agents = true;
+        self
+    }
+
+    pub(super) const fn also_in_subfolders(mut self) -> Self {
+        self.is_in_subfolders = true;
+        self
     }
 
     pub(super) const fn user(kind: Kind, path: &'static str, rank: u16) -> Self {
@@ -351,7 +418,12 @@ impl Inheritance {
 pub fn search_locations(kind: Kind) -> Vec<Location> {
     let mut locations = shared::LOCATIONS.to_vec();
     for spec in SPECS {
-        locations.extend(spec.files.locations);
+        for location in spec.files.locations {
+            locations.push(Location {
+                dialect: Some(spec.dialect),
+                ..*location
+            });
+        }
     }
     locations.retain(|location| location.kind == kind);
     locations.sort_by_key(|location| location.rank);

@@ -76,6 +76,19 @@ impl Arguments {
         self
     }
 
+    /// Returns all words, without their quotes.
+    pub fn words(&self) -> &[String] {
+        &self.words
+    }
+
+    /// Returns the arguments as a paragraph, to follow a text that has no place for them.
+    pub fn as_last_paragraph(&self) -> Option<Piece> {
+        if self.whole.is_empty() {
+            return None;
+        }
+        Some(Piece::Text(format!("\n\n{}", self.whole)))
+    }
+
     /// Sets the value of `${input:key}`.
     pub fn set(&mut self, key: &str, value: String) {
         self.named.insert(key.to_owned(), value);

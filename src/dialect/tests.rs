@@ -210,7 +210,7 @@ fn with_mixed_line_endings(text: &str, choices: u64) -> String {
 fn run_the_other_readers(text: &str, arguments: &Arguments) {
     let path = origin("a.md");
     prompt(text, &path);
-    instruction(text, &path);
+    instruction(text, &path, None);
     profile(text, &origin("a.yaml"));
     toml_agents(text, &origin("a.toml"), None);
     classify(&path.path, || Some(text.to_owned()));

@@ -5,7 +5,7 @@
 //! environment. Each records its origin, so that the workbench can show where a text came from.
 
 use super::Plan;
-use crate::catalog::{Catalog, Entry, Mentions};
+use crate::catalog::{Catalog, Entry, Mentions, instructions};
 use crate::definition::{Builtin, Dialect, Located, Skill, Source, TrustKind};
 use crate::dialect::DialectSpec;
 use crate::text::{one_line, wrap_in_tag};
@@ -66,7 +66,12 @@ pub fn build<'c>(plan: &Plan, catalog: &'c Catalog) -> SystemPrompt<'c> {
     let mut checker = catalog.settings.trust_checker();
     let mut mentions = Mentions::default();
     let mut sections = agent_sections(plan, &mut mentions, catalog, &mut checker);
-    sections.extend(always_on_sections(&mut mentions, catalog, &mut checker));
+    sections.extend(always_on_sections(
+        plan,
+        &mut mentions,
+        catalog,
+        &mut checker,
+    ));
 
     let skills = loadable_skills(plan, catalog);
     let (listed, unlisted) = skills.split_at(skills.len().min(max_listed_skills(plan, catalog)));
@@ -137,16 +142,17 @@ fn agent_sections(
 
 /// Returns each always-on instruction file, preceded by the files that it mentions.
 fn always_on_sections(
+    plan: &Plan,
     mentions: &mut Mentions,
     catalog: &Catalog,
     checker: &mut TrustChecker,
 ) -> Vec<Section> {
     let mut sections = Vec::new();
-    for entry in catalog.instructions.usable() {
+    for entry in instructions::for_agent(catalog, plan.agent.dialect) {
         let instruction = entry.parsed();
         if instruction.is_always_on() && mentions.mark_seen(&entry.origin) {
             let body = &instruction.body;
-            mentions.gather(body, has_copilot_mentions(entry.dialect), catalog, checker);
+            mentions.gather_imports(body, has_copilot_mentions(entry.dialect), catalog, checker);
             sections.extend(take_file_sections(mentions, catalog));
             sections.push(Section::file(body, catalog));
         }

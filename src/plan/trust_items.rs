@@ -4,28 +4,28 @@
 //! the items are those that planning checks.
 
 use super::{Plan, fork_agent, trusted_skill_approvals};
-use crate::catalog::{Catalog, Mentions, is_scenario};
+use crate::catalog::{Catalog, Listing, Mentions, is_scenario};
 use crate::definition::{Agent, Located, Owner, Skill, TrustKind};
-use crate::dialect::{Arguments, DialectSpec, Piece, Substitution, skill_pieces};
+use crate::dialect::{Arguments, DialectSpec, Piece, skill_pieces};
 use crate::trust::{TrustCheck, TrustChecker};
 
 /// Returns every trust item of a catalog except its scenarios, by file and line.
 pub fn trust_items(catalog: &Catalog) -> Vec<TrustCheck> {
     let mut checker = catalog.settings.trust_checker();
     let mut forks = Vec::new();
-    for entry in catalog.skills.usable() {
+    let commands = catalog.commands.iter().filter(|entry| entry.is_usable());
+    for entry in catalog.skills.usable().chain(commands) {
         if entry.origin.owner != Owner::User
             && let Ok((skill, body)) = catalog.open_skill(entry)
         {
-            let style = DialectSpec::of(entry.dialect).substitution;
-            check_skill(&skill, &body, style, &mut checker);
+            check_skill(entry, &skill, &body, &mut checker);
             if skill.fork {
                 forks.push(fork_agent(&skill, &entry.origin, None));
             }
         }
     }
     for entry in catalog.instructions.usable() {
-        Mentions::default().gather(&entry.parsed().body, true, catalog, &mut checker);
+        Mentions::default().gather_imports(&entry.parsed().body, true, catalog, &mut checker);
     }
 
     let mut items = catalog.trust_checks.clone();
@@ -78,16 +78,19 @@ fn all_plans(catalog: &Catalog, forks: &[Agent]) -> Vec<Plan> {
 
 /// Checks what loading a skill would: its rules, its hooks, and the commands in its body.
 fn check_skill(
+    listing: &Listing,
     skill: &Skill,
     body: &Located<String>,
-    style: Substitution,
     checker: &mut TrustChecker,
 ) {
     trusted_skill_approvals(skill, checker);
     for hook in &skill.hooks {
         checker.is_hook_trusted(hook);
     }
-    for piece in skill_pieces(&body.value, &Arguments::default(), &[], style) {
+    let arguments = Arguments::default();
+    let style = DialectSpec::of(listing.dialect).substitution;
+    let pieces = listing.fill_command(&body.value, &arguments);
+    for piece in pieces.unwrap_or_else(|| skill_pieces(&body.value, &arguments, &[], style)) {
         if let Piece::Command(command, line) = piece {
             let origin = body.origin.at_line(body.origin.line + line);
             checker.is_command_trusted(TrustKind::SkillCommand, &command, &command, &origin);

@@ -55,8 +55,12 @@ impl<'a> RightsReview<'a> {
 
     /// Returns a skill, just read from `entry`'s file, with the rules and hooks that it may bring.
     pub async fn skill(&self, entry: &Entry<Skill>, mut current: Skill) -> Skill {
-        let skills = &self.services.run.initial_catalog().skills;
-        let initial = skills.entry_for(entry).or_else(|| skills.find(&entry.name));
+        let catalog = self.services.run.initial_catalog();
+        let same_file = catalog
+            .skills
+            .entry_for(entry)
+            .or_else(|| catalog.command_for(entry));
+        let initial = same_file.or_else(|| catalog.find_skill(&entry.name));
         let initial = initial.map(|entry| &**entry.parsed());
         let change = Change {
             name: &current.name,

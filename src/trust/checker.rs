@@ -88,8 +88,10 @@ impl<'a> TrustChecker<'a> {
     /// No trust is needed for one inside that file's project or git source, unless it is in `.git`
     /// or may hold secrets.
     pub fn is_path_trusted(&mut self, path: &Path, origin: &Origin) -> bool {
-        let mut root = match &origin.owner {
+        let mut root: &Path = match &origin.owner {
             Owner::User => return true,
+            // The file is in a folder of a monorepo above the project.
+            Owner::Project if !origin.path.starts_with(&self.env.project) => self.env.repository(),
             Owner::Project => &self.env.project,
             Owner::Remote(remote) => &remote.checkout,
         };

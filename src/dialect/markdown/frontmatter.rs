@@ -18,7 +18,7 @@ use crate::dialect::keys::{is_prose_key, is_restricting_key, key_class, same_key
 /// The keys under which Amplifier nests a name and a description.
 const HEADER_KEYS: &[&str] = &["meta", "bundle", "profile"];
 /// The keys whose value is often an unquoted `*` or glob, which YAML takes for an alias.
-const WILDCARD_KEYS: &[&str] = &["tools", "agents", "applyTo"];
+const WILDCARD_KEYS: &[&str] = &["tools", "agents", "applyTo", "globs", "paths"];
 /// How much of oversized frontmatter is read, so that the broken file still has its name.
 const OVERSIZED_PREFIX_BYTES: usize = 1024;
 

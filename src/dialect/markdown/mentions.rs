@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use regex::Regex;
 
 /// The characters, besides whitespace, after which a mention can start.
 const OPENERS: &str = "([{\"'*_>";
@@ -11,10 +13,14 @@ const OPENERS: &str = "([{\"'*_>";
 const TERMINATORS: &str = "`\"'()[]<>,;*|";
 const DOCUMENT_EXTENSIONS: &[&str] = &["md", "txt", "yaml", "yml", "json", "toml"];
 
+/// Matches the punctuation of scripts other than ASCII.
+static PUNCTUATION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[\p{P}--\p{ASCII}]").expect("the pattern is valid"));
+
 /// A reference such as `@docs/style.md`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mention<'t> {
-    /// The path, without the `@`.
+    /// The path as it is written, without the `@`.
     pub target: &'t str,
     /// The line within the text, counted from 0.
     pub line: u32,
@@ -22,6 +28,13 @@ pub struct Mention<'t> {
     pub column: u32,
     /// Whether the target can only be a file. `@someone` and `@scope/package` need not be.
     pub surely_a_file: bool,
+}
+
+impl Mention<'_> {
+    /// Returns the path, in which `\ ` has become a space.
+    pub fn path(&self) -> String {
+        self.target.replace("\\ ", " ")
+    }
 }
 
 /// Returns the `@path` mentions outside code and, with `file_links`, also those as `#file:path`.
@@ -43,7 +56,8 @@ pub fn mentions(text: &str, file_links: bool) -> Vec<Mention<'_>> {
         if is_in_ranges(&code, offset) {
             continue;
         }
-        let target = leading_path(&text[offset + marker.len()..]);
+        let rest = &text[offset + marker.len()..];
+        let target = leading_path(rest);
         if target.is_empty() {
             continue;
         }
@@ -52,7 +66,8 @@ pub fn mentions(text: &str, file_links: bool) -> Vec<Mention<'_>> {
             target,
             line: cursor.line,
             column: cursor.column,
-            surely_a_file: is_surely_a_file(marker, target),
+            surely_a_file: is_surely_a_file(marker, target)
+                || (cursor.column == 1 && is_cut_at_a_space(target, rest)),
         });
     }
     mentions
@@ -97,20 +112,80 @@ pub fn is_in_ranges(ranges: &[Range<usize>], offset: usize) -> bool {
 }
 
 fn can_precede_mention(text: &str) -> bool {
-    text.is_empty() || text.ends_with(|c: char| c.is_whitespace() || OPENERS.contains(c))
+    let Some(last) = text.chars().next_back() else {
+        return true;
+    };
+    if last.is_whitespace() || OPENERS.contains(last) {
+        return true;
+    }
+    !last.is_ascii() && PUNCTUATION.is_match(last.encode_utf8(&mut [0; 4]))
 }
 
 /// Returns the path with which `text` starts, without the punctuation that ends a sentence.
 fn leading_path(text: &str) -> &str {
-    let end = text.find(|c: char| c.is_whitespace() || TERMINATORS.contains(c));
-    text[..end.unwrap_or(text.len())].trim_end_matches(['.', ':', '!', '?', '_', '}'])
+    if let Some(path) = braced_path(text) {
+        return path;
+    }
+    let mut end = text.len();
+    for (offset, character) in text.char_indices() {
+        let is_escaped_space = character == ' ' && text[..offset].ends_with('\\');
+        if (character.is_whitespace() && !is_escaped_space) || TERMINATORS.contains(character) {
+            end = offset;
+            break;
+        }
+    }
+    before_punctuation(&text[..end]).trim_end_matches(['.', ':', '!', '?', '_', '}'])
+}
+
+/// Returns the path in `{path}`, which is how Gemini CLI writes a mention. `{name}` is more likely
+/// a placeholder.
+fn braced_path(text: &str) -> Option<&str> {
+    let inside = text.strip_prefix('{')?;
+    let end = inside.find(['{', '}', '\n', '@'])?;
+    let path = &inside[..end];
+    (inside[end..].starts_with('}') && has_extension(path)).then_some(path)
+}
+
+/// Cuts a word at another script's punctuation. A file's name may hold such a mark itself, so the
+/// first one that follows an extension is preferred.
+fn before_punctuation(word: &str) -> &str {
+    if word.is_ascii() {
+        return word;
+    }
+    let marks = PUNCTUATION.find_iter(word);
+    let mut prefixes: Vec<_> = marks.map(|mark| &word[..mark.start()]).collect();
+    prefixes.push(word);
+    let with_extension = prefixes.iter().find(|prefix| has_extension(prefix));
+    with_extension.unwrap_or(&prefixes[0])
+}
+
+fn has_extension(path: &str) -> bool {
+    let extension = Path::new(path).extension().unwrap_or_default();
+    let bytes = extension.as_encoded_bytes();
+    !bytes.is_empty() && bytes.iter().all(u8::is_ascii_alphanumeric)
 }
 
 fn is_surely_a_file(marker: &str, target: &str) -> bool {
-    let has_placeholder = target.contains(['{', '$']);
-    let extension = Path::new(target).extension().unwrap_or_default();
-    let is_document = DOCUMENT_EXTENSIONS.iter().any(|known| extension == *known);
-    !has_placeholder && (is_document || (marker != "@" && !extension.is_empty()))
+    if target.contains(['{', '$']) {
+        return false;
+    }
+    let is_marked_as_path = marker != "@"
+        || ["./", "../", "~/"]
+            .iter()
+            .any(|start| target.starts_with(start));
+    is_document(target) || (is_marked_as_path && Path::new(target).extension().is_some())
+}
+
+/// Returns whether `target` is the start of a path with an unescaped space that fills the first
+/// line of `rest`, as in `@docs/Team Notes/review.md`.
+fn is_cut_at_a_space(target: &str, rest: &str) -> bool {
+    let line = rest.lines().next().unwrap_or_default().trim_end();
+    target.contains('/') && is_document(line) && !line.contains(['{', '$', '@'])
+}
+
+fn is_document(path: &str) -> bool {
+    let extension = Path::new(path).extension().unwrap_or_default();
+    DOCUMENT_EXTENSIONS.iter().any(|known| extension == *known)
 }
 
 fn is_fenced_block(event: &Event) -> bool {

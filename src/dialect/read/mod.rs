@@ -7,9 +7,11 @@
 
 pub mod agent;
 pub mod codex_rules;
+pub mod command;
 pub mod custom_tool;
 pub mod gemini_rules;
 pub mod hooks;
+pub mod json_agents;
 pub mod mcp;
 pub mod modules;
 pub mod opencode_rules;

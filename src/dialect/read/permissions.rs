@@ -39,7 +39,7 @@ pub fn read_tools(reader: &mut Reader, agent: &mut Agent) {
     }
 }
 
-/// Reads the rules, the sandbox and `permissionMode`.
+/// Reads the rules, the sandbox, `permissionMode` and `readonly`.
 pub fn read_permissions(reader: &mut Reader, agent: &mut Agent) {
     for key in ["permissions", "permission"] {
         let lists = reader.read(key, rule_lists).unwrap_or_default();
@@ -52,6 +52,9 @@ pub fn read_permissions(reader: &mut Reader, agent: &mut Agent) {
     }
     if let Some(mode) = reader.read("permissionMode", permission_mode) {
         agent.set_permission_mode(mode);
+    }
+    if reader.flag("readonly") == Some(true) {
+        agent.sandbox.mode = Some(reader.origin_of("readonly").locate(SandboxMode::ReadOnly));
     }
 }
 

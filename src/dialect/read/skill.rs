@@ -38,26 +38,31 @@ pub fn skill(text: &str, origin: &Origin) -> Parsed<Skill> {
         reader.report(Code::Portability, origin, message, "rename the file");
     }
 
+    read_skill_keys(&mut reader, &mut skill);
+    reader.finish(skill)
+}
+
+/// Reads the keys that skills and commands share, which are all but `name` and `description`.
+pub fn read_skill_keys(reader: &mut Reader, skill: &mut Skill) {
     let aliases = reader.read("aliases", Node::names).unwrap_or_default();
     skill.aliases = aliases.into_iter().map(|alias| alias.value).collect();
     skill.argument_hint = reader.text("argument-hint");
-    read_details(&mut reader, &mut skill);
+    read_details(reader, skill);
     skill.manual_only = reader.flag("disable-model-invocation") == Some(true);
     skill.hidden = reader.is_hidden_from_user();
     skill.auto_load = reader.flag("auto-load") == Some(true);
     skill.fork = reader.read("context", is_fork) == Some(true);
     skill.agent = reader.read("agent", Node::located_text);
-    skill.models = read_models(&mut reader);
+    skill.models = read_models(reader);
     if let Some(list) = reader.read("hooks", hooks) {
         skill.hooks = list.commands;
         reader.report_all(list.notes);
     }
-    read_allowed_tools(&mut reader, &mut skill);
+    read_allowed_tools(reader, skill);
     skill.when_to_use = reader.text("when_to_use");
     skill.argument_names = reader.read("arguments", argument_names).unwrap_or_default();
     skill.denials = reader.read("disallowedTools", denials).unwrap_or_default();
     reader.report_unsupported(&["permissions", "sandbox"], "a skill");
-    reader.finish(skill)
 }
 
 fn body_start(file: &MarkdownFile) -> String {

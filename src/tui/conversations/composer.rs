@@ -209,7 +209,9 @@ impl Composer {
 fn commands(catalog: &Catalog) -> Vec<Candidate<'_>> {
     let mut candidates = Vec::new();
     for prompt in catalog.prompts.usable() {
-        candidates.push((format!("/{}", prompt.name), prompt.description.as_str()));
+        if !prompt.parsed().overlay.hidden && catalog.find_prompt(&prompt.name).is_some() {
+            candidates.push((format!("/{}", prompt.name), prompt.description.as_str()));
+        }
     }
     for skill in catalog.skills.usable() {
         if !skill.parsed().hidden {

@@ -1,6 +1,8 @@
 //! Tests of how definitions are read, resolved, merged and linted, and the helpers that they share.
 
+mod commands;
 mod files;
+mod instructions;
 mod lint;
 mod profiles;
 mod reload;

@@ -1,0 +1,75 @@
+//! Cursor: Markdown agents, skills, commands and rules in `.cursor`.
+
+use super::document::Node;
+use super::spec::{
+    AgentFormat, CommandFormat, DialectSpec, Files, InstructionFormat, Keys, Location, Signature,
+};
+use super::substitution::{Arguments, Piece};
+use crate::definition::Dialect;
+use crate::definition::Kind::{Agent, Instructions, Prompt, Skill};
+
+pub const SPEC: DialectSpec = DialectSpec {
+    dialect: Dialect::Cursor,
+    title: "Cursor",
+    files: Files {
+        project_dir: ".cursor",
+        user_dir: ".cursor",
+        locations: &[
+            // These come after `agents` and the other tools' folders.
+            Location::project(Agent, ".cursor/agents", 195),
+            Location::user(Agent, ".cursor/agents", 290),
+            Location::project(Skill, ".cursor/skills", 185),
+            Location::user(Skill, ".cursor/skills", 390),
+            Location::project(Prompt, ".cursor/commands", 170),
+            Location::user(Prompt, ".cursor/commands", 270),
+            Location::project(Instructions, ".cursorrules", 170).for_own_agents(),
+            Location::project(Instructions, ".cursor/rules", 171).for_own_agents(),
+        ],
+        reads_shared_skills: true,
+        reads_skills_of: &[Dialect::Claude, Dialect::Codex],
+        ..Files::BASE
+    },
+    keys: Keys {
+        restricting: &["readonly"],
+        ignored: &["is_background", "globs", "alwaysApply"],
+        ..Keys::BASE
+    },
+    agents: AgentFormat {
+        template: TEMPLATE,
+        signature: Some(Signature {
+            rank: 50,
+            matches: is_typical,
+        }),
+        ..AgentFormat::BASE
+    },
+    commands: Some(CommandFormat {
+        extension: "md",
+        text_key: "",
+        fill: Some(fill_command),
+    }),
+    scoped_instructions: Some(InstructionFormat {
+        suffix: ".mdc",
+        paths_key: "globs",
+        always_key: Some("alwaysApply"),
+        applies_by_default: false,
+        reads_unquoted_patterns: true,
+    }),
+    ..DialectSpec::BASE
+};
+
+const TEMPLATE: &str = "\
+name: {name}
+description: {description}
+readonly: true
+";
+
+fn is_typical(frontmatter: &Node) -> bool {
+    frontmatter.has_any(&["readonly", "is_background"])
+}
+
+/// A command has no placeholders. What was typed after its name follows its text.
+fn fill_command(text: &str, arguments: &Arguments) -> Vec<Piece> {
+    let mut pieces = vec![Piece::Text(text.to_owned())];
+    pieces.extend(arguments.as_last_paragraph());
+    pieces
+}
