@@ -67,6 +67,8 @@ pub struct Flags {
     pub skill_dirs: Vec<String>,
     /// The tool whose view of the definitions to take.
     pub host: Option<Dialect>,
+    /// The one plugin to which the project is limited.
+    pub plugin: Option<String>,
     /// Whether to trust the project for this process, without storing that.
     pub trust: bool,
     pub read_only: bool,
@@ -125,6 +127,12 @@ impl Environment {
     /// Returns the user's folder of greenroom settings, agents, skills and themes.
     pub fn config_dir(&self) -> PathBuf {
         self.config_home.join("greenroom")
+    }
+
+    /// Returns the folder in which the plugin in `plugin_dir` may keep data.
+    pub fn plugin_data_dir(&self, plugin_dir: &Path) -> PathBuf {
+        let digest = text::short_digest(plugin_dir.as_os_str().as_encoded_bytes());
+        self.data_dir.join("plugins").join(digest)
     }
 
     /// Resolves one of a dialect's paths.

@@ -31,6 +31,20 @@ pub fn resolve(
     {
         agent = Some(Arc::new(agent_for_prompt(prompt.value()?, agent, catalog)?));
         input = Input::StartingPrompt(message.clone());
+    } else if let Some((name, _)) = slash_command(message.text())
+        && let Some(skill) = catalog.skills.find(name)
+        && catalog.plugin_of(&skill.origin.path).is_some()
+        && resumed.is_none()
+    {
+        // A plugin's servers can only start with the session.
+        let base = match agent {
+            Some(agent) => agent,
+            None => Plan::profile(catalog)?.agent,
+        };
+        agent = Some(Arc::new(Agent {
+            started_for: Some(skill.origin.clone()),
+            ..Agent::clone(&base)
+        }));
     }
 
     let mut agents = Vec::new();

@@ -15,7 +15,7 @@ use crate::definition::{Action, Builtin, Hook, Origin, Rule, Skill, TrustKind};
 use crate::dialect::Piece;
 use crate::disk;
 use crate::error::Result;
-use crate::plan::trusted_skill_approvals;
+use crate::plan::{plugins, trusted_skill_approvals};
 use crate::policy::Call;
 use crate::protocol::{CallOrigin, Record, ToolResult};
 use crate::run::{GateRequest, Permit, RightsReview};
@@ -76,6 +76,7 @@ pub async fn load(
     let skill = RightsReview::new(services, cancel)
         .skill(entry, skill)
         .await;
+    let skill = with_plugin_hooks(skill, entry, session);
     let folder = skill_folder::path(session, entry);
     skill_folder::prepare(session, entry).await?;
     let skill_text = SkillText::new(entry, &folder, catalog).in_session(services);
@@ -209,8 +210,28 @@ pub fn restore(session: &Session, name: &str) {
     session
         .gate()
         .allow_reading(disk::resolve(&skill_folder::path(session, entry)));
-    let hooks = trusted_hooks(skill, &mut catalog.settings.trust_checker());
+    let skill = with_plugin_hooks(Skill::clone(skill), entry, session);
+    let hooks = trusted_hooks(&skill, &mut catalog.settings.trust_checker());
     session.services().hooks.add_skill_hooks(hooks);
+}
+
+/// Adds to a plugin's skill those of the plugin's hooks that the session does not have yet. The
+/// session's tools are fixed, so of servers that it lacks the user can only be told.
+fn with_plugin_hooks(mut skill: Skill, entry: &Entry<Skill>, session: &Session) -> Skill {
+    let plan = session.plan();
+    let Some(plugin) = plugins::plugin_of(&entry.origin.path, &plan) else {
+        return skill;
+    };
+    skill.hooks.extend(plugins::missing_hooks(plugin, &plan));
+    if !skill.fork && !plugins::missing_servers(plugin, &plan).is_empty() {
+        let name = &plugin.name;
+        session.log().warn_once(format!(
+            "the MCP servers of the plugin {name} are not in this session; start with /{} or with \
+             --plugin {name} to have them",
+            entry.name
+        ));
+    }
+    skill
 }
 
 impl TrustedParts {

@@ -50,8 +50,8 @@ pub fn copy(listing: &Listing, scope: Scope, env: &Environment) -> Result<PathBu
         Kind::Agent => config_dir(listing.dialect, scope, env)
             .join(DialectSpec::of(listing.dialect).agents.dir),
         Kind::Profile | Kind::Bundle => greenroom_dir.join("profiles"),
-        Kind::Prompt | Kind::Instructions => {
-            return Err(Error::new("commands and instruction files are not copied")
+        Kind::Prompt | Kind::Instructions | Kind::Plugin => {
+            return Err(Error::new("only agents, skills and profiles are copied")
                 .hint("edit it where it is"));
         }
     };

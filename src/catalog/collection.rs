@@ -6,8 +6,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::definition::{BUNDLED_ROOT, Dialect, Origin, Owner, Source, name_key};
-use crate::dialect::{self, Document, SPECS, Scope};
+use crate::definition::{BUNDLED_ROOT, Dialect, Origin, Owner, Plugin, Source, name_key};
+use crate::dialect::{self, PLUGINS, SPECS, Scope};
 use crate::disk;
 use crate::environment::Environment;
 
@@ -15,8 +15,6 @@ use crate::environment::Environment;
 pub const BUNDLED_NAME: &str = "greenroom";
 /// The files in which an Amplifier collection or bundle declares its name.
 const BUNDLE_MANIFESTS: &[&str] = &["bundle.md", "bundle.yaml", "pyproject.toml"];
-/// The file in which a Claude Code plugin declares its name.
-const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 
 /// A named folder of definitions.
 #[derive(Debug, Clone, PartialEq)]
@@ -30,6 +28,8 @@ pub struct Collection {
     pub dialect: Option<Dialect>,
     /// Whether this is the project itself, whose agents are listed without a prefix.
     pub is_project: bool,
+    /// The plugin that this is, if it is one.
+    pub plugin: Option<Arc<Plugin>>,
 }
 
 /// A folder in which every subfolder is an installed collection.
@@ -50,21 +50,30 @@ impl Collection {
             owner: Owner::User,
             dialect: Some(Dialect::Greenroom),
             is_project: false,
+            plugin: None,
         }
     }
 
-    /// Returns the project in `dir` as a collection, if it has a bundle's or a plugin's manifest.
+    /// Returns the project in `dir` as a collection, if it has a bundle's manifest.
     pub fn project(dir: &Path, owner: Owner) -> Option<Self> {
-        let mut collection = if bundle_name(dir).is_some() {
-            Self::new(dir, Source::Project, owner, None)
-        } else {
-            Self {
-                names: vec![plugin_name(dir)?],
-                ..Self::new(dir, Source::Project, owner, Some(Dialect::Claude))
-            }
-        };
-        collection.is_project = true;
-        Some(collection)
+        bundle_name(dir)?;
+        Some(Self {
+            is_project: true,
+            ..Self::new(dir, Source::Project, owner, None)
+        })
+    }
+
+    /// Returns a plugin as a collection. It answers to the declared `names`, and to its folder's.
+    pub fn of_plugin(
+        plugin: &Arc<Plugin>,
+        names: Vec<String>,
+        source: Source,
+        owner: Owner,
+    ) -> Self {
+        let mut collection = Self::new(&plugin.dir, source, owner, Some(PLUGINS.dialect));
+        collection.names.splice(..0, names);
+        collection.plugin = Some(plugin.clone());
+        collection
     }
 
     /// Returns the Amplifier bundle in `dir`.
@@ -166,11 +175,17 @@ impl Collection {
             owner,
             dialect,
             is_project: false,
+            plugin: None,
         }
     }
 }
 
 impl InstallDir {
+    /// Returns whether the subfolders are plugins.
+    pub fn holds_plugins(&self) -> bool {
+        self.dialect == PLUGINS.dialect
+    }
+
     /// Returns the collection that is installed in the subfolder `dir`.
     pub fn collection_at(&self, dir: &Path) -> Collection {
         Collection::new(dir, self.source, self.owner.clone(), Some(self.dialect))
@@ -202,9 +217,7 @@ pub fn install_dirs(env: &Environment) -> Vec<InstallDir> {
 
 /// Returns the paths of the files that would make `dir` a collection.
 pub fn manifest_paths(dir: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = BUNDLE_MANIFESTS.iter().map(|name| dir.join(name)).collect();
-    paths.push(dir.join(PLUGIN_MANIFEST));
-    paths
+    BUNDLE_MANIFESTS.iter().map(|name| dir.join(name)).collect()
 }
 
 /// Returns whether `name` is one of Amplifier's standard collections, for which the bundled one
@@ -230,12 +243,4 @@ fn bundle_name(dir: &Path) -> Option<String> {
         let text = disk::read_text(&origin).ok()?;
         dialect::collection_name(&text, &origin)
     })
-}
-
-/// Returns the name that a Claude Code plugin manifest in `dir` declares.
-fn plugin_name(dir: &Path) -> Option<String> {
-    let origin = Origin::new(dir.join(PLUGIN_MANIFEST), Owner::Project);
-    let text = disk::read_text(&origin).ok()?;
-    let manifest = Document::parse(&text, &origin).ok()?;
-    manifest.root().get("name")?.text().ok()
 }

@@ -59,9 +59,11 @@ impl<T> Index<T> {
         self.entries.iter().map(|entry| &entry.listing)
     }
 
-    /// Returns the entries that are neither shadowed nor broken.
+    /// Returns the entries that are neither shadowed nor broken. A scanned one is left out too: it
+    /// runs when it is named, and changes no other run.
     pub fn usable(&self) -> impl Iterator<Item = &Entry<T>> {
-        self.entries.iter().filter(|entry| entry.is_usable())
+        let entries = self.entries.iter();
+        entries.filter(|entry| entry.is_usable() && entry.source != Source::Scanned)
     }
 
     /// Returns the entry that `name` refers to. The forms are `name`, `collection:name`,

@@ -87,6 +87,12 @@ impl Library {
         self.reload()
     }
 
+    /// Adds files that a scan of the project found, and reloads.
+    pub fn add_scanned(&self, files: Vec<(Kind, PathBuf)>) {
+        self.additions.locked().scanned.extend(files);
+        self.reload();
+    }
+
     /// Adds an agent that has no file, and reloads. It shadows an earlier one of the same name.
     pub fn define(&self, agent: Agent) {
         self.additions.locked().agents.insert(0, Arc::new(agent));

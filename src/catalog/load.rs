@@ -13,15 +13,16 @@ use super::cache::{FileCache, ParseCache};
 use super::chain::Chain;
 use super::links::LinkChecker;
 use super::loadable::Loadable;
+use super::plugins::{FoundPlugin, PluginFinder};
 use super::read::{entry, read_custom_tool, read_missing};
 use super::roots::{Root, RootFinder};
 use super::scan::{ScannedFile, Scanner};
 use super::{Catalog, Collection, Entry, GitSource, Index, collection, mount};
 use crate::definition::{
-    Agent, Code, CustomTool, Diagnostic, Kind, Located, Origin, Owner, Profile, Prompt, Skill,
-    Source,
+    Agent, Code, CustomTool, Diagnostic, Kind, Located, Origin, Owner, Plugin, Profile, Prompt,
+    Skill, Source,
 };
-use crate::dialect::{DialectSpec, Parsed, dialect_of_folder};
+use crate::dialect::{DialectSpec, PLUGINS, Parsed, dialect_of_folder};
 use crate::disk;
 use crate::environment::Environment;
 use crate::settings::Settings;
@@ -32,6 +33,8 @@ use crate::trust::TrustChecker;
 pub struct Additions {
     /// The adopted files: those outside the usual folders that were asked for by path.
     pub files: Vec<(Kind, PathBuf)>,
+    /// The files outside the usual folders that a scan of the project found.
+    pub scanned: Vec<(Kind, PathBuf)>,
     /// The agents that were defined in code, the newest first.
     pub agents: Vec<Arc<Agent>>,
     /// The files to leave out, as if they did not exist.
@@ -55,6 +58,7 @@ struct Loader<'a> {
     git_sources: Vec<GitSource>,
     /// The collections that contain adopted files, the innermost first.
     adopted_collections: Vec<Arc<Collection>>,
+    plugins: Vec<FoundPlugin>,
 }
 
 /// Builds a snapshot, and leaves in `cache` the files that it used.
@@ -70,6 +74,7 @@ pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCac
         commands: Vec::new(),
         instructions: Index::empty(Kind::Instructions),
         profiles: loader.index(roots, &[], &mut cache.profiles),
+        plugins: Index::empty(Kind::Plugin),
         tools: loader.read_custom_tools(),
         tool_files: loader.find_tool_files(),
         collections,
@@ -89,11 +94,12 @@ pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCac
         loader.locate_skill_dir(dir)
     });
     catalog.skills = loader.index(roots, &[], &mut cache.skills);
-    let roots = loader.roots.prompts();
+    let roots = loader.roots.prompts(&catalog.collections);
     catalog.prompts = loader.index(roots, &[], &mut cache.prompts);
     catalog.commands = commands_as_skills(&catalog.prompts);
     let roots = loader.roots.instructions();
     catalog.instructions = loader.index(roots, &[], &mut cache.instructions);
+    catalog.plugins = loader.index_plugins(&catalog);
 
     loader.report_missing_dirs();
     loader.finish(catalog)
@@ -111,6 +117,7 @@ impl<'a> Loader<'a> {
             probed_paths: settings.files.iter().cloned().collect(),
             git_sources: Vec::new(),
             adopted_collections: Vec::new(),
+            plugins: Vec::new(),
         }
     }
 
@@ -197,11 +204,23 @@ impl<'a> Loader<'a> {
         if let Some(project) = Collection::project(&env.project, env.project_owner()) {
             collections.push(Arc::new(project));
         }
+        let mut plugin_dirs = Vec::new();
         for install_dir in collection::install_dirs(env) {
             for dir in self.subdirs(&install_dir.path) {
-                collections.push(Arc::new(install_dir.collection_at(&dir)));
+                if install_dir.holds_plugins() {
+                    plugin_dirs.push(dir);
+                } else {
+                    collections.push(Arc::new(install_dir.collection_at(&dir)));
+                }
             }
         }
+        self.find_plugins(&plugin_dirs);
+        collections.extend(self.plugins.iter().map(|found| found.collection.clone()));
+        collections.sort_by_key(|collection| match collection.source {
+            Source::Project => 0,
+            Source::ProjectCollection => 1,
+            _ => 2,
+        });
         for location in &self.settings.bundles {
             let Some((path, owner)) = self.locate(location) else {
                 continue;
@@ -218,16 +237,82 @@ impl<'a> Loader<'a> {
         collections
     }
 
-    fn find_adopted_collections(&self, known: &[Arc<Collection>]) -> Vec<Arc<Collection>> {
-        /// How many folders above an adopted file are searched for a manifest.
-        const LEVELS: usize = 4;
-
-        let mut dirs = BTreeSet::new();
-        for (_, path) in &self.additions.files {
-            dirs.extend(path.ancestors().skip(1).take(LEVELS));
+    /// Finds the plugins. `usual_dirs` are the project's folders that are plugins by their place.
+    /// With `--plugin`, only that one is kept.
+    fn find_plugins(&mut self, usual_dirs: &[PathBuf]) {
+        let env = self.env;
+        let owner = env.project_owner();
+        let mut finder = PluginFinder::new(env);
+        finder.search(&env.project, Source::ProjectCollection, &owner);
+        for dir in usual_dirs {
+            finder.add_folder(dir, Source::ProjectCollection, &owner);
         }
+        finder.add_installed(&mut self.checker);
+        for dir in dirs_around(&self.additions.files) {
+            let mut manifests = [PLUGINS.manifest, PLUGINS.marketplace].into_iter();
+            if manifests.any(|manifest| disk::is_file(&dir.join(manifest))) {
+                let root = self.roots.adopted(dir);
+                finder.search(dir, root.source, &root.owner);
+            }
+        }
+        for (kind, manifest) in self.scanned_files() {
+            if *kind == Kind::Plugin
+                && let Some(dir) = manifest.ancestors().nth(2)
+            {
+                finder.search(dir, Source::Scanned, &owner);
+            }
+        }
+
+        self.probed_paths.extend(finder.probed_paths);
+        for found in &finder.found {
+            self.probed_paths
+                .extend(found.plugin.value.files.iter().cloned());
+        }
+        self.plugins = finder.found;
+        if let Some(name) = &env.flags.plugin
+            && let Some(at) = self.plugins.iter().position(|found| found.is_named(name))
+        {
+            self.plugins = vec![self.plugins.swap_remove(at)];
+        } else {
+            self.scanner.problems.extend(finder.problems);
+        }
+    }
+
+    /// Lists the plugins. A mere folder in the usual place is one only if it has a definition.
+    fn index_plugins(&mut self, catalog: &Catalog) -> Index<Plugin> {
+        let mut roots = Vec::new();
+        let mut entries = Vec::new();
+        for found in mem::take(&mut self.plugins) {
+            let plugin = &found.plugin.value;
+            if !found.is_listed && catalog.parts_of(plugin).next().is_none() {
+                continue;
+            }
+            let root = Root::in_collection(&found.collection, &plugin.dir);
+            let file = ScannedFile {
+                path: found.origin.path.to_path_buf(),
+                stamp: disk::stamp(&found.origin.path),
+                link: None,
+            };
+            let mut entry = entry(found.plugin, &file, &root, roots.len());
+            entry.listing.origin = found.origin;
+            entries.push(entry);
+            roots.push(root);
+        }
+        Index::new(Kind::Plugin, roots, entries, &self.settings.ignored_codes)
+    }
+
+    /// Returns the files that a scan found. A host's view and a plugin's have none.
+    fn scanned_files(&self) -> &'a [(Kind, PathBuf)] {
+        let flags = &self.env.flags;
+        if flags.host.is_some() || flags.plugin.is_some() {
+            return &[];
+        }
+        &self.additions.scanned
+    }
+
+    fn find_adopted_collections(&self, known: &[Arc<Collection>]) -> Vec<Arc<Collection>> {
         let mut collections = Vec::new();
-        for dir in dirs.into_iter().rev() {
+        for dir in dirs_around(&self.additions.files).into_iter().rev() {
             let is_known = known.iter().any(|collection| collection.dir == dir);
             if !is_known
                 && let Some(collection) = Collection::project(dir, self.roots.adopted(dir).owner)
@@ -341,7 +426,13 @@ impl<'a> Loader<'a> {
         inline: &[Arc<T>],
         cache: &mut FileCache<T>,
     ) -> Index<T> {
+        if self.env.flags.plugin.is_some() && T::KIND != Kind::Profile {
+            roots.retain(|root| {
+                root.is_plugins() || matches!(root.source, Source::Bundled | Source::Inline)
+            });
+        }
         self.insert_adopted_roots(&mut roots, T::KIND);
+        self.append_scanned_roots(&mut roots, T::KIND);
         // Starting an empty cache drops the files that are gone.
         let mut old_cache = mem::take(cache);
         let mut entries = Vec::new();
@@ -387,6 +478,26 @@ impl<'a> Loader<'a> {
         roots.splice(position..position, adopted);
     }
 
+    /// Adds a root for each scanned file of `kind`, and puts all scanned roots last, so that they
+    /// take no name from another.
+    fn append_scanned_roots(&self, roots: &mut Vec<Root>, kind: Kind) {
+        for (file_kind, path) in self.scanned_files() {
+            if *file_kind == kind || (*file_kind == Kind::Bundle && kind == Kind::Profile) {
+                let mut root = self.roots.adopted(path);
+                root.source = Source::Scanned;
+                roots.push(root);
+            }
+        }
+        roots.sort_by_key(|root| root.source == Source::Scanned);
+    }
+
+    /// Returns the plugin that names a file which was found in one of the project's usual folders.
+    fn plugin_naming(&self, file: &Path) -> Option<Arc<Collection>> {
+        let mut plugins = self.plugins.iter();
+        let found = plugins.find(|found| found.plugin.value.contains(file))?;
+        Some(found.collection.clone())
+    }
+
     /// Returns the entries under one root, and moves their files from `old_cache` to `new_cache`.
     fn read_root<T: Loadable>(
         &mut self,
@@ -395,7 +506,16 @@ impl<'a> Loader<'a> {
         old_cache: &mut FileCache<T>,
         new_cache: &mut FileCache<T>,
     ) -> Vec<Entry<T>> {
-        let files = self.scan(root, T::KIND);
+        let mut files = self.scan(root, T::KIND);
+        // A plugin's host loads only what its manifest names.
+        if (self.env.flags.plugin.is_some() || self.env.flags.host.is_some())
+            && let Some(plugin) = root
+                .collection
+                .as_ref()
+                .and_then(|outer| outer.plugin.as_ref())
+        {
+            files.retain(|file| plugin.ships(&file.path));
+        }
         if files.is_empty() {
             return Vec::new();
         }
@@ -414,6 +534,9 @@ impl<'a> Loader<'a> {
                 let origin = Origin::new(&file.path, root.owner.clone());
                 T::apply_side_files(&mut definition, &origin, self.env.flags.host);
                 let mut entry = entry(definition, file, root, root_position);
+                if root.collection.is_none() && root.source == Source::Project {
+                    entry.listing.collection = self.plugin_naming(&file.path);
+                }
                 links.check(&mut entry, file, &mut self.checker);
                 entries.push(entry);
             }
@@ -500,6 +623,18 @@ impl<'a> Loader<'a> {
         catalog.probed_paths = self.probed_paths;
         catalog
     }
+}
+
+/// Returns the folders in which a manifest could make a collection around one of these files.
+fn dirs_around(files: &[(Kind, PathBuf)]) -> BTreeSet<&Path> {
+    /// How many folders above a file are searched for a manifest.
+    const LEVELS: usize = 4;
+
+    let mut dirs = BTreeSet::new();
+    for (_, path) in files {
+        dirs.extend(path.ancestors().skip(1).take(LEVELS));
+    }
+    dirs
 }
 
 fn commands_as_skills(prompts: &Index<Prompt>) -> Vec<Entry<Skill>> {

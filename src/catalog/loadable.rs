@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::definition::{Agent, Dialect, Instruction, Kind, Origin, Profile, Prompt, Skill};
+use crate::definition::{
+    Agent, Dialect, Instruction, Kind, Origin, Plugin, Profile, Prompt, Skill,
+};
 use crate::dialect::{self, DialectSpec, Parsed};
 
 /// A kind of definition.
@@ -134,6 +136,29 @@ impl Loadable for Instruction {
 
     fn name(&self) -> &str {
         ""
+    }
+
+    fn description(&self) -> &str {
+        &self.description
+    }
+}
+
+/// The catalog assembles a plugin from several files. Parsing one is for a manifest in the editor.
+impl Loadable for Plugin {
+    const KIND: Kind = Kind::Plugin;
+
+    fn parse(text: &str, origin: &Origin, _: Option<Dialect>) -> Vec<Parsed<Self>> {
+        let diagnostics = if origin.path.ends_with(dialect::PLUGINS.marketplace) {
+            dialect::plugin::marketplace(text, origin).diagnostics
+        } else {
+            dialect::plugin::manifest(text, origin).diagnostics
+        };
+        let value = Self::default();
+        vec![Parsed { value, diagnostics }]
+    }
+
+    fn name(&self) -> &str {
+        &self.name
     }
 
     fn description(&self) -> &str {

@@ -9,7 +9,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::{Catalog, Collection};
-use crate::definition::{Code, Diagnostic, Located, Origin, Owner, Source, limits, secret_marker};
+use crate::definition::{
+    Code, Diagnostic, Located, Origin, Owner, Plugin, Source, limits, normalize, secret_marker,
+};
 use crate::dialect::{self, Mention};
 use crate::disk;
 use crate::environment::Environment;
@@ -302,6 +304,14 @@ fn candidates(
 ) -> (Vec<PathBuf>, Option<Collection>) {
     let env = catalog.env();
     let file_dir = mention_origin.dir().to_owned();
+    if target.starts_with(&format!("${{{}}}", Plugin::ROOT_VARIABLE))
+        && let Some(plugin) = catalog.plugin_of(&mention_origin.path)
+    {
+        return (
+            vec![normalize(Path::new(&plugin.parsed().fill(target)))],
+            None,
+        );
+    }
     let mut collection = None;
     let (bases, relative) = match target.split_once(':') {
         Some(("project", rest)) => (project_dirs(env), rest),

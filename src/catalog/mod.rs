@@ -25,6 +25,7 @@ mod loadable;
 mod matcher;
 mod mentions;
 mod mount;
+mod plugins;
 mod python;
 mod read;
 mod roots;
@@ -33,6 +34,7 @@ mod skill_policy;
 mod template;
 #[cfg(test)]
 pub mod testing;
+mod unsearched;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -55,11 +57,12 @@ pub use mount::{Mount, Resolution, SourceError};
 pub use python::{EntryPoint, FOUNDATION_SOURCE, LastMount, PythonCode, foundation_dir};
 pub use roots::Root;
 pub use scan::definitions_under;
+pub use unsearched::Unsearched;
 pub use watch::{WatchEvent, Watcher};
 
 use crate::definition::{
-    Agent, CustomTool, Diagnostic, Instruction, Located, Module, Origin, Owner, Profile, Prompt,
-    Skill, Source,
+    Agent, CustomTool, Diagnostic, Instruction, Located, Module, Origin, Owner, Plugin, Profile,
+    Prompt, Skill, Source,
 };
 use crate::environment::Environment;
 use crate::error::{Error, Result};
@@ -84,6 +87,7 @@ pub struct Catalog {
     pub instructions: Index<Instruction>,
     /// Profiles and bundles.
     pub profiles: Index<Profile>,
+    pub plugins: Index<Plugin>,
     pub tools: Vec<CustomTool>,
     /// The Python files in AgentForge's tool folders, the user's first.
     pub tool_files: Vec<Origin>,
@@ -123,6 +127,25 @@ impl Catalog {
             .chain(self.prompts.listings())
             .chain(self.instructions.listings())
             .chain(self.profiles.listings())
+            .chain(self.plugins.listings())
+    }
+
+    /// Returns the agents, skills and commands that a plugin ships.
+    pub fn parts_of<'a>(&'a self, plugin: &'a Plugin) -> impl Iterator<Item = &'a Listing> {
+        let parts = self.agents.listings().chain(self.skills.listings());
+        let parts = parts.chain(self.prompts.listings());
+        parts.filter(|listing| plugin.ships(&listing.origin.path))
+    }
+
+    /// Returns the plugin to which the definition in this file belongs.
+    pub fn plugin_of(&self, file: &Path) -> Option<&Entry<Plugin>> {
+        let mut plugins = self.plugins.entries.iter();
+        plugins.find(|plugin| plugin.parsed().contains(file))
+    }
+
+    /// Returns whether `path` is one of the files that were looked for, such as a marketplace.
+    pub fn has_probed(&self, path: &Path) -> bool {
+        self.probed_paths.contains(path) && disk::is_file(path)
     }
 
     /// Returns the agents, skills, prompts and profiles that `name` could refer to.
@@ -333,6 +356,9 @@ impl Catalog {
         ] {
             paths.extend(roots.iter().map(|root| root.path.clone()));
         }
+        for plugin in &self.plugins.entries {
+            paths.extend(plugin.parsed().files.iter().cloned());
+        }
         for layer in self.layers.iter().flatten() {
             paths.insert(layer.agent.origin.path.to_path_buf());
         }
@@ -359,6 +385,13 @@ pub fn is_scenario(path: &Path) -> bool {
 }
 
 /// Returns the paths in a project that configure greenroom as a whole.
-fn project_config_paths(env: &Environment) -> [PathBuf; 4] {
-    [".greenroom", ".amplifier", "bundle.md", "bundle.yaml"].map(|name| env.project.join(name))
+fn project_config_paths(env: &Environment) -> [PathBuf; 5] {
+    [
+        ".greenroom",
+        ".amplifier",
+        ".claude-plugin",
+        "bundle.md",
+        "bundle.yaml",
+    ]
+    .map(|name| env.project.join(name))
 }

@@ -58,6 +58,12 @@ impl Root {
         }
     }
 
+    /// Returns whether this is one of a plugin's places.
+    pub fn is_plugins(&self) -> bool {
+        let collection = self.collection.as_ref();
+        collection.is_some_and(|collection| collection.plugin.is_some())
+    }
+
     /// Returns the dialect whose agents alone get the instruction files here, if not all do.
     pub fn audience(&self) -> Option<Dialect> {
         self.location
@@ -65,7 +71,7 @@ impl Root {
             .dialect
     }
 
-    fn in_collection(collection: &Arc<Collection>, name: &str) -> Self {
+    pub(super) fn in_collection(collection: &Arc<Collection>, name: impl AsRef<Path>) -> Self {
         let path = collection.dir.join(name);
         let owner = collection.owner.clone();
         Self {
@@ -134,9 +140,7 @@ impl<'a> RootFinder<'a> {
 
         let mut usual = self.usual(&search_locations(Kind::Agent), collections);
         for collection in collections {
-            if !collection.is_project {
-                usual.push(Root::in_collection(collection, "agents"));
-            }
+            usual.extend(self.of_collection(collection, Kind::Agent, Some("agents")));
         }
         roots.extend(self.read_by_host(usual));
         roots
@@ -171,8 +175,8 @@ impl<'a> RootFinder<'a> {
         }
         for collection in collections {
             let is_bundled = collection.source == Source::Bundled;
-            if !collection.is_project && (uses_usual_dirs || is_bundled) {
-                roots.push(Root::in_collection(collection, "skills"));
+            if uses_usual_dirs || is_bundled {
+                roots.extend(self.of_collection(collection, Kind::Skill, Some("skills")));
             }
         }
         self.read_by_host(roots)
@@ -198,8 +202,12 @@ impl<'a> RootFinder<'a> {
         roots
     }
 
-    pub fn prompts(self) -> Vec<Root> {
-        self.read_by_host(self.usual(&search_locations(Kind::Prompt), &[]))
+    pub fn prompts(self, collections: &[Arc<Collection>]) -> Vec<Root> {
+        let mut roots = self.usual(&search_locations(Kind::Prompt), &[]);
+        for collection in collections {
+            roots.extend(self.of_collection(collection, Kind::Prompt, None));
+        }
+        self.read_by_host(roots)
     }
 
     /// Returns the roots of instruction files, from the general to the specific: the user's, those
@@ -281,8 +289,9 @@ impl<'a> RootFinder<'a> {
             let Some(mut root) = self.at_location(location) else {
                 continue;
             };
-            if location.scope == Scope::Project && !location.path.starts_with('.') {
+            if location.dialect.is_none() && !location.path.starts_with('.') {
                 root.collection = project_collection.cloned();
+                root.dialect = project_collection.and_then(|collection| collection.dialect);
             }
             roots.push(root);
         }
@@ -302,6 +311,32 @@ impl<'a> RootFinder<'a> {
             .rposition(|root| root.source == Source::Project);
         let position = last_of_project.map_or(0, |last| last + 1);
         roots.splice(position..position, above);
+        roots
+    }
+
+    /// Returns the roots of one kind in a collection: a plugin's places, or else its `folder`.
+    /// The project's own folder is among the usual ones.
+    fn of_collection(
+        self,
+        collection: &Arc<Collection>,
+        kind: Kind,
+        folder: Option<&str>,
+    ) -> Vec<Root> {
+        let Some(plugin) = &collection.plugin else {
+            let folder = folder.filter(|_| !collection.is_project);
+            return folder
+                .map(|name| Root::in_collection(collection, name))
+                .into_iter()
+                .collect();
+        };
+        let mut roots = Vec::new();
+        for place in plugin.places.iter().filter(|place| place.kind == kind) {
+            let is_usual = collection.is_project
+                && folder.is_some_and(|name| place.path == plugin.dir.join(name));
+            if !is_usual {
+                roots.push(Root::in_collection(collection, &place.path));
+            }
+        }
         roots
     }
 

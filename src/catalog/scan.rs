@@ -226,7 +226,7 @@ fn all_files(dir: &Path) -> Vec<PathBuf> {
 
 /// Removes the files that are part of a skill. In a skill's folder, only a name such as
 /// `a.agent.md` makes a file a definition of its own.
-fn without_skill_resources(mut files: Vec<PathBuf>, project: &Path) -> Vec<PathBuf> {
+pub(super) fn without_skill_resources(mut files: Vec<PathBuf>, project: &Path) -> Vec<PathBuf> {
     let mut skill_dirs = HashSet::new();
     for file in &files {
         if is_skill_file(file)
@@ -253,6 +253,7 @@ fn may_hold(path: &Path, kind: Kind, dialect: Option<Dialect>) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let ends_with = |suffixes: &[&str]| suffixes.iter().any(|suffix| name.ends_with(suffix));
     match kind {
+        Kind::Plugin => false,
         Kind::Skill => is_skill_file(path),
         Kind::Prompt => name.ends_with(".prompt.md"),
         Kind::Instructions => name.ends_with(".instructions.md"),

@@ -29,7 +29,11 @@ impl Agents {
     pub fn run(self, library: &Library) -> Result<Exit> {
         let catalog = library.current();
         match self {
-            Self::List(format) => definitions::list(catalog.agents.listings(), &catalog, format),
+            Self::List(format) => {
+                let exit = definitions::list(catalog.agents.listings(), &catalog, format)?;
+                definitions::count_unsearched(&catalog, Some(Kind::Agent));
+                Ok(exit)
+            }
             Self::Show(show) => {
                 let entry = catalog.agents.get(&show.name)?;
                 let content = Content::Agent {

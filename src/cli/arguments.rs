@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use super::output::OutputFormat;
-use super::{agents, check, eval, explain, profiles, results, run, runs, skills, test, trust};
+use super::{
+    agents, check, eval, explain, plugins, profiles, results, run, runs, skills, test, trust,
+};
 use crate::definition::Dialect;
 use crate::environment::Flags;
 
@@ -63,6 +65,9 @@ pub struct GlobalOptions {
     /// Search only the folders that this tool reads
     #[arg(long, global = true, value_name = "DIALECT")]
     host: Option<Dialect>,
+    /// Load only this plugin, as one who installs it gets it
+    #[arg(long, global = true, value_name = "NAME")]
+    plugin: Option<String>,
     /// Trust the project for this run
     #[arg(long, global = true)]
     trust: bool,
@@ -84,6 +89,9 @@ pub enum Command {
     /// List, show, validate, find, create and tune skills
     #[command(subcommand)]
     Skills(skills::Skills),
+    /// List and show plugins
+    #[command(subcommand)]
+    Plugins(plugins::Plugins),
     /// List, show and choose profiles
     #[command(subcommand)]
     Profile(profiles::Profile),
@@ -145,6 +153,7 @@ impl GlobalOptions {
             agent_dirs: self.agents_dir.clone(),
             skill_dirs: self.skills_dir.clone(),
             host: self.host,
+            plugin: self.plugin.clone(),
             trust: self.trust,
             read_only: self.read_only,
             theme: self.theme.clone(),

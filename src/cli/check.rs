@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
+use super::definitions;
 use super::exit::Exit;
 use super::output::{self, OutputFormat};
 use crate::catalog::{Catalog, Library, is_scenario};
@@ -105,12 +106,18 @@ impl Check {
         }
         self.print(&report, library)?;
 
-        let settings_files = &report.catalog.settings.files;
+        if self.paths.is_empty() {
+            definitions::count_unsearched(&report.catalog, self.kind);
+        }
+
         let checked_anything = !report.files.is_empty()
             || !report.diagnostics.is_empty()
             || !scenarios.is_empty()
             || !evals.cases().is_empty()
-            || self.paths.iter().any(|path| settings_files.contains(path));
+            || self
+                .paths
+                .iter()
+                .any(|path| report.catalog.has_probed(path));
         if !checked_anything {
             let hint = "name a file or a folder; `greenroom agents dirs` shows the usual places";
             output::error(&Error::new("there is no file to check").hint(hint));

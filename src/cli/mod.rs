@@ -14,6 +14,7 @@ mod exit;
 mod explain;
 mod models;
 mod output;
+mod plugins;
 mod profiles;
 mod report;
 mod results;
@@ -60,6 +61,9 @@ fn dispatch(arguments: Arguments) -> Result<Exit> {
     if let Err(error) = logging::init(&env) {
         output::warning(format!("logging is off: {}", error.message_with_hint()));
     }
+    if let Some(name) = &env.flags.plugin {
+        Library::open(env.clone()).current().plugins.get(name)?;
+    }
     let Some(command) = arguments.command else {
         return open_workbench(env, arguments.workbench);
     };
@@ -75,6 +79,7 @@ fn dispatch(arguments: Arguments) -> Result<Exit> {
         Command::Tour => open_tour(env.clone()),
         Command::Agents(command) => command.run(&library()),
         Command::Skills(command) => command.run(&library()),
+        Command::Plugins(command) => command.run(&library().current()),
         Command::Profile(command) => command.run(&library()),
         Command::Bundle(command) => command.run(&library()),
         Command::Check(command) => command.run(&library()),

@@ -70,7 +70,11 @@ impl Skills {
         }
         let catalog = library.current();
         match self {
-            Self::List(format) => definitions::list(catalog.skills.listings(), &catalog, format),
+            Self::List(format) => {
+                let exit = definitions::list(catalog.skills.listings(), &catalog, format)?;
+                definitions::count_unsearched(&catalog, Some(Kind::Skill));
+                Ok(exit)
+            }
             Self::Show(show) => {
                 let entry = catalog.skills.get(&show.name)?;
                 let body = match catalog.open_skill(entry) {

@@ -61,6 +61,8 @@ pub struct Agent {
     /// Whether a model may delegate to the agent only if its caller's `agents` names it.
     pub manual_only: bool,
     pub disabled: bool,
+    /// The command or skill that the agent was started for. Its plugin binds the agent too.
+    pub started_for: Option<Origin>,
 }
 
 /// The agents that an agent may delegate to.

@@ -161,6 +161,8 @@ codes! {
         "The declared name differs from the file's or folder's"
     HostRefuses "host-refuses" Warning
         "The file's own tool would refuse or skip it"
+    MissingFile "missing-file" Warning
+        "A skill's body, a hook or a manifest names a bundled file that is not there"
     MisspeltKey "misspelt-key" Warning
         "An unknown key is close to a known one"
     Unsupported "unsupported-key" Warning

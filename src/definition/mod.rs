@@ -17,6 +17,7 @@ mod module;
 mod named;
 mod origin;
 mod pattern;
+mod plugin;
 mod profile;
 mod prompt;
 mod python;
@@ -37,6 +38,7 @@ pub use module::{ContextModule, HookModule, LoopModule, Module, Setting, merge_m
 pub(crate) use named::named;
 pub use origin::{BUNDLED_ROOT, Dialect, Kind, Located, Origin, Owner, Remote, Source};
 pub use pattern::{Anchors, PathPattern, Reach, normalize};
+pub use plugin::{Place, Plugin};
 pub use profile::{Exclusion, Profile};
 pub use prompt::{Instruction, Prompt};
 pub use python::{PythonRole, PythonTool};

@@ -135,6 +135,8 @@ named! {
         Remote = "remote",
         /// The content that is compiled into the binary.
         Bundled = "bundled",
+        /// A file outside every searched place, which a scan of the project found.
+        Scanned = "scanned",
     }
 }
 
@@ -147,6 +149,7 @@ named! {
         Instructions = "instructions",
         Profile = "profile",
         Bundle = "bundle",
+        Plugin = "plugin",
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::document::is_yaml;
 use super::markdown::split;
-use super::{DialectSpec, SPECS};
+use super::{DialectSpec, PLUGINS, SPECS};
 use crate::definition::{Dialect, Kind};
 
 /// The stems of files that document a folder.
@@ -79,6 +79,9 @@ pub fn classify(path: &Path, read_text: impl FnOnce() -> Option<String>) -> Opti
     }
     if is_skill_file(path) {
         return Some(Kind::Skill);
+    }
+    if path.ends_with(PLUGINS.manifest) || path.ends_with(PLUGINS.marketplace) {
+        return Some(Kind::Plugin);
     }
     let name = path.file_name()?.to_string_lossy();
     if is_documentation(path) || name.ends_with(".scenario.yaml") {

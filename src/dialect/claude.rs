@@ -6,7 +6,7 @@ use super::document::Node;
 use super::hook_protocol::{Fields, HookProtocol};
 use super::spec::{
     AgentFormat, CommandFormat, DialectSpec, Files, Inheritance, InstructionFormat, Keys, Location,
-    Scope, SettingsFiles, Signature,
+    PluginFormat, PluginPart, Scope, SettingsFiles, Signature,
 };
 use super::substitution::Substitution;
 use crate::definition::Kind::{Agent, Instructions, Prompt, Skill};
@@ -86,7 +86,7 @@ pub const SPEC: DialectSpec = DialectSpec {
     substitution: Substitution::Claude,
     commands: Some(CommandFormat {
         extension: "md",
-        text_key: "content",
+        text_key: "",
         fill: None,
     }),
     scoped_instructions: Some(InstructionFormat {
@@ -153,6 +153,57 @@ pub const HOOKS: HookProtocol = HookProtocol {
     crash_denies: false,
     exit_2_continues: true,
     fields: Fields::Claude,
+};
+
+pub const PLUGINS: PluginFormat = PluginFormat {
+    dialect: Dialect::Claude,
+    manifest: ".claude-plugin/plugin.json",
+    marketplace: ".claude-plugin/marketplace.json",
+    hook_file: "hooks/hooks.json",
+    server_file: ".mcp.json",
+    parts: &[
+        PluginPart {
+            kind: Agent,
+            name: "agents",
+            replaces_folder: true,
+            takes_only_files: true,
+        },
+        PluginPart {
+            kind: Skill,
+            name: "skills",
+            replaces_folder: false,
+            takes_only_files: false,
+        },
+        PluginPart {
+            kind: Prompt,
+            name: "commands",
+            replaces_folder: true,
+            takes_only_files: false,
+        },
+    ],
+    manifest_keys: &[
+        "name",
+        "displayName",
+        "version",
+        "description",
+        "author",
+        "homepage",
+        "repository",
+        "license",
+        "keywords",
+        "agents",
+        "skills",
+        "commands",
+        "hooks",
+        "mcpServers",
+        "lspServers",
+        "outputStyles",
+        "userConfig",
+        "dependencies",
+    ],
+    installed: ".claude/plugins/installed_plugins.json",
+    known_marketplaces: ".claude/plugins/known_marketplaces.json",
+    enabled_key: "enabledPlugins",
 };
 
 const TEMPLATE: &str = "\

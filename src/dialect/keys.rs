@@ -109,6 +109,7 @@ pub fn offered_keys(kind: Kind) -> &'static [&'static str] {
         ],
         Kind::Prompt => &["description", "agent", "tools", "model", "argument-hint"],
         Kind::Instructions => &["description", "applyTo"],
+        Kind::Plugin => &[],
         Kind::Profile => &[
             "profile",
             "session",

@@ -39,6 +39,7 @@ pub use classify::{
     classify, dialect_of_file_name, dialect_of_folder, is_documentation, is_json, is_skill_file,
     stem,
 };
+pub use claude::PLUGINS;
 pub use document::{Document, Node, Read, is_yaml};
 pub use fix::apply_fixes;
 pub use hook_protocol::{Fields, HookProtocol};
@@ -55,8 +56,9 @@ pub use read::mcp::{readable_servers, refusals, server_patterns, servers};
 pub use read::modules::{approval_rules, is_builtin_tool_module};
 pub use read::opencode_rules::tool_switches;
 pub use read::permissions::{permission_mode, sandbox};
+pub use read::plugin;
 pub use read::profile::{collection_name, profile};
-pub use read::prompt::{instruction, prompt};
+pub use read::prompt::{has_fixed_name, instruction, prompt};
 pub use read::rules::{matching, rule_lists, selector};
 pub use read::script::script;
 pub use read::skill::{forbids_implicit_use, skill};

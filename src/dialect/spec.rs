@@ -116,6 +116,37 @@ pub struct Location {
     pub is_in_subfolders: bool,
 }
 
+/// Where a tool's plugins keep their parts, and what their manifests hold.
+pub struct PluginFormat {
+    pub dialect: Dialect,
+    /// The manifest, relative to the plugin.
+    pub manifest: &'static str,
+    /// The list of plugins, relative to the marketplace.
+    pub marketplace: &'static str,
+    pub hook_file: &'static str,
+    pub server_file: &'static str,
+    pub parts: &'static [PluginPart],
+    /// The keys of a manifest, by which a misspelt one is recognised.
+    pub manifest_keys: &'static [&'static str],
+    /// The record of the installed plugins, in [`Scope::User`].
+    pub installed: &'static str,
+    /// The record of the marketplaces that the user added, in [`Scope::User`].
+    pub known_marketplaces: &'static str,
+    /// The key in the tool's settings that switches installed plugins on and off.
+    pub enabled_key: &'static str,
+}
+
+/// One kind of definition that a plugin can ship.
+pub struct PluginPart {
+    pub kind: Kind,
+    /// The name of its usual folder, and of the manifest's key for other places.
+    pub name: &'static str,
+    /// Whether the places under that key replace the usual folder, as opposed to adding to it.
+    pub replaces_folder: bool,
+    /// Whether the tool refuses a manifest that names a folder under that key.
+    pub takes_only_files: bool,
+}
+
 /// How a tool writes a command.
 pub struct CommandFormat {
     /// The extension of a command's file.

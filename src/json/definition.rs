@@ -146,7 +146,7 @@ pub fn declared_tools(listing: &Listing, catalog: &Catalog) -> Option<Vec<String
                 excluded: Vec::new(),
             }
         }
-        Kind::Instructions => return None,
+        Kind::Instructions | Kind::Plugin => return None,
     };
     // "All tools" does not include `check`, so a file that adds it has a list worth showing.
     let is_default = tools.included.contains(&ToolName::All)

@@ -5,6 +5,8 @@
 
 mod definition;
 mod event;
+mod plugin;
 
 pub use definition::{DiagnosticJson, EntryJson, PlanJson, declared_tools};
 pub use event::EventJson;
+pub use plugin::PluginJson;

@@ -2,7 +2,7 @@
 //! description.
 
 use super::linter::Linter;
-use super::{dialects, modules, references, rules, tools};
+use super::{dialects, modules, plugin, references, rules, tools};
 use crate::definition::{Action, Agent, Builtin, Code, Located, Roster, SandboxMode, ToolKind};
 
 /// Runs every check on an agent.
@@ -35,6 +35,10 @@ pub fn check_keys(linter: &mut Linter, agent: &Agent) {
     modules::check(linter, agent);
     for list in &agent.rules {
         rules::check_list(linter, list);
+    }
+    for hook in &agent.hooks {
+        let own_plugin = linter.catalog().plugin_of(&agent.origin.path);
+        plugin::check_hook(linter, hook, own_plugin.map(|entry| &**entry.parsed()));
     }
     for server in &agent.mcp {
         references::check_server_variables(linter, server);

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::linter::Linter;
-use super::{agent, dialects, profile, references, skill, text};
+use super::{agent, dialects, plugin, profile, references, skill, text};
 use crate::catalog::{Catalog, Index, Listing, Loadable};
 use crate::definition::{Code, Diagnostic, Kind, Source};
 use crate::{dialect, disk};
@@ -22,7 +22,10 @@ pub fn check_definition(
         check_contents(&mut linter, listing, Contents::Draft(draft));
     } else {
         linter.extend(listing.diagnostics.iter().cloned());
-        if listing.ensure_valid().is_ok()
+        plugin::check_shipped(&mut linter, listing);
+        if let Some(entry) = catalog.plugins.entry_for(listing) {
+            plugin::check(&mut linter, entry.parsed());
+        } else if listing.ensure_valid().is_ok()
             && let Ok(saved) = disk::read_text(&listing.origin)
         {
             check_contents(&mut linter, listing, Contents::Saved(&saved));
@@ -77,6 +80,7 @@ fn check_contents(linter: &mut Linter, listing: &Listing, contents: Contents) {
                 references::check_mentions(linter, &file.body, listing.dialect);
             }
         }
+        Kind::Plugin => drop(parsed_values(linter, &catalog.plugins, listing, contents)),
         Kind::Profile | Kind::Bundle => {
             for profile in parsed_values(linter, &catalog.profiles, listing, contents) {
                 profile::check(linter, &profile);

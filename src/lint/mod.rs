@@ -18,6 +18,7 @@ mod dialects;
 mod fix;
 mod linter;
 mod modules;
+mod plugin;
 mod profile;
 mod references;
 mod render;

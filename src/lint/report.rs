@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::definition::check_definition;
 use super::linter::Linter;
-use super::{references, rules};
+use super::{plugin, references, rules};
 use crate::catalog::{Catalog, Library, Listing, definitions_under};
 use crate::definition::{Code, Diagnostic, Kind, Severity, Source};
 use crate::error::{Error, Result};
@@ -58,8 +58,10 @@ impl Report {
     /// `kind`, it checks the settings too.
     pub fn of_project(catalog: Arc<Catalog>, kind: Option<Kind>) -> Self {
         let project = catalog.env().project.clone();
+        let is_one_plugin = catalog.env().flags.plugin.is_some();
         let includes_definition = |listing: &Listing| {
-            let is_added = matches!(listing.source, Source::Env | Source::Configured);
+            let is_added = matches!(listing.source, Source::Env | Source::Configured)
+                || (is_one_plugin && listing.source == Source::UserCollection);
             (is_added || listing.origin.path.starts_with(&project)) && has_kind(listing, kind)
         };
         Self::new(catalog, includes_definition, |_| kind.is_none())
@@ -85,7 +87,19 @@ impl Report {
         let is_selected = |file: &Path| paths.iter().any(|path| file.starts_with(path));
         let includes_definition = |listing: &Listing| {
             let links_to_selected = listing.link_target.as_deref().is_some_and(is_selected);
-            (is_selected(&listing.origin.path) || links_to_selected) && has_kind(listing, kind)
+            let collection = listing
+                .collection
+                .as_ref()
+                .filter(|_| listing.kind == Kind::Plugin);
+            let plugin = collection.and_then(|collection| collection.plugin.as_ref());
+            let has_selected_file = plugin.is_some_and(|plugin| {
+                plugin
+                    .files
+                    .iter()
+                    .any(|file| is_selected(file) && file.exists())
+            });
+            (is_selected(&listing.origin.path) || links_to_selected || has_selected_file)
+                && has_kind(listing, kind)
         };
         Ok(Self::new(catalog, includes_definition, is_selected))
     }
@@ -118,6 +132,9 @@ fn definitions_at(path: &Path, project: &Path) -> Result<Vec<(Kind, PathBuf)>> {
     path.symlink_metadata().map_err(Error::io("check", path))?;
     let definitions = definitions_under(path, project);
     let is_markdown = path.extension().is_some_and(|extension| extension == "md");
+    if path.ends_with(dialect::PLUGINS.hook_file) {
+        return Ok(vec![(Kind::Plugin, path.to_owned())]);
+    }
     if definitions.is_empty() && is_markdown && !dialect::is_documentation(path) {
         return Ok(vec![(Kind::Agent, path.to_owned())]);
     }
@@ -130,6 +147,14 @@ fn check_other_files(catalog: &Catalog) -> Vec<Diagnostic> {
     linter.extend(catalog.problems.iter().cloned());
     for list in &catalog.settings.rules {
         rules::check_list(&mut linter, list);
+    }
+    let foreign_hooks = catalog
+        .settings
+        .foreign
+        .values()
+        .flat_map(|tool| &tool.hooks);
+    for hook in catalog.settings.hooks.iter().chain(foreign_hooks) {
+        plugin::check_hook(&mut linter, hook, None);
     }
     for server in &catalog.settings.mcp {
         references::check_server_variables(&mut linter, server);

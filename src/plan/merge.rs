@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::missing_includes::MissingIncludes;
 use super::roster::Filter;
 use super::{
-    Inherited, Plan, dialect_settings, fold, model, modules, python, roster, rules, sandbox, tools,
-    vet,
+    Inherited, Plan, dialect_settings, fold, model, modules, plugins, python, roster, rules,
+    sandbox, tools, vet,
 };
 use crate::catalog::Catalog;
 use crate::definition::{
@@ -51,6 +51,7 @@ pub fn agent(
     catalog: &Catalog,
 ) -> Result<Plan> {
     catalog.settings.ensure_valid()?;
+    let agent = &plugins::bind(agent, &parent, catalog);
     let mut checker = catalog.settings.trust_checker();
     let (agent, note) = dialect_settings::with_mode(agent, &parent, &mut checker);
     let trusted = vet::agent(
@@ -151,9 +152,20 @@ fn base_plan(catalog: &Catalog, checker: &mut TrustChecker) -> Plan {
         inherited: Inherited {
             servers: settings.mcp.clone(),
             foreign_settings: Arc::new(settings.foreign.clone()),
+            plugins: catalog
+                .plugins
+                .entries
+                .iter()
+                .map(|entry| entry.parsed().clone())
+                .collect(),
             ..Inherited::default()
         },
     };
+    if let Some(plugin) = plugins::chosen(catalog) {
+        let hooks = vet::hooks(&plugin.hooks, checker, &mut plan.policy.untrusted_hooks);
+        plan.hooks.extend(hooks);
+        plan.inherited.servers.extend(plugin.scoped_servers());
+    }
     if catalog.env().flags.read_only {
         plan.inherited.read_only = Some("--read-only".to_owned());
     }

@@ -22,6 +22,7 @@ mod module_rules;
 mod modules;
 mod note;
 mod paths;
+pub mod plugins;
 mod prompt;
 mod python;
 mod roster;
@@ -60,7 +61,7 @@ pub use vet::trusted_skill_approvals;
 use crate::catalog::{Catalog, Entry};
 use crate::definition::{
     Agent, ContextModule, CustomTool, Dialect, Hook, HookModule, Located, LoopModule, McpServer,
-    McpTransport, Module, Origin, Profile, SandboxMode, Skill, TrustItem,
+    McpTransport, Module, Origin, Plugin, Profile, SandboxMode, Skill, TrustItem,
 };
 use crate::error::Result;
 use crate::policy::{Policy, Verdict};
@@ -136,6 +137,8 @@ struct Inherited {
     /// Other tools' settings as they were when the root was planned, so that a change to them
     /// during a run widens nothing.
     foreign_settings: Arc<BTreeMap<Dialect, ForeignSettings>>,
+    /// The plugins as they were when the root was planned, for the same reason.
+    plugins: Arc<[Arc<Plugin>]>,
     /// The dialects whose settings an ancestor has applied, and that are applied only once.
     applied_settings: Vec<Dialect>,
     /// Why the descendants are read-only, if they are.

@@ -5,7 +5,7 @@
 
 use super::{Plan, fork_agent, trusted_skill_approvals};
 use crate::catalog::{Catalog, Listing, Mentions, is_scenario};
-use crate::definition::{Agent, Located, Owner, Skill, TrustKind};
+use crate::definition::{Agent, Located, Owner, ServerState, Skill, TrustKind};
 use crate::dialect::{Arguments, DialectSpec, Piece, skill_pieces};
 use crate::trust::{TrustCheck, TrustChecker};
 
@@ -21,6 +21,16 @@ pub fn trust_items(catalog: &Catalog) -> Vec<TrustCheck> {
             check_skill(entry, &skill, &body, &mut checker);
             if skill.fork {
                 forks.push(fork_agent(&skill, &entry.origin, None));
+            }
+        }
+    }
+    for entry in &catalog.plugins.entries {
+        for hook in &entry.parsed().hooks {
+            checker.is_hook_trusted(hook);
+        }
+        for server in entry.parsed().scoped_servers() {
+            if server.state == ServerState::Enabled {
+                checker.is_server_trusted(&server);
             }
         }
     }

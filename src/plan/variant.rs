@@ -18,6 +18,7 @@ const READ_ONLY_TOOLS: [Builtin; 4] = [
 /// skill's `agent` key names, if the catalog has it.
 pub fn fork_agent(skill: &Skill, origin: &Origin, base: Option<Agent>) -> Agent {
     let mut agent = base.unwrap_or_else(|| default_fork_agent(skill, origin));
+    agent.started_for = Some(origin.clone());
     agent.models.splice(..0, skill.models.iter().cloned());
     // The hooks of a skill that loads automatically are in every plan already.
     if !skill.auto_load {
@@ -40,6 +41,7 @@ pub fn fork_agent(skill: &Skill, origin: &Origin, base: Option<Agent>) -> Agent 
 pub fn with_prompt(agent: &Agent, prompt: &Prompt) -> Agent {
     let overlay = &prompt.overlay;
     let mut agent = agent.clone();
+    agent.started_for = Some(overlay.origin.clone());
     agent.models.splice(..0, overlay.models.iter().cloned());
     agent.rules.extend(overlay.rules.iter().cloned());
     agent

@@ -231,6 +231,7 @@ fn isolated_environment(setup: &Setup, real_env: &Environment, workspace: &Path)
             trust: real_env.flags.trust,
             read_only: real_env.flags.read_only || setup.read_only,
             host: real_env.flags.host,
+            plugin: real_env.flags.plugin.clone(),
             ..Flags::default()
         },
         ..real_env.clone()

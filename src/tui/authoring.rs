@@ -164,9 +164,10 @@ pub fn scan(shared: &Shared, out: &mut Outbox<Message>) {
         let catalog = library.current();
         let project = &library.env.project;
         let mut definitions = definitions_under(project, project);
-        definitions.retain(|(_, path)| catalog.listing_at(path).is_none());
+        definitions
+            .retain(|(_, path)| catalog.listing_at(path).is_none() && !catalog.has_probed(path));
         let new_count = definitions.len();
-        library.adopt(definitions);
+        library.add_scanned(definitions);
         Message::Scanned(new_count)
     });
 }

@@ -48,6 +48,9 @@ impl Header<'_> {
             span(folder, PLAIN),
             span(format!("profile {}", self.catalog.profile_name()), MUTED),
         ];
+        if let Some(plugin) = &self.catalog.env().flags.plugin {
+            items.push(span(format!("plugin {plugin}"), ACCENT));
+        }
         items.extend(self.model());
         items.extend(self.trust());
         if self.catalog.env().flags.read_only {

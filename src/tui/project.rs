@@ -18,7 +18,7 @@ use super::request::{Io, Request};
 use super::shared::Shared;
 use super::theme;
 use super::trust_dialog::{Untrusted, trust_dialog};
-use crate::catalog::{Catalog, GitSource, Health};
+use crate::catalog::{Catalog, GitSource, Health, Library, Unsearched};
 use crate::definition::{Diagnostic, Severity, Source, TrustItem};
 use crate::error::{Error, Result};
 use crate::lint::Report;
@@ -79,6 +79,8 @@ pub enum Message {
         untrusted: Vec<TrustItem>,
     },
     FilesListed(Vec<String>),
+    /// Definitions outside the searched folders were added to the library.
+    Scanned,
     SourceMissing(GitSource),
     SourceFetched(Result<()>),
     /// The user chose to trust these items.
@@ -188,6 +190,8 @@ impl ProjectStatus {
             }
             self.starts_at = None;
             out.io(Io::Watch(theme::folders(shared.catalog.env()).into()));
+            let library = shared.library();
+            out.spawn_blocking(move || scan(&library));
         }
         if self.stored_job.try_start(&shared.version) {
             let env = shared.env();
@@ -239,6 +243,7 @@ impl ProjectStatus {
                 self.files_job.finish();
                 out.request(Request::SetProjectFiles(files));
             }
+            Message::Scanned => out.request(Request::TakeSnapshot),
             Message::SourceMissing(source) => {
                 out.show_status(format!("fetching {source}…"));
                 let env = shared.env();
@@ -288,6 +293,16 @@ fn default_model(catalog: &Catalog) -> DefaultModel {
         Ok(model) => DefaultModel::Named(model.display_name),
         Err(error) => DefaultModel::Missing(error),
     }
+}
+
+/// Adds the definitions that lie outside the searched folders, as collections of agents have them.
+fn scan(library: &Library) -> Message {
+    let files = Unsearched::find(&library.current()).into_files();
+    if files.is_empty() {
+        return Message::Done;
+    }
+    library.add_scanned(files);
+    Message::Scanned
 }
 
 /// Lints every definition that is not bundled, and lists the untrusted items.

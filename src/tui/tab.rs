@@ -50,6 +50,7 @@ impl Tab {
                     Self::Resolution,
                     Self::Ranking,
                 ],
+                Kind::Plugin => &[Self::Overview, Self::Source],
                 _ => &[Self::Overview, Self::Source, Self::Resolution],
             },
             Subject::Scenario(_) => &[Self::Overview, Self::Source],

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::linted;
-use crate::catalog::{Catalog, Health, Index, Listing};
+use crate::catalog::{Catalog, Health, Index, Listing, Unsearched};
 use crate::cli::exit::Exit;
 use crate::cli::output::{self, OutputFormat};
-use crate::definition::{Code, Source};
+use crate::definition::{Code, Kind, Source};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::json::EntryJson;
@@ -16,6 +16,7 @@ use crate::json::EntryJson;
 /// The problems, besides errors, that can explain why a definition is missing from a list.
 const HIDES_DEFINITIONS: &[Code] = &[
     Code::MissingFolder,
+    Code::MissingFile,
     Code::SourceRefused,
     Code::NotInstalled,
     Code::DanglingLink,
@@ -38,11 +39,7 @@ pub fn list<'a>(
     catalog: &Catalog,
     format: OutputFormat,
 ) -> Result<Exit> {
-    for problem in &catalog.problems {
-        if problem.is_error() || HIDES_DEFINITIONS.contains(&problem.code) {
-            output::warning(Error::from(problem));
-        }
-    }
+    warn_of_hidden(catalog);
     let listings: Vec<_> = listings.map(|listing| linted(listing, catalog)).collect();
     if format.json {
         let entries: Vec<_> = listings
@@ -55,6 +52,22 @@ pub fn list<'a>(
         output::table(["NAME", "SOURCE", "STATUS", "DESCRIPTION"], rows);
     }
     Ok(Exit::Success)
+}
+
+/// Warns of each problem that may have kept definitions out of the catalog.
+pub fn warn_of_hidden(catalog: &Catalog) {
+    for problem in &catalog.problems {
+        if problem.is_error() || HIDES_DEFINITIONS.contains(&problem.code) {
+            output::warning(Error::from(problem));
+        }
+    }
+}
+
+/// Says how many definitions, of one kind or of all, lie outside the searched folders.
+pub fn count_unsearched(catalog: &Catalog, kind: Option<Kind>) {
+    if let Some(summary) = Unsearched::find(catalog).summary(kind) {
+        output::note(summary);
+    }
 }
 
 /// Prints the folders that are searched for one kind of definition, in order.

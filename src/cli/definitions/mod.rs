@@ -5,7 +5,7 @@ mod list;
 mod new;
 mod show;
 
-pub use list::{dirs, list};
+pub use list::{count_unsearched, dirs, list, warn_of_hidden};
 pub use new::New;
 pub use show::{Content, Show};
 

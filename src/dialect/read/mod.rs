@@ -16,6 +16,7 @@ pub mod mcp;
 pub mod modules;
 pub mod opencode_rules;
 pub mod permissions;
+pub mod plugin;
 pub mod profile;
 pub mod prompt;
 pub mod rules;

@@ -92,7 +92,7 @@ pub fn instruction(
 }
 
 /// Returns whether a tool reads this instruction file by its name, as it does `AGENTS.md`.
-fn has_fixed_name(path: &Path) -> bool {
+pub fn has_fixed_name(path: &Path) -> bool {
     let locations = search_locations(Kind::Instructions);
     let mut names = locations.iter().map(|location| Path::new(location.path));
     names.any(|name| name.file_name() == path.file_name())

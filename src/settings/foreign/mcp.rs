@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::definition::{Dialect, McpServer, McpTransport};
+use crate::definition::{Dialect, McpServer, McpTransport, Owner, Plugin};
 use crate::dialect::{self, DialectSpec, Node, Read};
 use crate::settings::Settings;
 use crate::settings::files::{self, Locations};
@@ -13,7 +13,10 @@ pub fn read(settings: &mut Settings) {
     for dialect in Dialect::ALL {
         let locations = Locations::of(&DialectSpec::of(*dialect).files.mcp, &settings.env);
         for file in locations.files(&settings.env, &[]) {
-            files::read(settings, &file.origin, apply);
+            // One who installs a plugin does not get its author's project.
+            if settings.env.flags.plugin.is_none() || file.origin.owner == Owner::User {
+                files::read(settings, &file.origin, apply);
+            }
         }
     }
 }
@@ -21,10 +24,18 @@ pub fn read(settings: &mut Settings) {
 fn apply(settings: &mut Settings, root: &Node) -> Read<()> {
     if let Some(node) = root.get_any(&["mcpServers", "servers"]) {
         let mut servers = dialect::servers(&node)?;
-        servers.retain(|server| !is_greenroom(server));
+        servers.retain(|server| !is_greenroom(server) && !needs_plugin(server));
         settings.mcp.extend(servers);
     }
     Ok(())
+}
+
+/// Tells whether a server can only start as that of a plugin, in a project that is one.
+fn needs_plugin(server: &McpServer) -> bool {
+    let text = server.transport.to_string();
+    let uses = |variable| text.contains(&format!("${{{variable}}}"));
+    let is_in_plugin = server.origin.dir().join(dialect::PLUGINS.manifest).exists();
+    is_in_plugin && (uses(Plugin::ROOT_VARIABLE) || uses(Plugin::DATA_VARIABLE))
 }
 
 /// Tells whether a server is `greenroom mcp`. A project lists that to serve its agents to other

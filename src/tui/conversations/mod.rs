@@ -190,6 +190,8 @@ impl Conversations {
             out.show_error(&error);
         } else if selected.kind() == Some(Kind::Instructions) {
             out.show_status("instructions are not run: sessions include them when they apply");
+        } else if selected.kind() == Some(Kind::Plugin) {
+            out.show_status("a plugin is not run: open one of its agents, skills or commands");
         } else if let Subject::Scenario(path) = selected {
             out.request(Request::PlayScenario(path.clone()));
         } else if self.about(selected).is_some() {

@@ -70,7 +70,8 @@ fn write_definition_tab(
 ) -> Result<()> {
     match request.tab {
         Tab::Source => {
-            let diagnostics = lint::check_definition(page.catalog(), listing, None);
+            let mut diagnostics = lint::check_definition(page.catalog(), listing, None);
+            diagnostics.retain(|diagnostic| diagnostic.path == listing.origin.path);
             source::write(page, &listing.origin.path, &diagnostics)?;
         }
         Tab::Resolution => resolution::write(page, listing),

@@ -34,6 +34,7 @@ impl Sources<'_> {
             Pane::Prompts => {
                 items.extend(self.definitions(catalog.prompts.listings(), with_shadowed));
                 items.extend(self.definitions(catalog.instructions.listings(), with_shadowed));
+                items.extend(self.definitions(catalog.plugins.listings(), with_shadowed));
                 items.extend(self.definitions(catalog.profiles.listings(), with_shadowed));
             }
             Pane::Tests => items.extend(self.scenarios.tests().iter().map(test_item)),

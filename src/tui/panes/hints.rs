@@ -77,7 +77,10 @@ impl Situation<'_> {
             return Some("open a link");
         }
         match self.subject {
-            Subject::Definition { kind, .. } if *kind == Kind::Instructions => None,
+            Subject::Definition {
+                kind: Kind::Instructions | Kind::Plugin,
+                ..
+            } => None,
             Subject::Definition { .. } => Some("run"),
             Subject::Scenario(_) => Some("play"),
             Subject::Run(_) => Some("open"),

@@ -4,6 +4,7 @@ mod commands;
 mod files;
 mod instructions;
 mod lint;
+mod plugins;
 mod profiles;
 mod reload;
 

@@ -113,7 +113,12 @@ fn a_scan_finds_definitions_outside_the_usual_folders() {
         "---\nname: stray\ndescription: Lost\n---\nHelp.",
     );
     let ui = lab.open(&[]);
-    assert!(!ui.wait_for(&["Agents 14"]).contains("stray"));
+    ui.wait_for(&["stray", "scanned"]);
+
+    lab.write(
+        "tools/ai/late.agent.md",
+        "---\ndescription: New\n---\nHelp.",
+    );
     ui.press(&["F"]);
-    ui.wait_for(&["found 1 definition", "stray"]);
+    ui.wait_for(&["found 1 definition", "late"]);
 }

@@ -3,6 +3,7 @@
 //! Scenarios, stored runs and empty panes are written here. Definitions have their own module.
 
 mod definition;
+mod plugin;
 mod skill;
 
 use std::path::Path;
@@ -89,7 +90,7 @@ pub fn write_empty_pane(page: &mut PageBuilder, pane: Pane) {
         Pane::Agents => "Agents are loaded from these places.",
         Pane::Skills => "Skills are loaded from these places.",
         Pane::Prompts => {
-            "Prompt files, instruction files and profiles are loaded from these places."
+            "Commands, prompt files, instruction files and profiles are loaded from these places."
         }
         Pane::Tests => {
             "A scenario is a *.scenario.yaml in .greenroom/scenarios, or beside the agent or \

@@ -28,6 +28,7 @@ pub fn write(page: &mut PageBuilder, listing: &Listing) {
         Kind::Skill => write_for(page, &catalog.skills, listing),
         Kind::Prompt => write_for(page, &catalog.prompts, listing),
         Kind::Instructions => write_for(page, &catalog.instructions, listing),
+        Kind::Plugin => write_for(page, &catalog.plugins, listing),
         Kind::Profile | Kind::Bundle => write_for(page, &catalog.profiles, listing),
     }
 }

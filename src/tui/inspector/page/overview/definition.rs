@@ -1,8 +1,9 @@
 //! The Overview tab of a definition: where it is from, its settings, its problems and its text.
 
-use super::skill;
-use crate::catalog::{Catalog, Listing};
-use crate::definition::{Agent, Severity};
+use super::{plugin, skill};
+use crate::catalog::{Catalog, Listing, Root};
+use crate::definition::{Agent, Kind, Severity, Source};
+use crate::dialect::DialectSpec;
 use crate::tui::inspector::page::builder::{
     PageBuilder, about_tokens, diagnostic_lines, read_file,
 };
@@ -13,15 +14,28 @@ use crate::{dialect, lint};
 /// Writes the overview of an agent, a skill, a prompt file, an instruction file or a profile.
 pub fn write(page: &mut PageBuilder, listing: &Listing) {
     let catalog = page.catalog();
+    if let Some(entry) = catalog.plugins.entry_for(listing) {
+        write_header(page, listing);
+        page.field(
+            "version",
+            entry.parsed().version.as_deref().unwrap_or_default(),
+        );
+        write_problems(page, listing);
+        plugin::write_parts(page, entry.parsed());
+        return;
+    }
     let skill = catalog.skills.entry_for(listing);
+    let command = catalog.command_for(listing);
     let body = body_of(listing, catalog);
 
     write_header(page, listing);
     write_references(page, listing);
-    if let Some(agent) = agent_settings(listing, catalog) {
+    if let Some(agent) = agent_settings(listing, catalog)
+        && command.is_none()
+    {
         write_agent_settings(page, agent);
     }
-    if let Some(skill) = skill {
+    if let Some(skill) = skill.or(command) {
         skill::write_settings(page, skill.parsed(), &body);
     }
     write_problems(page, listing);
@@ -45,6 +59,10 @@ fn write_header(page: &mut PageBuilder, listing: &Listing) {
     }
     let source = format!("{}, in the {} format", listing.source, listing.dialect);
     page.field("source", source);
+    if listing.source == Source::Scanned && !dialect::has_fixed_name(&listing.origin.path) {
+        page.field("loaded", "only here: it is outside every searched folder");
+    }
+    plugin::write_owner(page, listing);
     if let Some(winner) = &listing.shadowed_by {
         let winner = span(page.display_path(winner), WARNING);
         page.push(labelled("shadowed by", [winner]));
@@ -65,7 +83,18 @@ fn write_references(page: &mut PageBuilder, listing: &Listing) {
     }
     if let Some(file) = catalog.instructions.entry_for(listing) {
         let patterns = &file.parsed().apply_to;
-        page.list("applies to", patterns.iter().map(|pattern| pattern.text()));
+        if listing.source == Source::Scanned && dialect::has_fixed_name(&listing.origin.path) {
+            page.field("applies to", "the files in its folder");
+        } else {
+            page.list("applies to", patterns.iter().map(|pattern| pattern.text()));
+        }
+        let root = catalog.instructions.roots.get(listing.root_index);
+        if let Some(dialect) = root.and_then(Root::audience) {
+            page.field(
+                "given to",
+                format!("{} agents", DialectSpec::of(dialect).title),
+            );
+        }
     }
 }
 
@@ -104,13 +133,15 @@ fn write_problems(page: &mut PageBuilder, listing: &Listing) {
     if problems.is_empty() {
         return;
     }
-    let is_valid = listing.ensure_valid().is_ok();
-    page.section("Problems", if is_valid { "" } else { "it cannot run" });
+    let can_run = listing.ensure_valid().is_ok() || listing.kind == Kind::Plugin;
+    page.section("Problems", if can_run { "" } else { "it cannot run" });
     for problem in &problems {
-        page.extend(diagnostic_lines(
-            problem,
-            &format!("line {}: ", problem.line),
-        ));
+        let location = if problem.path == listing.origin.path {
+            format!("line {}: ", problem.line)
+        } else {
+            format!("{}:{}: ", page.display_path(&problem.path), problem.line)
+        };
+        page.extend(diagnostic_lines(problem, &location));
     }
 }
 
