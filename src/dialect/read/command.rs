@@ -18,6 +18,8 @@ use crate::text::one_line;
 
 /// How much of its first line describes a command that has no description.
 const MAX_SUMMARY_LENGTH: usize = 100;
+/// How far down a key may still be meant as frontmatter.
+const HEAD_LINES: u32 = 10;
 
 /// Reads the commands in a file of `dialect`. A tool without commands has none.
 pub fn commands(text: &str, origin: &Origin, dialect: Dialect) -> Vec<Parsed<Prompt>> {
@@ -43,6 +45,10 @@ pub fn commands(text: &str, origin: &Origin, dialect: Dialect) -> Vec<Parsed<Pro
     if let Some(hint) = file.frontmatter().get("argument-hint") {
         parsed.forgive_unquoted(&hint);
     }
+    // A command needs no frontmatter, and far down in one a key is part of an example.
+    parsed.diagnostics.retain(|diagnostic| {
+        diagnostic.code != Code::Misplaced || file.has_frontmatter() || diagnostic.line <= HEAD_LINES
+    });
     vec![parsed]
 }
 

@@ -17,7 +17,7 @@ use crate::dialect::HookProtocol;
 use crate::disk;
 use crate::process::Job;
 use crate::protocol::ToolResult;
-use crate::text::{short_digest, truncate_middle};
+use crate::text::truncate_middle;
 
 /// The placeholders that are filled in a hook that runs without a shell.
 const PLACEHOLDERS: &[&str] = &[
@@ -78,12 +78,8 @@ fn add_plugin_variables(
     let Some(root) = innermost else {
         return Ok(());
     };
+    let data = catalog.env().plugin_data_dir(root);
     let root = root.display().to_string();
-    let data = catalog
-        .env()
-        .data_dir
-        .join("plugins")
-        .join(short_digest(&root));
     if hook.to_string().contains("CLAUDE_PLUGIN_DATA") {
         disk::create_private_folder(&data).map_err(|error| error.to_string())?;
     }

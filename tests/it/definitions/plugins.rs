@@ -108,9 +108,9 @@ fn an_untrusted_or_unreadable_hook_makes_calls_ask() {
     lab.model.script("", [touch()]);
 
     guard(&lab, "plugins/kit", "touch heard");
-    assert!(lab.run(&["trust"]).stdout.contains("touch heard"));
     lab.run(&["run", "kit:kit-agent", "go", "--on-ask", "deny"]);
     assert!(!lab.path("made").exists() && !lab.path("heard").exists());
+    assert!(lab.run(&["trust"]).stdout.contains("touch heard"));
 
     lab.write("plugins/kit/hooks/hooks.json", "{\n  broken");
     lab.run(&["run", "kit:kit-agent", "go", "--trust", "--on-ask", "deny"]);
