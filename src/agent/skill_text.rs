@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::catalog::{Catalog, Entry};
-use crate::definition::{Condition, Kind, PathPattern, Rule, Skill};
+use crate::definition::{Condition, Kind, PathPattern, Plugin, Rule, Skill};
 use crate::dialect::{
     Arguments, DialectSpec, Piece, Substitution, fill_shell_arguments, skill_pieces,
 };
@@ -52,6 +52,9 @@ impl<'a> SkillText<'a> {
             ("CLAUDE_PLUGIN_ROOT", plugin_root),
             ("CLAUDE_PROJECT_DIR", self.project.clone()),
         ];
+        if let Some(plugin) = self.entry.plugin() {
+            variables.push((Plugin::DATA_VARIABLE, plugin.fill("${CLAUDE_PLUGIN_DATA}")));
+        }
         variables.extend_from_slice(&self.session_variables);
         variables
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::collection::Collection;
-use crate::definition::{Diagnostic, Dialect, Kind, Origin, Severity, Source};
+use crate::definition::{Diagnostic, Dialect, Kind, Origin, Plugin, Severity, Source};
 use crate::dialect::{self, Arguments, Piece};
 use crate::disk::Stamp;
 use crate::error::Result;
@@ -121,6 +121,11 @@ impl Listing {
             return None;
         }
         dialect::fill_command(text, arguments, self.dialect)
+    }
+
+    /// Returns the plugin that the definition is part of, or that it is.
+    pub fn plugin(&self) -> Option<&Plugin> {
+        self.collection.as_ref()?.plugin.as_deref()
     }
 
     /// Returns whether both listings are of the same definition, perhaps in different snapshots.

@@ -44,8 +44,7 @@ pub fn check(linter: &mut Linter, plugin: &Plugin) {
 
 /// Reports a definition in a plugin's usual folder that the manifest leaves out.
 pub fn check_shipped(linter: &mut Linter, listing: &Listing) {
-    let collection = listing.collection.as_ref();
-    if let Some(plugin) = collection.and_then(|collection| collection.plugin.as_ref())
+    if let Some(plugin) = listing.plugin()
         && plugin.contains(&listing.origin.path)
         && !plugin.ships(&listing.origin.path)
     {

@@ -87,11 +87,7 @@ impl Report {
         let is_selected = |file: &Path| paths.iter().any(|path| file.starts_with(path));
         let includes_definition = |listing: &Listing| {
             let links_to_selected = listing.link_target.as_deref().is_some_and(is_selected);
-            let collection = listing
-                .collection
-                .as_ref()
-                .filter(|_| listing.kind == Kind::Plugin);
-            let plugin = collection.and_then(|collection| collection.plugin.as_ref());
+            let plugin = listing.plugin().filter(|_| listing.kind == Kind::Plugin);
             let has_selected_file = plugin.is_some_and(|plugin| {
                 plugin
                     .files

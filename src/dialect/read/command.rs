@@ -47,7 +47,9 @@ pub fn commands(text: &str, origin: &Origin, dialect: Dialect) -> Vec<Parsed<Pro
     }
     // A command needs no frontmatter, and far down in one a key is part of an example.
     parsed.diagnostics.retain(|diagnostic| {
-        diagnostic.code != Code::Misplaced || file.has_frontmatter() || diagnostic.line <= HEAD_LINES
+        diagnostic.code != Code::Misplaced
+            || file.has_frontmatter()
+            || diagnostic.line <= HEAD_LINES
     });
     vec![parsed]
 }
