@@ -4,7 +4,7 @@
 //! next, since the active one can add collections, agent folders and skill folders. Then each other
 //! kind is indexed: its roots are scanned for files, and those that changed are parsed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -20,7 +20,7 @@ use super::scan::{ScannedFile, Scanner};
 use super::{Catalog, Collection, Entry, GitSource, Index, collection, mount};
 use crate::definition::{
     Agent, Code, CustomTool, Diagnostic, Kind, Located, Origin, Owner, Plugin, Profile, Prompt,
-    Skill, Source,
+    Skill, Source, name_key,
 };
 use crate::dialect::{DialectSpec, PLUGINS, Parsed, dialect_of_folder};
 use crate::disk;
@@ -447,6 +447,9 @@ impl<'a> Loader<'a> {
                 entries.extend(self.read_root(root, position, &mut old_cache, cache));
             }
         }
+        if T::KIND == Kind::Skill {
+            qualify_namesakes(&mut entries);
+        }
         let hidden = &self.additions.hidden;
         entries.retain(|entry| !hidden.iter().any(|path| **path == *entry.origin.path));
         if let Some((path, description)) = &self.additions.description
@@ -635,6 +638,22 @@ fn dirs_around(files: &[(Kind, PathBuf)]) -> BTreeSet<&Path> {
         dirs.extend(path.ancestors().skip(1).take(LEVELS));
     }
     dirs
+}
+
+/// Lists a plugin's skill as `plugin:name` if another plugin has its name. Their host keeps both.
+fn qualify_namesakes<T>(entries: &mut [Entry<T>]) {
+    let mut first_owners = HashMap::new();
+    for entry in entries {
+        let Some(owner) = entry.plugin().map(|plugin| plugin.name.clone()) else {
+            continue;
+        };
+        let first_owner = first_owners
+            .entry(name_key(&entry.name))
+            .or_insert(owner.clone());
+        if *first_owner != owner {
+            entry.listing.name = format!("{owner}:{}", entry.name);
+        }
+    }
 }
 
 fn commands_as_skills(prompts: &Index<Prompt>) -> Vec<Entry<Skill>> {

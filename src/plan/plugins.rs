@@ -19,7 +19,7 @@ pub fn bind(agent: &Agent, parent: &Plan, catalog: &Catalog) -> Agent {
         for name in &mut agent.skills {
             let qualified = format!("{}:{}", plugin.name, name.value);
             let own = catalog.skills.find(&qualified);
-            if own.is_some_and(|own| own.winner_index.is_some()) {
+            if own.is_some_and(|own| own.winner_index.is_some() || own.name == qualified) {
                 name.value = qualified;
             }
         }

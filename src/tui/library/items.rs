@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::list::Item;
 use crate::catalog::{Catalog, Health, Listing};
+use crate::definition::Source;
 use crate::protocol::Status;
 use crate::store::journal::{ListedRun, Standing};
 use crate::text::one_line;
@@ -64,7 +65,11 @@ impl Sources<'_> {
                 continue;
             }
             let subject = Subject::of(listing);
-            let source = listing.source.name();
+            let source = match listing.source {
+                Source::ProjectCollection if listing.plugin().is_some() => "plugin",
+                Source::UserCollection if listing.plugin().is_some() => "installed",
+                source => source.name(),
+            };
             let lint_health = self.project.health(&listing.origin.path);
             items.push(Item {
                 health: listing.health().max(lint_health),

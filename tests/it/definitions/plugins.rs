@@ -309,3 +309,24 @@ fn definitions_outside_the_searched_folders_are_counted_and_notes_are_not() {
             .contains("outside")
     );
 }
+
+#[test]
+fn two_plugins_keep_their_skills_of_one_name() {
+    let lab = Lab::new();
+    for name in ["chat", "mail"] {
+        plugin(&lab, &format!("plugins/{name}"), name);
+        let skill = definition("access", "") + &format!("For {name}.");
+        lab.write(format!("plugins/{name}/skills/access/SKILL.md"), skill);
+    }
+    lab.write(
+        "plugins/mail/agents/a.md",
+        definition("a", "skills: [access]"),
+    );
+
+    assert_eq!(
+        entry(&lab, "skills", "mail:access")["shadowedBy"],
+        Value::Null
+    );
+    lab.run(&["run", "mail:a", "go"]);
+    assert!(lab.model.last_request("").system.contains("For mail."));
+}

@@ -36,7 +36,10 @@ pub fn write(page: &mut PageBuilder, listing: &Listing) {
         write_agent_settings(page, agent);
     }
     if let Some(skill) = skill.or(command) {
-        skill::write_settings(page, skill.parsed(), &body);
+        skill::write_settings(page, skill.parsed());
+    }
+    if let Some(skill) = skill {
+        skill::write_costs(page, skill.parsed(), &body);
     }
     write_problems(page, listing);
     if let Some(skill) = skill {
@@ -60,7 +63,10 @@ fn write_header(page: &mut PageBuilder, listing: &Listing) {
     let source = format!("{}, in the {} format", listing.source, listing.dialect);
     page.field("source", source);
     if listing.source == Source::Scanned && !dialect::has_fixed_name(&listing.origin.path) {
-        page.field("loaded", "only here: it is outside every searched folder");
+        page.field(
+            "note",
+            "outside every searched folder, so no model is told of it",
+        );
     }
     plugin::write_owner(page, listing);
     if let Some(winner) = &listing.shadowed_by {

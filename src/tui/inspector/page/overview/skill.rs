@@ -23,8 +23,8 @@ struct Resource {
     tokens: u64,
 }
 
-/// Writes a skill's settings, and the cost of its first two levels. `body` is its instructions.
-pub fn write_settings(page: &mut PageBuilder, skill: &Skill, body: &str) {
+/// Writes the settings of a skill or a command.
+pub fn write_settings(page: &mut PageBuilder, skill: &Skill) {
     for (label, value) in &skill.details {
         page.field(label, value);
     }
@@ -46,7 +46,10 @@ pub fn write_settings(page: &mut PageBuilder, skill: &Skill, body: &str) {
         flags.push("no /command");
     }
     page.list("flags", flags);
+}
 
+/// Writes the cost of a skill's first two levels. `body` is its instructions.
+pub fn write_costs(page: &mut PageBuilder, skill: &Skill, body: &str) {
     let summary_size = about_tokens(&format!("{} {}", skill.name, skill.description));
     let summary_cost = format!("{summary_size}, in every request: its name and description");
     page.field("level 1", summary_cost);
