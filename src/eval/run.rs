@@ -68,7 +68,7 @@ impl CaseTrial<'_> {
         let outcome = self.play(&workspace, &mut trial, &mut events, cancel).await;
         workspace.engine().mcp.close().await;
         trial.verdict = outcome.unwrap_or_else(|error| Verdict::Error(error.message_with_hint()));
-        workspace.into_played(trial, events)
+        workspace.played(trial, events)
     }
 
     /// Runs and grades the trial. What is learnt on the way goes into `trial` and `events`.

@@ -49,6 +49,14 @@ impl ResultStore {
         self.folders().into_iter().map(|folder| read(&folder))
     }
 
+    /// Returns a value that changes whenever a result is stored or deleted. It reads no result.
+    pub fn stamps(&self) -> Vec<disk::Stamp> {
+        let folders = self.folders().into_iter();
+        folders
+            .filter_map(|folder| disk::stamp(&folder.join(FILE)))
+            .collect()
+    }
+
     /// Reads the result with this id, or with an id that starts or ends so, or the `last`.
     pub fn find(&self, id: &str) -> Result<SuiteResult> {
         read(&self.find_folder(id)?)

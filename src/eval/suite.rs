@@ -211,30 +211,28 @@ impl Suite {
             if scenario.needs_judge() {
                 suite.choose_judge(catalog)?;
             }
-            let case = CaseResult {
-                skill: None,
-                file: env.display_path(path),
-                id: scenario.name.clone(),
-                kind: Kind::Scenario,
-                prompt: scenario.goal().to_owned(),
-                should_trigger: None,
-                checks: scenario.checks(),
-                min_pass_rate: if suite.options.scripted {
-                    1.0
-                } else {
-                    scenario.min_pass_rate
-                },
-                tested: Default::default(),
-                rows: suite.rows(&models, false, suite.options.runs.unwrap_or(1)),
-            };
-            suite.push(
-                Test::Scenario(Box::new(scenario)),
-                case,
-                [path.as_path()],
-                env,
-            );
+            suite.push_scenario(scenario, path, &models, env);
         }
         Ok(suite)
+    }
+
+    /// Stores a scripted trial of the scenario at `path` that was played outside any suite, as a
+    /// result of its own. This blocks.
+    pub fn store_played(
+        scenario: Scenario,
+        path: &Path,
+        played: Played,
+        env: &Environment,
+    ) -> Result<()> {
+        let options = SuiteOptions {
+            scripted: true,
+            ..SuiteOptions::default()
+        };
+        let mut suite = Self::empty(options, env);
+        suite.push_scenario(scenario, path, &[None], env);
+        let mut result = suite.result.clone();
+        suite.record(Slot { case: 0, row: 0 }, played, &mut result, env);
+        ResultStore::of_project(env).save(&result)
     }
 
     /// Plans cases that are known to be trusted.
@@ -416,6 +414,32 @@ impl Suite {
             }
         }
         rows
+    }
+
+    fn push_scenario(
+        &mut self,
+        scenario: Scenario,
+        path: &Path,
+        models: &[Option<String>],
+        env: &Environment,
+    ) {
+        let case = CaseResult {
+            skill: None,
+            file: env.display_path(path),
+            id: scenario.name.clone(),
+            kind: Kind::Scenario,
+            prompt: scenario.goal().to_owned(),
+            should_trigger: None,
+            checks: scenario.checks(),
+            min_pass_rate: if self.options.scripted {
+                1.0
+            } else {
+                scenario.min_pass_rate
+            },
+            tested: Default::default(),
+            rows: self.rows(models, false, self.options.runs.unwrap_or(1)),
+        };
+        self.push(Test::Scenario(Box::new(scenario)), case, [path], env);
     }
 
     fn push<'p>(

@@ -97,7 +97,7 @@ pub async fn run_trial(
     let trial = cancel.run_until_cancelled(started.judge(&events)).await;
     started.engine().mcp.close().await;
     let trial = trial.unwrap_or_else(|| Trial::error("it was cancelled".to_owned()));
-    started.workspace.into_played(trial, events)
+    started.played(trial, events)
 }
 
 impl ScenarioRun {
@@ -196,6 +196,11 @@ impl ScenarioRun {
             milliseconds: result.metadata.duration,
             ..Trial::new(verdict)
         }
+    }
+
+    /// Bundles the judged trial with its run.
+    pub fn played(&self, trial: Trial, events: Vec<Event>) -> Played {
+        self.workspace.played(trial, events)
     }
 
     /// Returns the expectations of the turn that ended last, where its events start, and its result.

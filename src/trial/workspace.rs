@@ -110,8 +110,8 @@ impl Workspace {
         disk::copy_file(from, &target).map_err(Error::io("copy", from))
     }
 
-    /// Bundles a finished trial with its run, and deletes the project.
-    pub fn into_played(self, trial: Trial, events: Vec<Event>) -> Played {
+    /// Bundles a finished trial with its run.
+    pub fn played(&self, trial: Trial, events: Vec<Event>) -> Played {
         let catalog = self.catalog();
         let mut definitions = catalog.settings.files.clone();
         definitions.retain(|file| file.starts_with(&catalog.env().project) && file.is_file());

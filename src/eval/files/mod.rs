@@ -40,12 +40,12 @@ pub struct Evals {
 
 /// A file or a case that could not be read.
 #[derive(Debug, Clone)]
-struct Problem {
-    diagnostic: Diagnostic,
+pub struct Problem {
+    pub diagnostic: Diagnostic,
     /// The `SKILL.md` of the skill in whose folder the file is, or that it is named after.
-    skill: Option<Arc<Path>>,
+    pub skill: Option<Arc<Path>>,
     /// What the file would hold, going by its name.
-    kind: Kind,
+    pub kind: Kind,
 }
 
 /// Why a file could not be run, as a result stores it.
@@ -125,6 +125,10 @@ impl Evals {
         &self.cases
     }
 
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
     pub fn is_empty(&self) -> bool {
         self.cases.is_empty() && self.problems.is_empty()
     }
@@ -136,6 +140,16 @@ impl Evals {
         evals
             .problems
             .retain(|problem| problem.skill.as_deref() == Some(path));
+        evals
+    }
+
+    /// Returns the part that is in one file.
+    pub fn of_file(&self, path: &Path) -> Self {
+        let mut evals = self.clone();
+        evals.cases.retain(|case| *case.file.origin.path == *path);
+        evals
+            .problems
+            .retain(|problem| *problem.diagnostic.path == *path);
         evals
     }
 

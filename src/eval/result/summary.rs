@@ -57,12 +57,41 @@ struct ResultJson<'a> {
     differences: Vec<Difference>,
 }
 
+/// The sum of some rows.
 #[derive(Default)]
-struct Totals {
+pub struct Totals {
     all: Tally,
     should: Tally,
     should_not: Tally,
     spend: Spend,
+}
+
+impl Totals {
+    pub fn add(&mut self, case: &CaseResult, row: &Row) {
+        self.all.add(row.tally());
+        self.spend.add(row.spend());
+        match case.should_trigger {
+            Some(true) => self.should.add(row.tally()),
+            Some(false) => self.should_not.add(row.tally()),
+            None => {}
+        }
+    }
+
+    pub fn precision(&self) -> Option<f64> {
+        let loads = Tally {
+            passed: self.should.passed,
+            failed: self.should_not.failed,
+        };
+        loads.rate()
+    }
+
+    pub fn recall(&self) -> Option<f64> {
+        self.should.rate()
+    }
+
+    pub fn spend(&self) -> Spend {
+        self.spend
+    }
 }
 
 impl Group {
@@ -92,28 +121,18 @@ impl SuiteResult {
             let totals = groups
                 .entry((Group::of(case, row), &row.variant))
                 .or_default();
-            totals.all.add(row.tally());
-            totals.spend.add(row.spend());
-            match case.should_trigger {
-                Some(true) => totals.should.add(row.tally()),
-                Some(false) => totals.should_not.add(row.tally()),
-                None => {}
-            }
+            totals.add(case, row);
         }
         let mut lines = Vec::new();
         for ((group, variant), totals) in groups {
-            let loads = Tally {
-                passed: totals.should.passed,
-                failed: totals.should_not.failed,
-            };
             lines.push(SummaryLine {
                 group,
                 variant: variant.clone(),
                 tally: totals.all,
                 pass_rate: totals.all.rate(),
                 interval: totals.all.interval(),
-                precision: loads.rate(),
-                recall: totals.should.rate(),
+                precision: totals.precision(),
+                recall: totals.recall(),
                 spend: totals.spend,
             });
         }
