@@ -80,9 +80,9 @@ actions! {
         Previous("previous", NOT_EDITOR, keys: "shift+tab", label: "previous")
             "Go to the previous column or panel"
         Left("left", BROWSING, keys: "left", label: "left")
-            "Go one column to the left"
+            "Go one column to the left; in a table, to the previous trial"
         Right("right", BROWSING, keys: "right", label: "right")
-            "Go one column to the right"
+            "Go one column to the right; in a table, to the next trial"
         NextTab("next-tab", BROWSING, keys: "]", label: "next tab")
             "Show the next tab"
         PreviousTab("previous-tab", BROWSING, keys: "[", label: "previous tab")
@@ -126,7 +126,7 @@ actions! {
         Unfold("unfold", BROWSING, keys: "space", label: "unfold")
             "Expand or collapse the panel's thinking and long results"
         Cancel("cancel", BROWSING, keys: "x", label: "cancel")
-            "Cancel the panel's session and its descendants"
+            "Cancel the panel's session and its descendants, or the trials of a tab"
         Copy("copy", BROWSING, keys: "c", label: "copy")
             "Copy the panel's answer, or the page"
         Handoff("handoff", BROWSING, keys: "h", label: "hand off")
@@ -138,7 +138,7 @@ actions! {
         SaveScenario("save-scenario", BROWSING, keys: "S", label: "save as test")
             "Save the run as a scenario"
         Test("test", BROWSING, keys: "t", label: "test")
-            "Run the selection's scenarios; in the Tests pane, all"
+            "Run the tab's trials, or the selection's scenarios; on a scenario, all"
         DeleteRun("delete-run", BROWSING, keys: "D", label: "delete")
             "Delete the selected run"
         Model("model", BROWSING, keys: "m", label: "model")
@@ -146,7 +146,15 @@ actions! {
         Servers("mcp-servers", BROWSING, keys: "M", label: "servers")
             "Show the MCP servers, their tools and their logs"
         Tour("tour", NOT_EDITOR, keys: "ctrl+t", label: "tour")
-            "Take the tour, with a scripted model"
+            "Take the tour, with a scripted model, or go on to its next part"
+    }
+    "Triggers" {
+        KeepShould("keep-should", NOT_EDITOR, keys: "+ ctrl+s", label: "keep as should")
+            "Keep the typed request as one that should load the skill"
+        KeepShouldNot("keep-should-not", NOT_EDITOR, keys: "- ctrl+x", label: "as should not")
+            "Keep the typed request as one that should not load the skill"
+        Tune("tune", BROWSING, keys: "I", label: "tune")
+            "Tune the skill's description on its queries, and show the change to accept"
     }
     "Approvals" {
         Allow("allow", NOT_EDITOR, keys: "y ctrl+y", label: "allow")

@@ -10,6 +10,8 @@ pub enum Focus {
     Filter,
     /// The inspector's page, or a conversation's current panel.
     Main,
+    /// The evidence beside the panels of a trial.
+    Evidence,
     /// The field that searches the text in the main area.
     Search,
     /// The field below the main area: the composer, or the field of a tab such as Rules.

@@ -37,6 +37,7 @@ mod cards;
 mod conversations;
 mod drafts;
 mod editor;
+mod evals;
 mod footer;
 mod header;
 mod inspector;

@@ -1,17 +1,19 @@
 //! What one part can ask of the others, or of the world outside. `App` delivers each [`Request`]
 //! to the part that it concerns, and the driver carries out each [`Io`].
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::focus::Focus;
-use super::rich::Span;
+use super::rich::{Line, Span};
 use super::subject::{ConversationId, Subject};
 use super::tab::Tab;
 use crate::protocol::{self, Answer, Command, RequestId};
 use crate::run::Run;
 use crate::scenario::Scenario;
-use crate::trial::Trial;
+use crate::store::journal::StoredRun;
+use crate::trial::{Played, Trial};
 
 /// A request from one part to another.
 pub enum Request {
@@ -29,6 +31,8 @@ pub enum Request {
     ShowComparison(ConversationId),
     /// Rebuild the library's rows, because something that they show has changed.
     RefreshLibrary,
+    /// Empty the field of the Triggers tab, because its request has been kept.
+    ClearTypedRequest,
 
     // To the stack of layers.
     /// Open a file in the editor at a line, counted from 1.
@@ -54,12 +58,16 @@ pub enum Request {
     Answer(ConversationId, RequestId, Answer),
     /// Play a trusted scenario in the panels.
     WatchScenario(PathBuf, Box<Scenario>),
+    /// Show the run of a trial in the panels.
+    OpenTrial(Box<OpenedTrial>),
 
     // To the scenarios.
     /// Play a scenario in the panels, after asking for trust if it needs that.
     PlayScenario(PathBuf),
     /// Record the result of a scenario that was played in the panels.
     RecordTrial(Box<PlayedScenario>),
+    /// Replace the stored results, which are by the scenario's file.
+    SetStoredTrials(HashMap<PathBuf, StoredTrial>),
 
     // About the files on disk.
     /// The editor has written a file, and reloaded the library.
@@ -82,7 +90,25 @@ pub struct PlayedScenario {
     pub path: PathBuf,
     /// The digest of the scenario as it was played. The file may have changed since.
     pub digest: String,
+    pub played: Played,
+}
+
+/// The latest result of a scenario.
+#[derive(Debug, Clone, PartialEq)]
+pub struct StoredTrial {
     pub trial: Trial,
+    pub is_scripted: bool,
+    /// The files that have changed since it was played.
+    pub changed: Vec<String>,
+}
+
+/// The run of a trial, with what to show beside it.
+pub struct OpenedTrial {
+    /// The row of the library, and its tab, from which the trial was opened.
+    pub subject: Subject,
+    pub from: Tab,
+    pub run: StoredRun,
+    pub evidence: Vec<Line>,
 }
 
 /// An effect outside the workbench that takes no time, or that needs the terminal.

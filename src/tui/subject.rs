@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::catalog::{Catalog, Listing};
 use crate::definition::Kind;
+use crate::eval;
 
 /// One of the library's lists.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -28,6 +29,13 @@ pub enum Subject {
     },
     /// A scenario, by its file.
     Scenario(PathBuf),
+    /// The tasks or the trigger queries of an eval file.
+    EvalFile {
+        path: Arc<Path>,
+        kind: eval::Kind,
+        /// The `SKILL.md` of the skill that they are about, if that is one skill.
+        skill: Option<Arc<Path>>,
+    },
     /// A run, by its id.
     Run(String),
     /// The selection of a pane that has no rows.
@@ -98,12 +106,21 @@ impl Subject {
             .min_by_key(|listing| listing.name != *name)
     }
 
-    /// Returns the file of a definition or a scenario.
+    /// Returns the file of a definition, a scenario or evals.
     pub fn path(&self) -> Option<&Path> {
         match self {
-            Self::Definition { path, .. } => Some(path),
+            Self::Definition { path, .. } | Self::EvalFile { path, .. } => Some(path),
             Self::Scenario(path) => Some(path),
             Self::Run(_) | Self::Nothing(_) => None,
+        }
+    }
+
+    /// Returns the `SKILL.md` of a skill, or of the skill that an eval file is about.
+    pub fn skill_file(&self) -> Option<&Path> {
+        match self {
+            Self::EvalFile { skill, .. } => skill.as_deref(),
+            _ if self.kind() == Some(Kind::Skill) => self.path(),
+            _ => None,
         }
     }
 
@@ -123,7 +140,7 @@ impl Subject {
                 Kind::Skill => Pane::Skills,
                 _ => Pane::Prompts,
             },
-            Self::Scenario(_) => Pane::Tests,
+            Self::Scenario(_) | Self::EvalFile { .. } => Pane::Tests,
             Self::Run(_) => Pane::Runs,
             Self::Nothing(pane) => *pane,
         }

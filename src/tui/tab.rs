@@ -7,6 +7,7 @@ use std::fmt;
 
 use super::subject::Subject;
 use crate::definition::Kind;
+use crate::eval;
 
 /// A tab of the main area. Its title on screen is the name of its variant.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -22,6 +23,10 @@ pub enum Tab {
     Rules,
     Graph,
     Ranking,
+    Triggers,
+    Evals,
+    /// The run of a trial that was opened from one of the two tabs before.
+    Trial,
 }
 
 /// The labels of the text field that some tabs have below their page.
@@ -49,12 +54,26 @@ impl Tab {
                     Self::Source,
                     Self::Resolution,
                     Self::Ranking,
+                    Self::Triggers,
+                    Self::Evals,
                 ],
                 Kind::Plugin => &[Self::Overview, Self::Source],
                 _ => &[Self::Overview, Self::Source, Self::Resolution],
             },
             Subject::Scenario(_) => &[Self::Overview, Self::Source],
+            Subject::EvalFile { kind, .. } => match kind {
+                eval::Kind::Trigger => &[Self::Triggers, Self::Source],
+                _ => &[Self::Evals, Self::Source],
+            },
             Subject::Run(_) | Subject::Nothing(_) => &[Self::Overview],
+        }
+    }
+
+    /// Returns the tab that lists the cases of this kind.
+    pub fn for_cases(kind: eval::Kind) -> Self {
+        match kind {
+            eval::Kind::Trigger => Self::Triggers,
+            _ => Self::Evals,
         }
     }
 
@@ -66,7 +85,7 @@ impl Tab {
                 title: "Try a call",
                 placeholder: "a command, a path, an address, or a tool and its argument",
             }),
-            Self::Ranking => Some(FieldLabels {
+            Self::Ranking | Self::Triggers => Some(FieldLabels {
                 title: "Try a request",
                 placeholder: "what someone would ask for",
             }),
@@ -76,7 +95,12 @@ impl Tab {
 
     /// Returns whether the tab shows a conversation, as opposed to a page of the inspector.
     pub fn shows_conversation(self) -> bool {
-        matches!(self, Self::Conversation | Self::Compare)
+        matches!(self, Self::Conversation | Self::Compare | Self::Trial)
+    }
+
+    /// Returns whether the tab shows a table of cases, which `evals` draws.
+    pub fn shows_table(self) -> bool {
+        matches!(self, Self::Triggers | Self::Evals)
     }
 }
 

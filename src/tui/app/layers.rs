@@ -141,7 +141,7 @@ impl Layer for Panes {
     }
 
     fn can(&self, action: Action, shared: &Shared) -> Option<bool> {
-        self.selection().can(action, &shared.catalog)
+        self.can(action, shared)
     }
 
     fn hints(&self) -> Vec<Hint> {

@@ -114,9 +114,10 @@ impl App {
         self.has_quit
     }
 
-    /// Returns whether any run is doing more than waiting for the user.
+    /// Returns whether any run is doing more than waiting for the user, or any trial is running.
     pub fn is_streaming(&self) -> bool {
-        self.layers.panes().conversations().is_active()
+        let panes = self.layers.panes();
+        panes.conversations().is_active() || panes.evals().is_running()
     }
 
     /// Returns when the screen will next change without any input, or `None` while idle.
@@ -197,6 +198,9 @@ impl App {
             outbox.forward(Message::Scenarios, |out| {
                 self.scenarios.start_jobs(shared, out);
             });
+            outbox.forward(Message::Panes, |out| {
+                layers.panes_mut().start_jobs(shared, out);
+            });
         }
         self.route_effects();
     }
@@ -247,9 +251,10 @@ impl App {
 
         let scenarios = self.scenarios.shut_down();
         let conversations = self.layers.panes().conversations().shut_down();
+        let evals = self.layers.panes().evals().shut_down();
         let engine = self.shared.engine.clone();
         async move {
-            futures_util::future::join(conversations, scenarios).await;
+            futures_util::future::join3(conversations, scenarios, evals).await;
             engine.mcp.close().await;
         }
     }
@@ -445,14 +450,22 @@ impl App {
         self.outbox.open_dialog(palette.map(Message::Perform));
     }
 
-    /// Runs the scenarios of the selected definition or, in the Tests pane, all of them.
+    /// Runs the scenarios of the selected definition or, in the Tests pane, all of them. Of an eval
+    /// file, or of a skill that has no scenario, it runs the evals.
     fn run_tests(&mut self) {
-        let panes = self.layers.panes();
+        let panes = self.layers.panes_mut();
         let definition = match panes.current_pane() {
             Pane::Tests => None,
             _ => panes.selection().definition(&self.shared.catalog),
         };
         let name = definition.map(|listing| listing.name.as_str());
+        if !name.is_some_and(|name| self.scenarios.covers(name))
+            && self
+                .outbox
+                .forward(Message::Panes, |out| panes.run_evals(&self.shared, out))
+        {
+            return;
+        }
         self.outbox.forward(Message::Scenarios, |out| {
             let untrusted = self.project.untrusted();
             self.scenarios.run(name, untrusted, &self.shared, out);
@@ -484,6 +497,7 @@ impl App {
 
     fn ask_to_quit(&mut self) {
         let mut warnings = self.layers.panes().conversations().quit_warnings();
+        warnings.extend(self.layers.panes().evals().quit_warning());
         warnings.extend(self.layers.editor().and_then(Editor::quit_warning));
         if warnings.is_empty() {
             self.has_quit = true;
@@ -543,6 +557,7 @@ impl App {
             Request::SelectTab(tab) => panes.select_tab(tab),
             Request::ShowComparison(id) => panes.show_comparison(id),
             Request::RefreshLibrary => panes.invalidate_library(),
+            Request::ClearTypedRequest => panes.clear_ranking_request(),
 
             Request::OpenEditor { path, line } => {
                 let env = shared.env();
@@ -575,14 +590,16 @@ impl App {
             Request::WatchScenario(path, scenario) => outbox.forward(Message::Panes, |out| {
                 panes.watch_scenario(path, *scenario, shared, out);
             }),
+            Request::OpenTrial(trial) => panes.open_trial(*trial),
 
             Request::PlayScenario(path) => outbox.forward(Message::Scenarios, |out| {
                 let untrusted = self.project.untrusted();
                 self.scenarios.watch(path, untrusted, shared, out);
             }),
             Request::RecordTrial(played) => outbox.forward(Message::Scenarios, |out| {
-                self.scenarios.record(*played, out);
+                self.scenarios.record(*played, shared, out);
             }),
+            Request::SetStoredTrials(stored) => self.scenarios.set_stored(stored),
 
             Request::FileSaved { path, contents } => {
                 self.scenarios.on_file_saved(&path, &contents);
@@ -633,7 +650,7 @@ impl App {
                 self.project.update(message, open_file, shared, out);
             }),
             Message::Scenarios(message) => outbox.forward(Message::Scenarios, |out| {
-                self.scenarios.update(message, out);
+                self.scenarios.update(message, shared, out);
             }),
             Message::ThemePicker(message) => outbox.forward(Message::ThemePicker, |out| {
                 self.themes.update(message, out);

@@ -24,9 +24,10 @@ use crate::scenario::{RunMode, Scenario, ScenarioRun, default_name};
 use crate::store::journal::StoredRun;
 use crate::timer;
 use crate::tui::actions::Action;
+use crate::tui::focus::Focus;
 use crate::tui::keymap::Keymap;
 use crate::tui::outbox::Outbox;
-use crate::tui::request::{Io, PlayedScenario, Request};
+use crate::tui::request::{Io, OpenedTrial, PlayedScenario, Request};
 use crate::tui::rich::Line;
 use crate::tui::rich::paint::{ERROR, MUTED, Paint};
 use crate::tui::scenarios::{Recording, verdict};
@@ -51,6 +52,8 @@ pub struct Conversation {
     composer: Composer,
     /// Present if the run repeats an earlier turn.
     comparison: Option<Comparison>,
+    /// Present if the run is that of a trial.
+    evidence: Option<Pager>,
     /// Cancels a scenario's timeout when it is dropped.
     timeout: Option<DropGuard>,
     /// Whether a job is highlighting an entry. One runs at a time.
@@ -65,6 +68,8 @@ pub enum Role {
     Scenario,
     /// A scenario writes the messages, and the user answers the requests.
     Tour,
+    /// The run is that of an eval's trial, which was opened from this tab and can only be read.
+    Trial(Tab),
 }
 
 pub enum Message {
@@ -97,6 +102,7 @@ impl Conversation {
             sessions: Sessions::new(identity),
             composer: Composer::default(),
             comparison: None,
+            evidence: None,
             timeout: None,
             is_highlighting: false,
         }
@@ -117,6 +123,16 @@ impl Conversation {
         conversation
     }
 
+    /// Creates a conversation that shows the stored run of a trial, beside its evidence.
+    pub fn of_trial(id: ConversationId, trial: OpenedTrial) -> Self {
+        let name = &trial.run.header.agent;
+        let mut conversation = Self::new(id, trial.subject, name, Options::default());
+        conversation.role = Role::Trial(trial.from);
+        conversation.sessions.replay(trial.run.events);
+        conversation.evidence = Some(Pager::new(trial.evidence));
+        conversation
+    }
+
     pub fn id(&self) -> ConversationId {
         self.id
     }
@@ -131,6 +147,18 @@ impl Conversation {
 
     pub fn is_tour(&self) -> bool {
         self.role == Role::Tour
+    }
+
+    /// Returns the tab from which the conversation was opened, if it is a trial's.
+    pub fn opened_from(&self) -> Option<Tab> {
+        match self.role {
+            Role::Trial(tab) => Some(tab),
+            _ => None,
+        }
+    }
+
+    pub fn evidence(&self) -> Option<&Pager> {
+        self.evidence.as_ref()
     }
 
     pub fn accepts_messages(&self) -> bool {
@@ -170,9 +198,10 @@ impl Conversation {
     }
 
     /// Returns the pager that scrolls and is searched while `tab` is shown.
-    pub fn pager_mut(&mut self, tab: Tab) -> &mut Pager {
-        match &mut self.comparison {
-            Some(comparison) if tab == Tab::Compare => comparison.pager_mut(),
+    pub fn pager_mut(&mut self, tab: Tab, focus: Focus) -> &mut Pager {
+        match (&mut self.comparison, &mut self.evidence) {
+            (Some(comparison), _) if tab == Tab::Compare => comparison.pager_mut(),
+            (_, Some(evidence)) if focus == Focus::Evidence => evidence,
             _ => self.sessions.current_mut().transcript_mut().pager_mut(),
         }
     }
@@ -329,7 +358,7 @@ impl Conversation {
             }
             Message::Judged(played) => {
                 self.timeout = None;
-                let (text, paint) = verdict(&played.trial);
+                let (text, paint) = verdict(&played.played.trial, true);
                 self.add_note(text, paint);
                 out.request(Request::RecordTrial(played));
             }
@@ -500,10 +529,11 @@ impl Conversation {
             if scenario_run.start_next_turn(&events).await {
                 return Message::Done;
             }
+            let trial = scenario_run.judge(&events).await;
             Message::Judged(Box::new(PlayedScenario {
                 path,
                 digest: scenario_run.scenario.digest.clone(),
-                trial: scenario_run.judge(&events).await,
+                played: scenario_run.played(trial, events),
             }))
         });
     }
@@ -527,13 +557,15 @@ fn handoff_note(handoffs: &[Handoff], shared: &Shared) -> String {
 
 fn end_of_tour_note(keys: &Keymap) -> String {
     format!(
-        "That was the tour. {} visits the panels and {} zooms one; {} undoes the edit; {} shows \
-         what this agent really gets. {} goes to your own agents, and {} picks a real model.",
+        "That was the tour of agents. {} visits the panels and {} zooms one; {} undoes the edit; \
+         {} shows what this agent really gets. {} goes to your own agents, and {} picks a real \
+         model.\n{} goes on to the evals of a skill.",
         keys.key_name(Action::Next),
         keys.key_name(Action::Zoom),
         keys.key_name(Action::UndoTurn),
         keys.key_name(Action::NextTab),
         keys.key_name(Action::Agents),
         keys.key_name(Action::Model),
+        keys.key_name(Action::Tour),
     )
 }

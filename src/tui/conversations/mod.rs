@@ -38,7 +38,7 @@ use super::dialog::Dialog;
 use super::focus::Focus;
 use super::opening::Opening;
 use super::outbox::Outbox;
-use super::request::Request;
+use super::request::{OpenedTrial, Request};
 use super::rich::line;
 use super::rich::paint::{MUTED, PLAIN};
 use super::shared::Shared;
@@ -114,9 +114,27 @@ impl Conversations {
     /// Returns the latest conversation that belongs to a row of the library.
     pub fn about(&self, subject: &Subject) -> Option<&Conversation> {
         self.iter().rfind(|conversation| match subject {
+            _ if conversation.opened_from().is_some() => false,
             Subject::Run(id) => conversation.run_id() == Some(id),
             _ => conversation.subject() == subject,
         })
+    }
+
+    /// Returns the trial that is open, if it was opened from this row of the library.
+    pub fn trial_of(&self, subject: &Subject) -> Option<&Conversation> {
+        let mut trials = self.iter().filter(|open| open.opened_from().is_some());
+        trials.find(|trial| trial.subject() == subject)
+    }
+
+    /// Opens a trial, in place of any other.
+    pub fn open_trial(&mut self, trial: OpenedTrial) {
+        self.close_trial();
+        let id = self.next_id();
+        self.open.insert(id, Conversation::of_trial(id, trial));
+    }
+
+    pub fn close_trial(&mut self) {
+        self.open.retain(|_, open| open.opened_from().is_none());
     }
 
     /// Returns whether any run is doing more than waiting for the user.
@@ -655,7 +673,7 @@ impl Conversations {
         // A scenario's run has no journal in this project.
         let then = match conversation.role() {
             Role::Chat => Message::DeleteJournal(run_id),
-            Role::Scenario | Role::Tour => Message::Done,
+            Role::Scenario | Role::Tour | Role::Trial(_) => Message::Done,
         };
         self.close(conversation.id(), then, out);
     }

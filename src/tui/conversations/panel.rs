@@ -11,10 +11,7 @@ use crate::run::Usage;
 use crate::text::pluralize;
 use crate::tui::canvas::{Canvas, inside};
 use crate::tui::rich::paint::{ACCENT, ERROR, GOOD, MUTED, PLAIN, Paint, STRONG, WAITING, WARNING};
-use crate::tui::rich::{Span, span, width};
-
-/// The spinner's frames, each shown for a tenth of a second.
-const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+use crate::tui::rich::{Span, span, spinner, width};
 
 #[derive(Default)]
 pub struct Panel {
@@ -182,10 +179,7 @@ impl Panel {
         }
         match self.state {
             State::Ready => span("·", MUTED),
-            State::RunningSince(start) => {
-                let tenths = time_between(start, Timestamp::now()).as_millis() / 100;
-                span(SPINNER[tenths as usize % SPINNER.len()], GOOD)
-            }
+            State::RunningSince(start) => spinner(time_between(start, Timestamp::now())),
             State::Ended(status) => status_mark(status),
             State::Interrupted => status_mark(Status::Cancelled),
         }

@@ -25,6 +25,8 @@ pub struct PanelAreas {
     pub children: Vec<(SessionId, Rect)>,
     /// The row that counts the children that are not shown.
     pub overflow: Rect,
+    /// The evidence of a trial.
+    pub evidence: Rect,
 }
 
 type Child<'a> = (SessionId, &'a Panel);
@@ -68,6 +70,16 @@ impl PanelAreas {
             root,
             children: stack(&shown, &open, side),
             overflow,
+            evidence: Rect::ZERO,
+        }
+    }
+
+    /// Splits an area into the part for a trial's panels, and the part for its evidence.
+    pub fn split_off_evidence(area: Rect) -> (Rect, Rect) {
+        if area.width >= SIDE_BY_SIDE_COLUMNS {
+            split_left(area, usize::from(area.width) * 3 / 5)
+        } else {
+            split_bottom(area, usize::from(area.height) / 2)
         }
     }
 

@@ -43,6 +43,7 @@ impl ConversationView<'_> {
             }
         }
         self.draw_overflow(areas, canvas);
+        self.draw_evidence(areas.evidence, canvas);
     }
 
     pub fn draw_composer(&self, frame: Rect, canvas: &mut Canvas) {
@@ -90,6 +91,18 @@ impl ConversationView<'_> {
             status.push(span(" scripted", WARNING));
         }
         canvas.footer(frame, &status, &corner);
+    }
+
+    fn draw_evidence(&self, frame: Rect, canvas: &mut Canvas) {
+        let Some(evidence) = self.conversation.evidence() else {
+            return;
+        };
+        let is_focused = self.focus == Focus::Evidence;
+        let title_paint = if is_focused { ACCENT } else { STRONG };
+        canvas.frame(frame, is_focused, PLAIN);
+        canvas.title(frame, &[span("Checks", title_paint)], &[]);
+        let scroll_note = evidence.draw(inside(frame), canvas);
+        canvas.footer(frame, &[], &scroll_note);
     }
 
     /// Counts the children that have no room.

@@ -21,7 +21,7 @@ use super::focus::Focus;
 use super::input::TextInput;
 use super::job::LatestJob;
 use super::outbox::Outbox;
-use super::request::{Io, Request};
+use super::request::{Io, Request, StoredTrial};
 use super::rich::paint::{ACCENT, KEY, MUTED, PLAIN, STRONG};
 use super::rich::syntax::Highlighting;
 use super::rich::{span, truncate, width};
@@ -29,7 +29,6 @@ use super::shared::Shared;
 use super::subject::Subject;
 use super::tab::Tab;
 use super::widget::{Field, Pager};
-use crate::trial::Trial;
 
 #[derive(Default)]
 pub struct Inspector {
@@ -71,11 +70,16 @@ impl Inspector {
 
     /// Returns the text in a tab's field.
     pub fn field_text(&self, tab: Tab) -> String {
-        self.fields.get(&tab).map(Field::text).unwrap_or_default()
+        let field = self.fields.get(&field_owner(tab));
+        field.map(Field::text).unwrap_or_default()
     }
 
     pub fn edit_field(&mut self, tab: Tab, input: &TextInput) {
-        input.apply(self.fields.entry(tab).or_default());
+        input.apply(self.fields.entry(field_owner(tab)).or_default());
+    }
+
+    pub fn clear_field(&mut self, tab: Tab) {
+        self.fields.insert(field_owner(tab), Field::default());
     }
 
     pub fn toggle_request_body(&mut self) {
@@ -137,19 +141,19 @@ impl Inspector {
     pub fn prepare_frame(
         &mut self,
         tab: Tab,
-        trial: Option<&Trial>,
+        trial: Option<StoredTrial>,
         shared: &Shared,
         out: &mut Outbox<Message>,
     ) {
         if tab.field_labels().is_some() {
-            self.fields.entry(tab).or_default();
+            self.fields.entry(field_owner(tab)).or_default();
         }
         let request = PageRequest {
             subject: self.subject.clone(),
             tab,
             file: self.open_files.last().cloned(),
             input: self.field_text(tab),
-            trial: trial.cloned(),
+            trial,
             shows_body: self.shows_body,
             version: shared.version,
         };
@@ -187,6 +191,11 @@ impl Inspector {
         canvas.footer(frame, &truncate(&location, room), &scroll_note);
     }
 
+    /// Draws the page without a frame, as a part of something else.
+    pub fn draw_content(&self, area: Rect, canvas: &mut Canvas) {
+        self.pager.draw(area, canvas);
+    }
+
     /// Draws a tab's text field, if it has one.
     pub fn draw_field(
         &self,
@@ -196,7 +205,8 @@ impl Inspector {
         shared: &Shared,
         canvas: &mut Canvas,
     ) {
-        let (Some(labels), Some(field)) = (tab.field_labels(), self.fields.get(&tab)) else {
+        let (Some(labels), Some(field)) = (tab.field_labels(), self.fields.get(&field_owner(tab)))
+        else {
             return;
         };
         let mut placeholder = labels.placeholder.to_owned();
@@ -236,5 +246,13 @@ impl Inspector {
         if !page.dependencies.is_empty() {
             out.io(Io::Watch(page.dependencies));
         }
+    }
+}
+
+/// Returns the tab whose field `tab` shows. Triggers and Ranking share one.
+fn field_owner(tab: Tab) -> Tab {
+    match tab {
+        Tab::Triggers => Tab::Ranking,
+        _ => tab,
     }
 }

@@ -56,6 +56,14 @@ fn write_page(page: &mut PageBuilder, request: &PageRequest) -> Result<()> {
             source::write(page, path, error.as_slice())
         }
         Subject::Scenario(path) => overview::write_scenario(page, path, request.trial.as_ref()),
+        Subject::EvalFile { path, .. } if request.tab == Tab::Source => {
+            source::write(page, path, &[])
+        }
+        Subject::EvalFile { skill, .. } => {
+            let skill = skill.as_ref().and_then(|path| catalog.listing_at(path));
+            ranking::write(page, skill, &request.input);
+            Ok(())
+        }
         Subject::Definition { name, .. } => match listing {
             Some(listing) => write_definition_tab(page, request, listing),
             None => Err(Error::new(format!("`{name}` no longer exists"))),
@@ -80,8 +88,8 @@ fn write_definition_tab(
         Tab::Prompt => prompt::write(page, listing)?,
         Tab::Rules => rules::write(page, listing, &request.input)?,
         Tab::Graph => graph::write(page, listing)?,
-        Tab::Ranking => ranking::write(page, listing, &request.input),
-        Tab::Overview | Tab::Conversation | Tab::Compare => {
+        Tab::Ranking | Tab::Triggers => ranking::write(page, Some(listing), &request.input),
+        Tab::Overview | Tab::Conversation | Tab::Compare | Tab::Evals | Tab::Trial => {
             overview::write_definition(page, listing);
         }
     }

@@ -9,6 +9,7 @@ use crate::protocol::Status;
 use crate::store::journal::{ListedRun, Standing};
 use crate::text::one_line;
 use crate::tui::conversations::{Conversations, status_mark};
+use crate::tui::evals::{Evals, FileRow};
 use crate::tui::project::ProjectStatus;
 use crate::tui::rich::paint::MUTED;
 use crate::tui::rich::span;
@@ -21,6 +22,7 @@ pub struct Sources<'a> {
     pub catalog: &'a Catalog,
     pub project: &'a ProjectStatus,
     pub scenarios: &'a Scenarios,
+    pub evals: &'a Evals,
     pub conversations: &'a Conversations,
 }
 
@@ -38,7 +40,10 @@ impl Sources<'_> {
                 items.extend(self.definitions(catalog.plugins.listings(), with_shadowed));
                 items.extend(self.definitions(catalog.profiles.listings(), with_shadowed));
             }
-            Pane::Tests => items.extend(self.scenarios.tests().iter().map(test_item)),
+            Pane::Tests => {
+                items.extend(self.scenarios.tests().iter().map(test_item));
+                items.extend(self.evals.files().map(eval_item));
+            }
             Pane::Runs => items = self.runs(),
         }
         items
@@ -119,6 +124,18 @@ impl Sources<'_> {
         // A run's description is its id, which starts with its time.
         items.sort_by(|a, b| b.description.cmp(&a.description));
         items
+    }
+}
+
+fn eval_item(file: FileRow) -> Item {
+    Item {
+        mark: Some(file.status.mark()),
+        ..Item::new(
+            file.subject.clone(),
+            file.name,
+            &file.label,
+            file.description,
+        )
     }
 }
 

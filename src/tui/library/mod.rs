@@ -244,6 +244,7 @@ mod tests {
             catalog,
             project: &Default::default(),
             scenarios: &Default::default(),
+            evals: &Default::default(),
             conversations: &Default::default(),
         });
     }

@@ -90,7 +90,7 @@ impl PaneView<'_> {
         let hint = |action, label| Line::new(self.keys.hints(Context::Browsing, [(action, label)]));
         match self.pane {
             Pane::Tests => vec![
-                line("No scenarios yet.", MUTED),
+                line("No scenarios or evals yet.", MUTED),
                 hint(Action::SaveScenario, "saves a run as one"),
             ],
             Pane::Runs => vec![

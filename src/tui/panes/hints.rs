@@ -20,6 +20,8 @@ pub struct Situation<'a> {
     pub conversation: Option<&'a Conversation>,
     /// Whether the main area shows a page with links.
     pub has_links: bool,
+    /// The hints of the table in the main area, if that shows one.
+    pub table_hints: Vec<Hint>,
 }
 
 impl Situation<'_> {
@@ -36,7 +38,13 @@ impl Situation<'_> {
                 (Action::Back, "close"),
             ],
             (Focus::Entry, Some(conversation)) => in_composer(conversation),
-            (Focus::Entry, None) => vec![(Action::Back, "leave")],
+            (Focus::Entry, None) => vec![
+                (Action::KeepShould, ""),
+                (Action::KeepShouldNot, ""),
+                (Action::Back, "leave"),
+            ],
+            (Focus::Evidence, _) => in_trial(),
+            (Focus::Main, _) if self.tab == Tab::Trial => in_trial(),
             (Focus::Main, Some(conversation)) => in_panel(conversation),
             (Focus::Main, None) | (Focus::Library, _) => self.while_browsing(),
         }
@@ -44,11 +52,12 @@ impl Situation<'_> {
 
     fn while_browsing(&self) -> Vec<Hint> {
         let is_in_library = self.focus == Focus::Library;
-        let mut hints = Vec::new();
+        let mut hints = with_default_labels(&[Action::KeepShould, Action::KeepShouldNot]);
+        hints.extend(&self.table_hints);
         if let Some(label) = self.label_of_enter() {
             hints.push((Action::Open, label));
         }
-        if self.tab.field_labels().is_some() {
+        if self.tab.field_labels().is_some() && !self.tab.shows_table() {
             hints.push((Action::Write, "try one"));
         }
         let about_the_file = [
@@ -61,7 +70,7 @@ impl Situation<'_> {
         let find_label = if is_in_library { "filter" } else { "search" };
         hints.push((Action::Find, find_label));
         hints.extend(with_default_labels(&[Action::NextTab, Action::Next]));
-        if self.pane == Pane::Tests {
+        if self.pane == Pane::Tests && !matches!(self.subject, Subject::EvalFile { .. }) {
             hints.push((Action::Test, "run all"));
         }
         if is_in_library {
@@ -76,6 +85,9 @@ impl Situation<'_> {
         if self.focus == Focus::Main && self.has_links {
             return Some("open a link");
         }
+        if self.focus == Focus::Main && self.tab.shows_table() {
+            return None;
+        }
         match self.subject {
             Subject::Definition {
                 kind: Kind::Instructions | Kind::Plugin,
@@ -83,7 +95,7 @@ impl Situation<'_> {
             } => None,
             Subject::Definition { .. } => Some("run"),
             Subject::Scenario(_) => Some("play"),
-            Subject::Run(_) => Some("open"),
+            Subject::Run(_) | Subject::EvalFile { .. } => Some("open"),
             Subject::Nothing(_) => None,
         }
     }
@@ -99,6 +111,11 @@ fn in_composer(conversation: &Conversation) -> Vec<Hint> {
     }
     hints.push((Action::Newline, ""));
     hints
+}
+
+fn in_trial() -> Vec<Hint> {
+    use Action::{Back, Copy, Edit, Find, Next, Unfold, Zoom};
+    with_default_labels(&[Back, Next, Unfold, Zoom, Edit, Find, Copy])
 }
 
 fn in_panel(conversation: &Conversation) -> Vec<Hint> {

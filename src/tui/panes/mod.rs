@@ -1,8 +1,8 @@
 //! The bottom layer of the screen: the library on the left, and the main area beside it.
 //!
-//! The main area shows one tab of the selected subject, which is either a page of the inspector or
-//! a conversation. Below it there may be a text field. [`Panes`] owns those three parts, keeps
-//! track of the focus, and hands each input to the part that has the focus.
+//! The main area shows one tab of the selected subject, which is a page of the inspector, a table
+//! of evals or a conversation. Below it there may be a text field. [`Panes`] owns those parts,
+//! keeps track of the focus, and hands each input to the part that has the focus.
 
 mod hints;
 mod selection;
@@ -20,6 +20,7 @@ use self::selection::Selection;
 use super::actions::{Action, Context};
 use super::canvas::{Canvas, inside, split_bottom};
 use super::conversations::{self, Conversation, ConversationView, Conversations, PanelAreas};
+use super::evals::{self, Evals, Owner};
 use super::focus::Focus;
 use super::input::{Handled, Hint, Mouse, TextInput, cycle, movement};
 use super::inspector::{self, Inspector};
@@ -27,7 +28,7 @@ use super::library::{LibraryPanes, Sources};
 use super::opening::Opening;
 use super::outbox::Outbox;
 use super::project::ProjectStatus;
-use super::request::{Io, Request};
+use super::request::{Io, OpenedTrial, Request};
 use super::rich::paint::{ACCENT, PLAIN};
 use super::rich::span;
 use super::scenarios::Scenarios;
@@ -36,6 +37,7 @@ use super::subject::{ConversationId, Pane, Subject};
 use super::tab::Tab;
 use super::widget::{Field, Move, Pager};
 use crate::error::Result;
+use crate::eval::Kind;
 use crate::protocol::{ROOT, SessionId};
 use crate::scenario::Scenario;
 use crate::text::pluralize;
@@ -53,6 +55,7 @@ pub struct Panes {
     library: LibraryPanes,
     inspector: Inspector,
     conversations: Conversations,
+    evals: Evals,
     /// What the main area shows. It follows the library's cursor only while the focus is there.
     subject: Subject,
     /// The tab that was chosen last. A subject that lacks it shows its first tab.
@@ -72,6 +75,7 @@ pub struct Panes {
 pub enum Message {
     Inspector(inspector::Message),
     Conversations(conversations::Message),
+    Evals(evals::Message),
 }
 
 /// What the panes offer to the rest of the workbench.
@@ -106,9 +110,26 @@ impl Panes {
         &self.conversations
     }
 
-    /// Returns the text in the Ranking tab's field.
+    pub fn evals(&self) -> &Evals {
+        &self.evals
+    }
+
+    /// Returns whether an action would do anything, or `None` if that does not depend on the panes.
+    pub fn can(&self, action: Action, shared: &Shared) -> Option<bool> {
+        let selection = self.selection();
+        let in_table = selection
+            .scope()
+            .and_then(|scope| self.evals.can(action, &scope));
+        in_table.or_else(|| selection.can(action, &shared.catalog))
+    }
+
+    /// Returns the text in the field of the Ranking and Triggers tabs.
     pub fn ranking_request(&self) -> String {
         self.inspector.field_text(Tab::Ranking)
+    }
+
+    pub fn clear_ranking_request(&mut self) {
+        self.inspector.clear_field(Tab::Ranking);
     }
 
     /// Returns when the highlight on changed files ends.
@@ -177,11 +198,39 @@ impl Panes {
         });
     }
 
-    /// Cancels a running turn, preferably the selection's. Returns whether there was one.
+    pub fn open_trial(&mut self, trial: OpenedTrial) {
+        self.conversations.open_trial(trial);
+        self.chosen_tab = Tab::Trial;
+    }
+
+    /// Runs all the evals of the selection, and shows them. Returns whether it has any.
+    pub fn run_evals(&mut self, shared: &Shared, out: &mut Outbox<Message>) -> bool {
+        let Some(owner) = Owner::of(&self.subject) else {
+            return false;
+        };
+        let Some(tab) = self.evals.first_tab(&owner) else {
+            return false;
+        };
+        self.switch_tab(tab);
+        out.forward(Message::Evals, |out| self.evals.run_all(owner, shared, out));
+        true
+    }
+
+    /// Cancels the trials on screen, or a running turn, preferably the selection's, or else any
+    /// trials. Returns whether anything was running.
     pub fn cancel_turn(&self, out: &mut Outbox<Message>) -> bool {
-        out.forward(Message::Conversations, |out| {
+        if self.selection().scope().is_some() && self.evals.cancel() {
+            return true;
+        }
+        let has_cancelled = out.forward(Message::Conversations, |out| {
             self.conversations.cancel_turn(&self.subject, out)
-        })
+        });
+        has_cancelled || self.evals.cancel()
+    }
+
+    /// Starts the jobs that do not depend on what is on screen.
+    pub fn start_jobs(&mut self, shared: &Shared, out: &mut Outbox<Message>) {
+        out.forward(Message::Evals, |out| self.evals.start_jobs(shared, out));
     }
 
     pub fn update(&mut self, message: Message, shared: &Shared, out: &mut Outbox<Message>) {
@@ -191,6 +240,9 @@ impl Panes {
             }),
             Message::Conversations(message) => out.forward(Message::Conversations, |out| {
                 self.conversations.update(message, shared, out);
+            }),
+            Message::Evals(message) => out.forward(Message::Evals, |out| {
+                self.evals.update(message, shared, out);
             }),
         }
     }
@@ -208,6 +260,7 @@ impl Panes {
             catalog: &shared.catalog,
             project,
             scenarios,
+            evals: &self.evals,
             conversations: &self.conversations,
         });
         if self.is_library_focused() {
@@ -215,6 +268,12 @@ impl Panes {
             self.is_zoomed = false;
         }
         self.inspector.set_subject(&self.subject);
+        if let Some(scope) = self.selection().scope() {
+            self.evals.show(scope);
+        }
+        if self.focus == Focus::Evidence && self.selection().tab() != Tab::Trial {
+            self.focus = Focus::Main;
+        }
         if self.focus == Focus::Entry && !self.selection().has_entry() {
             self.focus = Focus::Main;
             out.request(Request::RestartCardGuard);
@@ -238,7 +297,7 @@ impl Panes {
         let tab = self.selection().tab();
         let shown = self.shown_id();
         match shown.and_then(|id| self.conversations.get_mut(id)) {
-            Some(conversation) => conversation.pager_mut(tab),
+            Some(conversation) => conversation.pager_mut(tab, self.focus),
             None => self.inspector.pager_mut(),
         }
     }
@@ -249,14 +308,19 @@ impl Panes {
     /// Returns the context in which keys are looked up.
     pub fn context(&self) -> Context {
         match self.focus {
-            Focus::Library | Focus::Main => Context::Browsing,
+            Focus::Library | Focus::Main | Focus::Evidence => Context::Browsing,
             Focus::Filter | Focus::Search | Focus::Entry => Context::Field,
         }
     }
 
     pub fn hints(&self) -> Vec<Hint> {
         let selection = self.selection();
+        let is_focused = self.focus == Focus::Main;
+        let table_hints = selection
+            .scope()
+            .map(|scope| self.evals.hints(&scope, is_focused));
         let situation = Situation {
+            table_hints: table_hints.unwrap_or_default(),
             focus: self.focus,
             pane: self.library.current(),
             subject: &self.subject,
@@ -269,7 +333,7 @@ impl Panes {
 
     pub fn on_text(&mut self, input: &TextInput, shared: &Shared, out: &mut Outbox<Message>) {
         match self.focus {
-            Focus::Library | Focus::Main => {}
+            Focus::Library | Focus::Main | Focus::Evidence => {}
             Focus::Filter => self.library.edit_filter(input),
             Focus::Search => {
                 if input.apply(&mut self.search) {
@@ -298,6 +362,12 @@ impl Panes {
             out.show_status("close the list first, to answer the request");
             return Handled::Yes;
         }
+        if out.forward(Message::Evals, |out| {
+            self.on_evals_action(action, shared, out)
+        }) == Handled::Yes
+        {
+            return Handled::Yes;
+        }
         match action {
             Action::Agents => self.focus_pane(Pane::Agents),
             Action::Skills => self.focus_pane(Pane::Skills),
@@ -319,10 +389,12 @@ impl Panes {
             Action::Links => self.pick_link(out),
             Action::Shadowed => self.toggle_shadowed(shared, out),
             Action::RequestBody => self.inspector.toggle_request_body(),
-            Action::Copy => self.copy(out),
+            Action::Copy => self.copy(shared, out),
             Action::Zoom => {
                 self.is_zoomed = !self.is_zoomed;
-                self.focus = Focus::Main;
+                if self.focus != Focus::Evidence {
+                    self.focus = Focus::Main;
+                }
             }
             _ => {
                 return out.forward(Message::Conversations, |out| {
@@ -338,6 +410,13 @@ impl Panes {
             self.focus = Focus::Library;
             return;
         }
+        if self.panel_areas.evidence.contains(mouse.position()) {
+            self.focus = Focus::Evidence;
+            if let Mouse::Wheel(_, by) = mouse {
+                self.pager_mut().scroll(by);
+            }
+            return;
+        }
         match (mouse, self.panel_areas.session_at(mouse.position())) {
             (Mouse::Wheel(_, by), Some(session)) => self.scroll_panel(session, by),
             (Mouse::Click(position), Some(session)) => self.click_panel(session, position, out),
@@ -347,6 +426,41 @@ impl Panes {
             }
             _ => {}
         }
+    }
+
+    /// Handles the actions that have a meaning of their own in a table, and the rest of the tour.
+    fn on_evals_action(
+        &mut self,
+        action: Action,
+        shared: &Shared,
+        out: &mut Outbox<evals::Message>,
+    ) -> Handled {
+        let selection = self.selection();
+        let Some(scope) = selection.scope() else {
+            let is_over = |shown: &Conversation| shown.is_tour() && !shown.is_busy();
+            if action == Action::Tour && selection.conversation().is_some_and(is_over) {
+                self.evals.show_in_tour(Kind::Trigger, shared, out);
+                return Handled::Yes;
+            }
+            return Handled::No;
+        };
+        let is_focused = self.focus == Focus::Main;
+        match action {
+            Action::Left if is_focused && self.evals.step_trial(&scope, -1) => {}
+            Action::Right if is_focused => _ = self.evals.step_trial(&scope, 1),
+            Action::Open if is_focused => self.evals.open(&scope, &self.subject, shared, out),
+            Action::Tour if self.evals.tour_goes_on_from(&scope) => {
+                self.evals.show_in_tour(Kind::Case, shared, out);
+            }
+            Action::KeepShould | Action::KeepShouldNot => {
+                if let Some(skill) = self.subject.skill_file() {
+                    let should = action == Action::KeepShould;
+                    self.evals.keep(skill, &self.ranking_request(), should, out);
+                }
+            }
+            _ => return self.evals.on_action(action, &scope, shared, out),
+        }
+        Handled::Yes
     }
 
     fn on_conversation_action(
@@ -406,25 +520,24 @@ impl Panes {
         self.cycle_focus(1);
     }
 
-    /// Moves the focus through the library, the main area and each side panel.
+    /// Moves the focus through the library, the main area, each side panel and the evidence.
     fn cycle_focus(&mut self, step: isize) {
-        // `None` stands for the library.
-        let mut stops = vec![None, Some(ROOT)];
+        let mut stops = vec![(Focus::Library, ROOT), (Focus::Main, ROOT)];
         let selection = self.selection();
         if let Some(conversation) = selection.panels() {
-            stops.extend(conversation.sessions().children().map(|(id, _)| Some(id)));
+            let children = conversation.sessions().children();
+            stops.extend(children.map(|(id, _)| (Focus::Main, id)));
+            stops.extend(conversation.evidence().map(|_| (Focus::Evidence, ROOT)));
         }
         let here = match selection.conversation() {
-            _ if self.focus.is_in_library() => None,
-            Some(conversation) => Some(conversation.sessions().current_id()),
-            None => Some(ROOT),
+            _ if self.focus.is_in_library() => (Focus::Library, ROOT),
+            _ if self.focus == Focus::Evidence => (Focus::Evidence, ROOT),
+            Some(conversation) => (Focus::Main, conversation.sessions().current_id()),
+            None => (Focus::Main, ROOT),
         };
-        let next = cycle(&stops, here, step);
-        self.focus = match next {
-            Some(_) => Focus::Main,
-            None => Focus::Library,
-        };
-        self.focus_session(next.unwrap_or(ROOT));
+        let (focus, session) = cycle(&stops, here, step);
+        self.focus = focus;
+        self.focus_session(session);
     }
 
     fn focus_session(&mut self, session: SessionId) {
@@ -443,13 +556,16 @@ impl Panes {
 
     fn go_left(&mut self) {
         match self.focused_session() {
+            _ if self.focus == Focus::Evidence => self.focus = Focus::Main,
             None | Some(ROOT) => self.focus = Focus::Library,
             Some(_) => self.focus_session(ROOT),
         }
     }
 
     fn go_right(&mut self) {
-        if self.focused_session() != Some(ROOT) {
+        if self.selection().tab() == Tab::Trial && !self.focus.is_in_library() {
+            self.focus = Focus::Evidence;
+        } else if self.focused_session() != Some(ROOT) {
             self.focus = Focus::Main;
         } else if let Some(conversation) = self.shown_mut() {
             conversation.sessions_mut().select_latest_child();
@@ -470,11 +586,15 @@ impl Panes {
                 self.pager_mut().search("", 0);
                 self.focus = Focus::Main;
             }
-            Focus::Main | Focus::Library => {
+            Focus::Main | Focus::Evidence | Focus::Library => {
                 if std::mem::take(&mut self.is_zoomed) || self.inspector.close_file() {
                     return;
                 }
-                if self.focus == Focus::Main {
+                let shown = self.selection().conversation();
+                if let Some(tab) = shown.and_then(Conversation::opened_from) {
+                    self.conversations.close_trial();
+                    self.chosen_tab = tab;
+                } else if self.focus == Focus::Main {
                     self.go_left();
                 } else if !self.library.clear_filter() {
                     out.request(Request::DismissWelcome);
@@ -490,7 +610,15 @@ impl Panes {
             (Focus::Entry, Move::Rows(rows), Some(id)) => {
                 self.conversations.move_in_composer(id, rows);
             }
-            _ => self.pager_mut().scroll(by),
+            _ => self.scroll(by),
+        }
+    }
+
+    /// Scrolls the text in the main area, or moves through its table.
+    fn scroll(&mut self, by: Move) {
+        match self.selection().scope() {
+            Some(scope) => self.evals.move_by(&scope, by),
+            None => self.pager_mut().scroll(by),
         }
     }
 
@@ -516,6 +644,11 @@ impl Panes {
                     });
                 }
             }
+            Focus::Evidence => {}
+            Focus::Main if selection.tab() == Tab::Trial => {}
+            Focus::Library if matches!(self.subject, Subject::EvalFile { .. }) => {
+                self.focus = Focus::Main;
+            }
             Focus::Main if is_chat => self.focus = Focus::Entry,
             Focus::Main if selection.has_links() => self.pick_link(out),
             Focus::Main | Focus::Library => out.forward(Message::Conversations, |out| {
@@ -536,7 +669,11 @@ impl Panes {
     /// Goes to the first match of the search or, with a `step`, to the next or previous one.
     fn find(&mut self, step: isize, out: &mut Outbox<Message>) {
         let query = self.search.text();
-        if !self.pager_mut().search(&query, step) {
+        let is_found = match self.selection().scope() {
+            Some(scope) => self.evals.search(&scope, &query, step),
+            None => self.pager_mut().search(&query, step),
+        };
+        if !is_found {
             out.show_status(format!("`{query}` is not in this text"));
         }
     }
@@ -569,12 +706,14 @@ impl Panes {
     }
 
     /// Copies the current panel's last reply, or else all the text in the main area.
-    fn copy(&mut self, out: &mut Outbox<Message>) {
+    fn copy(&mut self, shared: &Shared, out: &mut Outbox<Message>) {
         let conversation = self.selection().panels();
         let panel = conversation.map(|conversation| conversation.sessions().current());
-        let text = match panel.and_then(|panel| panel.transcript().last_reply()) {
-            Some(reply) => reply.to_owned(),
-            None => self.pager_mut().text(),
+        let reply = panel.and_then(|panel| panel.transcript().last_reply());
+        let text = match (reply, self.selection().scope()) {
+            (Some(reply), _) if self.focus != Focus::Evidence => reply.to_owned(),
+            (_, Some(scope)) => self.evals.text(&scope, shared),
+            _ => self.pager_mut().text(),
         };
         out.show_status(format!(
             "copied {}",
@@ -584,13 +723,13 @@ impl Panes {
     }
 
     fn scroll_panel(&mut self, session: SessionId, by: Move) {
-        if self.selection().tab() == Tab::Conversation
+        if self.selection().panels().is_some()
             && let Some(conversation) = self.shown_mut()
             && let Some(panel) = conversation.sessions_mut().get_mut(session)
         {
             panel.transcript_mut().pager_mut().scroll(by);
         } else {
-            self.pager_mut().scroll(by);
+            self.scroll(by);
         }
     }
 
@@ -600,6 +739,8 @@ impl Panes {
         let selection = self.selection();
         if let Some(tab) = selection.tab_bar().tab_at(position, self.panel_areas.root) {
             self.switch_tab(tab);
+        } else if let Some(scope) = selection.scope() {
+            self.evals.click(&scope, position);
         } else if selection.conversation().is_none() {
             out.forward(Message::Inspector, |out| {
                 self.inspector.click(position, out);
@@ -636,14 +777,23 @@ impl Panes {
         }
 
         let entry_rows = self.entry_height(main_area.width, max_entry_rows);
-        let (area, entry_area) = split_bottom(main_area, entry_rows);
+        let (mut area, entry_area) = split_bottom(main_area, entry_rows);
         self.entry_area = entry_area;
+        let mut evidence = Rect::ZERO;
+        if self.selection().tab() == Tab::Trial {
+            if !self.is_zoomed {
+                (area, evidence) = PanelAreas::split_off_evidence(area);
+            } else if self.focus == Focus::Evidence {
+                std::mem::swap(&mut area, &mut evidence);
+            }
+        }
         self.panel_areas = match self.with_side_panels().map(Conversation::sessions) {
             None => PanelAreas::root_only(area),
             Some(_) if main_area.is_empty() => PanelAreas::root_only(area),
             Some(sessions) if self.is_zoomed => PanelAreas::zoomed(area, sessions),
             Some(sessions) => PanelAreas::shared(area, sessions),
         };
+        self.panel_areas.evidence = evidence;
     }
 
     /// Brings the conversation or the page in the main area up to date.
@@ -659,9 +809,18 @@ impl Panes {
             });
             return;
         }
+        if let Some(scope) = self.selection().scope() {
+            out.forward(Message::Evals, |out| {
+                self.evals.prepare_frame(&scope, shared, out);
+            });
+        }
+        // The Triggers tab has a page too: the ranking of the request that is being typed.
         let tab = self.selection().tab();
+        if tab == Tab::Evals {
+            return;
+        }
         let test = self.subject.path().and_then(|path| scenarios.get(path));
-        let trial = test.and_then(|test| test.trial());
+        let trial = test.and_then(|test| test.last_result());
         out.forward(Message::Inspector, |out| {
             self.inspector.prepare_frame(tab, trial, shared, out);
         });
@@ -678,6 +837,7 @@ impl Panes {
             catalog: &shared.catalog,
             project,
             scenarios,
+            evals: &self.evals,
             conversations: &self.conversations,
         };
         let library_focus = self.is_library_focused().then_some(self.focus);
@@ -738,6 +898,10 @@ impl Panes {
             });
         if let Some(view) = &view {
             view.draw_panels(&self.panel_areas, canvas);
+        } else if let Some(scope) = selection.scope() {
+            if let Some(ranking) = self.evals.draw(&scope, frame, self.focus, shared, canvas) {
+                self.inspector.draw_content(ranking, canvas);
+            }
         } else {
             let is_focused = self.focus == Focus::Main;
             self.inspector.draw_page(frame, is_focused, shared, canvas);

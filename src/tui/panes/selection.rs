@@ -7,6 +7,7 @@ use crate::catalog::{Catalog, Listing};
 use crate::protocol::ROOT;
 use crate::tui::actions::Action;
 use crate::tui::conversations::{Conversation, Conversations};
+use crate::tui::evals::Scope;
 use crate::tui::focus::Focus;
 use crate::tui::inspector::Inspector;
 use crate::tui::subject::Subject;
@@ -19,6 +20,8 @@ pub struct Selection<'a> {
     tab_bar: TabBar,
     /// The subject's latest conversation, whether or not its tab is shown.
     conversation: Option<&'a Conversation>,
+    /// The subject's open trial, whether or not its tab is shown.
+    trial: Option<&'a Conversation>,
     inspector: &'a Inspector,
 }
 
@@ -31,11 +34,13 @@ impl<'a> Selection<'a> {
         inspector: &'a Inspector,
     ) -> Self {
         let conversation = conversations.about(subject);
+        let trial = conversations.trial_of(subject);
         Self {
             subject,
             focus,
-            tab_bar: TabBar::new(subject, conversation, chosen_tab),
+            tab_bar: TabBar::new(subject, conversation, trial.is_some(), chosen_tab),
             conversation,
+            trial,
             inspector,
         }
     }
@@ -50,17 +55,23 @@ impl<'a> Selection<'a> {
 
     /// Returns the conversation that the main area shows, if it does not show a page.
     pub fn conversation(&self) -> Option<&'a Conversation> {
-        if self.tab().shows_conversation() {
-            self.conversation
-        } else {
-            None
+        match self.tab() {
+            Tab::Trial => self.trial,
+            tab if tab.shows_conversation() => self.conversation,
+            _ => None,
         }
+    }
+
+    /// Returns the cases that the main area shows, if it shows a table.
+    pub fn scope(&self) -> Option<Scope> {
+        Scope::of(self.subject, self.tab())
     }
 
     /// Returns the conversation whose panels the main area shows, as opposed to its comparison.
     pub fn panels(&self) -> Option<&'a Conversation> {
         match self.tab() {
             Tab::Conversation => self.conversation,
+            Tab::Trial => self.trial,
             _ => None,
         }
     }
@@ -75,7 +86,7 @@ impl<'a> Selection<'a> {
 
     /// Returns whether the main area shows a page with links.
     pub fn has_links(&self) -> bool {
-        self.conversation().is_none() && self.inspector.has_links()
+        self.conversation().is_none() && !self.tab().shows_table() && self.inspector.has_links()
     }
 
     /// Returns the definition that commands act on. That is the selected one, except that in a
@@ -123,10 +134,16 @@ impl<'a> Selection<'a> {
             Action::Links => self.has_links(),
             Action::RequestBody => self.tab() == Tab::Prompt,
             Action::NewConversation => is_chat || self.subject.listing(catalog).is_some(),
-            Action::Unfold => self.tab() == Tab::Conversation,
+            Action::Unfold => self.panels().is_some(),
             Action::Cancel => shown.is_some_and(|shown| shown.sessions().current().is_running()),
             Action::Handoff => shown.is_some_and(|shown| !shown.handoffs(catalog).is_empty()),
-            Action::Rerun | Action::UndoTurn => has_run,
+            Action::Rerun | Action::UndoTurn => has_run && self.tab() != Tab::Trial,
+            Action::Tune => false,
+            Action::KeepShould | Action::KeepShouldNot => {
+                self.tab() == Tab::Triggers
+                    && self.subject.skill_file().is_some()
+                    && !self.inspector.field_text(Tab::Triggers).trim().is_empty()
+            }
             Action::SaveScenario => has_run && is_chat,
             Action::DeleteRun => matches!(self.subject, Subject::Run(_)),
             Action::Edit | Action::EditOutside => self.file(catalog).is_some(),

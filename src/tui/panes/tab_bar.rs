@@ -18,9 +18,14 @@ pub struct TabBar {
 }
 
 impl TabBar {
-    /// Lists the tabs of a subject and its conversation. The `chosen` tab is shown if it is among
-    /// them, and otherwise the first.
-    pub fn new(subject: &Subject, conversation: Option<&Conversation>, chosen: Tab) -> Self {
+    /// Lists the tabs of a subject, its conversation and its open trial. The `chosen` tab is shown
+    /// if it is among them, and otherwise the first.
+    pub fn new(
+        subject: &Subject,
+        conversation: Option<&Conversation>,
+        has_trial: bool,
+        chosen: Tab,
+    ) -> Self {
         let mut tabs = Vec::new();
         if let Some(conversation) = conversation {
             tabs.push(Tab::Conversation);
@@ -32,6 +37,9 @@ impl TabBar {
         let is_open_run = conversation.is_some() && matches!(subject, Subject::Run(_));
         if !is_open_run {
             tabs.extend(Tab::pages_of(subject));
+        }
+        if has_trial {
+            tabs.push(Tab::Trial);
         }
         let current = if tabs.contains(&chosen) {
             chosen

@@ -18,5 +18,5 @@ pub mod syntax;
 mod wrap;
 
 pub use self::line::{Line, Row, labelled, line, lines, section};
-pub use self::span::{Span, span, width};
-pub use self::wrap::truncate;
+pub use self::span::{Span, span, spinner, width};
+pub use self::wrap::{fit, truncate};

@@ -1,9 +1,14 @@
 //! A piece of styled text, and the one place where text is made safe for a terminal.
 
+use std::time::Duration;
+
 use unicode_width::UnicodeWidthStr;
 
-use super::paint::{PLAIN, Paint};
+use super::paint::{GOOD, PLAIN, Paint};
 use crate::text::escape_control;
+
+/// The spinner's frames, each shown for a tenth of a second.
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 
 /// Styled text without control characters, so a terminal can only display it, never obey it.
 #[derive(Debug, Clone, PartialEq)]
@@ -22,6 +27,12 @@ pub fn span(text: impl AsRef<str>, paint: Paint) -> Span {
         text.into()
     };
     Span { text, paint }
+}
+
+/// Returns the frame of a spinner that has been turning for `elapsed`.
+pub fn spinner(elapsed: Duration) -> Span {
+    let tenths = elapsed.as_millis() / 100;
+    span(SPINNER[tenths as usize % SPINNER.len()], GOOD)
 }
 
 /// Returns the number of columns that the spans take on screen.

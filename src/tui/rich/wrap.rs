@@ -37,6 +37,13 @@ pub fn truncate(spans: &[Span], columns: usize) -> Vec<Span> {
     truncated
 }
 
+/// Truncates spans, or pads them with spaces, to exactly `columns`.
+pub fn fit(spans: &[Span], columns: usize) -> Vec<Span> {
+    let mut fitted = truncate(spans, columns);
+    fitted.push(Span::blank(columns.saturating_sub(width(&fitted))));
+    fitted
+}
+
 /// Wraps spans into rows of at most `columns`. Rows break at spaces, and inside a word only if
 /// the word is longer than a row.
 pub(super) fn wrap(spans: &[Span], columns: usize) -> Vec<Vec<Span>> {

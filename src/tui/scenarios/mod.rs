@@ -2,11 +2,13 @@
 //!
 //! Scenarios run in the background, a few at a time. One that the user has run once runs again
 //! whenever a file changes. To watch a scenario in the panels instead, this part checks trust and
-//! then hands it to the conversations, which report the result back.
+//! then hands it to the conversations, which report the result back. Each result is stored,
+//! and `evals` passes on those that it finds in the store.
 
 mod save;
 mod test;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use tokio_util::sync::CancellationToken;
@@ -17,12 +19,13 @@ pub use self::test::{Test, TestStatus, verdict};
 use super::dialog::Dialog;
 use super::job::LatestJob;
 use super::outbox::Outbox;
-use super::request::{Io, PlayedScenario, Request};
+use super::request::{Io, PlayedScenario, Request, StoredTrial};
 use super::rich::paint::{ERROR, GOOD, MUTED};
 use super::rich::{line, span};
 use super::shared::Shared;
 use super::trust_dialog::{Untrusted, trust_dialog};
 use crate::definition::TrustItem;
+use crate::eval::Suite;
 use crate::scenario::{RunMode, Scenario, run_trial};
 use crate::text::pluralize;
 use crate::trust::Trust;
@@ -33,6 +36,8 @@ const MAX_RUNNING: usize = 4;
 #[derive(Default)]
 pub struct Scenarios {
     tests: Vec<Test>,
+    /// The latest stored result of each scenario, by its file.
+    stored: HashMap<PathBuf, StoredTrial>,
     /// Whether a file has changed since the scenarios were last read.
     should_rerun: bool,
     /// The tests that the user asked to run. A summary is shown when all of them are done.
@@ -85,7 +90,7 @@ impl Scenarios {
     pub fn worst_status(&self, name: &str) -> Option<TestStatus> {
         self.tests
             .iter()
-            .filter(|test| test.trial().is_some() && test.covers(name))
+            .filter(|test| test.has_result() && test.covers(name))
             .map(Test::status)
             .filter(|status| *status != TestStatus::NotRun)
             .max_by_key(|status| match status {
@@ -93,6 +98,18 @@ impl Scenarios {
                 TestStatus::Stale => 1,
                 _ => 2,
             })
+    }
+
+    /// Returns whether any scenario tests the agent or the skill with this name.
+    pub fn covers(&self, name: &str) -> bool {
+        self.tests.iter().any(|test| test.covers(name))
+    }
+
+    pub fn set_stored(&mut self, stored: HashMap<PathBuf, StoredTrial>) {
+        for test in &mut self.tests {
+            test.set_stored(stored.get(test.path()).cloned());
+        }
+        self.stored = stored;
     }
 
     /// Notes that a file has changed, so that approved scenarios run again once they are reread.
@@ -162,10 +179,22 @@ impl Scenarios {
     }
 
     /// Stores a result, and tells the user if the scenario has just started to fail.
-    pub fn record(&mut self, played: PlayedScenario, out: &mut Outbox<Message>) {
-        if let Some(test) = self.get_mut(&played.path) {
+    pub fn record(&mut self, played: PlayedScenario, shared: &Shared, out: &mut Outbox<Message>) {
+        let PlayedScenario {
+            path,
+            digest,
+            played,
+        } = played;
+        if let Some(test) = self.get_mut(&path) {
             let had_passed = test.has_passed();
-            test.record(&played.digest, played.trial);
+            test.record(&digest, played.trial.clone());
+            if let Ok(scenario) = test.scenario().cloned()
+                && scenario.digest == digest
+                && scenario.script.is_some()
+            {
+                let env = shared.env();
+                out.write(move || Suite::store_played(scenario, &path, played, &env));
+            }
             if had_passed && !test.has_passed() {
                 let text = format!("✗ the scenario {} now fails", test.name());
                 out.request(Request::ShowStatus(span(text, ERROR)));
@@ -175,7 +204,7 @@ impl Scenarios {
         self.summarize_if_done(out);
     }
 
-    pub fn update(&mut self, message: Message, out: &mut Outbox<Message>) {
+    pub fn update(&mut self, message: Message, shared: &Shared, out: &mut Outbox<Message>) {
         match message {
             Message::Read {
                 tests,
@@ -188,7 +217,7 @@ impl Scenarios {
                 if let Some(test) = self.get_mut(&played.path) {
                     test.stop();
                 }
-                self.record(*played, out);
+                self.record(*played, shared, out);
             }
             Message::Trust(items, start) => out.change_files(move |catalog| {
                 Trust::store_items(catalog.env(), &items)?;
@@ -248,6 +277,7 @@ impl Scenarios {
 
     fn replace_tests(&mut self, mut tests: Vec<Test>, rerun: bool, out: &mut Outbox<Message>) {
         for test in &mut tests {
+            test.set_stored(self.stored.get(test.path()).cloned());
             if let Some(previous) = self.get(test.path()) {
                 test.inherit(previous, rerun);
             }
@@ -320,7 +350,7 @@ impl Scenarios {
             Message::Played(Box::new(PlayedScenario {
                 path,
                 digest: scenario.digest,
-                trial: played.trial,
+                played,
             }))
         });
         // Setting up a scenario reads every definition. On the async worker, that would hold up
@@ -376,7 +406,7 @@ impl TestVersion {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::trial::Trial;
+    use crate::trial::{Played, Verdict};
     use crate::tui::testing::TestProject;
 
     #[test]
@@ -393,9 +423,9 @@ mod tests {
             let played = PlayedScenario {
                 path: path.clone(),
                 digest: digest.to_owned(),
-                trial: Trial::error("it broke".to_owned()),
+                played: Played::without_run(Verdict::Error("it broke".to_owned())),
             };
-            scenarios.record(played, &mut Outbox::default());
+            scenarios.record(played, &project.shared(), &mut Outbox::default());
             scenarios.tests()[0].status()
         };
 

@@ -11,6 +11,7 @@ use crate::disk;
 use crate::error::{Error, Result};
 use crate::scenario::Scenario;
 use crate::trial::{Trial, Verdict};
+use crate::tui::request::StoredTrial;
 use crate::tui::rich::paint::{ERROR, GOOD, MUTED, Paint, WARNING};
 use crate::tui::rich::{Span, span};
 use crate::tui::trust_dialog::Untrusted;
@@ -25,7 +26,9 @@ pub struct Test {
     is_trusted: bool,
     /// The digest of the scenario as the user last ran or saved it.
     approved_digest: Option<String>,
+    /// The result of playing it since the workbench was opened.
     trial: Option<Trial>,
+    stored: Option<StoredTrial>,
     is_queued: bool,
     is_running: bool,
 }
@@ -38,7 +41,9 @@ pub enum TestStatus {
     NotRun,
     Running,
     Passed,
-    /// It passed, but a prompt has changed since its script was saved.
+    /// Only some of an eval file's cases have run, and those passed.
+    Partial,
+    /// What it tested has changed since it ran, or since its script was saved.
     Stale,
     Failed,
     /// It could not be played.
@@ -65,6 +70,7 @@ impl Test {
             is_trusted,
             approved_digest: None,
             trial: None,
+            stored: None,
             is_queued: false,
             is_running: false,
         }
@@ -96,29 +102,50 @@ impl Test {
     }
 
     /// Returns the latest result.
-    pub fn trial(&self) -> Option<&Trial> {
-        self.trial.as_ref()
+    pub fn last_result(&self) -> Option<StoredTrial> {
+        match &self.trial {
+            Some(trial) => Some(StoredTrial {
+                trial: trial.clone(),
+                is_scripted: true,
+                changed: Vec::new(),
+            }),
+            None if self.is_pending() => None,
+            None => self.stored.clone(),
+        }
+    }
+
+    pub fn has_result(&self) -> bool {
+        self.trial.is_some() || (self.stored.is_some() && !self.is_pending())
+    }
+
+    pub fn set_stored(&mut self, stored: Option<StoredTrial>) {
+        self.stored = stored;
     }
 
     pub fn status(&self) -> TestStatus {
         if self.scenario.is_err() {
             return TestStatus::Broken;
         }
-        match &self.trial {
-            None if self.is_pending() => TestStatus::Running,
-            None => TestStatus::NotRun,
-            Some(trial) => match trial.verdict {
-                Verdict::Passed if trial.stale.is_empty() => TestStatus::Passed,
-                Verdict::Passed => TestStatus::Stale,
-                Verdict::Failed => TestStatus::Failed,
-                Verdict::Skipped(_) => TestStatus::NotRun,
-                Verdict::Error(_) => TestStatus::Error,
-            },
+        let trial = match (&self.trial, &self.stored) {
+            (Some(trial), _) => trial,
+            (None, _) if self.is_pending() => return TestStatus::Running,
+            (None, None) => return TestStatus::NotRun,
+            (None, Some(stored)) if !stored.changed.is_empty() => return TestStatus::Stale,
+            (None, Some(stored)) => &stored.trial,
+        };
+        match trial.verdict {
+            Verdict::Passed if trial.stale.is_empty() => TestStatus::Passed,
+            Verdict::Passed => TestStatus::Stale,
+            Verdict::Failed => TestStatus::Failed,
+            Verdict::Skipped(_) => TestStatus::NotRun,
+            Verdict::Error(_) => TestStatus::Error,
         }
     }
 
+    /// Returns whether it passed when it was last played here.
     pub fn has_passed(&self) -> bool {
-        matches!(self.status(), TestStatus::Passed | TestStatus::Stale)
+        let trial = self.trial.as_ref();
+        trial.is_some_and(|trial| trial.verdict == Verdict::Passed)
     }
 
     pub fn is_running(&self) -> bool {
@@ -209,6 +236,7 @@ impl TestStatus {
             Self::NotRun => "not run",
             Self::Running => "running",
             Self::Passed => "passed",
+            Self::Partial => "partial",
             Self::Stale => "stale",
             Self::Failed => "failed",
             Self::Error => "error",
@@ -218,7 +246,7 @@ impl TestStatus {
     pub fn mark(self) -> Span {
         match self {
             Self::NotRun => span(" ", MUTED),
-            Self::Running => span("◦", MUTED),
+            Self::Running | Self::Partial => span("◦", MUTED),
             Self::Passed => span("✓", GOOD),
             Self::Stale => span("~", WARNING),
             Self::Broken | Self::Failed | Self::Error => span("✗", ERROR),
@@ -227,11 +255,12 @@ impl TestStatus {
 }
 
 /// Describes a scenario's result, and returns the paint for that text.
-pub fn verdict(trial: &Trial) -> (String, Paint) {
+pub fn verdict(trial: &Trial, is_scripted: bool) -> (String, Paint) {
     match &trial.verdict {
         Verdict::Passed => match trial.stale_note() {
             Some(note) => (format!("~ passed, but {note}"), WARNING),
-            None => ("✓ passed, with a scripted model".to_owned(), GOOD),
+            None if is_scripted => ("✓ passed, with a scripted model".to_owned(), GOOD),
+            None => ("✓ passed, with a real model".to_owned(), GOOD),
         },
         Verdict::Failed => (format!("✗ failed\n{}", trial.failures().join("\n")), ERROR),
         Verdict::Skipped(reason) => (format!("skipped: {reason}"), MUTED),

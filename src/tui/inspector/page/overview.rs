@@ -16,8 +16,8 @@ use crate::error::{Error, Result};
 use crate::run::Summary;
 use crate::scenario::Scenario;
 use crate::store::journal::StoredRun;
-use crate::trial::Trial;
-use crate::tui::rich::paint::{HEADING, MUTED, PLAIN};
+use crate::tui::request::StoredTrial;
+use crate::tui::rich::paint::{HEADING, MUTED, PLAIN, WARNING};
 use crate::tui::rich::{line, lines};
 use crate::tui::scenarios::verdict;
 use crate::tui::subject::Pane;
@@ -25,7 +25,11 @@ use crate::tui::subject::Pane;
 const MAX_GOAL_LINES: usize = 20;
 
 /// Writes a scenario's agent and goal, and its last result if it has been run.
-pub fn write_scenario(page: &mut PageBuilder, path: &Path, result: Option<&Trial>) -> Result<()> {
+pub fn write_scenario(
+    page: &mut PageBuilder,
+    path: &Path,
+    result: Option<&StoredTrial>,
+) -> Result<()> {
     let env = page.catalog().env();
     let scenario = Scenario::read(path, env).map_err(|error| Error::from(&error))?;
     page.push(line(&scenario.name, HEADING));
@@ -39,7 +43,11 @@ pub fn write_scenario(page: &mut PageBuilder, path: &Path, result: Option<&Trial
     page.section("Last result", "");
     match result {
         Some(result) => {
-            let (text, paint) = verdict(result);
+            if !result.changed.is_empty() {
+                let changed = result.changed.join(", ");
+                page.push(line(format!("~ stale: {changed} changed since"), WARNING));
+            }
+            let (text, paint) = verdict(&result.trial, result.is_scripted);
             page.extend(lines(&text, paint));
         }
         None => page.push(line("It has not been run here yet.", MUTED)),
@@ -94,7 +102,7 @@ pub fn write_empty_pane(page: &mut PageBuilder, pane: Pane) {
         }
         Pane::Tests => {
             "A scenario is a *.scenario.yaml in .greenroom/scenarios, or beside the agent or \
-             skill that it tests."
+             skill that it tests. A skill's evals are in the folder `evals` beside its SKILL.md."
         }
         Pane::Runs => "This project's runs are saved. Here you can open, resume and undo them.",
     };

@@ -1,4 +1,5 @@
 //! The Ranking tab of a skill: how the skill matcher ranks all skills for a typed request.
+//! The Triggers tab shows the same below its table.
 
 use super::builder::{Link, PageBuilder};
 use crate::catalog::{Listing, Match, Matcher};
@@ -10,7 +11,7 @@ use crate::tui::subject::Subject;
 const MAX_RANK: usize = 30;
 
 /// Writes the ranking for `request`, and marks the `selected` skill in it.
-pub fn write(page: &mut PageBuilder, selected: &Listing, request: &str) {
+pub fn write(page: &mut PageBuilder, selected: Option<&Listing>, request: &str) {
     let skills = page.catalog().skills.usable();
     let matchable = skills.filter(|skill| !skill.parsed().manual_only);
     let matches = Matcher::new(matchable).rank(request);
@@ -20,7 +21,7 @@ pub fn write(page: &mut PageBuilder, selected: &Listing, request: &str) {
     let mut is_selected_listed = false;
     for (rank, candidate) in (1..).zip(&matches) {
         let skill = candidate.entry;
-        let is_selected = skill.is_same_as(selected);
+        let is_selected = selected.is_some_and(|selected| skill.is_same_as(selected));
         is_selected_listed |= is_selected;
         if rank > MAX_RANK && !is_selected {
             continue;
@@ -39,7 +40,10 @@ pub fn write(page: &mut PageBuilder, selected: &Listing, request: &str) {
         );
     }
 
-    if !matches.is_empty() && !is_selected_listed {
+    if let Some(selected) = selected
+        && !matches.is_empty()
+        && !is_selected_listed
+    {
         page.blank_line();
         page.push(line(format!("{} does not match.", selected.name), WARNING));
     }

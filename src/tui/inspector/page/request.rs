@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::trial::Trial;
+use crate::tui::request::StoredTrial;
 use crate::tui::subject::Subject;
 use crate::tui::tab::Tab;
 
@@ -14,10 +14,10 @@ pub struct PageRequest {
     pub tab: Tab,
     /// A file that was opened through a link. It is shown instead of the tab.
     pub file: Option<PathBuf>,
-    /// The text in the field below the Rules or the Ranking tab.
+    /// The text in the field below the tab, if it has one.
     pub input: String,
     /// The last result of the subject, if that is a scenario.
-    pub trial: Option<Trial>,
+    pub trial: Option<StoredTrial>,
     /// Whether the Prompt tab shows the raw body of the first model request.
     pub shows_body: bool,
     /// A counter that goes up when files may have changed, which forces a rebuild.
