@@ -28,6 +28,7 @@ use crate::definition::TrustItem;
 use crate::eval::Suite;
 use crate::scenario::{RunMode, Scenario, run_trial};
 use crate::text::pluralize;
+use crate::trial::Verdict;
 use crate::trust::Trust;
 
 /// The most scenarios that run in the background at once.
@@ -190,7 +191,7 @@ impl Scenarios {
             test.record(&digest, played.trial.clone());
             if let Ok(scenario) = test.scenario().cloned()
                 && scenario.digest == digest
-                && scenario.script.is_some()
+                && !matches!(played.trial.verdict, Verdict::Skipped(_))
             {
                 let env = shared.env();
                 out.write(move || Suite::store_played(scenario, &path, played, &env));
@@ -406,7 +407,7 @@ impl TestVersion {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::trial::{Played, Verdict};
+    use crate::trial::Played;
     use crate::tui::testing::TestProject;
 
     #[test]
