@@ -23,6 +23,7 @@ type Benchmark = fn() -> Vec<Measurement>;
 
 const BENCHMARKS: [(&str, Benchmark); 7] = [
     ("keys", key_latency),
+    ("keys-during-trials", key_latency_during_trials),
     ("saves", save_latency),
     ("growth", growth),
     ("idle", idle),
@@ -128,6 +129,58 @@ fn key_latency() -> Vec<Measurement> {
     assert_eq!(running, 8, "the children must still be streaming");
 
     let label = "key to frame while 8 children stream";
+    let median = percentile(&delays, 50);
+    let tail = percentile(&delays, 99);
+    vec![
+        Measurement::new(format!("{label}, median"), median, "ms"),
+        Measurement::new(format!("{label}, 99th percentile"), tail, "ms").at_most(16.0),
+    ]
+}
+
+/// Measures the time from a key to the frame that shows it, while 1,000 trials fill the Triggers tab.
+fn key_latency_during_trials() -> Vec<Measurement> {
+    const KEYS: usize = 500;
+    let lab = Lab::new();
+    lab.skill("zebra", "", "Count the stripes.");
+    let query =
+        |number| json!({"query": format!("Request {number}"), "should_trigger": number % 2 == 0});
+    // Each query has three trials.
+    let queries: Vec<_> = (0..334).map(query).collect();
+    let set = ".agents/skills/zebra/evals/trigger-evals.json";
+    lab.write(set, json!(queries).to_string());
+    let load = call("load_skill", json!({"skill_name": "zebra"}));
+    lab.model.script("", [load]);
+    let ui = lab.open_at(&["--trust"], 200, 60);
+    ui.press(&["2", "[["]);
+    ui.wait_for(&["334 queries"]);
+    ui.press(&["\x1b[C", "t"]);
+    ui.wait_for(&["Run 1002 trials?"]);
+    ui.send("\r");
+
+    let is_running = |screen: &str| screen.contains("x cancel");
+    let mut delays = Vec::new();
+    while delays.len() < KEYS {
+        ui.wait_until(is_running);
+        loop {
+            sleep(Duration::from_millis(10 + delays.len() as u64 % 13));
+            // The last query and the first are selected in turn, which redraws the whole table.
+            let (key, position) = if ui.text().contains(" 1 of 334") {
+                ("G", " 334 of 334")
+            } else {
+                ("g", " 1 of 334")
+            };
+            let start = Instant::now();
+            ui.send(key);
+            if !is_running(&ui.wait_for(&[position])) {
+                break;
+            }
+            delays.push(milliseconds_since(start));
+        }
+        ui.wait_for(&["167 of 334 queries passed"]);
+        ui.send("t");
+    }
+
+    let label = "key to frame while 1,000 trials run";
     let median = percentile(&delays, 50);
     let tail = percentile(&delays, 99);
     vec![

@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use super::file::node_was_edited;
 use crate::catalog::{Catalog, Library, is_scenario};
+use crate::definition::TrustKind;
 use crate::disk;
 use crate::error::{Error, Result};
+use crate::eval::Evals;
 use crate::plan::trust_items;
 use crate::scenario::Scenario;
+use crate::trial::is_test_material;
 use crate::trust::{Rights, Trust, TrustCheck, on_save};
 
 /// Writes `after` over `before`, confirms the file's new rights, and trusts the items that the user
@@ -38,7 +41,7 @@ pub fn write(
     }
 
     let new_items = items_in(path, &new_catalog);
-    let typed = if is_scenario(path) {
+    let typed = if is_scenario(path) || new_items.iter().any(is_eval) {
         on_save::edited_scenario(&old_items, new_items)
     } else {
         on_save::typed_items(&old_items, new_items, |line| {
@@ -70,6 +73,10 @@ fn rights_in(path: &Path, catalog: &Catalog) -> Vec<Rights> {
 
 /// Returns the items in a file that need trust, each with whether it is trusted.
 fn items_in(path: &Path, catalog: &Catalog) -> Vec<TrustCheck> {
+    let evals = eval_items(path, catalog);
+    if !evals.is_empty() {
+        return evals;
+    }
     if !is_scenario(path) {
         let mut items = trust_items(catalog);
         items.retain(|checked| *checked.item.origin.path == *path);
@@ -84,4 +91,25 @@ fn items_in(path: &Path, catalog: &Catalog) -> Vec<TrustCheck> {
         .trust_checker()
         .is_item_trusted(item.clone());
     vec![TrustCheck { item, trusted }]
+}
+
+/// Returns the item of the eval file, or of the plugin case, that `path` is a part of.
+fn eval_items(path: &Path, catalog: &Catalog) -> Vec<TrustCheck> {
+    let mut items = Vec::new();
+    if !path.ancestors().any(is_test_material) {
+        return items;
+    }
+    for file in Evals::of_catalog(catalog).files() {
+        if path.starts_with(&file.extent) {
+            items.push(TrustCheck {
+                item: file.trust_item.clone(),
+                trusted: file.is_trusted(catalog),
+            });
+        }
+    }
+    items
+}
+
+fn is_eval(checked: &TrustCheck) -> bool {
+    checked.item.kind == TrustKind::Eval
 }

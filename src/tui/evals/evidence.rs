@@ -56,7 +56,10 @@ pub fn measures(trial: &Trial) -> String {
         names => names.join(", "),
     };
     let seconds = trial.milliseconds as f64 / 1000.0;
-    format!("loaded {loaded} · {} · {seconds:.1} s", trial.spend)
+    match trial.spend.tokens {
+        0 => format!("loaded {loaded} · {seconds:.1} s"),
+        _ => format!("loaded {loaded} · {} · {seconds:.1} s", trial.spend),
+    }
 }
 
 fn check_lines(check: &CheckResult) -> Vec<Line> {

@@ -10,6 +10,7 @@ use super::history::{CaseHistory, CaseKey, History};
 use super::scope::{Owner, Scope};
 use crate::catalog::Catalog;
 use crate::definition::Diagnostic;
+use crate::disk;
 use crate::environment::Environment;
 use crate::eval::{Case, CaseResult, Evals, Kind, Variant};
 use crate::trial::Verdict;
@@ -23,6 +24,8 @@ pub struct Index {
     files: Vec<ListedFile>,
     /// The latest result of each scenario, by its file.
     scenarios: HashMap<PathBuf, StoredTrial>,
+    /// The files and folders whose changes show in a table.
+    watched: Vec<PathBuf>,
     time_zone: Option<TimeZone>,
 }
 
@@ -66,6 +69,7 @@ impl Index {
         };
         let mut index = Self {
             history: History::read(env, history),
+            watched: paths_to_watch(&evals, catalog),
             time_zone: Some(TimeZone::system()),
             ..Self::default()
         };
@@ -115,10 +119,8 @@ impl Index {
         std::mem::take(&mut self.scenarios)
     }
 
-    /// Returns the files to watch.
-    pub fn paths(&self) -> Vec<PathBuf> {
-        let paths = self.files.iter().filter_map(|file| file.subject.path());
-        paths.map(Path::to_owned).collect()
+    pub fn take_watched(&mut self) -> Vec<PathBuf> {
+        std::mem::take(&mut self.watched)
     }
 
     fn add_case(&mut self, case: &Arc<Case>, changes: &mut Changes) {
@@ -190,6 +192,35 @@ impl Changes<'_> {
         }
         paths
     }
+}
+
+/// Returns the eval files, the folders in which new ones would appear, and the folders inside the
+/// skills that they test. A skill's own folder is watched anyway.
+fn paths_to_watch(evals: &Evals, catalog: &Catalog) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for skill in catalog.skills.listings() {
+        let folder = skill.origin.dir().join("evals");
+        if disk::is_folder(&folder) {
+            paths.push(folder);
+        }
+    }
+    let problems = evals.problems().iter();
+    paths.extend(problems.map(|problem| problem.diagnostic.path.to_path_buf()));
+
+    let mut parents = BTreeSet::new();
+    for case in evals.cases() {
+        parents.insert(case.file.extent.as_path());
+        let skills = case.subject.skills.iter().map(|skill| skill.folder());
+        // Most folders of a repository that is a skill are about something else.
+        parents.extend(skills.filter(|folder| *folder != catalog.env().project));
+    }
+    for parent in parents {
+        paths.push(parent.to_owned());
+        let children = disk::list_folder(parent).into_iter();
+        let folders = children.filter(|child| child.is_folder && !disk::is_skipped(&child.path));
+        paths.extend(folders.map(|child| child.path));
+    }
+    paths
 }
 
 /// Names a file in the Tests pane, such as `pdf-forms/trigger-evals`.

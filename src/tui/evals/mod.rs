@@ -20,6 +20,7 @@ mod view;
 mod worker;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 use ratatui::layout::{Position, Rect};
@@ -133,6 +134,19 @@ impl Evals {
         })
     }
 
+    /// Returns how a skill did with a real model, in the worse of its two tabs.
+    pub fn skill_status(&self, path: &Arc<Path>) -> Option<TestStatus> {
+        let mut statuses = Vec::new();
+        for kind in [Kind::Trigger, Kind::Case] {
+            let owner = Owner::Skill(path.clone());
+            let table = self.table(&Scope { owner, kind });
+            if table.newest().is_some_and(|result| !result.scripted) {
+                statuses.push(table.status());
+            }
+        }
+        TestStatus::worst(statuses)
+    }
+
     /// Returns the first of an owner's two tabs that has anything to run.
     pub fn first_tab(&self, owner: &Owner) -> Option<Tab> {
         let has_cases = |kind: &Kind| {
@@ -162,7 +176,7 @@ impl Evals {
     /// Shows a tab of a bundled skill, and fills it in with the scripted model.
     pub fn show_in_tour(&mut self, kind: Kind, shared: &Shared, out: &mut Outbox<Message>) {
         if self.is_running() {
-            return out.show_status("the tour goes on once these trials have ended");
+            return out.show_status("wait for these trials to end, or cancel them");
         }
         let mut candidates = shared.catalog.skills.candidates(TOUR_SKILL).into_iter();
         let Some(skill) = candidates.find(|entry| entry.source == Source::Bundled) else {
@@ -242,7 +256,7 @@ impl Evals {
     fn set_index(&mut self, mut index: Index, out: &mut Outbox<Message>) {
         out.request(Request::SetStoredTrials(index.take_scenarios()));
         out.request(Request::RefreshLibrary);
-        out.io(Io::Watch(index.paths()));
+        out.io(Io::Watch(index.take_watched()));
         self.index = index;
         self.generation += 1;
 
@@ -323,7 +337,10 @@ impl Evals {
         let owner = scope.owner.clone();
         let is_bundled = matches!(&owner, Owner::Skill(path) if disk::is_bundled(path));
         match action {
-            Action::Test => self.request(owner, Some(scope.kind), Mode::Suite, shared, out),
+            Action::Test => {
+                self.tour = None;
+                self.request(owner, Some(scope.kind), Mode::Suite, shared, out);
+            }
             Action::Tune if is_bundled => {
                 let key = shared.keys.key_name(Action::Override);
                 out.show_status(format!(
@@ -487,6 +504,7 @@ impl Evals {
             table: self.table(scope),
             cursor: &self.cursor,
             matches: &self.matches,
+            description: description(scope, shared),
             tour_note: is_in_tour.then(|| tour_note(scope.kind, shared)),
             spinner: self.spinner(shared),
             time_zone: self.index.time_zone(),
@@ -513,11 +531,21 @@ impl Evals {
     }
 }
 
+/// Returns the description that a skill's queries put to the test.
+fn description<'s>(scope: &Scope, shared: &'s Shared) -> Option<&'s str> {
+    let (Owner::Skill(path), Kind::Trigger) = (&scope.owner, scope.kind) else {
+        return None;
+    };
+    let mut skills = shared.catalog.skills.listings();
+    let skill = skills.find(|skill| skill.origin.path.as_os_str() == path.as_os_str())?;
+    Some(&skill.description)
+}
+
 fn tour_note(kind: Kind, shared: &Shared) -> String {
     let key = |action| shared.keys.key_name(action);
     match kind {
         Kind::Trigger => format!(
-            "The tour: is this skill picked for the right requests? {} goes on.",
+            "The tour: is the skill picked when it should be? {} goes on.",
             key(Action::Tour)
         ),
         Kind::Case | Kind::Scenario => format!(

@@ -71,7 +71,7 @@ impl RunRequest {
         if evals.cases().is_empty() {
             return Err(match evals.errors(catalog.env()).first() {
                 Some(error) => Error::new(format!("{}: {}", error.file, error.message)),
-                None => Error::new("there is nothing to run yet"),
+                None => Error::new("this tab has nothing to run yet"),
             });
         }
         let untrusted = untrusted_items(&evals, catalog);

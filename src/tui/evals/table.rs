@@ -63,8 +63,8 @@ pub struct Counts {
 /// How a case did, compared with its result before.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Change {
-    Fixed,
-    Broken,
+    Improved,
+    Regressed,
 }
 
 impl<'a> Table<'a> {
@@ -242,8 +242,8 @@ impl<'a> TableRow<'a> {
         let mut scores = self.scores(Column::of(row));
         let before = scores.find(|score| score.result.id < outcome.result.id)?;
         match (before.has_passed, outcome.verdict_of(row)?) {
-            (false, Verdict::Passed) => Some(Change::Fixed),
-            (true, Verdict::Failed) => Some(Change::Broken),
+            (false, Verdict::Passed) => Some(Change::Improved),
+            (true, Verdict::Failed) => Some(Change::Regressed),
             _ => None,
         }
     }
@@ -345,6 +345,25 @@ impl<'a> Column<'a> {
 }
 
 impl Counts {
+    /// Counts the trials of a row by the outcome of one check.
+    pub fn of_check(row: &Row, text: &str) -> Self {
+        let mut counts = Self {
+            errors: row.errors(),
+            planned: row.planned,
+            ..Self::default()
+        };
+        let is_scored = |trial: &&Trial| matches!(trial.verdict, Verdict::Passed | Verdict::Failed);
+        for trial in row.trials().iter().filter(is_scored) {
+            let check = trial.checks.iter().find(|check| check.text == text);
+            match check.and_then(|check| check.passed) {
+                Some(true) => counts.tally.passed += 1,
+                Some(false) => counts.tally.failed += 1,
+                None => counts.skipped += 1,
+            }
+        }
+        counts
+    }
+
     pub fn of(row: &Row) -> Self {
         let mut counts = Self::default();
         counts.add(row);

@@ -137,9 +137,9 @@ impl TuningPage {
             ("~ No proposal did better than the description", WARNING)
         };
         let heading = format!(
-            "{:9}{:<20}training, {}",
+            "{:9}{:<20}{} for training",
             "",
-            format!("held out, {}", self.held_out),
+            format!("{} held out", self.held_out),
             self.train
         );
         let mut lines = vec![

@@ -21,6 +21,7 @@ pub use self::request::PageRequest;
 use self::builder::PageBuilder;
 use crate::catalog::{Catalog, Listing};
 use crate::error::{Error, Result};
+use crate::eval::Evals;
 use crate::lint;
 use crate::scenario::Scenario;
 use crate::tui::rich::syntax::Highlighting;
@@ -57,7 +58,8 @@ fn write_page(page: &mut PageBuilder, request: &PageRequest) -> Result<()> {
         }
         Subject::Scenario(path) => overview::write_scenario(page, path, request.trial.as_ref()),
         Subject::EvalFile { path, .. } if request.tab == Tab::Source => {
-            source::write(page, path, &[])
+            let diagnostics = Evals::of_catalog(catalog).of_file(path).diagnostics();
+            source::write(page, path, &diagnostics)
         }
         Subject::EvalFile { skill, .. } => {
             let skill = skill.as_ref().and_then(|path| catalog.listing_at(path));

@@ -80,6 +80,7 @@ impl Sources<'_> {
                 health: listing.health().max(lint_health),
                 shadow_count: listing.shadow_count,
                 is_shadowed,
+                eval_status: self.evals.skill_status(&listing.origin.path),
                 ..Item::new(subject, &listing.name, source, &listing.description)
             });
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::catalog::Health;
 use crate::tui::input::TextInput;
 use crate::tui::rich::Span;
+use crate::tui::scenarios::TestStatus;
 use crate::tui::subject::Subject;
 use crate::tui::widget::{Cursor, Field, Move, fuzzy_filter};
 
@@ -27,6 +28,8 @@ pub struct Item {
     pub description: String,
     /// The mark at the left, for an item that has one of its own: a run or a test.
     pub mark: Option<Span>,
+    /// How a skill's evals stand, once they have run.
+    pub eval_status: Option<TestStatus>,
     pub health: Health,
     /// How many other definitions with the same name this one hides.
     pub shadow_count: usize,
@@ -42,6 +45,7 @@ impl Item {
             label: label.to_owned(),
             description: description.to_owned(),
             mark: None,
+            eval_status: None,
             health: Health::Ok,
             shadow_count: 0,
             is_shadowed: false,

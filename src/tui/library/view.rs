@@ -19,6 +19,7 @@ use crate::tui::rich::paint::{
     ACCENT, ERROR, FLASH, KEY, MUTED, PLAIN, RESTING, SELECTED, STRONG, WARNING,
 };
 use crate::tui::rich::{Line, Span, line, span, truncate, width};
+use crate::tui::scenarios::TestStatus;
 use crate::tui::subject::{Pane, Subject};
 use crate::tui::widget::Pager;
 
@@ -163,8 +164,10 @@ impl PaneView<'_> {
                 let (collection, name) = item.name.split_once(':').unwrap_or(("", &item.name));
                 qualifier = collection.to_owned();
                 spans.push(span(name, paint));
+                let scenarios = self.sources.scenarios.worst_status(&item.name);
                 if !item.is_shadowed
-                    && let Some(status) = self.sources.scenarios.worst_status(&item.name)
+                    && let Some(status) =
+                        TestStatus::worst(scenarios.into_iter().chain(item.eval_status))
                 {
                     let mark = status.mark();
                     spans.push(span(format!(" {}", mark.text()), mark.paint));

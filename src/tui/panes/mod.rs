@@ -444,6 +444,10 @@ impl Panes {
             }
             return Handled::No;
         };
+        // A table that the library hides comes into view when its trials start.
+        if action == Action::Test && self.panel_areas.root.is_empty() {
+            self.focus = Focus::Main;
+        }
         let is_focused = self.focus == Focus::Main;
         match action {
             Action::Left if is_focused && self.evals.step_trial(&scope, -1) => {}

@@ -89,16 +89,9 @@ impl Scenarios {
 
     /// Returns the worst result among the scenarios of an agent or a skill, once any has run.
     pub fn worst_status(&self, name: &str) -> Option<TestStatus> {
-        self.tests
-            .iter()
-            .filter(|test| test.has_result() && test.covers(name))
-            .map(Test::status)
-            .filter(|status| *status != TestStatus::NotRun)
-            .max_by_key(|status| match status {
-                TestStatus::Passed => 0,
-                TestStatus::Stale => 1,
-                _ => 2,
-            })
+        let tests = self.tests.iter();
+        let own = tests.filter(|test| test.has_result() && test.covers(name));
+        TestStatus::worst(own.map(Test::status))
     }
 
     /// Returns whether any scenario tests the agent or the skill with this name.

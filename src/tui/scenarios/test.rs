@@ -230,6 +230,18 @@ impl Test {
 }
 
 impl TestStatus {
+    /// Returns the status that most needs attention, of those that are a result.
+    pub fn worst(statuses: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let results = statuses.into_iter().filter(|it| *it != Self::NotRun);
+        results.max_by_key(|status| match status {
+            Self::NotRun | Self::Passed => 0,
+            Self::Partial => 1,
+            Self::Stale => 2,
+            Self::Broken | Self::Failed | Self::Error => 3,
+            Self::Running => 4,
+        })
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Broken => "broken",

@@ -6,6 +6,7 @@ pub const TAB: &str = "\t";
 pub const BACKSPACE: &str = "\x7f";
 pub const UP: &str = "\x1b[A";
 pub const DOWN: &str = "\x1b[B";
+pub const RIGHT: &str = "\x1b[C";
 pub const HOME: &str = "\x1b[H";
 pub const END: &str = "\x1b[F";
 pub const PAGE_UP: &str = "\x1b[5~";
@@ -17,7 +18,9 @@ pub const CTRL_N: &str = "\x0e";
 pub const CTRL_P: &str = "\x10";
 pub const CTRL_Q: &str = "\x11";
 pub const CTRL_S: &str = "\x13";
+pub const CTRL_T: &str = "\x14";
 pub const CTRL_U: &str = "\x15";
+pub const CTRL_X: &str = "\x18";
 pub const CTRL_Y: &str = "\x19";
 pub const CTRL_Z: &str = "\x1a";
 

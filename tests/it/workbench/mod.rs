@@ -7,6 +7,7 @@
 mod approvals;
 mod authoring;
 mod browsing;
+mod evals;
 mod helpers;
 mod keys;
 mod llama;

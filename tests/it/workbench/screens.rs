@@ -33,7 +33,7 @@ permissions:
 /// Waits until `texts` are on the screen, and compares it with the snapshot `name`. Volatile text
 /// is replaced by as many `#`, which keeps the layout.
 #[track_caller]
-fn assert_screen(name: &str, ui: &Terminal, texts: &[&str]) {
+pub fn assert_screen(name: &str, ui: &Terminal, texts: &[&str]) {
     let volatile = Regex::new(VOLATILE).unwrap();
     let mask = |captures: &Captures| "#".repeat(captures[0].chars().count());
     let screen = ui.wait_for(texts);

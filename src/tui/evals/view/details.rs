@@ -1,5 +1,6 @@
 //! The bottom of a tab: the selected case's trials, and what the selected trial's checks found.
 
+use crate::eval::Kind;
 use crate::text::one_line;
 use crate::tui::evals::evidence::{self, verdict_mark};
 use crate::tui::evals::matching::Matched;
@@ -10,7 +11,7 @@ use crate::tui::rich::{Line, line, span};
 /// The most marks that one variant's trials get.
 const MAX_MARKS: usize = 10;
 
-/// Describes a case, with the trial at `position` selected. Without room, the prompt is left out.
+/// Describes a case, with the trial at `position` selected.
 pub fn lines(
     table: &Table,
     row: &TableRow,
@@ -19,28 +20,33 @@ pub fn lines(
     is_roomy: bool,
 ) -> Vec<Line> {
     let case = &row.entry.case;
-    let selected = row.trial(position);
+    let selected = row.trial(position).map(|(_, trial)| trial);
+    let is_query = table.kind == Kind::Trigger;
     let mut lines = vec![trial_marks(table, row, position)];
-    if is_roomy || selected.is_none() {
+    if is_roomy || is_query || selected.is_none() {
         lines.push(line(one_line(&case.prompt, 600), STRONG));
         lines.extend(is_roomy.then(Line::default));
     }
     match selected {
-        Some((_, trial)) => lines.extend(evidence::checks(trial)),
+        Some(trial) if is_query && !trial.checks.is_empty() => {
+            let mut spans = vec![verdict_mark(&trial.verdict)];
+            spans.push(span(format!(" {}", evidence::measures(trial)), PLAIN));
+            lines.push(Line::new(spans).with_prefix(span("trial    ", MUTED)));
+        }
+        Some(trial) => {
+            lines.extend(evidence::checks(trial));
+            if !trial.checks.is_empty() {
+                lines.push(line(evidence::measures(trial), MUTED).indented(2));
+            }
+        }
         None => {
             for check in case.checks() {
                 lines.push(line(check.trim(), PLAIN).with_prefix(span("◦ ", MUTED)));
             }
         }
     }
-    if is_roomy && lines.last().is_some_and(|last| !last.is_blank()) {
-        lines.push(Line::default());
-    }
-    if let Some((_, trial)) = selected {
-        lines.push(line(evidence::measures(trial), MUTED));
-    }
     if let Some(matched) = matched {
-        lines.push(line(format!("matcher: {}", matched.explanation), MUTED));
+        lines.push(line(&matched.explanation, PLAIN).with_prefix(span("matcher  ", MUTED)));
     }
     lines
 }

@@ -1,7 +1,8 @@
 //! The rows of a table, laid out for a width.
 
-use crate::eval::Kind;
+use crate::eval::{Kind, Row};
 use crate::text::one_line;
+use crate::trial::Verdict;
 use crate::tui::evals::chart::{bar, score};
 use crate::tui::evals::evidence::verdict_mark;
 use crate::tui::evals::matching::Matches;
@@ -72,7 +73,10 @@ impl<'a> Grid<'a> {
         }
         let hidden = self.table.columns.len() - self.columns.len();
         match results.last_mut() {
-            None => results.push(title("model", self.result_width())),
+            None if self.table.kind == Kind::Trigger => {
+                results.push(title("model", self.result_width()))
+            }
+            None => results.push(title("with", self.result_width())),
             Some((last, _)) if hidden > 0 => last.insert(0, span(format!("+{hidden}› "), KEY)),
             Some(_) => {}
         }
@@ -98,7 +102,10 @@ impl<'a> Grid<'a> {
         let prompt = span(one_line(&case.prompt, 400), PLAIN);
         let mut results = Vec::new();
         for column in self.columns {
-            results.push((self.result(row.outcome, *column), self.result_width()));
+            results.push((
+                self.result(row.outcome, *column, Counts::of),
+                self.result_width(),
+            ));
         }
         if results.is_empty() {
             results.push((Vec::new(), self.result_width()));
@@ -116,15 +123,33 @@ impl<'a> Grid<'a> {
             let id = span(format!("{} ", case.id), MUTED);
             cells.push((vec![id, prompt], self.text_width));
             cells.extend(results);
-            cells.push((row.outcome.map(loaded).unwrap_or_default(), LOADED_WIDTH));
+            cells.push((loaded(row), LOADED_WIDTH));
         }
         let change = match row.change() {
-            Some(Change::Fixed) => span("↑ ", GOOD),
-            Some(Change::Broken) => span("↓ ", ERROR),
+            Some(Change::Improved) => span("↑ ", GOOD),
+            Some(Change::Regressed) => span("↓ ", ERROR),
             None => span("  ", PLAIN),
         };
         let pointer = span(if is_selected { "▸" } else { " " }, ACCENT);
         self.join(vec![pointer, self.mark(row.outcome), change], cells)
+    }
+
+    /// Returns a row for each check of a case. One that passes in every variant tells them apart
+    /// no more than one that always fails.
+    pub fn check_rows(&self, row: &TableRow) -> Vec<Vec<Span>> {
+        let mut rows = Vec::new();
+        for check in row.outcome.iter().flat_map(|outcome| &outcome.case.checks) {
+            let mut cells = vec![(
+                vec![span(one_line(check, 400), PLAIN)],
+                self.text_width + MARKS_WIDTH - 1,
+            )];
+            for column in self.columns {
+                let result = self.result(row.outcome, *column, |row| Counts::of_check(row, check));
+                cells.push((result, self.result_width()));
+            }
+            rows.push(self.join(Vec::new(), cells));
+        }
+        rows
     }
 
     fn join(&self, mut spans: Vec<Span>, cells: Vec<Cell>) -> Vec<Span> {
@@ -149,16 +174,22 @@ impl<'a> Grid<'a> {
         }
     }
 
-    fn result(&self, outcome: Option<Outcome>, column: Column) -> Vec<Span> {
+    fn result(
+        &self,
+        outcome: Option<Outcome>,
+        column: Column,
+        count: impl Fn(&Row) -> Counts,
+    ) -> Vec<Span> {
         let Some(outcome) = outcome else {
             return Vec::new();
         };
         let Some(row) = outcome.row(column) else {
             return Vec::new();
         };
-        let mut spans = bar(Counts::of(row), self.bar_width());
+        let counts = count(row);
+        let mut spans = bar(counts, self.bar_width());
         spans.push(span(" ", PLAIN));
-        spans.extend(score(Counts::of(row)));
+        spans.extend(score(counts));
         if !outcome.changed.is_empty() {
             for part in &mut spans {
                 part.paint = MUTED;
@@ -195,7 +226,8 @@ impl<'a> Grid<'a> {
 
     fn bar_width(&self) -> usize {
         match (self.table.kind, self.is_wide) {
-            (_, false) | (Kind::Trigger, true) => 6,
+            (Kind::Trigger, false) => 3,
+            (Kind::Trigger, true) | (_, false) => 6,
             _ => 12,
         }
     }
@@ -228,10 +260,17 @@ fn rivals(outcome: Outcome) -> Vec<Span> {
 }
 
 /// Says in how many scored trials the skill was loaded. One that never was explains a tie.
-fn loaded(outcome: Outcome) -> Vec<Span> {
-    let rows = || outcome.own_rows().filter(|row| row.tally().total() > 0);
-    let loaded: usize = rows().map(|row| row.loaded()).sum();
-    let trials: usize = rows().map(|row| row.trials().len()).sum();
+fn loaded(row: &TableRow) -> Vec<Span> {
+    let subject = &row.entry.case.subject;
+    let own_rows = row.outcome.into_iter().flat_map(Outcome::own_rows);
+    let mut loaded = 0;
+    let mut trials = 0;
+    for trial in own_rows.flat_map(Row::trials) {
+        if matches!(trial.verdict, Verdict::Passed | Verdict::Failed) {
+            trials += 1;
+            loaded += usize::from(trial.loaded.iter().any(|name| subject.includes(name)));
+        }
+    }
     let paint = if loaded == 0 { WARNING } else { MUTED };
     match trials {
         0 => Vec::new(),

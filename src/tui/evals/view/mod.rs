@@ -14,16 +14,18 @@ use super::cursor::TableCursor;
 use super::matching::Matches;
 use super::table::{Column, Table};
 use crate::eval::Kind;
+use crate::text::one_line;
 use crate::tui::actions::Action;
 use crate::tui::canvas::{Canvas, inside, row_of, split_bottom, split_top};
 use crate::tui::focus::Focus;
-use crate::tui::rich::paint::{CODE, MUTED, PERSON, PLAIN, RESTING, SELECTED, STRONG};
-use crate::tui::rich::{Line, Span, line, lines, span, truncate, width};
+use crate::tui::rich::paint::{CODE, MUTED, PERSON, PLAIN, QUOTE, RESTING, SELECTED, STRONG};
+use crate::tui::rich::{Line, Span, line, lines, section, span, truncate, width};
 use crate::tui::shared::Shared;
 use crate::tui::widget::Pager;
 
 /// Below this height, the tab has no blank lines between its parts.
-const ROOMY_ROWS: u16 = 24;
+const ROOMY_ROWS: u16 = 26;
+const MAX_DESCRIPTION_ROWS: usize = 3;
 /// The width at which a table is copied.
 const COPY_COLUMNS: usize = 160;
 
@@ -38,6 +40,8 @@ pub struct TableView<'a> {
     pub table: Table<'a>,
     pub cursor: &'a TableCursor,
     pub matches: &'a Matches,
+    /// The description that the queries put to the test.
+    pub description: Option<&'a str>,
     /// What the tour says about this table, if it has got here.
     pub tour_note: Option<String>,
     pub spinner: Span,
@@ -86,7 +90,12 @@ impl TableView<'_> {
         }
         if let Some(row) = self.cursor.row(&self.table) {
             let matched = self.matches.get(&row.entry.key);
-            let lines = details::lines(&self.table, row, self.cursor.trial(), matched, gap > 0);
+            let mut lines = details::lines(&self.table, row, self.cursor.trial(), matched, gap > 0);
+            let checks = self.grid(usize::from(area.width) + 2).check_rows(row);
+            if gap > 0 && checks.len() > 1 {
+                lines.extend(section("Each check", "in all trials of this case"));
+                lines.extend(checks.into_iter().map(Line::clipped));
+            }
             Pager::new(lines).draw(bottom, canvas);
         }
         None
@@ -108,6 +117,13 @@ impl TableView<'_> {
         if let Some(note) = &self.tour_note {
             lines.push(line(note, PERSON));
             lines.extend(is_roomy.then(Line::default));
+        }
+        if is_roomy && let Some(description) = self.description {
+            let text = one_line(
+                description,
+                MAX_DESCRIPTION_ROWS * columns.saturating_sub(12),
+            );
+            lines.extend([line(text, QUOTE).with_bar(), Line::default()]);
         }
         let summary = Summary {
             table: &self.table,

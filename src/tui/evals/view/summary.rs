@@ -46,23 +46,30 @@ impl Summary<'_> {
         for column in &self.table.columns {
             lines.extend(self.difference(*column));
         }
+        if self.is_roomy
+            && let Some(judge) = self.judge()
+        {
+            let text = format!("judged by {judge}, {}", self.table.judge_spend());
+            lines.push(line(text, MUTED));
+        }
         lines
     }
 
     /// Returns the state of the whole table and, at the right, where its result is from.
     fn headline(&self) -> Line {
         let mut spans = self.state();
-        for (change, arrow, paint) in [(Change::Fixed, "↑", GOOD), (Change::Broken, "↓", ERROR)]
-        {
-            let rows = self.table.rows.iter();
-            let count = rows.filter(|row| row.change() == Some(change)).count();
-            let word = match change {
-                Change::Fixed => "fixed",
-                Change::Broken => "broken",
-            };
-            if count > 0 {
-                spans.push(span(format!("{GAP}{arrow} {count} {word}"), paint));
-            }
+        let changes: Vec<_> = self
+            .table
+            .rows
+            .iter()
+            .filter_map(|row| row.change())
+            .collect();
+        let count = |change| changes.iter().filter(|it| **it == change).count();
+        if let improved @ 1.. = count(Change::Improved) {
+            spans.push(span(format!("{GAP}↑ {improved} improved"), GOOD));
+        }
+        if let regressed @ 1.. = count(Change::Regressed) {
+            spans.push(span(format!("{GAP}↓ {regressed} regressed"), ERROR));
         }
         if self.table.outcomes().any(|it| it.result.scripted) {
             spans.push(span(format!("{GAP}scripted model"), WARNING));
@@ -125,15 +132,13 @@ impl Summary<'_> {
             return Vec::new();
         };
         let mut facts = Vec::new();
-        if let Some(judge) = &result.judge
-            && self.table.kind == Kind::Case
-        {
-            facts.push(format!("judge {judge}, {}", self.table.judge_spend()));
-        }
         let mut models: Vec<_> = self.table.columns.iter().map(|it| it.model).collect();
         models.dedup();
         if let [Some(model)] = models[..] {
             facts.push(model.to_owned());
+        }
+        if !self.is_roomy && self.judge().is_some() {
+            facts.push(format!("judge {}", self.table.judge_spend()));
         }
         if !self.table.is_running() {
             let time = self.time_zone.to_datetime(result.time);
@@ -143,6 +148,13 @@ impl Summary<'_> {
             facts.push(time.strftime(format).to_string());
         }
         facts
+    }
+
+    fn judge(&self) -> Option<&str> {
+        if self.table.kind == Kind::Trigger {
+            return None;
+        }
+        self.table.newest()?.judge.as_deref()
     }
 
     fn warnings(&self) -> Vec<Line> {
@@ -209,7 +221,8 @@ impl Summary<'_> {
         };
         if let Some(Interval(low, high)) = counts.tally.interval() {
             let range = format!("{:.0}–{}", low * 100.0, percent(high));
-            figures.push((3, vec![span(format!("{GAP}{range:>7}"), MUTED)]));
+            let range = format!("{GAP}{:<9}", format!("({range})"));
+            figures.push((3, vec![span(range, MUTED)]));
         }
         if let Some(precision) = totals.precision() {
             figures.push((2, figure("precision ", percent(precision))));
@@ -242,7 +255,12 @@ impl Summary<'_> {
     }
 
     fn difference(&self, column: Column) -> Option<Line> {
-        let difference = self.table.difference(column)?;
+        let label = span(format!("vs {}: ", column.title(self.table)), MUTED);
+        let Some(difference) = self.table.difference(column) else {
+            // The line keeps its place, so that the table does not move when it is filled in.
+            let is_awaited = self.table.is_running() && *column.variant != Variant::With;
+            return is_awaited.then(|| Line::new([label]));
+        };
         let paint = if difference.interval.spans_zero() {
             MUTED
         } else if difference.difference > 0.0 {
@@ -250,9 +268,8 @@ impl Summary<'_> {
         } else {
             ERROR
         };
-        let label = format!("against {}: ", column.title(self.table));
-        Some(Line::new([
-            span(label, MUTED),
+        Some(Line::clipped(vec![
+            label,
             span(difference.describe(), paint),
         ]))
     }
