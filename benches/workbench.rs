@@ -151,7 +151,7 @@ fn key_latency_during_trials() -> Vec<Measurement> {
     let load = call("load_skill", json!({"skill_name": "zebra"}));
     lab.model.script("", [load]);
     let ui = lab.open_at(&["--trust"], 200, 60);
-    ui.press(&["2", "[["]);
+    ui.press(&["2", "["]);
     ui.wait_for(&["334 queries"]);
     ui.press(&["\x1b[C", "t"]);
     ui.wait_for(&["Run 1002 trials?"]);

@@ -43,9 +43,9 @@ pub fn typed_items(
     typed
 }
 
-/// Returns a scenario's item after an edit, if it needs trust and had it before. A scenario is
-/// trusted as a whole, so editing a stranger's does not make it the user's.
-pub fn edited_scenario(before: &[TrustCheck], after: Vec<TrustCheck>) -> Vec<TrustItem> {
+/// Returns the item of a scenario or an eval file after an edit, if it needs trust and had it
+/// before. Such a file is trusted as a whole, so editing a stranger's does not make it the user's.
+pub fn edited_test(before: &[TrustCheck], after: Vec<TrustCheck>) -> Vec<TrustItem> {
     if !before.iter().any(|old| old.trusted) {
         return Vec::new();
     }

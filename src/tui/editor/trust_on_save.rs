@@ -42,7 +42,7 @@ pub fn write(
 
     let new_items = items_in(path, &new_catalog);
     let typed = if is_scenario(path) || new_items.iter().any(is_eval) {
-        on_save::edited_scenario(&old_items, new_items)
+        on_save::edited_test(&old_items, new_items)
     } else {
         on_save::typed_items(&old_items, new_items, |line| {
             node_was_edited(line, before, after)

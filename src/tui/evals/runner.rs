@@ -252,7 +252,7 @@ impl Runner {
             (Update::Tuning(progress), _, Some(page)) => page.record(progress),
             (Update::TuningEnded(Ok(tuned)), _, Some(page)) => {
                 page.finish(*tuned);
-                out.show_status("the tuning has ended; the Triggers tab shows its outcome");
+                out.show_status("the tuning has ended");
             }
             (Update::TuningEnded(Err(_)), ..) if self.worker.is_cancelled() => {
                 out.show_status("the tuning is cancelled");

@@ -76,7 +76,7 @@ fn project() -> Lab {
 /// Opens the workbench at the Triggers tab of `forms`.
 fn open_triggers(lab: &Lab, arguments: &[&str], columns: u16, rows: u16) -> Terminal {
     let ui = lab.open_at(arguments, columns, rows);
-    ui.press(&["2", RIGHT, "[["]);
+    ui.press(&["2", RIGHT, "["]);
     ui.wait_for(&["[Triggers]", "quer"]);
     ui
 }
@@ -125,7 +125,7 @@ fn both_tabs_and_a_trial_at_both_sizes() {
         let name = |screen| format!("{screen}_at_{columns}");
         ui.press(&[DOWN]);
         assert_screen(&name("triggers"), &ui, &["2 of 3 ┛", "matcher  no word"]);
-        ui.press(&["]"]);
+        ui.press(&["["]);
         assert_screen(&name("evals"), &ui, &["[Evals]", "ALLFIELDS"]);
         ui.press(&[RIGHT, RIGHT, RIGHT, ENTER]);
         assert_screen(&name("trial"), &ui, &["[Trial]", "BLANK", "NOFIELDS"]);
@@ -317,7 +317,7 @@ fn the_tabs_fit_any_size() {
     let lab = project();
     lab.run(&["eval", "--trust", "--runs", "1"]);
     let ui = open_triggers(&lab, &[], 160, 45);
-    for keys in [&["i", "form"][..], &[ESC], &["]"], &[ENTER]] {
+    for keys in [&["i", "form"][..], &[ESC], &["["], &[ENTER]] {
         ui.press(keys);
         for (columns, rows) in [(1, 1), (12, 4), (30, 9), (300, 6), (20, 80), (160, 45)] {
             ui.resize(columns, rows);

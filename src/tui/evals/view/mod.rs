@@ -76,7 +76,8 @@ impl TableView<'_> {
         };
         let grid_rows = match self.table.rows.len() {
             0 => 0,
-            cases => cases + 1 + gap,
+            // The heading, and a blank line below the last case.
+            cases => cases + 2,
         };
         let (grid, bottom) = split_bottom(rest, rows.saturating_sub(grid_rows).max(least_details));
         let (grid, _) = split_bottom(grid, gap);
