@@ -38,6 +38,7 @@ END = "\x1b[F"
 CTRL_F = "\x06"
 CTRL_N = "\x0e"
 CTRL_S = "\x13"
+CTRL_T = "\x14"
 
 REVIEWER = """---
 name: reviewer
@@ -202,6 +203,17 @@ def create_project(home: Path) -> None:
 def capture_tour(ui: Workbench) -> None:
     ui.wait_for("code-reviewer ✓")
     ui.screenshot("panels", showing="wants to edit")
+    ui.press("y")
+    ui.wait_for("wants to run")
+    ui.press("y")
+    ui.wait_for("ctrl+t goes on")
+
+    ui.press(CTRL_T)
+    ui.wait_for("queries passed")
+    ui.press("jjj")
+    ui.screenshot("triggers", showing="t run trials")
+    ui.press(CTRL_T)
+    ui.screenshot("evals", showing="cases passed")
 
 
 def capture_tutorial(ui: Workbench, home: Path) -> None:
