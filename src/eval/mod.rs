@@ -32,7 +32,7 @@ mod tune;
 pub use case::{Case, EvalFile, Kind};
 pub use edit::{append_query, write_description};
 pub use files::{Evals, FileError};
-pub use result::summary::{Group, SummaryLine};
+pub use result::summary::{Difference, Group, SummaryLine, Totals};
 pub use result::{CaseResult, Row, Slot, Stop, SuiteResult, Variant};
 pub use stats::{Interval, Tally};
 pub use store::ResultStore;
