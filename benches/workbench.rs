@@ -23,7 +23,7 @@ type Benchmark = fn() -> Vec<Measurement>;
 
 const BENCHMARKS: [(&str, Benchmark); 7] = [
     ("keys", key_latency),
-    ("keys-during-trials", key_latency_during_trials),
+    ("keys-during-evals", key_latency_during_trials),
     ("saves", save_latency),
     ("growth", growth),
     ("idle", idle),

@@ -10,12 +10,6 @@
 //!
 //! `tune` proposes descriptions and measures them with suites, and `edit` writes to a skill's files.
 
-#![allow(
-    dead_code,
-    unused_imports,
-    reason = "part of this is for the workbench"
-)]
-
 mod case;
 mod edit;
 mod files;
