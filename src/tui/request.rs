@@ -32,7 +32,7 @@ pub enum Request {
     /// Rebuild the library's rows, because something that they show has changed.
     RefreshLibrary,
     /// Empty the field of the Triggers tab, because its request has been kept.
-    ClearTypedRequest,
+    ClearTriggersField,
 
     // To the stack of layers.
     /// Open a file in the editor at a line, counted from 1.

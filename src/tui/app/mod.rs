@@ -557,7 +557,7 @@ impl App {
             Request::SelectTab(tab) => panes.select_tab(tab),
             Request::ShowComparison(id) => panes.show_comparison(id),
             Request::RefreshLibrary => panes.invalidate_library(),
-            Request::ClearTypedRequest => panes.clear_ranking_request(),
+            Request::ClearTriggersField => panes.clear_ranking_request(),
 
             Request::OpenEditor { path, line } => {
                 let env = shared.env();

@@ -211,7 +211,7 @@ impl Evals {
             Message::Kept { query, status } => {
                 self.pending_selection = Some(query);
                 out.show_status(status);
-                out.request(Request::ClearTypedRequest);
+                out.request(Request::ClearTriggersField);
             }
             Message::TrialRead(trial) => out.request(Request::OpenTrial(trial)),
         }
