@@ -21,7 +21,7 @@ const END_MARKER: &str = "FOUND";
 
 type Benchmark = fn() -> Vec<Measurement>;
 
-const BENCHMARKS: [(&str, Benchmark); 7] = [
+const BENCHMARKS: [(&str, Benchmark); 8] = [
     ("keys", key_latency),
     ("keys-during-evals", key_latency_during_trials),
     ("saves", save_latency),
