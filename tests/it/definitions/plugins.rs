@@ -117,7 +117,8 @@ fn an_untrusted_or_unreadable_hook_makes_calls_ask() {
     assert!(!lab.path("made").exists());
     assert_eq!(findings(&lab, &[]), ["syntax:2"]);
 
-    lab.run(&["run", "kit:kit-agent", "go", "--trust", "--on-ask", "allow"]);
+    lab.write("plugins/kit/hooks/hooks.json", r#"{"hooks": {}}"#);
+    lab.run(&["run", "kit:kit-agent", "go", "--trust", "--on-ask", "deny"]);
     assert!(lab.path("made").exists());
 }
 
