@@ -317,6 +317,21 @@ impl CaseTrial<'_> {
             return Err(Error::new("the time ran out before the model had decided"));
         }
 
+        // A model that is stuck on another tool has passed the skill by. One whose reply was cut
+        // off or refused may have been about to load it.
+        let before_end = run.trace.records().map(|(_, record)| record);
+        let last = before_end
+            .filter(|record| !matches!(record, Record::TurnEnded { .. }))
+            .last();
+        if trial.loaded.is_empty()
+            && !matches!(last, Some(Record::ToolResult(_)))
+            && let Some(cause) = &run.result.error
+        {
+            return Err(Error::new(format!(
+                "the model had not decided yet: {cause}"
+            )));
+        }
+
         let has_triggered = trial.loaded.iter().any(|name| subject.includes(name));
         let text = match (&subject.name, should_trigger) {
             (Some(name), true) => format!("{name} is loaded"),

@@ -218,6 +218,22 @@ fn a_query_ends_at_the_first_choice_at_an_answer_or_after_five_calls() {
 }
 
 #[test]
+fn a_query_whose_reply_is_cut_off_is_an_error_but_one_that_gets_stuck_is_scored() {
+    let chunk = json!({"choices": [{"delta": {"content": "Let me"}, "finish_reason": "length"}]});
+    let cut_off = Answer::Raw(format!("data: {chunk}\n\ndata: [DONE]\n\n"));
+    let failing = call("read_file", json!({"file_path": "missing.txt"}));
+    for (reply, expected) in [(cut_off, "1 with 0/0/1"), (failing, "1 with 1/0/0")] {
+        let lab = lab_with_skills();
+        write_queries(&lab, &[("Sum", false)]);
+        lab.model.script("", vec![reply; 5]);
+
+        let (_, result) = eval(&lab, &["--runs", "1"]);
+
+        assert_eq!(rows(&result), [expected]);
+    }
+}
+
+#[test]
 fn a_skill_that_the_model_cannot_load_passes_no_query() {
     for keys in ["disable-model-invocation: true", "allowed-tools: [unclosed"] {
         let lab = lab_with_skills();
