@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 use crate::definition::{Anchors, Dialect, Located, Origin, Owner, normalize};
+use crate::dialect::host::Host;
 use crate::dialect::{self, Scope};
 use crate::error::{Error, Result};
 use crate::{disk, text};
@@ -122,6 +123,11 @@ impl Environment {
     /// Diagnostics then name the flag, and a relative path starts at the working folder.
     pub fn flag_value(&self, name: &str, value: &str) -> Located<String> {
         Origin::new(self.cwd.join(name), Owner::User).locate(value.to_owned())
+    }
+
+    /// Returns the program that `--host` names, if greenroom predicts what it loads.
+    pub fn predicted_host(&self) -> Option<&'static Host> {
+        Host::of(self.flags.host?)
     }
 
     /// Returns the user's folder of greenroom settings, agents, skills and themes.

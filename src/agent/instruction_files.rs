@@ -36,7 +36,9 @@ impl InstructionFiles {
                 && instructions::applies_to(entry, &path, catalog)
                 && given.mark_seen(&entry.origin)
             {
-                given.gather_imports(&instruction.body, true, catalog, &mut checker);
+                if instructions::follows_imports(entry, catalog) {
+                    given.gather_imports(&instruction.body, true, catalog, &mut checker);
+                }
                 given.files.push(instruction.body.clone());
             }
         }

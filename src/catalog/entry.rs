@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::collection::Collection;
+use super::prediction::Prediction;
 use crate::definition::{Diagnostic, Dialect, Kind, Origin, Plugin, Severity, Source};
 use crate::dialect::{self, Arguments, Piece};
 use crate::disk::Stamp;
@@ -49,6 +50,8 @@ pub struct Listing {
     pub boundary: Option<Arc<Path>>,
     /// The file's metadata when it was read, by which changes are detected.
     pub stamp: Option<Stamp>,
+    /// What the program that `--host` names does with the definition.
+    pub prediction: Option<Prediction>,
 }
 
 /// A summary of a definition's diagnostics, ordered from best to worst.
@@ -111,7 +114,20 @@ impl Listing {
 
     /// Returns whether the definition is neither shadowed nor broken.
     pub fn is_usable(&self) -> bool {
-        self.winner_index.is_none() && self.health() != Health::Broken
+        self.winner_index.is_none() && first_error(&self.diagnostics).is_none()
+    }
+
+    /// Returns whether lists show the definition. With `--host`, some can only be called by name.
+    pub fn is_listed(&self) -> bool {
+        self.prediction != Some(Prediction::Unread)
+    }
+
+    /// Returns whether `--host` names a program, and that program loads the definition.
+    pub fn is_loaded_by_host(&self) -> bool {
+        matches!(
+            self.prediction,
+            Some(Prediction::Offered | Prediction::Withheld)
+        )
     }
 
     /// Fills the text of a command whose tool has its own placeholders. Returns `None` for a skill,
@@ -146,5 +162,7 @@ impl Health {
 }
 
 pub(super) fn first_error(diagnostics: &[Diagnostic]) -> Option<&Diagnostic> {
-    diagnostics.iter().find(|diagnostic| diagnostic.is_error())
+    diagnostics
+        .iter()
+        .find(|diagnostic| diagnostic.prevents_running())
 }

@@ -44,8 +44,9 @@ impl<T> Index<T> {
         for mut entry in entries {
             index.mark_if_shadowed(&mut entry.listing);
             let diagnostics = &mut entry.listing.diagnostics;
-            diagnostics
-                .retain(|diagnostic| diagnostic.is_error() || !ignored.contains(&diagnostic.code));
+            diagnostics.retain(|diagnostic| {
+                diagnostic.prevents_running() || !ignored.contains(&diagnostic.code)
+            });
             index.push(entry);
         }
         index
@@ -111,6 +112,13 @@ impl<T> Index<T> {
             .find(|entry| entry.is_same_as(listing))
     }
 
+    /// Returns the first entry whose name is `name`, letter for letter.
+    pub fn with_exact_name(&self, name: &str) -> Option<&Entry<T>> {
+        let positions = self.positions(name).iter();
+        let mut entries = positions.map(|&position| &self.entries[position]);
+        entries.find(|entry| entry.name == name)
+    }
+
     /// Returns all entries that have the unqualified name of `listing`, its own included.
     pub fn with_same_name(&self, listing: &Listing) -> impl Iterator<Item = &Entry<T>> {
         let positions = self.positions_sharing_name(listing);
@@ -148,11 +156,13 @@ impl<T> Index<T> {
         if self.kind == Kind::Agent && entries.iter().any(|entry| !only_declares(entry, &key)) {
             entries.retain(|entry| !only_declares(entry, &key));
         }
-        // One file's name beats another's alias, except that anything beats a bundled file.
+        // One file's name beats another's alias, except that anything beats a bundled file, or one
+        // that the predicted host does not load.
         entries.sort_by_key(|entry| {
             let is_bundled = entry.source == Source::Bundled;
             let is_alias = entry.keys.first() != Some(&key);
-            (is_bundled, is_alias)
+            let is_passed_over = entry.prediction.is_some() && !entry.is_loaded_by_host();
+            (is_passed_over, is_bundled, is_alias)
         });
         entries
     }
@@ -218,8 +228,8 @@ impl<T> Index<T> {
 
     /// Marks a listing that is about to be added as shadowed, if an earlier entry has its name.
     fn mark_if_shadowed(&mut self, listing: &mut Listing) {
-        // Instruction files apply by path, so their names do not compete.
-        if self.kind == Kind::Instructions {
+        // Instruction files apply by path, so their names do not compete. A host has its own rules.
+        if self.kind == Kind::Instructions || listing.prediction.is_some() {
             return;
         }
         let mut earlier = self.positions_sharing_name(listing).iter();

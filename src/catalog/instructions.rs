@@ -10,6 +10,7 @@ use super::roots::{Root, folders_between};
 use super::{Catalog, Entry};
 use crate::definition::{Dialect, Instruction, Origin, PathPattern};
 use crate::dialect::DialectSpec;
+use crate::dialect::host::InstructionSource;
 use crate::disk;
 
 /// Returns the instruction files for an agent of `dialect`, from the general to the specific.
@@ -21,6 +22,19 @@ pub fn for_agent(catalog: &Catalog, dialect: Dialect) -> Vec<&Entry<Instruction>
         }
     }
     entries
+}
+
+/// Returns whether an instruction file is in every system prompt.
+pub fn is_always_on(entry: &Entry<Instruction>, catalog: &Catalog) -> bool {
+    let instruction = entry.parsed();
+    let applies_by_default =
+        host_source(entry, catalog).is_some_and(|source| source.applies_by_default);
+    instruction.is_always_on() || (applies_by_default && instruction.apply_to.is_empty())
+}
+
+/// Returns whether the files that an instruction file mentions come with it.
+pub fn follows_imports(entry: &Entry<Instruction>, catalog: &Catalog) -> bool {
+    host_source(entry, catalog).is_none_or(|source| source.follows_imports)
 }
 
 /// Returns whether an instruction file's patterns select the absolute `path`.
@@ -45,7 +59,14 @@ pub fn in_folders_of(path: &Path, catalog: &Catalog, dialect: Dialect) -> Vec<Or
             && root.base.is_none()
             && is_for(root, dialect, catalog)
         {
-            names.push(location.path);
+            let source = catalog
+                .env()
+                .predicted_host()
+                .and_then(|host| host.instruction_source(&location));
+            names.push((
+                location.path,
+                source.map_or(&[][..], |source| source.replaced_by),
+            ));
         }
     }
 
@@ -56,14 +77,26 @@ pub fn in_folders_of(path: &Path, catalog: &Catalog, dialect: Dialect) -> Vec<Or
         if disk::is_skipped(folder) {
             break;
         }
-        for name in &names {
+        for (name, replaced_by) in &names {
             let file = folder.join(name);
-            if file != path && disk::is_file(&file) {
+            let is_replaced = replaced_by
+                .iter()
+                .any(|other| disk::is_file(&folder.join(other)));
+            if file != path && disk::is_file(&file) && !is_replaced {
                 files.push(Origin::new(file, env.project_owner()));
             }
         }
     }
     files
+}
+
+/// Returns how the predicted host reads an instruction file.
+fn host_source(
+    entry: &Entry<Instruction>,
+    catalog: &Catalog,
+) -> Option<&'static InstructionSource> {
+    let host = catalog.env().predicted_host()?;
+    host.instruction_source(&root_of(entry, catalog)?.location?)
 }
 
 fn root_of<'c>(entry: &Entry<Instruction>, catalog: &'c Catalog) -> Option<&'c Root> {

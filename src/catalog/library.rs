@@ -13,7 +13,7 @@ use tracing::debug;
 use super::Catalog;
 use super::cache::ParseCache;
 use super::load::{Additions, load};
-use crate::definition::{Agent, Kind};
+use crate::definition::{Agent, Dialect, Kind};
 use crate::environment::Environment;
 use crate::logging;
 use crate::settings::{Models, Settings};
@@ -28,6 +28,8 @@ pub struct Library {
     models: Option<Models>,
     /// A model that the user picked after the start. It counts as `--model` does.
     pinned_model: Mutex<Option<String>>,
+    /// The view to take. It starts as that of `--host`.
+    host: Mutex<Option<Dialect>>,
     additions: Mutex<Additions>,
     /// Locked for the whole of a reload, so that snapshots are published in order.
     cache: Mutex<ParseCache>,
@@ -61,7 +63,7 @@ impl Library {
     pub fn reload(&self) -> Arc<Catalog> {
         let mut cache = self.cache.locked();
         let additions = self.additions.locked().clone();
-        let settings = read_settings(self.env_with_pinned_model(), self.models.as_ref());
+        let settings = read_settings(self.current_env(), self.models.as_ref());
         let catalog = Arc::new(load(settings, &additions, &mut cache));
         debug!(definitions = catalog.listings().count(), "catalog reloaded");
         // Freeing a large snapshot takes time, so it happens after the lock is released.
@@ -79,6 +81,11 @@ impl Library {
     /// Sets or clears the model that overrides all others, from the next reload on.
     pub fn pin_model(&self, model: Option<String>) {
         *self.pinned_model.locked() = model;
+    }
+
+    /// Sets or clears the tool whose view to take, from the next reload on.
+    pub fn set_host(&self, host: Option<Dialect>) {
+        *self.host.locked() = host;
     }
 
     /// Adds files from outside the usual folders, and reloads.
@@ -136,6 +143,7 @@ impl Library {
         let catalog = load(settings, &additions, &mut cache);
         debug!(definitions = catalog.listings().count(), "catalog loaded");
         Arc::new(Self {
+            host: Mutex::new(env.flags.host),
             env,
             models,
             pinned_model: Mutex::default(),
@@ -146,12 +154,16 @@ impl Library {
         })
     }
 
-    fn env_with_pinned_model(&self) -> Arc<Environment> {
-        let Some(model) = self.pinned_model.locked().clone() else {
+    /// Returns the environment with the model and the view that the user picked since the start.
+    fn current_env(&self) -> Arc<Environment> {
+        let model = self.pinned_model.locked().clone();
+        let host = *self.host.locked();
+        if model.is_none() && host == self.env.flags.host {
             return self.env.clone();
-        };
+        }
         let mut env = Environment::clone(&self.env);
-        env.flags.model = Some(model);
+        env.flags.model = model.or(env.flags.model);
+        env.flags.host = host;
         Arc::new(env)
     }
 }

@@ -17,7 +17,7 @@ use super::plugins::{FoundPlugin, PluginFinder};
 use super::read::{entry, read_custom_tool, read_missing};
 use super::roots::{Root, RootFinder};
 use super::scan::{ScannedFile, Scanner};
-use super::{Catalog, Collection, Entry, GitSource, Index, collection, mount};
+use super::{Catalog, Collection, Entry, GitSource, Index, collection, mount, prediction};
 use crate::definition::{
     Agent, Code, CustomTool, Diagnostic, Kind, Located, Origin, Owner, Plugin, Profile, Prompt,
     Skill, Source, name_key,
@@ -113,7 +113,7 @@ impl<'a> Loader<'a> {
             roots: RootFinder::new(settings),
             additions,
             checker: settings.trust_checker(),
-            scanner: Scanner::default(),
+            scanner: Scanner::new(settings.env.predicted_host()),
             probed_paths: settings.files.iter().cloned().collect(),
             git_sources: Vec::new(),
             adopted_collections: Vec::new(),
@@ -449,6 +449,11 @@ impl<'a> Loader<'a> {
         }
         if T::KIND == Kind::Skill {
             qualify_namesakes(&mut entries);
+        }
+        if let Some(host) = self.env.predicted_host()
+            && T::KIND != Kind::Profile
+        {
+            prediction::apply(host, &mut entries, &roots, self.settings);
         }
         let hidden = &self.additions.hidden;
         entries.retain(|entry| !hidden.iter().any(|path| **path == *entry.origin.path));

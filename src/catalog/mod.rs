@@ -26,6 +26,7 @@ mod matcher;
 mod mentions;
 mod mount;
 mod plugins;
+mod prediction;
 mod python;
 mod read;
 mod roots;
@@ -54,6 +55,7 @@ pub use loadable::Loadable;
 pub use matcher::{Match, Matcher};
 pub use mentions::Mentions;
 pub use mount::{Mount, Resolution, SourceError};
+pub use prediction::{Judge, Prediction, declaration_of};
 pub use python::{EntryPoint, FOUNDATION_SOURCE, LastMount, PythonCode, foundation_dir};
 pub use roots::Root;
 pub use scan::definitions_under;
@@ -61,8 +63,8 @@ pub use unsearched::Unsearched;
 pub use watch::{WatchEvent, Watcher};
 
 use crate::definition::{
-    Agent, CustomTool, Diagnostic, Instruction, Located, Module, Origin, Owner, Plugin, Profile,
-    Prompt, Skill, Source,
+    Agent, CustomTool, Diagnostic, Instruction, Kind, Located, Module, Origin, Owner, Plugin,
+    Profile, Prompt, Skill, Source,
 };
 use crate::environment::Environment;
 use crate::error::{Error, Result};
@@ -167,6 +169,19 @@ impl Catalog {
     pub fn listing_at(&self, path: &Path) -> Option<&Listing> {
         self.listings()
             .find(|listing| *listing.origin.path == *path)
+    }
+
+    /// Returns the root under which a definition was found.
+    pub fn root_of(&self, listing: &Listing) -> Option<&Root> {
+        let roots = match listing.kind {
+            Kind::Agent => &self.agents.roots,
+            Kind::Skill => &self.skills.roots,
+            Kind::Prompt => &self.prompts.roots,
+            Kind::Instructions => &self.instructions.roots,
+            Kind::Profile | Kind::Bundle => &self.profiles.roots,
+            Kind::Plugin => &self.plugins.roots,
+        };
+        roots.get(listing.root_index)
     }
 
     /// Returns the name of the active profile, even if that profile could not be loaded.

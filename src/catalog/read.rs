@@ -118,6 +118,7 @@ pub fn entry<T: Loadable>(
         link_target: None,
         boundary: None,
         stamp: file.stamp,
+        prediction: None,
     };
     Entry::new(listing, value)
 }

@@ -6,8 +6,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Collection;
+use super::{Collection, prediction};
 use crate::definition::{Dialect, Kind, Located, Owner, Profile, Source};
+use crate::dialect::host::Host;
 use crate::dialect::{DialectSpec, Location, Scope, dialect_of_folder, search_locations};
 use crate::environment::Environment;
 use crate::settings::Settings;
@@ -41,6 +42,8 @@ pub struct Root {
     pub location: Option<Location>,
     /// The folder of a monorepo that has this location, where that is not the project.
     pub base: Option<PathBuf>,
+    /// Whether the predicted host does not read this, so that it is there only to be called by name.
+    pub is_unread_by_host: bool,
 }
 
 impl Root {
@@ -55,6 +58,7 @@ impl Root {
             is_stray: false,
             location: None,
             base: None,
+            is_unread_by_host: false,
         }
     }
 
@@ -82,6 +86,10 @@ impl Root {
 
     /// Returns whether the tool `host` would load the agents, skills or prompts here.
     fn is_read_by(&self, host: &DialectSpec) -> bool {
+        // For a host that is predicted, only its own locations are searched.
+        if host.host.is_some() && self.location.is_some_and(|at| !is_collection_folder(&at)) {
+            return true;
+        }
         if self.dialect == Some(host.dialect)
             || matches!(self.source, Source::Configured | Source::Remote)
             || (host.files.reads_shared_skills && self.path.ends_with(".agents/skills"))
@@ -98,6 +106,17 @@ impl Root {
             }
             (None, None) => false,
         }
+    }
+
+    /// Returns whether this is written for `host`, which still does not load it from here.
+    fn is_unread_by(&self, host: &Host, env: &Environment) -> bool {
+        let is_uninstalled_plugin = self.is_plugins()
+            && env.flags.plugin.is_none()
+            && matches!(self.source, Source::Project | Source::ProjectCollection);
+        is_uninstalled_plugin
+            || self
+                .location
+                .is_some_and(|at| host.unread_folders.contains(&at.path))
     }
 }
 
@@ -138,10 +157,11 @@ impl<'a> RootFinder<'a> {
         }
         roots.push(Root::new(PathBuf::new(), Source::Inline, Owner::User, None));
 
-        let mut usual = self.usual(&search_locations(Kind::Agent), collections);
+        let mut usual = self.usual(&self.locations(Kind::Agent), collections);
         for collection in collections {
             usual.extend(self.of_collection(collection, Kind::Agent, Some("agents")));
         }
+        usual.extend(self.declared_agents());
         roots.extend(self.read_by_host(usual));
         roots
     }
@@ -165,7 +185,7 @@ impl<'a> RootFinder<'a> {
         let mut roots = self.configured(&named_dirs, locate);
         if uses_usual_dirs {
             roots.extend(self.configured(&self.settings.skill_dirs, locate));
-            roots.extend(self.usual(&search_locations(Kind::Skill), collections));
+            roots.extend(self.usual(&self.locations(Kind::Skill), collections));
             if !self.env.flags.isolated
                 && let Some(dir) = self.env.var("AMPLIFIER_SKILLS_DIR")
             {
@@ -203,7 +223,7 @@ impl<'a> RootFinder<'a> {
     }
 
     pub fn prompts(self, collections: &[Arc<Collection>]) -> Vec<Root> {
-        let mut roots = self.usual(&search_locations(Kind::Prompt), &[]);
+        let mut roots = self.usual(&self.locations(Kind::Prompt), &[]);
         for collection in collections {
             roots.extend(self.of_collection(collection, Kind::Prompt, None));
         }
@@ -213,7 +233,8 @@ impl<'a> RootFinder<'a> {
     /// Returns the roots of instruction files, from the general to the specific: the user's, those
     /// above the project, the project's, and those on the way down to the working folder.
     pub fn instructions(self) -> Vec<Root> {
-        let (user, mut project): (Vec<_>, Vec<_>) = search_locations(Kind::Instructions)
+        let (user, mut project): (Vec<_>, Vec<_>) = self
+            .locations(Kind::Instructions)
             .into_iter()
             .partition(|location| location.scope == Scope::User);
         let mut roots: Vec<_> = user.iter().filter_map(|at| self.at_location(at)).collect();
@@ -225,7 +246,9 @@ impl<'a> RootFinder<'a> {
         for folder in folders_between(&self.env.project, &self.env.cwd) {
             roots.extend(self.in_folder(folder, &project));
         }
-        if let Some(host) = self.host() {
+        if let Some(host) = self.host()
+            && host.host.is_none()
+        {
             roots.retain(|root| root.dialect.is_none_or(|dialect| dialect == host.dialect));
         }
         roots
@@ -256,6 +279,28 @@ impl<'a> RootFinder<'a> {
             root.owner = self.env.project_owner();
         }
         root
+    }
+
+    /// Returns the agents' files that the predicted host's settings name, inside its own folders.
+    fn declared_agents(self) -> Vec<Root> {
+        let mut roots = Vec::new();
+        let Some(host) = self.host().filter(|host| host.agents.named_in_config) else {
+            return roots;
+        };
+        for scope in [Scope::Project, Scope::User] {
+            let Some(folder) = self.in_scope(scope, host.files.dir(scope)) else {
+                continue;
+            };
+            for (path, _) in prediction::declared_agents(&folder.path) {
+                if path.starts_with(&folder.path) {
+                    roots.push(Root {
+                        path,
+                        ..folder.clone()
+                    });
+                }
+            }
+        }
+        roots
     }
 
     /// Returns the files that variables such as `GREENROOM_AGENT_REVIEWER` name.
@@ -419,8 +464,33 @@ impl<'a> RootFinder<'a> {
         if let Some(host) = self.host() {
             roots.retain(|root| root.is_read_by(host));
         }
+        if let Some(host) = self.env.predicted_host() {
+            for root in &mut roots {
+                root.is_unread_by_host = root.is_unread_by(host, self.env);
+            }
+        }
         roots
     }
+
+    /// Returns the usual locations of one kind. For a predicted host, those are its own, in its
+    /// own order, and then the folders that the project has if it is a plugin.
+    fn locations(self, kind: Kind) -> Vec<Location> {
+        let mut all = search_locations(kind);
+        let Some(host) = self.env.predicted_host() else {
+            return all;
+        };
+        let mut locations = host.locations(kind);
+        if kind != Kind::Instructions {
+            all.retain(is_collection_folder);
+            locations.extend(all);
+        }
+        locations
+    }
+}
+
+/// Returns whether this is a folder such as `agents`, which belongs to no tool.
+fn is_collection_folder(location: &Location) -> bool {
+    location.dialect.is_none() && !location.path.starts_with('.')
 }
 
 /// Returns the folders below `outer` on the way to `inner`, the outermost first.

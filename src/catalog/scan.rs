@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::roots::Root;
 use crate::definition::{Code, Diagnostic, Dialect, Kind, Origin, Owner, limits};
+use crate::dialect::host::Host;
 use crate::dialect::{DialectSpec, classify, is_documentation, is_skill_file, split, stem};
 use crate::disk::{self, Stamp};
 
@@ -23,6 +24,8 @@ pub struct ScannedFile {
 /// Walks the roots of one load.
 #[derive(Default)]
 pub struct Scanner {
+    /// The program that is predicted, which may load files that greenroom passes by.
+    host: Option<&'static Host>,
     /// The folders that were listed, and so must be watched.
     pub scanned: BTreeSet<PathBuf>,
     pub problems: Vec<Diagnostic>,
@@ -44,6 +47,13 @@ struct Position<'a> {
 }
 
 impl Scanner {
+    pub fn new(host: Option<&'static Host>) -> Self {
+        Self {
+            host,
+            ..Self::default()
+        }
+    }
+
     /// Returns the files of `kind` under `root`, which may itself be a file.
     pub fn files(&mut self, root: &Root, kind: Kind) -> Vec<ScannedFile> {
         let position = Position {
@@ -65,9 +75,12 @@ impl Scanner {
 
     fn scan_dir(&mut self, dir: &Path, position: Position, files: &mut Vec<ScannedFile>) {
         let Position { kind, depth, .. } = position;
+        let searches_inside_skills = self
+            .host
+            .is_some_and(|host| kind != Kind::Skill || host.skills.searches_inside_skills);
         // Most folders under a root of skills are skills, and asking for one file is quicker than
         // listing the folder.
-        if kind == Kind::Skill && depth > 0 {
+        if kind == Kind::Skill && depth > 0 && !searches_inside_skills {
             let skill_file = dir.join("SKILL.md");
             if let Some(stamp) = disk::stamp(&skill_file) {
                 files.extend(self.accept(skill_file, stamp, position));
@@ -83,7 +96,10 @@ impl Scanner {
 
         let mut children = disk::list_folder(dir);
         // The other files in a skill's folder are part of that skill.
-        if depth > 0 && children.iter().any(|child| is_skill_file(&child.path)) {
+        if depth > 0
+            && !searches_inside_skills
+            && children.iter().any(|child| is_skill_file(&child.path))
+        {
             children.retain(|child| kind == Kind::Skill && is_skill_file(&child.path));
         }
         // Links to folders go last, so that a file is listed under its real path if it has one.
@@ -111,7 +127,11 @@ impl Scanner {
         if position.kind == Kind::Skill && position.depth == 0 && !is_link {
             self.check_for_misplaced_skill(path);
         }
-        let is_wanted = may_hold(path, position.kind, position.root.dialect);
+        // A host tries every Markdown file among its agents, even a README.
+        let is_tried_by_host = self.host.is_some()
+            && position.kind == Kind::Agent
+            && path.extension().is_some_and(|extension| extension == "md");
+        let is_wanted = is_tried_by_host || may_hold(path, position.kind, position.root.dialect);
         if !is_wanted && !is_link {
             return None;
         }

@@ -33,6 +33,14 @@ pub fn apply(skill: &mut Parsed<Arc<Skill>>, origin: &Origin, host: Option<Diale
     }
 }
 
+/// Returns whether the policy file of `dialect` keeps the skill at `origin` from that tool's model.
+pub fn keeps_manual(origin: &Origin, dialect: Dialect) -> bool {
+    let Some(name) = DialectSpec::of(dialect).files.skill_policy else {
+        return false;
+    };
+    is_manual(&Origin::new(origin.dir().join(name), origin.owner.clone())) == Ok(true)
+}
+
 fn is_manual(file: &Origin) -> Result<bool, Diagnostic> {
     let text = disk::read_text(file)?;
     // Most of these files only say how to show the skill, and an error in that is of no concern.

@@ -62,8 +62,8 @@ pub struct GlobalOptions {
     /// Look for skills here first; may be a git source
     #[arg(long, global = true, value_name = "DIR")]
     skills_dir: Vec<String>,
-    /// Search only the folders that this tool reads
-    #[arg(long, global = true, value_name = "DIALECT")]
+    /// Predict what this program loads: claude, codex, copilot, opencode, gemini or cursor
+    #[arg(long, global = true, value_name = "NAME")]
     host: Option<Dialect>,
     /// Load only this plugin, as one who installs it gets it
     #[arg(long, global = true, value_name = "NAME")]

@@ -27,6 +27,8 @@ pub struct Agent {
     pub tools: Option<Located<Vec<ToolName>>>,
     /// The tools that the file takes away, whether they are listed or inherited.
     pub removed_tools: Vec<ToolName>,
+    /// The key that takes tools away, for messages.
+    pub removed_tools_origin: Option<Origin>,
     pub tool_modules: Vec<Module>,
     /// Whether the agent's dialect lists tools as modules, skills among them.
     pub tools_are_modules: bool,
@@ -63,6 +65,8 @@ pub struct Agent {
     pub disabled: bool,
     /// The command or skill that the agent was started for. Its plugin binds the agent too.
     pub started_for: Option<Origin>,
+    /// The keys that are only shown, with their values. The agent's host has a use for most.
+    pub details: Vec<(&'static str, String)>,
 }
 
 /// The agents that an agent may delegate to.

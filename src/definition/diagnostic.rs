@@ -24,6 +24,8 @@ pub struct Diagnostic {
     pub hint: String,
     /// An edit that corrects the problem, if there is a safe one.
     pub fix: Option<Fix>,
+    /// The severity, where the view that `--host` selects has changed that of the code.
+    pub severity_override: Option<Severity>,
 }
 
 /// An edit that replaces whole lines.
@@ -54,6 +56,7 @@ impl Diagnostic {
             message: message.into(),
             hint: hint.into(),
             fix: None,
+            severity_override: None,
         }
     }
 
@@ -68,8 +71,21 @@ impl Diagnostic {
         }
     }
 
+    pub fn with_severity(self, severity: Severity) -> Self {
+        Self {
+            severity_override: Some(severity),
+            ..self
+        }
+    }
+
     pub fn severity(&self) -> Severity {
-        self.code.severity()
+        self.severity_override.unwrap_or(self.code.severity())
+    }
+
+    /// Returns whether the file must not run. That also holds for an error that is shown as a
+    /// warning because the predicted host loads the file anyway.
+    pub fn prevents_running(&self) -> bool {
+        self.is_error() || self.code.severity() == Severity::Error
     }
 
     pub fn is_error(&self) -> bool {
@@ -160,9 +176,25 @@ codes! {
     NameMismatch "name-mismatch" Warning
         "The declared name differs from the file's or folder's"
     HostRefuses "host-refuses" Warning
-        "The file's own tool would refuse or skip it"
+        "The file's host would refuse or skip it. With `--host` this is an error"
+    HostWidens "host-widens" Warning
+        "The host ignores a restriction, or reads it more loosely"
+    HostIgnores "host-ignores" Warning
+        "The host drops a key or a tool's name that does something in greenroom"
+    HostReplaces "host-replaces" Warning
+        "The host takes text such as `$2.5M` or awk's `$1` for a placeholder"
+    HostLimit "host-limit" Warning
+        "A description, a body or an instruction file is longer than the host allows"
+    HostTrust "host-trust" Warning
+        "With `--host`: the host loads a project's agent only once its user has agreed"
+    VariantsDiffer "variants-differ" Warning
+        "Agents of one name for different tools have different rights"
     MissingFile "missing-file" Warning
         "A skill's body, a hook or a manifest names a bundled file that is not there"
+    InteractiveScript "interactive-script" Warning
+        "A script that a skill names waits for a person to type"
+    UnlistedSkill "unlisted-skill" Warning
+        "A body names a skill that is past the limit of the list that the model gets"
     MisspeltKey "misspelt-key" Warning
         "An unknown key is close to a known one"
     Unsupported "unsupported-key" Warning
@@ -212,7 +244,7 @@ codes! {
     BadEval "bad-eval" Warning
         "An eval file cannot be read, belongs to no skill, or names a file that is missing"
     UnknownKey "unknown-key" Note
-        "A key is unknown, or is not honoured"
+        "Neither greenroom nor the file's host knows a key"
     UnknownTool "unknown-tool" Note
         "Tool names with no counterpart here; they grant nothing"
     UnavailableModule "unavailable-module" Note
@@ -232,5 +264,5 @@ codes! {
     NotReadOnly "not-read-only" Note
         "An agent calls itself read-only and can write"
     Portability "portability" Note
-        "Another tool would not find this file"
+        "Another tool would not find or accept this file"
 }

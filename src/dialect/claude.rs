@@ -2,8 +2,14 @@
 
 use std::time::Duration;
 
-use super::document::Node;
+use serde_json::Value;
+
+use super::document::{Node, SyntaxError, YamlLeniency};
 use super::hook_protocol::{Fields, HookProtocol};
+use super::host::{
+    AgentSkills, Fault, Format, Host, InstructionSource, Keys as HostKeys, Measure, Naming, Parts,
+    Shape, SizeLimit, SkillList, Tools, YamlParser,
+};
 use super::spec::{
     AgentFormat, CommandFormat, DialectSpec, Files, Inheritance, InstructionFormat, Keys, Location,
     PluginFormat, PluginPart, Scope, SettingsFiles, Signature,
@@ -101,7 +107,7 @@ pub const SPEC: DialectSpec = DialectSpec {
         settings_warn_own_agents_only: true,
         ..Inheritance::BASE
     },
-    finds_grouped_skills: false,
+    host: Some(&HOST),
     ..DialectSpec::BASE
 };
 
@@ -221,4 +227,313 @@ fn is_typical(frontmatter: &Node) -> bool {
     frontmatter.has_any(&["color", "disallowedTools", "permissionMode"])
         || first_tool.starts_with(char::is_uppercase)
         || MODEL_ALIASES.contains(&model)
+}
+
+const HOST: Host = Host {
+    dialect: Dialect::Claude,
+    title: "Claude Code",
+    version: Some("2.1.358"),
+    agents: Format {
+        folders: &[
+            (Scope::Project, ".claude/agents"),
+            (Scope::User, ".claude/agents"),
+        ],
+        split,
+        keys: &[
+            (Shape::FilledText, &["name", "description"]),
+            (Shape::Any, AGENT_KEYS),
+            (Shape::Any, &["hooks", "mcpServers", "permissionMode"]),
+        ],
+        required_keys: &["name", "description"],
+        check_name: check_agent_name,
+        advice: AGENT_ADVICE,
+        ..Format::AGENTS
+    },
+    plugin_agents: Some(Format {
+        split,
+        keys: &[
+            (Shape::Any, &["name", "description"]),
+            (Shape::Any, AGENT_KEYS),
+        ],
+        advice: AGENT_ADVICE,
+        ..Format::AGENTS
+    }),
+    skills: Format {
+        folders: &[
+            (Scope::User, ".claude/skills"),
+            (Scope::Project, ".claude/skills"),
+        ],
+        max_depth: 1,
+        skipped_prefix: None,
+        split,
+        keys: &[(Shape::Any, SKILL_KEYS)],
+        naming: Naming::Folder,
+        check_name: |name| match name {
+            "claude-api" | "workflow-authoring" => {
+                Err("a built-in skill keeps that name; rename the folder")
+            }
+            _ => Ok(()),
+        },
+        describes_by_body: true,
+        withholds: withholds_skill,
+        advice: SKILL_ADVICE,
+        ..Format::SKILLS
+    },
+    tools: Tools {
+        has: |name| TOOLS.contains(&name) || name.starts_with("mcp__"),
+        drops_other_names: true,
+        ignores_patterns: true,
+        ..Tools::BASE
+    },
+    skill_list: SkillList {
+        description_chars: SKILL_DESCRIPTION_CHARS,
+        for_agents: AgentSkills::WithSkillTool,
+        preloads_only_for_children: true,
+        ..SkillList::BASE
+    },
+    replaces_numbered_arguments: true,
+    size_limits: &[SizeLimit {
+        kind: Skill,
+        measure: Measure::Keys(&["description", "when_to_use"]),
+        max: SKILL_DESCRIPTION_CHARS,
+        effect: "its model does not see the rest",
+    }],
+    commands: Some(Format {
+        folders: &[
+            (Scope::User, ".claude/commands"),
+            (Scope::Project, ".claude/commands"),
+        ],
+        split,
+        keys: &[(Shape::Any, SKILL_KEYS)],
+        describes_by_body: true,
+        withholds: withholds_skill,
+        advice: SKILL_ADVICE,
+        ..Format::AGENTS
+    }),
+    instructions: &[
+        InstructionSource::new(Scope::User, ".claude/CLAUDE.md").with_imports(),
+        InstructionSource::new(Scope::User, ".claude/rules").with_imports(),
+        InstructionSource::new(Scope::Project, "CLAUDE.md").with_imports(),
+        InstructionSource::new(Scope::Project, ".claude/CLAUDE.md").with_imports(),
+        InstructionSource::new(Scope::Project, ".claude/rules").with_imports(),
+        InstructionSource::new(Scope::Project, "CLAUDE.local.md").with_imports(),
+        InstructionSource::new(Scope::Project, "AGENTS.md")
+            .with_imports()
+            .unless(&["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"]),
+    ],
+    ..Host::BASE
+};
+
+const SKILL_DESCRIPTION_CHARS: usize = 1536;
+const MAX_AGENT_NAME_CHARS: usize = 256;
+
+/// The keys that count in every agent, a plugin's too.
+const AGENT_KEYS: &[&str] = &[
+    "tools",
+    "disallowedTools",
+    "model",
+    "skills",
+    "maxTurns",
+    "memory",
+    "effort",
+    "background",
+    "isolation",
+    "color",
+    "initialPrompt",
+    "omitClaudeMd",
+    "observer",
+    "observerMessage",
+    "observeSubagents",
+    "experimental",
+];
+
+const AGENT_ADVICE: &[(&[&str], &str)] = &[
+    (&["allowed-tools"], "an agent's key is `tools`"),
+    (&["agents"], "write `Agent(one, two)` under `tools`"),
+    (&["hooks"], "move them to the plugin's hooks/hooks.json"),
+    (
+        &["mcp", "mcpServers"],
+        "use `mcpServers`, or in a plugin its .mcp.json",
+    ),
+    (
+        &[
+            "permissions",
+            "permission",
+            "permissionMode",
+            "sandbox",
+            "readonly",
+        ],
+        "leave tools out of `tools`, or put rules in .claude/settings.json",
+    ),
+];
+
+const SKILL_ADVICE: &[(&[&str], &str)] = &[(
+    &["tools", "permissions", "sandbox"],
+    "`disallowed-tools` takes tools away, and `allowed-tools` approves them",
+)];
+
+const SKILL_KEYS: &[&str] = &[
+    "name",
+    "description",
+    "when_to_use",
+    "argument-hint",
+    "arguments",
+    "disable-model-invocation",
+    "user-invocable",
+    "allowed-tools",
+    "disallowed-tools",
+    "model",
+    "effort",
+    "context",
+    "agent",
+    "background",
+    "hooks",
+    "paths",
+    "shell",
+];
+
+/// Its tools. `LS`, `NotebookRead`, `TodoRead` and others are gone, but the ones that took over
+/// their work are so commonly listed with them that naming them is harmless.
+const TOOLS: &[&str] = &[
+    "*",
+    "Agent",
+    "Task",
+    "Artifact",
+    "AskUserQuestion",
+    "Bash",
+    "BashOutput",
+    "CronCreate",
+    "CronDelete",
+    "CronList",
+    "Edit",
+    "EnterPlanMode",
+    "EnterWorktree",
+    "ExitPlanMode",
+    "ExitWorktree",
+    "Glob",
+    "Grep",
+    "KillShell",
+    "KillBash",
+    "ListAgents",
+    "ListMcpResourcesTool",
+    "LS",
+    "LSP",
+    "Monitor",
+    "NotebookEdit",
+    "NotebookRead",
+    "PowerShell",
+    "PushNotification",
+    "Read",
+    "ReadMcpResourceTool",
+    "RemoteTrigger",
+    "ReportFindings",
+    "ScheduleWakeup",
+    "SendMessage",
+    "Skill",
+    "SlashCommand",
+    "TaskCreate",
+    "TaskGet",
+    "TaskList",
+    "TaskOutput",
+    "TaskStop",
+    "TaskUpdate",
+    "TeamCreate",
+    "TeamDelete",
+    "TodoRead",
+    "TodoWrite",
+    "ToolSearch",
+    "WebFetch",
+    "WebSearch",
+    "Workflow",
+    "Write",
+];
+
+const YAML: YamlParser = YamlParser {
+    leniency: YamlLeniency::ALL,
+    joins_surrogates: true,
+};
+
+/// Its frontmatter ends at the next `---`, even in the middle of a line. If that is not valid
+/// YAML, it tries once more with some values in quotes, and then goes on without any keys.
+fn split(text: &str) -> Parts<'_> {
+    let text = text.trim_start_matches('\u{feff}');
+    if let Some((first_line, rest)) = text.split_once('\n')
+        && first_line.trim_end() == "---"
+        && let Some((yaml, body)) = rest.split_once("---")
+    {
+        let keys = parse(yaml).or_else(|fault| parse(&repair(yaml)).or(Err(fault)));
+        return Parts::lenient(keys, body);
+    }
+    Parts::lenient(Err(Fault::no_frontmatter(text)), text)
+}
+
+/// Its library accepts control characters. Unlike ours, it wants every further line of a quoted
+/// text or a bracketed list to be indented.
+fn parse(yaml: &str) -> Result<HostKeys, Fault> {
+    let keys = YAML.parse(&yaml.replace(|c: char| c.is_control() && !c.is_whitespace(), " "))?;
+    for (line, number) in yaml.lines().zip(1..) {
+        let may_start_a_line = line.is_empty() || line.starts_with([' ', '\t', '#', '-', ']', '}']);
+        let unquoted = line.trim_start_matches(['"', '\'']);
+        let is_key = || keys.keys().any(|key| unquoted.starts_with(key.as_str()));
+        if !may_start_a_line && !keys.is_empty() && !is_key() {
+            let error =
+                SyntaxError::on_line(number, "this line continues a value without indentation");
+            return Err(Fault::invalid_yaml(&error));
+        }
+    }
+    Ok(keys)
+}
+
+/// Quotes the top-level values in which YAML would see syntax, and indents with spaces.
+fn repair(yaml: &str) -> String {
+    let mut repaired = String::new();
+    for line in yaml.split_inclusive('\n') {
+        let content = line.trim_end_matches(['\r', '\n']);
+        let is_key_char = |c: char| c.is_ascii_alphabetic() || matches!(c, '_' | '-');
+        if let Some((key, value)) = content.split_once(':')
+            && key.chars().all(is_key_char)
+            && value.starts_with([' ', '\t'])
+            && gets_quotes(value.trim_start(), line.ends_with("\r\n"))
+        {
+            repaired.push_str(&format!("{key}: {}\n", Value::from(value.trim())));
+        } else {
+            let text = line.trim_start_matches('\t');
+            repaired.push_str(&"  ".repeat(line.len() - text.len()));
+            repaired.push_str(text);
+        }
+    }
+    repaired
+}
+
+fn gets_quotes(value: &str, ends_in_crlf: bool) -> bool {
+    let is_between = |start, end| value.starts_with(start) && value.trim_end().ends_with(end);
+    if is_between('"', '"') || is_between('\'', '\'') {
+        return false;
+    }
+    let is_open_list = value.starts_with('[') && !is_between('[', ']');
+    if ends_in_crlf && (value.starts_with(['"', '\'']) || value.contains(" #") || is_open_list) {
+        return false;
+    }
+    value.contains(": ") || value.contains(|c| "{}[]*&#!|>%@`".contains(c))
+}
+
+fn check_agent_name(name: &str) -> Result<(), &'static str> {
+    if name.starts_with('-') || name.contains(':') || name.chars().count() > MAX_AGENT_NAME_CHARS {
+        return Err("use at most 256 characters, without `:` or a leading `-`");
+    }
+    Ok(())
+}
+
+/// A skill with `paths` is held back until the session touches a matching file.
+fn withholds_skill(keys: &HostKeys) -> bool {
+    let is_on = |value: &Value| {
+        let word = value.to_string().trim_matches('"').to_lowercase();
+        matches!(word.as_str(), "true" | "yes" | "on" | "1")
+    };
+    let is_narrow = |glob: &Value| glob.as_str().is_some_and(|glob| !matches!(glob, "" | "**"));
+    let has_paths = match keys.get("paths") {
+        Some(Value::Array(globs)) => globs.iter().any(is_narrow),
+        glob => glob.is_some_and(is_narrow),
+    };
+    has_paths || keys.get("disable-model-invocation").is_some_and(is_on)
 }

@@ -2,9 +2,16 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
+use super::document::YamlLeniency;
 use super::hook_protocol::{Fields, HookProtocol};
+use super::host::{
+    Duplicates, Fault, Format, Host, InstructionSource, Measure, Parts, Shape, SizeLimit,
+    SkillList, Tools, YamlParser, between_fence_lines, is_true,
+};
 use super::spec::{
-    AgentFormat, DialectSpec, Files, Inheritance, InstructionFormat, Keys, Location, Mode,
+    AgentFormat, DialectSpec, Files, Inheritance, InstructionFormat, Keys, Location, Mode, Scope,
     SettingsFiles,
 };
 use crate::definition::Builtin::{
@@ -121,6 +128,7 @@ pub const SPEC: DialectSpec = DialectSpec {
         ..Inheritance::BASE
     },
     follows_file_links: true,
+    host: Some(&HOST),
     ..DialectSpec::BASE
 };
 
@@ -249,3 +257,212 @@ const MODES: &[Mode] = &[
         tools: Some(&["read", "search", "web"]),
     },
 ];
+
+/// Copilot CLI. The keys and tools that only VS Code has count as known, since one file serves both.
+const HOST: Host = Host {
+    dialect: Dialect::Copilot,
+    title: "Copilot CLI",
+    version: Some("1.0.102"),
+    agents: Format {
+        folders: &[
+            (Scope::User, ".copilot/agents"),
+            (Scope::Project, ".github/agents"),
+            (Scope::Project, ".claude/agents"),
+        ],
+        skipped_prefix: Some('.'),
+        requires_utf8: true,
+        split,
+        keys: &[
+            (Shape::Text, &["name", "description", "reasoning-effort"]),
+            (Shape::TextOrList, &["tools"]),
+            (
+                Shape::Matching(is_model, "a model's name, or a list of them"),
+                &["model"],
+            ),
+            (Shape::TextList, &["skills"]),
+            (Shape::OneOf(&["preferred", "required"]), &["model-policy"]),
+            (Shape::Map, &["github", "mcp-servers"]),
+            (
+                Shape::Flag,
+                &[
+                    "infer",
+                    "disable-model-invocation",
+                    "user-invocable",
+                    "deferred-tool-loading",
+                    "include-custom-instructions",
+                ],
+            ),
+            (
+                Shape::Any,
+                &[
+                    "target",
+                    "metadata",
+                    "handoffs",
+                    "agents",
+                    "argument-hint",
+                    "hooks",
+                    "user-invokable",
+                ],
+            ),
+        ],
+        required_keys: &["description"],
+        check_name: |name| match name {
+            "general-purpose" => Err("a built-in agent has that name; choose another"),
+            _ => Ok(()),
+        },
+        duplicates: Duplicates::FileNameDecides,
+        advice: &[(
+            &[
+                "permissions",
+                "permission",
+                "disallowedTools",
+                "allowed-tools",
+                "sandbox",
+            ],
+            "list under `tools` only what the agent may use",
+        )],
+        ..Format::AGENTS
+    },
+    skills: Format {
+        folders: &[
+            (Scope::Project, ".github/skills"),
+            (Scope::Project, ".agents/skills"),
+            (Scope::Project, ".claude/skills"),
+            (Scope::User, ".copilot/skills"),
+            (Scope::User, ".agents/skills"),
+        ],
+        split,
+        keys: SKILL_KEYS,
+        check_name: check_skill_name,
+        describes_by_body: true,
+        withholds: |keys| is_true(keys, "disable-model-invocation"),
+        duplicates: Duplicates::FirstWins,
+        ..Format::SKILLS
+    },
+    tools: Tools {
+        has: has_tool,
+        may_be_added: |name| name.contains(['_', '.']),
+        ..Tools::BASE
+    },
+    skill_list: SkillList {
+        described_bytes: 15_000,
+        bytes_per_entry: 85,
+        ..SkillList::BASE
+    },
+    size_limits: &[SizeLimit {
+        kind: Agent,
+        measure: Measure::BodyChars,
+        max: 30_000,
+        effect: "the agent does not work on github.com",
+    }],
+    commands: Some(Format {
+        folders: &[(Scope::Project, ".claude/commands")],
+        max_depth: 0,
+        split: split_command,
+        keys: SKILL_KEYS,
+        describes_by_body: true,
+        withholds: |keys| is_true(keys, "disable-model-invocation"),
+        ..Format::AGENTS
+    }),
+    unread_folders: &[".github/chatmodes", ".github/prompts"],
+    instructions: &[
+        InstructionSource::new(Scope::User, ".copilot/copilot-instructions.md").with_imports(),
+        InstructionSource::new(Scope::User, ".copilot/instructions").applying_by_default(),
+        InstructionSource::new(Scope::Project, ".github/copilot-instructions.md").with_imports(),
+        InstructionSource::new(Scope::Project, "AGENTS.md").with_imports(),
+        InstructionSource::new(Scope::Project, "CLAUDE.md").with_imports(),
+        InstructionSource::new(Scope::Project, "GEMINI.md"),
+        InstructionSource::new(Scope::Project, ".github/instructions").applying_by_default(),
+        InstructionSource::new(Scope::Project, ".claude/rules"),
+    ],
+    ..Host::BASE
+};
+
+/// The keys of a skill or a command.
+const SKILL_KEYS: &[(Shape, &[&str])] = &[
+    (Shape::FilledText, &["name"]),
+    (
+        Shape::Matching(is_skill_description, "text of at most 1,024 characters"),
+        &["description"],
+    ),
+    (
+        Shape::Matching(|value| value.is_string() || value.is_null(), "text"),
+        &["argument-hint"],
+    ),
+    (Shape::TextOrList, &["allowed-tools"]),
+    (Shape::Flag, &["disable-model-invocation", "user-invocable"]),
+    (Shape::Any, &["context"]),
+];
+
+/// VS Code's tools that greenroom has nothing like, apart from the members of `tool_sets`.
+const EDITOR_TOOLS: &[&str] = &[
+    "changes",
+    "extensions",
+    "findTestFiles",
+    "githubRepo",
+    "new",
+    "openSimpleBrowser",
+    "problems",
+    "runNotebooks",
+    "runTests",
+    "searchResults",
+    "terminalLastCommand",
+    "terminalSelection",
+    "testFailure",
+    "think",
+    "usages",
+    "vscodeAPI",
+    "memory",
+    "github",
+    "playwright",
+];
+
+const YAML: YamlParser = YamlParser {
+    leniency: YamlLeniency {
+        unknown_tags: true,
+        ..YamlLeniency::NONE
+    },
+    joins_surrogates: false,
+};
+
+fn split(text: &str) -> Parts<'_> {
+    let text = text.trim_start_matches('\u{feff}');
+    match between_fence_lines(text, |line| line.trim_end() == "---") {
+        Some((yaml, body)) => Parts::strict(YAML.parse(yaml), body),
+        None => Parts::strict(Err(Fault::no_frontmatter(text)), text),
+    }
+}
+
+/// A command needs no frontmatter.
+fn split_command(text: &str) -> Parts<'_> {
+    if text.trim_start_matches('\u{feff}').starts_with("---") {
+        return split(text);
+    }
+    Parts::lenient(Err(Fault::no_frontmatter(text)), text)
+}
+
+/// A name with a `/` is a member of a set, or a tool of an extension or a server.
+fn has_tool(name: &str) -> bool {
+    name.contains('/') || EDITOR_TOOLS.contains(&name) || SPEC.tool_sets.contains(&name)
+}
+
+fn is_model(value: &Value) -> bool {
+    Shape::TextOrList.accepts(value) && !value.as_array().is_some_and(Vec::is_empty)
+}
+
+/// It counts as JavaScript does, so an emoji is two characters.
+fn is_skill_description(value: &Value) -> bool {
+    let text = value.as_str();
+    text.is_some_and(|text| text.encode_utf16().count() <= 1024)
+}
+
+fn check_skill_name(name: &str) -> Result<(), &'static str> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.: ".contains(c);
+    if name.len() <= 64
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(is_allowed)
+    {
+        return Ok(());
+    }
+    Err("use at most 64 ASCII letters, digits and hyphens, and start with a letter or a digit")
+}

@@ -1,12 +1,15 @@
 //! Cursor: Markdown agents, skills, commands and rules in `.cursor`.
 
 use super::document::Node;
+use super::host::{Format, Host, InstructionSource, Parts, Shape};
+use super::markdown::recovered_keys;
 use super::spec::{
-    AgentFormat, CommandFormat, DialectSpec, Files, InstructionFormat, Keys, Location, Signature,
+    AgentFormat, CommandFormat, DialectSpec, Files, InstructionFormat, Keys, Location, Scope,
+    Signature,
 };
 use super::substitution::{Arguments, Piece};
-use crate::definition::Dialect;
 use crate::definition::Kind::{Agent, Instructions, Prompt, Skill};
+use crate::definition::{Dialect, Origin};
 
 pub const SPEC: DialectSpec = DialectSpec {
     dialect: Dialect::Cursor,
@@ -54,6 +57,7 @@ pub const SPEC: DialectSpec = DialectSpec {
         applies_by_default: false,
         reads_unquoted_patterns: true,
     }),
+    host: Some(&HOST),
     ..DialectSpec::BASE
 };
 
@@ -72,4 +76,59 @@ fn fill_command(text: &str, arguments: &Arguments) -> Vec<Piece> {
     let mut pieces = vec![Piece::Text(text.to_owned())];
     pieces.extend(arguments.as_last_paragraph());
     pieces
+}
+
+/// These facts are from Cursor's manual, which does not say what it refuses. So it is taken to read
+/// whatever greenroom can.
+const HOST: Host = Host {
+    dialect: Dialect::Cursor,
+    title: "Cursor",
+    agents: Format {
+        folders: &[
+            (Scope::Project, ".cursor/agents"),
+            (Scope::Project, ".claude/agents"),
+            (Scope::User, ".cursor/agents"),
+            (Scope::User, ".claude/agents"),
+        ],
+        split,
+        keys: &[(
+            Shape::Any,
+            &["name", "description", "model", "readonly", "is_background"],
+        )],
+        advice: &[(
+            &["tools", "disallowedTools", "permissions", "sandbox"],
+            "its only restriction is `readonly: true`",
+        )],
+        ..Format::AGENTS
+    },
+    skills: Format {
+        folders: &[
+            (Scope::Project, ".cursor/skills"),
+            (Scope::Project, ".agents/skills"),
+            (Scope::Project, ".claude/skills"),
+            (Scope::Project, ".codex/skills"),
+            (Scope::User, ".cursor/skills"),
+            (Scope::User, ".agents/skills"),
+            (Scope::User, ".claude/skills"),
+            (Scope::User, ".codex/skills"),
+        ],
+        split,
+        keys: &[(
+            Shape::Any,
+            &["name", "description", "disable-model-invocation", "paths"],
+        )],
+        withholds: |keys| super::host::is_true(keys, "disable-model-invocation"),
+        ..Format::SKILLS
+    },
+    instructions: &[
+        InstructionSource::new(Scope::Project, "AGENTS.md"),
+        InstructionSource::new(Scope::Project, "CLAUDE.md"),
+        InstructionSource::new(Scope::Project, ".cursorrules"),
+        InstructionSource::new(Scope::Project, ".cursor/rules").with_imports(),
+    ],
+    ..Host::BASE
+};
+
+fn split(text: &str) -> Parts<'_> {
+    Parts::lenient(Ok(recovered_keys(text, &Origin::default())), text)
 }

@@ -1,5 +1,7 @@
 //! Classifies frontmatter keys, using the keys of all dialects together.
 
+use serde_json::Value;
+
 use super::spec::Keys;
 use super::{SPECS, shared};
 use crate::definition::Kind;
@@ -15,6 +17,39 @@ pub enum KeyClass {
     /// The key is dropped, with a warning.
     Plain,
 }
+
+/// What a key does when greenroom runs a definition.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum KeyEffect {
+    Restricts,
+    Configures,
+}
+
+/// The keys that change how greenroom runs an agent or a skill, and take no right away.
+const CONFIGURING_AGENT_KEYS: &[&str] = &[
+    "model",
+    "skills",
+    "handoffs",
+    "mcp",
+    "mcpServers",
+    "max_turns",
+    "steps",
+    "maxSteps",
+    "timeout",
+    "timeout_mins",
+    "temperature",
+    "effort",
+    "reasoningEffort",
+];
+const CONFIGURING_SKILL_KEYS: &[&str] = &[
+    "allowed-tools",
+    "aliases",
+    "auto-load",
+    "context",
+    "agent",
+    "model",
+    "model_role",
+];
 
 const PROSE_KEYS: &[&str] = &["name", "description", "argument-hint"];
 
@@ -43,6 +78,31 @@ pub fn key_class(key: &str) -> Option<KeyClass> {
     }
     let is_plain = |keys: &Keys| contains_key(keys.plain, key) || contains_key(keys.ignored, key);
     all_keys().any(is_plain).then_some(KeyClass::Plain)
+}
+
+/// Returns what a key with this value does in a file of this kind, or `None` if it does nothing.
+pub fn key_effect(kind: Kind, key: &str, value: &Value) -> Option<KeyEffect> {
+    let is = |name| same_key(key, name);
+    let is_default = match value {
+        Value::Null => true,
+        Value::Bool(is_on) => {
+            *is_on == (is("user-invocable") || is("user-invokable") || is("infer"))
+        }
+        Value::String(word) if is("permissionMode") => word == "default",
+        _ => is("mode"),
+    };
+    if is_default {
+        return None;
+    }
+    let configuring_keys = match kind {
+        Kind::Agent => CONFIGURING_AGENT_KEYS,
+        _ => CONFIGURING_SKILL_KEYS,
+    };
+    let approves = is("permissionMode") && value != "plan" && value != "dontAsk";
+    if approves || contains_key(configuring_keys, key) {
+        return Some(KeyEffect::Configures);
+    }
+    is_restricting_key(key).then_some(KeyEffect::Restricts)
 }
 
 pub fn is_prose_key(key: &str) -> bool {

@@ -8,6 +8,8 @@
 //! - `document` parses YAML, TOML and JSON into values that know their position.
 //! - `markdown` finds a file's frontmatter, and recovers it if it is not valid YAML.
 //! - `read` turns documents into agents, skills, rules, hooks and so on.
+//!
+//! `host` stands apart: it reads a file as the tool itself would, to predict whether that loads it.
 
 mod agentforge;
 mod amplifier;
@@ -23,6 +25,7 @@ mod classify;
 mod document;
 mod fix;
 mod hook_protocol;
+pub mod host;
 mod keys;
 mod markdown;
 mod read;
@@ -43,8 +46,11 @@ pub use claude::PLUGINS;
 pub use document::{Document, Node, Read, is_yaml};
 pub use fix::apply_fixes;
 pub use hook_protocol::{Fields, HookProtocol};
-pub use keys::offered_keys;
-pub use markdown::{MarkdownFile, Mention, body, links, mentions, split, with_description};
+pub use keys::{KeyEffect, key_effect, offered_keys, same_key};
+pub use markdown::{
+    MarkdownFile, Mention, body, code_ranges, fence_ranges, is_in_ranges, links, mentions,
+    recovered_keys, split, with_description,
+};
 pub use read::agent::markdown_agent;
 pub use read::codex_rules::command_rules;
 pub use read::command::{commands, fill_command};
@@ -63,6 +69,7 @@ pub use read::rules::{matching, rule_lists, selector};
 pub use read::script::script;
 pub use read::skill::{forbids_implicit_use, skill};
 pub use read::toml_agents::toml_agents;
+pub use read::tools::written_tools;
 pub use schema::Schema;
 pub use spec::{DialectSpec, Location, Scope, SettingsFiles, project_dirs, search_locations};
 pub use substitution::{

@@ -4,10 +4,15 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::Value;
 
-use super::document::{Node, ValueError};
+use super::document::{Node, YamlLeniency};
+use super::host::{
+    AgentSkills, Duplicates, Fault, Format, Host, InstructionSource, Keys as HostKeys, Naming,
+    Parts, Shape, SkillList, Tools, YamlParser,
+};
 use super::spec::{
-    AgentFormat, CommandFormat, DialectSpec, Files, Inheritance, Keys, Location, Mode,
+    AgentFormat, CommandFormat, DialectSpec, Files, Inheritance, Keys, Location, Mode, Scope,
     SettingsFiles, Signature,
 };
 use super::substitution::{Arguments, Piece};
@@ -74,7 +79,6 @@ pub const SPEC: DialectSpec = DialectSpec {
         manual_only_mode: Some("primary"),
         modes: MODES,
         builtin_agents: &["build", "plan", "general", "explore"],
-        refusals,
         ..AgentFormat::BASE
     },
     commands: Some(CommandFormat {
@@ -87,6 +91,7 @@ pub const SPEC: DialectSpec = DialectSpec {
         settings_warn_own_agents_only: true,
         ..Inheritance::BASE
     },
+    host: Some(&HOST),
     ..DialectSpec::BASE
 };
 
@@ -133,26 +138,6 @@ fn is_typical(frontmatter: &Node) -> bool {
     frontmatter.has_any(&["permission", "mode"]) || frontmatter.value_of("tools").is_object()
 }
 
-fn refusals(frontmatter: &Node) -> Vec<ValueError> {
-    let mut errors = Vec::new();
-    if let Some(tools) = frontmatter.get("tools")
-        && !tools.value.is_object()
-    {
-        errors.push(refusal(&tools, "a map of names to true or false"));
-    }
-    if let Some(mode) = frontmatter.get("mode")
-        && !matches!(mode.value.as_str(), Some("primary" | "subagent" | "all"))
-    {
-        errors.push(refusal(&mode, "primary, subagent or all"));
-    }
-    errors
-}
-
-fn refusal(node: &Node, expected: &str) -> ValueError {
-    let message = format!("OpenCode refuses this `{}`", node.key);
-    node.error(message, format!("it must be {expected}"))
-}
-
 /// Fills `$ARGUMENTS` and `$1`, `$2` and so on, and splits off each ``!`shell command` ``. The
 /// highest position takes all the remaining words.
 fn fill_command(text: &str, arguments: &Arguments) -> Vec<Piece> {
@@ -193,4 +178,195 @@ fn fill_command(text: &str, arguments: &Arguments) -> Vec<Piece> {
         pieces.extend(arguments.as_last_paragraph());
     }
     pieces
+}
+
+const HOST: Host = Host {
+    dialect: Dialect::OpenCode,
+    title: "OpenCode",
+    version: Some("1.19.5"),
+    agents: Format {
+        folders: &[
+            (Scope::Project, ".opencode/agents"),
+            (Scope::Project, ".opencode/agent"),
+            (Scope::User, ".config/opencode/agents"),
+            (Scope::User, ".config/opencode/agent"),
+        ],
+        split,
+        keys: &[
+            (Shape::Text, &["description", "model", "variant"]),
+            (Shape::Number, &["temperature", "top_p"]),
+            (Shape::Count, &["steps", "maxSteps"]),
+            (Shape::Flag, &["disable", "hidden"]),
+            (Shape::Map, &["options"]),
+            (Shape::OneOf(&["primary", "subagent", "all"]), &["mode"]),
+            (
+                Shape::Matching(is_tool_map, "a map of names to true or false"),
+                &["tools"],
+            ),
+            (
+                Shape::Matching(
+                    is_permission,
+                    "allow, ask or deny, or a map of tools to those",
+                ),
+                &["permission"],
+            ),
+            (
+                Shape::Matching(
+                    is_color,
+                    "\"#RRGGBB\", in quotes, or a theme's colour such as accent",
+                ),
+                &["color"],
+            ),
+            // The last two go to the provider, like every key that it does not know.
+            (Shape::Any, &["name", "reasoningEffort", "textVerbosity"]),
+        ],
+        wrong_value_is_fatal: true,
+        naming: Naming::DeclaredOrPath,
+        disabling_key: Some("disable"),
+        duplicates: Duplicates::Merged,
+        advice: &[(
+            &["permissions", "disallowedTools", "allowed-tools", "sandbox"],
+            "deny tools under `permission`, as in `bash: deny`",
+        )],
+        ..Format::AGENTS
+    },
+    skills: Format {
+        folders: &[
+            (Scope::Project, ".opencode/skills"),
+            (Scope::Project, ".opencode/skill"),
+            (Scope::Project, ".agents/skills"),
+            (Scope::Project, ".claude/skills"),
+            (Scope::User, ".config/opencode/skills"),
+            (Scope::User, ".config/opencode/skill"),
+            (Scope::User, ".agents/skills"),
+            (Scope::User, ".claude/skills"),
+        ],
+        searches_inside_skills: true,
+        split,
+        keys: &[(Shape::Text, &["name", "description"])],
+        required_keys: &["name"],
+        withholds: |keys| !keys.contains_key("description"),
+        duplicates: Duplicates::Unordered,
+        advice: &[(
+            &["disable-model-invocation"],
+            "deny the skill under `permission.skill` in opencode.json",
+        )],
+        ..Format::SKILLS
+    },
+    tools: Tools {
+        has: |name| matches!(name, "lsp" | "codesearch" | "multiedit" | "batch"),
+        ..Tools::BASE
+    },
+    skill_list: SkillList {
+        for_agents: AgentSkills::UnlessRemoved,
+        ..SkillList::BASE
+    },
+    instructions: &[
+        InstructionSource::new(Scope::User, ".config/opencode/AGENTS.md"),
+        InstructionSource::new(Scope::User, ".claude/CLAUDE.md")
+            .unless(&[".config/opencode/AGENTS.md"]),
+        InstructionSource::new(Scope::Project, "AGENTS.md"),
+        InstructionSource::new(Scope::Project, "CLAUDE.md").unless(&["AGENTS.md"]),
+    ],
+    ..Host::BASE
+};
+
+const ACTION: Shape = Shape::OneOf(&["allow", "ask", "deny"]);
+/// The permissions that take an action, and no map of patterns.
+const PLAIN_PERMISSIONS: &[&str] = &[
+    "todowrite",
+    "question",
+    "webfetch",
+    "websearch",
+    "doom_loop",
+];
+const THEME_COLORS: &[&str] = &[
+    "primary",
+    "secondary",
+    "accent",
+    "success",
+    "warning",
+    "error",
+    "info",
+];
+
+const YAML: YamlParser = YamlParser {
+    leniency: YamlLeniency::NONE,
+    joins_surrogates: true,
+};
+
+/// If the frontmatter is not valid YAML, it makes blocks of the values that hold a colon, and
+/// tries again. Where that changes nothing, its parser's cache answers the second attempt with no
+/// keys at all, and so the file loads without its restrictions.
+fn split(whole_text: &str) -> Parts<'_> {
+    let text = whole_text.trim_start_matches('\u{feff}');
+    let (first_line, rest) = text.split_once('\n').unwrap_or_default();
+    if !matches!(first_line.trim_end(), "---" | "---yaml") {
+        return Parts::lenient(Err(Fault::no_frontmatter(text)), text);
+    }
+    let (yaml, body) = match rest.strip_prefix("---") {
+        Some(body) => ("", body),
+        None => rest.split_once("\n---").unwrap_or((rest, "")),
+    };
+    let fault = match parse(yaml) {
+        Ok(keys) => return Parts::strict(Ok(keys), body),
+        Err(fault) => fault,
+    };
+    let tries_again = whole_text.lines().next() == Some("---") && yaml.len() < rest.len();
+    let yaml = yaml.trim_end_matches('\r');
+    let repaired = repair(yaml);
+    if tries_again && repaired != yaml {
+        return Parts::strict(parse(&repaired).or(Err(fault)), body);
+    }
+    Parts::lenient(Err(fault), text)
+}
+
+/// Its library lets a tab indent a line.
+fn parse(yaml: &str) -> Result<HostKeys, Fault> {
+    YAML.parse(&yaml.replace("\n\t", "\n "))
+}
+
+fn repair(yaml: &str) -> String {
+    let mut lines = Vec::new();
+    for line in yaml.split('\n').map(|line| line.trim_end_matches('\r')) {
+        if let Some((key, value)) = line.split_once(':')
+            && key.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && key
+                .trim_end()
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || c == '_')
+            && value.contains(':')
+            && !value.trim().starts_with(['"', '\''])
+        {
+            lines.push(format!("{key}: |-\n  {}", value.trim()));
+        } else {
+            lines.push(line.to_owned());
+        }
+    }
+    lines.join("\n")
+}
+
+fn is_tool_map(value: &Value) -> bool {
+    let map = value.as_object();
+    map.is_some_and(|map| map.values().all(Value::is_boolean))
+}
+
+fn is_permission(value: &Value) -> bool {
+    let Some(tools) = value.as_object() else {
+        return ACTION.accepts(value);
+    };
+    tools.iter().all(|(tool, rule)| match rule.as_object() {
+        Some(patterns) if !PLAIN_PERMISSIONS.contains(&tool.as_str()) => {
+            patterns.values().all(|action| ACTION.accepts(action))
+        }
+        _ => ACTION.accepts(rule),
+    })
+}
+
+fn is_color(value: &Value) -> bool {
+    let color = value.as_str().unwrap_or_default();
+    match color.strip_prefix('#') {
+        Some(digits) => digits.len() == 6 && digits.chars().all(|c| c.is_ascii_hexdigit()),
+        None => THEME_COLORS.contains(&color),
+    }
 }

@@ -26,6 +26,11 @@ pub const KEYS: Keys = Keys {
     ],
 };
 
+/// The keys that describe a definition to people, and are not meant to do anything.
+pub const DESCRIPTIVE_KEYS: &[&str] = &[
+    "version", "license", "metadata", "author", "category", "tags", "title",
+];
+
 /// Tool names that are seen in real files.
 pub const TOOL_NAMES: &[(&str, &[Builtin])] = &[
     ("find_files", &[Glob]),

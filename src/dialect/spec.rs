@@ -6,7 +6,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::document::{Node, ValueError};
+use super::document::Node;
+use super::host::Host;
 use super::substitution::{Arguments, Piece, Substitution};
 use super::{SPECS, shared};
 use crate::definition::{Builtin, Dialect, Kind};
@@ -37,8 +38,8 @@ pub struct DialectSpec {
     pub has_bare_variables: bool,
     /// Whether a body refers to files by `#file:path` and by Markdown links, besides `@path`.
     pub follows_file_links: bool,
-    /// Whether the tool finds a skill in a grouping folder, such as `skills/group/name`.
-    pub finds_grouped_skills: bool,
+    /// How the tool itself loads files, if greenroom predicts that.
+    pub host: Option<&'static Host>,
 }
 
 /// Where a tool keeps its files. Paths are relative to the folder of their [`Scope`].
@@ -208,8 +209,6 @@ pub struct AgentFormat {
     /// Whether an agent that only the user can start, and that lists `agents`, is by convention
     /// meant to do nothing but delegate.
     pub has_orchestrators: bool,
-    /// Returns what the tool itself would refuse in an agent's frontmatter.
-    pub refusals: fn(&Node) -> Vec<ValueError>,
 }
 
 /// How a tool writes an agent in TOML.
@@ -287,7 +286,7 @@ impl DialectSpec {
         substitution: Substitution::Cautious,
         has_bare_variables: false,
         follows_file_links: false,
-        finds_grouped_skills: true,
+        host: None,
     };
 
     /// Returns the spec of a dialect.
@@ -428,7 +427,6 @@ impl AgentFormat {
         modes: &[],
         builtin_agents: &[],
         has_orchestrators: false,
-        refusals: |_| Vec::new(),
     };
 }
 

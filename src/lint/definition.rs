@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::linter::Linter;
-use super::{agent, dialects, plugin, profile, references, skill, text};
-use crate::catalog::{Catalog, Index, Listing, Loadable};
+use super::{agent, host, plugin, profile, references, skill, text, unlisted, variants};
+use crate::catalog::{Catalog, Index, Listing, Loadable, declaration_of};
 use crate::definition::{Code, Diagnostic, Kind, Source};
 use crate::{dialect, disk};
 
@@ -22,18 +22,20 @@ pub fn check_definition(
         check_contents(&mut linter, listing, Contents::Draft(draft));
     } else {
         linter.extend(listing.diagnostics.iter().cloned());
-        plugin::check_shipped(&mut linter, listing);
         if let Some(entry) = catalog.plugins.entry_for(listing) {
             plugin::check(&mut linter, entry.parsed());
-        } else if listing.ensure_valid().is_ok()
-            && let Ok(saved) = disk::read_text(&listing.origin)
-        {
-            check_contents(&mut linter, listing, Contents::Saved(&saved));
+        } else if let Ok(saved) = disk::read_text(&listing.origin) {
+            if listing.ensure_valid().is_ok() {
+                check_contents(&mut linter, listing, Contents::Saved(&saved));
+            } else if listing.prediction.is_some() {
+                host::check(&mut linter, listing, &saved);
+            }
         }
+        plugin::check_shipped(&mut linter, listing);
     }
 
     let mut diagnostics = linter.finish();
-    if dialects::is_named_in_config(listing) {
+    if declaration_of(listing).is_some() {
         diagnostics.retain(|diagnostic| {
             !matches!(
                 diagnostic.code,
@@ -60,6 +62,8 @@ fn check_contents(linter: &mut Linter, listing: &Listing, contents: Contents) {
         Kind::Agent => {
             for agent in parsed_values(linter, &catalog.agents, listing, contents) {
                 agent::check(linter, &agent);
+                variants::check(linter, &agent, listing);
+                unlisted::check(linter, listing, Some(&agent), &agent.instruction);
             }
         }
         Kind::Skill => {
@@ -87,6 +91,7 @@ fn check_contents(linter: &mut Linter, listing: &Listing, contents: Contents) {
             }
         }
     }
+    host::check(linter, listing, file_text);
     linter.extend(text::check(file_text, &listing.origin));
 }
 

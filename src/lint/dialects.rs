@@ -1,11 +1,7 @@
 //! The facts about other tools that checks depend on.
 
-use std::path::Path;
-
-use crate::catalog::Listing;
-use crate::definition::{Dialect, Origin};
-use crate::dialect::{DialectSpec, Document, SPECS};
-use crate::disk;
+use crate::definition::Dialect;
+use crate::dialect::{DialectSpec, SPECS};
 
 /// Tells whether a handoff may have `name` as its target though no agent has that name. VS Code
 /// lets a handoff name one of its own modes.
@@ -29,32 +25,4 @@ pub fn follows_links(dialect: Dialect) -> bool {
 /// lists its subagents is meant to do nothing but delegate.
 pub fn has_orchestrators(dialect: Dialect) -> bool {
     DialectSpec::of(dialect).agents.has_orchestrators
-}
-
-/// Returns the name of the dialect's tool if that finds only the skills directly under `skills/`.
-pub fn tool_that_misses_nested_skills(dialect: Dialect) -> Option<&'static str> {
-    let spec = DialectSpec::of(dialect);
-    (!spec.finds_grouped_skills).then_some(spec.title)
-}
-
-/// Tells whether the tool's configuration gives an agent its name and description, so that the
-/// agent's file needs neither. Codex's `config.toml` does that under `[agents.NAME]`.
-pub fn is_named_in_config(listing: &Listing) -> bool {
-    if !DialectSpec::of(listing.dialect).agents.named_in_config {
-        return false;
-    }
-    let file = &listing.origin;
-    let config_path = file.dir().with_file_name("config.toml");
-    let config = Origin::new(config_path, file.owner.clone());
-    let text = disk::read_text(&config).unwrap_or_default();
-    let Ok(document) = Document::parse(&text, &config) else {
-        return false;
-    };
-    let Some(agents) = document.root().get("agents") else {
-        return false;
-    };
-    agents.entries().unwrap_or_default().iter().any(|agent| {
-        let path = agent.value["config_file"].as_str();
-        path.is_some_and(|path| Path::new(path).file_name() == file.path.file_name())
-    })
 }

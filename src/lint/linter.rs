@@ -40,13 +40,28 @@ impl<'a> Linter<'a> {
         self.diagnostics.extend(diagnostics);
     }
 
+    /// Removes the diagnostics so far that `keeps` rejects.
+    pub fn retain(&mut self, keeps: impl FnMut(&Diagnostic) -> bool) {
+        self.diagnostics.retain(keeps);
+    }
+
+    /// Gives another code to the diagnostics so far that have the code `old`.
+    pub fn recode(&mut self, old: Code, new: Code) {
+        for diagnostic in &mut self.diagnostics {
+            if diagnostic.code == old {
+                diagnostic.code = new;
+            }
+        }
+    }
+
     /// Returns the diagnostics in file and line order, without duplicates and without those that
     /// the `lint.ignore` setting silences. Errors cannot be silenced.
     pub fn finish(self) -> Vec<Diagnostic> {
         let ignored = &self.catalog.settings.ignored_codes;
         let mut diagnostics = self.diagnostics;
-        diagnostics
-            .retain(|diagnostic| diagnostic.is_error() || !ignored.contains(&diagnostic.code));
+        diagnostics.retain(|diagnostic| {
+            diagnostic.prevents_running() || !ignored.contains(&diagnostic.code)
+        });
         diagnostics.sort_by(|a, b| {
             (&a.path, a.line, a.column, &a.message).cmp(&(&b.path, b.line, b.column, &b.message))
         });

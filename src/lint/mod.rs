@@ -9,15 +9,18 @@
 //!
 //! A check is a function that adds diagnostics to a `Linter`. `definition` picks the checks for a
 //! file's kind from `agent`, `skill` and `profile`, which share those in `references`, `tools`,
-//! `modules` and `rules`. `text` checks the raw text of every file, and `dialects` holds what
-//! depends on the tool that a file was written for.
+//! `modules` and `rules`. `text` checks the raw text of every file. `host` checks a file
+//! against the program that it ships to, and `dialects` holds what else depends on that.
 
 mod agent;
 mod definition;
 mod dialects;
 mod fix;
+mod host;
+mod host_keys;
 mod linter;
 mod modules;
+mod placeholders;
 mod plugin;
 mod profile;
 mod references;
@@ -25,8 +28,11 @@ mod render;
 mod report;
 mod rules;
 mod skill;
+mod skill_files;
 mod text;
 mod tools;
+mod unlisted;
+mod variants;
 
 pub use definition::check_definition;
 pub use fix::fix;

@@ -3,6 +3,7 @@
 use super::linter::Linter;
 use crate::catalog::Catalog;
 use crate::definition::{Agent, Builtin, Code, Origin, ToolName};
+use crate::dialect::host::Host;
 use crate::dialect::known_tool_names;
 use crate::text::{nearest, one_line};
 
@@ -11,28 +12,45 @@ const MAX_LIST_LENGTH: usize = 200;
 
 /// Reports the names in an agent's `tools` and `disallowedTools` that match no tool.
 pub fn check(linter: &mut Linter, agent: &Agent) {
-    let Some(listed) = &agent.tools else {
-        return;
-    };
+    if let Some(listed) = &agent.tools {
+        check_names(linter, agent, &listed.value, &listed.origin);
+    }
+    let origin = agent.removed_tools_origin.as_ref().unwrap_or(&agent.origin);
+    check_names(linter, agent, &agent.removed_tools, origin);
+}
+
+fn check_names(linter: &mut Linter, agent: &Agent, names: &[ToolName], origin: &Origin) {
+    let host = Host::of(agent.dialect);
     let mut unknown = Vec::new();
-    for name in listed.value.iter().chain(&agent.removed_tools) {
-        if is_provided(linter.catalog(), agent, name) {
+    for name in names {
+        if is_provided(linter.catalog(), agent, name)
+            || host.is_some_and(|host| has_tool(host, name))
+        {
             continue;
         }
-        let is_misspelt = check_spelling(linter, name, &listed.origin);
-        if !is_misspelt {
-            unknown.push(display_name(name));
+        let is_misspelt = check_spelling(linter, name, origin);
+        let name = display_name(name);
+        if !is_misspelt && !host.is_some_and(|host| (host.tools.may_be_added)(&name)) {
+            unknown.push(name);
         }
     }
-    if !unknown.is_empty() {
-        let names = one_line(&unknown.join(", "), MAX_LIST_LENGTH);
-        linter.report(
-            Code::UnknownTool,
-            &listed.origin,
-            format!("greenroom has no equivalent of: {names}"),
-            "these names grant nothing, unless an MCP server or a custom tool supplies them",
-        );
+    if unknown.is_empty() {
+        return;
     }
+    let names = one_line(&unknown.join(", "), MAX_LIST_LENGTH);
+    let message = match host {
+        Some(host) => format!(
+            "neither {} nor greenroom has these tools: {names}",
+            host.title
+        ),
+        None => format!("greenroom has no equivalent of: {names}"),
+    };
+    let hint = "these names do nothing, unless an MCP server or a custom tool supplies them";
+    linter.report(Code::UnknownTool, origin, message, hint);
+}
+
+fn has_tool(host: &Host, name: &ToolName) -> bool {
+    (host.tools.has)(&name.to_string()) || (host.tools.has)(&display_name(name))
 }
 
 /// Reports `name` if it is a misspelling of a known tool, and returns whether it did.
@@ -40,8 +58,8 @@ pub fn check_spelling(linter: &mut Linter, name: &ToolName, origin: &Origin) -> 
     let ToolName::Other(name) = name else {
         return false;
     };
-    // A very short name is one letter away from too many others.
-    if name.len() <= 2 {
+    // A very short name is one letter away from too many others, and so are some hosts' tools.
+    if name.len() <= 2 || Host::all().any(|host| (host.tools.has)(name)) {
         return false;
     }
     let Some(intended) = intended_tool(linter.catalog(), name) else {

@@ -15,6 +15,7 @@ mod choice;
 mod dialect_settings;
 mod explain;
 mod fold;
+mod host_skills;
 mod merge;
 mod missing_includes;
 mod model;
@@ -222,6 +223,11 @@ impl Plan {
     /// Returns the skills that the model may load: the project's first, and the bundled ones last.
     pub fn skills<'c>(&self, catalog: &'c Catalog) -> Vec<&'c Entry<Skill>> {
         prompt::loadable_skills(self, catalog)
+    }
+
+    /// Returns the skills that the model may load, and that are past the limit of its list.
+    pub fn unlisted_skills<'c>(&self, catalog: &'c Catalog) -> Vec<&'c Entry<Skill>> {
+        prompt::skills_past_limit(self, catalog)
     }
 
     /// Builds the system prompt. This reads the files that the instructions mention.

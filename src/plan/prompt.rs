@@ -4,7 +4,7 @@
 //! agent's instruction, the project's always-on instruction files, the list of skills, and the
 //! environment. Each records its origin, so that the workbench can show where a text came from.
 
-use super::Plan;
+use super::{Plan, host_skills};
 use crate::catalog::{Catalog, Entry, Mentions, instructions};
 use crate::definition::{Builtin, Dialect, Located, Skill, Source, TrustKind};
 use crate::dialect::DialectSpec;
@@ -74,8 +74,12 @@ pub fn build<'c>(plan: &Plan, catalog: &'c Catalog) -> SystemPrompt<'c> {
     ));
 
     let skills = loadable_skills(plan, catalog);
-    let (listed, unlisted) = skills.split_at(skills.len().min(max_listed_skills(plan, catalog)));
-    if !listed.is_empty() {
+    let (listed, mut unlisted) =
+        skills.split_at(skills.len().min(max_listed_skills(plan, catalog)));
+    if let Some(host) = catalog.env().predicted_host() {
+        sections.extend(host_skills::list(host, plan, catalog));
+        unlisted = &[];
+    } else if !listed.is_empty() {
         sections.push(skill_list(listed, unlisted.len()));
     }
     sections.push(Section::environment(catalog));
@@ -96,7 +100,9 @@ pub fn loadable_skills<'c>(plan: &Plan, catalog: &'c Catalog) -> Vec<&'c Entry<S
         return Vec::new();
     }
     let usable = catalog.skills.usable();
-    let mut skills: Vec<_> = usable.filter(|skill| !skill.parsed().manual_only).collect();
+    let mut skills: Vec<_> = usable
+        .filter(|skill| skill.is_listed() && !skill.parsed().manual_only)
+        .collect();
     skills.sort_by_key(|skill| {
         if skill.origin.path.starts_with(&catalog.env().project) {
             0
@@ -107,6 +113,17 @@ pub fn loadable_skills<'c>(plan: &Plan, catalog: &'c Catalog) -> Vec<&'c Entry<S
         }
     });
     skills
+}
+
+/// Returns the loadable skills that the list has no room for. A list that is off has no limit.
+pub fn skills_past_limit<'c>(plan: &Plan, catalog: &'c Catalog) -> Vec<&'c Entry<Skill>> {
+    match max_listed_skills(plan, catalog) {
+        0 => Vec::new(),
+        max => loadable_skills(plan, catalog)
+            .into_iter()
+            .skip(max)
+            .collect(),
+    }
 }
 
 /// Returns the agent's context files, the files that its instruction mentions, and the instruction.
@@ -125,12 +142,15 @@ fn agent_sections(
         }
     }
     let instruction = &plan.agent.instruction;
-    mentions.gather(
-        instruction,
-        has_copilot_mentions(plan.agent.dialect),
-        catalog,
-        checker,
-    );
+    // Every host sends `@path` in an agent's body as text.
+    if plan.is_profile || catalog.env().predicted_host().is_none() {
+        mentions.gather(
+            instruction,
+            has_copilot_mentions(plan.agent.dialect),
+            catalog,
+            checker,
+        );
+    }
 
     let mut sections = take_file_sections(mentions, catalog);
     sections.push(Section {
@@ -150,9 +170,13 @@ fn always_on_sections(
     let mut sections = Vec::new();
     for entry in instructions::for_agent(catalog, plan.agent.dialect) {
         let instruction = entry.parsed();
-        if instruction.is_always_on() && mentions.mark_seen(&entry.origin) {
+        if instructions::is_always_on(entry, catalog) && mentions.mark_seen(&entry.origin) {
             let body = &instruction.body;
-            mentions.gather_imports(body, has_copilot_mentions(entry.dialect), catalog, checker);
+            if instructions::follows_imports(entry, catalog) {
+                let follows_links =
+                    has_copilot_mentions(entry.dialect) && catalog.env().predicted_host().is_none();
+                mentions.gather_imports(body, follows_links, catalog, checker);
+            }
             sections.extend(take_file_sections(mentions, catalog));
             sections.push(Section::file(body, catalog));
         }
@@ -176,6 +200,10 @@ fn preloaded_skills<'c>(
     catalog: &'c Catalog,
     checker: &mut TrustChecker,
 ) -> Vec<&'c Entry<Skill>> {
+    let host = catalog.env().predicted_host();
+    if host.is_some_and(|host| !host_skills::preloads(host, plan)) {
+        return Vec::new();
+    }
     let mut preloaded = Vec::new();
     for name in &plan.agent.skills {
         if let Some(entry) = catalog.skills.find(&name.value)
@@ -188,6 +216,7 @@ fn preloaded_skills<'c>(
         let skill = entry.parsed();
         let loads_automatically = skill.auto_load && !skill.fork && !skill.manual_only;
         if loads_automatically
+            && host.is_none()
             && checker.is_trusted(TrustKind::AutoLoad, &entry.name, &entry.origin)
             && !preloaded.iter().any(|earlier| earlier.is_same_as(entry))
         {

@@ -86,7 +86,11 @@ pub fn list<'c>(plan: &Plan, catalog: &'c Catalog) -> Vec<&'c Entry<Agent>> {
             .filter_map(|name| catalog.agents.find(name))
             .filter(|entry| entry.ensure_valid().is_ok())
             .collect(),
-        None => catalog.agents.usable().collect(),
+        None => catalog
+            .agents
+            .usable()
+            .filter(|entry| entry.is_listed())
+            .collect(),
     };
     let access = Access::new(plan, catalog);
     roster.retain(|entry| access.allows(entry));

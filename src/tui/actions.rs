@@ -111,6 +111,8 @@ actions! {
             "Open a file or definition that the page names"
         Shadowed("shadowed", BROWSING, keys: ".", label: "shadowed")
             "Show or hide shadowed files"
+        View("view", BROWSING, keys: "V", label: "view")
+            "Show what one host would load, or every tool's files"
         RequestBody("request-body", BROWSING, keys: "b", label: "request body")
             "Show or hide the exact request in the Prompt tab"
     }

@@ -1,5 +1,5 @@
-//! The top row of the screen. On the left are the project, the profile, the model and the state of
-//! trust. On the right are the counts of problems and of waiting requests.
+//! The top row of the screen. On the left are the project, the view, the profile, the model and the
+//! state of trust. On the right are the counts of problems and of waiting requests.
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,7 @@ use super::conversations::Conversation;
 use super::project::{DefaultModel, ProjectStatus};
 use super::rich::paint::{ACCENT, BAR, MUTED, PLAIN, WAITING, WARNING};
 use super::rich::{Span, span, width};
+use super::view_picker;
 use crate::catalog::Catalog;
 use crate::text::pluralize;
 
@@ -46,6 +47,7 @@ impl Header<'_> {
         let mut items = vec![
             span(" greenroom", ACCENT),
             span(folder, PLAIN),
+            self.view(),
             span(format!("profile {}", self.catalog.profile_name()), MUTED),
         ];
         if let Some(plugin) = &self.catalog.env().flags.plugin {
@@ -90,6 +92,13 @@ impl Header<'_> {
         match env.project.strip_prefix(&env.home) {
             Ok(relative) => Path::new("~").join(relative),
             Err(_) => env.project.clone(),
+        }
+    }
+
+    fn view(&self) -> Span {
+        match self.catalog.env().flags.host {
+            Some(host) => span(format!("view: {}", view_picker::title(Some(host))), ACCENT),
+            None => span("", PLAIN),
         }
     }
 

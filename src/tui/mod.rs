@@ -48,6 +48,7 @@ mod panes;
 mod project;
 mod scenarios;
 mod theme_picker;
+mod view_picker;
 mod welcome;
 
 // Routing and the event loop.

@@ -52,7 +52,11 @@ impl Shared {
     /// never waits for the disk: the library locks its catalog only to swap it.
     pub fn take_snapshot(&mut self) -> Vec<Change> {
         let catalog = self.engine.library.current();
-        let changes = catalog.changes_since(&self.catalog);
+        // Another view shows other definitions, though no file has changed.
+        let mut changes = Vec::new();
+        if catalog.env().flags.host == self.catalog.env().flags.host {
+            changes = catalog.changes_since(&self.catalog);
+        }
         self.keys = Keymap::new(&catalog.settings.key_bindings);
         self.catalog = catalog;
         self.version += 1;

@@ -12,6 +12,7 @@ use crate::definition::{Code, Kind, Source};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::json::EntryJson;
+use crate::text::pluralize;
 
 /// The problems, besides errors, that can explain why a definition is missing from a list.
 const HIDES_DEFINITIONS: &[Code] = &[
@@ -40,7 +41,20 @@ pub fn list<'a>(
     format: OutputFormat,
 ) -> Result<Exit> {
     warn_of_hidden(catalog);
-    let listings: Vec<_> = listings.map(|listing| linted(listing, catalog)).collect();
+    let (listed, unread): (Vec<_>, Vec<_>) = listings.partition(|listing| listing.is_listed());
+    if let Some(host) = catalog.env().predicted_host()
+        && !unread.is_empty()
+    {
+        let count = pluralize(unread.len(), "file");
+        let title = host.title;
+        output::note(format!(
+            "{title} does not read {count} of its format; a plugin needs `--plugin`"
+        ));
+    }
+    let listings: Vec<_> = listed
+        .into_iter()
+        .map(|listing| linted(listing, catalog))
+        .collect();
     if format.json {
         let entries: Vec<_> = listings
             .iter()
@@ -102,8 +116,10 @@ pub fn dirs<T>(index: &Index<T>, catalog: &Catalog, format: OutputFormat) -> Res
 }
 
 fn row(listing: Listing, catalog: &Catalog) -> [String; 4] {
-    let (status, description) = if let Err(error) = listing.ensure_valid() {
-        ("broken", error.message)
+    let error = listing.diagnostics.iter().find(|found| found.is_error());
+    let error = error.map(|error| Error::from(error).message);
+    let (status, description) = if let Some(error) = error {
+        ("broken", error)
     } else if let Some(winner) = &listing.shadowed_by {
         (
             "shadowed",

@@ -20,7 +20,7 @@ use serde_json::Value;
 
 pub use node::{Node, Read, ValueError};
 pub use spans::SpanTree;
-pub use syntax::{Syntax, SyntaxError};
+pub use syntax::{Syntax, SyntaxError, YamlLeniency, parse_yaml_with};
 
 use crate::definition::{Code, Diagnostic, Origin};
 

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::path::Path;
 
-use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 use serde_json::{Map, Value};
 
 /// The YAML library bounds how often aliases are followed, but not how much they copy.
@@ -30,6 +30,26 @@ pub struct SyntaxError {
     pub message: String,
 }
 
+/// The mistakes that some YAML libraries let pass.
+#[derive(Debug, Clone, Copy)]
+pub struct YamlLeniency {
+    /// The last value of a repeated key holds.
+    pub repeated_keys: bool,
+    /// A tag such as `!name` is dropped.
+    pub unknown_tags: bool,
+}
+
+impl YamlLeniency {
+    pub const NONE: Self = Self {
+        repeated_keys: false,
+        unknown_tags: false,
+    };
+    pub const ALL: Self = Self {
+        repeated_keys: true,
+        unknown_tags: true,
+    };
+}
+
 impl Syntax {
     /// Returns the syntax that a file's extension names. The default is YAML.
     pub fn of_file(path: &Path) -> Self {
@@ -42,7 +62,7 @@ impl Syntax {
 
     pub fn parse(self, text: &str) -> Result<Value, SyntaxError> {
         match self {
-            Self::Yaml => parse_yaml(text),
+            Self::Yaml => parse_yaml_with(text, YamlLeniency::NONE),
             Self::Toml => parse_toml(text),
             Self::Json => parse_json(text),
         }
@@ -60,13 +80,15 @@ impl SyntaxError {
     }
 }
 
-fn parse_yaml(text: &str) -> Result<Value, SyntaxError> {
+/// Parses YAML as a library with this leniency would.
+pub fn parse_yaml_with(text: &str, leniency: YamlLeniency) -> Result<Value, SyntaxError> {
     // Brackets in strings are counted too, hence the margin.
     if bracket_depth(text) > 4 * MAX_NESTING {
         let message = format!("brackets nest more than {MAX_NESTING} deep");
         return Err(SyntaxError::on_line(1, message));
     }
-    build_value(serde_yaml::Deserializer::from_str(text)).map_err(|error| yaml_error(&error, text))
+    build_value(serde_yaml::Deserializer::from_str(text), leniency)
+        .map_err(|error| yaml_error(&error, text))
 }
 
 fn bracket_depth(text: &str) -> usize {
@@ -143,7 +165,7 @@ fn parse_json(text: &str) -> Result<Value, SyntaxError> {
 
     impl<'de> de::Deserialize<'de> for Checked {
         fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-            build_value(deserializer).map(Self)
+            build_value(deserializer, YamlLeniency::NONE).map(Self)
         }
     }
 
@@ -157,9 +179,16 @@ fn parse_json(text: &str) -> Result<Value, SyntaxError> {
     }
 }
 
-fn build_value<'de, D: de::Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+fn build_value<'de, D: de::Deserializer<'de>>(
+    deserializer: D,
+    leniency: YamlLeniency,
+) -> Result<Value, D::Error> {
     let bytes_left = &Cell::new(MAX_EXPANDED_BYTES);
-    ValueBuilder { bytes_left }.deserialize(deserializer)
+    ValueBuilder {
+        bytes_left,
+        leniency,
+    }
+    .deserialize(deserializer)
 }
 
 /// Builds a value. Unlike `Value`'s own deserializer, it refuses repeated keys, applies YAML's
@@ -167,6 +196,7 @@ fn build_value<'de, D: de::Deserializer<'de>>(deserializer: D) -> Result<Value, 
 #[derive(Clone, Copy)]
 struct ValueBuilder<'a> {
     bytes_left: &'a Cell<usize>,
+    leniency: YamlLeniency,
 }
 
 impl ValueBuilder<'_> {
@@ -234,6 +264,14 @@ impl<'de> Visitor<'de> for ValueBuilder<'_> {
         Ok(Value::Null)
     }
 
+    fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<Value, A::Error> {
+        if !self.leniency.unknown_tags {
+            return Err(de::Error::invalid_type(de::Unexpected::Enum, &self));
+        }
+        let (de::IgnoredAny, value) = tagged.variant()?;
+        value.newtype_variant_seed(self)
+    }
+
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
         let mut list = Vec::new();
         while let Some(item) = items.next_element_seed(self)? {
@@ -250,7 +288,7 @@ impl<'de> Visitor<'de> for ValueBuilder<'_> {
                 Value::String(text) => text,
                 other => other.to_string(),
             };
-            if map.contains_key(&key) {
+            if map.contains_key(&key) && !self.leniency.repeated_keys {
                 return Err(de::Error::custom(format_args!("`{key}` appears twice")));
             }
             let value = entries.next_value_seed(self)?;

@@ -84,6 +84,13 @@ pub fn body(text: &str, origin: &Origin) -> Located<String> {
     split(text).trimmed_body(origin)
 }
 
+/// Returns the top-level keys that greenroom can read or recover from a file's frontmatter.
+pub fn recovered_keys(text: &str, origin: &Origin) -> serde_json::Map<String, serde_json::Value> {
+    let file = MarkdownFile::parse(text, origin);
+    let keys = file.frontmatter().value.as_object();
+    keys.cloned().unwrap_or_default()
+}
+
 /// Reports the ways of saving a file that hide its frontmatter.
 fn encoding_diagnostics(text: &str, parts: &Split, origin: &Origin) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();

@@ -13,9 +13,10 @@ use crate::definition::{
 };
 use crate::dialect::classify::stem;
 use crate::dialect::document::{Node, Read};
+use crate::dialect::host::Host;
 use crate::dialect::markdown::MarkdownFile;
 use crate::dialect::spec::{AgentFormat, DialectSpec};
-use crate::dialect::{Parsed, SPECS};
+use crate::dialect::{Parsed, SPECS, shared};
 
 /// Reads an agent. `path_dialect` is the dialect that the file's path shows, if it shows one.
 pub fn markdown_agent(text: &str, origin: &Origin, path_dialect: Option<Dialect>) -> Parsed<Agent> {
@@ -35,16 +36,19 @@ pub fn markdown_agent(text: &str, origin: &Origin, path_dialect: Option<Dialect>
     // A tool's requirements apply only to a file that is known to be for that tool.
     let format = path_dialect.map(|dialect| &DialectSpec::of(dialect).agents);
     read_name(&mut reader, &file, format, &mut agent);
-    if let Some(format) = format {
-        for error in (format.refusals)(&frontmatter) {
-            reader.report_error(Code::HostRefuses, error);
-        }
-    }
-    // Gemini's other kind is an agent on another machine.
-    if frontmatter.value["kind"] == "local" {
-        reader.ignore("kind");
-    }
+    read_details(&mut reader, &mut agent);
     reader.finish(agent)
+}
+
+/// Keeps, in order to show them, the keys that only the agent's host has a use for.
+pub fn read_details(reader: &mut Reader, agent: &mut Agent) {
+    if let Some(host) = Host::of(agent.dialect) {
+        let keys = host
+            .agents
+            .known_keys()
+            .chain(shared::DESCRIPTIVE_KEYS.iter().copied());
+        agent.details = reader.take_unread(keys);
+    }
 }
 
 /// Reads the keys that agents, profiles and prompt files share, which are all but `name`,

@@ -28,4 +28,4 @@ mod claude_rules;
 mod handler;
 mod models;
 mod reader;
-mod tools;
+pub mod tools;

@@ -121,10 +121,12 @@ fn grant_tools(reader: &mut Reader, node: &Node, agent: &mut Agent) {
     agent.tools = Some(node.locate(names));
     agent.tool_modules = list.modules;
     agent.removed_tools = list.removed;
+    agent.removed_tools_origin = Some(node.origin());
 }
 
 /// Applies `disallowedTools`. A plain name removes the tool, and `Tool(...)` denies those calls.
 fn remove_tools(list: &ToolList, origin: &Origin, agent: &mut Agent) {
+    agent.removed_tools_origin = Some(origin.clone());
     agent.removed_tools.extend(unscoped_names(list));
     let denials = scoped_denials(list, origin);
     if !denials.is_empty() {

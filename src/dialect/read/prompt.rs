@@ -78,6 +78,7 @@ pub fn instruction(
     }
     let description = reader.text("description").unwrap_or_default();
     reader.ignore("name");
+    reader.ignore("excludeAgent");
     let mut parsed = reader.finish(Instruction {
         description,
         apply_to,

@@ -167,6 +167,29 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Accepts those of `keys` that were never asked for, and returns them with their values.
+    pub fn take_unread(
+        &mut self,
+        keys: impl Iterator<Item = &'static str>,
+    ) -> Vec<(&'static str, String)> {
+        let Some(map) = self.root.value.as_object() else {
+            return Vec::new();
+        };
+        if map.keys().all(|key| contains_key(&self.known_keys, key)) {
+            return Vec::new();
+        }
+        let mut unread = Vec::new();
+        for key in keys {
+            if map.contains_key(key)
+                && !contains_key(&self.known_keys, key)
+                && let Some(node) = self.entry(key)
+            {
+                unread.push((key, node.as_written()));
+            }
+        }
+        unread
+    }
+
     /// Accepts a key that needs no action.
     pub fn ignore(&mut self, key: &'static str) {
         self.known_keys.push(key);

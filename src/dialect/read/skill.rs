@@ -6,9 +6,10 @@ use super::permissions::{scoped_denials, unscoped_names};
 use super::reader::Reader;
 use super::tools::tool_list;
 use crate::definition::{Action, Code, Origin, Rule, Skill, ToolSelector};
-use crate::dialect::Parsed;
 use crate::dialect::document::{Node, Read};
+use crate::dialect::host::Host;
 use crate::dialect::markdown::MarkdownFile;
+use crate::dialect::{Parsed, shared};
 use crate::text::nearest;
 
 // The limits of the Agent Skills format, in characters.
@@ -63,6 +64,11 @@ pub fn read_skill_keys(reader: &mut Reader, skill: &mut Skill) {
     skill.argument_names = reader.read("arguments", argument_names).unwrap_or_default();
     skill.denials = reader.read("disallowedTools", denials).unwrap_or_default();
     reader.report_unsupported(&["permissions", "sandbox"], "a skill");
+
+    // A skill serves several hosts, so the keys of all of them count.
+    let host_keys = Host::all().flat_map(|host| host.skills.known_keys());
+    let keys = host_keys.chain(shared::DESCRIPTIVE_KEYS.iter().copied());
+    skill.details.extend(reader.take_unread(keys));
 }
 
 fn body_start(file: &MarkdownFile) -> String {

@@ -1,5 +1,6 @@
 //! Reads agents from a TOML file, which holds either one agent or an array of them.
 
+use super::agent::read_details;
 use super::mcp::{refusals, servers};
 use super::models::read_models;
 use super::permissions::{read_permissions, read_tools, sandbox};
@@ -102,6 +103,7 @@ fn read_agent(table: Node, TomlDialect { dialect, format }: TomlDialect) -> Pars
     agent.parameters.effort = reader.text("model_reasoning_effort");
     agent.mcp = reader.read("mcp_servers", servers).unwrap_or_default();
     reader.report_all(refusals(&agent.mcp));
+    read_details(&mut reader, &mut agent);
     reader.finish(agent)
 }
 

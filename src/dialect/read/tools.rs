@@ -56,6 +56,23 @@ pub fn tool_list(node: &Node) -> Read<ToolList> {
     Ok(list)
 }
 
+/// Returns the words of a list of tools as they are written, such as `Bash(git log:*)`.
+pub fn written_tools(list: &Value) -> Vec<&str> {
+    let items = list
+        .as_array()
+        .map_or(std::slice::from_ref(list), Vec::as_slice);
+    let mut words = Vec::new();
+    for text in items.iter().filter_map(Value::as_str) {
+        for piece in split_outside_parentheses(text) {
+            let word = piece.trim().trim_matches(['"', '\'', '[', ']']);
+            if !word.is_empty() {
+                words.push(word);
+            }
+        }
+    }
+    words
+}
+
 impl ToolList {
     fn add_module(&mut self, module: Module) {
         self.names.extend(tool_names(&module.id));

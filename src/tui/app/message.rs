@@ -13,7 +13,9 @@ use crate::tui::actions::Action;
 use crate::tui::editor::LoadedFile;
 use crate::tui::job::{Job, Work};
 use crate::tui::request::Io;
-use crate::tui::{authoring, cards, editor, model_picker, panes, project, scenarios, theme_picker};
+use crate::tui::{
+    authoring, cards, editor, model_picker, panes, project, scenarios, theme_picker, view_picker,
+};
 
 /// Something that has happened.
 pub enum Input {
@@ -30,6 +32,7 @@ pub enum Message {
     Cards(cards::Message),
     Editor(EditorId, editor::Message),
     ModelPicker(model_picker::Message),
+    ViewPicker(view_picker::Message),
     Panes(panes::Message),
     Project(project::Message),
     Scenarios(scenarios::Message),

@@ -46,7 +46,7 @@ use super::subject::Pane;
 use super::theme_picker::ThemePicker;
 use super::welcome::Welcome;
 use super::widget::Move;
-use super::{menus, model_picker};
+use super::{menus, model_picker, view_picker};
 use crate::catalog::{Library, WatchEvent};
 use crate::error::{Error, Result};
 use crate::protocol::Command;
@@ -399,6 +399,9 @@ impl App {
             Action::Model => outbox.forward(Message::ModelPicker, |out| {
                 model_picker::open(shared, out);
             }),
+            Action::View => outbox.forward(Message::ViewPicker, |out| {
+                view_picker::open(shared, out);
+            }),
             Action::Theme => outbox.forward(Message::ThemePicker, |out| {
                 self.themes.open(shared, out);
             }),
@@ -641,6 +644,9 @@ impl App {
             }
             Message::ModelPicker(message) => outbox.forward(Message::ModelPicker, |out| {
                 model_picker::update(message, shared, out);
+            }),
+            Message::ViewPicker(message) => outbox.forward(Message::ViewPicker, |out| {
+                view_picker::update(message, shared, out);
             }),
             Message::Panes(message) => outbox.forward(Message::Panes, |out| {
                 layers.panes_mut().update(message, shared, out);

@@ -65,6 +65,9 @@ impl Sources<'_> {
 
         let mut items = Vec::new();
         for listing in sorted {
+            if !listing.is_listed() {
+                continue;
+            }
             let is_shadowed = listing.winner_index.is_some();
             if is_shadowed && !with_shadowed && listing.health() != Health::Broken {
                 continue;

@@ -134,7 +134,7 @@ fn a_skill_in_a_grouping_folder_loads_with_a_warning_about_claude_code() {
 
     let report = lab.run(&["check"]).stdout;
 
-    assert!(report.contains("Claude Code would miss this skill"));
+    assert!(report.contains("Claude Code does not load this file: it is in a grouping folder"));
     assert_eq!(entry(&lab, "skills", "forms")["status"], "warning");
 }
 

@@ -21,7 +21,7 @@ fn a_codex_agent_needs_no_name_if_the_configuration_gives_one() {
     let lab = Lab::new();
     let agent = "developer_instructions = \"Look\"\n";
     lab.write(".codex/agents/scout.toml", agent);
-    let expected = ["missing-description:1", "missing-name:1"];
+    let expected = ["host-refuses:1", "missing-description:1", "missing-name:1"];
     assert_eq!(findings(&lab, &[]), expected);
 
     let config = "[agents.scout]\ndescription = \"Looks\"\nconfig_file = \"agents/scout.toml\"\n";

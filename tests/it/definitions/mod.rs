@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod hosts;
 mod instructions;
 mod lint;
 mod plugins;

@@ -7,8 +7,12 @@ use crate::definition::{Module, Origin, PythonRole};
 use crate::error::Result;
 use crate::plan::{Plan, PythonModule};
 use crate::run::sandbox_caveat;
+use crate::text::one_line;
 use crate::tui::rich::paint::{GOOD, MUTED, PLAIN, PROPERTY, WARNING};
 use crate::tui::rich::{Line, Span, labelled, line, span};
+
+/// The Source tab has the rest of a longer value.
+const MAX_VALUE_LENGTH: usize = 200;
 
 pub fn write(page: &mut PageBuilder, listing: &Listing) -> Result<()> {
     let plan = root_plan(listing, page.catalog())?;
@@ -18,6 +22,7 @@ pub fn write(page: &mut PageBuilder, listing: &Listing) -> Result<()> {
     write_limits(page, &plan);
     write_notes(page, &plan);
     write_python(page, &plan);
+    write_host_keys(page, &plan);
     write_modules(page, &plan, listing);
     write_extensions(page, &plan, listing);
     Ok(())
@@ -135,6 +140,18 @@ fn mount_state(python: &PythonModule, last_mount: Option<LastMount>) -> Span {
             span(text, GOOD)
         }
     }
+}
+
+fn write_host_keys(page: &mut PageBuilder, plan: &Plan) {
+    let mut lines = Vec::new();
+    for (key, value) in &plan.agent.details {
+        let value = one_line(value, MAX_VALUE_LENGTH);
+        lines.push(Line::new([
+            span(format!("{key}: "), PROPERTY),
+            span(value, PLAIN),
+        ]));
+    }
+    page.optional_section("Keys that greenroom does not act on", lines);
 }
 
 fn write_modules(page: &mut PageBuilder, plan: &Plan, listing: &Listing) {
