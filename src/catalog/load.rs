@@ -94,6 +94,9 @@ pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCac
         loader.locate_skill_dir(dir)
     });
     catalog.skills = loader.index(roots, &[], &mut cache.skills);
+    if let Some((path, description)) = &additions.description {
+        reword(&mut catalog.skills.entries, path, description);
+    }
     let roots = loader.roots.prompts(&catalog.collections);
     catalog.prompts = loader.index(roots, &[], &mut cache.prompts);
     catalog.commands = commands_as_skills(&catalog.prompts);
@@ -457,13 +460,6 @@ impl<'a> Loader<'a> {
         }
         let hidden = &self.additions.hidden;
         entries.retain(|entry| !hidden.iter().any(|path| **path == *entry.origin.path));
-        if let Some((path, description)) = &self.additions.description
-            && let Some(entry) = entries
-                .iter_mut()
-                .find(|entry| *entry.origin.path == **path)
-        {
-            entry.listing.description.clone_from(description);
-        }
         Index::new(T::KIND, roots, entries, &self.settings.ignored_codes)
     }
 
@@ -658,6 +654,17 @@ fn qualify_namesakes<T>(entries: &mut [Entry<T>]) {
         if *first_owner != owner {
             entry.listing.name = format!("{owner}:{}", entry.name);
         }
+    }
+}
+
+/// Gives the skill at `path` another description, both as it is listed and as a model gets it.
+fn reword(skills: &mut [Entry<Skill>], path: &Path, description: &str) {
+    for entry in skills.iter_mut().filter(|it| *it.origin.path == *path) {
+        let mut listing = entry.listing.clone();
+        let mut skill = Skill::clone(entry.parsed());
+        listing.description = description.to_owned();
+        skill.description = description.to_owned();
+        *entry = Entry::new(listing, Arc::new(skill));
     }
 }
 
