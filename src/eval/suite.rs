@@ -228,8 +228,13 @@ impl Suite {
             scripted: true,
             ..SuiteOptions::default()
         };
+        let played_digest = scenario.digest.clone();
         let mut suite = Self::empty(options, env);
         suite.push_scenario(scenario, path, &[None], env);
+        // The file's digest was taken just now. If it has changed, the result would seem current.
+        if !Scenario::read(path, env).is_ok_and(|now| now.digest == played_digest) {
+            return Ok(());
+        }
         let mut result = suite.result.clone();
         suite.record(Slot { case: 0, row: 0 }, played, &mut result, env);
         ResultStore::of_project(env).save(&result)

@@ -203,6 +203,13 @@ fn a_problem_is_jumped_to_and_fixed_and_a_bundled_agent_is_copied_before_it_is_e
     ui.wait_for(&["Editing ~/.config/greenroom/agents/explorer.md", "user +1"]);
 }
 
+/// Waits until a changed scenario has lost its verdict. Its old result is stale, unless the change
+/// came before that was stored.
+#[track_caller]
+fn wait_until_outdated(ui: &Terminal) {
+    ui.wait_until(|screen| screen.contains("stale") || screen.contains("not run"));
+}
+
 #[test]
 fn a_scenario_needs_trust_runs_in_panels_and_needs_trust_again_after_an_outside_change() {
     let lab = Lab::new();
@@ -228,7 +235,7 @@ fn a_scenario_needs_trust_runs_in_panels_and_needs_trust_again_after_an_outside_
         "chief ✓",
     ]);
     write_scenario("false");
-    ui.wait_for(&["not run"]);
+    wait_until_outdated(&ui);
     ui.press(&["t"]);
     ui.wait_for(&["not trusted yet"]);
     assert!(lab.model.requests("").is_empty());
@@ -301,7 +308,7 @@ fn a_scenario_runs_only_as_it_was_shown_obeys_its_timeout_and_ends_with_the_work
 
     // Quitting ends a scenario that is still running.
     write_scenario("sleep 601", "");
-    ui.wait_for(&["not run"]);
+    wait_until_outdated(&ui);
     ui.press(&["t", DOWN, ENTER]);
     ui.wait_for(&["◦ one"]);
     ui.press(&["q"]);
