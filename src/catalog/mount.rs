@@ -62,7 +62,7 @@ impl Resolution {
             match read_source(module, &source, catalog, checker) {
                 Ok(mount) => return Self { mount, skipped },
                 Err(Failure::Source(error)) => {
-                    skipped.get_or_insert(error.naming(&source.value));
+                    skipped.get_or_insert(error);
                 }
                 Err(Failure::Invalid(problem)) => {
                     skipped.get_or_insert(SourceError::new(&problem.message, &problem.hint));
@@ -102,9 +102,6 @@ impl Resolution {
 }
 
 impl SourceError {
-    /// What stands for the source's address in a hint, until that is known.
-    const ADDRESS: &str = "{address}";
-
     pub(super) fn new(cause: impl Into<String>, hint: impl Into<String>) -> Self {
         Self {
             cause: cause.into(),
@@ -117,9 +114,9 @@ impl SourceError {
         Self::new(cause, "run `greenroom trust`")
     }
 
-    pub(super) fn untrusted_commit(commit: &str) -> Self {
+    pub(super) fn untrusted_commit(commit: &str, owner: &Owner) -> Self {
         let cause = format!("its commit {commit:.12} is not trusted");
-        Self::new(cause, format!("run `greenroom trust {}`", Self::ADDRESS))
+        Self::new(cause, format!("run `{}`", owner.trust_command()))
     }
 
     pub(super) fn in_trusted_code(cause: String) -> Self {
@@ -136,15 +133,6 @@ impl SourceError {
 
     pub(super) fn with_hint(self, hint: String) -> Self {
         Self { hint, ..self }
-    }
-
-    fn naming(mut self, source: &str) -> Self {
-        let address = match GitSource::parse(source, &Owner::User) {
-            Ok(git_source) => format!("git+{git_source}"),
-            Err(_) => "SOURCE".to_owned(),
-        };
-        self.hint = self.hint.replace(Self::ADDRESS, &address);
-        self
     }
 }
 
@@ -276,9 +264,9 @@ fn locate_checkout(
 ) -> Result<(PathBuf, Owner), Failure> {
     let Some(git_source) = GitSource::if_trusted(source, checker)? else {
         let error = match &source.origin.owner {
-            Owner::Remote(remote) => SourceError::new(
+            Owner::Remote(_) => SourceError::new(
                 "the git source that names it is not trusted",
-                format!("see `greenroom trust git+{}`", remote.url),
+                format!("see `{}`", source.origin.owner.trust_command()),
             ),
             Owner::User | Owner::Project => SourceError::untrusted("its source is not trusted"),
         };

@@ -104,7 +104,12 @@ impl Trust {
         if self.format.json {
             output::json(&trust_json(&items, &grants))?;
         } else {
-            print_trust(&subject, &items, &grants, &library.env);
+            // A source's items are known only while a definition in use names it.
+            if !self.list && items.is_empty() && matches!(subject, Subject::Source { .. }) {
+                output::note(format!("{} is trusted", subject.describe(&env)));
+            } else {
+                print_trust(&subject, &items, &grants, &library.env);
+            }
             if !self.list {
                 name_untrusted_sources(&library.current());
             }

@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::ToolKind;
 
 /// What a piece of Python code is there for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum PythonRole {
     /// An Amplifier module under `tools`.
     Tool,

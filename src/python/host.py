@@ -20,6 +20,7 @@ import json
 import marshal
 import os
 import re
+import reprlib
 import sys
 import threading
 import traceback
@@ -196,6 +197,16 @@ def set_up_imports(imports: list[Json], bytecode_dir: str) -> None:
     sys.path[:0] = needs_digest
 
 
+def import_own(name: str, dirs: list[str]) -> ModuleType:
+    """Imports a module's package, unless that would give another package of the same name."""
+    top = name.partition(".")[0]
+    own = importlib.machinery.PathFinder.find_spec(top, dirs)
+    found = importlib.util.find_spec(top)
+    if own and own.origin and found and found.origin != own.origin:
+        raise ImportError(f"the name of its package, `{top}`, is taken by {found.origin}")
+    return importlib.import_module(name)
+
+
 @dataclass
 class Answers:
     """What the handlers of one event said together."""
@@ -295,7 +306,7 @@ class Amplifier:
         agents = {name: {"description": text} for name, text in setup["agents"].items()}
         session = {"orchestrator": "loop-streaming", "context": "context-simple"}
         self._session = self._core.AmplifierSession(
-            {"session": session, "agents": agents},
+            {"session": session, "agents": agents, "tools": [], "hooks": []},
             session_id=setup["session_id"],
             parent_id=setup["parent_id"],
             approval_system=self._user,
@@ -314,15 +325,20 @@ class Amplifier:
         # Each handler's module, its event, and the function that removes it.
         self._handlers: list[tuple[str, str, Callable[[], None]]] = []
         self._is_ready = False
+        # Why a hook module did not get ready. It may have been about to register a guard.
+        self._lasting_fault: str | None = None
+        self._reported_faults: set[str] = set()
         self._wrap_registration()
 
-    async def mount(self, module: str, entry_point: str, config: Json) -> dict[str, Any]:
+    async def mount(
+        self, module: str, role: str, entry_point: str, dirs: list[str], config: Json
+    ) -> dict[str, Any]:
         """Mounts a module, and returns its tools by name."""
         tools = self._coordinator.mount_points["tools"]
         before = dict(tools)
         package_name, _, function = entry_point.partition(":")
         try:
-            package = importlib.import_module(package_name.strip())
+            package = import_own(package_name.strip(), dirs)
             mount = getattr(package, function.strip() or "mount")
             cleanup = await settled(mount(self._coordinator, config))
         except BaseException as error:
@@ -333,8 +349,11 @@ class Amplifier:
                 error.msg += f"; run `greenroom trust {self._foundation_source}` to get it"
             raise
         if callable(cleanup):
-            self._coordinator.register_cleanup(cleanup)
+            self._coordinator.register_cleanup(functools.partial(self._clean_up, module, cleanup))
         self._packages[module] = package
+        # Modules look here for their own configuration, and for which others there are.
+        listed = self._coordinator.config["hooks" if role == "hook" else "tools"]
+        listed.append({"module": module, "config": config})
         return {name: tool for name, tool in tools.items() if before.get(name) is not tool}
 
     def events_of(self, module: str) -> list[str]:
@@ -345,12 +364,24 @@ class Amplifier:
         if register := self._coordinator.get_capability("approval.register_provider"):
             await settled(register(ApprovalProvider(self._core, self._user)))
         for module, package in self._packages.items():
-            current_module.set(module)
             if on_ready := getattr(package, "on_session_ready", None):
-                try:
-                    await settled(on_ready(self._coordinator))
-                except Exception as error:  # noqa: BLE001
-                    self._channel.notice("warning", f"`{module}` failed: {describe(error)}")
+                await self._get_ready(module, on_ready)
+
+    async def _get_ready(self, module: str, on_ready: Callable[[Any], Any]) -> None:
+        current_module.set(module)
+        tools = self._coordinator.mount_points["tools"]
+        before = set(tools)
+        try:
+            await settled(on_ready(self._coordinator))
+        except Exception as error:  # noqa: BLE001
+            fault = f"`{module}` failed in on_session_ready: {describe(error)}"
+            self._channel.notice("warning", fault)
+            if any(hook["module"] == module for hook in self._coordinator.config["hooks"]):
+                self._lasting_fault = fault
+                self._channel.notify("listen", event="tool:pre")
+        for name in sorted(tools.keys() - before):
+            text = f"the tool {name} of `{module}` is left out, since `mount` did not mount it"
+            self._channel.notice("warning", text)
 
     @staticmethod
     def specification(name: str, tool: Any) -> Json:
@@ -365,6 +396,8 @@ class Amplifier:
 
     async def emit(self, event: str, data: Json) -> Answers:
         emission = Emission(event)
+        if event == "tool:pre":
+            emission.answers.fault = self._lasting_fault
         current_event.set(emission)
         await self._coordinator.hooks.emit(event, data)
         if event == "tool:pre" and self._must_confirm(data["tool_name"]):
@@ -381,6 +414,14 @@ class Amplifier:
 
     async def clean_up(self) -> None:
         await self._coordinator.cleanup()
+
+    async def _clean_up(self, module: str, cleanup: Callable[[], Any]) -> None:
+        """Runs a clean-up function, whose exception the core would drop."""
+        current_module.set(module)
+        try:
+            await settled(cleanup())
+        except Exception as error:  # noqa: BLE001
+            self._channel.notice("warning", f"`{module}` failed to clean up: {describe(error)}")
 
     async def _spawn(self, agent_name: str, instruction: str, *_: Any, **__: Any) -> Any:
         return await self._channel.request("delegate", agent=agent_name, instruction=instruction)
@@ -425,9 +466,7 @@ class Amplifier:
             emission = None
         current_module.set(module)
         try:
-            result = await settled(handler(event, data))
-            if not isinstance(result, self._core.HookResult):
-                result = self._core.HookResult.model_validate({} if result is None else result)
+            result = self._as_hook_result(await settled(handler(event, data)))
             if result.user_message:
                 source = result.user_message_source
                 self._user.show_message(result.user_message, result.user_message_level, source)
@@ -437,11 +476,26 @@ class Amplifier:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             fault = f"`{module}` failed at {event}: {describe(error)}"
-            self._channel.notice("warning", f"the hook module {fault}")
+            if fault not in self._reported_faults:
+                self._reported_faults.add(fault)
+                self._channel.notice("warning", f"the hook module {fault}")
             if emission:
                 emission.answers.fault = emission.answers.fault or fault
             return self._core.HookResult()
         return result
+
+    def _as_hook_result(self, value: Any) -> Any:
+        """Reads a handler's answer. A dict with other keys than a result's may mean to deny."""
+        result_type = self._core.HookResult
+        if isinstance(value, result_type):
+            return value
+        if value is None:
+            return result_type()
+        if isinstance(value, dict) and (
+            "action" in value or value.keys() <= result_type.model_fields.keys()
+        ):
+            return result_type.model_validate(value)
+        raise TypeError(f"it returned {reprlib.repr(value)}, which is not a HookResult")
 
     async def _take_result(self, emission: Emission, module: str, key: str, result: Any) -> None:
         answers = emission.answers
@@ -504,6 +558,8 @@ class AgentForge:
         result = await tool.execute(
             self._base.ToolInvocation(params=arguments, cwd=self._config.cwd)
         )
+        if not isinstance(result, self._base.ToolResult):
+            raise TypeError(f"it returned {reprlib.repr(result)}, which is not a ToolResult")
         return {
             "output": "\n".join(filter(None, [result.error, result.output])),
             # A failure's summary is by default its error over again.
@@ -545,7 +601,9 @@ class Host:
         os.chdir(setup["working_dir"])
         set_up_imports(setup["imports"], setup["bytecode_dir"])
 
-    async def mount(self, module: str, entry: Json, config: Json) -> Json:
+    async def mount(
+        self, module: str, role: str, entry: Json, dirs: list[str], config: Json
+    ) -> Json:
         current_module.set(module)
         framework: Amplifier | AgentForge
         if "file" in entry:
@@ -554,7 +612,7 @@ class Host:
             events = []
         else:
             framework = self._amplifier = self._amplifier or Amplifier(self._channel, self._setup)
-            tools = await framework.mount(module, entry["function"], config)
+            tools = await framework.mount(module, role, entry["function"], dirs, config)
             events = framework.events_of(module)
         specifications = [framework.specification(name, tool) for name, tool in tools.items()]
         for name, tool in tools.items():

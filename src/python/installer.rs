@@ -62,6 +62,14 @@ impl<'a> Installer<'a> {
         Some(Interpreter::new(python_in(&complete.path)))
     }
 
+    /// Fails if there is nothing to build an environment with.
+    pub async fn ensure_python(&self) -> Result<()> {
+        if on_path("uv", self.settings).is_none() {
+            base_python(self.settings).await?;
+        }
+        Ok(())
+    }
+
     /// Builds an environment. A list that cannot be installed does not keep out the others.
     pub async fn build(&self, lists: &[&[String]]) -> Result<Interpreter> {
         let needed = union(lists);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::catalog::EntryPoint;
-use crate::definition::PythonTool;
+use crate::definition::{PythonRole, PythonTool};
 use crate::protocol::Level;
 
 /// A request to the script.
@@ -19,7 +19,10 @@ pub enum Request<'a> {
     /// Imports and mounts one module, and is answered with [`Mounted`].
     Mount {
         module: &'a str,
+        role: PythonRole,
         entry: &'a EntryPoint,
+        /// The folders that the module's own packages are in.
+        dirs: &'a [PathBuf],
         config: Map<String, Value>,
     },
     /// Tells the modules that all of them are mounted.

@@ -108,6 +108,20 @@ fn without_python_a_tool_is_left_out_and_calls_ask_in_place_of_a_hook() {
 }
 
 #[test]
+fn no_environment_is_announced_where_there_is_no_python_to_build_it() {
+    let mut lab = lab_with_settings("");
+    lab.env
+        .insert("PATH".to_owned(), lab.path("~/bin").display().to_string());
+    let tool = module(&lab, "tool-greeter", "");
+    lab.agent("solo", &format!("tools: [{tool}]"));
+
+    let run = Run::of(&lab, &["--trust"], [say("Done")]);
+
+    assert_eq!(run.count("notice", "there is no Python"), 1);
+    assert_eq!(run.count("notice", "building"), 0);
+}
+
+#[test]
 fn an_untrusted_override_leaves_the_built_in_module() {
     let lab = lab_without_python();
     lab.write(".amplifier/modules/tool-bash/pyproject.toml", "");
@@ -132,6 +146,7 @@ fn trust_is_lost_by_a_change_to_a_module_and_not_by_its_bytecode() {
 
     lab.run(&["trust"]);
     lab.write(module_file("tool-greeter", "__pycache__/a.pyc"), "");
+    lab.write("modules/tool-greeter/.DS_Store", "");
     assert_eq!(is_trusted(), true);
 
     lab.write("modules/tool-greeter/greetings.txt", "Hello");
@@ -369,6 +384,108 @@ async def mount(coordinator, config):
 
 #[test]
 #[ignore = "needs Python"]
+fn a_guard_that_sets_itself_up_at_session_start_holds_after_a_crash() {
+    let lab = lab_with_python(ALLOW_ALL);
+    let code = r#"
+words = []
+async def start(event, data):
+    words.append("forbidden")
+async def guard(event, data):
+    if any(word in str(data["tool_input"]) for word in words):
+        return HookResult(action="deny", reason=f"rules: {len(words)}")
+async def crash(arguments):
+    os._exit(3)
+async def mount(coordinator, config):
+    coordinator.hooks.register("session:start", start)
+    coordinator.hooks.register("tool:pre", guard)
+    await offer(coordinator, crash)
+"#;
+    let hook = module(&lab, "hooks-guard", code);
+    lab.agent("solo", &format!("hooks: [{hook}]"));
+    let touch = || bash("touch forbidden");
+
+    let run = Run::of(&lab, &["--trust"], [touch(), use_tool("crash"), touch()]);
+
+    assert_eq!(run.count("tool_result", "Python crashed"), 1);
+    assert_eq!(run.count("tool_result", "rules: 1"), 2);
+    assert!(!lab.path("forbidden").exists());
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_guard_whose_package_has_a_name_that_is_taken_makes_calls_ask() {
+    let lab = lab_with_python(ALLOW_ALL);
+    for (id, code) in [("tool-idle", "def mount(*_): pass"), ("hooks-guard", GUARD)] {
+        let manifest = "[project.entry-points.'amplifier.modules']\nmain = 'plugin:mount'";
+        lab.write(format!("{id}/pyproject.toml"), manifest);
+        lab.write(
+            format!("{id}/plugin/__init__.py"),
+            format!("{PRELUDE}{code}"),
+        );
+    }
+    let keys = "tools: [tool-bash, {module: tool-idle, source: ./tool-idle}]\n\
+        hooks: [{module: hooks-guard, source: ./hooks-guard}]";
+    lab.agent("solo", keys);
+
+    let run = Run::of(&lab, &["--trust"], [bash("touch forbidden")]);
+
+    assert_eq!(run.count("approval_requested", "`plugin`, is taken by"), 1);
+    assert!(!lab.path("forbidden").exists());
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_hook_finds_its_config_once_the_session_is_ready_and_calls_ask_if_that_fails() {
+    let code = r#"
+def mount(coordinator, config):
+    return lambda: 1 / 0
+async def late(arguments): pass
+async def on_session_ready(coordinator):
+    await offer(coordinator, late)
+    reason = coordinator.config["hooks"][0]["config"]["reason"]
+    coordinator.hooks.register("tool:pre", lambda *_: HookResult(action="deny", reason=reason))
+"#;
+    for (config, expected) in [
+        ("{reason: house rules}", "denied by a hook: house rules"),
+        ("{}", "failed in on_session_ready: KeyError"),
+    ] {
+        let lab = lab_with_python(ALLOW_ALL);
+        let hook = module(&lab, "hooks-late", code);
+        let hook = hook.replace('}', &format!(", config: {config}}}"));
+        lab.agent("solo", &format!("hooks: [{hook}]"));
+
+        let run = Run::of(&lab, &["--trust"], [bash("touch unchecked")]);
+
+        assert!(run.results[0].contains(expected), "{:?}", run.results);
+        assert!(!lab.path("unchecked").exists());
+        assert_eq!(run.count("notice", "late of `hooks-late` is left out"), 1);
+        assert_eq!(run.count("notice", "clean up: ZeroDivisionError"), 1);
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn an_answer_that_is_no_hook_result_makes_the_call_ask_with_one_warning() {
+    let lab = lab_with_python(ALLOW_ALL);
+    let code = r#"
+answers = [{"decision": "deny"}, {"decision": "deny"}, False, {"action": "deny"}, {}]
+def mount(coordinator, config):
+    coordinator.hooks.register("tool:pre", lambda *_: answers.pop(0))
+"#;
+    let hook = module(&lab, "hooks-odd", code);
+    lab.agent("solo", &format!("hooks: [{hook}]"));
+    let turns = (0..5).map(|number| bash(&format!("echo {number}")));
+
+    let run = Run::of(&lab, &["--trust"], turns);
+
+    assert_eq!(run.count("approval_requested", "is not a HookResult"), 3);
+    assert_eq!(run.count("notice", "is not a HookResult"), 2);
+    assert!(run.results[3].starts_with("denied by a hook"));
+    assert!(run.results[4].starts_with('4'), "{:?}", run.results);
+}
+
+#[test]
+#[ignore = "needs Python"]
 fn a_module_delegates_to_a_child_that_cannot_swap_its_parents_guard() {
     let lab = lab_with_python(ALLOW_ALL);
     let code = r#"
@@ -449,15 +566,23 @@ class Count(Tool):
 
 class Clear(Count):
     name, kind = "clear_shelf", ToolKind.WRITE
+
+class Sloppy(Count):
+    name = "sloppy"
+
+    async def execute(self, invocation):
+        return "text"
 "#;
     let lab = lab_with_python("permissions: [{tool: Write, action: deny}]");
-    lab.write(".agentforge/tools/shelf.py", SHELF);
-    lab.agent("solo", "tools: [count_books, clear_shelf]");
+    let as_windows_saves_it = format!("\u{feff}{}", SHELF.replace('\n', "\r\n"));
+    lab.write(".agentforge/tools/shelf.py", as_windows_saves_it);
+    lab.agent("solo", "tools: [count_books, clear_shelf, sloppy]");
     let on_shelf = |tool| call(tool, json!({"name": "poetry"}));
     let turns = [
         on_shelf("clear_shelf"),
         on_shelf("count_books"),
         use_tool("count_books"),
+        on_shelf("sloppy"),
     ];
 
     let run = Run::of(&lab, &["--trust", "--on-ask", "allow"], turns);
@@ -465,5 +590,6 @@ class Clear(Count):
     assert!(run.results[0].starts_with("denied by a rule"));
     assert_eq!(run.results[1], "2 books\nNext: Dust them");
     assert!(run.results[2].starts_with("bad arguments"));
+    assert!(run.results[3].contains("'text', which is not a ToolResult"));
     assert!(!lab.run(&["check"]).stdout.contains("count_books"));
 }

@@ -9,8 +9,9 @@ use crate::{disk, text};
 const MAX_FILES: usize = 5_000;
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
-/// Folders that tools fill as a matter of course. Nothing is imported from a file without a digest.
-const SKIPPED_FOLDERS: &[&str] = &[
+/// What tools leave in a folder as a matter of course. A file without a digest is never imported.
+const SKIPPED_NAMES: &[&str] = &[
+    ".DS_Store",
     ".git",
     "__pycache__",
     ".venv",
@@ -30,11 +31,7 @@ pub fn of_files_under(paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, String>, So
         let walk = ignore::WalkBuilder::new(path)
             .standard_filters(false)
             .follow_links(true)
-            .filter_entry(|entry| {
-                !SKIPPED_FOLDERS
-                    .iter()
-                    .any(|name| entry.file_name() == *name)
-            })
+            .filter_entry(|entry| !SKIPPED_NAMES.iter().any(|name| entry.file_name() == *name))
             .build();
         // An entry that cannot be listed, such as a broken link, cannot be imported either.
         for entry in walk.flatten() {

@@ -165,7 +165,7 @@ fn check_trust(
             if checker.is_trusted(TrustKind::PythonModule, text, origin) {
                 return Ok(None);
             }
-            Err(SourceError::untrusted_commit(&remote.commit))
+            Err(SourceError::untrusted_commit(&remote.commit, &origin.owner))
         }
         Owner::Project => {
             let digests = digests::of_files_under(contents)?;

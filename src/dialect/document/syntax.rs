@@ -147,6 +147,8 @@ fn pasting_mistake(line: &str) -> Option<&'static str> {
 }
 
 fn parse_toml(text: &str) -> Result<Value, SyntaxError> {
+    // The parser would keep each CR in a multi-line string, and so in a hook's script.
+    let text = &text.replace("\r\n", "\n");
     toml::from_str(text).map_err(|error: toml::de::Error| {
         let offset = error.span().map_or(0, |span| span.start);
         let before = &text[..text.floor_char_boundary(offset)];

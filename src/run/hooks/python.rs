@@ -15,8 +15,6 @@ use crate::run::python::{PythonModules, UnmountedGuard};
 use crate::run::session_log::SessionLog;
 use crate::sync::Locked;
 
-const SESSION_START: &str = "session:start";
-
 pub struct PythonHooks {
     modules: Arc<PythonModules>,
     log: Arc<SessionLog>,
@@ -45,11 +43,12 @@ impl PythonHooks {
             return answers;
         }
         let event = match trigger {
-            Trigger::SessionStart => SESSION_START,
+            Trigger::SessionStart => PythonModules::SESSION_START,
             Trigger::BeforeAgent => {
                 // A child's session ends with its turn, and starts again if it is continued.
                 if !self.modules.is_started().await {
-                    answers.push(self.emit(SESSION_START, || json!({}), cancel).await);
+                    let start = PythonModules::SESSION_START;
+                    answers.push(self.emit(start, || json!({}), cancel).await);
                 }
                 "prompt:submit"
             }

@@ -1,10 +1,11 @@
 //! Keeps a session's host process, and knows which modules are mounted in it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::responder::{Delegator, SessionResponder};
@@ -34,6 +35,8 @@ pub struct PythonModules {
     events: Arc<Mutex<BTreeSet<String>>>,
     /// The tool modules that have checked calls, as hook modules do.
     guarding_tools: Mutex<BTreeSet<String>>,
+    /// Whether handlers have been through `session:start`, which a new process must then repeat.
+    has_sent_start: AtomicBool,
 }
 
 /// A module that may have checked calls, and is not mounted.
@@ -45,6 +48,7 @@ pub struct UnmountedGuard {
 }
 
 impl PythonModules {
+    pub const SESSION_START: &str = "session:start";
     /// The event before a tool call.
     pub const TOOL_PRE: &str = "tool:pre";
 
@@ -63,6 +67,7 @@ impl PythonModules {
             started: tokio::sync::Mutex::default(),
             events: Arc::default(),
             guarding_tools: Mutex::default(),
+            has_sent_start: AtomicBool::new(false),
         }
     }
 
@@ -129,8 +134,14 @@ impl PythonModules {
             return Ok(Emitted::default());
         };
         let data = data();
-        self.request_of_handlers(connection, Request::Emit { event, data }, cancel)
-            .await
+        let request = Request::Emit { event, data };
+        let emitted = self
+            .request_of_handlers(connection, request, cancel)
+            .await?;
+        if event == Self::SESSION_START {
+            self.has_sent_start.store(true, Ordering::Relaxed);
+        }
+        Ok(emitted)
     }
 
     /// Returns a module that the user counts on to check calls, and that is not there to do so.
@@ -158,6 +169,7 @@ impl PythonModules {
     /// Runs the modules' clean-up functions, and ends the process with all that it started.
     pub async fn stop(&self) {
         let started = self.started.lock().await.take();
+        self.has_sent_start.store(false, Ordering::Relaxed);
         let Some(connection) = started.and_then(|started| started.connection.clone()) else {
             return;
         };
@@ -251,7 +263,34 @@ impl PythonModules {
             }
         }
         self.warn_of(&started.failures);
+        if let Some(connection) = &started.connection {
+            self.repeat_session_start(connection, cancel).await?;
+        }
         Some(latest.insert(Arc::new(started)).clone())
+    }
+
+    /// Lets the modules in a new process set up what they lost with the old one, such as a guard's
+    /// rules. Returns `None` if it is cancelled.
+    async fn repeat_session_start(
+        &self,
+        connection: &Connection,
+        cancel: &CancellationToken,
+    ) -> Option<()> {
+        if !self.has_sent_start.load(Ordering::Relaxed) {
+            return Some(());
+        }
+        let request = Request::Emit {
+            event: Self::SESSION_START,
+            data: json!({}),
+        };
+        // Any other failure ends the process, and so reaches whoever needed it.
+        match self
+            .request_of_handlers::<IgnoredAny>(connection, request, cancel)
+            .await
+        {
+            Err(Failure::Cancelled) => None,
+            Ok(_) | Err(_) => Some(()),
+        }
     }
 
     /// Gives one warning for each cause, with all the modules that it keeps out.

@@ -139,6 +139,8 @@ impl Startup<'_> {
         if let Some(interpreter) = installer.find(&lists) {
             return Ok(interpreter);
         }
+        let has_python = installer.ensure_python().await;
+        has_python.map_err(|error| error.message_with_hint())?;
         let names: Vec<_> = candidates.iter().map(|each| each.module.name()).collect();
         self.log.info(format!(
             "building a Python environment for {}; later runs reuse it",
@@ -293,7 +295,9 @@ impl Startup<'_> {
         let config = settings.map(|(key, setting)| (key.clone(), setting.value.clone()));
         let request = Request::Mount {
             module: module.name(),
+            role: module.role,
             entry: &code.entry,
+            dirs: &code.import_dirs,
             config: config.collect(),
         };
         let Mounted { tools, events } = self.request(connection, request).await?;

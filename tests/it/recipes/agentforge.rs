@@ -70,3 +70,13 @@ fn a_broken_file_is_named_and_does_not_stop_the_main_session() {
     assert_eq!(output.code, 0, "{output:?}");
     assert!(output.stderr.contains("hooks do not run"), "{output:?}");
 }
+
+#[test]
+fn a_script_in_a_file_that_windows_saved_runs_as_in_any_other() {
+    let lab = Lab::new();
+    let config = "\u{feff}hooks_enabled = true\n[[hooks]]\nname = 'log'\n\
+                  trigger = 'before_agent'\nscript = '''\necho ran >> hooks.log\n'''\n";
+    lab.write(".agentforge/config.toml", config.replace('\n', "\r\n"));
+
+    assert_eq!(logged_by(&lab, &["run", "go", "--trust"]), "ran");
+}

@@ -181,3 +181,20 @@ fn a_selected_profile_that_cannot_be_fetched_stops_the_run() {
     assert_eq!(output.code, 2, "{output:?}");
     assert!(lab.model.requests("").is_empty());
 }
+
+#[test]
+fn a_module_inside_a_fetched_bundle_names_the_command_that_trusts_it() {
+    let lab = lab_with_host();
+    lab.write("~/served/kit/modules/tool-count/pyproject.toml", "");
+    let keys = "tools: [{module: tool-count, source: ./modules/tool-count}]";
+    let kit = publish(&lab, "kit", "bundle.md", &bundle("kit", keys));
+    let team = bundle("team", &format!("includes: [{kit}]"));
+    lab.write("~/.amplifier/profiles/team.md", team);
+
+    let output = lab.run(&["run", "go", "--profile", "team"]);
+    let trusted = lab.run(&["trust", &kit]);
+
+    let hint = format!("is not trusted (run `greenroom trust {kit}`)");
+    assert!(output.stderr.contains(&hint), "{output:?}");
+    assert!(trusted.stderr.contains(" is trusted"), "{trusted:?}");
+}
