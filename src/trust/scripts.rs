@@ -14,6 +14,8 @@ use crate::{disk, text};
 /// The extensions of logs and documents, which change as a matter of course and run nothing.
 const DATA_EXTENSIONS: &[&str] = &["log", "txt", "md", "jsonl", "csv", "out", "db", "sqlite"];
 const LARGEST_SCRIPT: u64 = 256 << 20;
+/// How many changes of folder are followed. Each doubles the paths to try.
+const MAX_FOLDERS: usize = 6;
 
 /// Each script's path, relative to the project, and the digest of its contents.
 type Scripts = Vec<(PathBuf, String)>;
@@ -47,7 +49,8 @@ pub fn server_scripts(server: &McpServer, env: &Environment) -> Scripts {
     find_scripts(&words, &env.project, &server.origin, env)
 }
 
-/// Returns whatever in a command line may be a path, also as seen from `cwd`.
+/// Returns whatever in a command line may be a path, also as seen from `cwd` and from each
+/// folder that the line changes to.
 fn path_words(command: &str, cwd: Option<&str>) -> Vec<String> {
     let is_separator = |c: char| c.is_whitespace() || ";&|<>()=".contains(c);
     let unquoted = command
@@ -55,8 +58,19 @@ fn path_words(command: &str, cwd: Option<&str>) -> Vec<String> {
         .map(|word| word.replace(['"', '\''], ""));
     let mut words: Vec<_> = unquoted.collect();
     words.extend(shlex::split(command).unwrap_or_default());
-    if let Some(cwd) = cwd {
-        let below: Vec<_> = words.iter().map(|word| format!("{cwd}/{word}")).collect();
+    words.retain(|word| !word.is_empty());
+    let mut folders: Vec<_> = cwd.map(str::to_owned).into_iter().collect();
+    for pair in words.windows(2) {
+        if (pair[0] == "cd" || pair[0] == "pushd") && !folders.contains(&pair[1]) {
+            folders.push(pair[1].clone());
+        }
+    }
+    // A later `cd` starts from an earlier one, so it is applied first.
+    for folder in folders.iter().take(MAX_FOLDERS).rev() {
+        let below: Vec<_> = words
+            .iter()
+            .map(|word| format!("{folder}/{word}"))
+            .collect();
         words.extend(below);
     }
     words

@@ -255,9 +255,11 @@ fn is_meant_as_json(text: &str, trigger: Trigger) -> bool {
     // A guard has no other reason to print an object. Context for the model may well quote one.
     let guards = trigger == Trigger::BeforeTool;
     let has_object = text.contains("{\"") || text.lines().any(|line| line.starts_with('{'));
+    // The quotes may be missing, or escaped by one encoding too many.
+    let has_decision = text.contains('{') && DECIDING_KEYS.iter().any(|key| text.contains(key));
     text.starts_with('{')
         || DECIDING_KEYS.iter().any(has_quoted)
-        || guards && (has_object || DENIALS.contains(&text.trim_matches('"')))
+        || (guards && (has_object || has_decision || DENIALS.contains(&text.trim_matches('"'))))
 }
 
 #[cfg(test)]
@@ -302,6 +304,8 @@ mod tests {
             "banner\n{\"deci",
             "banner\n{\"decision\": \"allow\"}",
             "{'decision': 'deny'}",
+            "hello {decision: block}",
+            r#""{\"decision\":\"block\"}""#,
             "\"deny\"",
             r#"{"decision": false}"#,
             r#"{"decision": "denied"}"#,

@@ -51,9 +51,17 @@ pub fn hook_job(hook: &Hook, input: &HookInput, session: &HookSession) -> Result
     }
 
     let mut job = command_job(hook, project, variables)?;
-    job.input = format!("{}\n", payload.to_json(hook)).into_bytes();
+    job.input = stdin_line(&payload.to_json(hook)).into_bytes();
     job.timeout = hook.timeout.unwrap_or(default_timeout(hook, catalog));
     Ok(job)
+}
+
+/// Writes a JSON object as one line, with a space after its opening brace.
+///
+/// A hook such as `bash $UNSET` runs its stdin, which holds the model's text. To a shell, `{ `
+/// opens a group that this line never closes, so it is a syntax error and nothing in it runs.
+fn stdin_line(object: &Value) -> String {
+    format!("{}\n", object.to_string().replacen('{', "{ ", 1))
 }
 
 /// A hook has the time that its own tool gives it, unless the settings change the limit.

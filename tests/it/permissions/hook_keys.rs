@@ -87,6 +87,17 @@ fn args_reach_the_program_without_a_shell() {
 }
 
 #[test]
+fn a_shell_without_a_script_does_not_run_the_call_on_its_stdin() {
+    for command in ["bash $UNSET", "/usr/bin/env bash", "sh -e"] {
+        let lab = Lab::new();
+        with_hook(&lab, json!({"command": command}));
+        let (results, _) = run_agent(&lab, "solo", ALLOWING, [bash("echo $(touch m) `touch m`")]);
+        assert_contains(&results[0], "denied by a hook");
+        assert!(!lab.path("m").exists(), "{command}");
+    }
+}
+
+#[test]
 fn trust_covers_args_cwd_env_and_the_scripts_they_name() {
     let lab = Lab::new();
     let is_trusted = || verdict(&lab, &["solo", "bash", "ls"]) != "guarded";
@@ -114,6 +125,7 @@ fn trust_covers_args_cwd_env_and_the_scripts_they_name() {
     for hook in [
         json!({"command": "sh", "args": ["${CLAUDE_PROJECT_DIR}/my tools/a.sh"]}),
         json!({"command": "sh", "args": ["a.sh"], "cwd": "my tools"}),
+        json!({"command": "cd \"$CLAUDE_PROJECT_DIR/my tools\" && sh ./a.sh"}),
         json!({"command": "sh", "args": ["-c", "sh 'my tools/a.sh'"]}),
     ] {
         lab.write("my tools/a.sh", "exit 0");
