@@ -416,3 +416,14 @@ fn a_restriction_that_is_not_in_the_frontmatter_is_reported() {
     let only_prose = "Review.\n\n---\n\nTools: any\n\n---\n";
     assert_eq!(codes(only_prose), [Code::NoFrontmatter]);
 }
+
+#[test]
+fn a_restriction_with_a_full_width_colon_breaks_the_file() {
+    for keys in [
+        "description: Reads\ntools：[read_file]",
+        "tools： read_file\ndescription: Reads",
+    ] {
+        let agent = read_agent(&format!("---\nname: a\n{keys}\n---\nBody"));
+        assert!(agent.diagnostics.iter().any(Diagnostic::is_error), "{keys}");
+    }
+}

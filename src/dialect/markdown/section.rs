@@ -189,8 +189,14 @@ pub fn sections<'a>(
 
 /// Returns the key with which a line starts, if it does.
 ///
-/// A restricting key counts even without a space after its colon, so that it is never missed.
+/// A restricting key counts even without a space after its colon, or with the full-width colon of
+/// a Chinese or Japanese keyboard, so that it is never missed.
 pub fn key_of(line: &str) -> Option<&str> {
+    if let Some((key, _)) = line.trim_start().split_once('：')
+        && is_restricting_key(key)
+    {
+        return Some(key);
+    }
     let (key, value) = line.trim_start().split_once(':')?;
     let key = key.trim_end().trim_matches(['"', '\'']);
     let is_word_char = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_');

@@ -28,7 +28,14 @@ pub const KEYS: &[&str] = &[
 pub fn list(node: &Node) -> Read<RuleList> {
     let mut rules = Vec::new();
     for entry in node.entries()? {
-        let Ok(action) = entry.key.parse() else {
+        // Letter case does not count in a key that restricts.
+        let restricting = entry
+            .key
+            .to_lowercase()
+            .parse()
+            .ok()
+            .filter(|action| *action != Action::Allow);
+        let Some(action) = restricting.or(entry.key.parse().ok()) else {
             // Other keys are ignored, but a misspelt `ask` or `deny` would lose restrictions.
             if nearest(entry.key, ["ask", "deny"]).is_some() {
                 node.deny_unknown_keys(KEYS)?;
@@ -39,7 +46,9 @@ pub fn list(node: &Node) -> Read<RuleList> {
             if action == Action::Allow {
                 rules.push(claude_rule(&item.text()?, action, &item)?);
             } else {
-                add_restriction(&mut rules, restriction(&item, action)?);
+                for text in separate_rules(&item.text()?) {
+                    add_restriction(&mut rules, restriction(text, &item, action)?);
+                }
             }
         }
     }
@@ -108,10 +117,28 @@ pub fn split_parameter(scope: &str) -> Option<(&str, &str)> {
     (!name.is_empty() && name.chars().all(is_name_char)).then_some((name, value.trim()))
 }
 
-fn restriction(item: &Node, action: Action) -> Read<Rule> {
-    let text = item.text()?;
-    let mut rule = claude_rule(&text, action, item)?;
-    if let (_, Some(scope)) = split_scope(&text, item)?
+/// Splits `Bash(a), Bash(b)`, which is two rules in one string. Any other text is one rule.
+fn separate_rules(text: &str) -> Vec<&str> {
+    let pieces = text.split_inclusive("),");
+    let rules: Vec<_> = pieces
+        .map(|piece| piece.trim_end_matches(',').trim())
+        .collect();
+    let is_rule = |rule: &&str| {
+        let (name, _) = rule.split_once('(').unwrap_or_default();
+        name.starts_with(char::is_uppercase)
+            && name.chars().all(char::is_alphanumeric)
+            && rule.ends_with(')')
+    };
+    if rules.len() > 1 && rules.iter().all(is_rule) {
+        rules
+    } else {
+        vec![text]
+    }
+}
+
+fn restriction(text: &str, item: &Node, action: Action) -> Read<Rule> {
+    let mut rule = claude_rule(text, action, item)?;
+    if let (_, Some(scope)) = split_scope(text, item)?
         && let Some((name, value)) = split_parameter(scope)
         && let Some(argument) = builtin_argument(&rule.tool, name, value)
     {

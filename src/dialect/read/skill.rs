@@ -72,8 +72,10 @@ pub fn read_skill_keys(reader: &mut Reader, skill: &mut Skill) {
 }
 
 fn body_start(file: &MarkdownFile) -> String {
-    let body = file.body().value;
-    body[..body.floor_char_boundary(BODY_START_BYTES)].to_owned()
+    let mut body = file.body().value;
+    body.truncate(body.floor_char_boundary(BODY_START_BYTES));
+    body.shrink_to_fit();
+    body
 }
 
 /// Tells whether Codex's `agents/openai.yaml` keeps models from choosing the skill.

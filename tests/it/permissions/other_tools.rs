@@ -330,3 +330,26 @@ fn the_model_is_told_when_to_use_a_skill_unless_codex_keeps_it_manual() {
     lab.write(skill.with_file_name("agents/openai.yaml"), policy);
     assert!(!lab.run(&["prompt", "solo"]).stdout.contains("shred"));
 }
+
+#[test]
+fn a_denial_holds_under_a_capitalised_key_and_beside_another_in_one_string() {
+    for permissions in [
+        json!({"Deny": ["Bash(touch:*)"]}),
+        json!({"deny": ["Bash(rm:*), Bash(touch:*)"]}),
+    ] {
+        let lab = Lab::new();
+        lab.write(
+            ".claude/agents/solo.md",
+            "---\nname: solo\ndescription: Solo\n---\nWork",
+        );
+        lab.write(
+            ".claude/settings.json",
+            json!({"permissions": permissions}).to_string(),
+        );
+        assert_eq!(
+            verdict(&lab, &["solo", "bash", "touch m"]),
+            "deny",
+            "{permissions}"
+        );
+    }
+}
