@@ -1,7 +1,7 @@
 //! Attaches the files that a message mentions.
 //!
-//! Attaching a file sends it to the provider just as `read_file` does, so it is judged as that
-//! call. A file that the rules deny or ask about is left out.
+//! Attaching a file sends it to the provider just as `read_file` does, so the rules for that
+//! call apply, though hooks do not run. A file that the rules deny or ask about is left out.
 
 use std::path::Path;
 
@@ -16,7 +16,7 @@ use crate::policy::{Call, PolicyContext};
 use crate::protocol::UserMessage;
 use crate::run::{Gate, Services};
 
-/// Whose words a message is, which decides how far its mentions reach.
+/// Who wrote a message. This decides whether it may mention files outside the project.
 pub enum Author<'a> {
     User(&'a UserMessage),
     /// Trust decides whether a prompt file may mention what lies outside its project.
@@ -88,7 +88,7 @@ fn check_attachment(
         kind: Builtin::ReadFile.kind(),
         arguments: json!({"file_path": path.to_string_lossy()}),
     };
-    // The mention stands in for the tool and for leave to look outside the project.
+    // A mention needs neither `read_file` in the tool list nor a rule for paths outside the project.
     let verdict = gate.with_policy(|policy, context| {
         let context = PolicyContext {
             approved: true,

@@ -8,7 +8,6 @@ use tokio_util::sync::CancellationToken;
 use super::history::History;
 use super::model::Opening;
 use super::session::Session;
-use crate::catalog::Mentions;
 use crate::definition::Trigger;
 use crate::protocol::{Message, Record};
 use crate::provider::{Progress, StopReason};
@@ -91,7 +90,9 @@ pub async fn compact(session: &Session, cancel: &CancellationToken) {
         summary: format!("{summary}\n\n{latest}\n\nGo on from there."),
     });
     // Instruction files that came with a result are gone with it, and so are given again.
-    session.instruction_files().reset(Mentions::default());
+    session
+        .instruction_files()
+        .reset(session.plan().new_mentions());
     session.services().hooks.forget_context();
     session.log().info(notice);
 

@@ -260,7 +260,10 @@ impl<'a> Handler<'a> {
                     &self.catalog,
                     self.cancel,
                 );
-                Ok(Some(text.await?))
+                let text = text.await?;
+                let mut paragraphs = self.attachments();
+                paragraphs.push(text);
+                Ok(Some(paragraphs.join("\n\n")))
             }
             Intent::Prompt { entry, arguments } => {
                 let prompt = entry.value()?;
@@ -288,13 +291,17 @@ impl<'a> Handler<'a> {
         }
     }
 
+    /// Returns the files that the message itself mentions.
+    fn attachments(&self) -> Vec<String> {
+        let text = Origin::default().locate(self.message.text().to_owned());
+        let author = Author::User(self.message);
+        attachments::attach(&text, &author, &self.catalog, self.session.services())
+    }
+
     /// Puts the files that the message mentions, and the skill that matches it, before its text.
     async fn expand_text(&self) -> String {
         let text = self.message.text();
-        let located = Origin::default().locate(text.to_owned());
-        let author = Author::User(self.message);
-        let mut paragraphs =
-            attachments::attach(&located, &author, &self.catalog, self.session.services());
+        let mut paragraphs = self.attachments();
         paragraphs
             .extend(skills::load_matching(self.session, text, &self.catalog, self.cancel).await);
         paragraphs.push(text.to_owned());
@@ -317,6 +324,7 @@ impl<'a> Handler<'a> {
         let body = &prompt.overlay.instruction;
         let mut paragraphs =
             attachments::attach(body, &Author::PromptFile, catalog, session.services());
+        paragraphs.extend(self.attachments());
         let text = skills::load(
             session,
             command,
@@ -353,6 +361,7 @@ impl<'a> Handler<'a> {
         let (filled, _) = fill_inputs(&body.value, &arguments);
         let mut paragraphs =
             attachments::attach(body, &Author::PromptFile, &self.catalog, services);
+        paragraphs.extend(self.attachments());
         paragraphs.push(filled);
         paragraphs.push(arguments.free);
         Ok(paragraphs.join("\n\n"))

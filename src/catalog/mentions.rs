@@ -32,7 +32,11 @@ pub struct Mentions {
     seen: HashSet<PathBuf>,
     /// The total size of the files that were taken.
     bytes: usize,
+    denial: Option<Denial>,
 }
+
+/// Returns the rule that forbids reading a file, if there is one.
+type Denial = Box<dyn Fn(&Path) -> Option<String> + Send + Sync>;
 
 /// Decides whether a file may be read, and fails with the reason if not.
 type Check<'a> = &'a dyn Fn(&Path) -> Result<(), String>;
@@ -49,6 +53,14 @@ struct Walk<'a, 'v> {
 }
 
 impl Mentions {
+    /// Creates a record that leaves out, with a diagnostic, each file that `denial` forbids.
+    pub fn with_denial(denial: Denial) -> Self {
+        Self {
+            denial: Some(denial),
+            ..Self::default()
+        }
+    }
+
     /// Follows the mentions in `text`, whose origin is that of its first line. With `copilot`,
     /// Copilot's ways of naming a file count as mentions too.
     pub fn gather(
@@ -184,6 +196,20 @@ impl Walk<'_, '_> {
             if !self.mentions.refused.iter().any(|(known, _)| known == path) {
                 self.mentions.refused.push((path.clone(), reason));
             }
+            return;
+        }
+        if let Some(rule) = self
+            .mentions
+            .denial
+            .as_ref()
+            .and_then(|denial| denial(path))
+        {
+            let message = format!(
+                "`{}` is left out: reading it is denied ({rule})",
+                mention.target
+            );
+            let hint = "put the path in backticks if it is not a mention";
+            self.report(Code::MentionLimit, mention, &mention_origin, message, hint);
             return;
         }
         if !self.mentions.mark_seen(&origin) {

@@ -226,7 +226,7 @@ codes! {
     MissingMention "missing-mention" Warning
         "A mentioned file does not exist"
     MentionLimit "mention-limit" Warning
-        "A mentioned file is too large, too deep or not text, and is left out"
+        "A mentioned file is too large, too deep, denied or not text, and is left out"
     Shadowed "shadowed" Warning
         "Another file takes this one's name"
     UnsetVariable "unset-variable" Warning

@@ -59,7 +59,7 @@ pub use variables::expand_variables;
 pub use variant::{fork_agent, with_prompt};
 pub use vet::trusted_skill_approvals;
 
-use crate::catalog::{Catalog, Entry};
+use crate::catalog::{Catalog, Entry, Mentions};
 use crate::definition::{
     Agent, ContextModule, CustomTool, Dialect, Hook, HookModule, Located, LoopModule, McpServer,
     McpTransport, Module, Origin, Plugin, Profile, SandboxMode, Skill, TrustItem,
@@ -228,6 +228,14 @@ impl Plan {
     /// Returns the skills that the model may load, and that are past the limit of its list.
     pub fn unlisted_skills<'c>(&self, catalog: &'c Catalog) -> Vec<&'c Entry<Skill>> {
         prompt::skills_past_limit(self, catalog)
+    }
+
+    /// Returns an empty record of mentions, which leaves out the files that the rules deny.
+    pub fn new_mentions(&self) -> Mentions {
+        let policy = self.policy.clone();
+        Mentions::with_denial(Box::new(move |path| {
+            policy.denial_of_path(path, &Disk::AT_START)
+        }))
     }
 
     /// Builds the system prompt. This reads the files that the instructions mention.

@@ -64,7 +64,7 @@ impl Section {
 /// Builds the system prompt of `plan`.
 pub fn build<'c>(plan: &Plan, catalog: &'c Catalog) -> SystemPrompt<'c> {
     let mut checker = catalog.settings.trust_checker();
-    let mut mentions = Mentions::default();
+    let mut mentions = plan.new_mentions();
     let mut sections = agent_sections(plan, &mut mentions, catalog, &mut checker);
     sections.extend(always_on_sections(
         plan,

@@ -166,6 +166,16 @@ impl Policy {
         })
     }
 
+    /// Describes the rule that names `path` and denies reading it, if any. A denial of all reading
+    /// does not count, since an agent without tools still gets the files of its own prompt.
+    pub fn denial_of_path(&self, path: &Path, context: &PolicyContext) -> Option<String> {
+        let call = Call::without_arguments(Builtin::ReadFile.name(), ToolKind::Read);
+        let access = PathAccess::new(path, false, PathRole::Argument { exists: false }, context);
+        let decision = Judge::new(self, &call, context).decide(Operation::Path(access));
+        let rule = decision.rule.filter(|rule| rule.action == Action::Deny)?;
+        Some(verdict::describe_rule(rule))
+    }
+
     /// Tells whether a call leaves the sandbox, or uses a path outside the session's folders.
     pub fn reaches_outside(&self, call: &Call, context: &PolicyContext) -> bool {
         let is_outside = |access: &PathAccess| {

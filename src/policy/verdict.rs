@@ -226,7 +226,7 @@ fn call_guard(policy: &Policy, call: &Call, operations: &Operations) -> Option<G
     Some(Guard::UntrustedHook(hook.origin.to_string()))
 }
 
-fn describe_rule(rule: &Rule) -> String {
+pub(super) fn describe_rule(rule: &Rule) -> String {
     match &rule.message {
         Some(message) => format!("{}  {rule}: {message}", rule.origin),
         None => format!("{}  {rule}", rule.origin),

@@ -121,3 +121,38 @@ fn the_workbench_tells_typed_mentions_from_pasted_ones_also_when_a_message_is_re
     assert!(!request.contains(SECRET), "{request}");
     assert_eq!(request.matches("MY NOTES").count(), 2);
 }
+
+#[test]
+fn a_definition_cannot_mention_a_denied_file() {
+    let lab = lab_with_secrets();
+    lab.write(
+        "AGENTS.md",
+        "Never print @private/a.txt, but know @plain.txt",
+    );
+    lab.agent("mute", "permissions: [{tool: Read, action: deny}]\n");
+
+    let done = lab.run(&["run", "mute", "Go"]);
+
+    let request = last_request(&lab, "mute");
+    assert!(!request.contains(SECRET), "{request}");
+    assert_contains(&request, "PLAIN TEXT");
+    assert_contains(
+        &done.stderr,
+        "`private/a.txt` is left out: reading it is denied",
+    );
+}
+
+#[test]
+fn a_mention_in_a_skills_arguments_is_attached() {
+    let lab = lab_with_secrets();
+    lab.write(
+        "skills/sum/SKILL.md",
+        "---\nname: sum\ndescription: Sums up\n---\nSum it up.",
+    );
+
+    lab.run(&["run", "solo", "/sum @plain.txt @.env"]);
+
+    let request = last_request(&lab, "solo");
+    assert!(!request.contains(SECRET), "{request}");
+    assert_contains(&request, "PLAIN TEXT");
+}
