@@ -37,15 +37,13 @@ pub fn matches_wildcard(pattern: &str, text: &str) -> bool {
 
 /// Returns the candidate that `word` is most likely a misspelling of, if any is close enough.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // A character takes up to four bytes in UTF-8.
-    const MAX_CHAR_BYTES: usize = 4;
-
     let word = word.to_lowercase();
-    let max_distance = (word.chars().count() / 4).clamp(1, 3);
+    let length = word.chars().count();
+    let max_distance = (length / 4).clamp(1, 3);
     let mut best = None;
     let mut best_distance = max_distance + 1;
     for candidate in candidates {
-        if candidate.len().abs_diff(word.len()) > MAX_CHAR_BYTES * max_distance {
+        if candidate.chars().count().abs_diff(length) > max_distance {
             continue;
         }
         let distance = strsim::osa_distance(&word, &candidate.to_lowercase());

@@ -146,7 +146,8 @@ impl Listing {
 
     /// Returns whether both listings are of the same definition, perhaps in different snapshots.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        self.origin.path == other.origin.path && self.name == other.name
+        // Comparing bytes is much quicker than comparing paths, and both are normalized.
+        self.origin.path.as_os_str() == other.origin.path.as_os_str() && self.name == other.name
     }
 }
 

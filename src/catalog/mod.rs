@@ -58,7 +58,7 @@ pub use mount::{Mount, Resolution, SourceError};
 pub use prediction::{Judge, Prediction, declaration_of};
 pub use python::{EntryPoint, FOUNDATION_SOURCE, LastMount, PythonCode, foundation_dir};
 pub use roots::Root;
-pub use scan::definitions_under;
+pub use scan::{definitions_among, definitions_under, files_at};
 pub use unsearched::Unsearched;
 pub use watch::{WatchEvent, Watcher};
 

@@ -212,19 +212,23 @@ impl Scanner {
 
 /// Returns the definitions anywhere under `start`, which may be a file, each with its kind.
 pub fn definitions_under(start: &Path, project: &Path) -> Vec<(Kind, PathBuf)> {
+    definitions_among(files_at(start), start, project)
+}
+
+/// Returns the definitions among `files`, which are the [files at](files_at) `start`.
+pub fn definitions_among(
+    files: Vec<PathBuf>,
+    start: &Path,
+    project: &Path,
+) -> Vec<(Kind, PathBuf)> {
     // The names of the folders from here down help to classify a file.
     let base = if start.starts_with(project) {
         project
     } else {
         start.ancestors().nth(3).unwrap_or(Path::new("/"))
     };
-    let files = if disk::is_folder(start) {
-        without_skill_resources(all_files(start), project)
-    } else {
-        vec![start.to_owned()]
-    };
     let mut definitions = Vec::new();
-    for path in files {
+    for path in without_skill_resources(files, project) {
         let read_text = || disk::read_text(&Origin::new(&path, Owner::User)).ok();
         if let Some(kind) = classify(path.strip_prefix(base).unwrap_or(&path), read_text) {
             definitions.push((kind, path));
@@ -233,15 +237,25 @@ pub fn definitions_under(start: &Path, project: &Path) -> Vec<(Kind, PathBuf)> {
     definitions
 }
 
-fn all_files(dir: &Path) -> Vec<PathBuf> {
-    let walk = ignore::WalkBuilder::new(dir)
+/// Returns all files under `start`, or `start` itself if it is no folder.
+pub fn files_at(start: &Path) -> Vec<PathBuf> {
+    if !disk::is_folder(start) {
+        return vec![start.to_owned()];
+    }
+    let walk = ignore::WalkBuilder::new(start)
         .standard_filters(false)
         .max_depth(Some(2 * limits::DEPTH))
         .sort_by_file_name(Ord::cmp)
         .filter_entry(|entry| !disk::is_skipped(entry.path()) && entry.file_name() != ".venv")
         .build();
-    let paths = walk.flatten().map(ignore::DirEntry::into_path);
-    paths.filter(|path| !path.is_dir()).collect()
+    let mut files = Vec::new();
+    for entry in walk.flatten() {
+        let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+        if is_file || (entry.path_is_symlink() && !entry.path().is_dir()) {
+            files.push(entry.into_path());
+        }
+    }
+    files
 }
 
 /// Removes the files that are part of a skill. In a skill's folder, only a name such as
@@ -257,6 +271,9 @@ pub(super) fn without_skill_resources(mut files: Vec<PathBuf>, project: &Path) -
         }
     }
     files.retain(|file| {
+        if is_skill_file(file) {
+            return true;
+        }
         let is_in_skill = file.ancestors().any(|dir| skill_dirs.contains(dir));
         let name = Path::new(file.file_name().unwrap_or_default());
         !is_in_skill || classify(name, || None).is_some()

@@ -1,6 +1,7 @@
 //! `greenroom check`, which lints definitions, scenarios and evals, and the `validate` subcommand, which
 //! is a strict check of one kind of definition.
 
+use std::mem;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
@@ -87,15 +88,16 @@ impl Check {
         if self.fix {
             let fixed = lint::fix(&report.diagnostics)?;
             output::note(format!("applied {}", pluralize(fixed, "fix")));
+            library.reload();
             report = self.lint(library)?;
         }
-        let scenarios = self.scenarios(&report.catalog);
+        let scenarios = self.scenarios(&report);
         for path in &scenarios {
             if let Err(diagnostic) = Scenario::read(path, env) {
                 report.diagnostics.push(diagnostic);
             }
         }
-        let evals = self.evals(&report.catalog)?;
+        let evals = self.evals(&report)?;
         if !report
             .catalog
             .settings
@@ -126,6 +128,8 @@ impl Check {
         output::note(report.summary());
         let has_errors = report.count(Severity::Error) > 0;
         let has_warnings = report.count(Severity::Warning) > 0;
+        // The program ends here, and freeing a large catalog takes a tenth of the check's time.
+        mem::forget(report);
         Ok(Exit::failure_if(
             has_errors || (self.strict && has_warnings),
         ))
@@ -133,33 +137,32 @@ impl Check {
 
     fn lint(&self, library: &Library) -> Result<Report> {
         if self.paths.is_empty() {
-            Ok(Report::of_project(library.reload(), self.kind))
+            Ok(Report::of_project(library.current(), self.kind))
         } else {
             Report::of_paths(library, &self.paths, self.kind)
         }
     }
 
     /// Returns the scenario files that are named, or that are in a folder that is named.
-    fn scenarios(&self, catalog: &Catalog) -> Vec<PathBuf> {
+    fn scenarios(&self, report: &Report) -> Vec<PathBuf> {
         if self.kind.is_some() {
             return Vec::new();
         }
         if self.paths.is_empty() {
-            return catalog.scenarios();
+            return report.catalog.scenarios();
         }
-        let mut files = self.paths.clone();
-        files.retain(|path| is_scenario(path));
-        for file in catalog.scenarios() {
-            let mut folders = self.paths.iter();
-            if folders.any(|folder| file.starts_with(folder) && file != *folder) {
-                files.push(file);
-            }
+        let mut files = report.named_files.clone();
+        files.retain(|file| is_scenario(file));
+        if !files.is_empty() {
+            // Elsewhere in a folder, such a file may be a sample that nothing runs.
+            let known = report.catalog.scenarios();
+            files.retain(|file| self.paths.contains(file) || known.binary_search(file).is_ok());
         }
         files
     }
 
     /// Reads the eval files that are named, or that are in a folder that is named.
-    fn evals(&self, catalog: &Catalog) -> Result<Evals> {
+    fn evals(&self, report: &Report) -> Result<Evals> {
         if self.kind.is_some() {
             return Ok(Evals::default());
         }
@@ -169,10 +172,13 @@ impl Check {
                 targets.push(path.display().to_string());
             }
         }
-        if targets.is_empty() && !self.paths.is_empty() {
+        let may_be_eval =
+            |file: &PathBuf| is_eval_file_name(file) || file.iter().any(|name| name == "evals");
+        let has_evals = !targets.is_empty() && report.named_files.iter().any(may_be_eval);
+        if !has_evals && !self.paths.is_empty() {
             return Ok(Evals::default());
         }
-        Evals::select(&targets, catalog)
+        Evals::select(&targets, &report.catalog)
     }
 
     fn print(&self, report: &Report, library: &Library) -> Result<()> {

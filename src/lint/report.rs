@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::definition::check_definition;
 use super::linter::Linter;
 use super::{plugin, references, rules};
-use crate::catalog::{Catalog, Library, Listing, definitions_under};
+use crate::catalog::{Catalog, Library, Listing, definitions_among, files_at};
 use crate::definition::{Code, Diagnostic, Kind, Severity, Source};
 use crate::error::{Error, Result};
 use crate::{dialect, text};
@@ -21,6 +21,8 @@ pub struct Report {
     /// The diagnostics of the definitions and of other files, such as settings, in file and line
     /// order.
     pub diagnostics: Vec<Diagnostic>,
+    /// Every file at or under the paths that were named, whether or not it is a definition.
+    pub named_files: Vec<PathBuf>,
 }
 
 impl Report {
@@ -51,6 +53,7 @@ impl Report {
             catalog,
             files,
             diagnostics,
+            named_files: Vec::new(),
         }
     }
 
@@ -68,21 +71,27 @@ impl Report {
     }
 
     /// Checks the files at or under the absolute `paths`, also where greenroom would not look for
-    /// them. With a `kind`, it checks only the definitions of that kind.
+    /// them. Those are added to `library`. With a `kind`, it checks only the definitions of that kind.
     pub fn of_paths(library: &Library, paths: &[PathBuf], kind: Option<Kind>) -> Result<Self> {
-        // The files are added to a separate library, so that checking one does not install it.
-        let library = Library::open((*library.env).clone());
+        let mut named_files = Vec::new();
         let mut extra_files = Vec::new();
         for path in paths {
-            extra_files.extend(definitions_at(path, &library.env.project)?);
+            path.symlink_metadata().map_err(Error::io("check", path))?;
+            let files = files_at(path);
+            extra_files.extend(definitions_at(path, &files, &library.env.project));
+            named_files.extend(files);
         }
         let loaded = library.current();
-        let loaded_paths: HashSet<&Path> = loaded
+        let loaded_paths: HashSet<_> = loaded
             .listings()
-            .map(|listing| &*listing.origin.path)
+            .map(|listing| listing.origin.path.as_os_str())
             .collect();
-        extra_files.retain(|(_, path)| !loaded_paths.contains(path.as_path()));
-        let catalog = library.adopt(extra_files);
+        extra_files.retain(|(_, path)| !loaded_paths.contains(path.as_os_str()));
+        let catalog = if extra_files.is_empty() {
+            loaded.clone()
+        } else {
+            library.adopt(extra_files)
+        };
 
         let is_selected = |file: &Path| paths.iter().any(|path| file.starts_with(path));
         let includes_definition = |listing: &Listing| {
@@ -97,7 +106,10 @@ impl Report {
             (is_selected(&listing.origin.path) || links_to_selected || has_selected_file)
                 && has_kind(listing, kind)
         };
-        Ok(Self::new(catalog, includes_definition, is_selected))
+        Ok(Self {
+            named_files,
+            ..Self::new(catalog, includes_definition, is_selected)
+        })
     }
 
     /// Returns the number of diagnostics with this severity.
@@ -123,18 +135,18 @@ fn has_kind(listing: &Listing, kind: Option<Kind>) -> bool {
     kind.is_none_or(|kind| kind == listing.kind)
 }
 
-/// Returns the definitions at or under `path`. A Markdown file of no known kind counts as an agent.
-fn definitions_at(path: &Path, project: &Path) -> Result<Vec<(Kind, PathBuf)>> {
-    path.symlink_metadata().map_err(Error::io("check", path))?;
-    let definitions = definitions_under(path, project);
+/// Returns the definitions among the `files` at `path`. A Markdown file that is named itself, and is
+/// of no known kind, counts as an agent.
+fn definitions_at(path: &Path, files: &[PathBuf], project: &Path) -> Vec<(Kind, PathBuf)> {
+    let definitions = definitions_among(files.to_vec(), path, project);
     let is_markdown = path.extension().is_some_and(|extension| extension == "md");
     if path.ends_with(dialect::PLUGINS.hook_file) {
-        return Ok(vec![(Kind::Plugin, path.to_owned())]);
+        return vec![(Kind::Plugin, path.to_owned())];
     }
     if definitions.is_empty() && is_markdown && !dialect::is_documentation(path) {
-        return Ok(vec![(Kind::Agent, path.to_owned())]);
+        return vec![(Kind::Agent, path.to_owned())];
     }
-    Ok(definitions)
+    definitions
 }
 
 /// Returns the diagnostics that belong to no definition, such as those of settings files.

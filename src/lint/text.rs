@@ -35,8 +35,9 @@ static KEY_REGEX: LazyLock<Regex> = LazyLock::new(|| {
 /// Returns the diagnostics for `text`, which is the whole of `file`.
 pub fn check(text: &str, file: &Origin) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
+    let has_key = KEY_REGEX.is_match(text);
     for (line, line_number) in text.trim_start_matches(BYTE_ORDER_MARK).lines().zip(1..) {
-        if let Some(offset) = find_key(line) {
+        if has_key && let Some(offset) = find_key(line) {
             let diagnostic = Diagnostic::new(
                 Code::LiteralSecret,
                 &file.at_line(line_number),
@@ -80,6 +81,9 @@ fn find_key(line: &str) -> Option<usize> {
 
 /// Returns the first invisible character in `line` that has no harmless use, and its byte offset.
 fn find_invisible(line: &str) -> Option<(usize, char)> {
+    if line.is_ascii() {
+        return None;
+    }
     for (offset, character) in line.char_indices() {
         if !is_invisible(character) {
             continue;

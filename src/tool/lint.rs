@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Work, search};
+use crate::catalog::Library;
+use crate::environment::Environment;
 use crate::lint::{Report, render};
 use crate::protocol::ToolResult;
 
@@ -21,7 +23,9 @@ fn lint(paths: &[String], context: &Context) -> Result<ToolResult, ToolResult> {
     for path in paths {
         resolved.extend(search::expand_glob(path, context)?);
     }
-    let mut report = Report::of_paths(&context.library, &resolved, None)?;
+    // A library of its own, so that checking a file does not install it.
+    let library = Library::open(Environment::clone(&context.library.env));
+    let mut report = Report::of_paths(&library, &resolved, None)?;
     // A diagnostic quotes its file, so those on files that the agent may not read are dropped.
     report
         .diagnostics
