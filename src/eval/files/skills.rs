@@ -15,6 +15,7 @@ use crate::{dialect, disk};
 /// All skills that an eval file could be about.
 pub struct Skills<'a> {
     env: &'a Environment,
+    collections: &'a [Arc<Collection>],
     /// The project's first, and the bundled ones last.
     all: Vec<Candidate>,
     /// The subject of each single skill that has been asked for, by its file.
@@ -64,6 +65,7 @@ impl<'a> Skills<'a> {
         all.sort_by_key(|skill| (!skill.is_in_project, disk::is_bundled(skill.file.folder())));
         Self {
             env,
+            collections: &catalog.collections,
             all,
             subjects: RefCell::default(),
         }
@@ -132,11 +134,21 @@ impl<'a> Skills<'a> {
             .ancestors()
             .skip(1)
             .take_while(|dir| *dir != self.env.home);
-        let plugin = folders.find_map(|dir| Collection::project(dir, self.env.project_owner()))?;
-        let skills = self
-            .files()
-            .filter(|skill| skill.folder().starts_with(&plugin.dir));
-        Some((plugin.name().to_owned(), skills.collect()))
+        let (dir, name) = folders.find_map(|dir| Some((dir, self.plugin_name(dir)?)))?;
+        let skills = self.files().filter(|skill| skill.folder().starts_with(dir));
+        Some((name, skills.collect()))
+    }
+
+    /// Returns the name of the plugin or bundle in `dir`, if there is one.
+    fn plugin_name(&self, dir: &Path) -> Option<String> {
+        if let Some(loaded) = self.collections.iter().find(|loaded| loaded.dir == dir) {
+            return Some(loaded.name().to_owned());
+        }
+        if disk::is_file(&dir.join(dialect::PLUGINS.manifest)) {
+            return Some(dir.file_name()?.to_string_lossy().into_owned());
+        }
+        let bundle = Collection::project(dir, self.env.project_owner())?;
+        Some(bundle.name().to_owned())
     }
 
     pub fn subject(&self, skill: &SkillFile) -> Arc<Subject> {
