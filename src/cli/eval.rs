@@ -93,11 +93,16 @@ impl Eval {
             let tasks = cases.iter().filter(|case| case.kind == Kind::Case).count();
             let judge = suite.planned().judge.as_ref();
             let judged_by = judge.map(|judge| format!(", with {judge} as the judge"));
+            let mut parts = Vec::new();
+            for (count, noun) in [(tasks, "case"), (cases.len() - tasks, "trigger query")] {
+                if count > 0 {
+                    parts.push(pluralize(count, noun));
+                }
+            }
             output::note(format!(
-                "running {} of {} and {}{}",
+                "running {} of {}{}",
                 pluralize(suite.trial_count(), "trial"),
-                pluralize(tasks, "case"),
-                pluralize(cases.len() - tasks, "trigger query"),
+                parts.join(" and "),
                 judged_by.unwrap_or_default(),
             ));
         }

@@ -36,7 +36,7 @@ pub struct SuiteFlags {
     #[command(flatten)]
     trials: TrialFlags,
     /// Also run with the definitions of this git revision
-    #[arg(long, value_name = "REV")]
+    #[arg(long, value_name = "REV", value_parser = parse_revision)]
     against: Option<String>,
     /// Split the work into N shards, and run only shard I, counted from 1
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
@@ -124,6 +124,15 @@ impl SuiteFlags {
             }
             None => Exit::failure_if(result.has_failures()),
         })
+    }
+}
+
+/// A result names a row by its revision, and has rows of these two names already.
+fn parse_revision(text: &str) -> Result<String, String> {
+    match text {
+        "" => Err("give a commit, a branch or a tag".to_owned()),
+        "with" | "without" => Err(format!("that is the name of a variant; write {text}~0")),
+        _ => Ok(text.to_owned()),
     }
 }
 

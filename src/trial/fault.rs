@@ -9,10 +9,13 @@ use crate::protocol::{Event, Record, Status};
 
 /// Describes the fault that a live run met, if it met one. `timeout` was the run's time limit.
 pub fn provider_fault(events: &[Event], timeout: Duration) -> Option<String> {
+    let mut has_asked = false;
     let mut has_replied = false;
+    let mut has_content = false;
     // When a session last did anything, and whether it then went on to ask its model.
     let mut latest: Option<(&Event, bool)> = None;
     for event in events {
+        has_asked |= matches!(event.record(), Some(Record::Opened { .. }));
         match event.record() {
             Some(Record::ProviderFailed { cause }) if has_replied => {
                 return Some(format!("the model could not go on: {cause}"));
@@ -20,8 +23,9 @@ pub fn provider_fault(events: &[Event], timeout: Duration) -> Option<String> {
             Some(Record::ProviderFailed { cause }) => {
                 return Some(format!("the model never replied: {cause}"));
             }
-            Some(Record::Assistant(_)) => {
+            Some(Record::Assistant(reply)) => {
                 has_replied = true;
+                has_content |= !reply.text.trim().is_empty() || !reply.calls.is_empty();
                 latest = Some((event, false));
             }
             Some(Record::Opened { .. } | Record::User { .. } | Record::ToolResult(_)) => {
@@ -37,6 +41,12 @@ pub fn provider_fault(events: &[Event], timeout: Duration) -> Option<String> {
                 {
                     return Some("the model was silent until the time ran out".to_owned());
                 }
+            }
+            Some(Record::TurnEnded {
+                status: Status::Completed,
+                ..
+            }) if has_asked && !has_content => {
+                return Some("the model gave only an empty reply".to_owned());
             }
             _ => {}
         }

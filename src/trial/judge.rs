@@ -232,10 +232,20 @@ fn describe_file(file: &Path, workspace: &Path) -> String {
 /// Parses a reply that is JSON, or that has JSON in its only code fence.
 fn parse_json<R: DeserializeOwned>(reply: &str) -> Result<R, String> {
     let mut json = reply.trim();
-    if !json.starts_with('{')
-        && let Some((_, after_opening)) = json.split_once("```")
-        && let Some((fenced, _)) = after_opening.rsplit_once("```")
+    // Some local servers leave a model's reasoning in its text.
+    if json.starts_with("<think>")
+        && let Some((_, answer)) = json.split_once("</think>")
     {
+        json = answer.trim();
+    }
+    if !json.starts_with('{')
+        && let Some((before, after_opening)) = json.split_once("```")
+        && let Some((fenced, after)) = after_opening.rsplit_once("```")
+    {
+        // The fence may then only quote what the agent wrote.
+        if before.contains("\"verdicts\"") || after.contains("\"verdicts\"") {
+            return Err("it has verdicts both in a code fence and outside it".to_owned());
+        }
         json = fenced.trim_start_matches(char::is_alphanumeric);
     }
     serde_json::from_str(json).map_err(|error| format!("it is not the JSON asked for: {error}"))

@@ -164,25 +164,44 @@ pub fn origin_of(path: &Path, env: &Environment) -> Origin {
 pub async fn export_revision(revision: &str, env: &Environment, target: &Path) -> Result<()> {
     let scratch =
         tempfile::tempdir_in(&env.temp_dir).map_err(Error::io("write to", &env.temp_dir))?;
-    let archive = scratch.path().join("revision.tar").display().to_string();
-    let pack = [
-        "git",
-        "archive",
-        "--format=tar",
-        "--output",
-        &archive,
-        "--end-of-options",
-        revision,
-    ];
-    let unpack = ["tar", "-xf", &archive];
+    // `git archive` would leave out what is marked `export-ignore`, as `.claude/` often is.
+    let index = scratch.path().join("index").display().to_string();
+    let mut variables = env.variables.clone();
+    variables.insert("GIT_INDEX_FILE".to_owned(), index);
+    let git = |arguments: &[&str]| {
+        let mut argv = vec!["git"];
+        for setting in [
+            "core.hooksPath=/dev/null",
+            "core.fsmonitor=false",
+            "core.splitIndex=false",
+            "core.sparseCheckout=false",
+        ] {
+            argv.extend(["-c", setting]);
+        }
+        argv.extend(arguments);
+        Job::new(argv, &env.project, variables.clone())
+    };
+    // Of a whole revision, only the project's folder is wanted.
+    let tree = if revision.contains(':') {
+        revision.to_owned()
+    } else {
+        format!("{revision}:./")
+    };
+    let work_tree = target.display().to_string();
     let jobs = [
-        Job::new(pack, &env.project, env.variables.clone()),
-        Job::new(unpack, target, env.variables.clone()),
+        git(&["read-tree", "--end-of-options", &tree]),
+        git(&[
+            "--work-tree",
+            &work_tree,
+            "checkout-index",
+            "--all",
+            "--force",
+        ]),
     ];
     for job in jobs {
         let output = job.output(0).await.map_err(Error::new)?;
         if !output.status.is_success() {
-            let cause = output.stderr;
+            let cause = output.stderr.replace(&tree, revision);
             let message = format!("the revision `{revision}` cannot be read: {cause}");
             return Err(Error::new(message));
         }

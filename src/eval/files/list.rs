@@ -7,19 +7,17 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::checks::{self, CHECK_KEYS};
 use super::skills::Skills;
 use super::{Contents, bad_eval, origin_in};
 use crate::definition::{Code, Diagnostic, Origin, normalize};
 use crate::dialect::{self, Document, Node, Read, is_yaml};
 use crate::disk;
 use crate::eval::case::{Case, EvalFile, Input, InputSource, SkillFile, Subject, Task, Test};
-use crate::eval::grade::Check;
 use crate::text::suggest;
 use crate::trial::stays_inside;
 
 const PROMPT_KEYS: &[&str] = &["prompt", "query"];
-const CHECK_KEYS: &[&str] = &["expectations", "assertions"];
-const CHECK_TEXT_KEYS: &[&str] = &["text", "check", "description"];
 /// The keys that say whether a query should trigger, or which skill should win it.
 const EXPECTATION_KEYS: &[&str] = &["should_trigger", "expected", "expect_skill"];
 const SHOULD_KEYS: &[&str] = &["should_trigger_prompts", "should_trigger"];
@@ -231,7 +229,7 @@ impl<'s> ListReader<'s> {
             .get("id")
             .map_or(number.to_string(), |id| id.as_written());
 
-        let checks = read_checks(node)?;
+        let checks = checks::read(node)?;
         let has_expectation = node.has_any(EXPECTATION_KEYS);
         let is_query = if is_trigger_set(self.path) {
             has_expectation || checks.is_empty()
@@ -362,38 +360,6 @@ impl<'s> ListReader<'s> {
 /// Returns whether an item is a case with a check, or a query that says whether it should trigger.
 fn is_understood(item: &Node) -> bool {
     item.has_any(CHECK_KEYS) || item.has_any(&["expected_output", "should_trigger"])
-}
-
-fn read_checks(case: &Node) -> Read<Vec<Check>> {
-    let mut texts = Vec::new();
-    for list in CHECK_KEYS.iter().filter_map(|key| case.get(key)) {
-        for check in list.items() {
-            let text = check
-                .get_any(CHECK_TEXT_KEYS)
-                .unwrap_or_else(|| check.clone())
-                .text();
-            match text {
-                Ok(text) if text.trim().is_empty() => {
-                    return Err(check.type_error("texts that are not empty"));
-                }
-                Ok(text) if texts.contains(&text) => {}
-                Ok(text) => texts.push(text),
-                Err(_) => {
-                    return Err(
-                        check.type_error("texts, or maps with `text`, `check` or `description`")
-                    );
-                }
-            }
-        }
-    }
-    if texts.is_empty()
-        && let Some(output) = case.get("expected_output")
-    {
-        // One that is a list or a map still describes the answer.
-        texts.push(output.as_written());
-        texts.retain(|text| !text.trim().is_empty());
-    }
-    Ok(texts.into_iter().map(Check::for_judge).collect())
 }
 
 fn no_owner(origin: &Origin, declared: Option<&str>, skills: &Skills) -> Diagnostic {

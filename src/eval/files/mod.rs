@@ -1,11 +1,12 @@
 //! Finds a project's eval files, and reads them into cases.
 //!
 //! `scan` finds the files and the skills, also outside the usual folders. `list` reads lists of
-//! cases or of trigger queries, and `plugin` and `grader` read Claude Code's plugin cases. `skills`
-//! decides which skill a case is about.
+//! cases or of trigger queries, and `checks` what such a case expects. `plugin` and `grader` read
+//! Claude Code's plugin cases. `skills` decides which skill a case is about.
 //!
 //! Reading never fails as a whole. What is not understood is an error about its own file.
 
+mod checks;
 mod grader;
 mod list;
 mod plugin;

@@ -252,3 +252,43 @@ fn the_bundled_evals_are_sound_and_run_on_the_scripted_model() {
     );
     assert!(result["scripted"] == true && lab.model.requests("").is_empty());
 }
+
+#[test]
+fn a_check_that_is_a_comparison_keeps_its_meaning() {
+    let lab = lab_with_skills();
+    let checks = json!([
+        {"name": "api", "type": "contains", "value": "new()"},
+        {"check": "not-contains", "value": "old()"},
+        {"type": "regex", "pattern": "^a+"},
+        {"type": "not_contains", "text": "sorry"},
+        {"type": "not_contains", "value": "TODO", "description": "Is finished"},
+        {"type": "contains", "text": "Has a title"},
+        {"check": "file_exists", "path": "a.md", "description": "Writes a.md"},
+    ]);
+    write_case(
+        &lab,
+        json!({"expectations": null, "assertions": checks, "expected_behavior": ["Asks first"]}),
+    );
+
+    assert_eq!(
+        lab.json(&["eval", "--list"])["cases"][0]["checks"],
+        json!([
+            "The output contains `new()`",
+            "The output does not contain `old()`",
+            "The output has a match of the pattern /^a+/",
+            "sorry (a check that something is absent)",
+            "Is finished",
+            "Has a title",
+            "Writes a.md",
+            "Asks first",
+        ])
+    );
+
+    for nothing in [
+        json!({"expectations": [{"check": "contains"}]}),
+        json!({"expectations": [], "expected_output": []}),
+    ] {
+        write_case(&lab, nothing);
+        assert!(listed(&lab, &[])[0].starts_with("error"));
+    }
+}

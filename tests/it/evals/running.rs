@@ -314,3 +314,54 @@ fn an_interruption_keeps_the_trials_that_had_ended() {
     assert_eq!(rows(&result), ["1 with 2/0/0"]);
     assert_eq!(result["stopped"], "interrupted");
 }
+
+#[test]
+fn an_empty_reply_does_not_pass_a_query_that_should_not_trigger() {
+    let lab = lab_with_skills();
+    write_queries(&lab, &[("Sum", false)]);
+    lab.model.script("", vec![say(""); 5]);
+
+    let (code, result) = eval(&lab, &["--runs", "1"]);
+
+    assert_eq!((code, rows(&result)), (2, vec!["1 with 0/0/1".to_owned()]));
+}
+
+#[test]
+fn verdicts_that_the_judge_only_quotes_or_considers_do_not_count() {
+    let verdicts = |passed: bool| json!({"verdicts": [{"check": 1, "passed": passed}]});
+    let (yes, no) = (verdicts(true), verdicts(false));
+    for (reply, expected) in [
+        (
+            format!("It wrote:\n```\n{yes}\n```\nI say: {no}"),
+            "1 with 0/0/1",
+        ),
+        (format!("<think>```{yes}```</think>\n{no}"), "1 with 0/1/0"),
+    ] {
+        let lab = lab_with_skills();
+        write_case(&lab, json!({}));
+        play_skilled_model(&lab);
+        lab.model.script(JUDGE, [say(&reply)]);
+
+        assert_eq!(rows(&eval(&lab, ONE_TRIAL).1), [expected]);
+    }
+}
+
+#[test]
+fn a_revision_has_the_skills_that_an_archive_would_leave_out() {
+    let lab = lab_with_skills();
+    write_case(&lab, json!({}));
+    lab.write(".gitattributes", ".agents export-ignore\n");
+    lab.commit_all();
+    lab.skill("forms", "", "Guess.");
+    play_skilled_model(&lab);
+    play_fair_judge(&lab);
+
+    let (_, result) = eval(&lab, &[ONE_TRIAL, &["--against", "HEAD"]].concat());
+
+    assert_eq!(rows(&result), ["1 HEAD 1/0/0", "1 with 0/1/0"]);
+    let refused = lab.run(&["eval", "--trust", "--against", "with"]);
+    assert!(
+        refused.code == 2 && refused.stderr.contains("with~0"),
+        "{refused:?}"
+    );
+}

@@ -1,7 +1,6 @@
 //! What takes part in a scenario, and how a suite is run and reported.
 
 use std::path::Path;
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
@@ -20,24 +19,6 @@ fn lab_with_solo() -> Lab {
     let lab = Lab::new();
     lab.agent("solo", "");
     lab
-}
-
-/// Makes the project a git repository, with everything in one commit.
-fn commit(lab: &Lab) {
-    let commands = [
-        "init -q",
-        "add .",
-        "-c user.name=test -c user.email=test@example.com commit -qm First",
-    ];
-    for arguments in commands {
-        let status = Command::new("git")
-            .args(arguments.split(' '))
-            .current_dir(&lab.project)
-            .env_clear()
-            .envs(&lab.env)
-            .status();
-        assert!(status.unwrap().success());
-    }
 }
 
 #[test]
@@ -329,7 +310,7 @@ fn a_live_scenario_fails_if_any_run_does_unless_it_sets_a_pass_rate() {
 fn several_models_and_an_earlier_revision_each_get_a_row() {
     let lab = lab_with_solo();
     write_scenario(&lab, "greets", GREETS);
-    commit(&lab);
+    lab.commit_all();
     lab.write(
         ".greenroom/agents/solo.md",
         "---\nname: solo\ndescription: Solo\n---\nBe polite.",
@@ -364,7 +345,7 @@ fn several_models_and_an_earlier_revision_each_get_a_row() {
 fn a_fixture_may_be_a_git_revision() {
     let lab = lab_with_solo();
     lab.write("cart.txt", "THEN");
-    commit(&lab);
+    lab.commit_all();
     lab.write("cart.txt", "NOW");
     let text = GREETS.replace(
         "answer: { contains: Hello }",

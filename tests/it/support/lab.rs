@@ -151,6 +151,24 @@ impl Lab {
         }
     }
 
+    /// Makes the project a git repository, with everything in one commit.
+    pub fn commit_all(&self) {
+        let commands = [
+            "init -q",
+            "add .",
+            "-c user.name=test -c user.email=test@example.com commit -qm First",
+        ];
+        for arguments in commands {
+            let status = Command::new("git")
+                .args(arguments.split(' '))
+                .current_dir(&self.project)
+                .env_clear()
+                .envs(&self.env)
+                .status();
+            assert!(status.unwrap().success());
+        }
+    }
+
     /// Prepares a command for the binary, without starting it.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_greenroom"));
