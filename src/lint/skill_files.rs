@@ -101,10 +101,13 @@ pub fn check(linter: &mut Linter, listing: &Listing, body: &Located<String>) {
             continue;
         }
 
-        let is_in_fence = is_in_ranges(
-            fences.get_or_insert_with(|| fence_ranges(text)),
-            file.offset,
-        );
+        // Parsing is slow, and nothing is in a fence before the first one.
+        let before = &text[..file.offset];
+        let is_in_fence = (before.contains("```") || before.contains("~~~"))
+            && is_in_ranges(
+                fences.get_or_insert_with(|| fence_ranges(text)),
+                file.offset,
+            );
         if is_meant_to_be_bundled(&file, text, skill_dir, is_in_fence) {
             checked.insert(file.relative);
             let origin = origin();

@@ -36,6 +36,9 @@ static KEY_REGEX: LazyLock<Regex> = LazyLock::new(|| {
 pub fn check(text: &str, file: &Origin) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     let has_key = KEY_REGEX.is_match(text);
+    if !has_key && !has_invisible(text) {
+        return diagnostics;
+    }
     for (line, line_number) in text.trim_start_matches(BYTE_ORDER_MARK).lines().zip(1..) {
         if has_key && let Some(offset) = find_key(line) {
             let diagnostic = Diagnostic::new(
@@ -79,11 +82,21 @@ fn find_key(line: &str) -> Option<usize> {
     Some(key.start())
 }
 
+/// Returns whether `text` has an invisible character. It skips ASCII a block at a time.
+fn has_invisible(mut text: &str) -> bool {
+    const BLOCK_BYTES: usize = 64;
+    while !text.is_empty() {
+        let (block, rest) = text.split_at(text.ceil_char_boundary(BLOCK_BYTES));
+        if !block.is_ascii() && block.chars().any(is_invisible) {
+            return true;
+        }
+        text = rest;
+    }
+    false
+}
+
 /// Returns the first invisible character in `line` that has no harmless use, and its byte offset.
 fn find_invisible(line: &str) -> Option<(usize, char)> {
-    if line.is_ascii() {
-        return None;
-    }
     for (offset, character) in line.char_indices() {
         if !is_invisible(character) {
             continue;

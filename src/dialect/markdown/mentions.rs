@@ -75,7 +75,12 @@ pub fn mentions(text: &str, file_links: bool) -> Vec<Mention<'_>> {
 
 /// Returns the relative targets of links, without any `#fragment`, each with its line from 0.
 pub fn links(text: &str) -> Vec<(String, u32)> {
-    if !text.contains("](") && !text.contains("]:") {
+    // Parsing is slow, and most texts have no link that could be relative.
+    let may_start_target = |(offset, _): (usize, &str)| {
+        let rest = &text[offset + 1..];
+        rest.starts_with(['(', ':']) && !rest.starts_with("(https://") && !rest.starts_with("(#")
+    };
+    if !text.match_indices(']').any(may_start_target) {
         return Vec::new();
     }
     let mut cursor = Cursor::new(text);

@@ -72,9 +72,12 @@ impl Split<'_> {
         let body = self.body.trim_start();
         let skipped = &self.body[..self.body.len() - body.len()];
         let line = self.body_line + skipped.matches('\n').count() as u32;
-        origin
-            .at_line(line)
-            .locate(body.trim_end().replace("\r\n", "\n"))
+        let mut body = body.trim_end().to_owned();
+        // Looking for one character is much quicker than a replacement that finds nothing.
+        if body.contains('\r') {
+            body = body.replace("\r\n", "\n");
+        }
+        origin.at_line(line).locate(body)
     }
 
     /// Returns what is wrong with the position of the frontmatter.
