@@ -242,7 +242,7 @@ impl Environment {
     }
 }
 
-/// Tells whether a variable's name or value suggests that it holds a key, a token or a password.
+/// Returns whether a variable's name or value suggests that it holds a key, a token or a password.
 pub fn looks_secret(name: &str, value: &str) -> bool {
     let name = name.to_uppercase();
     if SECRET_SUBSTRINGS.iter().any(|part| name.contains(part)) || name.ends_with("_PWD") {
@@ -277,7 +277,7 @@ fn find_project<'a>(cwd: &'a Path, home: &Path) -> &'a Path {
     cwd
 }
 
-/// Tells whether `folder` is a repository's root, or has the folder of some tool.
+/// Returns whether `folder` is a repository's root, or has the folder of some tool.
 fn is_project_root(folder: &Path) -> bool {
     folder.join(".git").exists() || dialect::project_dirs().any(|name| folder.join(name).exists())
 }

@@ -1,6 +1,6 @@
 //! Tells a model about the agents and skills that appear while its session runs.
 //!
-//! The system prompt and the tools never change within a session, so the news goes in a message.
+//! The system prompt and the tools never change within a session, so a change goes in a message.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};

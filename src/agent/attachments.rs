@@ -34,8 +34,8 @@ pub fn attach(
     let mut checker = catalog.settings.trust_checker();
     // A user who names a file again wants it as it is now, so earlier messages do not count.
     let mut mentions = Mentions::default();
-    let copilot = matches!(author, Author::PromptFile);
-    for mention in dialect::mentions(&text.value, copilot) {
+    let with_file_links = matches!(author, Author::PromptFile);
+    for mention in dialect::mentions(&text.value, with_file_links) {
         let may_leave_project = match author {
             Author::User(message) => message.was_typed(&format!("@{}", mention.target)),
             Author::PromptFile => true,

@@ -89,7 +89,7 @@ impl Library {
     }
 
     /// Adds files from outside the usual folders, and reloads.
-    pub fn adopt(&self, files: Vec<(Kind, PathBuf)>) -> Arc<Catalog> {
+    pub fn add_files(&self, files: Vec<(Kind, PathBuf)>) -> Arc<Catalog> {
         self.additions.locked().files.extend(files);
         self.reload()
     }

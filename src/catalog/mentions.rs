@@ -61,16 +61,16 @@ impl Mentions {
         }
     }
 
-    /// Follows the mentions in `text`, whose origin is that of its first line. With `copilot`,
-    /// Copilot's ways of naming a file count as mentions too.
+    /// Follows the mentions in `text`, whose origin is that of its first line. With
+    /// `with_file_links`, Copilot's ways of naming a file count as mentions too.
     pub fn gather(
         &mut self,
         text: &Located<String>,
-        copilot: bool,
+        with_file_links: bool,
         catalog: &Catalog,
         checker: &mut TrustChecker,
     ) {
-        for mention in dialect::mentions(&text.value, copilot) {
+        for mention in dialect::mentions(&text.value, with_file_links) {
             self.gather_checked(&mention, &text.origin, &|_| Ok(()), catalog, checker);
         }
     }
@@ -79,11 +79,11 @@ impl Mentions {
     pub fn gather_imports(
         &mut self,
         text: &Located<String>,
-        copilot: bool,
+        with_file_links: bool,
         catalog: &Catalog,
         checker: &mut TrustChecker,
     ) {
-        for mention in dialect::mentions(&text.value, copilot) {
+        for mention in dialect::mentions(&text.value, with_file_links) {
             self.import(&mention, &text.origin, catalog, checker);
         }
     }
@@ -272,8 +272,8 @@ impl Walk<'_, '_> {
         // In source code an `@` is a decorator or a tag.
         let extension = origin.path.extension();
         if extension.is_none_or(|extension| extension == "md" || extension == "txt") {
-            let copilot = is_copilot_file(&origin.path, self.catalog.env());
-            for mention in dialect::mentions(&file.value, copilot) {
+            let with_file_links = is_copilot_file(&origin.path, self.catalog.env());
+            for mention in dialect::mentions(&file.value, with_file_links) {
                 self.follow(&mention, &file.origin, depth + 1);
             }
         }

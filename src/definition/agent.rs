@@ -122,7 +122,7 @@ named! {
 }
 
 impl PermissionMode {
-    /// Tells whether the mode denies calls that would otherwise run or ask.
+    /// Returns whether the mode denies calls that would otherwise run or ask.
     pub fn restricts(self) -> bool {
         matches!(self, Self::Plan | Self::DontAsk)
     }

@@ -93,7 +93,7 @@ pub enum HookForm {
 }
 
 impl Trigger {
-    /// Tells whether the event is a step of a tool call.
+    /// Returns whether the event is a step of a tool call.
     pub fn is_for_call(self) -> bool {
         matches!(
             self,
@@ -101,7 +101,7 @@ impl Trigger {
         )
     }
 
-    /// Tells whether an agent is about to stop, so that to block is to keep it going.
+    /// Returns whether an agent is about to stop, so that to block is to keep it going.
     pub fn is_stop(self) -> bool {
         matches!(self, Self::AfterAgent | Self::SubagentStop)
     }
@@ -128,7 +128,7 @@ impl Hook {
         }
     }
 
-    /// Tells whether `other` is the same hook, wherever it was written.
+    /// Returns whether `other` is the same hook, wherever it was written.
     pub fn is_same_as(&self, other: &Self) -> bool {
         (self.form, &self.project) == (other.form, &other.project)
             && self.with_options() == other.with_options()

@@ -33,7 +33,7 @@ impl<'a> HookMatcher<'a> {
         }
     }
 
-    /// Tells whether the matcher selects `name`, which is spelt as Claude Code spells it.
+    /// Returns whether the matcher selects `name`, which is spelt as Claude Code spells it.
     pub fn matches(&self, name: &str) -> bool {
         match self {
             Self::Names(names) => names.contains(&name),
@@ -42,7 +42,7 @@ impl<'a> HookMatcher<'a> {
         }
     }
 
-    /// Tells whether the matcher spells out another name for a tool, such as greenroom's own.
+    /// Returns whether the matcher spells out another name for a tool, such as greenroom's own.
     ///
     /// A pattern must match the whole name here, and without look-around. Otherwise `^b` would
     /// select `bash`, and so would `^(?!Bash).*`, which is meant to leave it out.

@@ -57,7 +57,7 @@ pub fn argument_keys(rule: &Rule) -> impl Iterator<Item = &str> {
         })
 }
 
-/// Tells whether `key` is a mistake in a rule for built-in tools: none of them has that argument.
+/// Returns whether `key` is a mistake in a rule for built-in tools: none of them has that argument.
 ///
 /// A selector such as `*` also covers MCP tools, whose arguments are not known. There, a key is a
 /// mistake only if it is close to a known one.

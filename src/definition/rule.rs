@@ -162,7 +162,7 @@ impl RuleList {
         rules
     }
 
-    /// Tells whether the list denies every call of `tool`.
+    /// Returns whether the list denies every call of `tool`.
     pub fn denies_outright(&self, tool: Builtin) -> bool {
         let mut rules = self.by_precedence().into_iter();
         let decisive = rules.find(|rule| {

@@ -269,7 +269,7 @@ impl<'a> Template<'a> {
         (!command.is_empty()).then_some((block.len(), Placeholder::Command(command)))
     }
 
-    /// Tells whether there is a single backslash at `offset` that keeps an argument's `$` as text.
+    /// Returns whether there is a single backslash at `offset` that keeps an argument's `$` as text.
     fn is_escape(&self, offset: usize) -> bool {
         let Some(after) = self
             .body
@@ -315,7 +315,7 @@ impl<'a> Template<'a> {
         Some((length, value))
     }
 
-    /// Tells whether the `$1` at `offset` is code, or part of something like `$1,500` or `$C$1`.
+    /// Returns whether the `$1` at `offset` is code, or part of something like `$1,500` or `$C$1`.
     fn looks_like_text(&self, offset: usize, length: usize) -> bool {
         let fraction = self.body[offset + length..].strip_prefix([',', '.']);
         let before = &self.body[..offset];

@@ -89,7 +89,7 @@ fn check_read_only_claim(linter: &mut Linter, agent: &Agent) {
     );
 }
 
-/// Tells whether an agent has a tool that writes, and no sandbox or rule that restricts writing.
+/// Returns whether an agent has a tool that writes, and no sandbox or rule that restricts writing.
 fn can_write(agent: &Agent) -> bool {
     let has_write_tool = agent
         .declared_tools()

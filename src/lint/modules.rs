@@ -63,7 +63,7 @@ fn check_exists(linter: &mut Linter, module: &Module) {
     }
 }
 
-/// Tells whether a module has a source. A profile may give the source of a module that another
+/// Returns whether a module has a source. A profile may give the source of a module that another
 /// file only configures.
 fn has_source(catalog: &Catalog, module: &Module) -> bool {
     if module.source.is_some() {

@@ -152,7 +152,7 @@ pub fn check_variables(linter: &mut Linter, text: &str, origin: &Origin) {
     }
 }
 
-/// Tells whether a collection is installed under this name, and not just substituted.
+/// Returns whether a collection is installed under this name, and not just substituted.
 fn is_installed(catalog: &Catalog, name: &str) -> bool {
     Collection::find(&catalog.collections, name).is_some_and(|collection| collection.has_name(name))
 }
@@ -161,7 +161,7 @@ fn has_agent_file(bundle: &Collection, name: &str) -> bool {
     disk::is_file(&bundle.dir.join(format!("agents/{name}.md")))
 }
 
-/// Tells whether `word` is a glob whose file name has no wildcard or placeholder.
+/// Returns whether `word` is a glob whose file name has no wildcard or placeholder.
 fn is_glob_for_one_agent(word: &str) -> bool {
     let Some((_, file_name)) = word.rsplit_once("/**/") else {
         return false;

@@ -90,7 +90,7 @@ impl Report {
         let catalog = if extra_files.is_empty() {
             loaded.clone()
         } else {
-            library.adopt(extra_files)
+            library.add_files(extra_files)
         };
 
         let is_selected = |file: &Path| paths.iter().any(|path| file.starts_with(path));
@@ -189,7 +189,7 @@ fn merge_broken_chains(sorted: Vec<Diagnostic>) -> Vec<Diagnostic> {
     merged
 }
 
-/// Tells whether two diagnostics are about chains (`a → b → c`) that break at the same link.
+/// Returns whether two diagnostics are about chains (`a → b → c`) that break at the same link.
 fn is_same_broken_link(a: &Diagnostic, b: &Diagnostic) -> bool {
     a.code == Code::BadChain
         && b.code == Code::BadChain

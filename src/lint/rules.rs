@@ -229,7 +229,7 @@ fn report_hidden(linter: &mut Linter, list: &RuleList, hiding: &Rule, hidden: &[
     linter.report(Code::DeadRule, &first.origin, message, hint);
 }
 
-/// Tells whether `earlier` certainly matches every call that `later` matches.
+/// Returns whether `earlier` certainly matches every call that `later` matches.
 fn hides(earlier: &Rule, later: &Rule) -> bool {
     let is_implied = |wide: &Condition| later.conditions.iter().any(|narrow| implies(narrow, wide));
     covers_tools_of(earlier, later) && earlier.conditions.iter().all(is_implied)
@@ -246,7 +246,7 @@ fn covers_tools_of(earlier: &Rule, later: &Rule) -> bool {
     !tools.is_empty() && tools.iter().all(|&tool| covers(earlier, tool))
 }
 
-/// Tells whether `wide` certainly holds whenever `narrow` does.
+/// Returns whether `wide` certainly holds whenever `narrow` does.
 fn implies(narrow: &Condition, wide: &Condition) -> bool {
     match (narrow, wide) {
         (Condition::Command(commands), Condition::Command(patterns)) => {
@@ -264,7 +264,7 @@ fn implies(narrow: &Condition, wide: &Condition) -> bool {
     }
 }
 
-/// Tells whether `wide` is the same as `narrow`, or is `folder/**` for a folder that holds it.
+/// Returns whether `wide` is the same as `narrow`, or is `folder/**` for a folder that holds it.
 fn contains_pattern(wide: &PathPattern, narrow: &PathPattern) -> bool {
     let folder = wide.text().strip_suffix("**");
     wide == narrow || folder.is_some_and(|folder| narrow.text().starts_with(folder))

@@ -85,7 +85,7 @@ pub fn intended_tool(catalog: &Catalog, name: &str) -> Option<&'static str> {
     (distance == 1 && !catalog.python_may_define(name)).then_some(known)
 }
 
-/// Tells whether a built-in tool, a custom tool, an MCP server or a module provides `name`.
+/// Returns whether a built-in tool, a custom tool, an MCP server or a module provides `name`.
 fn is_provided(catalog: &Catalog, agent: &Agent, name: &ToolName) -> bool {
     if Builtin::ALL.iter().any(|tool| name.matches(tool.name()))
         || catalog.tools.iter().any(|tool| name.matches(&tool.name))

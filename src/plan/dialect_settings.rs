@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 
-use super::{Note, Plan, vet};
+use super::{Note, Plan, trusted};
 use crate::definition::{
     Action, Agent, Condition, Located, Order, Origin, Owner, PermissionMode, Rule, RuleList,
     ToolName, ToolSelector, TrustKind, name_key,
@@ -93,7 +93,7 @@ pub fn put_under_agent(
     }
 
     for mut list in defaults.into_iter().rev() {
-        vet::rules(&mut list.rules, checker);
+        trusted::rules(&mut list.rules, checker);
         // An agent that the settings define has brought these rules itself.
         if lists.contains(&list) {
             continue;
@@ -179,7 +179,7 @@ fn overridden_without_trust(list: &RuleList, checker: &mut TrustChecker) -> Opti
     (!is_trusted).then(|| RuleList::new(Order::Last, own))
 }
 
-/// Tells whether the value at `origin` may replace the restriction at `restriction`.
+/// Returns whether the value at `origin` may replace the restriction at `restriction`.
 fn may_override(origin: &Origin, restriction: &Origin, checker: &mut TrustChecker) -> bool {
     let file = restriction.path.file_name().unwrap_or_default().display();
     let item = format!("override what your own {file} restricts");

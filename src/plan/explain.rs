@@ -46,7 +46,7 @@ pub fn verdict(plan: &Plan, tool: &str, input: &str, catalog: &Catalog) -> Resul
     let scopes = grants
         .filter(|grant| grant.agent == plan.name())
         .map(|grant| &grant.scope);
-    if verdict.is_settled_by(scopes, &call.tool, catalog.env().workspace()) {
+    if verdict.is_covered_by(scopes, &call.tool, catalog.env().workspace()) {
         let reason = format!(
             "a saved grant allows it; without that it asks: {}",
             verdict.reason

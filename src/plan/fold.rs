@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::vet;
+use super::trusted;
 use crate::catalog::Catalog;
 use crate::definition::{
     Agent, Builtin, Exclusion, Hook, Located, Module, Parameters, Profile, Roster, Sandbox,
@@ -37,7 +37,7 @@ pub fn fold(
         for exclusion in &layer.exclusions {
             folded.exclude(exclusion);
         }
-        let mut agent = vet::agent(&layer.agent, catalog, checker, untrusted_hooks);
+        let mut agent = trusted::agent(&layer.agent, catalog, checker, untrusted_hooks);
         // A layer can always call the agents that it defines inline.
         if let Roster::Only(names) = &mut agent.roster {
             for inline in &layer.inline_agents {

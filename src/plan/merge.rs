@@ -9,7 +9,7 @@ use super::missing_includes::MissingIncludes;
 use super::roster::Filter;
 use super::{
     Inherited, Plan, dialect_settings, fold, model, modules, plugins, python, roster, rules,
-    sandbox, tools, vet,
+    sandbox, tools, trusted,
 };
 use crate::catalog::Catalog;
 use crate::definition::{
@@ -54,7 +54,7 @@ pub fn agent(
     let agent = &plugins::bind(agent, &parent, catalog);
     let mut checker = catalog.settings.trust_checker();
     let (agent, note) = dialect_settings::with_mode(agent, &parent, &mut checker);
-    let trusted = vet::agent(
+    let trusted = trusted::agent(
         &agent,
         catalog,
         &mut checker,
@@ -162,7 +162,7 @@ fn base_plan(catalog: &Catalog, checker: &mut TrustChecker) -> Plan {
         },
     };
     if let Some(plugin) = plugins::chosen(catalog) {
-        let hooks = vet::hooks(&plugin.hooks, checker, &mut plan.policy.untrusted_hooks);
+        let hooks = trusted::hooks(&plugin.hooks, checker, &mut plan.policy.untrusted_hooks);
         plan.hooks.extend(hooks);
         plan.inherited.servers.extend(plugin.scoped_servers());
     }
@@ -170,7 +170,7 @@ fn base_plan(catalog: &Catalog, checker: &mut TrustChecker) -> Plan {
         plan.inherited.read_only = Some("--read-only".to_owned());
     }
     for config in &settings.sandboxes {
-        sandbox::apply(&mut plan, &vet::sandbox(config, checker), catalog);
+        sandbox::apply(&mut plan, &trusted::sandbox(config, checker), catalog);
     }
     plan
 }
@@ -181,13 +181,13 @@ fn base_hooks(
     checker: &mut TrustChecker,
     untrusted: &mut Vec<Hook>,
 ) -> Vec<Hook> {
-    let mut hooks = vet::hooks(&catalog.settings.hooks, checker, untrusted);
+    let mut hooks = trusted::hooks(&catalog.settings.hooks, checker, untrusted);
     for entry in catalog.skills.usable() {
         let skill = entry.parsed();
         if skill.auto_load {
             // This only records the check, so that the plan lists the skill if it needs trust.
             checker.is_trusted(TrustKind::AutoLoad, &entry.name, &entry.origin);
-            hooks.extend(vet::hooks(&skill.hooks, checker, untrusted));
+            hooks.extend(trusted::hooks(&skill.hooks, checker, untrusted));
         }
     }
     hooks

@@ -34,9 +34,9 @@ mod server_launch;
 mod tests;
 mod tools;
 mod trust_items;
+mod trusted;
 mod variables;
 mod variant;
-mod vet;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -55,9 +55,9 @@ pub use python::PythonModule;
 use roster::Filter;
 use tools::InheritedTools;
 pub use trust_items::trust_items;
+pub use trusted::trusted_skill_approvals;
 pub use variables::expand_variables;
 pub use variant::{fork_agent, with_prompt};
-pub use vet::trusted_skill_approvals;
 
 use crate::catalog::{Catalog, Entry, Mentions};
 use crate::definition::{

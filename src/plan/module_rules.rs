@@ -3,7 +3,7 @@
 //! Amplifier restricts tools with keys such as `allowed_write_paths` on the tool's module. Making
 //! rules of them means that the one policy enforces and explains them like any other restriction.
 
-use super::vet;
+use super::trusted;
 use crate::definition::{
     Action, Code, Condition, Located, Module, Order, PathPattern, Rule, RuleList,
 };
@@ -51,7 +51,7 @@ pub fn from_config(module: &Module, checker: &mut TrustChecker) -> Result<Vec<Ru
     let approval = dialect::approval_rules(module)
         .map_err(|error| Error::from(&error.diagnostic(Code::Restriction)))?;
     if let Some(mut list) = approval {
-        vet::rules(&mut list.rules, checker);
+        trusted::rules(&mut list.rules, checker);
         lists.push(list);
     }
     for list_key in LIST_KEYS {

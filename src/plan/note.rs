@@ -22,7 +22,7 @@ impl Note {
         Some(Self::Unavailable(text))
     }
 
-    /// Tells whether a run shows the note as a warning.
+    /// Returns whether a run shows the note as a warning.
     pub fn warns_in_runs(&self) -> bool {
         match self {
             Self::Unavailable(_) => true,

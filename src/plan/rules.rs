@@ -6,7 +6,7 @@
 
 use std::path::Path;
 
-use super::{Note, Plan, dialect_settings, module_rules, vet};
+use super::{Note, Plan, dialect_settings, module_rules, trusted};
 use crate::catalog::Catalog;
 use crate::definition::{Action, Dialect, RuleList, TrustKind};
 use crate::dialect::DialectSpec;
@@ -78,7 +78,7 @@ pub fn add_main_agent_hooks(plan: &mut Plan, catalog: &Catalog) {
             }
         } else if settings.files.iter().any(|file| is_in_project(file)) {
             let untrusted = &mut plan.policy.untrusted_hooks;
-            let hooks = vet::hooks(&settings.hooks, &mut checker, untrusted);
+            let hooks = trusted::hooks(&settings.hooks, &mut checker, untrusted);
             plan.hooks.extend(hooks);
         }
     }
@@ -89,7 +89,7 @@ pub fn add_main_agent_hooks(plan: &mut Plan, catalog: &Catalog) {
 /// Returns a list of the settings, with its untrusted `allow` rules switched off.
 pub fn from_settings(list: &RuleList, checker: &mut TrustChecker) -> SourcedRules {
     let mut list = list.clone();
-    vet::rules(&mut list.rules, checker);
+    trusted::rules(&mut list.rules, checker);
     let source = RuleSource::Settings;
     SourcedRules { list, source }
 }
@@ -159,7 +159,7 @@ fn apply_dialect_settings(
     if settings_apply_once(dialect) {
         plan.inherited.applied_settings.push(dialect);
     }
-    let hooks = vet::hooks(&settings.hooks, checker, &mut plan.policy.untrusted_hooks);
+    let hooks = trusted::hooks(&settings.hooks, checker, &mut plan.policy.untrusted_hooks);
     plan.hooks.extend(hooks);
 
     if settings_are_agent_defaults(dialect) {

@@ -4,7 +4,7 @@
 //! from the profile or, in some dialects, from the nearest ancestor that does more than delegate.
 //! That way an orchestrator with only `task` does not leave its workers without tools.
 
-use super::{Note, Plan, PythonModule, dialect_settings, vet};
+use super::{Note, Plan, PythonModule, dialect_settings, trusted};
 use crate::catalog::{Catalog, Mount};
 use crate::definition::{
     Agent, Builtin, CustomTool, Dialect, LoopModule, Module, Origin, PythonRole, ToolKind,
@@ -204,7 +204,7 @@ fn set_servers(plan: &mut Plan, catalog: &Catalog, checker: &mut TrustChecker) {
         None => &[],
     };
     let declared = dialect_servers.iter().chain(&plan.inherited.servers);
-    plan.servers = vet::servers(
+    plan.servers = trusted::servers(
         declared,
         &plan.policy.tools,
         catalog,

@@ -18,7 +18,7 @@ const QUOTED_STAR: char = '\u{e000}';
 const MAX_READINGS: usize = 32;
 const MAX_GROUPED_OPTIONS: usize = 3;
 
-/// Tells whether a pattern matches a line as plain text. A final ` *` also matches no arguments.
+/// Returns whether a pattern matches a line as plain text. A final ` *` also matches no arguments.
 pub fn command_matches(pattern: &str, line: &str) -> bool {
     matches_wildcard(pattern, line)
         || pattern
@@ -26,7 +26,7 @@ pub fn command_matches(pattern: &str, line: &str) -> bool {
             .is_some_and(|bare| matches_wildcard(bare, line))
 }
 
-/// Tells whether the pattern of an allow rule covers `command`.
+/// Returns whether the pattern of an allow rule covers `command`.
 pub fn allows(pattern: &str, command: &ShellCommand, home: &Path) -> bool {
     let Some((program, arguments)) = command.words.split_first() else {
         return false;
@@ -56,7 +56,7 @@ pub fn allows(pattern: &str, command: &ShellCommand, home: &Path) -> bool {
     matches(&unquoted) || unquoted.strip_suffix(" *").is_some_and(matches)
 }
 
-/// Tells whether the pattern of a rule that asks or denies applies to `command`.
+/// Returns whether the pattern of a rule that asks or denies applies to `command`.
 pub fn restricts(pattern: &str, command: &ShellCommand, home: &Path) -> Match {
     let has_shell_syntax = pattern.contains(['"', '\'', '\\', '$']);
     if has_shell_syntax && command_matches(pattern, &command.source.join(" ")) {
@@ -157,7 +157,7 @@ fn without_version(program: &str) -> &str {
     }
 }
 
-/// Tells whether a pattern of the form `git reset --hard *` or `rm -rf *` names the command's
+/// Returns whether a pattern of the form `git reset --hard *` or `rm -rf *` names the command's
 /// program and subcommands, and the command has all of its options, wherever and however grouped.
 fn has_options_in_any_order(pattern: &str, program: &str, arguments: &[String]) -> bool {
     let Some(pattern) = pattern.strip_suffix(" *") else {
@@ -218,7 +218,7 @@ impl Reading<'_> {
             .collect()
     }
 
-    /// Tells whether the options could bring a subcommand of their own, as `git -C $ARGS` and
+    /// Returns whether the options could bring a subcommand of their own, as `git -C $ARGS` and
     /// `git -c alias.p=push p` can.
     fn may_hide_subcommand(&self, options: Options, may_split: bool) -> bool {
         let positions = options.operand_positions(self.rest, 0);
@@ -249,7 +249,7 @@ fn compare_line(pattern: &str, start: &str, arguments: &[String]) -> Match {
     Match::No
 }
 
-/// Tells whether the holes in `line` can be filled so that it matches.
+/// Returns whether the holes in `line` can be filled so that it matches.
 fn could_match(pattern: &str, line: &str) -> bool {
     let Some((line_start, line_end)) = outer_text(line, HOLE) else {
         return matches_wildcard(pattern, line);
@@ -298,7 +298,7 @@ fn protect_spaces(word: &str) -> String {
     protected
 }
 
-/// Tells whether a pattern repeats the typed words exactly, as `echo "$USER" *` does.
+/// Returns whether a pattern repeats the typed words exactly, as `echo "$USER" *` does.
 fn spells_source(pattern: &str, source: &[String]) -> bool {
     let Some(mut rest) = pattern.strip_suffix(" *") else {
         return pattern == source.join(" ");

@@ -142,7 +142,7 @@ impl<'a> Judge<'a> {
             Operation::Path(access) if access.is_argument() => true,
             Operation::Path(access) => {
                 let project = &self.policy.anchors.project;
-                builtin.is_some() && !access.writes && access.is_in_reach(project)
+                builtin.is_some() && !access.writes && access.is_in_allowed_folder(project)
             }
             Operation::Command(command) => command.is_auxiliary,
             Operation::Url(_) | Operation::Other => matches!(
@@ -164,8 +164,8 @@ impl<'a> Judge<'a> {
         let rule = matches.possible_denial?;
         let description = format!("{}  {rule}", rule.origin);
         if match_keys::argument_keys(rule).any(|key| self.matcher.is_mistaken_key(rule, key)) {
-            return Some(Guard::MistakenDenial(description));
+            return Some(Guard::DenyRuleHasUnknownKey(description));
         }
-        Some(Guard::PossibleDenial(description))
+        Some(Guard::MayMatchDenyRule(description))
     }
 }

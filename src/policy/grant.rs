@@ -59,7 +59,7 @@ pub fn propose(operation: &Operation, tool: &str, project: &Path) -> Option<Gran
     }
 }
 
-/// Tells whether `grant` covers an operation of `tool`.
+/// Returns whether `grant` covers an operation of `tool`.
 pub fn covers(grant: &GrantScope, operation: &Operation, tool: &str, project: &Path) -> bool {
     match (grant, operation) {
         (GrantScope::Tool(granted), Operation::Other) => granted == tool,
@@ -111,7 +111,7 @@ fn prefix_covers(prefix: &str, command: &ShellCommand) -> bool {
     }
 }
 
-/// Tells whether a command is a forced or deleting form of its action: `git reset --hard`.
+/// Returns whether a command is a forced or deleting form of its action: `git reset --hard`.
 fn is_destructive(words: &[String]) -> bool {
     let [program, arguments @ ..] = words else {
         return false;
@@ -171,7 +171,7 @@ fn is_group(program: &str, subcommand: &str) -> bool {
         .is_some_and(|known| known.groups == "*" || is_listed(known.groups, subcommand))
 }
 
-/// Tells whether further operands can select another action: `git branch -D main`.
+/// Returns whether further operands can select another action: `git branch -D main`.
 fn takes_any_operand(program: &str, subcommand: &str) -> bool {
     let is_git_action = program == "git" && is_listed("branch tag checkout restore", subcommand);
     is_git_action || is_listed(TASK_RUNNERS, program)

@@ -20,9 +20,9 @@ pub enum Guard {
     Unsandboxed,
     Opaque(Opaque),
     /// Computed text could make the call match this deny rule.
-    PossibleDenial(String),
+    MayMatchDenyRule(String),
     /// This deny rule has an unknown key under `matches`, so it may be meant for the call.
-    MistakenDenial(String),
+    DenyRuleHasUnknownKey(String),
     /// The `before_tool` hook at this place would check the call, but is not trusted.
     UntrustedHook(String),
 }
@@ -36,10 +36,10 @@ pub fn for_path(access: &PathAccess, rules: &[&Rule], policy: &Policy) -> Option
         anchors: &policy.anchors,
     };
     if !access.writes {
-        for path in access.spellings() {
+        for path in access.both_forms() {
             if let Some(marker) = secret_marker(path)
                 && is_meant_as_file(access, marker)
-                && !consent.spells(marker)
+                && !consent.mentions(marker)
             {
                 return Some(Guard::Secret);
             }
@@ -48,12 +48,12 @@ pub fn for_path(access: &PathAccess, rules: &[&Rule], policy: &Policy) -> Option
     if access.is_argument() {
         return None;
     }
-    if !access.is_in_reach(&policy.anchors.project) && !consent.names_outside_folder() {
+    if !access.is_in_allowed_folder(&policy.anchors.project) && !consent.names_outside_folder() {
         return Some(Guard::OutsideProject);
     }
     if access.writes {
-        for path in access.spellings() {
-            if protected_name(path, policy).is_some_and(|name| !consent.spells(&name)) {
+        for path in access.both_forms() {
+            if protected_name(path, policy).is_some_and(|name| !consent.mentions(&name)) {
                 return Some(Guard::ProtectedFile);
             }
         }
@@ -68,7 +68,7 @@ fn is_meant_as_file(access: &PathAccess, marker: &str) -> bool {
     if access.role != (PathRole::Argument { exists: false }) {
         return true;
     }
-    let path = access.spelled.to_string_lossy().to_lowercase();
+    let path = access.lexical.to_string_lossy().to_lowercase();
     marker.starts_with('.') && path.contains(&format!("/{marker}"))
 }
 
@@ -80,8 +80,8 @@ struct Consent<'a> {
 }
 
 impl Consent<'_> {
-    /// Tells whether a command pattern, or a path pattern that matches, contains `name`.
-    fn spells(&self, name: &str) -> bool {
+    /// Returns whether a command pattern, or a path pattern that matches, contains `name`.
+    fn mentions(&self, name: &str) -> bool {
         let is_in_command = self.conditions().any(|condition| match condition {
             Condition::Command(patterns) => patterns.iter().any(|pattern| pattern.contains(name)),
             _ => false,
@@ -163,8 +163,8 @@ impl fmt::Display for Guard {
             }
             Self::Unsandboxed => f.write_str("it runs outside the sandbox"),
             Self::Opaque(reason) => write!(f, "the command cannot be judged: {reason}"),
-            Self::PossibleDenial(rule) => write!(f, "a computed word could make it match {rule}"),
-            Self::MistakenDenial(rule) => {
+            Self::MayMatchDenyRule(rule) => write!(f, "a computed word could make it match {rule}"),
+            Self::DenyRuleHasUnknownKey(rule) => {
                 write!(f, "a rule that may deny it has an unknown key: {rule}")
             }
             Self::UntrustedHook(hook) => {

@@ -58,7 +58,7 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    /// Tells whether `rule` applies to `operation`.
+    /// Returns whether `rule` applies to `operation`.
     pub fn rule(self, rule: &Rule, operation: &Operation) -> Match {
         if !self.selects_tool(rule, operation) || !is_specific_enough(rule, operation) {
             return Match::No;
@@ -80,14 +80,14 @@ impl<'a> Matcher<'a> {
         result
     }
 
-    /// Tells whether `rule` restricts this call of a built-in tool by a key that it cannot have.
+    /// Returns whether `rule` restricts this call of a built-in tool by a key that it cannot have.
     pub fn is_mistaken_key(self, rule: &Rule, key: &str) -> bool {
         rule.action != Action::Allow
             && self.call.tool.parse::<Builtin>().is_ok()
             && match_keys::is_mistaken(key, &rule.tool)
     }
 
-    /// Tells whether the only condition of `rule` spells the call's whole command line.
+    /// Returns whether the only condition of `rule` spells the call's whole command line.
     pub fn whole_line(self, rule: &Rule) -> bool {
         let [Condition::Command(patterns)] = &rule.conditions[..] else {
             return false;
@@ -145,13 +145,13 @@ impl<'a> Matcher<'a> {
             (Condition::Path(patterns), Operation::Path(access)) => {
                 let matches = |path| PathPattern::any_matches(patterns, path, self.anchors);
                 if is_allow {
-                    matches(&access.spelled) && matches(&access.resolved)
+                    matches(&access.lexical) && matches(&access.resolved)
                 } else if access.role == (PathRole::Argument { exists: true }) {
                     // A command that is given the folder `a` reads what `a/**` restricts.
                     let inside = access.resolved.join("*");
-                    matches(&access.spelled) || matches(&access.resolved) || matches(&inside)
+                    matches(&access.lexical) || matches(&access.resolved) || matches(&inside)
                 } else {
-                    matches(&access.spelled) || matches(&access.resolved)
+                    matches(&access.lexical) || matches(&access.resolved)
                 }
             }
             (Condition::Outside, Operation::Path(access)) => {
@@ -281,7 +281,7 @@ fn texts_in(value: &Value) -> Vec<String> {
     }
 }
 
-/// Tells whether `text` has `word` in any letter case, other than inside a longer word.
+/// Returns whether `text` has `word` in any letter case, other than inside a longer word.
 fn contains_word(text: &str, word: &str) -> bool {
     let text = text.to_lowercase();
     let word = word.to_lowercase();
@@ -297,7 +297,7 @@ fn contains_word(text: &str, word: &str) -> bool {
     })
 }
 
-/// Tells whether a hook runs for calls of `tool`.
+/// Returns whether a hook runs for calls of `tool`.
 pub fn hook_matches(hook: &Hook, tool: &str, kind: ToolKind) -> bool {
     let matcher = match &hook.filter {
         HookFilter::Tools(selector) => return selector.matches(tool, kind),

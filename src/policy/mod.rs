@@ -10,7 +10,7 @@
 //! 2. `decision` decides each operation alone. `matching` and `command_pattern` tell which rules
 //!    apply to it, and `guard` whether a person must approve it even though a rule allows it.
 //! 3. `verdict` takes the strictest decision, applies what holds for the whole session, such as
-//!    read-only mode, and words the reason. `grant` says which standing answer would settle it.
+//!    read-only mode, and words the reason. `grant` says which grant would cover it.
 
 mod command_pattern;
 mod decision;
@@ -147,7 +147,7 @@ impl Policy {
         Verdict::of_call(self, call, context)
     }
 
-    /// Tells whether a search with `tool`, which got the verdict `given`, must leave out `path`.
+    /// Returns whether a search with `tool`, which got the verdict `given`, must leave out `path`.
     pub fn hides(&self, path: &Path, tool: &str, given: &Verdict, context: &PolicyContext) -> bool {
         // That a Python `read_file` asks by default says nothing about the path.
         let context = &PolicyContext {
@@ -176,24 +176,24 @@ impl Policy {
         Some(verdict::describe_rule(rule))
     }
 
-    /// Tells whether a call leaves the sandbox, or uses a path outside the session's folders.
+    /// Returns whether a call leaves the sandbox, or uses a path outside the session's folders.
     pub fn reaches_outside(&self, call: &Call, context: &PolicyContext) -> bool {
         let is_outside = |access: &PathAccess| {
             let is_meant_as_path =
                 !access.is_argument() || secret_marker(&access.resolved).is_some();
-            is_meant_as_path && !access.is_in_reach(&self.anchors.project)
+            is_meant_as_path && !access.is_in_allowed_folder(&self.anchors.project)
         };
         call.is_unsandboxed() || Operations::of(self, call, context).paths().any(is_outside)
     }
 
-    /// Tells whether a call names a file that may hold secrets.
+    /// Returns whether a call names a file that may hold secrets.
     pub fn names_secret(&self, call: &Call, context: &PolicyContext) -> bool {
         let operations = Operations::of(self, call, context);
-        let mut paths = operations.paths().flat_map(PathAccess::spellings);
+        let mut paths = operations.paths().flat_map(PathAccess::both_forms);
         paths.any(|path| secret_marker(path).is_some())
     }
 
-    /// Tells whether a trusted rule names the host of `url`, which may then be a private one.
+    /// Returns whether a trusted rule names the host of `url`, which may then be a private one.
     pub fn names_host(&self, url: &Url) -> bool {
         let call = Call::without_arguments(Builtin::WebFetch.name(), ToolKind::Network);
         let matcher = Matcher::new(&call, &self.anchors);
@@ -233,7 +233,7 @@ fn spells_host(rule: &Rule, host: &str) -> bool {
     })
 }
 
-/// Tells whether a scenario's rule covers a call: all of it if the rule allows, else any part.
+/// Returns whether a scenario's rule covers a call: all of it if the rule allows, else any part.
 pub fn rule_covers(policy: &Policy, rule: &Rule, call: &Call, context: &PolicyContext) -> bool {
     let matcher = Matcher::new(call, &policy.anchors);
     if matcher.whole_line(rule) {

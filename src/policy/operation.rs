@@ -23,7 +23,7 @@ pub enum Operation {
 #[derive(Debug, Clone, PartialEq)]
 pub struct PathAccess {
     /// The absolute path without `.` and `..`, before links are followed.
-    pub spelled: PathBuf,
+    pub lexical: PathBuf,
     /// The path after links are followed.
     pub resolved: PathBuf,
     pub writes: bool,
@@ -60,7 +60,7 @@ impl PathAccess {
         let is_shared = (role != PathRole::Subject && is_in(context.temp_path()))
             || (!writes && context.readable.iter().any(|folder| is_in(folder)));
         Self {
-            spelled: normalize(path),
+            lexical: normalize(path),
             resolved,
             is_shared,
             writes,
@@ -69,16 +69,16 @@ impl PathAccess {
     }
 
     /// Returns the path before and after links are followed.
-    pub fn spellings(&self) -> [&Path; 2] {
-        [&self.spelled, &self.resolved]
+    pub fn both_forms(&self) -> [&Path; 2] {
+        [&self.lexical, &self.resolved]
     }
 
     pub fn is_argument(&self) -> bool {
         matches!(self.role, PathRole::Argument { .. } | PathRole::Guess)
     }
 
-    /// Tells whether the path is in the project or in another folder that is open to the session.
-    pub fn is_in_reach(&self, project: &Path) -> bool {
+    /// Returns whether the path is in the project or in another folder that is open to the session.
+    pub fn is_in_allowed_folder(&self, project: &Path) -> bool {
         self.is_shared || self.resolved.starts_with(project)
     }
 }

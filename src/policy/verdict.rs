@@ -53,8 +53,8 @@ impl Verdict {
         }
     }
 
-    /// Tells whether `grants` cover everything that this verdict on a call of `tool` asks about.
-    pub fn is_settled_by<'a>(
+    /// Returns whether `grants` cover everything that this verdict on a call of `tool` asks about.
+    pub fn is_covered_by<'a>(
         &self,
         grants: impl Iterator<Item = &'a GrantScope> + Clone,
         tool: &str,
@@ -68,7 +68,7 @@ impl Verdict {
         !self.grantable.is_empty() && self.grantable.iter().all(is_granted)
     }
 
-    /// Tells whether approving this verdict also answered what `decision` asks.
+    /// Returns whether approving this verdict also answered what `decision` asks.
     pub(super) fn asked_the_same_as(&self, decision: &Decision) -> bool {
         // Where a guard overrides an allow rule, the verdict does not name that rule.
         let asking_rule = decision.rule.filter(|rule| rule.action == Action::Ask);
@@ -241,11 +241,11 @@ fn describe_operation(operation: &Operation, policy: &Policy, context: &PolicyCo
         }
         Operation::Path(access) if access.role == PathRole::Redirection => {
             let verb = if access.writes { "writing" } else { "reading" };
-            if let Ok(name) = access.spelled.strip_prefix(context.temp_path()) {
+            if let Ok(name) = access.lexical.strip_prefix(context.temp_path()) {
                 return format!("{verb} $TMPDIR/{}", name.display());
             }
-            let path = access.spelled.strip_prefix(&policy.anchors.project);
-            format!("{verb} {}", path.unwrap_or(&access.spelled).display())
+            let path = access.lexical.strip_prefix(&policy.anchors.project);
+            format!("{verb} {}", path.unwrap_or(&access.lexical).display())
         }
         _ => "it".to_owned(),
     }

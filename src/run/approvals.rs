@@ -156,7 +156,7 @@ impl Approvals {
             .filter(|grant| grant.agent == call.agent)
             .map(|grant| &grant.scope);
         call.verdict
-            .is_settled_by(scopes, &call.tool, env.workspace())
+            .is_covered_by(scopes, &call.tool, env.workspace())
     }
 
     /// Stores the grants for a call, so that they hold in later runs too.

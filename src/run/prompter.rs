@@ -134,7 +134,7 @@ impl Prompter {
         call: Option<PendingCall>,
         cancel: &CancellationToken,
     ) -> Answer {
-        // The request is queued before the front end hears of it, so no answer can come too soon.
+        // The request is queued before the front end receives it, so no answer can come too soon.
         let id = request.id;
         let answer = self.approvals.enqueue(id, call);
         self.log.record(Record::ApprovalRequested(request));

@@ -116,7 +116,7 @@ pub fn read_or_block_runs(
     }
 }
 
-/// Tells whether there may be a file at `path`. A dangling link and a folder that may not be
+/// Returns whether there may be a file at `path`. A dangling link and a folder that may not be
 /// searched count, so that they are reported instead of their restrictions being lost.
 fn may_exist(path: &Path) -> bool {
     match path.symlink_metadata() {

@@ -63,11 +63,11 @@ pub struct StoredRun {
 #[derive(Debug, Clone, PartialEq)]
 pub struct ListedRun {
     pub header: Header,
-    pub standing: Standing,
+    pub state: RunState,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Standing {
+pub enum RunState {
     Ended(Status),
     Running,
     Interrupted,
@@ -458,15 +458,15 @@ fn read_ends(path: &Path) -> Option<ListedRun> {
                 Record::Notice { .. } | Record::SnapshotCompared { .. }
             )
         });
-    let standing = match last {
-        Some(Record::TurnEnded { status, .. }) => Standing::Ended(status),
-        _ if file.try_lock_shared().is_err() => Standing::Running,
-        _ => Standing::Interrupted,
+    let state = match last {
+        Some(Record::TurnEnded { status, .. }) => RunState::Ended(status),
+        _ if file.try_lock_shared().is_err() => RunState::Running,
+        _ => RunState::Interrupted,
     };
-    Some(ListedRun { header, standing })
+    Some(ListedRun { header, state })
 }
 
-impl std::fmt::Display for Standing {
+impl std::fmt::Display for RunState {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(match self {
             Self::Ended(status) => status.name(),

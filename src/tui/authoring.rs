@@ -203,7 +203,7 @@ pub fn update(message: Message, shared: &Shared, out: &mut Outbox<Message>) {
         Message::OpenFinding(finding) => open_finding(&finding, shared, out),
         Message::Fixed(fixed) => out.show_status(format!("fixed {}", pluralize(fixed, "finding"))),
         Message::Scanned(new_count) => {
-            out.request(Request::TakeSnapshot);
+            out.request(Request::RefreshCatalog);
             let definitions = pluralize(new_count, "definition");
             out.show_status(format!("found {definitions} outside the usual folders"));
         }

@@ -243,7 +243,7 @@ impl ProjectStatus {
                 self.files_job.finish();
                 out.request(Request::SetProjectFiles(files));
             }
-            Message::Scanned => out.request(Request::TakeSnapshot),
+            Message::Scanned => out.request(Request::RefreshCatalog),
             Message::SourceMissing(source) => {
                 out.show_status(format!("fetching {source}…"));
                 let env = shared.env();

@@ -76,7 +76,7 @@ pub enum Request {
         contents: String,
     },
     /// Take the library's latest snapshot, because a job has reloaded it.
-    TakeSnapshot,
+    RefreshCatalog,
     /// Read again whatever was read from disk, because a run may have changed it.
     Invalidate,
     /// Fill `Shared::project_files`, unless it is up to date.

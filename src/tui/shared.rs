@@ -27,7 +27,7 @@ pub struct Shared {
     /// The files that `@` completes, relative to the project. Empty until a part asks for them.
     pub project_files: Vec<String>,
     /// The catalog that each live run started with.
-    pub run_snapshots: Vec<Arc<Catalog>>,
+    pub run_catalogs: Vec<Arc<Catalog>>,
     /// The conversation whose question is on the approval card, if the card shows a question.
     pub question_from: Option<ConversationId>,
 }
@@ -43,14 +43,14 @@ impl Shared {
             now,
             screen: Rect::ZERO,
             project_files: Vec::new(),
-            run_snapshots: Vec::new(),
+            run_catalogs: Vec::new(),
             question_from: None,
         }
     }
 
     /// Switches to the library's latest catalog, and returns what differs from the last one. This
     /// never waits for the disk: the library locks its catalog only to swap it.
-    pub fn take_snapshot(&mut self) -> Vec<Change> {
+    pub fn refresh_catalog(&mut self) -> Vec<Change> {
         let catalog = self.engine.library.current();
         // Another view shows other definitions, though no file has changed.
         let mut changes = Vec::new();

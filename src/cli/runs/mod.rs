@@ -108,7 +108,7 @@ impl Runs {
 fn list(env: &Environment, format: OutputFormat) -> Result<Exit> {
     let runs = journal::list(env).into_iter().map(|run| ListedRunJson {
         start_time: format!("{:.3}", run.header.start_time),
-        status: run.standing.to_string(),
+        status: run.state.to_string(),
         run_id: run.header.run_id,
         agent: run.header.agent,
         goal: run.header.goal,
@@ -131,7 +131,7 @@ fn show(env: &Environment, id: &str, format: OutputFormat) -> Result<Exit> {
     let status = journal::list(env)
         .into_iter()
         .find(|run| run.header.run_id == result.metadata.run_id)
-        .map_or(journal::Standing::Ended(result.status), |run| run.standing);
+        .map_or(journal::RunState::Ended(result.status), |run| run.state);
     let seconds = result.metadata.duration as f64 / 1e3;
     output::line(result.transcript.join("\n"));
     output::heading(&format!("\n{status}, {}, {seconds:.1} s", result.usage));

@@ -78,7 +78,7 @@ fn body_start(file: &MarkdownFile) -> String {
     body
 }
 
-/// Tells whether Codex's `agents/openai.yaml` keeps models from choosing the skill.
+/// Returns whether Codex's `agents/openai.yaml` keeps models from choosing the skill.
 pub fn forbids_implicit_use(root: &Node) -> Read<bool> {
     let Some(policy) = root.get("policy") else {
         return Ok(false);

@@ -2,7 +2,7 @@
 
 use super::HOLE;
 
-/// Tells whether a command is `true`, or a filter that is given no file.
+/// Returns whether a command is `true`, or a filter that is given no file.
 pub fn reads_only_stdin(program: &str, arguments: &[String]) -> bool {
     if arguments.iter().any(|word| word.contains(HOLE)) {
         return false;

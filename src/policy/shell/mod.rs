@@ -39,7 +39,7 @@ pub struct Folders<'a> {
     pub project: &'a Path,
     /// The value of `TMPDIR`.
     pub temp: &'a Path,
-    /// Tells whether a folder is in the project once its links are followed.
+    /// Returns whether a folder is in the project once its links are followed.
     pub is_in_project: &'a dyn Fn(&Path) -> bool,
 }
 
@@ -125,7 +125,7 @@ pub fn program_name(program: &str) -> &str {
     program.rsplit('/').next().unwrap_or(program)
 }
 
-/// Tells whether `word` is in a table of space-separated words.
+/// Returns whether `word` is in a table of space-separated words.
 pub fn is_listed(table: &str, word: &str) -> bool {
     table.split_whitespace().any(|listed| listed == word)
 }

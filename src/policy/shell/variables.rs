@@ -23,14 +23,14 @@ const ACTED_ON_BY_BASH: &str =
 /// Builtins that set or unset the variables that their arguments name.
 const SETTERS: &str = "declare typeset local export readonly read unset getopts wait";
 
-/// Tells whether an allow rule may ignore the assignment `NAME=value` before a command.
+/// Returns whether an allow rule may ignore the assignment `NAME=value` before a command.
 pub fn is_harmless(assignment: &str) -> bool {
     assignment
         .split_once('=')
         .is_some_and(|(name, _)| is_listed(HARMLESS, name))
 }
 
-/// Tells whether an assignment, or a bare name, is to a variable that bash itself acts on.
+/// Returns whether an assignment, or a bare name, is to a variable that bash itself acts on.
 pub fn is_acted_on_by_bash(assignment: &str) -> bool {
     let name = assigned_name(assignment);
     is_listed(ACTED_ON_BY_BASH, name) || name.starts_with("BASH")
@@ -49,17 +49,17 @@ pub struct Overrides {
 }
 
 impl Overrides {
-    /// Tells whether the line may change the variable `name`.
+    /// Returns whether the line may change the variable `name`.
     pub fn changes(&self, name: &str) -> bool {
         self.variables.contains(name)
     }
 
-    /// Tells whether an argument may be used otherwise than its program's manual says.
+    /// Returns whether an argument may be used otherwise than its program's manual says.
     pub fn reuses_arguments(&self) -> bool {
         self.arguments
     }
 
-    /// Tells whether what one command prints may become the arguments of another.
+    /// Returns whether what one command prints may become the arguments of another.
     pub fn reuses_output(&self) -> bool {
         self.output
     }

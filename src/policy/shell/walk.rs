@@ -484,7 +484,7 @@ impl<'a> Walker<'a> {
         paths
     }
 
-    /// Tells whether a path uses `..` from the temporary folder, whose parent may be unknown.
+    /// Returns whether a path uses `..` from the temporary folder, whose parent may be unknown.
     fn climbs_from_temp(&self, path: &Path) -> bool {
         let temp = self.folders.temp.as_os_str().as_encoded_bytes();
         path.as_os_str().as_encoded_bytes().starts_with(temp)

@@ -378,7 +378,7 @@ impl<'a> Parameter<'a> {
     }
 }
 
-/// Tells whether an arithmetic expression holds only numbers and operators.
+/// Returns whether an arithmetic expression holds only numbers and operators.
 ///
 /// Bash evaluates a variable's content as arithmetic too, and that can run commands.
 pub fn is_constant_arithmetic(expression: &str) -> bool {
@@ -392,7 +392,7 @@ pub fn is_constant_arithmetic(expression: &str) -> bool {
         .all(is_constant)
 }
 
-/// Tells whether bash and the parser are sure to unquote a here-document's delimiter alike.
+/// Returns whether bash and the parser are sure to unquote a here-document's delimiter alike.
 fn is_plain_delimiter(delimiter: &str) -> bool {
     let unquoted = ["'", "\""]
         .iter()

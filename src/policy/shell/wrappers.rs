@@ -131,7 +131,7 @@ fn opaque_builtin(name: &str, arguments: &[String]) -> Option<Opaque> {
     }
 }
 
-/// Tells whether a builtin that takes variable names may evaluate `word`, as it does `a[$(…)]`.
+/// Returns whether a builtin that takes variable names may evaluate `word`, as it does `a[$(…)]`.
 fn is_evaluated_by(builtin: &str, word: &str) -> bool {
     let name = word.split('=').next().unwrap_or(word);
     let declares_integer_or_reference =
@@ -265,7 +265,7 @@ impl Wrapper {
         self.command_after_options(rest, placeholder)
     }
 
-    /// Tells whether an option makes the wrapper change folder, start a shell or split a string.
+    /// Returns whether an option makes the wrapper change folder, start a shell or split a string.
     fn hides_command(&self, letters: &str, long: &str) -> bool {
         match self.name {
             "env" => letters.contains(['S', 'C']) || long.starts_with(['s', 'c']),

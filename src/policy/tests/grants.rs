@@ -5,7 +5,7 @@ use crate::definition::GrantScope;
 
 fn is_granted(prefix: &str, line: &str) -> bool {
     let grants = [GrantScope::CommandsStarting(prefix.to_owned())];
-    bash(&policy(&[]), line).is_settled_by(grants.iter(), "bash", Path::new("/p"))
+    bash(&policy(&[]), line).is_covered_by(grants.iter(), "bash", Path::new("/p"))
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn the_offered_grant_covers_one_action() {
         let verdict = bash(&policy(&[]), line);
         let offered: Vec<_> = verdict.grants.iter().map(ToString::to_string).collect();
         assert_eq!(offered.join(", "), expected, "{line}");
-        let is_settled = verdict.is_settled_by(verdict.grants.iter(), "bash", Path::new("/p"));
+        let is_settled = verdict.is_covered_by(verdict.grants.iter(), "bash", Path::new("/p"));
         assert_eq!(is_settled, !expected.is_empty(), "{line}");
     }
 }

@@ -1,4 +1,4 @@
-//! What a hook is told about the moment at which it runs.
+//! What a hook is told about the event for which it runs.
 
 use crate::definition::{Hook, HookFilter, HookForm, HookMatcher, ToolKind, Trigger, named};
 use crate::dialect::HookProtocol;
@@ -67,7 +67,7 @@ impl HookInput {
         }
     }
 
-    /// Whether a hook's tool filter or matcher selects this moment.
+    /// Whether a hook's tool filter or matcher selects this event.
     pub(super) fn is_selected_by(&self, hook: &Hook) -> bool {
         if let Some(call) = &self.call {
             return hook_matches(hook, &call.tool, call.kind);

@@ -1,4 +1,4 @@
-//! Sends the moments of a session to its Python modules, as Amplifier's events.
+//! Sends the events of a session to its Python modules, as Amplifier's events.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -31,7 +31,7 @@ impl PythonHooks {
         }
     }
 
-    /// Returns what the modules say at this moment.
+    /// Returns what the modules say about this event.
     pub async fn run(
         &self,
         trigger: Trigger,

@@ -1,4 +1,4 @@
-//! Runs a session's hooks for one moment, in order, and combines their answers.
+//! Runs a session's hooks for one event, in order, and combines their answers.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -48,7 +48,7 @@ pub struct HookRunner {
     stop: Mutex<Option<String>>,
 }
 
-/// What the hooks for one moment said together.
+/// What the hooks for one event said together.
 #[derive(Default)]
 pub struct HookOutcome {
     /// The reason, if a hook blocks what is about to happen.

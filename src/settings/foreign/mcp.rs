@@ -30,7 +30,7 @@ fn apply(settings: &mut Settings, root: &Node) -> Read<()> {
     Ok(())
 }
 
-/// Tells whether a server can only start as that of a plugin, in a project that is one.
+/// Returns whether a server can only start as that of a plugin, in a project that is one.
 fn needs_plugin(server: &McpServer) -> bool {
     let text = server.transport.to_string();
     let uses = |variable| text.contains(&format!("${{{variable}}}"));
@@ -38,7 +38,7 @@ fn needs_plugin(server: &McpServer) -> bool {
     is_in_plugin && (uses(Plugin::ROOT_VARIABLE) || uses(Plugin::DATA_VARIABLE))
 }
 
-/// Tells whether a server is `greenroom mcp`. A project lists that to serve its agents to other
+/// Returns whether a server is `greenroom mcp`. A project lists that to serve its agents to other
 /// tools, and greenroom must not start itself.
 pub fn is_greenroom(server: &McpServer) -> bool {
     let McpTransport::Stdio { command, args, .. } = &server.transport else {

@@ -524,7 +524,7 @@ impl App {
 
         let conversations = self.layers.panes().conversations().iter();
         let snapshots = conversations.filter_map(Conversation::first_snapshot);
-        self.shared.run_snapshots = snapshots.collect();
+        self.shared.run_catalogs = snapshots.collect();
         self.shared.question_from = self.cards.question_from();
     }
 
@@ -606,9 +606,9 @@ impl App {
 
             Request::FileSaved { path, contents } => {
                 self.scenarios.on_file_saved(&path, &contents);
-                self.take_snapshot();
+                self.refresh_catalog();
             }
-            Request::TakeSnapshot => self.take_snapshot(),
+            Request::RefreshCatalog => self.refresh_catalog(),
             Request::Invalidate => shared.version += 1,
             Request::ListProjectFiles => outbox.forward(Message::Project, |out| {
                 self.project.list_files(shared, out);
@@ -671,7 +671,7 @@ impl App {
             Message::WriteFinished(Err(error)) => outbox.show_error(&error),
             Message::AwaitedFinished(result) => self.finish_awaited(result),
             Message::FilesChanged(result) => {
-                self.take_snapshot();
+                self.refresh_catalog();
                 self.finish_awaited(result);
             }
 
@@ -717,12 +717,12 @@ impl App {
                 self.outbox.show_status(format!("{file} changed"));
             }
         }
-        self.take_snapshot();
+        self.refresh_catalog();
     }
 
     /// Switches to the library's latest snapshot, and tells each part that depends on it.
-    fn take_snapshot(&mut self) {
-        let changes = self.shared.take_snapshot();
+    fn refresh_catalog(&mut self) {
+        let changes = self.shared.refresh_catalog();
         self.project.on_snapshot();
         self.layers.panes_mut().invalidate_library();
         self.layers

@@ -447,7 +447,7 @@ impl Editor {
             text: self.document.text(),
             expected: self.document.saved().map(str::to_owned),
             library: shared.library(),
-            run_snapshots: shared.run_snapshots.clone(),
+            run_catalogs: shared.run_catalogs.clone(),
         };
         out.wait_for(move || Ok(Message::SaveFinished(job.run()?, after)));
     }

@@ -20,7 +20,7 @@ pub struct SaveJob {
     pub expected: Option<String>,
     pub library: Arc<Library>,
     /// The snapshot that each live run started with.
-    pub run_snapshots: Vec<Arc<Catalog>>,
+    pub run_catalogs: Vec<Arc<Catalog>>,
 }
 
 pub enum SaveOutcome {
@@ -48,7 +48,7 @@ impl SaveJob {
             expected.unwrap_or_default(),
             &contents,
             &self.library,
-            &self.run_snapshots,
+            &self.run_catalogs,
         )?;
         Ok(SaveOutcome::Saved(contents))
     }

@@ -15,13 +15,13 @@ use crate::trial::is_test_material;
 use crate::trust::{Rights, Trust, TrustCheck, on_save};
 
 /// Writes `after` over `before`, confirms the file's new rights, and trusts the items that the user
-/// typed. `run_snapshots` holds the definitions with which each live run started.
+/// typed. `run_catalogs` holds the definitions with which each live run started.
 pub fn write(
     path: &Path,
     before: &str,
     after: &str,
     library: &Library,
-    run_snapshots: &[Arc<Catalog>],
+    run_catalogs: &[Arc<Catalog>],
 ) -> Result<()> {
     let old_catalog = library.reload();
     let old_items = items_in(path, &old_catalog);
@@ -29,7 +29,7 @@ pub fn write(
     let new_catalog = library.reload();
 
     let old_rights = rights_in(path, &old_catalog);
-    let at_run_starts: Vec<_> = run_snapshots
+    let at_run_starts: Vec<_> = run_catalogs
         .iter()
         .map(|snapshot| rights_in(path, snapshot))
         .collect();

@@ -6,7 +6,7 @@ use super::list::Item;
 use crate::catalog::{Catalog, Health, Listing};
 use crate::definition::Source;
 use crate::protocol::Status;
-use crate::store::journal::{ListedRun, Standing};
+use crate::store::journal::{ListedRun, RunState};
 use crate::text::one_line;
 use crate::tui::conversations::{Conversations, status_mark};
 use crate::tui::evals::{Evals, FileRow};
@@ -112,16 +112,16 @@ impl Sources<'_> {
                 items.push(item);
             }
         }
-        for ListedRun { header, standing } in self.project.runs() {
+        for ListedRun { header, state } in self.project.runs() {
             let id = &header.run_id;
             let mut item = run_item(id, &header.agent, &header.goal, header.start_time);
             if self.conversations.about(&item.subject).is_some() {
                 continue;
             }
-            item.mark = Some(match standing {
-                Standing::Running => span("◦", MUTED),
-                Standing::Ended(status) => status_mark(*status),
-                Standing::Interrupted => status_mark(Status::Cancelled),
+            item.mark = Some(match state {
+                RunState::Running => span("◦", MUTED),
+                RunState::Ended(status) => status_mark(*status),
+                RunState::Interrupted => status_mark(Status::Cancelled),
             });
             items.push(item);
         }
