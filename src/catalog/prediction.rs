@@ -173,6 +173,21 @@ fn predict(host: &'static Host, listing: &mut Listing, root: &Root) -> Predictio
     if root.is_unread_by_host {
         return Prediction::Unread;
     }
+    if let Some(cause) = listing
+        .plugin()
+        .and_then(|plugin| plugin.refused_at.as_ref())
+    {
+        let message = format!(
+            "{} does not load this file: it refuses its plugin",
+            host.title
+        );
+        let hint = format!("correct {cause}");
+        let error = Diagnostic::new(Code::HostRefuses, &listing.origin, message, hint);
+        listing
+            .diagnostics
+            .insert(0, error.with_severity(Severity::Error));
+        return Prediction::Refused;
+    }
     let Some(judge) = Judge::new(host, listing, root) else {
         return Prediction::Offered;
     };

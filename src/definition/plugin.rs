@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Hook, Kind, McpServer};
+use super::{Hook, Kind, McpServer, Origin};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Plugin {
@@ -24,6 +24,8 @@ pub struct Plugin {
     pub variables: Vec<(String, String)>,
     /// The manifests, hook files and lists of servers that configure it, whether or not they exist.
     pub files: Vec<PathBuf>,
+    /// The first value for which its host refuses it as a whole.
+    pub refused_at: Option<Origin>,
 }
 
 /// A folder or a file of a plugin that is searched for one kind of definition.

@@ -157,6 +157,7 @@ pub const HOOKS: HookProtocol = HookProtocol {
     default_timeout: Duration::from_secs(600),
     anchors_matchers: false,
     crash_denies: false,
+    exit_above_2_denies: false,
     exit_2_continues: true,
     fields: Fields::Claude,
 };

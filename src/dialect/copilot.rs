@@ -180,6 +180,7 @@ pub const HOOKS: HookProtocol = HookProtocol {
     default_timeout: Duration::from_secs(30),
     anchors_matchers: true,
     crash_denies: true,
+    exit_above_2_denies: false,
     exit_2_continues: false,
     fields: Fields::CopilotCamelCase,
 };
@@ -341,7 +342,9 @@ const HOST: Host = Host {
     },
     tools: Tools {
         has: has_tool,
-        may_be_added: |name| name.contains(['_', '.']),
+        may_be_added: |name| {
+            name.contains(['_', '.']) || !(is_camel_case(name) || name.contains('/'))
+        },
         ..Tools::BASE
     },
     skill_list: SkillList {
@@ -394,9 +397,21 @@ const SKILL_KEYS: &[(Shape, &[&str])] = &[
     (Shape::Any, &["context"]),
 ];
 
+/// VS Code names its own tools so. Any other name may be a server's, or an extension's.
+fn is_camel_case(name: &str) -> bool {
+    name.starts_with(char::is_lowercase)
+        && name.contains(char::is_uppercase)
+        && name.chars().all(char::is_alphanumeric)
+}
+
 /// VS Code's tools that greenroom has nothing like, apart from the members of `tool_sets`.
 const EDITOR_TOOLS: &[&str] = &[
+    "activePullRequest",
     "changes",
+    "copilotCodingAgent",
+    "readCellOutput",
+    "renderMermaidDiagram",
+    "updateUserPreferences",
     "extensions",
     "findTestFiles",
     "githubRepo",

@@ -106,12 +106,15 @@ pub const HOOKS: HookProtocol = HookProtocol {
         (Builtin::WebSearch, &["google_web_search"]),
         (Builtin::Todo, &["write_todos"]),
         (Builtin::LoadSkill, &["activate_skill"]),
+        (Builtin::Task, &["invoke_agent"]),
     ],
     arguments: &[
         (Builtin::ListDir, "path", "dir_path"),
         (Builtin::Glob, "path", "dir_path"),
         (Builtin::Grep, "path", "dir_path"),
         (Builtin::LoadSkill, "skill_name", "name"),
+        (Builtin::Task, "agent", "agent_name"),
+        (Builtin::Task, "instruction", "prompt"),
     ],
     mcp_name: |server, tool| format!("mcp_{server}_{tool}"),
     shell_timeout_in_ms: false,
@@ -119,6 +122,7 @@ pub const HOOKS: HookProtocol = HookProtocol {
     default_timeout: Duration::from_secs(60),
     anchors_matchers: false,
     crash_denies: false,
+    exit_above_2_denies: true,
     exit_2_continues: true,
     fields: Fields::Gemini,
 };

@@ -30,6 +30,8 @@ pub struct HookProtocol {
     pub anchors_matchers: bool,
     /// Whether a call is denied when its hook crashes, though not when that times out.
     pub crash_denies: bool,
+    /// Whether a call is denied when its hook prints text and exits with a status above 2.
+    pub exit_above_2_denies: bool,
     /// Whether exit status 2 keeps an agent from stopping, as a `decision` does.
     pub exit_2_continues: bool,
     pub fields: Fields,

@@ -52,10 +52,10 @@ pub use markdown::{
     recovered_keys, split, with_description,
 };
 pub use read::agent::markdown_agent;
-pub use read::codex_rules::command_rules;
+pub use read::codex_rules::{command_rules, config_rules};
 pub use read::command::{commands, fill_command};
 pub use read::custom_tool::custom_tool;
-pub use read::gemini_rules::{excluded_tools, only_tools, policy_rules};
+pub use read::gemini_rules::{listed_tools, only_commands, only_tools, policy_rules};
 pub use read::hooks::{agentforge_hooks, hooks, hooks_of};
 pub use read::json_agents::json_agents;
 pub use read::mcp::{readable_servers, refusals, server_patterns, servers};

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::linter::Linter;
 use crate::catalog::{Judge, Listing};
 use crate::definition::{Builtin, Code, Kind, ToolName};
-use crate::dialect::host::{Fault, Loaded};
+use crate::dialect::host::{Fault, Host, Loaded, origin_of_key};
 use crate::dialect::{self, DialectSpec, KeyEffect, key_effect, same_key, tool_names};
 
 /// The checks of one file that its host has loaded.
@@ -35,9 +35,28 @@ pub fn check(linter: &mut Linter, judge: Judge, listing: &Listing, loaded: &Load
             checker.check_unknown_key(key, value);
         }
     }
+    checker.drop_needless_note(loaded);
 }
 
 impl Checker<'_, '_> {
+    /// Removes the note on unknown keys if each has a finding of its own or is meant for another host.
+    fn drop_needless_note(&mut self, loaded: &Loaded) {
+        let kind = self.listing.kind;
+        let mut lines = Vec::new();
+        for (key, value) in &loaded.keys {
+            if self.judge.format.knows(key) {
+                continue;
+            }
+            let mut formats = Host::all().filter_map(|host| host.format(kind, false));
+            if key_effect(kind, key, value).is_none() && !formats.any(|format| format.knows(key)) {
+                return;
+            }
+            lines.push(origin_of_key(key, self.text, &self.listing.origin).line);
+        }
+        self.linter
+            .retain(|note| note.code != Code::UnknownKey || !lines.contains(&note.line));
+    }
+
     /// Reports frontmatter that greenroom reads, and the host does not.
     fn check_ignored_header(&mut self, fault: &Fault) {
         let kind = self.listing.kind;

@@ -8,6 +8,9 @@ use crate::definition::{Agent, Code, Dialect, Located, McpServer, Origin, normal
 use crate::plan::{expand_variables, is_resolvable};
 use crate::{dialect, disk};
 
+/// How the variables start that a host fills: by asking its user, or from a repository's secrets.
+const HOST_VARIABLE_PREFIXES: &[&str] = &["input:", "COPILOT_MCP_"];
+
 /// Reports a name that does not select exactly one agent. Returns the agent if it is loaded.
 pub fn check_agent_name<'a>(linter: &mut Linter<'a>, name: &Located<String>) -> Option<&'a Agent> {
     let catalog = linter.catalog();
@@ -143,6 +146,12 @@ pub fn check_server_variables(linter: &mut Linter, server: &McpServer) {
 /// Reports each `${VAR}` in `text` that has no value and no default.
 pub fn check_variables(linter: &mut Linter, text: &str, origin: &Origin) {
     for name in expand_variables(text, linter.catalog().env()).unset {
+        if HOST_VARIABLE_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+        {
+            continue;
+        }
         linter.report(
             Code::UnsetVariable,
             origin,

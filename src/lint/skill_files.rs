@@ -26,6 +26,7 @@ const HYPOTHETICAL_CUES: &[&str] = &[
     "such as",
     "for instance",
     "create",
+    "existing",
     "generate",
     "write",
     "save",
@@ -188,8 +189,14 @@ fn is_meant_to_be_bundled(
     }
     let folder = file.relative.split('/').next().unwrap_or_default();
     file.base.is_some()
-        || STANDARD_FOLDERS.contains(&folder)
         || disk::is_folder(&skill_dir.join(folder))
+        || (STANDARD_FOLDERS.contains(&folder) && !is_said_to_be_in_a_clone(text))
+}
+
+/// Returns whether a line places the skill's folders in a repository that its user clones.
+fn is_said_to_be_in_a_clone(text: &str) -> bool {
+    text.lines()
+        .any(|line| line.contains("clone") && FOLDER.is_match(line))
 }
 
 /// Returns whether the file belongs to a skill beside this one, whose name stands in backticks on

@@ -69,6 +69,16 @@ fn default_mode(
     is_kept.then_some(default)
 }
 
+/// Fails if the settings disable the agent.
+pub fn ensure_enabled(agent: &Agent, settings: &ForeignSettings) -> Result<()> {
+    let for_agent = settings.agents.get(&name_key(&agent.name));
+    if let Some(origin) = for_agent.and_then(|own| own.disabled_at.as_ref()) {
+        let message = format!("{origin} disables the agent `{}`", agent.name);
+        return Err(Error::new(message).hint("enable it there"));
+    }
+    Ok(())
+}
+
 /// Puts the rules of the settings, and then those that they have for this agent, ahead of the
 /// agent's own `lists`. The last match decides among them, as in OpenCode.
 pub fn put_under_agent(
@@ -76,17 +86,13 @@ pub fn put_under_agent(
     settings: &ForeignSettings,
     lists: &mut Vec<RuleList>,
     checker: &mut TrustChecker,
-) -> Result<()> {
+) {
     let mut layers = vec![settings];
     layers.extend(settings.agents.get(&name_key(&agent.name)));
     let mut defaults = Vec::new();
     let mut switches = Vec::new();
     let mut enclosing = Vec::new();
     for layer in layers {
-        if let Some(origin) = &layer.disabled_at {
-            let message = format!("{origin} disables the agent `{}`", agent.name);
-            return Err(Error::new(message).hint("remove `disable` there"));
-        }
         defaults.extend(layer.rules.iter().cloned());
         switches.extend(layer.tool_switches.iter().cloned());
         enclosing.extend(layer.enclosing_rules.iter().cloned());
@@ -113,7 +119,6 @@ pub fn put_under_agent(
         .collect();
     lists.extend(kept);
     lists.extend(enclosing);
-    Ok(())
 }
 
 /// Removes the servers that the settings of a tool forbid. Those settings hold for the tool's

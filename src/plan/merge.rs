@@ -162,7 +162,8 @@ fn base_plan(catalog: &Catalog, checker: &mut TrustChecker) -> Plan {
         },
     };
     if let Some(plugin) = plugins::chosen(catalog) {
-        let hooks = trusted::hooks(&plugin.hooks, checker, &mut plan.policy.untrusted_hooks);
+        let hooks = plugins::missing_hooks(plugin, &plan);
+        let hooks = trusted::hooks(&hooks, checker, &mut plan.policy.untrusted_hooks);
         plan.hooks.extend(hooks);
         plan.inherited.servers.extend(plugin.scoped_servers());
     }

@@ -9,6 +9,7 @@ use std::path::Path;
 use super::Plan;
 use crate::catalog::Catalog;
 use crate::definition::{Agent, Hook, McpServer, Plugin};
+use crate::dialect::PLUGINS;
 
 /// Returns `agent` with the hooks and servers of its plugins, less those that `parent` hands down.
 pub fn bind(agent: &Agent, parent: &Plan, catalog: &Catalog) -> Agent {
@@ -45,8 +46,12 @@ pub fn plugin_of<'p>(file: &Path, plan: &'p Plan) -> Option<&'p Plugin> {
     Some(plugins.find(|plugin| plugin.contains(file))?)
 }
 
-/// Returns the plugin's hooks that `plan` does not have.
+/// Returns the plugin's hooks that `plan` does not have, unless the settings turn hooks off.
 pub fn missing_hooks(plugin: &Plugin, plan: &Plan) -> Vec<Hook> {
+    let settings = plan.inherited.foreign_settings.get(&PLUGINS.dialect);
+    if settings.is_some_and(|settings| settings.hooks_disabled) {
+        return Vec::new();
+    }
     let mut hooks = plugin.hooks.clone();
     hooks.retain(|hook| !plan.hooks.contains(hook) && !plan.policy.untrusted_hooks.contains(hook));
     hooks

@@ -155,6 +155,7 @@ fn apply_dialect_settings(
     if let Some(error) = &settings.error {
         return Err(Error::from(error));
     }
+    dialect_settings::ensure_enabled(&plan.agent, settings)?;
     let dialect = plan.agent.dialect;
     if settings_apply_once(dialect) {
         plan.inherited.applied_settings.push(dialect);
@@ -163,7 +164,8 @@ fn apply_dialect_settings(
     plan.hooks.extend(hooks);
 
     if settings_are_agent_defaults(dialect) {
-        return dialect_settings::put_under_agent(&plan.agent, settings, own_lists, checker);
+        dialect_settings::put_under_agent(&plan.agent, settings, own_lists, checker);
+        return Ok(());
     }
     for list in &settings.rules {
         plan.policy.lists.push(from_settings(list, checker));

@@ -189,6 +189,7 @@ impl Assembly<'_> {
     /// Adds a declaration's hooks, servers and diagnostics.
     fn add_parts(&mut self, declaration: Declaration) {
         let plugin = &mut self.plugin;
+        plugin.refused_at = plugin.refused_at.take().or(declaration.refused_at);
         for mut hook in declaration.hooks {
             // A hook finds its plugin by its own file, and one in a marketplace is not in there.
             if !hook.origin.path.starts_with(&plugin.dir) {

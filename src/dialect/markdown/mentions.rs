@@ -62,15 +62,31 @@ pub fn mentions(text: &str, file_links: bool) -> Vec<Mention<'_>> {
             continue;
         }
         cursor.advance_to(offset);
+        let looks_like_a_file = is_surely_a_file(marker, target)
+            || (cursor.column == 1 && is_cut_at_a_space(target, rest));
         mentions.push(Mention {
             target,
             line: cursor.line,
             column: cursor.column,
-            surely_a_file: is_surely_a_file(marker, target)
-                || (cursor.column == 1 && is_cut_at_a_space(target, rest)),
+            surely_a_file: looks_like_a_file && !may_be_absent(&text[..offset], target, rest),
         });
     }
     mentions
+}
+
+/// Returns whether the words around a mention call it a package, or a file that is optional.
+fn may_be_absent(before: &str, target: &str, rest: &str) -> bool {
+    /// How many words before a mention are searched for its condition.
+    const NEARBY_WORDS: usize = 8;
+
+    let after = rest.strip_prefix(target).unwrap_or_default();
+    if after.starts_with(" CLI") || after.starts_with(" package") {
+        return true;
+    }
+    let nearby: Vec<_> = before.split_whitespace().rev().take(NEARBY_WORDS).collect();
+    nearby
+        .windows(2)
+        .any(|pair| pair[0].starts_with("exists") && pair[1].trim_matches('`') == target)
 }
 
 /// Returns the relative targets of links, without any `#fragment`, each with its line from 0.
@@ -90,6 +106,10 @@ pub fn links(text: &str) -> Vec<(String, u32)> {
             continue;
         };
         let path = dest_url.split('#').next().unwrap_or_default();
+        // As in `[title](<url>)`.
+        if !path.contains(['.', '/']) && text[range.clone()].ends_with(">)") {
+            continue;
+        }
         if !path.is_empty() && !path.starts_with('/') && !path.contains([':', '{', '$', '@']) {
             cursor.advance_to(range.start);
             links.push((path.replace("%20", " "), cursor.line));

@@ -1,6 +1,6 @@
-//! Reads what Codex's `.rules` files forbid. Nothing here allows a command.
+//! Reads what Codex's configuration and `.rules` files forbid. Nothing here allows a command.
 //!
-//! Such a file is a Starlark program that calls `prefix_rule`. greenroom does not run it, and reads
+//! A `.rules` file is a Starlark program that calls `prefix_rule`. greenroom does not run it, and reads
 //! only calls whose `pattern` and `decision` are written out. Any other makes every command ask.
 
 use std::sync::LazyLock;
@@ -10,15 +10,32 @@ use serde::Deserialize;
 
 use super::rules::{command_condition, selector};
 use crate::definition::{Action, Order, Origin, Rule, RuleList};
+use crate::dialect::document::Node;
+
+/// The keys that [`config_rules`] reads.
+pub const CONFIG_KEYS: &[&str] = &["default_permissions", "web_search"];
 
 /// The most commands into which the alternatives of one pattern are expanded.
 const MAX_COMMANDS: usize = 1_000;
 
-static CALL: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^[^#\n]*\bprefix_rule\s*\("));
-static DECISION: LazyLock<Regex> =
-    LazyLock::new(|| regex(r#"(?m)^[^#\n]*?\bdecision\s*=\s*(\S+)"#));
+/// A list of words, and of lists of words.
+const LIST: &str = r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]";
+
+static STRING_OR_COMMENT: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')|#.*"#));
+static CALL: LazyLock<Regex> = LazyLock::new(|| regex(r"\b(?:prefix|network)_rule\s*\("));
+static NAMED_DECISION: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?:^|,)\s*decision\s*=\s*([^,)]+)"));
+/// The second argument, if it has no name.
+static UNNAMED_DECISION: LazyLock<Regex> = LazyLock::new(|| {
+    regex(&format!(
+        r"^\s*(?:{LIST}|[^,=\[)]+(?:{LIST})?)\s*,\s*([^\s,=)][^,=)]*)[,)]"
+    ))
+});
+/// Arguments that are unpacked from a variable, which may hold a decision.
+static UNPACKED: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|,)\s*(\*+\w+)"));
 static PATTERN: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?m)^[^#\n]*?\bpattern\s*=\s*(\[(?:[^\[\]]|\[[^\[\]]*\])*\])\s*[,)]"));
+    LazyLock::new(|| regex(&format!(r"(?:^|\bpattern\s*=)\s*({LIST})\s*[,)]")));
 
 /// One position of a pattern.
 #[derive(Deserialize)]
@@ -28,8 +45,45 @@ enum Word {
     AnyOf(Vec<String>),
 }
 
+/// Reads what `config.toml`, or an agent's layer of it, takes away apart from `sandbox_mode`.
+pub fn config_rules(root: &Node) -> RuleList {
+    let mut rules = Vec::new();
+    let mut add = |tool: &str, action, node: &Node| {
+        let mut rule = Rule::new(selector(tool), action, node.origin());
+        rule.message = Some(format!("`{}` is {}", node.key, node.value));
+        rules.push(rule);
+    };
+    if let Some(node) = root.get("web_search")
+        && node.value == "disabled"
+    {
+        add("web_search", Action::Deny, &node);
+    }
+    if let Some(node) = root.get("features").and_then(|all| all.get("shell_tool"))
+        && node.value == false
+    {
+        add("bash", Action::Deny, &node);
+    }
+    if let Some(node) = root.get("default_permissions") {
+        match node.value.as_str().unwrap_or_default() {
+            ":workspace" | ":danger-full-access" => {}
+            ":read-only" => {
+                add("write", Action::Deny, &node);
+                add("bash", Action::Ask, &node);
+            }
+            // Such a profile limits paths and domains in ways that greenroom's sandbox cannot.
+            _ => {
+                for tool in ["read", "write", "bash"] {
+                    add(tool, Action::Ask, &node);
+                }
+            }
+        }
+    }
+    RuleList::new(Order::Strictest, rules)
+}
+
 /// Reads the rules in `text`, which is the file at `origin`.
 pub fn command_rules(text: &str, origin: &Origin) -> RuleList {
+    let text = &*STRING_OR_COMMENT.replace_all(text, "$1");
     let mut rules = Vec::new();
     let mut line = 1;
     let mut counted = 0;
@@ -45,8 +99,10 @@ pub fn command_rules(text: &str, origin: &Origin) -> RuleList {
 
 /// Reads the arguments of one call. Returns `None` if it allows, which is the default.
 fn rule(arguments: &str, origin: Origin) -> Option<Rule> {
-    let decision = DECISION.captures(arguments)?;
-    let action = match decision[1].trim_matches(['"', '\'', ',', ')']) {
+    let decision = [&NAMED_DECISION, &UNNAMED_DECISION, &UNPACKED]
+        .iter()
+        .find_map(|form| form.captures(arguments))?;
+    let action = match decision[1].trim().trim_matches(['"', '\'']) {
         "allow" => return None,
         "forbidden" => Action::Deny,
         _ => Action::Ask,

@@ -19,26 +19,40 @@ const POLICY_KEYS: &[&str] = &[
     "priority",
     "denyMessage",
     "allowRedirection",
+    "allowCommandSubstitution",
 ];
 
-/// Reads `tools.exclude`, whose items are `tool` or `run_shell_command(prefix)`.
-pub fn excluded_tools(node: &Node) -> Read<RuleList> {
-    let rules = node.read_items(|item| listed_tool(item, Action::Deny))?;
+/// Reads a list such as `tools.exclude`, whose items are `tool` or `run_shell_command(prefix)`.
+pub fn listed_tools(node: &Node, action: Action) -> Read<RuleList> {
+    let rules = node.read_items(|item| listed_tool(item, action))?;
     Ok(RuleList::new(Order::First, rules))
 }
 
-/// Reads `tools.core`, which denies the built-in tools that it does not list.
+/// Reads `tools.allowed`. If it lists any `run_shell_command(prefix)`, it denies other commands.
+pub fn only_commands(node: &Node) -> Read<RuleList> {
+    let shell = ToolSelector::Named(vec![ToolName::Builtin(Builtin::Bash)]);
+    let mut rules = node.read_items(|item| listed_tool(item, Action::Allow))?;
+    rules.retain(|rule| rule.tool == shell);
+    if rules.iter().all(|rule| rule.conditions.is_empty()) {
+        return Ok(RuleList::new(Order::First, Vec::new()));
+    }
+    rules.push(unlisted(shell, node));
+    Ok(RuleList::new(Order::First, rules))
+}
+
+/// Reads `tools.core`, which denies the tools that it does not list, even a server's.
 pub fn only_tools(node: &Node) -> Read<RuleList> {
     let mut rules = node.read_items(|item| listed_tool(item, Action::Allow))?;
-    let builtins = Builtin::ALL
-        .iter()
-        .copied()
-        .map(ToolName::Builtin)
-        .collect();
-    let mut denial = Rule::new(ToolSelector::Named(builtins), Action::Deny, node.origin());
-    denial.message = Some(format!("`{}` does not list it", node.key));
-    rules.push(denial);
+    let mut all = tool_names("mcp_*");
+    all.extend(Builtin::ALL.iter().copied().map(ToolName::Builtin));
+    rules.push(unlisted(ToolSelector::Named(all), node));
     Ok(RuleList::new(Order::First, rules))
+}
+
+fn unlisted(tools: ToolSelector, list: &Node) -> Rule {
+    let mut denial = Rule::new(tools, Action::Deny, list.origin());
+    denial.message = Some(format!("`{}` does not list it", list.key));
+    denial
 }
 
 /// Reads the `[[rule]]` tables of a policy file, of which the highest priority wins.
@@ -63,6 +77,11 @@ pub fn policy_rules(root: &Node) -> Read<Vec<RuleList>> {
             }
         }
     }
+    for table in root.get("safety_checker").iter().flat_map(Node::items) {
+        let mut rule = rule_for_calls(&table, Action::Ask)?;
+        rule.message = Some("greenroom cannot run a `safety_checker`".to_owned());
+        asking.push(rule);
+    }
     exact.sort_by_key(|(priority, rule)| Reverse((*priority, rule.action)));
     let exact = exact.into_iter().map(|(_, rule)| rule).collect();
     Ok(vec![
@@ -79,6 +98,11 @@ fn policy_rule(table: &Node) -> Read<Rule> {
         "deny" => Action::Deny,
         _ => return Err(decision.type_error("allow, deny or ask_user")),
     };
+    rule_for_calls(table, action)
+}
+
+/// Returns a rule for the calls that `table` selects by tool, server and command.
+fn rule_for_calls(table: &Node, action: Action) -> Read<Rule> {
     let server = table.optional("mcpName", Node::text)?;
     let mut names = Vec::new();
     for name in table
@@ -86,8 +110,13 @@ fn policy_rule(table: &Node) -> Read<Rule> {
         .unwrap_or(vec!["*".to_owned()])
     {
         match &server {
-            Some(server) => names.push(ToolName::Other(format!("mcp__{server}__{name}"))),
-            None => names.extend(tool_names(&name)),
+            Some(server) => {
+                let tool = name
+                    .strip_prefix(&format!("mcp_{server}_"))
+                    .unwrap_or(&name);
+                names.push(ToolName::Other(format!("mcp__{server}__{tool}")));
+            }
+            None => names.extend(tools_named(&name)),
         }
     }
     if table.has_any(&["commandPrefix", "commandRegex"]) {
@@ -105,8 +134,7 @@ fn policy_rule(table: &Node) -> Read<Rule> {
 fn listed_tool(item: &Node, action: Action) -> Read<Rule> {
     let text = item.text()?;
     let (name, prefix) = split_scope(&text, item)?;
-    // A tool may also be named by its class, as in `ShellTool`.
-    let names = tool_names(name.strip_suffix("Tool").unwrap_or(name));
+    let names = tools_named(name);
     let mut rule = Rule::new(ToolSelector::Named(names), action, item.origin());
     rule.inert = action == Action::Allow;
     if let Some(prefix) = prefix {
@@ -114,6 +142,18 @@ fn listed_tool(item: &Node, action: Action) -> Read<Rule> {
             .push(commands_starting(&[prefix.to_owned()]));
     }
     Ok(rule)
+}
+
+/// A built-in tool may also be named by its class, as in `ShellTool`.
+fn tools_named(name: &str) -> Vec<ToolName> {
+    match name {
+        "invoke_agent" => vec![ToolName::Builtin(Builtin::Task)],
+        "RipGrepTool" => vec![ToolName::Builtin(Builtin::Grep)],
+        _ if name.starts_with(char::is_uppercase) => {
+            tool_names(name.strip_suffix("Tool").unwrap_or(name))
+        }
+        _ => tool_names(name),
+    }
 }
 
 fn commands_starting(prefixes: &[String]) -> Condition {

@@ -31,6 +31,8 @@ pub struct Declaration {
     pub options: Vec<(String, String)>,
     /// The place at which hooks may be written that could not be read.
     pub lost_hooks: Option<Origin>,
+    /// The first value for which the host refuses the whole plugin.
+    pub refused_at: Option<Origin>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -303,6 +305,7 @@ impl Declaration {
     }
 
     fn report_refusal(&mut self, node: &Node, what: &str, hint: &str) {
+        self.refused_at.get_or_insert(node.origin());
         let message = format!("{} refuses the plugin for {what}", host());
         self.report(Code::HostRefuses, node.error(message, hint));
     }

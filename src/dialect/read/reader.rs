@@ -214,7 +214,7 @@ impl<'a> Reader<'a> {
         if let Some(first) = unknown.first() {
             let keys: Vec<_> = unknown.iter().map(|node| node.key).collect();
             let list = one_line(&format!("`{}`", keys.join("`, `")), 200);
-            let message = format!("no effect in greenroom: {list}");
+            let message = format!("unknown here, so without effect: {list}");
             let hint = "nothing to do if another tool reads it";
             self.report_error(Code::UnknownKey, first.error(message, hint));
         }

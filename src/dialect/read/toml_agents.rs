@@ -1,6 +1,7 @@
 //! Reads agents from a TOML file, which holds either one agent or an array of them.
 
 use super::agent::read_details;
+use super::codex_rules::{CONFIG_KEYS, config_rules};
 use super::mcp::{refusals, servers};
 use super::models::read_models;
 use super::permissions::{read_permissions, read_tools, sandbox};
@@ -76,7 +77,7 @@ fn is_settings_file(origin: &Origin) -> bool {
 }
 
 fn read_agent(table: Node, TomlDialect { dialect, format }: TomlDialect) -> Parsed<Agent> {
-    let mut reader = Reader::new(table);
+    let mut reader = Reader::new(table.clone());
     let mut agent = Agent {
         dialect,
         origin: reader.origin().clone(),
@@ -92,6 +93,13 @@ fn read_agent(table: Node, TomlDialect { dialect, format }: TomlDialect) -> Pars
         agent.tools = agent.tools.filter(|tools| !tools.value.is_empty());
     } else {
         agent.sandbox = reader.read("sandbox_mode", sandbox).unwrap_or_default();
+        let restrictions = config_rules(&table);
+        if !restrictions.rules.is_empty() {
+            agent.rules.push(restrictions);
+            for key in CONFIG_KEYS {
+                reader.ignore(key);
+            }
+        }
     }
     if let Some(defaults) = &format.default_limits {
         let max_turns = reader.read("max_turns", Node::count);

@@ -76,6 +76,16 @@ impl HookAnswer {
         {
             return (denial, Some(failure));
         }
+        let has_printed =
+            !stdout_text(&output.stdout).trim().is_empty() || !output.stderr.is_empty();
+        if matches!(output.status, JobStatus::Exited(3..))
+            && has_printed
+            && !is_json
+            && hook.trigger == Trigger::BeforeTool
+            && protocol.is_some_and(|known| known.exit_above_2_denies)
+        {
+            return (Self::failed_closed(&failure), Some(failure));
+        }
         let has_answered = is_json && answer.fault.is_none() && answer != Self::default();
         (
             answer,

@@ -1,4 +1,4 @@
-//! Reads Codex's settings: a read-only sandbox, its rules for commands, hooks and MCP servers.
+//! Reads Codex's settings: what they forbid, its rules for commands, hooks and MCP servers.
 
 use super::{files_in, read_file, settings_files};
 use crate::definition::{Dialect, HookForm, PermissionMode};
@@ -27,6 +27,7 @@ pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mu
                     };
                     foreign.set_default_mode(node.locate(mode), file.enclosing, checker);
                 }
+                foreign.add_lists(vec![dialect::config_rules(root)], file.enclosing);
                 let diagnostics = &mut settings.diagnostics;
                 foreign.read_servers(root.get("mcp_servers"), file.enclosing, diagnostics);
                 foreign.read_hooks(root, |_| HookForm::Codex, file.enclosing, diagnostics)

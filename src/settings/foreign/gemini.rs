@@ -1,7 +1,9 @@
 //! Reads Gemini CLI's settings and policies: what they forbid, its hooks and its MCP servers.
 
 use super::{ForeignSettings, disable_hooks, files_in, read_file, settings_files};
-use crate::definition::{Dialect, HookForm, PermissionMode};
+use crate::definition::{
+    Action, Condition, Dialect, HookForm, Order, PermissionMode, Rule, RuleList, name_key,
+};
 use crate::dialect::{self, DialectSpec, Node, Read};
 use crate::settings::Settings;
 use crate::settings::enclosing::EnclosingFolder;
@@ -53,7 +55,22 @@ fn add_restrictions(
 ) -> Read<()> {
     // Most keys also have an older name, at the top level.
     if let Some(node) = nested(root, "tools", "exclude").or(root.get("excludeTools")) {
-        foreign.add_lists(vec![dialect::excluded_tools(&node)?], enclosing);
+        foreign.add_lists(vec![dialect::listed_tools(&node, Action::Deny)?], enclosing);
+    }
+    if let Some(node) = nested(root, "tools", "confirmationRequired") {
+        foreign.add_lists(vec![dialect::listed_tools(&node, Action::Ask)?], enclosing);
+    }
+    if let Some(node) = nested(root, "tools", "allowed") {
+        foreign.add_lists(vec![dialect::only_commands(&node)?], enclosing);
+    }
+    foreign.add_lists(vec![disabled_skills(root)?], enclosing);
+    if let Some(overrides) = nested(root, "agents", "overrides") {
+        for agent in overrides.entries()? {
+            if agent.optional("enabled", Node::flag)? == Some(false) {
+                let for_agent = foreign.agents.entry(name_key(agent.key)).or_default();
+                for_agent.disabled_at = Some(agent.origin());
+            }
+        }
     }
     if let Some(node) = nested(root, "tools", "core").or(root.get("coreTools")) {
         foreign.add_lists(vec![dialect::only_tools(&node)?], enclosing);
@@ -74,6 +91,25 @@ fn add_restrictions(
         foreign.set_default_mode(node.locate(mode), enclosing, checker);
     }
     Ok(())
+}
+
+fn disabled_skills(root: &Node) -> Read<RuleList> {
+    let denial =
+        |node: &Node| Rule::new(dialect::selector("load_skill"), Action::Deny, node.origin());
+    let mut rules = Vec::new();
+    if let Some(node) = nested(root, "skills", "enabled")
+        && !node.flag()?
+    {
+        rules.push(denial(&node));
+    }
+    for skill in nested(root, "skills", "disabled")
+        .iter()
+        .flat_map(Node::items)
+    {
+        let name = Condition::Argument("skill_name".to_owned(), vec![skill.text()?]);
+        rules.push(denial(&skill).when(name));
+    }
+    Ok(RuleList::new(Order::Strictest, rules))
 }
 
 fn nested<'a>(root: &Node<'a>, group: &str, key: &str) -> Option<Node<'a>> {

@@ -37,6 +37,8 @@ pub struct ForeignSettings {
     /// The rules of a monorepo's enclosing folders, which no project or agent can override.
     pub enclosing_rules: Vec<RuleList>,
     pub hooks: Vec<Hook>,
+    /// Whether a setting turns off all hooks, which includes those of the tool's plugins.
+    pub hooks_disabled: bool,
     pub mcp: Vec<McpServer>,
     pub server_limits: ServerLimits,
     /// The mode of the agents that set none.
@@ -193,9 +195,11 @@ fn disable_hooks(
     let Some(foreign) = settings.foreign.get_mut(&dialect) else {
         return;
     };
-    if foreign.hooks.is_empty() || !checker.is_trusted(TrustKind::Setting, key.value, &key.origin) {
+    let may_have_hooks = !foreign.hooks.is_empty() || dialect == dialect::PLUGINS.dialect;
+    if !may_have_hooks || !checker.is_trusted(TrustKind::Setting, key.value, &key.origin) {
         return;
     }
+    foreign.hooks_disabled = true;
     let hooks = std::mem::take(&mut foreign.hooks);
     if let Some(guard) = hooks
         .iter()

@@ -222,6 +222,11 @@ fn a_skills_body_is_checked_for_files_scripts_and_prices() {
         ("For example, `scripts/gone.py`, or `scripts/*.py`.", &[]),
         ("Run `scripts/ask.py`.", &["interactive-script:6"]),
         ("Run `scripts/loop.sh`.", &[]),
+        (
+            "Get an existing `assets/logo.png`, and [link](<url>) it.",
+            &[],
+        ),
+        ("In your clone, see `scripts/`.\nRead `assets/a.md`.", &[]),
         ("It costs $2.5M.", &["host-replaces:6"]),
         ("Run `awk '{print $1}'`.", &["host-replaces:6"]),
         ("Fix issue $1, for \\$2.5M or $300.", &[]),
@@ -285,4 +290,41 @@ fn a_key_changes_the_workbenchs_view() {
     ui.press(&["j", "\r"]);
 
     ui.wait_until(|text| text.contains("view: Claude Code") && !text.contains("pilot"));
+}
+
+#[test]
+fn what_another_program_supplies_or_reads_is_no_finding() {
+    let server = "mcp-servers: {db: {command: db, args: ['${input:key}', '${COPILOT_MCP_KEY}']}}";
+    let with_unset = server.replace("COPILOT_MCP_", "NO_SUCH_");
+    for (keys, expected) in [
+        ("mode: subagent", &[][..]),
+        ("flavour: mint", &["unknown-key:4"]),
+        ("tools: [atlassian, Microsoft Docs]", &[]),
+        ("tools: [terminalCommand]", &["unknown-tool:4"]),
+        (server, &[]),
+        (with_unset.as_str(), &["unset-variable:4"]),
+    ] {
+        let lab = Lab::new();
+        write(&lab, ".github/agents/a.agent.md", "a", keys, "Go");
+        assert_eq!(findings(&lab, &[]), expected, "{keys}");
+    }
+}
+
+#[test]
+fn a_package_or_an_optional_file_is_no_missing_mention() {
+    for (body, expected) in [
+        ("Use the @acme/design.md CLI.", &[][..]),
+        (
+            "If `notes/own.md` exists, load it with:\n@notes/own.md",
+            &[],
+        ),
+        (
+            "If `other.md` exists, load @notes/own.md",
+            &["missing-mention:6"],
+        ),
+    ] {
+        let lab = Lab::new();
+        write(&lab, ".claude/agents/a.md", "a", "", body);
+        assert_eq!(findings(&lab, &[]), expected, "{body}");
+    }
 }

@@ -331,3 +331,40 @@ fn two_plugins_keep_their_skills_of_one_name() {
     lab.run(&["run", "mail:a", "go"]);
     assert!(lab.model.last_request("").system.contains("For mail."));
 }
+
+#[test]
+fn disable_all_hooks_turns_off_a_plugins_hooks() {
+    for start in [
+        &["kit:kit-agent", "go"][..],
+        &["/kit-skill"],
+        &["go", "--plugin", "kit"],
+    ] {
+        let lab = Lab::new();
+        plugin(&lab, "plugins/kit", "kit");
+        guard(&lab, "plugins/kit", LOG_AND_REFUSE);
+        write_json(
+            &lab,
+            ".claude/settings.json",
+            json!({"disableAllHooks": true}),
+        );
+        lab.model.script("", [touch()]);
+
+        lab.run(&[&["run"], start, &["--trust", "--on-ask", "allow"]].concat());
+
+        assert!(lab.path("made").exists(), "{start:?}");
+    }
+}
+
+#[test]
+fn the_host_loads_nothing_of_a_plugin_whose_manifest_it_refuses() {
+    for (author, status) in [(json!("Us"), "broken"), (json!({"name": "Us"}), "ok")] {
+        let lab = Lab::new();
+        plugin(&lab, "plugins/kit", "kit");
+        let manifest = json!({"name": "kit", "author": author});
+        write_json(&lab, "plugins/kit/.claude-plugin/plugin.json", manifest);
+        for command in ["agents", "skills"] {
+            let list = lab.json(&[command, "list", "--host", "claude", "--plugin", "kit"]);
+            assert_eq!(list[0]["status"], status, "{list}");
+        }
+    }
+}

@@ -353,3 +353,156 @@ fn a_denial_holds_under_a_capitalised_key_and_beside_another_in_one_string() {
         );
     }
 }
+
+#[test]
+fn each_of_geminis_lists_restricts() {
+    let allowed = json!({"tools": {"allowed": ["run_shell_command(git)", "read_file"]}});
+    for (settings, tool, input, expected) in [
+        (
+            json!({"tools": {"confirmationRequired": ["read_file"]}}),
+            "read_file",
+            "a",
+            "ask",
+        ),
+        (allowed.clone(), "bash", "make", "deny"),
+        (allowed.clone(), "bash", "git push", "ask"),
+        (allowed, "write_file", "a", "ask"),
+        (
+            json!({"tools": {"allowed": ["read_file"]}}),
+            "bash",
+            "make",
+            "ask",
+        ),
+        (
+            json!({"tools": {"core": ["read_file"]}}),
+            "mcp__db__drop",
+            "{}",
+            "deny",
+        ),
+        (
+            json!({"tools": {"exclude": ["invoke_agent"]}}),
+            "task",
+            "solo",
+            "deny",
+        ),
+        (
+            json!({"skills": {"disabled": ["ship"]}}),
+            "load_skill",
+            "ship",
+            "deny",
+        ),
+        (
+            json!({"skills": {"enabled": false}}),
+            "load_skill",
+            "ship",
+            "deny",
+        ),
+    ] {
+        let lab = Lab::new();
+        solo_in(&lab, ".gemini", "");
+        lab.write(".gemini/settings.json", settings.to_string());
+        assert_verdicts(&lab, &[(tool, input, expected)]);
+    }
+}
+
+#[test]
+fn geminis_safety_checker_asks_and_its_disabled_agent_does_not_run() {
+    let lab = Lab::new();
+    solo_in(&lab, ".gemini", "");
+    let policy = "[[safety_checker]]\ntoolName = 'read_file'\n\
+        [[rule]]\nmcpName = 'db'\ntoolName = 'mcp_db_drop'\ndecision = 'deny'\n";
+    lab.write("~/.gemini/policies/own.toml", policy);
+    assert_verdicts(
+        &lab,
+        &[("read_file", "a", "ask"), ("mcp__db__drop", "{}", "deny")],
+    );
+
+    let settings = json!({"agents": {"overrides": {"solo": {"enabled": false}}}});
+    lab.write(".gemini/settings.json", settings.to_string());
+    assert_contains(
+        &lab.run(&["run", "solo", "go"]).stderr,
+        "disables the agent",
+    );
+}
+
+#[test]
+fn a_gemini_hook_denies_with_text_and_a_status_above_2() {
+    for (command, is_written) in [
+        ("echo no >&2; exit 3", false),
+        ("echo no >&2; exit 1", true),
+    ] {
+        let lab = Lab::new();
+        solo_in(&lab, ".gemini", "");
+        let group = json!({"hooks": [{"type": "command", "command": command}]});
+        let settings = json!({"hooks": {"BeforeTool": [group]}});
+        lab.write(".gemini/settings.json", settings.to_string());
+        run_agent(
+            &lab,
+            "solo",
+            &["--trust", "--on-ask", "allow"],
+            [write("a")],
+        );
+        assert_eq!(lab.path("a").exists(), is_written, "{command}");
+    }
+}
+
+const CODEX_AGENT: &str = "name = 'solo'\ndescription = 'Solo'\ndeveloper_instructions = 'Go'\n";
+
+#[test]
+fn codexs_keys_restrict_in_its_configuration_and_in_an_agent() {
+    for (keys, tool, expected) in [
+        ("web_search = 'disabled'", "web_search", "deny"),
+        ("features.shell_tool = false", "bash", "deny"),
+        ("default_permissions = ':read-only'", "write_file", "deny"),
+        ("default_permissions = ':workspace'", "read_file", "allow"),
+        ("default_permissions = 'team'", "read_file", "ask"),
+    ] {
+        for (in_agent, in_config) in [(keys, ""), ("", keys)] {
+            let lab = Lab::new();
+            lab.write(
+                ".codex/agents/solo.toml",
+                format!("{CODEX_AGENT}{in_agent}"),
+            );
+            lab.write(".codex/config.toml", in_config);
+            assert_verdicts(&lab, &[(tool, "a", expected)]);
+        }
+    }
+}
+
+#[test]
+fn a_codex_rule_holds_however_its_call_is_written() {
+    for (rules, expected) in [
+        ("prefix_rule(['rm'], 'forbidden')", "deny"),
+        ("prefix_rule(['rm'], decision='forbidden')", "deny"),
+        (
+            "prefix_rule(pattern=['rm'], justification='See #4', decision='forbidden')",
+            "deny",
+        ),
+        ("prefix_rule(decision='forbidden',pattern=['rm'])", "deny"),
+        (
+            "prefix_rule(['rm'], 'forbidden'); prefix_rule(['ls'])",
+            "deny",
+        ),
+        (
+            "prefix_rule(\n  ['rm'], # it's risky\n  'forbidden',\n)",
+            "deny",
+        ),
+        ("prefix_rule(words, 'forbidden')", "ask"),
+        ("prefix_rule(**rule)", "ask"),
+        (
+            "network_rule(host='a.test', protocol='https', decision='deny')",
+            "ask",
+        ),
+    ] {
+        let lab = Lab::new();
+        lab.write(".codex/agents/solo.toml", CODEX_AGENT);
+        lab.write(".codex/rules/team.rules", rules);
+        assert_eq!(
+            verdict(&lab, &["solo", "bash", "rm a"]),
+            expected,
+            "{rules}"
+        );
+        let reason = lab.json(&["explain", "solo", "bash", "rm a"])["reason"].to_string();
+        assert_contains(&reason, "team.rules:1");
+    }
+}
