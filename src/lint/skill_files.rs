@@ -1,7 +1,9 @@
 //! Checks the files of its own that a skill's body names: that they exist, and that a script among
 //! them does not wait for a person.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -64,6 +66,47 @@ struct NamedFile<'t> {
     offset: usize,
 }
 
+/// A skill's body, with the facts about all of it. Each is worked out once, and only if needed.
+struct Prose<'t> {
+    text: &'t str,
+    fences: OnceCell<Vec<Range<usize>>>,
+    teaches_skill_writing: OnceCell<bool>,
+    places_folders_in_a_clone: OnceCell<bool>,
+}
+
+impl<'t> Prose<'t> {
+    fn new(text: &'t str) -> Self {
+        Self {
+            text,
+            fences: OnceCell::new(),
+            teaches_skill_writing: OnceCell::new(),
+            places_folders_in_a_clone: OnceCell::new(),
+        }
+    }
+
+    fn is_in_fence(&self, offset: usize) -> bool {
+        // Parsing is slow, and nothing is in a fence before the first one.
+        let before = &self.text[..offset];
+        (before.contains("```") || before.contains("~~~"))
+            && is_in_ranges(self.fences.get_or_init(|| fence_ranges(self.text)), offset)
+    }
+
+    fn teaches_skill_writing(&self) -> bool {
+        *self.teaches_skill_writing.get_or_init(|| {
+            self.text.contains("SKILL.md")
+                && self.text.matches("SKILL.md").count() >= MENTIONS_IN_A_GUIDE
+        })
+    }
+
+    /// Returns whether a line places the skill's folders in a repository that its user clones.
+    fn places_folders_in_a_clone(&self) -> bool {
+        let says_so = |line: &str| line.contains("clone") && FOLDER.is_match(line);
+        *self
+            .places_folders_in_a_clone
+            .get_or_init(|| self.text.contains("clone") && self.text.lines().any(says_so))
+    }
+}
+
 pub fn check(linter: &mut Linter, listing: &Listing, body: &Located<String>) {
     let text = &body.value;
     let skill_dir = listing.origin.dir();
@@ -72,7 +115,7 @@ pub fn check(linter: &mut Linter, listing: &Listing, body: &Located<String>) {
         .as_ref()
         .map(|plugin| plugin.dir.as_path());
     let project = linter.catalog().env().project.as_path();
-    let mut fences = None;
+    let prose = Prose::new(text);
     let mut checked = HashSet::new();
 
     for found in FOLDER.find_iter(text) {
@@ -102,14 +145,7 @@ pub fn check(linter: &mut Linter, listing: &Listing, body: &Located<String>) {
             continue;
         }
 
-        // Parsing is slow, and nothing is in a fence before the first one.
-        let before = &text[..file.offset];
-        let is_in_fence = (before.contains("```") || before.contains("~~~"))
-            && is_in_ranges(
-                fences.get_or_insert_with(|| fence_ranges(text)),
-                file.offset,
-            );
-        if is_meant_to_be_bundled(&file, text, skill_dir, is_in_fence) {
+        if is_meant_to_be_bundled(&file, &prose, skill_dir) {
             checked.insert(file.relative);
             let origin = origin();
             linter.retain(|other| other.code != Code::BrokenLink || other.line != origin.line);
@@ -168,12 +204,8 @@ fn named_file<'t>(
 }
 
 /// Tells a file of the skill's own from one in the user's project, or in an illustration.
-fn is_meant_to_be_bundled(
-    file: &NamedFile,
-    text: &str,
-    skill_dir: &Path,
-    is_in_fence: bool,
-) -> bool {
+fn is_meant_to_be_bundled(file: &NamedFile, prose: &Prose, skill_dir: &Path) -> bool {
+    let text = prose.text;
     let line_start = text[..file.offset].rsplit('\n').next().unwrap_or_default();
     let is_link = line_start.ends_with("](");
     let line_start = line_start.to_lowercase();
@@ -183,20 +215,14 @@ fn is_meant_to_be_bundled(
     if file.base == Some(skill_dir) {
         return true;
     }
-    let teaches_skill_writing = text.matches("SKILL.md").count() >= MENTIONS_IN_A_GUIDE;
-    if is_in_fence || teaches_skill_writing || is_in_named_sibling(file, text, skill_dir) {
-        return false;
-    }
     let folder = file.relative.split('/').next().unwrap_or_default();
-    file.base.is_some()
-        || disk::is_folder(&skill_dir.join(folder))
-        || (STANDARD_FOLDERS.contains(&folder) && !is_said_to_be_in_a_clone(text))
-}
-
-/// Returns whether a line places the skill's folders in a repository that its user clones.
-fn is_said_to_be_in_a_clone(text: &str) -> bool {
-    text.lines()
-        .any(|line| line.contains("clone") && FOLDER.is_match(line))
+    let is_own_folder = file.base.is_some()
+        || (STANDARD_FOLDERS.contains(&folder) && !prose.places_folders_in_a_clone())
+        || disk::is_folder(&skill_dir.join(folder));
+    is_own_folder
+        && !prose.teaches_skill_writing()
+        && !is_in_named_sibling(file, text, skill_dir)
+        && !prose.is_in_fence(file.offset)
 }
 
 /// Returns whether the file belongs to a skill beside this one, whose name stands in backticks on
@@ -228,5 +254,5 @@ fn check_script(linter: &mut Linter, path: &Path, name: &str, mention: &Origin) 
 }
 
 fn line_offset(text: &str, offset: usize) -> u32 {
-    text[..offset].matches('\n').count() as u32
+    text[..offset].bytes().filter(|byte| *byte == b'\n').count() as u32
 }

@@ -94,7 +94,12 @@ pub fn links(text: &str) -> Vec<(String, u32)> {
     // Parsing is slow, and most texts have no link that could be relative.
     let may_start_target = |(offset, _): (usize, &str)| {
         let rest = &text[offset + 1..];
-        rest.starts_with(['(', ':']) && !rest.starts_with("(https://") && !rest.starts_with("(#")
+        if rest.starts_with(':') {
+            // A definition such as `[guide]: guide.md` starts its line, unlike `-> list[str]:`.
+            let line = text[..offset].rsplit('\n').next().unwrap_or_default();
+            return line.trim_start_matches([' ', '>']).starts_with('[');
+        }
+        rest.starts_with('(') && !rest.starts_with("(https://") && !rest.starts_with("(#")
     };
     if !text.match_indices(']').any(may_start_target) {
         return Vec::new();
@@ -251,14 +256,12 @@ impl<'t> Cursor<'t> {
 
     fn advance_to(&mut self, offset: usize) {
         let skipped = self.text.get(self.offset..offset).unwrap_or_default();
-        for character in skipped.chars() {
-            if character == '\n' {
-                self.line += 1;
-                self.column = 1;
-            } else {
-                self.column += 1;
-            }
+        let last_line = skipped.rsplit('\n').next().unwrap_or_default();
+        if last_line.len() < skipped.len() {
+            self.line += skipped.bytes().filter(|byte| *byte == b'\n').count() as u32;
+            self.column = 1;
         }
+        self.column += last_line.chars().count() as u32;
         self.offset = offset;
     }
 }
