@@ -58,7 +58,7 @@ impl Text {
                 Piece::Quoted(text) => line += &one_line(text, usize::MAX),
             }
         }
-        line
+        escape_workflow_commands(&line)
     }
 
     fn markdown(&self, max_length: usize) -> String {
@@ -91,9 +91,25 @@ pub fn print(blocks: &[Block]) {
                     output::line(line.plain());
                 }
             }
-            Block::Details(title, body) => output::line(format!("{}\n{body}", title.plain())),
+            Block::Details(title, body) => {
+                output::line(title.plain());
+                output::line(escape_workflow_commands(body));
+            }
         }
     }
+}
+
+/// Puts a backslash before a `::` that starts a line, which GitHub Actions would obey in a log.
+fn escape_workflow_commands(text: &str) -> String {
+    let mut escaped = String::new();
+    for line in text.split_inclusive('\n') {
+        if line.trim_start().starts_with("::") {
+            escaped += &line.replacen("::", "\\::", 1);
+        } else {
+            escaped += line;
+        }
+    }
+    escaped
 }
 
 pub fn markdown(blocks: &[Block]) -> String {
@@ -188,5 +204,12 @@ mod tests {
             0
         );
         assert!(events.contains(&Event::Text("last".into())) && !document.contains('\x1b'));
+    }
+
+    #[test]
+    fn a_line_of_a_report_is_no_workflow_command() {
+        let escaped = escape_workflow_commands("std::fs\n  ::error::x");
+        assert_eq!(escaped, "std::fs\n  \\::error::x");
+        assert_eq!(quoted("::error::x").plain(), "\\::error::x");
     }
 }
