@@ -2,7 +2,7 @@
 
 use super::{files_in, read_file, settings_files};
 use crate::definition::{Dialect, HookForm, PermissionMode};
-use crate::dialect::{self, DialectSpec};
+use crate::dialect::{self, DialectSpec, Node};
 use crate::disk;
 use crate::settings::Settings;
 use crate::settings::enclosing::EnclosingFolder;
@@ -20,14 +20,20 @@ pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mu
             Dialect::Codex,
             &file.origin,
             |settings, foreign, root| {
-                if let Some(node) = root.get("sandbox_mode") {
+                let profile = active_profile(root);
+                let of_profile = profile
+                    .as_ref()
+                    .and_then(|profile| profile.get("sandbox_mode"));
+                if let Some(node) = of_profile.or_else(|| root.get("sandbox_mode")) {
                     let mode = match node.keyword().as_str() {
                         "read-only" => PermissionMode::Plan,
                         _ => PermissionMode::Default,
                     };
                     foreign.set_default_mode(node.locate(mode), file.enclosing, checker);
                 }
-                foreign.add_lists(vec![dialect::config_rules(root)], file.enclosing);
+                let mut lists = vec![dialect::config_rules(root)];
+                lists.extend(profile.as_ref().map(dialect::config_rules));
+                foreign.add_lists(lists, file.enclosing);
                 let diagnostics = &mut settings.diagnostics;
                 foreign.read_servers(root.get("mcp_servers"), file.enclosing, diagnostics);
                 foreign.read_hooks(root, |_| HookForm::Codex, file.enclosing, diagnostics)
@@ -53,4 +59,10 @@ pub fn read(settings: &mut Settings, enclosing: &[EnclosingFolder], checker: &mu
             }
         }
     }
+}
+
+/// Returns the table in `profiles` that `profile` selects.
+fn active_profile<'a>(root: &Node<'a>) -> Option<Node<'a>> {
+    let name = root.value_of("profile").as_str()?;
+    root.get("profiles")?.get(name)
 }

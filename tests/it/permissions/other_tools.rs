@@ -506,3 +506,14 @@ fn a_codex_rule_holds_however_its_call_is_written() {
         assert_contains(&reason, "team.rules:1");
     }
 }
+
+#[test]
+fn the_profile_that_codex_selects_restricts() {
+    let profiles = "[profiles.safe]\nsandbox_mode = 'read-only'\n";
+    for (selection, expected) in [("profile = 'safe'\n", "deny"), ("", "ask")] {
+        let lab = Lab::new();
+        lab.write(".codex/agents/solo.toml", CODEX_AGENT);
+        lab.write(".codex/config.toml", format!("{selection}{profiles}"));
+        assert_verdicts(&lab, &[("write_file", "a", expected)]);
+    }
+}
