@@ -59,7 +59,7 @@ pub struct ScenarioWorkspace {
     pub trusted_as: PathBuf,
 }
 
-/// The command-line flags that all commands share, and two options that scenarios set.
+/// The command-line flags that all commands share, and the options that some commands set.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Flags {
     pub profile: Option<String>,
@@ -79,6 +79,8 @@ pub struct Flags {
     pub isolated: bool,
     /// Whether the skill matcher runs although `isolated` is set.
     pub auto_match: bool,
+    /// Whether to read files on one thread, which takes less processor time and a little longer.
+    pub single_threaded: bool,
 }
 
 impl Environment {

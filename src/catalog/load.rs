@@ -527,7 +527,11 @@ impl<'a> Loader<'a> {
             .iter()
             .map(|file| (file, old_cache.take(file, &root.owner)))
             .collect();
-        read_missing(&mut parsed_files, root);
+        read_missing(
+            &mut parsed_files,
+            root,
+            self.settings.env.flags.single_threaded,
+        );
 
         let links = LinkChecker::new(root, self.env);
         let mut entries = Vec::with_capacity(files.len());

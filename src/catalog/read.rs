@@ -33,7 +33,7 @@ pub fn read_custom_tool(origin: &Origin) -> Result<CustomTool, Diagnostic> {
 }
 
 /// Reads the files that have no definitions yet, on several threads if there are many.
-pub fn read_missing<T: Loadable>(files: &mut [FileSlot<T>], root: &Root) {
+pub fn read_missing<T: Loadable>(files: &mut [FileSlot<T>], root: &Root, single_threaded: bool) {
     let read_all = |files: &mut [FileSlot<T>]| {
         for (file, definitions) in files {
             if definitions.is_none() {
@@ -42,7 +42,7 @@ pub fn read_missing<T: Loadable>(files: &mut [FileSlot<T>], root: &Root) {
         }
     };
     let missing = files.iter().filter(|(_, slot)| slot.is_none()).count();
-    if missing < MIN_FILES_FOR_THREADS {
+    if single_threaded || missing < MIN_FILES_FOR_THREADS {
         read_all(files);
         return;
     }

@@ -242,20 +242,23 @@ pub fn files_at(start: &Path) -> Vec<PathBuf> {
     if !disk::is_folder(start) {
         return vec![start.to_owned()];
     }
-    let walk = ignore::WalkBuilder::new(start)
-        .standard_filters(false)
-        .max_depth(Some(2 * limits::DEPTH))
-        .sort_by_file_name(Ord::cmp)
-        .filter_entry(|entry| !disk::is_skipped(entry.path()) && entry.file_name() != ".venv")
-        .build();
     let mut files = Vec::new();
-    for entry in walk.flatten() {
-        let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
-        if is_file || (entry.path_is_symlink() && !entry.path().is_dir()) {
-            files.push(entry.into_path());
+    add_files_in(start, 2 * limits::DEPTH, &mut files);
+    files
+}
+
+/// Adds the files in `dir` and in the folders below it, down to `levels` in all.
+fn add_files_in(dir: &Path, levels: usize, files: &mut Vec<PathBuf>) {
+    for child in disk::list_folder(dir) {
+        if !child.is_folder {
+            files.push(child.path);
+            continue;
+        }
+        let is_skipped = disk::is_skipped(&child.path) || child.path.ends_with(".venv");
+        if levels > 1 && !child.is_link && !is_skipped {
+            add_files_in(&child.path, levels - 1, files);
         }
     }
-    files
 }
 
 /// Removes the files that are part of a skill. In a skill's folder, only a name such as

@@ -82,7 +82,12 @@ fn dispatch(arguments: Arguments) -> Result<Exit> {
         Command::Plugins(command) => command.run(&library().current()),
         Command::Profile(command) => command.run(&library()),
         Command::Bundle(command) => command.run(&library()),
-        Command::Check(command) => command.run(&library()),
+        Command::Check(command) => {
+            // Linting is done on one thread, so more of them would hardly shorten the wait.
+            let mut env = env.clone();
+            env.flags.single_threaded = true;
+            command.run(&Library::open(env))
+        }
         Command::Prompt(command) => command.run(&library().current()),
         Command::Explain(command) => command.run(&library().current()),
         Command::Run(command) => block_on(|cancel| command.run(library(), cancel)),

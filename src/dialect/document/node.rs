@@ -45,11 +45,21 @@ impl ValueError {
 impl<'a> Node<'a> {
     /// Returns the line of the value's key, or of the value itself if it is an item of a list.
     pub fn origin(&self) -> Origin {
-        if self.path.is_empty() {
+        if self.path.is_empty() || self.starts_the_text() {
             return self.document.origin.clone();
         }
         let span = self.document.spans().find(&self.path);
         self.document.origin_at(span.start())
+    }
+
+    /// Returns whether this is a top-level key with which the text begins, as `name` usually is.
+    /// Its line is then known without a second parse for the positions.
+    fn starts_the_text(&self) -> bool {
+        let [Step::Key(key)] = self.path[..] else {
+            return false;
+        };
+        let after_key = self.document.text.strip_prefix(key);
+        after_key.is_some_and(|rest| rest.starts_with(": "))
     }
 
     /// Pairs `value` with this node's origin.
