@@ -368,11 +368,12 @@ impl<'a> RootFinder<'a> {
         folder: Option<&str>,
     ) -> Vec<Root> {
         let Some(plugin) = &collection.plugin else {
-            let folder = folder.filter(|_| !collection.is_project);
-            return folder
-                .map(|name| Root::in_collection(collection, name))
-                .into_iter()
-                .collect();
+            if let Some(name) = folder
+                && !collection.is_project
+            {
+                return vec![Root::in_collection(collection, name)];
+            }
+            return Vec::new();
         };
         let mut roots = Vec::new();
         for place in plugin.places.iter().filter(|place| place.kind == kind) {

@@ -96,13 +96,13 @@ impl Report {
         let is_selected = |file: &Path| paths.iter().any(|path| file.starts_with(path));
         let includes_definition = |listing: &Listing| {
             let links_to_selected = listing.link_target.as_deref().is_some_and(is_selected);
-            let plugin = listing.plugin().filter(|_| listing.kind == Kind::Plugin);
-            let has_selected_file = plugin.is_some_and(|plugin| {
-                plugin
-                    .files
-                    .iter()
-                    .any(|file| is_selected(file) && file.exists())
-            });
+            let has_selected_file = listing.kind == Kind::Plugin
+                && listing.plugin().is_some_and(|plugin| {
+                    plugin
+                        .files
+                        .iter()
+                        .any(|file| is_selected(file) && file.exists())
+                });
             (is_selected(&listing.origin.path) || links_to_selected || has_selected_file)
                 && has_kind(listing, kind)
         };
@@ -138,11 +138,11 @@ fn has_kind(listing: &Listing, kind: Option<Kind>) -> bool {
 /// Returns the definitions among the `files` at `path`. A Markdown file that is named itself, and is
 /// of no known kind, counts as an agent.
 fn definitions_at(path: &Path, files: &[PathBuf], project: &Path) -> Vec<(Kind, PathBuf)> {
-    let definitions = definitions_among(files.to_vec(), path, project);
-    let is_markdown = path.extension().is_some_and(|extension| extension == "md");
     if path.ends_with(dialect::PLUGINS.hook_file) {
         return vec![(Kind::Plugin, path.to_owned())];
     }
+    let definitions = definitions_among(files.to_vec(), path, project);
+    let is_markdown = path.extension().is_some_and(|extension| extension == "md");
     if definitions.is_empty() && is_markdown && !dialect::is_documentation(path) {
         return vec![(Kind::Agent, path.to_owned())];
     }

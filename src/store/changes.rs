@@ -203,7 +203,8 @@ impl History {
     /// The last of [`Self::own_states`], since a command last changed the contents.
     pub fn file_tool_states(&self) -> Vec<&FileState> {
         let last_command = self.versions.windows(2).rposition(|pair| {
-            let (before, after) = (&pair[0], &pair[1]);
+            let before = &pair[0];
+            let after = &pair[1];
             after.author == Author::Command && !before.state.has_contents_of(&after.state)
         });
         let start = last_command.map_or(0, |index| index + 1);

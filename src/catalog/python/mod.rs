@@ -216,7 +216,8 @@ fn pin_to_trusted_commit(
         let origin = Origin::new(dir.join("pyproject.toml"), Owner::Remote(remote.clone()));
         if checker.is_trusted(TrustKind::PythonModule, text, &origin) {
             let fragment = address.find('#').map_or("", |start| &address[start..]);
-            let (url, commit) = (&remote.url, &remote.commit);
+            let url = &remote.url;
+            let commit = &remote.commit;
             return Ok(format!("{name}git+{url}@{commit}{fragment}{marker}"));
         }
     }

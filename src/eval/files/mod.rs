@@ -91,8 +91,9 @@ impl Evals {
         let mut paths = Vec::new();
         for target in targets {
             let path = normalize(&catalog.env().cwd.join(target));
-            let skill = known.named(target, None).filter(|_| !target.contains('/'));
-            if let Some(skill) = skill {
+            if !target.contains('/')
+                && let Some(skill) = known.named(target, None)
+            {
                 scan.add_skill(&skill.origin.path);
                 skill_files.push(skill.origin.path.to_path_buf());
             } else if path.exists() {
