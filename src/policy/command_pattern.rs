@@ -350,9 +350,12 @@ fn unquote(pattern: &str, home: &Path) -> Option<String> {
     let mut quote_start = 0;
     let mut rest = pattern;
     while let Some(character) = rest.chars().next() {
-        let after_home = rest.strip_prefix("${HOME}").or(rest.strip_prefix("$HOME"));
-        let after_tilde = rest.strip_prefix('~').filter(|_| unquoted.ends_with(' '));
-        if let Some(after) = after_home.or(after_tilde)
+        let after_home = if character == '~' && unquoted.ends_with(' ') {
+            rest.strip_prefix('~')
+        } else {
+            rest.strip_prefix("${HOME}").or(rest.strip_prefix("$HOME"))
+        };
+        if let Some(after) = after_home
             && (after.is_empty() || after.starts_with(['/', ' ', '"', '*']))
             && quote != Some('\'')
         {

@@ -5,15 +5,18 @@
 //! [`HOLE`]. Where the analysis cannot be sure what bash would do, it reports the line as
 //! [`Opaque`], and the policy then asks a person.
 //!
-//! - `walk` visits the syntax tree and tracks the working folder.
+//! - `parse` makes the syntax tree. `walk` visits it, with the `folder_set` that the shell may be in.
 //! - `word` expands one word, and `variables` decides which variables have a known value.
 //! - `wrappers` and `runners` find the command inside `sudo …`, `uv run …` and the like.
-//! - `arguments` decides which words of a command may be paths.
+//! - `arguments` decides which words of a command may be paths, and `paths` which files they name.
 //! - `options` skips a program's options, and `filters` recognizes commands that only read stdin.
 
 mod arguments;
 mod filters;
+mod folder_set;
 pub mod options;
+mod parse;
+mod paths;
 mod runners;
 mod variables;
 mod walk;

@@ -1,43 +1,31 @@
 //! Walks the syntax tree of a line and collects its [`Part`]s.
 //!
-//! Every branch is visited, whether or not it would run. Because a `cd` can fail or be skipped,
-//! the walker tracks the set of folders that the shell may be in, and reports a relative path once
-//! for each of them.
+//! Every branch is visited, whether or not it would run. On the way, the walker tracks the folders
+//! that the shell may be in, and the variables that the line overrides.
 
-use std::path::{Component, Path, PathBuf};
-
-use brush_parser::Parser;
 use brush_parser::ast::{self, CommandPrefixOrSuffixItem as Item, IoFileRedirectTarget as Target};
 
 use super::arguments::{self, Usage};
+use super::folder_set::FolderSet;
+use super::parse::{MAX_DEPTH, parse};
+use super::paths::PathFinder;
 use super::variables::{self, Overrides};
-use super::word::{Effect, Expander, NUMBER, Word, is_constant_arithmetic};
+use super::word::{Effect, Expander, Word, is_constant_arithmetic};
 use super::wrappers::{self, Inner};
-use super::{
-    Certainty, Folders, HOLE, Opaque, Part, PathArgument, ShellCommand, filters, parser_options,
-    runners,
-};
-use crate::definition::normalize;
+use super::{Folders, HOLE, Opaque, Part, ShellCommand, filters, runners};
 use crate::text::fold_case;
 
-const MAX_LINE_BYTES: usize = 200_000;
-/// The parser backtracks, and takes time that is exponential in the nesting depth.
-const MAX_DEPTH: usize = 12;
-const MAX_BLOCKS: usize = 100;
-const MAX_FOLDERS: usize = 16;
 /// Each reading of a runner's options copies its words, and runners can be nested.
 const MAX_RUNNER_WORDS: usize = 20_000;
-const MAX_PATH_BYTES: usize = 1024;
-const STANDARD_DEVICES: &[&str] = &["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin"];
 
 pub struct Walker<'a> {
     folders: Folders<'a>,
     parts: Vec<Part>,
     overrides: Overrides,
     /// The folders that the shell may be in.
-    current: Vec<PathBuf>,
+    current: FolderSet,
     /// The folders that a `cd` has left.
-    previous: Vec<PathBuf>,
+    previous: FolderSet,
     scope: Scope,
     depth: usize,
     runner_words: usize,
@@ -56,6 +44,14 @@ struct Scope {
     in_other_environment: bool,
 }
 
+/// How a redirection opens its file.
+#[derive(Clone, Copy, PartialEq)]
+enum OpenMode {
+    Read,
+    Write,
+    ReadWrite,
+}
+
 impl<'a> Walker<'a> {
     /// Returns the parts of `line`, and `overrides` extended by what the line overrides.
     pub fn walk(line: &str, folders: Folders<'a>, overrides: Overrides) -> (Vec<Part>, Overrides) {
@@ -63,8 +59,8 @@ impl<'a> Walker<'a> {
             folders,
             parts: Vec::new(),
             overrides,
-            current: vec![folders.cwd.to_owned()],
-            previous: Vec::new(),
+            current: FolderSet::of(folders.cwd),
+            previous: FolderSet::default(),
             scope: Scope::default(),
             depth: 0,
             runner_words: 0,
@@ -152,7 +148,7 @@ impl<'a> Walker<'a> {
                     self.subshell(|walker| walker.command(command));
                 }
             }
-            if !add_folders(&mut reachable, &self.current) {
+            if !reachable.add(self.current.as_slice()) {
                 self.opaque(Opaque::TooManyFolders);
             }
         }
@@ -284,10 +280,12 @@ impl<'a> Walker<'a> {
         if self.scope.in_other_environment {
             overrides.add_assignment("TMPDIR");
         }
-        if self.scope.in_runner || (self.scope.repeats && !self.previous.is_empty()) {
+        let current = self.current.as_slice();
+        let previous = self.previous.as_slice();
+        if self.scope.in_runner || (self.scope.repeats && !previous.is_empty()) {
             overrides.add_assignment("PWD");
         }
-        let mut expander = Expander::new(self.folders, &self.current, &self.previous, &overrides);
+        let mut expander = Expander::new(self.folders, current, previous, &overrides);
         let result = expand(&mut expander);
         for effect in expander.into_effects() {
             match effect {
@@ -455,43 +453,20 @@ impl<'a> Walker<'a> {
             },
             _ => vec![HOLE.to_string()],
         };
-        let mut entered = Vec::new();
+        let mut entered = FolderSet::default();
         for target in &targets {
-            let paths = self.absolute_paths(target);
-            let is_computed = target.contains([HOLE, NUMBER])
-                || target.starts_with(['-', '+'])
-                || paths.iter().any(|path| self.climbs_from_temp(path));
-            if is_computed {
+            let Some(folders) = self.paths().of_cd(target) else {
                 self.opaque(Opaque::ComputedFolder);
                 return false;
-            }
-            let paths: Vec<_> = paths.iter().map(|path| normalize(path)).collect();
-            if !add_folders(&mut entered, &paths) {
+            };
+            if !entered.add(&folders) {
                 self.opaque(Opaque::TooManyFolders);
             }
         }
-        add_folders(&mut self.previous, &self.current);
+        self.previous.add(self.current.as_slice());
         self.current = entered;
-        self.current
-            .iter()
-            .all(|folder| (self.folders.is_in_project)(folder))
-    }
-
-    fn absolute_paths(&self, path: &str) -> Vec<PathBuf> {
-        let mut paths: Vec<_> = self
-            .current
-            .iter()
-            .map(|folder| folder.join(path))
-            .collect();
-        paths.dedup();
-        paths
-    }
-
-    /// Returns whether a path uses `..` from the temporary folder, whose parent may be unknown.
-    fn climbs_from_temp(&self, path: &Path) -> bool {
-        let temp = self.folders.temp.as_os_str().as_encoded_bytes();
-        path.as_os_str().as_encoded_bytes().starts_with(temp)
-            && path.components().any(|part| part == Component::ParentDir)
+        let mut folders = self.current.as_slice().iter();
+        folders.all(|folder| (self.folders.is_in_project)(folder))
     }
 
     fn redirections(&mut self, list: Option<&ast::RedirectList>) {
@@ -509,7 +484,9 @@ impl<'a> Walker<'a> {
             ast::IoRedirect::HereString(_, word) => {
                 self.expand(word);
             }
-            ast::IoRedirect::OutputAndError(word, _) => self.redirect_to_file(word, &[true]),
+            ast::IoRedirect::OutputAndError(word, _) => {
+                self.redirect_to_file(word, OpenMode::Write)
+            }
             ast::IoRedirect::File(_, kind, target) => match target {
                 Target::Fd(_) => {}
                 Target::Duplicate(word) if is_descriptor_number(&word.value) => {}
@@ -517,33 +494,29 @@ impl<'a> Walker<'a> {
                     self.subshell(|walker| walker.list(&subshell.list));
                 }
                 Target::Filename(word) | Target::Duplicate(word) => match kind {
-                    Read | DuplicateInput => self.redirect_to_file(word, &[false]),
-                    ReadAndWrite => self.redirect_to_file(word, &[false, true]),
-                    _ => self.redirect_to_file(word, &[true]),
+                    Read | DuplicateInput => self.redirect_to_file(word, OpenMode::Read),
+                    ReadAndWrite => self.redirect_to_file(word, OpenMode::ReadWrite),
+                    _ => self.redirect_to_file(word, OpenMode::Write),
                 },
             },
         }
     }
 
-    /// Records one access to the file `target` for each entry of `writes`.
-    fn redirect_to_file(&mut self, target: &ast::Word, writes: &[bool]) {
+    fn redirect_to_file(&mut self, target: &ast::Word, mode: OpenMode) {
         for value in self.expand(target).iter().flat_map(Word::masked_values) {
-            if STANDARD_DEVICES.contains(&value.as_str()) {
-                continue;
-            }
-            for path in self.absolute_paths(&value.replace(NUMBER, "0")) {
-                // In the temporary folder, it does not matter which number is in a file's name.
-                let is_computed = value.contains(HOLE)
-                    || (value.contains(NUMBER) && !path.starts_with(self.folders.temp))
-                    || self.climbs_from_temp(&path);
-                if is_computed {
+            for path in self.paths().of_redirection(&value) {
+                let Some(path) = path else {
                     self.opaque(Opaque::ComputedRedirection);
                     continue;
+                };
+                if mode == OpenMode::ReadWrite {
+                    self.parts.push(Part::Redirection {
+                        writes: false,
+                        path: path.clone(),
+                    });
                 }
-                for &writes in writes {
-                    let path = path.clone();
-                    self.parts.push(Part::Redirection { writes, path });
-                }
+                let writes = mode != OpenMode::Read;
+                self.parts.push(Part::Redirection { writes, path });
             }
         }
     }
@@ -574,120 +547,13 @@ impl<'a> Walker<'a> {
 
     /// Records the paths that one word may name.
     fn argument(&mut self, word: &Word, usage: Usage) {
-        let certainty = match usage {
-            Usage::Text => return,
-            Usage::ProbablyText => Certainty::IfExists,
-            Usage::MaybePath => Certainty::Literal,
-        };
-        for value in &word.values {
-            if value.contains('\n') || value.len() > MAX_PATH_BYTES {
-                continue;
-            }
-            let value = value.replace(NUMBER, &HOLE.to_string());
-            for text in arguments::embedded_paths(&value) {
-                if text.contains(HOLE) {
-                    self.guess_paths(text, word.is_glob);
-                    continue;
-                }
-                for path in self.absolute_paths(text) {
-                    if self.climbs_from_temp(&path) {
-                        let tail = text.rsplit("..").next().unwrap_or(text);
-                        self.guess_paths(&format!("{HOLE}{tail}"), word.is_glob);
-                    }
-                    self.push_argument(path, word.is_glob, certainty);
-                }
-                // Bash leaves the `~` in `--file=~/a`, and many programs expand it themselves.
-                if let Some(rest) = text.strip_prefix("~/") {
-                    self.push_argument(self.folders.home.join(rest), word.is_glob, certainty);
-                }
-            }
-        }
+        let paths = self.paths().of_argument(word, usage);
+        self.parts.extend(paths.into_iter().map(Part::Argument));
     }
 
-    /// Records the paths that a partly computed word is likely to name, such as `$DIR/.env`.
-    fn guess_paths(&mut self, text: &str, is_glob: bool) {
-        let tail = text
-            .rsplit(HOLE)
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches('/');
-        if !tail.is_empty() && !tail.starts_with(' ') {
-            let mut bases = self.current.clone();
-            bases.extend([
-                self.folders.project.to_owned(),
-                self.folders.home.to_owned(),
-            ]);
-            bases.dedup();
-            for base in bases {
-                self.push_argument(base.join(tail), is_glob, Certainty::Guess);
-            }
-        }
-        let rest = text.trim_start_matches(HOLE);
-        let rest = if rest == text {
-            text
-        } else {
-            rest.trim_start_matches('/')
-        };
-        if rest.contains(HOLE) {
-            for path in self.absolute_paths(&rest.replace(HOLE, "…")) {
-                self.push_argument(path, is_glob, Certainty::Guess);
-            }
-        }
+    fn paths(&self) -> PathFinder<'_> {
+        PathFinder::new(self.folders, &self.current)
     }
-
-    fn push_argument(&mut self, path: PathBuf, is_glob: bool, certainty: Certainty) {
-        self.parts.push(Part::Argument(PathArgument {
-            path,
-            is_glob,
-            certainty,
-        }));
-    }
-}
-
-/// Parses a line that is already nested `depth` levels deep.
-fn parse(line: &str, depth: usize) -> Result<ast::Program, Opaque> {
-    let blocks = line
-        .split_whitespace()
-        .filter(|word| ["then", "do", "esac", "!", "coproc"].contains(word))
-        .count();
-    if line.len() > MAX_LINE_BYTES || depth + bracket_depth(line) > MAX_DEPTH || blocks > MAX_BLOCKS
-    {
-        return Err(Opaque::TooLarge);
-    }
-    if line.contains(HOLE) {
-        return Err(Opaque::Syntax);
-    }
-    Parser::new(line.as_bytes(), &parser_options())
-        .parse_program()
-        .map_err(|_| Opaque::Syntax)
-}
-
-fn bracket_depth(line: &str) -> usize {
-    let mut depth = 0usize;
-    let mut deepest = 0;
-    for character in line.chars() {
-        match character {
-            '(' | '{' => depth += 1,
-            ')' | '}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        deepest = deepest.max(depth);
-    }
-    deepest
-}
-
-/// Adds the folders that `set` lacks. Returns false if there was no room for all of them.
-fn add_folders(set: &mut Vec<PathBuf>, folders: &[PathBuf]) -> bool {
-    for folder in folders {
-        if set.contains(folder) {
-            continue;
-        }
-        if set.len() == MAX_FOLDERS {
-            return false;
-        }
-        set.push(folder.clone());
-    }
-    true
 }
 
 /// Recognizes the `{name}` of `{name}>file`, which sets a variable. The parser takes it for a word.
