@@ -196,11 +196,9 @@ impl Work<'_> {
     }
 
     fn order_of(&self, before: &CallFilter, after: &CallFilter) -> Result<(bool, String)> {
-        let firsts = (
-            self.positions_of(before)?.first().copied(),
-            self.positions_of(after)?.first().copied(),
-        );
-        Ok(match firsts {
+        let first_before = self.positions_of(before)?.first().copied();
+        let first_after = self.positions_of(after)?.first().copied();
+        Ok(match (first_before, first_after) {
             (None, _) => (false, format!("no such call of {}", before.name)),
             (_, None) => (false, format!("no such call of {}", after.name)),
             (Some(first), Some(second)) if first < second => {

@@ -59,7 +59,7 @@ pub struct CaseTrial<'a> {
 }
 
 /// A run that has ended without a fault.
-struct Finished<'a> {
+struct FinishedRun<'a> {
     trace: Trace<'a>,
     result: &'a RunResult,
 }
@@ -149,7 +149,7 @@ impl CaseTrial<'_> {
             }
             _ => {}
         }
-        let finished = Finished {
+        let finished = FinishedRun {
             trace,
             result: &result,
         };
@@ -360,7 +360,12 @@ impl CaseTrial<'_> {
         Ok(())
     }
 
-    fn grade_query(&self, should_trigger: bool, run: &Finished, trial: &mut Trial) -> Result<()> {
+    fn grade_query(
+        &self,
+        should_trigger: bool,
+        run: &FinishedRun,
+        trial: &mut Trial,
+    ) -> Result<()> {
         let subject = &self.case.subject;
         // A skill that is in every session's prompt has won nothing, unless it is the subject.
         trial.loaded.clear();
@@ -412,7 +417,7 @@ impl CaseTrial<'_> {
     async fn grade_task(
         &self,
         task: &Task,
-        run: &Finished<'_>,
+        run: &FinishedRun<'_>,
         created: BTreeSet<PathBuf>,
         workspace: &Workspace,
         spend: &mut Spend,

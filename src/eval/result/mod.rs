@@ -7,6 +7,7 @@ pub mod summary;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -138,6 +139,20 @@ impl SuiteResult {
         }
         row.loaded += usize::from(loaded_skill);
         row.trials.push(trial);
+    }
+
+    /// Notes that a case depends on a file or a folder, and takes its digest if it is the first to.
+    pub(super) fn note_tested(&mut self, case: usize, path: &Path, env: &Environment) {
+        let shown = if path == env.project {
+            ".".to_owned()
+        } else {
+            env.display_path(path)
+        };
+        if !self.digests.contains_key(&shown) {
+            self.digests
+                .insert(shown.clone(), fingerprint(path, &env.project));
+        }
+        self.cases[case].tested.insert(shown);
     }
 
     /// Returns every row, with its case.
