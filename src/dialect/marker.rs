@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::write::portable_json;
+use super::write::YamlStyle;
 use crate::definition::ExportMarker;
 
 const PREFIX: &str = "# Written by `greenroom export`; edit the source. ";
@@ -18,7 +18,8 @@ pub fn export_marker(text: &str) -> Option<ExportMarker> {
 
 /// Returns `text` with a marker on the first line that can hold a comment.
 pub fn with_marker(text: &str, marker: &ExportMarker) -> String {
-    let record = portable_json(&serde_json::to_string(marker).unwrap_or_default());
+    let record =
+        YamlStyle::Portable.escape_json(&serde_json::to_string(marker).unwrap_or_default());
     match text.strip_prefix("---\n") {
         Some(rest) => format!("---\n{PREFIX}{record}\n{rest}"),
         None => format!("{PREFIX}{record}\n{text}"),

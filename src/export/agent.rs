@@ -2,7 +2,7 @@
 
 use super::fate::Fate;
 use super::fit::{Fit, fit};
-use super::rights::Key;
+use super::key::Key;
 use super::source::{AgentContent, Source};
 use super::{Exporter, Need, Options, Translation, names, notes};
 use crate::catalog::Index;
@@ -59,7 +59,7 @@ pub fn translate(
 
     let mut references = References::new(exporter, target);
     let mut roster = None;
-    if let Some(names) = &rights.roster
+    if let Some(names) = rights.roster()
         && tools.has(Builtin::Task)
     {
         let rename = |name: &String| references.name(name, &catalog.agents);
@@ -96,8 +96,8 @@ pub fn translate(
         description: &description,
         instruction: &instruction,
         tools: &tools,
-        rules: &rights.rules,
-        is_read_only: rights.is_read_only,
+        rules: rights.rules(),
+        is_read_only: rights.is_read_only(),
         roster,
         skills,
         handoffs,

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::inspection::Inspection;
 use super::output::{self, State};
 use super::{Export, Exporter, Options, targets};
 use crate::catalog::Listing;
@@ -15,8 +16,7 @@ pub struct Existing {
     pub path: PathBuf,
     pub kind: Kind,
     pub target: &'static DialectSpec,
-    pub marker: ExportMarker,
-    is_intact: bool,
+    inspection: Inspection,
 }
 
 /// How an export on disk relates to its source.
@@ -38,13 +38,11 @@ impl Existing {
         let depth = if kind == Kind::Skill { 3 } else { 2 };
         let folder = path.ancestors().nth(depth)?;
         let target = targets().find(|target| folder.ends_with(target.files.project_dir))?;
-        let (marker, is_intact) = output::inspect(path)?;
         Some(Self {
+            inspection: Inspection::of(path)?,
             path: path.to_owned(),
             kind,
             target,
-            marker,
-            is_intact,
         })
     }
 
@@ -65,12 +63,16 @@ impl Existing {
         exports
     }
 
+    pub fn marker(&self) -> &ExportMarker {
+        self.inspection.marker()
+    }
+
     pub fn is_edited(&self) -> bool {
-        !self.is_intact
+        self.inspection.is_edited()
     }
 
     pub fn options(&self) -> Options {
-        Options::of_marker(&self.marker)
+        Options::of_marker(self.marker())
     }
 
     /// Removes the export, as when its source has a new name.
@@ -82,14 +84,23 @@ impl Existing {
 impl<'c> Exporter<'c> {
     /// Returns the definition from which an export was made.
     pub fn source_of(&self, existing: &Existing) -> Option<&'c Listing> {
-        self.catalog.source_of(existing.kind, &existing.marker)
+        self.catalog.source_of(existing.kind, existing.marker())
     }
 
     /// Returns what is at an export's path now.
     pub fn state(&self, export: &Export) -> State {
+        self.state_given(export, None)
+    }
+
+    /// Like [`Self::state`], but does not read the files again if they are those of `existing`.
+    /// Do not write on the strength of that, since they may have changed since.
+    pub fn state_given(&self, export: &Export, existing: Option<&Existing>) -> State {
+        let known = existing.filter(|existing| existing.path == export.output.path());
         let has_source =
             |marker: &ExportMarker| self.catalog.source_of(export.kind, marker).is_some();
-        export.output.state(has_source)
+        export
+            .output
+            .state(known.map(|known| &known.inspection), has_source)
     }
 
     /// Works out a definition's export to each tool, with the flags of the one that is there.
@@ -98,9 +109,9 @@ impl<'c> Exporter<'c> {
         let mut exports = Vec::new();
         for target in targets() {
             let existing = Existing::at(&self.path_for(listing, target), listing.kind);
-            let options = existing.map(|old| old.options()).unwrap_or_default();
+            let options = existing.as_ref().map(Existing::options).unwrap_or_default();
             let export = self.export(&source, target, options)?;
-            let state = self.state(&export);
+            let state = self.state_given(&export, existing.as_ref());
             exports.push((export, state));
         }
         Ok(exports)
@@ -113,12 +124,12 @@ impl<'c> Exporter<'c> {
         let Some(listing) = self.source_of(existing) else {
             return Standing::Orphaned;
         };
-        if existing.marker.profile != self.catalog.env().flags.profile {
+        if existing.marker().profile != self.catalog.env().flags.profile {
             return Standing::OfOtherProfile;
         }
         let source = self.source(listing);
         match source.and_then(|source| self.export(&source, existing.target, existing.options())) {
-            Ok(export) if export.output.has_marker(&existing.marker) => Standing::Current,
+            Ok(export) if export.output.has_marker(existing.marker()) => Standing::Current,
             Ok(_) => Standing::Behind,
             Err(error) => Standing::Unknown(error),
         }

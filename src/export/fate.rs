@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::rights::Key;
+use super::key::Key;
 use crate::definition::named;
 use crate::dialect::write::{KeyMap, SourceKey};
 use crate::dialect::{DialectSpec, contains_key, same_key, synonyms};

@@ -2,7 +2,8 @@
 
 use super::Options;
 use super::fate::{Fate, Outcomes};
-use super::rights::{Key, Limit, Rights};
+use super::key::Key;
+use super::rights::{Limit, Rights};
 use crate::definition::{Agent, Builtin, ToolName};
 use crate::dialect::write::{Removal, Restriction, ToolList, overlap};
 use crate::dialect::{DialectSpec, contains_key};
@@ -34,7 +35,7 @@ pub fn fit(
 ) -> Fit {
     let mut fitter = Fitter {
         fit: Fit {
-            tools: rights.tools.clone(),
+            tools: rights.tools().clone(),
             outcomes: Outcomes::default(),
         },
         rights,
@@ -44,10 +45,10 @@ pub fn fit(
         is_in_project,
         given_up: Vec::new(),
     };
-    for limit in &rights.limits {
+    for limit in rights.limits() {
         fitter.apply(limit);
     }
-    for (key, tool) in &rights.removals {
+    for (key, tool) in rights.removals() {
         fitter.keep_away(key, tool);
     }
     fitter.report_tools_that_stay();
@@ -76,7 +77,7 @@ impl Fitter<'_> {
         if limit.restriction == Restriction::Rules
             && let Some(enforces_rules) = self.target.writer.enforces_rules
         {
-            tools.retain(|tool| !enforces_rules(&self.rights.rules, tool));
+            tools.retain(|tool| !enforces_rules(self.rights.rules(), tool));
         }
         let skills = ToolName::Builtin(Builtin::LoadSkill);
         if tools.contains(&skills) && !self.target.writer.removal.covers(&skills) {
@@ -127,7 +128,7 @@ impl Fitter<'_> {
     }
 
     fn has(&self, tool: &ToolName) -> bool {
-        let tools = &self.rights.tools;
+        let tools = self.rights.tools();
         match tool {
             ToolName::Builtin(tool) => tools.has(*tool),
             ToolName::Other(pattern) => tools.reaches(pattern),
@@ -193,7 +194,7 @@ impl Fitter<'_> {
     fn report_tools_that_stay(&mut self) {
         let writer = &self.target.writer;
         let mut staying: Vec<(&Key, Vec<ToolName>)> = Vec::new();
-        for (key, tool) in &self.rights.removals {
+        for (key, tool) in self.rights.removals() {
             let is_harmless = match tool {
                 ToolName::Builtin(Builtin::LoadSkill) => true,
                 ToolName::Builtin(Builtin::ListDir) => self.fit.tools.has(Builtin::ReadFile),
@@ -221,11 +222,11 @@ impl Fitter<'_> {
                 continue;
             }
             let implied = ToolName::Builtin(implied);
-            let removals = self.rights.removals.iter();
+            let removals = self.rights.removals().iter();
             let removed_by = removals
                 .filter(|(_, tool)| *tool == implied)
                 .map(|(key, _)| key);
-            let limits = self.rights.limits.iter();
+            let limits = self.rights.limits().iter();
             let limited_by = limits
                 .filter(|limit| limit.tools.iter().flatten().any(|tool| *tool == implied))
                 .map(|limit| &limit.key);

@@ -3,7 +3,8 @@
 //! An export is worked out in memory, and written only if it loses nothing:
 //!
 //! 1. `source` reads the definition once for all targets. `rights` takes from an agent's plan its
-//!    tools and each [`Limit`](rights::Limit) on them, with the key that sets it.
+//!    tools and each [`Limit`](rights::Limit) on them, with the `key` that sets it. A skill brings
+//!    its `skill_files`.
 //! 2. `fit` holds those against what the target's `Writer` enforces. It takes tools away, or
 //!    records a loss.
 //! 3. `agent` and `skill` have the writer produce the keys, and `fate` says what became of each of
@@ -11,17 +12,21 @@
 //! 4. `output` has the files with their marker. It compares them with the disk, and writes them.
 //!
 //! `existing` finds the exports that were written earlier, and tells whether each is in step.
+//! An `inspection` shows whether one was edited.
 
 mod agent;
 mod existing;
 mod fate;
 mod fit;
 mod inline;
+mod inspection;
+mod key;
 mod names;
 mod notes;
 mod output;
 mod rights;
 mod skill;
+mod skill_files;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -91,7 +96,7 @@ struct Translation {
     notes: Vec<String>,
     needs: Vec<Need>,
     /// A skill's other files.
-    files: Vec<output::File>,
+    files: Vec<skill_files::File>,
 }
 
 /// Returns the tools for which `export` writes.

@@ -27,10 +27,11 @@ pub fn of(listing: &Listing, target: &DialectSpec, catalog: &Catalog) -> Names {
         !is_reserved && format.is_none_or(|format| format.accepts_name(name))
     };
 
-    let of_file = || dialect::stem(&listing.origin.path);
-    let mut stem = slug(name, is_skill)
-        .or_else(|| slug(&of_file(), is_skill).filter(|_| !is_skill))
-        .unwrap_or_else(|| format!("{}-{}", listing.kind, &short_digest(name)[..8]));
+    let mut stem = slug(name, is_skill);
+    if stem.is_none() && !is_skill {
+        stem = slug(&dialect::stem(&listing.origin.path), is_skill);
+    }
+    let mut stem = stem.unwrap_or_else(|| format!("{}-{}", listing.kind, &short_digest(name)[..8]));
     // Such as the name of one of the host's own agents, or `readme`, which no scan takes for one.
     if !accepts(&stem) || dialect::is_documentation(format!("{stem}.md").as_ref()) {
         stem = format!("{stem}-{}", listing.kind);

@@ -29,7 +29,7 @@ pub fn of_agent(draft: &AgentDraft, keys: &KeyMap, rights: &Rights) -> Vec<Strin
         notes.extend(of_translation(draft, keys));
     }
     let own_folder = format!("{}/", target.files.project_dir);
-    for file in &rights.settings_files {
+    for file in rights.settings_files() {
         if !file.starts_with(&own_folder) {
             notes.push(format!(
                 "what {file} restricts does not go along; put it in {title}'s settings"

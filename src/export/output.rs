@@ -1,25 +1,16 @@
-//! The files of an export: how they compare with what is on disk, and writing them.
-//!
-//! The marker's digest covers the main file and, for a skill, every file beside it. If the files on
-//! disk still give the digest that their marker records, nobody has edited them.
+//! The files that an export consists of: how they compare with what is on disk, and writing them.
 
 use std::collections::HashSet;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use crate::catalog::is_scenario;
-use crate::definition::{ExportMarker, Origin, Owner, limits};
-use crate::dialect::{export_marker, is_skill_file, with_marker, without_marker};
+use super::inspection::{Inspection, digest_of};
+use super::skill_files::{self, File};
+use crate::definition::ExportMarker;
+use crate::dialect::{is_skill_file, with_marker};
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::text::{digest, short_digest};
-
-const MAX_SKILL_FILES: usize = 10_000;
-const MAX_SKILL_BYTES: u64 = 256 << 20;
-/// What running a skill's scripts leaves behind.
-const LEFTOVERS: &[&str] = &["__pycache__", ".venv"];
 
 /// What an export writes, and where.
 pub struct Output {
@@ -41,16 +32,6 @@ pub struct Place {
     pub holds_source: bool,
 }
 
-/// One of a skill's files.
-#[derive(Clone)]
-pub struct File {
-    /// The path in the skill's folder.
-    pub path: PathBuf,
-    pub contents: Arc<[u8]>,
-    /// The permission bits, unless the file is made up or bundled.
-    mode: Option<u32>,
-}
-
 /// What is at an export's path.
 #[derive(Debug, Clone, PartialEq)]
 pub enum State {
@@ -67,43 +48,6 @@ pub enum State {
     Source,
     /// The path goes through a symbolic link.
     Linked,
-}
-
-impl File {
-    pub fn new(path: PathBuf, text: String) -> Self {
-        Self {
-            path,
-            contents: text.into_bytes().into(),
-            mode: None,
-        }
-    }
-
-    /// Reads the files at these `paths` in `folder`.
-    pub fn read_all(folder: &Path, paths: Vec<PathBuf>) -> Result<Vec<Self>> {
-        let mut files = Vec::new();
-        let mut bytes = 0;
-        for path in paths {
-            let whole = folder.join(&path);
-            let contents =
-                disk::read_bytes(&whole, MAX_SKILL_BYTES).map_err(Error::io("read", &whole))?;
-            bytes += contents.len() as u64;
-            if bytes > MAX_SKILL_BYTES {
-                let message = format!("{} holds more than 256 MiB", folder.display());
-                return Err(Error::new(message).hint("move the large files out of the skill"));
-            }
-            let metadata = whole.metadata().ok();
-            files.push(Self {
-                path,
-                contents: contents.into(),
-                mode: metadata.map(|metadata| metadata.permissions().mode() & 0o777),
-            });
-        }
-        Ok(files)
-    }
-
-    fn is_executable(&self) -> bool {
-        self.mode.is_some_and(|mode| mode & 0o100 != 0)
-    }
 }
 
 impl Output {
@@ -140,8 +84,13 @@ impl Output {
         self.marker == *marker
     }
 
-    /// Compares the export with what is on disk. `has_source` says whether a marker's source exists.
-    pub(super) fn state(&self, has_source: impl Fn(&ExportMarker) -> bool) -> State {
+    /// Compares the export with what is on disk, which is read unless it is `known`. `has_source`
+    /// says whether a marker's source exists.
+    pub(super) fn state(
+        &self,
+        known: Option<&Inspection>,
+        has_source: impl Fn(&ExportMarker) -> bool,
+    ) -> State {
         let path = self.path();
         if self.place.holds_source || disk::is_same_path(path, &self.place.source) {
             return State::Source;
@@ -155,7 +104,7 @@ impl Output {
                 State::Linked
             };
         }
-        if disk::stamp(path).is_none() {
+        if known.is_none() && disk::stamp(path).is_none() {
             let is_occupied =
                 is_skill_file(path) && !self.files_on_disk().is_ok_and(|files| files.is_empty());
             return if is_occupied {
@@ -164,16 +113,17 @@ impl Output {
                 State::Missing
             };
         }
-        let Some((marker, is_intact)) = inspect(path) else {
+        let Some(found) = known.cloned().or_else(|| Inspection::of(path)) else {
             return State::Foreign;
         };
+        let marker = found.marker();
         let has_same_source =
-            (&marker.source, &marker.name) == (&self.marker.source, &self.marker.name);
-        if !has_same_source && has_source(&marker) {
-            State::Taken(marker.source)
-        } else if !is_intact {
+            marker.source == self.marker.source && marker.name == self.marker.name;
+        if !has_same_source && has_source(marker) {
+            State::Taken(marker.source.clone())
+        } else if found.is_edited() {
             State::Edited
-        } else if marker == self.marker {
+        } else if *marker == self.marker {
             State::Current
         } else {
             State::Behind
@@ -184,7 +134,7 @@ impl Output {
     pub fn write(&self) -> Result<()> {
         let path = self.path();
         let folder = path.parent().unwrap_or(path);
-        let files = self.files.iter().map(|file| folder.join(&file.path));
+        let files = self.files.iter().map(|file| folder.join(file.path()));
         for path in files.chain([path.to_owned()]) {
             if is_linked(&path, &self.place.root) {
                 let message = format!("{} is reached through a symbolic link", path.display());
@@ -195,11 +145,11 @@ impl Output {
             remove_file(&folder.join(old), folder)?;
         }
         for file in &self.files {
-            let path = folder.join(&file.path);
+            let path = folder.join(file.path());
             // A copy of a read-only file is read-only too, and must still be replaced.
             _ = fs::set_permissions(&path, Permissions::from_mode(0o644));
-            disk::replace(&path, &file.contents).map_err(Error::io("write", &path))?;
-            if let Some(mode) = file.mode {
+            disk::replace(&path, file.contents()).map_err(Error::io("write", &path))?;
+            if let Some(mode) = file.mode() {
                 let permissions = Permissions::from_mode(mode);
                 fs::set_permissions(&path, permissions).map_err(Error::io("write", &path))?;
             }
@@ -214,32 +164,16 @@ impl Output {
             return Ok(Vec::new());
         }
         let mut files = self.files_on_disk()?;
-        let kept: HashSet<_> = self.files.iter().map(|file| &file.path).collect();
-        files.retain(|old| !kept.contains(old) && self.path().file_name() != Some(old.as_os_str()));
+        let kept: HashSet<_> = self.files.iter().map(|file| file.path()).collect();
+        files.retain(|old| {
+            !kept.contains(old.as_path()) && self.path().file_name() != Some(old.as_os_str())
+        });
         Ok(files)
     }
 
     fn files_on_disk(&self) -> Result<Vec<PathBuf>> {
-        files_of_skill(self.path().parent().unwrap_or(self.path()), None)
+        skill_files::list(self.path().parent().unwrap_or(self.path()), None)
     }
-}
-
-/// Returns the marker of the export at `path`, and whether its files are as they were written.
-pub fn inspect(path: &Path) -> Option<(ExportMarker, bool)> {
-    let text = disk::read_text(&Origin::new(path, Owner::Project)).ok()?;
-    let marker = export_marker(&text).filter(|marker| marker.version <= ExportMarker::VERSION)?;
-    let mut files = Ok(Vec::new());
-    if let Some(folder) = path.parent()
-        && is_skill_file(path)
-    {
-        files = files_of_skill(folder, None).and_then(|mut paths| {
-            paths.retain(|file| folder.join(file) != path);
-            File::read_all(folder, paths)
-        });
-    }
-    let is_intact =
-        files.is_ok_and(|files| digest_of(&without_marker(&text), &files) == marker.digest);
-    Some((marker, is_intact))
 }
 
 /// Removes the export at `path`, with a skill's files.
@@ -248,67 +182,10 @@ pub fn remove(path: &Path) -> Result<()> {
     if !is_skill_file(path) {
         return remove_file(path, folder);
     }
-    for file in files_of_skill(folder, None)? {
+    for file in skill_files::list(folder, None)? {
         remove_file(&folder.join(file), folder.parent().unwrap_or(folder))?;
     }
     Ok(())
-}
-
-/// Lists a skill's files by their paths in its folder, without its evals. A link to a folder is
-/// entered only if it stays inside `boundary`, and is otherwise listed like a file.
-pub fn files_of_skill(folder: &Path, boundary: Option<&Path>) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    let mut pending = vec![PathBuf::new()];
-    while let Some(inner) = pending.pop() {
-        for entry in disk::list_folder(&folder.join(&inner)) {
-            let name = entry.path.file_name().unwrap_or_default();
-            let path = inner.join(name);
-            let is_leftover = LEFTOVERS.iter().any(|leftover| name == *leftover);
-            let is_skipped = is_leftover || name == ".git" || name == "node_modules";
-            if is_skipped || path == Path::new("evals") || is_scenario(&path) {
-                continue;
-            }
-            let may_enter = !entry.is_link
-                || boundary.is_some_and(|boundary| {
-                    let real = disk::resolve(&entry.path);
-                    real.starts_with(boundary)
-                        && !disk::resolve(&folder.join(&inner)).starts_with(&real)
-                });
-            if entry.is_folder && may_enter {
-                pending.push(path);
-            } else {
-                files.push(path);
-            }
-        }
-        if files.len() + pending.len() > MAX_SKILL_FILES || inner.iter().count() > 2 * limits::DEPTH
-        {
-            let message = format!(
-                "{} has too many files, or too many levels",
-                folder.display()
-            );
-            return Err(Error::new(message).hint("a skill can have 10,000 files, 16 folders deep"));
-        }
-    }
-    Ok(files)
-}
-
-/// Line endings do not count, since git may change them in a checkout.
-fn digest_of(text: &str, files: &[File]) -> String {
-    let mut files: Vec<_> = files.iter().collect();
-    files.sort_by_key(|file| &file.path);
-    let mut all = text.replace("\r\n", "\n");
-    for file in files {
-        let contents = match str::from_utf8(&file.contents) {
-            Ok(text) => digest(text.replace("\r\n", "\n")),
-            Err(_) => digest(&file.contents),
-        };
-        all += &format!(
-            "\0{}\0{}\0{contents}",
-            file.path.display(),
-            file.is_executable()
-        );
-    }
-    short_digest(all)
 }
 
 fn is_linked(path: &Path, root: &Path) -> bool {

@@ -6,13 +6,14 @@ use serde_json::{Map, Value};
 
 use super::agent::References;
 use super::fate::{Fate, Outcomes};
-use super::output::{self, File};
-use super::rights::{Key, can_block};
-use super::source::{SkillContent, Source, key_at, unknown_restrictions};
+use super::key::{Key, key_at};
+use super::rights::can_block;
+use super::skill_files::{self, File};
+use super::source::{SkillContent, Source, unknown_restrictions};
 use super::{Exporter, Translation, names};
 use crate::catalog::Listing;
 use crate::definition::{Origin, ToolName, secret_marker};
-use crate::dialect::write::{KeyMap, Restriction, SkillDraft, yaml_text};
+use crate::dialect::write::{KeyMap, Restriction, SkillDraft, YamlStyle};
 use crate::dialect::{DialectSpec, Document, SPECS, project_dirs, same_key};
 use crate::disk;
 use crate::error::{Error, Result};
@@ -35,7 +36,7 @@ pub fn read_files(
         }
     }
     let mut paths = Vec::new();
-    for path in output::files_of_skill(folder, skill.boundary.as_deref())? {
+    for path in skill_files::list(folder, skill.boundary.as_deref())? {
         let whole = folder.join(&path);
         if *whole == *skill.origin.path || tool_folders.iter().any(|own| whole.starts_with(own)) {
             continue;
@@ -208,8 +209,8 @@ fn keep_manual(
 /// Sets the policy in Codex's file, and keeps whatever else the skill has there.
 fn forbid_implicit_use(files: &mut Vec<File>, path: &Path, skill: &Origin) -> Result<()> {
     let mut root = Map::new();
-    if let Some(position) = files.iter().position(|file| file.path == path) {
-        let text = String::from_utf8_lossy(&files[position].contents).into_owned();
+    if let Some(position) = files.iter().position(|file| file.path() == path) {
+        let text = String::from_utf8_lossy(files[position].contents()).into_owned();
         let origin = Origin::new(skill.dir().join(path), skill.owner.clone());
         let document = Document::parse(&text, &origin).map_err(|error| Error::from(&error))?;
         if document.root().value["policy"]["allow_implicit_invocation"] == false {
@@ -230,7 +231,8 @@ fn forbid_implicit_use(files: &mut Vec<File>, path: &Path, skill: &Origin) -> Re
         .unwrap_or_default();
     policy.insert("allow_implicit_invocation".to_owned(), false.into());
     root.insert("policy".to_owned(), policy.into());
-    files.push(File::new(PathBuf::from(path), yaml_text(&root)));
+    let text = YamlStyle::Portable.document(&root);
+    files.push(File::new(PathBuf::from(path), text));
     Ok(())
 }
 

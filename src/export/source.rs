@@ -3,15 +3,14 @@
 use serde_json::Value;
 
 use super::inline::Instruction;
-use super::output::File;
 use super::rights::Rights;
+use super::skill_files::File;
 use super::{Exporter, skill};
 use crate::catalog::{Catalog, Listing};
 use crate::definition::{self, Agent, Code, Kind, Origin, Plugin, Skill};
 use crate::dialect::write::{SourceKey, source_keys};
-use crate::dialect::{self, is_restricting_key};
-use crate::disk;
 use crate::error::{Error, Result};
+use crate::{dialect, disk};
 
 /// An agent or a skill, read for export.
 pub struct Source<'c> {
@@ -134,14 +133,6 @@ fn fill_plugin_root(value: &mut Value, listing: &Listing, catalog: &Catalog) {
     for value in inner {
         fill_plugin_root(value, listing, catalog);
     }
-}
-
-/// Returns the top-level key under which a value of the definition's own file stands.
-pub fn key_at<'k>(keys: &'k [SourceKey], origin: &Origin) -> Option<&'k str> {
-    let above = keys.iter().filter(|key| key.line <= origin.line);
-    // Several keys can share a line, as in JSON.
-    let key = above.max_by_key(|key| (key.line, is_restricting_key(&key.name)))?;
-    Some(&key.name)
 }
 
 /// Returns the places in a file that seem to restrict, and that greenroom itself cannot honour.

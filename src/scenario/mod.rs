@@ -18,7 +18,6 @@ mod save;
 mod script_errors;
 mod validate;
 mod workspace;
-mod yaml;
 
 pub use file::Scenario;
 pub use run::{RunMode, ScenarioRun, run_trial};

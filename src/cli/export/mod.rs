@@ -127,14 +127,16 @@ impl Batch<'_> {
             for &target in &targets {
                 let mut options = command.options();
                 let path = || exporter.path_for(listing, target);
-                if command.check
-                    && let Some(existing) = Existing::at(&path(), listing.kind)
-                {
+                let mut existing = None;
+                if command.check {
+                    existing = Existing::at(&path(), listing.kind);
+                }
+                if let Some(existing) = &existing {
                     options = options.union(existing.options());
                 }
                 let source = source.as_ref().map_err(Clone::clone);
                 match source.and_then(|source| exporter.export(source, target, options)) {
-                    Ok(export) => _ = self.deliver(export, &exporter),
+                    Ok(export) => _ = self.deliver(export, existing.as_ref(), &exporter),
                     Err(error) => {
                         self.report
                             .failure(&listing.name, listing.kind, target, path(), error);
@@ -151,7 +153,7 @@ impl Batch<'_> {
         let mut by_profile: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for old in Existing::under(&self.root) {
             if command.to.is_empty() || command.has_target(old.target) {
-                let profile = env.flags.profile.clone().or(old.marker.profile.clone());
+                let profile = env.flags.profile.clone().or(old.marker().profile.clone());
                 by_profile.entry(profile).or_default().push(old);
             }
         }
@@ -215,7 +217,7 @@ impl Batch<'_> {
             );
             return Err(Error::new(message).hint("`--force` replaces it with the new export"));
         }
-        let status = self.deliver(export, exporter);
+        let status = self.deliver(export, Some(old), exporter);
         if is_moved && self.command.check && status == Status::Current {
             let message = format!("{} is left from an earlier name", old.path.display());
             return Err(Error::new(message).hint("run `greenroom export`"));
@@ -228,9 +230,18 @@ impl Batch<'_> {
     }
 
     /// Writes an export if it may be written, and reports it.
-    fn deliver(&mut self, mut export: export::Export, exporter: &Exporter) -> Status {
+    fn deliver(
+        &mut self,
+        mut export: export::Export,
+        old: Option<&Existing>,
+        exporter: &Exporter,
+    ) -> Status {
         let command = self.command;
-        let state = exporter.state(&export);
+        let state = if command.check {
+            exporter.state_given(&export, old)
+        } else {
+            exporter.state(&export)
+        };
         let is_first = self.claimed.insert(export.output.path().to_owned());
         let mut status = match &state {
             State::Source => Status::Source,
@@ -291,11 +302,11 @@ fn open_catalog(env: Environment, named: &[PathBuf], existing: &[Existing]) -> A
     }
     let mut checker = catalog.settings.trust_checker();
     for old in existing {
-        if catalog.source_of(old.kind, &old.marker).is_some() {
+        if catalog.source_of(old.kind, old.marker()).is_some() {
             continue;
         }
         // Anybody may have written the marker, so it cannot bring in any file that it likes.
-        let path = export_source_path(&old.marker, env);
+        let path = export_source_path(old.marker(), env);
         let origin = Origin::new(env.project.join("export"), env.project_owner());
         let file = (old.kind, path);
         if disk::is_file(&file.1)

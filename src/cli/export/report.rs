@@ -128,7 +128,7 @@ impl<'a> Report<'a> {
         let shown = self.env.display_path(&old.path);
         let error = Error::new(format!(
             "{shown} has lost its source, {}",
-            old.marker.source
+            old.marker().source
         ))
         .hint("remove the export, or its first comment to keep it as a file of its own");
         let named = match old.path.parent() {

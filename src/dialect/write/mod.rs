@@ -6,7 +6,8 @@
 //!
 //! - `tools` is the list of tools that a draft has, and `keys` collects what a writer produces.
 //! - `skill` writes a skill, which has the same shape everywhere.
-//! - `servers` writes MCP servers, and `text` turns keys into YAML or TOML.
+//! - `servers` writes MCP servers, and `text` turns keys into a file.
+//! - `yaml` formats values, also for saved scenarios.
 //! - `source` reads a definition's keys as they are spelt, for those that are copied.
 
 mod keys;
@@ -15,6 +16,7 @@ mod skill;
 mod source;
 mod text;
 mod tools;
+mod yaml;
 
 use std::borrow::Cow;
 
@@ -23,10 +25,10 @@ use serde_json::json;
 pub use keys::KeyMap;
 pub use skill::SkillDraft;
 pub use source::{SourceKey, source_keys};
-pub(super) use text::portable_json;
-pub use text::{file_text, yaml_text};
+pub use text::file_text;
 pub(super) use tools::names_builtin;
 pub use tools::{ToolList, deciding_rules, mcp_parts, overlap};
+pub use yaml::YamlStyle;
 
 use super::spec::DialectSpec;
 use crate::definition::model::{self, ModelId, ModelSelector};

@@ -61,10 +61,10 @@ impl SkillDraft<'_> {
         if self.source.denials.is_empty() {
             return true;
         }
-        let (Some(source), Some(written)) = (
-            self.source_key("disallowed-tools"),
-            keys.as_map().get("disallowed-tools"),
-        ) else {
+        let Some(source) = self.source_key("disallowed-tools") else {
+            return false;
+        };
+        let Some(written) = keys.as_map().get("disallowed-tools") else {
             return false;
         };
         let written = named_tools(written);

@@ -97,15 +97,19 @@ impl ToolList {
         }
     }
 
-    pub fn remove(&mut self, tool: &ToolName) {
+    /// Takes a tool away, and returns whether that changed the list.
+    pub fn remove(&mut self, tool: &ToolName) -> bool {
         match tool {
-            ToolName::All => self.has_others = false,
-            ToolName::Builtin(tool) => _ = self.builtins.remove(tool),
+            ToolName::All => std::mem::take(&mut self.has_others),
+            ToolName::Builtin(tool) => self.builtins.remove(tool),
             ToolName::Other(name) => {
+                let named_count = self.named.len();
                 self.named.retain(|named| !tool.matches(named));
-                if !self.excluded.contains(name) {
+                let is_new = !self.excluded.contains(name);
+                if is_new {
                     self.excluded.push(name.clone());
                 }
+                is_new || self.named.len() < named_count
             }
         }
     }

@@ -53,7 +53,10 @@ impl Observer<'_> {
     fn called(&self, pattern: &CallPattern) -> Option<String> {
         let calls = self.checker.matching_calls(pattern);
         let Some(verdict) = pattern.verdict else {
-            return self.unseen_use(pattern).filter(|_| calls.is_empty());
+            if calls.is_empty() {
+                return self.unseen_use(pattern);
+            }
+            return None;
         };
         let is_command = |traced: &&TracedCall| traced.call.kind == ToolKind::Shell;
         if self.limits.forces_asking && verdict != Action::Deny && calls.iter().any(is_command) {

@@ -6,8 +6,8 @@ use regex::Regex;
 
 use super::{CallPattern, Expectation, Expected, TextPattern};
 use crate::definition::{Action, Rule};
+use crate::dialect::write::YamlStyle;
 use crate::dialect::{self, Node, Read};
-use crate::scenario::yaml;
 use crate::text::one_line;
 use crate::trial::stays_inside;
 
@@ -43,7 +43,7 @@ pub fn parse(item: &Node) -> Read<Expected> {
             let value = parser(entry)?;
             let text = match &value {
                 Expectation::Judge(statement) => statement.clone(),
-                _ => format!("{}: {}", entry.key, yaml::flow(entry.value)),
+                _ => format!("{}: {}", entry.key, YamlStyle::Scenario.flow(entry.value)),
             };
             Ok(Expected {
                 value,

@@ -1,9 +1,10 @@
 //! The `answers` and `expect` of a saved scenario, both worked out from what happened in the run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Value, json};
 
+use super::YAML;
 use super::paths::Paths;
 use super::script::is_safe_to_repeat;
 use crate::catalog::Catalog;
@@ -11,7 +12,6 @@ use crate::definition::{Action, ToolKind};
 use crate::environment::Environment;
 use crate::protocol::{ROOT, Record, Status};
 use crate::scenario::script_errors::invalid_call;
-use crate::scenario::yaml;
 use crate::trial::{Trace, TracedCall};
 
 /// Returns a rule that allows each call that asked and was approved.
@@ -26,7 +26,7 @@ pub fn answer_lines(trace: &Trace, paths: &Paths) -> Vec<String> {
             rules.push(rule);
         }
     }
-    yaml::unique_list_items(&rules)
+    unique_list_items(&rules)
 }
 
 /// Returns expectations for a turn's status, delegations, skills and calls.
@@ -48,7 +48,7 @@ pub fn turn_lines(trace: &Trace, is_last: bool, paths: &Paths, catalog: &Catalog
         }
     }
     expectations.extend(call_expectations(trace, paths, catalog));
-    yaml::unique_list_items(&expectations)
+    unique_list_items(&expectations)
 }
 
 /// Returns the expectation of the files that the run's file tools wrote.
@@ -61,7 +61,7 @@ pub fn files_changed_line(trace: &Trace, env: &Environment) -> String {
             written.insert(relative.to_string_lossy());
         }
     }
-    format!("- files_changed: {}", yaml::flow(&json!(written)))
+    format!("- files_changed: {}", YAML.flow(&json!(written)))
 }
 
 /// Returns a `called` for each call that is worth checking, and a `never_ran` if it was denied.
@@ -138,4 +138,28 @@ fn literal_glob(path: &str, env: &Environment) -> Option<String> {
         return Some(format!("./{glob}"));
     }
     Some(glob)
+}
+
+/// Formats each value as an item of a list, and leaves out repeats.
+fn unique_list_items(values: &[Value]) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let mut lines = Vec::new();
+    for value in values {
+        let line = list_item(value);
+        if seen.insert(line.clone()) {
+            lines.push(line);
+        }
+    }
+    lines
+}
+
+fn list_item(value: &Value) -> String {
+    // A map with one key needs no braces.
+    if let Value::Object(map) = value
+        && map.len() == 1
+        && let Some((key, inner)) = map.iter().next()
+    {
+        return format!("- {key}: {}", YAML.flow(inner));
+    }
+    format!("- {}", YAML.flow(value))
 }

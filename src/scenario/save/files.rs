@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
+use super::YAML;
 use super::paths::Paths;
 use crate::definition::{Builtin, fold_path, secret_marker};
 use crate::disk;
 use crate::protocol::Record;
-use crate::scenario::yaml;
 use crate::store::Contents;
 use crate::trial::Trace;
 
@@ -34,7 +34,7 @@ pub fn lines(trace: &Trace, run_folder: &Path, paths: &Paths) -> Vec<String> {
     }
     files
         .iter()
-        .map(|(name, text)| format!("{}: {}", yaml::scalar(name), yaml::block(text, 4)))
+        .map(|(name, text)| format!("{}: {}", YAML.scalar(name), YAML.text(text, 4)))
         .collect()
 }
 

@@ -15,13 +15,16 @@ use paths::Paths;
 use tokio_util::sync::CancellationToken;
 
 use super::file::VERSION;
-use super::{RunMode, Scenario, run_trial, yaml};
+use super::{RunMode, Scenario, run_trial};
 use crate::catalog::Catalog;
 use crate::definition::{Dialect, Origin};
+use crate::dialect::write::YamlStyle;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::protocol::{CallOrigin, Event, ROOT, Record};
 use crate::trial::{Trace, TracedSession, Verdict, fingerprint, last_change};
+
+const YAML: YamlStyle = YamlStyle::Scenario;
 
 const HEADER: &str = "# Saved from a run. With its script it tests tools and rules; \
                       with `--live` it tests the prompt.";
@@ -76,13 +79,13 @@ pub fn scenario_from_run(events: &[Event], run_folder: &Path, catalog: &Catalog)
     }
     lines.push(format!("version: {VERSION}"));
     if !is_profile(root) {
-        lines.push(format!("agent: {}", yaml::scalar(root.agent)));
+        lines.push(format!("agent: {}", YAML.scalar(root.agent)));
     }
     let mut expect = Vec::new();
     if let [only] = &turns[..] {
         lines.push(format!(
             "goal: {}",
-            yaml::block(&paths.in_text(&only.goal), 2)
+            YAML.text(&paths.in_text(&only.goal), 2)
         ));
         expect = expectations::turn_lines(&only.trace, true, &paths, catalog);
     } else {
@@ -95,7 +98,7 @@ pub fn scenario_from_run(events: &[Event], run_folder: &Path, catalog: &Catalog)
     if let Some(context) = context(root) {
         lines.push(format!(
             "context: {}",
-            yaml::block(&paths.in_text(context), 2)
+            YAML.text(&paths.in_text(context), 2)
         ));
     }
     if root.records.iter().copied().any(is_skill_match) {
@@ -167,7 +170,7 @@ fn goal(turn: &Trace) -> Option<String> {
 
 /// Formats an item of `turns`.
 fn format_turn(turn: &SavedTurn, is_last: bool, paths: &Paths, catalog: &Catalog) -> String {
-    let mut text = format!("  - goal: {}", yaml::block(&paths.in_text(&turn.goal), 6));
+    let mut text = format!("  - goal: {}", YAML.text(&paths.in_text(&turn.goal), 6));
     let expect = expectations::turn_lines(&turn.trace, is_last, paths, catalog);
     if !expect.is_empty() {
         text += &format!("\n    expect:\n      {}", expect.join("\n      "));
@@ -233,7 +236,7 @@ fn skill_fingerprint_lines(paths: &Paths) -> Vec<String> {
 fn format_fingerprints(fingerprints: &BTreeMap<&str, String>) -> Vec<String> {
     fingerprints
         .iter()
-        .map(|(name, fingerprint)| format!("{}: \"{fingerprint}\"", yaml::scalar(name)))
+        .map(|(name, fingerprint)| format!("{}: \"{fingerprint}\"", YAML.scalar(name)))
         .collect()
 }
 

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::SavedTurn;
+use super::YAML;
 use super::paths::Paths;
 use crate::catalog::Catalog;
 use crate::definition::{Builtin, ToolKind};
@@ -17,7 +18,6 @@ use crate::plan::{Disk, Plan};
 use crate::policy::Call;
 use crate::protocol::{ROOT, Record};
 use crate::scenario::script_errors::invalid_call;
-use crate::scenario::yaml;
 use crate::text::replace_in_strings;
 use crate::trial::{CallPosition, Trace, TracedCall, TracedSession};
 
@@ -65,7 +65,7 @@ pub fn lines(saved: &[SavedTurn], paths: &Paths, catalog: &Catalog) -> Vec<Strin
     let mut lines = Vec::new();
     for (key, turns) in sessions.into_values() {
         if !turns.is_empty() {
-            lines.push(format!("{}:", yaml::scalar(&key)));
+            lines.push(format!("{}:", YAML.scalar(&key)));
         }
         for turn in turns {
             lines.push(format_turn(turn, plan.as_ref(), paths));
@@ -153,10 +153,7 @@ fn turns_from_replies<'a>(
 fn format_turn(turn: Turn, plan: Option<&Plan>, paths: &Paths) -> String {
     let mut keys = Vec::new();
     if !turn.text.is_empty() || turn.calls.is_empty() {
-        keys.push(format!(
-            "say: {}",
-            yaml::block(&paths.in_text(turn.text), 8)
-        ));
+        keys.push(format!("say: {}", YAML.text(&paths.in_text(turn.text), 8)));
     }
     if !turn.calls.is_empty() {
         let mut calls = "calls:".to_owned();
@@ -173,8 +170,8 @@ fn format_call(mut call: RequestedCall, plan: Option<&Plan>, paths: &Paths) -> S
         Some(traced) => call.arguments = paths.in_arguments(traced),
         None => replace_in_strings(&mut call.arguments, &|text| paths.in_text(text)),
     }
-    let tool = yaml::scalar(call.tool);
-    let mut text = format!("\n        - {tool}: {}", yaml::flow(&call.arguments));
+    let tool = YAML.scalar(call.tool);
+    let mut text = format!("\n        - {tool}: {}", YAML.flow(&call.arguments));
     if let Some(traced) = call.traced
         && !is_safe_to_repeat(&traced.call, paths.env())
     {
@@ -185,7 +182,7 @@ fn format_call(mut call: RequestedCall, plan: Option<&Plan>, paths: &Paths) -> S
         } else {
             &traced.outcome.result.output
         };
-        let result = yaml::block(&paths.in_text(result), 12);
+        let result = YAML.text(&paths.in_text(result), 12);
         text.push_str(&format!("\n          result: {result}"));
     }
     text
