@@ -8,15 +8,12 @@ use jiff::Timestamp;
 use super::calls::{self, Call};
 use super::files::Files;
 use super::time::Time;
-use crate::definition::{Builtin, secret_marker};
+use crate::definition::Builtin;
 use crate::dialect::DialectSpec;
+use crate::plan::context_file::without_secrets;
 use crate::protocol::{CallOrigin, Event, ROOT, Record, SessionId, SessionInfo, Status};
 use crate::run::Usage;
 use crate::store::journal::StoredRun;
-
-/// How a mentioned file starts and ends in a prompt or a message.
-const FILE_START: &str = "<context_file path=\"";
-const FILE_END: &str = "</context_file>";
 
 /// A run's records, and where it worked and is stored.
 #[derive(Clone, Copy)]
@@ -154,7 +151,7 @@ impl Side {
                         let tools = tools.iter();
                         let tools = tools.map(|tool| (tool.name.clone(), tool.description.clone()));
                         Prompt::AsSent {
-                            system: without_secret_files(system),
+                            system: without_secrets(system),
                             tools: tools.collect(),
                         }
                     });
@@ -232,12 +229,15 @@ impl Session {
                 }
                 Record::TurnEnded { status, error } => {
                     session.status = Some(*status);
-                    session.error = error.clone().filter(|_| *status == Status::Failed);
+                    session.error = match status {
+                        Status::Failed => error.clone(),
+                        _ => None,
+                    };
                 }
                 Record::User {
                     text,
                     typed: Some(_),
-                } => messages.push(without_secret_files(text)),
+                } => messages.push(without_secrets(text)),
                 Record::Assistant(message) if !message.text.trim().is_empty() => {
                     answer = Some(message.text.trim());
                 }
@@ -287,7 +287,7 @@ fn loaded_skills(events: &[Event]) -> BTreeMap<String, String> {
             }
             Record::ToolResult(outcome) if !outcome.result.is_error => {
                 if let Some(name) = names.remove(&outcome.call).flatten() {
-                    let text = || without_secret_files(&outcome.result.output);
+                    let text = || without_secrets(&outcome.result.output);
                     skills.entry(name.to_owned()).or_insert_with(text);
                 }
             }
@@ -295,24 +295,4 @@ fn loaded_skills(events: &[Event]) -> BTreeMap<String, String> {
         }
     }
     skills
-}
-
-/// Leaves out the contents of each mentioned file that may hold secrets.
-fn without_secret_files(text: &str) -> String {
-    let mut kept = String::new();
-    let mut is_in_secret = false;
-    for line in text.lines() {
-        is_in_secret &= line != FILE_END;
-        if !is_in_secret {
-            kept += line;
-            kept.push('\n');
-        }
-        if let Some((path, _)) = line
-            .strip_prefix(FILE_START)
-            .and_then(|rest| rest.split_once('"'))
-        {
-            is_in_secret |= secret_marker(Path::new(path)).is_some();
-        }
-    }
-    kept
 }

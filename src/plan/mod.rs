@@ -12,6 +12,7 @@
 //! their origin, so that the workbench can show which file set them.
 
 mod choice;
+pub mod context_file;
 mod dialect_settings;
 mod explain;
 mod fold;

@@ -5,11 +5,10 @@
 //! environment. Each records its origin, so that the workbench can show where a text came from.
 
 use super::skill_list::SkillList;
-use super::{Plan, host_skills};
+use super::{Plan, context_file, host_skills};
 use crate::catalog::{Catalog, Entry, Mentions, instructions};
 use crate::definition::{Dialect, Located, Skill, TrustKind};
 use crate::dialect::DialectSpec;
-use crate::text::wrap_in_tag;
 use crate::trust::{TrustCheck, TrustChecker};
 
 /// A system prompt, with what was learned while building it.
@@ -40,10 +39,9 @@ impl Section {
     /// Returns a section that holds a file's text, tagged with its path.
     pub fn file(file: &Located<String>, catalog: &Catalog) -> Self {
         let path = &file.origin.path;
-        let attribute = ("path", &*catalog.env().display_path(path));
         Self {
             origin: path.display().to_string(),
-            text: wrap_in_tag("context_file", Some(attribute), &file.value),
+            text: context_file::wrap(&catalog.env().display_path(path), &file.value),
         }
     }
 
