@@ -13,6 +13,7 @@ use super::expect::{Checker, Expectation, Expected, Observer};
 use super::names::script_key_in_run;
 use super::script_errors::first_script_error;
 use super::{Scenario, error_at, validate, workspace};
+use crate::agent::slash_command;
 use crate::backend::{Options, Target};
 use crate::catalog::Catalog;
 use crate::definition::{Dialect, Script};
@@ -150,7 +151,7 @@ impl ScenarioRun {
             host_files,
             ..run_options(scenario, mode, scripted_model.clone())
         };
-        let message = UserMessage::pasted(scenario.goal());
+        let message = goal_message(scenario.goal(), mode.host.is_some(), &catalog);
         let run = workspace.engine().start(options, &message)?;
         Ok(Self {
             run: Arc::new(run),
@@ -184,7 +185,8 @@ impl ScenarioRun {
             return false;
         }
         self.check_last_turn(events).await;
-        let message = UserMessage::pasted(&next.goal);
+        let is_in_host = self.host_limits.is_some();
+        let message = goal_message(&next.goal, is_in_host, &self.workspace.catalog());
         let session = ROOT;
         self.run.send(Command::Send { session, message });
         true
@@ -408,6 +410,22 @@ fn keep_record(event: &Event, events: &mut Vec<Event>) {
     if event.record().is_some() {
         events.push(event.clone());
     }
+}
+
+/// Returns the message for a goal. A scenario may write `/name` for a plugin's skill or command,
+/// which a host takes only under its own name for it.
+fn goal_message(goal: &str, is_in_host: bool, catalog: &Catalog) -> UserMessage {
+    if is_in_host && let Some((name, _)) = slash_command(goal) {
+        let skill = catalog.skills.find(name).map(|entry| &entry.listing);
+        let prompt = catalog.prompts.find(name).map(|entry| &entry.listing);
+        let mut listings = skill.into_iter().chain(prompt);
+        if let Some(listing) = skill.or(prompt)
+            && listings.all(|listing| listing.plugin().is_some())
+        {
+            return UserMessage::pasted(goal.replacen(name, &catalog.name_in_host(listing), 1));
+        }
+    }
+    UserMessage::pasted(goal)
 }
 
 fn expected_status(expectations: &[Expected]) -> Option<Status> {

@@ -208,6 +208,23 @@ fn a_plugins_agent_plays_as_a_child_and_as_the_main_agent() {
 }
 
 #[test]
+fn a_plugins_skill_is_typed_with_or_without_the_plugins_name() {
+    let lab = solo::<Claude>();
+    lab.write(
+        "plugins/kit/.claude-plugin/plugin.json",
+        r#"{"name": "kit"}"#,
+    );
+    lab.write("plugins/kit/skills/tidy/SKILL.md", definition("tidy"));
+    let expect = json!([{"skill_loaded": "tidy"}]);
+    for (name, goal) in [("pass-plain", "/tidy up"), ("pass-full", "/kit:tidy up")] {
+        let keys = json!({"goal": goal, "script": {"solo": [done()]}, "expect": expect});
+        scenario(&lab, name, keys);
+    }
+
+    assert_statuses::<Claude>(&lab);
+}
+
+#[test]
 fn a_question_that_nobody_answers_was_not_refused() {
     let lab = solo::<Claude>();
     let ask = step(

@@ -1,6 +1,7 @@
 //! Copilot CLI.
 
 mod live;
+mod plugins;
 mod scripted;
 mod stand_in;
 mod trust;

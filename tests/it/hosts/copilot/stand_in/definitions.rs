@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::user_folder;
+use super::{read_json, user_folder};
 
 #[derive(Clone, Default)]
 pub struct Definition {
     pub id: String,
     pub name: String,
+    /// The name after the `/`, if it is not `name`.
+    pub command_name: Option<String>,
     pub path: PathBuf,
     pub keys: Value,
     pub body: String,
@@ -25,7 +27,7 @@ pub struct Definitions {
 
 impl Definition {
     pub fn to_json(&self) -> Value {
-        json!({"id": self.id, "name": self.name, "path": self.path, "userInvocable": true})
+        json!({"id": self.id, "name": self.name, "commandName": self.command_name, "path": self.path, "userInvocable": true})
     }
 }
 
@@ -42,6 +44,30 @@ impl Definitions {
         let folders = folders.chain([user_folder().join("skills")]);
         let skills = folders.flat_map(|folder| entries(&folder));
         Self::read(skills.map(|skill| skill.join("SKILL.md")), project)
+    }
+
+    /// Adds a plugin's agents. Each is named after the plugin and its file, whatever it declares.
+    pub fn add_plugin_agents(&mut self, plugin: &Path) {
+        let files = entries(&plugin.join("agents"));
+        for mut agent in Self::read(files.into_iter(), plugin).loaded {
+            agent.id = name_in_plugin(plugin, &agent.id);
+            agent.name.clone_from(&agent.id);
+            self.loaded.push(agent);
+        }
+    }
+
+    /// Adds a plugin's skills. Only the command of each has the plugin's name.
+    pub fn add_plugin_skills(&mut self, plugin: &Path) {
+        let folders = entries(&plugin.join("skills")).into_iter();
+        for mut skill in Self::read(folders.map(|it| it.join("SKILL.md")), plugin).loaded {
+            skill.command_name = Some(name_in_plugin(plugin, &skill.name));
+            self.loaded.push(skill);
+        }
+    }
+
+    pub fn find_command(&self, command: &Value) -> Option<&Definition> {
+        let mut all = self.loaded.iter();
+        all.find(|found| command == found.command_name.as_ref().unwrap_or(&found.name))
     }
 
     /// Finds one by its name, or else by its file's.
@@ -67,6 +93,7 @@ impl Definitions {
             all.loaded.push(Definition {
                 id: id.to_owned(),
                 name: keys["name"].as_str().unwrap_or(id).to_owned(),
+                command_name: None,
                 body: body.to_owned(),
                 path: path.clone(),
                 keys,
@@ -74,6 +101,11 @@ impl Definitions {
         }
         all
     }
+}
+
+fn name_in_plugin(plugin: &Path, name: &str) -> String {
+    let manifest = read_json(plugin.join(".claude-plugin/plugin.json"));
+    format!("{}:{name}", manifest["name"].as_str().unwrap())
 }
 
 /// Returns the instruction files that exist. The project's are relative to it.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
@@ -32,6 +32,16 @@ impl Session {
     pub fn open(options: &Value, arguments: &[String]) -> Result<Arc<Self>, String> {
         let folder = PathBuf::from(options["workingDirectory"].as_str().unwrap());
         let mut agents = Definitions::agents(&folder);
+        let mut skills = Definitions::skills(&folder);
+        for plugin in options["pluginDirectories"]
+            .as_array()
+            .into_iter()
+            .flatten()
+        {
+            let plugin = Path::new(plugin.as_str().unwrap());
+            agents.add_plugin_agents(plugin);
+            skills.add_plugin_skills(plugin);
+        }
         if options["provider"].is_null() {
             agents = Definitions::default();
         }
@@ -42,7 +52,7 @@ impl Session {
         let session = Self {
             id: resumed.map_or_else(|| format!("s{}", std::process::id()), str::to_owned),
             options: options.clone(),
-            skills: Definitions::skills(&folder),
+            skills,
             folder,
             agents,
             agent: Mutex::default(),
@@ -85,7 +95,11 @@ impl Session {
                 return Ok(json!({"agent": agent.to_json()}));
             }
             "session.commands.invoke" => {
-                let skill = self.load_skill(None, &params["name"]).unwrap();
+                let command = self
+                    .skills
+                    .find_command(&params["name"])
+                    .ok_or("Not found")?;
+                let skill = self.load_skill(None, &json!(command.name)).unwrap();
                 return Ok(json!({"prompt": format!("{}\n{}", skill.body, params["input"])}));
             }
             "session.permissions.locations.apply" => {}
