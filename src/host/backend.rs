@@ -158,7 +158,7 @@ fn root_identity(launch: &Launch, options: &Options) -> SessionInfo {
         agent,
         path: entry.map(super::sessions::stored_path).unwrap_or_default(),
         is_profile: name.is_none(),
-        model: launch.model.clone().filter(|_| !scripted),
+        model: if scripted { None } else { launch.model.clone() },
         scripted,
         call: None,
         quiet: false,

@@ -171,7 +171,10 @@ impl Conversation {
                 Some(channel) => Some(channel),
                 None => {
                     let connected = self.starter.connect(root, library, &cancel).await;
-                    connected.inspect_err(|error| self.run.set_start_error(error.clone()))?
+                    if let Err(error) = &connected {
+                        self.run.set_start_error(error.clone());
+                    }
+                    connected?
                 }
             };
             // A host does not wait before every command, so the snapshot cannot wait for one.

@@ -132,13 +132,13 @@ impl Sessions {
 
     /// Returns the working children among a session and its descendants, the deepest first.
     pub fn working_from(&self, session: SessionId) -> Vec<ChildId> {
-        let mut family = vec![session];
+        let mut subtree = vec![session];
         let mut working = Vec::new();
         for child in &self.children {
             let log = child.session.log();
-            let is_descendant = log.parent().is_some_and(|parent| family.contains(&parent));
+            let is_descendant = log.parent().is_some_and(|parent| subtree.contains(&parent));
             if is_descendant || log.session() == session {
-                family.push(log.session());
+                subtree.push(log.session());
                 if child.is_working {
                     working.insert(0, child.id.clone());
                 }

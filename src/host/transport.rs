@@ -204,10 +204,13 @@ impl Tail {
 
 /// Reads a message as a `T`. One of another shape is logged and ignored.
 pub fn parse<T: DeserializeOwned>(message: &Value) -> Option<T> {
-    let parsed = T::deserialize(message);
-    parsed
-        .inspect_err(|error| debug!(%error, "a host's message is ignored"))
-        .ok()
+    match T::deserialize(message) {
+        Ok(parsed) => Some(parsed),
+        Err(error) => {
+            debug!(%error, "a host's message is ignored");
+            None
+        }
+    }
 }
 
 async fn write_all(mut stdin: pipe::Sender, mut frames: mpsc::UnboundedReceiver<Vec<u8>>) {

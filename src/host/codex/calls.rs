@@ -185,7 +185,10 @@ pub fn raw_result(call: &HostCall, text: &str) -> (ToolResult, CallOutcome) {
 /// Splits the result of a command or a script that ran into its header and its output.
 pub fn split_result(text: &str) -> Option<(&str, &str)> {
     let has_header = text.starts_with("Chunk ID: ") || text.starts_with("Script ");
-    text.split_once(OUTPUT_FOLLOWS).filter(|_| has_header)
+    if !has_header {
+        return None;
+    }
+    text.split_once(OUTPUT_FOLLOWS)
 }
 
 pub fn is_refusal(text: &str) -> bool {

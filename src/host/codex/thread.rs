@@ -116,7 +116,7 @@ impl Thread {
                 call: edit.call.id,
                 result: result.clone(),
                 outcome,
-                diff: edit.diff.filter(|_| !result.is_error),
+                diff: if result.is_error { None } else { edit.diff },
             }));
         }
     }

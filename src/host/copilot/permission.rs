@@ -92,7 +92,10 @@ impl Permission {
             }
         }
         let kind = QuestionKind::Approval {
-            diff: self.diff().filter(|_| call.kind == ToolKind::Write),
+            diff: match call.kind {
+                ToolKind::Write => self.diff(),
+                _ => None,
+            },
             reason: self.reason(),
             call,
             also,

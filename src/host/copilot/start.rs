@@ -185,10 +185,10 @@ async fn open_session(
         disabled_skills: &settings.disabled_skills,
         disabled_mcp_servers: &settings.disabled_servers,
         // Its own sandbox cannot start inside greenroom's.
-        sandbox_config: settings
-            .sandbox
-            .as_ref()
-            .filter(|_| launch.sandbox.is_none()),
+        sandbox_config: match launch.sandbox {
+            Some(_) => None,
+            None => settings.sandbox.as_ref(),
+        },
         streaming: true,
         include_sub_agent_streaming_events: true,
         request_permission: true,

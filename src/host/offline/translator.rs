@@ -36,7 +36,7 @@ pub trait CallTranslator: Sync {
         false
     }
 
-    /// Returns whether a request that follows a session's answer only brings the news that work in
+    /// Returns whether a request that follows a session's answer only reports that work in
     /// the background has ended. The answer is then given again, and no turn is used up.
     fn is_notification(&self, _request: &ModelRequest) -> bool {
         false

@@ -112,7 +112,10 @@ impl Player {
             Ok(None) => Ok(Some(ModelReply::say(SIDE_REPLY))),
             Err(error) => Err(error),
         };
-        reply.inspect_err(|error| self.model.fail(error.message_with_hint()))
+        if let Err(error) = &reply {
+            self.model.fail(error.message_with_hint());
+        }
+        reply
     }
 
     /// Returns the events that stand for one of the host's.
@@ -336,14 +339,14 @@ impl Player {
 
     /// Returns whether a call of a session or of its descendants was denied, if that is known yet.
     fn any_denied(&self, index: usize) -> Result<Option<bool>> {
-        let mut family = vec![index];
+        let mut subtree = vec![index];
         let mut denials = Vec::new();
         let mut has_held_back = false;
         // A child comes after its parent.
         for (position, session) in self.sessions.iter().enumerate() {
             let parent = session.task.parent;
-            if position == index || parent.is_some_and(|parent| family.contains(&parent)) {
-                family.push(position);
+            if position == index || parent.is_some_and(|parent| subtree.contains(&parent)) {
+                subtree.push(position);
                 denials.extend(session.scripted.ledger().denials());
                 has_held_back |= session.scripted.has_held_back_a_result();
             }
