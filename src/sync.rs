@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use tokio::task::JoinError;
+
 /// An extension to [`Mutex`] that ignores poisoning.
 pub trait Locked<T> {
     /// Locks the mutex. The data behind greenroom's locks is consistent between any two
@@ -19,10 +21,12 @@ impl<T> Locked<T> for Mutex<T> {
 ///
 /// A panic in `work` goes on in the caller.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| error.try_into_panic())
-    {
+    join(tokio::task::spawn_blocking(work)).await
+}
+
+/// Waits for a task that nobody else aborts. A panic in it goes on in the caller.
+pub async fn join<T>(task: impl Future<Output = Result<T, JoinError>>) -> T {
+    match task.await.map_err(JoinError::try_into_panic) {
         Ok(output) => output,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and is about to drop the caller.

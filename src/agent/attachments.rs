@@ -14,7 +14,7 @@ use crate::disk;
 use crate::plan::Section;
 use crate::policy::{Call, PolicyContext};
 use crate::protocol::UserMessage;
-use crate::run::{Gate, Services};
+use crate::run::{Services, SessionPolicy};
 
 /// Who wrote a message. This decides whether it may mention files outside the project.
 pub enum Author<'a> {
@@ -41,7 +41,7 @@ pub fn attach(
             Author::PromptFile => true,
         };
         let check =
-            |path: &Path| check_attachment(path, may_leave_project, catalog, &services.gate);
+            |path: &Path| check_attachment(path, may_leave_project, catalog, &services.policy);
         mentions.gather_checked(&mention, &text.origin, &check, catalog, &mut checker);
     }
 
@@ -71,7 +71,7 @@ fn check_attachment(
     path: &Path,
     may_leave_project: bool,
     catalog: &Catalog,
-    gate: &Gate,
+    policy: &SessionPolicy,
 ) -> Result<(), String> {
     if disk::is_bundled(path) {
         return Ok(());
@@ -89,7 +89,7 @@ fn check_attachment(
         arguments: json!({"file_path": path.to_string_lossy()}),
     };
     // A mention needs neither `read_file` in the tool list nor a rule for paths outside the project.
-    let verdict = gate.with_policy(|policy, context| {
+    let verdict = policy.with_context(|policy, context| {
         let context = PolicyContext {
             approved: true,
             readable: std::slice::from_ref(&resolved),

@@ -116,8 +116,7 @@ impl CallRunner<'_> {
             kind: tool.kind,
             arguments,
         };
-        // These futures are large. Unboxed, they would grow every frame from here up to the turn,
-        // and those frames are on the stack once for each level of delegation.
+        // These futures are large. Unboxed, they would grow every frame from here up to the turn.
         let permit = Box::pin(self.pass_gate(call, &tool.implementation)).await?;
 
         let mut diff = None;
@@ -274,7 +273,7 @@ impl CallRunner<'_> {
             kind: ToolKind::Read,
             arguments: json!({"file_path": path}),
         };
-        if session.gate().judge(&read).action != Action::Deny {
+        if session.policy().judge(&read).action != Action::Deny {
             let hint = format!("`{given}` belongs to the skill {skill}; use the path {path}");
             result.recovery_hint = Some(hint);
         }

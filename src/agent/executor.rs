@@ -152,11 +152,11 @@ impl Executor {
             move |text: &str| log.output_delta(&id, text)
         };
         let hides = {
-            let gate = self.services.gate.clone();
+            let rules = self.services.policy.clone();
             let tool = call.tool.clone();
             let verdict = verdict.clone();
             move |path: &Path| {
-                gate.with_policy(|policy, context| policy.hides(path, &tool, &verdict, &context))
+                rules.with_context(|policy, context| policy.hides(path, &tool, &verdict, &context))
             }
         };
         let reach = {
@@ -231,7 +231,7 @@ impl Executor {
             .approved_change()
             .is_none_or(|approved| approved == change);
         let is_still_allowed =
-            self.services.gate.judge(permit.call()).action <= permit.verdict().action;
+            self.services.policy.judge(permit.call()).action <= permit.verdict().action;
         if !is_as_approved || !is_still_allowed {
             let message = "the file changed after its diff was shown, so nothing was written";
             return Err(ToolResult::error(message)
@@ -275,7 +275,7 @@ impl Executor {
             arguments: json!({"url": url.as_str()}),
         };
         UrlAccess {
-            action: self.services.gate.judge(&call).action,
+            action: self.services.policy.judge(&call).action,
             is_host_named: self.services.plan.get().policy.names_host(url, &Disk),
         }
     }

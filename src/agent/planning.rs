@@ -27,7 +27,7 @@ impl Planning {
 
     pub fn begin_turn(&self) {
         let plans_first = self.services.plan.get().loop_module() == LoopModule::WithPlanning;
-        self.services.gate.set_planning(plans_first);
+        self.services.policy.set_planning(plans_first);
         self.is_plan_unstarted.store(false, Ordering::Relaxed);
     }
 
@@ -35,7 +35,7 @@ impl Planning {
     pub fn instruction(&self) -> Option<String> {
         let text = "First read what you need, and write your plan with `todo`. Nothing can be \
                     changed until the plan is accepted.";
-        self.services.gate.is_planning().then(|| text.to_owned())
+        self.services.policy.is_planning().then(|| text.to_owned())
     }
 
     /// Serves the `todo` tool. During the planning phase the list is put to the user.
@@ -47,7 +47,7 @@ impl Planning {
         let lines: Vec<_> = items.iter().map(Todo::line).collect();
         self.services.log.record(Record::Todo { items });
         let mut output = String::new();
-        if self.services.gate.is_planning() {
+        if self.services.policy.is_planning() {
             output = self.propose(lines.join("\n"), cancel).await;
         }
         ToolResult::new(output).with_summary(summary)
@@ -79,7 +79,7 @@ impl Planning {
                 format!("The plan was {denial}. Revise it with `todo`, or stop.")
             }
             _ => {
-                self.services.gate.set_planning(false);
+                self.services.policy.set_planning(false);
                 self.is_plan_unstarted.store(true, Ordering::Relaxed);
                 "The plan is accepted. Carry it out now.".to_owned()
             }

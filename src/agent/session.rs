@@ -6,9 +6,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::announcements::Announcements;
 use super::denials::Denials;
@@ -25,8 +26,8 @@ use crate::definition::HookModule;
 use crate::plan::Plan;
 use crate::protocol::{CallId, ROOT, Record, SessionId, SessionInfo, Status};
 use crate::provider::ScriptVariables;
-use crate::run::{Gate, RunContext, Services, SessionLog, SessionPlan};
-use crate::sync::Locked;
+use crate::run::{Gate, RunContext, Services, SessionLog, SessionPlan, SessionPolicy};
+use crate::sync::{Locked, join};
 
 pub struct Session {
     services: Services,
@@ -77,6 +78,9 @@ pub struct ChildSetup {
 struct Turns {
     run: RunTurn,
     tasks: TaskTracker,
+    /// Held from before a child's task is spawned until it has run for the first time. The runtime
+    /// may run tasks in any order, and children are to start in that of their calls.
+    start_order: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Session {
@@ -90,6 +94,7 @@ impl Session {
         let turns = Turns {
             run: run_turn,
             tasks: TaskTracker::new(),
+            start_order: Arc::default(),
         };
         let root = Self::new(Services::new(run, ROOT, plan, None), shared, turns, false);
         root.record_start(None);
@@ -140,16 +145,27 @@ impl Session {
     /// Starts a turn in a task of its own, unless one is under way.
     pub fn spawn_turn(self: &Arc<Self>) {
         if let Some(cancel) = self.inbox.begin_turn(self.run().closing()) {
-            self.turns.tasks.spawn(self.run_turn(cancel));
+            self.turns
+                .tasks
+                .spawn((self.turns.run)(self.clone(), cancel));
         }
     }
 
-    /// Runs the turn that [`Inbox::begin_turn`] gave the token `cancel` to.
-    pub fn run_turn(
-        self: &Arc<Self>,
-        cancel: CancellationToken,
-    ) -> BoxFuture<'static, TurnOutcome> {
-        (self.turns.run)(self.clone(), cancel)
+    /// Runs the turn that [`Inbox::begin_turn`] gave the token `cancel` to, and waits for it.
+    ///
+    /// The turn has a task of its own, so that the stack does not grow with the depth of delegation.
+    pub async fn run_turn(self: &Arc<Self>, cancel: CancellationToken) -> TurnOutcome {
+        let mut turn = (self.turns.run)(self.clone(), cancel);
+        let start_order = self.turns.start_order.clone().lock_owned().await;
+        let task = tokio::spawn(async move {
+            let outcome = (&mut turn).now_or_never();
+            drop(start_order);
+            match outcome {
+                Some(outcome) => outcome,
+                None => turn.await,
+            }
+        });
+        join(AbortOnDropHandle::new(task)).await
     }
 
     /// Waits until no session of the run has a turn under way.
@@ -252,6 +268,10 @@ impl Session {
 
     pub fn log(&self) -> &SessionLog {
         &self.services.log
+    }
+
+    pub fn policy(&self) -> &SessionPolicy {
+        &self.services.policy
     }
 
     pub fn gate(&self) -> &Gate {

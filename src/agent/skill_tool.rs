@@ -137,7 +137,7 @@ impl SkillCall<'_> {
         let task = Input::Task(self.load_text(entry, arguments).await?);
         let agent = fork_agent(&skill, &entry.origin, base);
         let share_files = |child: &Session| {
-            child.gate().allow_reading(disk::resolve(&folder));
+            child.policy().allow_reading(disk::resolve(&folder));
             child.loaded_skills().add(&entry.name, folder);
         };
         Delegation::new(session, agent, self.catalog.clone())?

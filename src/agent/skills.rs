@@ -102,7 +102,7 @@ pub async fn load(
     let (approvals, denials) = rules
         .into_iter()
         .partition(|rule| rule.action == Action::Allow);
-    session.gate().add_skill_rules(approvals);
+    session.policy().add_skill_rules(approvals);
 
     let own_tool = catalog.settings.foreign.get(&entry.dialect);
     let commands_disabled_at = own_tool.and_then(|tool| tool.skill_commands_disabled_at.as_ref());
@@ -124,8 +124,8 @@ pub async fn load(
             }
         }
     }
-    session.gate().allow_reading(disk::resolve(&folder));
-    session.gate().add_skill_rules(denials);
+    session.policy().allow_reading(disk::resolve(&folder));
+    session.policy().add_skill_rules(denials);
     services.hooks.add_skill_hooks(trusted.hooks);
     Ok(skill_text.wrap(&text))
 }
@@ -142,7 +142,7 @@ pub async fn load_matching(
     }
     let is_loaded = |entry| {
         session
-            .gate()
+            .policy()
             .allows_reading(&disk::resolve(&skill_folder::path(session, entry)))
     };
     let plan = session.plan();
@@ -157,7 +157,7 @@ pub async fn load_matching(
         arguments: json!({"skill_name": chosen.entry.name}),
     };
     // Nobody asked for the skill, so a rule against it is no reason to ask or to report a denial.
-    if session.gate().judge(&call).action != Action::Allow {
+    if session.policy().judge(&call).action != Action::Allow {
         return None;
     }
 
@@ -211,7 +211,7 @@ pub fn restore(session: &Session, name: &str) {
     };
     let Ok(skill) = entry.value() else { return };
     let folder = skill_folder::path(session, entry);
-    session.gate().allow_reading(disk::resolve(&folder));
+    session.policy().allow_reading(disk::resolve(&folder));
     session.loaded_skills().add(&entry.name, folder);
     let skill = with_plugin_hooks(Skill::clone(skill), entry, session);
     let hooks = trusted_hooks(&skill, &mut catalog.settings.trust_checker());

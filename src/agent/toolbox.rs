@@ -171,7 +171,7 @@ impl Toolbox {
                 names.push(tool.name.clone());
             }
         }
-        services.gate.set_python_tools(names);
+        services.policy.set_python_tools(names);
         Some(())
     }
 

@@ -375,7 +375,7 @@ async fn end_turn(session: &Arc<Session>, outcome: &TurnOutcome, has_run_stop_ho
         status: outcome.status,
         error: outcome.error.clone(),
     });
-    session.gate().clear_skill_rules();
+    session.policy().clear_skill_rules();
     if session.inbox().end_turn() && !closing.is_cancelled() {
         session.spawn_turn();
     }

@@ -1,13 +1,13 @@
 //! The gate that every call passes, at any depth and from any front end.
 //!
-//! A call passes in two steps. [`Gate::check_rules`] applies the policy. [`Gate::admit`] then runs
-//! the `before_tool` hooks and, if the call still needs approval, asks the user. A call that a hook
-//! changed is judged by the rules again, as a new one. The result is a [`Permit`], which nothing
-//! else can make, and which the code that runs a call requires. What runs is [`Permit::call`].
+//! A call passes in two steps. [`Gate::check_rules`] applies the [`SessionPolicy`].
+//! [`Gate::admit`] then runs the `before_tool` hooks and, if the call still needs approval, asks the
+//! user. A call that a hook changed is judged by the rules again, as a new one. The result is a
+//! [`Permit`], which nothing else can make, and which the code that runs a call requires. What runs
+//! is [`Permit::call`].
 
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
@@ -15,45 +15,29 @@ use tokio_util::sync::CancellationToken;
 
 use super::approvals::PendingCall;
 use super::call_request::call_request;
-use super::context::RunContext;
 use super::hooks::{HookInput, HookRunner};
 use super::prompter::Prompter;
 use super::session_log::SessionLog;
 use super::session_plan::SessionPlan;
+use super::session_policy::SessionPolicy;
 use super::trust_prompter::TrustPrompter;
-use crate::definition::{Action, Rule, Trigger};
-use crate::plan::Disk;
-use crate::policy::{Call, Policy, PolicyContext, Verdict};
+use crate::definition::{Action, Trigger};
+use crate::policy::{Call, Verdict};
 use crate::protocol::{Answer, CallId, ToolResult, subject};
-use crate::sync::Locked;
 use crate::text::one_line;
 use crate::tool::FileChange;
 
 /// One session's gate.
 pub struct Gate {
-    run: Arc<RunContext>,
+    policy: Arc<SessionPolicy>,
     plan: Arc<SessionPlan>,
     log: Arc<SessionLog>,
     hooks: Arc<HookRunner>,
     prompter: Arc<Prompter>,
     trust: Arc<TrustPrompter>,
     parent: Option<Arc<Gate>>,
-    access: Mutex<Access>,
     /// Whether a call of this session, or of one below it, has been denied.
     has_denied: AtomicBool,
-}
-
-/// The part of a session's permissions that changes while it runs.
-#[derive(Clone, Default)]
-struct Access {
-    /// Folders outside the project that may be read, such as those of loaded skills.
-    readable: Vec<PathBuf>,
-    /// What loaded skills allow and deny, until the turn ends.
-    skill_rules: Vec<Rule>,
-    /// The tools that Python modules have mounted, which no plan can know of.
-    python_tools: Vec<String>,
-    /// Whether the agent must have a plan accepted before it changes anything.
-    is_planning: bool,
 }
 
 /// A call that wants to pass the gate.
@@ -118,7 +102,7 @@ impl CallTarget for PlainTarget {}
 
 impl Gate {
     pub fn new(
-        run: Arc<RunContext>,
+        policy: Arc<SessionPolicy>,
         plan: Arc<SessionPlan>,
         log: Arc<SessionLog>,
         hooks: Arc<HookRunner>,
@@ -126,19 +110,14 @@ impl Gate {
         trust: Arc<TrustPrompter>,
         parent: Option<Arc<Self>>,
     ) -> Self {
-        let access = Access {
-            readable: vec![run.overflow_folder()],
-            ..Access::default()
-        };
         Self {
-            run,
+            policy,
             plan,
             log,
             hooks,
             prompter,
             trust,
             parent,
-            access: Mutex::new(access),
             has_denied: AtomicBool::new(false),
         }
     }
@@ -149,12 +128,12 @@ impl Gate {
         request: GateRequest,
         cancel: &CancellationToken,
     ) -> Result<Checked, Refusal> {
-        let mut verdict = self.judge_as(&request.call, request.is_preapproved);
+        let mut verdict = self.judge(&request);
         if verdict.action == Action::Ask
             && !verdict.untrusted.is_empty()
             && self.trust.offer_for_call(&request.call, cancel).await
         {
-            verdict = self.judge_as(&request.call, request.is_preapproved);
+            verdict = self.judge(&request);
         }
         if verdict.action == Action::Deny {
             return Err(self.deny(format!("denied by a rule: {}", verdict.reason)));
@@ -225,73 +204,10 @@ impl Gate {
         self.has_denied.load(Ordering::Relaxed)
     }
 
-    /// What the rules say of a call right now. This permits nothing.
-    pub fn judge(&self, call: &Call) -> Verdict {
-        self.judge_as(call, false)
-    }
-
-    /// Calls `query` with the session's policy, and the context in which that applies right now.
-    pub fn with_policy<T>(&self, query: impl FnOnce(&Policy, PolicyContext) -> T) -> T {
-        let mut access = self.access.locked().clone();
-        // What a skill denies cannot be handed to a child instead.
-        for ancestor in std::iter::successors(self.parent.as_deref(), |gate| gate.parent.as_deref())
-        {
-            let rules = &ancestor.access.locked().skill_rules;
-            let denials = rules.iter().filter(|rule| rule.action == Action::Deny);
-            access.skill_rules.extend(denials.cloned());
-        }
-        let temp_dir = self.run.sandboxes().existing_temp_folder();
-        let context = PolicyContext {
-            temp_dir: temp_dir.as_deref(),
-            readable: &access.readable,
-            approvals: &access.skill_rules,
-            python_tools: &access.python_tools,
-            planning: access.is_planning,
-            ..Disk::AT_START
-        };
-        query(&self.plan.get().policy, context)
-    }
-
-    /// Lets the session read what is under `folder`, a path without links.
-    pub fn allow_reading(&self, folder: PathBuf) {
-        self.access.locked().readable.push(folder);
-    }
-
-    pub fn allows_reading(&self, folder: &Path) -> bool {
-        self.access
-            .locked()
-            .readable
-            .iter()
-            .any(|path| path == folder)
-    }
-
-    /// Tells the gate which of the session's tools are Python's.
-    pub fn set_python_tools(&self, names: Vec<String>) {
-        self.access.locked().python_tools = names;
-    }
-
-    /// Adds what a loaded skill allows or denies.
-    pub fn add_skill_rules(&self, rules: Vec<Rule>) {
-        self.access.locked().skill_rules.extend(rules);
-    }
-
-    pub fn clear_skill_rules(&self) {
-        self.access.locked().skill_rules.clear();
-    }
-
-    /// While the agent is planning, every call that could change something is denied.
-    pub fn set_planning(&self, is_planning: bool) {
-        self.access.locked().is_planning = is_planning;
-    }
-
-    pub fn is_planning(&self) -> bool {
-        self.access.locked().is_planning
-    }
-
-    fn judge_as(&self, call: &Call, is_preapproved: bool) -> Verdict {
-        self.with_policy(|policy, mut context| {
-            context.approved = is_preapproved;
-            policy.judge(call, &context)
+    fn judge(&self, request: &GateRequest) -> Verdict {
+        self.policy.with_context(|policy, mut context| {
+            context.approved = request.is_preapproved;
+            policy.judge(&request.call, &context)
         })
     }
 
@@ -420,7 +336,7 @@ impl Gate {
         let shown = change.as_ref();
         let request =
             call_request(permit.id(), call, verdict, shown, prompter, catalog.env()).await;
-        let unattended = self.with_policy(|policy, context| {
+        let unattended = self.policy.with_context(|policy, context| {
             let on_ask = prompter.approvals().on_ask();
             on_ask.unattended_answer(call, verdict, policy, &context)
         });
@@ -593,9 +509,9 @@ mod tests {
     async fn nothing_runs_until_the_plan_is_accepted() {
         let (gate, _project) = gate(RULES, OnAsk::Allow);
 
-        gate.set_planning(true);
+        gate.policy.set_planning(true);
         assert!(pass(&gate, "make all").await.is_err());
-        gate.set_planning(false);
+        gate.policy.set_planning(false);
         assert!(pass(&gate, "make all").await.is_ok());
     }
 

@@ -5,7 +5,8 @@
 //! [`Services`] of its own:
 //!
 //! - a [`SessionLog`], through which its events reach the journal and the front end;
-//! - a [`Gate`], which judges each call and is the only source of a [`Permit`];
+//! - a [`SessionPolicy`], which says what the rules make of a call right now;
+//! - a [`Gate`], which each call passes, and which is the only source of a [`Permit`];
 //! - a `HookRunner`, and a `Prompter` that puts requests to the user through `Approvals`;
 //! - a `TrustPrompter`, which asks for trust when something first needs it;
 //! - its `PythonModules`, whose hooks the `HookRunner` runs.
@@ -34,6 +35,7 @@ mod sandbox;
 mod services;
 mod session_log;
 mod session_plan;
+mod session_policy;
 mod slot;
 mod summary;
 #[cfg(test)]
@@ -57,5 +59,6 @@ pub use sandbox::{sandbox_caveat, writable_caches};
 pub use services::Services;
 pub use session_log::SessionLog;
 pub use session_plan::SessionPlan;
+pub use session_policy::SessionPolicy;
 pub use summary::Summary;
 pub use transcript::transcript_line;

@@ -11,6 +11,7 @@ use super::prompter::Prompter;
 use super::python::PythonModules;
 use super::session_log::SessionLog;
 use super::session_plan::SessionPlan;
+use super::session_policy::SessionPolicy;
 use super::slot::Slot;
 use super::trust_prompter::TrustPrompter;
 use crate::protocol::SessionId;
@@ -27,6 +28,7 @@ pub struct Services {
     pub trust: Arc<TrustPrompter>,
     pub python: Arc<PythonModules>,
     pub hooks: Arc<HookRunner>,
+    pub policy: Arc<SessionPolicy>,
     pub gate: Arc<Gate>,
 }
 
@@ -81,8 +83,13 @@ impl Services {
             log.clone(),
             python.clone(),
         ));
-        let gate = Arc::new(Gate::new(
+        let policy = Arc::new(SessionPolicy::new(
             run.clone(),
+            plan.clone(),
+            parent.map(|parent| parent.policy.clone()),
+        ));
+        let gate = Arc::new(Gate::new(
+            policy.clone(),
             plan.clone(),
             log.clone(),
             hooks.clone(),
@@ -100,6 +107,7 @@ impl Services {
             trust,
             python,
             hooks,
+            policy,
             gate,
         }
     }

@@ -32,8 +32,8 @@ const FRAME_INTERVAL: Duration = Duration::from_millis(25);
 const MAX_INPUTS_PER_FRAME: usize = 1_000;
 /// How long runs get to end their processes and hooks once the screen is gone.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
-/// A child's turn runs on its parent's stack, and tokio's default of 2 MiB is too little for deep
-/// delegation. Only the pages that are used take memory.
+/// The runtime's threads do work that the other commands do on the main thread, so they get no less
+/// stack than that. Only the pages that are used take memory.
 const STACK_BYTES: usize = 16 << 20;
 
 /// Runs the workbench until the user quits.

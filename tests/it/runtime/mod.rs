@@ -1,5 +1,6 @@
 //! Tests of providers, the agent loop, delegation and stored runs, and their helpers.
 
+mod api;
 mod compare;
 mod delegation;
 mod guidance;
