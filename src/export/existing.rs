@@ -46,20 +46,22 @@ impl Existing {
         })
     }
 
-    /// Returns the exports in the tools' folders under `root`.
+    /// Returns the exports in the tools' folders under `root`. No link is followed, since what one
+    /// leads to is found in its own place.
     pub fn under(root: &Path) -> Vec<Self> {
         let mut exports = Vec::new();
         for target in targets() {
             let folder = root.join(target.files.project_dir);
-            for entry in disk::list_folder(&folder.join(target.agents.dir)) {
-                exports.extend(Self::at(&entry.path, Kind::Agent));
+            for path in list_without_links(&folder.join(target.agents.dir)) {
+                exports.extend(Self::at(&path, Kind::Agent));
             }
-            for entry in disk::list_folder(&folder.join("skills")) {
-                exports.extend(Self::at(&entry.path.join("SKILL.md"), Kind::Skill));
+            for skill in list_without_links(&folder.join("skills")) {
+                let path = skill.join("SKILL.md");
+                if !path.is_symlink() {
+                    exports.extend(Self::at(&path, Kind::Skill));
+                }
             }
         }
-        // What a link leads to is found in its own place.
-        exports.retain(|export| disk::resolve(&export.path) == export.path);
         exports
     }
 
@@ -93,7 +95,7 @@ impl<'c> Exporter<'c> {
     }
 
     /// Like [`Self::state`], but does not read the files again if they are those of `existing`.
-    /// Do not write on the strength of that, since they may have changed since.
+    /// They may have been edited meanwhile, so this is for reporting, and not for writing.
     pub fn state_given(&self, export: &Export, existing: Option<&Existing>) -> State {
         let known = existing.filter(|existing| existing.path == export.output.path());
         let has_source =
@@ -134,4 +136,14 @@ impl<'c> Exporter<'c> {
             Err(error) => Standing::Unknown(error),
         }
     }
+}
+
+/// Returns the entries of `folder` that are not reached through a symbolic link.
+fn list_without_links(folder: &Path) -> Vec<PathBuf> {
+    if disk::resolve(folder) != folder {
+        return Vec::new();
+    }
+    let mut entries = disk::list_folder(folder);
+    entries.retain(|entry| !entry.is_link);
+    entries.into_iter().map(|entry| entry.path).collect()
 }
