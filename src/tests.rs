@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::{env, fs};
 
+use crate::environment::{Environment, Flags};
+
 /// The line of a doc page below which the text is generated.
 const MARKER: &str =
     "<!-- What follows is generated. `UPDATE_DOCS=1 cargo test --lib` rewrites it. -->\n";
@@ -23,4 +25,22 @@ pub fn assert_doc_is_current(page: &str, expected: &str) {
         generated == expected,
         "docs/{page} is out of date: run `UPDATE_DOCS=1 cargo test --lib`"
     );
+}
+
+/// Returns an environment that has only `PATH` of the real one, and all its folders under `home`.
+/// The project is `shop`.
+pub fn environment_in(home: &Path) -> Environment {
+    let home = home.canonicalize().unwrap();
+    Environment {
+        variables: [("PATH".to_owned(), env::var("PATH").unwrap())].into(),
+        config_home: home.join("config"),
+        data_dir: home.join("data"),
+        cache_dir: home.join("cache"),
+        temp_dir: home.clone(),
+        cwd: home.join("shop"),
+        project: home.join("shop"),
+        flags: Flags::default(),
+        scenario: None,
+        home,
+    }
 }

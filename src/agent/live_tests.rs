@@ -18,10 +18,10 @@ use crate::backend::{Options, Target};
 use crate::catalog::Library;
 use crate::definition::ToolKind;
 use crate::engine::Engine;
-use crate::environment::{Environment, Flags};
 use crate::protocol::*;
 use crate::protocol::{ToolResult, ToolSpec};
 use crate::run::{OnAsk, Run};
+use crate::tests::environment_in;
 use crate::tool::{Context, Tool, Work};
 
 struct Bench {
@@ -58,35 +58,18 @@ impl Bench {
     /// Starts `lead` on the Messages protocol, which signs every reply.
     fn start(model: &MockModel, on_ask: OnAsk) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let home = folder.path().canonicalize().unwrap();
-        let project = home.join("shop");
+        let mut env = environment_in(folder.path());
+        let project = &env.project;
         std::fs::create_dir_all(project.join(".greenroom/agents")).unwrap();
         for name in ["lead", "stuck", "quick"] {
             let text = format!("---\nname: {name}\ndescription: About {name}\n---\n<<{name}>>\n");
             std::fs::write(project.join(format!(".greenroom/agents/{name}.md")), text).unwrap();
         }
-        let variables = [
-            ("PATH", std::env::var("PATH").unwrap()),
-            ("ANTHROPIC_BASE_URL", model.url.clone()),
-            ("ANTHROPIC_API_KEY", "anthropic-key-for-tests".to_owned()),
-        ];
-        let env = Environment {
-            variables: variables
-                .map(|(name, value)| (name.to_owned(), value))
-                .into(),
-            config_home: home.join("config"),
-            data_dir: home.join("data"),
-            cache_dir: home.join("cache"),
-            temp_dir: home.clone(),
-            cwd: project.clone(),
-            flags: Flags {
-                model: Some("anthropic/mock".to_owned()),
-                ..Flags::default()
-            },
-            scenario: None,
-            project,
-            home,
-        };
+        env.variables.extend([
+            ("ANTHROPIC_BASE_URL".into(), model.url.clone()),
+            ("ANTHROPIC_API_KEY".into(), "anthropic-key-for-tests".into()),
+        ]);
+        env.flags.model = Some("anthropic/mock".to_owned());
         let options = Options {
             target: Target::Named("lead".to_owned()),
             on_ask,

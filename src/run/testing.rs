@@ -10,8 +10,9 @@ use super::services::Services;
 use super::session_plan::SessionPlan;
 use crate::catalog::Library;
 use crate::definition::Builtin;
-use crate::environment::{Environment, Flags};
+use crate::environment::Environment;
 use crate::policy::Call;
+use crate::tests::environment_in;
 
 pub struct TestProject {
     env: Environment,
@@ -22,25 +23,10 @@ impl TestProject {
     /// A trusted project with one agent, `solo`, which has these lines in its frontmatter.
     pub fn with_agent(frontmatter: &str) -> Self {
         let temp = tempfile::tempdir().unwrap();
-        let home = temp.path().canonicalize().unwrap();
-        let project = home.join("shop");
+        let mut env = environment_in(temp.path());
+        env.flags.trust = true;
         let agent = format!("---\nname: solo\ndescription: Works alone\n{frontmatter}\n---\nGo.\n");
-        crate::disk::write(&project.join(".greenroom/agents/solo.md"), agent).unwrap();
-        let env = Environment {
-            variables: [("PATH".to_owned(), std::env::var("PATH").unwrap())].into(),
-            config_home: home.join("config"),
-            data_dir: home.join("data"),
-            cache_dir: home.join("cache"),
-            temp_dir: home.clone(),
-            cwd: project.clone(),
-            flags: Flags {
-                trust: true,
-                ..Flags::default()
-            },
-            scenario: None,
-            project,
-            home,
-        };
+        crate::disk::write(&env.project.join(".greenroom/agents/solo.md"), agent).unwrap();
         Self { env, _home: temp }
     }
 
