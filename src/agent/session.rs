@@ -153,7 +153,7 @@ impl Session {
 
     /// Runs the turn that [`Inbox::begin_turn`] gave the token `cancel` to, and waits for it.
     ///
-    /// The turn has a task of its own, so that the stack does not grow with the depth of delegation.
+    /// The turn has a task of its own, so that deep delegation needs no deep stack.
     pub async fn run_turn(self: &Arc<Self>, cancel: CancellationToken) -> TurnOutcome {
         let mut turn = (self.turns.run)(self.clone(), cancel);
         let start_order = self.turns.start_order.clone().lock_owned().await;

@@ -1,7 +1,7 @@
 //! The gate that every call passes, at any depth and from any front end.
 //!
 //! A call passes in two steps. [`Gate::check_rules`] applies the [`SessionPolicy`].
-//! [`Gate::admit`] then runs the `before_tool` hooks and, if the call still needs approval, asks the
+//! [`Gate::admit`] then runs the `before_tool` hooks and, if the call needs approval, asks the
 //! user. A call that a hook changed is judged by the rules again, as a new one. The result is a
 //! [`Permit`], which nothing else can make, and which the code that runs a call requires. What runs
 //! is [`Permit::call`].

@@ -123,7 +123,7 @@ fn denials_within(list: &RuleList, item: ToolName) -> Vec<(&Rule, ToolName)> {
     denials
 }
 
-/// Returns whether a rule is stricter than a tool's defaults, which already ask about other folders.
+/// Returns whether a rule is stricter than a tool's defaults, which ask about other folders.
 fn restricts(rule: &Rule) -> bool {
     match rule.action {
         Action::Allow => false,

@@ -68,7 +68,7 @@ impl CallTranslator for Translator {
         calls::is_refusal(result)
     }
 
-    /// The notice of a child's end can come after the wait for it has returned. The older tools put it
+    /// A child's end can be reported after the wait for it has returned. The older tools put it
     /// into a tag, and the newer ones into a message with an author.
     fn is_notification(&self, request: &ModelRequest) -> bool {
         let history = request.body()["input"].as_array().into_iter().flatten();

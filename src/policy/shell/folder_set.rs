@@ -1,4 +1,4 @@
-//! The folders that the shell may be in. Because a `cd` can fail or be skipped, there can be several.
+//! The folders that the shell may be in. A `cd` can fail or be skipped, so there can be several.
 
 use std::path::{Path, PathBuf};
 

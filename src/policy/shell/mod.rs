@@ -5,7 +5,7 @@
 //! [`HOLE`]. Where the analysis cannot be sure what bash would do, it reports the line as
 //! [`Opaque`], and the policy then asks a person.
 //!
-//! - `parse` makes the syntax tree. `walk` visits it, with the `folder_set` that the shell may be in.
+//! - `parse` makes the syntax tree. `walk` visits it, and tracks the shell's `folder_set`.
 //! - `word` expands one word, and `variables` decides which variables have a known value.
 //! - `wrappers` and `runners` find the command inside `sudo …`, `uv run …` and the like.
 //! - `arguments` decides which words of a command may be paths, and `paths` which files they name.

@@ -169,7 +169,7 @@ impl Step {
         self.restores_missing_file
     }
 
-    /// Whether nothing of the target is left in the current file, as when another was copied over it.
+    /// Whether nothing of the target is left in the file, as when another was copied over it.
     pub(super) fn is_rewritten(&self) -> bool {
         self.is_rewritten
     }

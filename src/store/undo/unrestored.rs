@@ -44,7 +44,8 @@ impl<'a> Unrestored<'a> {
             .current()
             .digest()
             .is_some_and(|digest| self.digests.contains(digest));
-        // Any new or rewritten file may be the missing one in another form: compressed, converted or edited.
+        // Any new or rewritten file may be the missing one in another form: compressed, converted
+        // or edited.
         let may_be_derived = self.any_is_missing && step.is_rewritten();
         is_moved || is_copy || may_be_derived
     }
