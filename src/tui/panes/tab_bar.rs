@@ -23,8 +23,8 @@ enum Style {
     Padded,
     /// One space between two titles.
     Tight,
-    /// The same, with the longest titles abbreviated.
-    Abbreviated,
+    /// The same, with no room to spare at either end.
+    Flush,
 }
 
 /// Something in the bar that shows a tab when it is clicked.
@@ -94,13 +94,16 @@ impl TabBar {
     fn place(&self, frame: Rect) -> Vec<(Label, Rect)> {
         let edge = row_of(frame, 0).inner(Margin::new(1, 0));
         let room = usize::from(edge.width);
-        let styles = [Style::Padded, Style::Tight, Style::Abbreviated];
-        let mut styled = styles.into_iter().map(|style| self.labels(style));
-        let fitting = styled.find(|labels| total_width(labels) < room);
+        let styles = [(Style::Padded, 1), (Style::Tight, 1), (Style::Flush, 0)];
+        let fitting = styles.into_iter().find_map(|(style, margin)| {
+            let labels = self.labels(style);
+            (margin + total_width(&labels) <= room).then_some(labels)
+        });
         let labels = fitting.unwrap_or_else(|| self.scrolled_labels(room));
 
         let is_scrolled_right = labels.first().is_some_and(|label| label.is_arrow);
-        let (_, mut rest) = split_left(edge, usize::from(!is_scrolled_right));
+        let has_margin = !is_scrolled_right && total_width(&labels) < room;
+        let (_, mut rest) = split_left(edge, usize::from(has_margin));
         let mut placed = Vec::new();
         for label in labels {
             let area;
@@ -111,21 +114,21 @@ impl TabBar {
     }
 
     /// Returns a label for each tab. The current one is in brackets, so that it stands out without
-    /// colour, and is never abbreviated.
+    /// colour.
     fn labels(&self, style: Style) -> Vec<Label> {
         let mut labels = Vec::new();
         for &tab in &self.tabs {
             let is_current = tab == self.current;
-            let title = match (style, tab) {
-                (Style::Abbreviated, Tab::Conversation) if !is_current => "Conv.".to_owned(),
-                (Style::Abbreviated, Tab::Resolution) if !is_current => "Resol.".to_owned(),
-                _ => tab.to_string(),
+            let is_last = self.tabs.last() == Some(&tab);
+            let gap = match style {
+                Style::Flush if is_last => "",
+                _ => " ",
             };
             let text = match style {
-                Style::Padded if is_current => span(format!("[{title}]"), ACCENT),
-                Style::Padded => span(format!(" {title} "), MUTED),
-                _ if is_current => span(format!("[{title}] "), ACCENT),
-                _ => span(format!("{title} "), MUTED),
+                Style::Padded if is_current => span(format!("[{tab}]"), ACCENT),
+                Style::Padded => span(format!(" {tab} "), MUTED),
+                _ if is_current => span(format!("[{tab}]{gap}"), ACCENT),
+                _ => span(format!("{tab}{gap}"), MUTED),
             };
             labels.push(Label {
                 tab,
