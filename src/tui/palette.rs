@@ -24,6 +24,8 @@ pub fn dialog(
         (obstacle(spec.action).is_some(), is_navigation)
     });
 
+    let available = specs.partition_point(|spec| obstacle(spec.action).is_none());
+
     let mut dialog = Dialog::picker("Commands");
     for spec in &specs {
         match obstacle(spec.action) {
@@ -31,7 +33,7 @@ pub fn dialog(
             None => dialog.add_choice(spec.description, &keys.key_names(spec.action), spec.action),
         }
     }
-    dialog.with_filter(move |query| search(query, &specs))
+    dialog.with_filter(move |query| search(query, &specs, available))
 }
 
 /// Moving and answering are left out, since they need the screen in view.
@@ -48,11 +50,12 @@ fn is_listed(action: Action) -> bool {
     !is_key_only && !action.answers_request() && movement(action).is_none()
 }
 
-/// Returns the indices of the actions that match, the best first.
+/// Returns the indices of the actions that match, the best first. The first `available` of `specs`
+/// can run now, and come before the others.
 ///
 /// Each word of the query must start one of the action's. Scattered letters would match nearly any
 /// description, so they count only in names, and only if nothing else matches.
-fn search(query: &str, specs: &[&ActionSpec]) -> Vec<usize> {
+fn search(query: &str, specs: &[&ActionSpec], available: usize) -> Vec<usize> {
     let query_words = words(query);
     if query.trim().is_empty() {
         return (0..specs.len()).collect();
@@ -60,7 +63,8 @@ fn search(query: &str, specs: &[&ActionSpec]) -> Vec<usize> {
     let mut matches = Vec::new();
     for (index, spec) in specs.iter().enumerate() {
         if let Some(score) = score(&query_words, spec) {
-            matches.push((Reverse(score), index));
+            let is_unavailable = index >= available;
+            matches.push((is_unavailable, Reverse(score), index));
         }
     }
     if matches.is_empty() {
@@ -69,7 +73,7 @@ fn search(query: &str, specs: &[&ActionSpec]) -> Vec<usize> {
         return similar;
     }
     matches.sort_unstable();
-    matches.into_iter().map(|(_, index)| index).collect()
+    matches.into_iter().map(|(_, _, index)| index).collect()
 }
 
 /// Scores an action that has every word of the query. A word in its name counts most.
@@ -111,10 +115,12 @@ fn words(text: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tui::dialog::Outcome;
+    use crate::tui::input::TextInput;
 
     fn found(query: &str) -> Vec<Action> {
         let specs: Vec<_> = TABLE.iter().filter(|spec| is_listed(spec.action)).collect();
-        let indices = search(query, &specs).into_iter();
+        let indices = search(query, &specs, specs.len()).into_iter();
         indices.map(|index| specs[index].action).collect()
     }
 
@@ -133,6 +139,18 @@ mod tests {
             best.retain(|action| action.spec().contexts.contains(&Context::Browsing));
             assert_eq!(best.first(), Some(&action), "{query}");
         }
+    }
+
+    #[test]
+    fn a_command_that_can_run_is_selected_before_a_better_match_that_cannot() {
+        let pick = |query: &str| {
+            let obstacle = |action| (action != Action::Runs).then_some("not now");
+            let mut palette = dialog(Context::Browsing, obstacle, &Keymap::new(&[]));
+            palette.on_text(&TextInput::Paste(query.to_owned()));
+            palette.on_action(Action::Open)
+        };
+        assert_eq!(pick("run"), Outcome::Closed(Some(Action::Runs)));
+        assert_eq!(pick("run again"), Outcome::Closed(Some(Action::Rerun)));
     }
 
     #[test]
