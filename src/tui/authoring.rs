@@ -308,8 +308,9 @@ fn location_dialog(kind: Kind, name: &str, catalog: &Catalog) -> Dialog<Message>
         let label = format!("The plugin {}", plugin.name);
         plugins.push((label, Destination::in_plugin(plugin), ""));
     }
-    // A project's only plugin is what its author works on. Among several, none is the default.
-    let position = if plugins.len() == 1 { 0 } else { SCOPES.len() };
+    // A project's only plugin is what its author works on. Several would push the usual places out
+    // of view, and typing finds them.
+    let position = if plugins.len() == 1 { 0 } else { choices.len() };
     choices.splice(position..position, plugins);
 
     let mut dialog = Dialog::picker(format!("Where should {name} go, and for which tool?"));
@@ -318,7 +319,7 @@ fn location_dialog(kind: Kind, name: &str, catalog: &Catalog) -> Dialog<Message>
         let create = Message::Create(kind, name.to_owned(), destination);
         dialog.add_choice(&label, &note, create);
     }
-    dialog
+    dialog.with_whole_notes()
 }
 
 fn copy_dialog(listing: &Listing, editor: Option<EditorKind>) -> Dialog<Message> {

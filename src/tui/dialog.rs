@@ -60,6 +60,8 @@ struct Content {
     /// Whether enter submits the typed text. No choice is highlighted then.
     is_text_selected: bool,
     is_full_width: bool,
+    /// Whether the labels are cut to make room for the notes, and not the other way round.
+    keeps_notes_whole: bool,
     is_loading: bool,
     /// A hint besides those that every dialog has.
     hint: Option<Hint>,
@@ -158,6 +160,11 @@ impl<M: 'static> Dialog<M> {
 
     pub fn with_hint(mut self, hint: Hint) -> Self {
         self.content.hint = Some(hint);
+        self
+    }
+
+    pub fn with_whole_notes(mut self) -> Self {
+        self.content.keeps_notes_whole = true;
         self
     }
 
@@ -404,7 +411,8 @@ impl Content {
     fn draw_choices(&self, area: Rect, canvas: &mut Canvas) {
         let label_width = |choice: &Choice| width(std::slice::from_ref(&choice.label));
         let widest = self.choices.iter().map(label_width).max().unwrap_or(0);
-        let label_column = widest.min(usize::from(area.width) * 3 / 4);
+        let list_width = usize::from(area.width);
+        let label_column = widest.min(list_width * 3 / 4);
         let has_reasons = self.choices.iter().any(|choice| choice.is_disabled);
 
         let window = self
@@ -414,9 +422,13 @@ impl Content {
             let choice = &self.choices[self.matches[position]];
             let is_selected = position == self.cursor.selected && !self.is_text_selected;
             let mut spans = vec![span(if is_selected { "▸ " } else { "  " }, ACCENT)];
+            let note_width = width(std::slice::from_ref(&choice.note));
+            let beside_note = list_width.saturating_sub(note_width + 4);
             let columns = if has_reasons {
-                let note_width = width(std::slice::from_ref(&choice.note));
-                usize::from(area.width).saturating_sub(note_width + 4)
+                beside_note
+            } else if self.keeps_notes_whole {
+                let columns = beside_note.clamp(list_width / 6, list_width * 3 / 8);
+                label_column.min(columns)
             } else {
                 label_column.max(label_width(choice))
             };
