@@ -326,3 +326,16 @@ fn the_tabs_fit_any_size() {
     }
     ui.wait_for(&["[Trial]", "ALLFIELDS"]);
 }
+
+#[test]
+fn the_prompts_line_up_after_ids_of_any_length() {
+    let lab = project();
+    let cases = json!({"evals": [
+        {"id": "short", "prompt": "PROMPT one", "expectations": ["Done"]},
+        {"id": "a-longer-name", "prompt": "PROMPT two", "expectations": ["Done"]},
+    ]});
+    lab.write(CASES, cases.to_string());
+    let ui = lab.open(&[]);
+    ui.press(&["2", "[["]);
+    ui.wait_for(&["a-longer-name  PROMPT two", "short          PROMPT one"]);
+}

@@ -1,5 +1,7 @@
 //! The rows of a table, laid out for a width.
 
+use unicode_width::UnicodeWidthStr;
+
 use crate::eval::{Kind, Row};
 use crate::text::one_line;
 use crate::trial::Verdict;
@@ -13,6 +15,8 @@ use crate::tui::rich::{Span, fit, span};
 /// The pointer, the verdict, the arrow for a change, and a space.
 const MARKS_WIDTH: usize = 4;
 const MIN_TEXT_WIDTH: usize = 20;
+/// A longer id pushes its own prompt aside.
+const MAX_ID_WIDTH: usize = 32;
 const MATCHER_WIDTH: usize = 7;
 const LOADED_WIDTH: usize = 6;
 /// Room for `10/10`, for `2/2 !1` and for `skipped`.
@@ -27,6 +31,8 @@ pub struct Grid<'a> {
     columns: &'a [Column<'a>],
     is_wide: bool,
     text_width: usize,
+    /// The part of that which the cases' ids take, before their prompts.
+    id_width: usize,
 }
 
 /// A cell's text, and the width that it is cut or padded to.
@@ -41,6 +47,7 @@ impl<'a> Grid<'a> {
         selected: Option<Column>,
         width: usize,
     ) -> Self {
+        let id_widths = table.rows.iter().map(|row| row.entry.case.id.width());
         let mut grid = Self {
             table,
             matches,
@@ -48,6 +55,7 @@ impl<'a> Grid<'a> {
             columns: &[],
             is_wide: width >= WIDE_COLUMNS,
             text_width: 0,
+            id_width: id_widths.max().unwrap_or(0).min(MAX_ID_WIDTH),
         };
         let fixed = match table.kind {
             Kind::Trigger => grid.expected_width() + MATCHER_WIDTH + grid.rivals_width(),
@@ -120,8 +128,10 @@ impl<'a> Grid<'a> {
             cells.extend(results);
             cells.push((rivals, self.rivals_width()));
         } else {
-            let id = span(format!("{} ", case.id), MUTED);
-            cells.push((vec![id, prompt], self.text_width));
+            let id_width = self.id_width.max(case.id.width()) + self.gap();
+            let mut text = fit(&[span(&case.id, MUTED)], id_width);
+            text.push(prompt);
+            cells.push((text, self.text_width));
             cells.extend(results);
             cells.push((loaded(row), LOADED_WIDTH));
         }
