@@ -16,6 +16,7 @@ mod rerun;
 mod retention;
 mod run_picker;
 mod sessions;
+mod stopwatch;
 mod transcript;
 mod undo;
 mod undo_flow;

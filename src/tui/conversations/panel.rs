@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
+use super::stopwatch::{Stopwatch, time_between};
 use super::transcript::Transcript;
 use crate::protocol::{Activity, Event, EventKind, Record, SessionId, SessionInfo, Status};
 use crate::run::Usage;
@@ -35,8 +36,8 @@ pub struct Panel {
     usage: Usage,
     /// The usage of the session and all its descendants.
     total_usage: Usage,
-    /// The time taken by the turns that have ended.
-    time_spent: Duration,
+    /// The time in its turns, without that in which it could only wait for the user.
+    working_time: Stopwatch,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -124,6 +125,12 @@ impl Panel {
         self.root_turn = turn;
     }
 
+    /// Starts or stops the clock. It only runs during a turn.
+    pub fn set_working(&mut self, is_working: bool, now: Timestamp) {
+        let is_working = is_working && self.is_running();
+        self.working_time.set_running(is_working, now);
+    }
+
     /// Counts usage by the session itself or by one of its descendants.
     pub fn add_to_total_usage(&mut self, usage: Usage) {
         self.total_usage.add(usage);
@@ -141,6 +148,7 @@ impl Panel {
         self.is_stored = true;
         if self.is_running() {
             self.state = State::Interrupted;
+            self.working_time.interrupt();
             self.pending_approvals = 0;
             self.transcript.add_note("The run stopped here.", WARNING);
         }
@@ -157,9 +165,6 @@ impl Panel {
             }
             EventKind::Record(Record::TurnStarted) => self.state = State::RunningSince(event.at),
             EventKind::Record(Record::TurnEnded { status, .. }) => {
-                if let State::RunningSince(start) = self.state {
-                    self.time_spent += time_between(start, event.at);
-                }
                 self.state = State::Ended(*status);
                 self.pending_approvals = 0;
             }
@@ -291,7 +296,7 @@ impl Panel {
         }
     }
 
-    /// Returns the delay if there is one, else the time taken, else the name of the state.
+    /// Returns the delay if there is one, else the working time, else the name of the state.
     fn activity(&self) -> String {
         let now = Timestamp::now();
         if let Some(Delay { reason, until }) = &self.delay {
@@ -302,8 +307,9 @@ impl Panel {
             return format!("{reason} ({seconds} s)");
         }
         match self.state {
-            State::RunningSince(start) => format_clock(self.time_spent + time_between(start, now)),
-            State::Ended(Status::Completed) => format_clock(self.time_spent),
+            State::RunningSince(_) | State::Ended(Status::Completed) => {
+                format_clock(self.working_time.elapsed(now))
+            }
             _ => self.state_name().to_owned(),
         }
     }
@@ -316,11 +322,6 @@ pub fn status_mark(status: Status) -> Span {
         Status::Cancelled => span("■", WARNING),
         Status::Failed | Status::Timeout | Status::MaxTurns => span("✗", ERROR),
     }
-}
-
-/// Returns the time from `start` to `end`, or zero if `end` is earlier.
-pub fn time_between(start: Timestamp, end: Timestamp) -> Duration {
-    end.duration_since(start).try_into().unwrap_or_default()
 }
 
 /// Formats a duration as `0:07` or `1:02:03`.

@@ -9,6 +9,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::panel::Panel;
 use crate::agent::History;
 use crate::catalog::{Catalog, Listing};
@@ -187,12 +189,7 @@ impl Sessions {
 
     /// Returns whether any session does more than wait for the user or for its children.
     pub fn is_active(&self) -> bool {
-        let parents: HashSet<_> = self
-            .running()
-            .filter_map(|(_, panel)| panel.parent())
-            .collect();
-        self.running()
-            .any(|(id, panel)| !panel.needs_user() && !parents.contains(&id))
+        !self.active().is_empty()
     }
 
     /// Returns the mark of the panel that most needs attention.
@@ -258,6 +255,10 @@ impl Sessions {
     /// Applies the events of a stored run. Afterwards, nothing is running.
     pub fn replay(&mut self, events: Vec<Event>) {
         for event in events {
+            // The run was resumed here, so whatever had not ended was killed.
+            if event.session == ROOT && matches!(event.record(), Some(Record::SessionStarted(_))) {
+                self.mark_stored();
+            }
             self.apply(event);
         }
         self.mark_stored();
@@ -297,12 +298,45 @@ impl Sessions {
             return;
         };
         panel.apply(&event);
+        if let Some(
+            Record::TurnStarted
+            | Record::TurnEnded { .. }
+            | Record::ApprovalRequested(_)
+            | Record::ApprovalResolved { .. },
+        ) = event.record()
+        {
+            self.update_clocks(id, event.at);
+        }
         if matches!(event.kind, EventKind::Record(_) | EventKind::Activity(_)) {
             self.show_progress_in_parent(id);
         }
         if let EventKind::Record(record) = &mut event.kind {
             drop_provider_data(record);
             self.events.push(event);
+        }
+    }
+
+    /// Returns the sessions that do more than wait for the user or for their children.
+    fn active(&self) -> Vec<SessionId> {
+        let parents: HashSet<_> = self
+            .running()
+            .filter_map(|(_, panel)| panel.parent())
+            .collect();
+        self.running()
+            .filter(|(id, panel)| !panel.needs_user() && !parents.contains(id))
+            .map(|(id, _)| id)
+            .collect()
+    }
+
+    /// Starts or stops the clocks of a session and its ancestors. As in a comparison, a session
+    /// works while it or any of its descendants is active.
+    fn update_clocks(&mut self, id: SessionId, now: Timestamp) {
+        let active = self.active().into_iter();
+        let working: HashSet<_> = active.flat_map(|id| self.lineage(id)).collect();
+        for id in self.lineage(id) {
+            if let Some(panel) = self.get_mut(id) {
+                panel.set_working(working.contains(&id), now);
+            }
         }
     }
 
@@ -368,5 +402,82 @@ fn drop_provider_data(record: &mut Record) {
         }
         Record::Assistant(message) => message.wire = None,
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::{Answer, Status};
+    use crate::tui::testing::command_request;
+
+    const CHILD: SessionId = ROOT + 1;
+
+    fn event(second: i64, session: SessionId, record: Record) -> Event {
+        Event {
+            session,
+            parent: (session != ROOT).then_some(ROOT),
+            at: Timestamp::from_second(second).unwrap(),
+            kind: EventKind::Record(record),
+        }
+    }
+
+    fn started(second: i64, session: SessionId) -> Vec<Event> {
+        let identity = SessionInfo::default();
+        vec![
+            event(second, session, Record::SessionStarted(identity)),
+            event(second, session, Record::TurnStarted),
+        ]
+    }
+
+    fn ended(second: i64, session: SessionId) -> Event {
+        let status = Status::Completed;
+        event(
+            second,
+            session,
+            Record::TurnEnded {
+                status,
+                error: None,
+            },
+        )
+    }
+
+    /// Returns the events of a run whose child asks the user after five seconds.
+    fn until_the_request() -> Vec<Event> {
+        let request = Record::ApprovalRequested(command_request(1));
+        [
+            started(0, ROOT),
+            started(2, CHILD),
+            vec![event(5, CHILD, request)],
+        ]
+        .concat()
+    }
+
+    fn statuses(events: Vec<Event>) -> Vec<String> {
+        let mut sessions = Sessions::new(SessionInfo::default());
+        sessions.replay(events);
+        let status = |panel: &Panel| panel.status(true).iter().map(Span::text).collect();
+        sessions.iter().map(|(_, panel)| status(panel)).collect()
+    }
+
+    #[test]
+    fn the_clocks_stand_still_while_a_child_waits_for_the_user() {
+        let mut events = until_the_request();
+        let answer = Record::ApprovalResolved {
+            request: 1,
+            answer: Answer::Allow,
+        };
+        events.extend([event(65, CHILD, answer), ended(66, CHILD), ended(68, ROOT)]);
+        assert_eq!(statuses(events), ["✓ 0:08", "✓ 0:04"]);
+    }
+
+    #[test]
+    fn a_request_from_before_a_kill_does_not_stop_the_clock_of_the_resumed_run() {
+        let events = [
+            until_the_request(),
+            started(600, ROOT),
+            vec![ended(610, ROOT)],
+        ];
+        assert_eq!(statuses(events.concat()), ["✓ 0:15", "■ interrupted"]);
     }
 }
