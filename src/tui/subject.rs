@@ -134,6 +134,16 @@ impl Subject {
         }
     }
 
+    /// Returns whether both are definitions, of the same kind and name.
+    pub fn has_name_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Definition { name: ours, .. }, Self::Definition { name: theirs, .. }) => {
+                ours == theirs && self.kind() == other.kind()
+            }
+            _ => false,
+        }
+    }
+
     /// Returns the pane that lists this subject.
     pub fn pane(&self) -> Pane {
         match self {

@@ -23,6 +23,8 @@ pub struct List {
     folds: HashMap<PathBuf, bool>,
     /// The groups that were folded since a filter last changed. A filter unfolds all the others.
     filtered_folds: HashSet<PathBuf>,
+    /// What was selected before the filters. The cursor goes back there if they find nothing.
+    before_filters: Subject,
 }
 
 impl List {
@@ -102,7 +104,7 @@ impl List {
         self.tree = tree;
         self.apply_filters();
         match selected {
-            Some(subject) => _ = self.select(&subject),
+            Some(subject) => self.follow(&subject),
             None => self.select_first(),
         }
     }
@@ -181,19 +183,19 @@ impl List {
         self.move_to(row);
     }
 
-    /// Edits the filter, and selects the best match.
+    /// Edits the filter, and selects the best match or, once the filter is empty, what was selected.
     pub fn edit_filter(&mut self, input: &TextInput) {
+        self.remember_selection();
         if !input.apply(&mut self.filter) {
             return;
         }
         self.filtered_folds.clear();
         self.apply_filters();
-        self.select_first();
-        if self.has_query()
-            && let Some(best) = self.matches.best.clone()
-        {
-            self.select(&best);
-        }
+        let wanted = match &self.matches.best {
+            Some(best) if self.has_query() => best.clone(),
+            _ => self.before_filters.clone(),
+        };
+        self.select_or_first(&wanted);
     }
 
     /// Shows only what has problems, or everything. The selection stays if it is still shown.
@@ -209,12 +211,34 @@ impl List {
     }
 
     fn change_filters(&mut self, change: impl FnOnce(&mut Self)) {
-        let selected = self.selected().cloned().unwrap_or_default();
+        self.remember_selection();
+        let selected = self.selected().unwrap_or(&self.before_filters).clone();
         change(self);
         self.filtered_folds.clear();
         self.apply_filters();
-        if !self.select(&selected) {
+        self.select_or_first(&selected);
+    }
+
+    fn remember_selection(&mut self) {
+        if !self.is_filtered() {
+            self.before_filters = self.selected().cloned().unwrap_or_default();
+        }
+    }
+
+    fn select_or_first(&mut self, subject: &Subject) {
+        if !self.select(subject) {
             self.select_first();
+        }
+    }
+
+    /// Selects a subject again in a new tree or, if its file has moved, the one with its name.
+    fn follow(&mut self, subject: &Subject) {
+        if self.select(subject) {
+            return;
+        }
+        let mut others = self.matches.rows.iter().map(|row| self.tree.subject(*row));
+        if let Some(moved) = others.find(|other| other.has_name_of(subject)).cloned() {
+            self.select(&moved);
         }
     }
 

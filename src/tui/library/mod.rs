@@ -6,6 +6,7 @@
 
 mod items;
 mod list;
+mod namesakes;
 mod row;
 mod shorten;
 mod tree;
@@ -384,6 +385,25 @@ mod tests {
         refresh(&mut library, &catalog);
 
         assert_eq!(library.selected(), agent(&catalog, "explorer"));
+    }
+
+    #[test]
+    fn the_cursor_follows_a_definition_whose_file_was_moved() {
+        let project = TestProject::new();
+        let before = catalog_with_agents(&project, &["aardvark", "zebra"]);
+        let mut library = LibraryPanes::default();
+        library.select(agent(&before, "aardvark"));
+        refresh(&mut library, &before);
+
+        let old = library.selected().path().unwrap().to_owned();
+        let text = std::fs::read_to_string(&old).unwrap();
+        std::fs::remove_file(old).unwrap();
+        project.write(".claude/agents/aardvark.md", &text);
+        let after = project.shared().catalog;
+        library.invalidate();
+        refresh(&mut library, &after);
+
+        assert_eq!(library.selected(), agent(&after, "aardvark"));
     }
 
     #[test]

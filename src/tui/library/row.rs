@@ -11,7 +11,6 @@ use crate::catalog::Health;
 use crate::definition::Kind;
 use crate::text::one_line;
 use crate::tui::canvas::{Canvas, split_left};
-use crate::tui::group::unqualified;
 use crate::tui::rich::paint::{ERROR, KEY, MUTED, PLAIN, Paint, STRONG, WARNING};
 use crate::tui::rich::{Span, span, truncate, width};
 use crate::tui::scenarios::TestStatus;
@@ -42,6 +41,8 @@ struct Parts<'a> {
     group: &'a str,
     /// How the tests of the definition stand.
     status: Option<Span>,
+    /// What tells the row from another that reads the same. It takes up to half the name's room.
+    distinction: &'a str,
     /// The definition's kind, which is left out if it does not fit.
     qualifier: String,
     label: Vec<Span>,
@@ -53,7 +54,8 @@ pub fn wanted_width(tree: &Tree) -> usize {
     let mut widest = 0;
     for branch in tree.branches() {
         let label = branch_label(branch, branch.item_count);
-        widest = widest.max(INDENT.len() + branch.group.name.width() + width(&label));
+        let name = branch.group.name.width() + width(&after_space(&branch.distinction));
+        widest = widest.max(INDENT.len() + name + width(&label));
     }
     for item in tree.items() {
         if item.subject.kind().is_some() {
@@ -61,7 +63,8 @@ pub fn wanted_width(tree: &Tree) -> usize {
                 Some(_) => INDENT.len() - 1,
                 None => item.label.width(),
             };
-            widest = widest.max(name_of(item).width() + rest);
+            let name = item.shown_name().width() + width(&after_space(&item.distinction));
+            widest = widest.max(name + rest);
         }
     }
     widest + DECORATION_COLUMNS
@@ -91,11 +94,14 @@ impl<'a> RowView<'a> {
         let gap = usize::from(!parts.label.is_empty());
         let columns = usize::from(area.width).saturating_sub(width(&parts.label) + gap);
         let status = Vec::from_iter(parts.status);
-        let name_columns = columns.saturating_sub(width(&parts.lead) + width(&status));
+        let room = columns.saturating_sub(width(&parts.lead) + width(&status));
+        let beside_name = room.saturating_sub(parts.name.width());
+        let distinction = truncate(&after_space(parts.distinction), beside_name.max(room / 2));
+        let name_columns = room - width(&distinction);
         let name = shorten(parts.name, parts.group, &self.neighbours(), name_columns);
         let name = truncate(&[span(name, parts.paint)], name_columns);
 
-        let mut spans = [parts.lead, name, status].concat();
+        let mut spans = [parts.lead, name, distinction, status].concat();
         if width(&spans) + 1 + parts.qualifier.width() <= columns {
             spans.push(span(format!(" {}", parts.qualifier), MUTED));
         }
@@ -118,6 +124,7 @@ impl<'a> RowView<'a> {
             paint: STRONG,
             group: "",
             status: None,
+            distinction: &branch.distinction,
             qualifier: String::new(),
             label: branch_label(branch, match_count),
             description: &branch.description,
@@ -160,10 +167,11 @@ impl<'a> RowView<'a> {
         Parts {
             mark: self.mark(item),
             lead,
-            name: name_of(item),
+            name: item.shown_name(),
             paint,
             group: item.group.as_ref().map_or("", |group| &group.name),
             status,
+            distinction: &item.distinction,
             qualifier,
             label,
             description: &item.description,
@@ -182,7 +190,7 @@ impl<'a> RowView<'a> {
             (Row::Branch { .. }, Row::Branch { index, .. }) => {
                 Some(tree.branches()[index].group.name.as_str())
             }
-            (Row::Item(_), Row::Item(index)) => Some(name_of(&tree.items()[index])),
+            (Row::Item(_), Row::Item(index)) => Some(tree.items()[index].shown_name()),
             _ => None,
         };
         let above = rows[..self.position].iter().rev().find_map(name);
@@ -215,12 +223,12 @@ impl<'a> RowView<'a> {
     }
 }
 
-/// Returns the name that an item's row shows. In a group, that is without the group's prefix.
-fn name_of(item: &Item) -> &str {
-    match &item.group {
-        Some(_) if item.nesting.is_none() => unqualified(&item.name),
-        _ => &item.name,
+/// Returns a remark with a space before it, or nothing if it is empty.
+fn after_space(remark: &str) -> Vec<Span> {
+    if remark.is_empty() {
+        return Vec::new();
     }
+    vec![span(format!(" {remark}"), MUTED)]
 }
 
 /// Returns a group's source and its count, padded so that the sources line up. A plugin that has

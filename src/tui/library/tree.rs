@@ -6,9 +6,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::namesakes::distinguish;
 use crate::catalog::Health;
 use crate::definition::{Kind, Source};
-use crate::tui::group::Group;
+use crate::tui::group::{Group, unqualified};
 use crate::tui::rich::Span;
 use crate::tui::subject::{Pane, Subject};
 use crate::tui::widget::fuzzy_filter;
@@ -37,6 +38,8 @@ pub struct Item {
     pub group: Option<Group>,
     /// Why the item is listed below the one before it, if it is.
     pub nesting: Option<Nesting>,
+    /// The part of its path that tells it from a row that reads the same. Empty if there is none.
+    pub distinction: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -51,6 +54,8 @@ pub struct Branch {
     /// The plugin, or else the group as such.
     pub subject: Subject,
     pub description: String,
+    /// As [`Item::distinction`].
+    pub distinction: String,
     pub item_count: usize,
     /// The worst health among the plugin and the items.
     pub health: Health,
@@ -87,6 +92,15 @@ impl Item {
             shadow_count: 0,
             group: None,
             nesting: None,
+            distinction: String::new(),
+        }
+    }
+
+    /// Returns the name that the row shows. In a group, that is without the group's prefix.
+    pub fn shown_name(&self) -> &str {
+        match &self.group {
+            Some(_) if self.nesting.is_none() => unqualified(&self.name),
+            _ => &self.name,
         }
     }
 }
@@ -130,6 +144,7 @@ impl Tree {
                 tree.branch_indices.push(Some(index));
             }
         }
+        tree.distinguish_namesakes();
         tree
     }
 
@@ -212,6 +227,28 @@ impl Tree {
         Matches { rows, count, best }
     }
 
+    fn distinguish_namesakes(&mut self) {
+        let items = self.items.iter().enumerate().filter_map(|(index, item)| {
+            // A definition's label is its source. That of a test changes with each result.
+            let kind_and_source = item.subject.kind().map(|kind| (kind, &item.label));
+            let key = (
+                self.branch_indices[index],
+                item.shown_name(),
+                kind_and_source,
+            );
+            Some((index, key, item.subject.path()?))
+        });
+        for (index, text) in distinguish(items) {
+            self.items[index].distinction = text;
+        }
+        let groups = self.branches.iter().map(|branch| &branch.group).enumerate();
+        let groups =
+            groups.map(|(index, group)| (index, (&group.name, group.label()), &*group.folder));
+        for (index, text) in distinguish(groups) {
+            self.branches[index].distinction = text;
+        }
+    }
+
     fn branch_index(&self, row: Row) -> Option<usize> {
         match row {
             Row::Branch { index, .. } => Some(index),
@@ -271,6 +308,7 @@ impl Branch {
             group: group.clone(),
             subject,
             description,
+            distinction: String::new(),
             item_count: 0,
             health: Health::Ok,
             own_health: None,

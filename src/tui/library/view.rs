@@ -83,13 +83,19 @@ impl PaneView<'_> {
     }
 
     fn empty_text(&self) -> Vec<Line> {
-        if self.list.has_query() {
-            return vec![line("Nothing matches.", MUTED)];
-        }
-        if self.list.shows_only_problems() {
-            return vec![line("No problems here.", MUTED)];
-        }
         let hint = |action, label| Line::new(self.keys.hints(Context::Browsing, [(action, label)]));
+        if self.list.is_filtered() {
+            let (text, label) = if self.list.has_query() {
+                ("Nothing matches.", "clears the filter")
+            } else {
+                ("No problems here.", "shows all")
+            };
+            let mut lines = vec![line(text, MUTED)];
+            if self.focus == Some(Focus::Library) {
+                lines.push(hint(Action::Back, label));
+            }
+            return lines;
+        }
         match self.pane {
             Pane::Tests => vec![
                 line("No scenarios or evals yet.", MUTED),

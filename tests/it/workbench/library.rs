@@ -203,7 +203,7 @@ fn every_tab_is_named_at_100_columns_and_at_80() {
             "[Conversation]",
             "Overview",
             "Source",
-            "Resol",
+            "Resolution",
             "Plan",
             "Prompt",
             "Rules",
@@ -333,4 +333,62 @@ fn a_new_definitions_places_show_their_paths() {
     ui.wait_for(&["`Bad Name` is not a name", "Its name"]);
     ui.press(&[CTRL_U, "scout", ENTER]);
     ui.wait_for(&[".greenroom/agents/scout.md", "~/.claude/agents/scout.md"]);
+}
+
+#[test]
+fn on_a_marketplace_the_usual_places_come_first_and_no_path_is_cut() {
+    let lab = marketplace(30, 1);
+    let name = "application-performance-monitoring";
+    let manifest = json!({"name": name}).to_string();
+    lab.write(
+        format!("plugins/{name}/.claude-plugin/plugin.json"),
+        manifest,
+    );
+    let ui = lab.open_at(&[], 80, 24);
+    ui.press(&["N", "scout", ENTER]);
+    ui.wait_for(&[
+        "~/.config/greenroom/agents/scout.md",
+        "~/.claude/agents/scout.md",
+    ]);
+    ui.press(&["monitoring"]);
+    ui.wait_for(&[&format!("plugins/{name}/agents/scout.md")]);
+}
+
+#[test]
+fn rows_with_the_same_name_show_where_their_paths_differ() {
+    let lab = Lab::new();
+    for folder in ["", "core/"] {
+        let path = format!(".github/instructions/{folder}review.instructions.md");
+        lab.write(path, "---\napplyTo: '**'\n---\nReview.");
+    }
+    let ui = lab.open_at(&[], 120, 30);
+    ui.press(&["3"]);
+    wait_for_rows(
+        &ui,
+        &["▸ review core/ project", "review instructions/ project"],
+    );
+
+    // Both apply, so neither wins.
+    ui.press(&["]]"]);
+    let screen = ui.wait_for(&["▸ in use"]);
+    assert!(!screen.contains("wins"), "{screen}");
+}
+
+#[test]
+fn a_filter_that_finds_nothing_does_not_lose_the_selection() {
+    let lab = marketplace(6, 10);
+    let ui = lab.open(&[]);
+    ui.press(&[DOWN, RIGHT, DOWN, DOWN]);
+    wait_for_rows(&ui, &["▸ member-1-1"]);
+
+    ui.press(&["!"]);
+    ui.wait_for(&["No problems here.", "esc shows all"]);
+    ui.press(&["!"]);
+    wait_for_rows(&ui, &["▸ member-1-1"]);
+
+    // On the way, `m` and `me` select other rows.
+    ui.press(&["/", "m", "e", "#", ENTER]);
+    ui.wait_for(&["Nothing matches."]);
+    ui.press(&[ESC]);
+    wait_for_rows(&ui, &["▸ member-1-1"]);
 }

@@ -15,6 +15,7 @@ use jiff::tz::TimeZone;
 pub use self::definition::write as write_definition;
 pub use self::group::write as write_group;
 use super::builder::PageBuilder;
+use super::resolution::root_name;
 use crate::error::{Error, Result};
 use crate::run::Summary;
 use crate::scenario::Scenario;
@@ -137,6 +138,6 @@ pub fn write_empty_pane(page: &mut PageBuilder, pane: Pane) {
         Pane::Tests | Pane::Runs => Vec::new(),
     };
     for root in root_lists.into_iter().flatten() {
-        page.push(line(page.display_path(&root.path), MUTED).indented(2));
+        page.push(line(root_name(page, root), MUTED).indented(2));
     }
 }

@@ -175,7 +175,7 @@ fn write_candidates(page: &mut PageBuilder, resolution: &Resolution) {
 /// Returns the word for a candidate's status, and its paint.
 fn status_of(candidate: &Listing, resolution: &Resolution) -> (&'static str, Paint) {
     let winner = resolution.winner;
-    if candidate.is_same_as(winner) {
+    if candidate.is_same_as(winner) && candidate.kind != Kind::Instructions {
         ("wins", GOOD)
     } else if candidate.winner_index.is_none() {
         ("in use", PLAIN)
@@ -266,7 +266,11 @@ fn write_places<T>(page: &mut PageBuilder, resolution: &Resolution, index: &Inde
         other_count = total - empty_count - places.len();
     }
 
-    page.section("Places searched", "in order; the first with a name wins");
+    let note = match resolution.selected.kind {
+        Kind::Instructions => "in order",
+        _ => "in order; the first with a name wins",
+    };
+    page.section("Places searched", note);
     let source_of = |place: &Place| source_label(place.root.source, place.root.is_plugins());
     let contents: Vec<_> = places.iter().map(contents_of).collect();
     let contents_width = widest(contents.iter().map(String::as_str));
@@ -332,7 +336,7 @@ fn contents_of(place: &Place) -> String {
 }
 
 /// Names a root for display. The root for definitions written inside a profile has no path.
-fn root_name(page: &PageBuilder, root: &Root) -> String {
+pub fn root_name(page: &PageBuilder, root: &Root) -> String {
     if root.path.as_os_str().is_empty() {
         "the active profile".to_owned()
     } else {
