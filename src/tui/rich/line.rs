@@ -12,6 +12,8 @@ use super::wrap::{truncate, wrap};
 const MAX_LINE_LENGTH: usize = 4_000;
 /// The fewest columns that a prefix must leave for the text beside it.
 const MIN_TEXT_WIDTH: usize = 8;
+/// The most columns of a line's own indent that its later rows repeat.
+const MAX_HANGING_INDENT: usize = 24;
 /// The fewest columns to which a table cell is squeezed.
 const MIN_CELL_WIDTH: usize = 6;
 const CELL_SEPARATOR: &str = " │ ";
@@ -127,6 +129,26 @@ impl Line {
 
     pub fn indented(self, columns: usize) -> Self {
         self.with_prefix(Span::blank(columns))
+    }
+
+    /// Indents the later rows as far as the text's own leading spaces indent the first.
+    pub fn with_hanging_indent(mut self) -> Self {
+        let Content::Text(spans) = &mut self.content else {
+            return self;
+        };
+        let mut indent = 0;
+        for span in spans {
+            let spaces = span.text().len() - span.text().trim_start_matches(' ').len();
+            let spaces = spaces.min(MAX_HANGING_INDENT - indent);
+            if spaces > 0 {
+                *span = Span::from_escaped(span.text()[spaces..].to_owned(), span.paint);
+                indent += spaces;
+            }
+            if !span.text().is_empty() {
+                break;
+            }
+        }
+        self.indented(indent)
     }
 
     /// Puts a vertical bar before every row.
@@ -303,6 +325,14 @@ mod tests {
 
     use super::*;
     use crate::tui::rich::paint::PLAIN;
+
+    #[test]
+    fn a_hanging_indent_repeats_the_leading_spaces_and_keeps_the_text() {
+        let spans = [span("  ", PLAIN), span("  - say: one two", PLAIN)];
+        let line = Line::new(spans).with_hanging_indent();
+        assert_eq!(row_texts(&line, 15), ["    - say: one", "    two"]);
+        assert_eq!(line.text(), "    - say: one two");
+    }
 
     fn row_texts(line: &Line, columns: usize) -> Vec<String> {
         line.rows(columns)

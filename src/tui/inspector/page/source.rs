@@ -29,7 +29,7 @@ pub fn write(page: &mut PageBuilder, path: &Path, diagnostics: &[Diagnostic]) ->
             .collect();
         let gutter = span(format!("{number:>digits$}  "), gutter_paint(&on_this_line));
         for line in Line::split_long(spans) {
-            page.push(line.with_prefix(gutter.clone()));
+            page.push(line.with_hanging_indent().with_prefix(gutter.clone()));
         }
         for diagnostic in on_this_line {
             for line in diagnostic_lines(diagnostic, "") {
