@@ -76,7 +76,10 @@ fn the_prompt_tab_turns_to_a_host_and_follows_only_real_changes() {
     wait_for_header(&ui, "anthropic/");
 
     ui.press(&["X"]);
-    ui.wait_for(&["[Claude Code]", "in headless mode", "<<solo>>"]);
+    let screen = ui.wait_for(&["[Claude Code]", "in headless mode", "<<solo>>"]);
+    let mut rows = screen.lines();
+    rows.find(|row| row.contains("the model gets its instructions:"));
+    assert!(rows.next().unwrap().contains("  solo "), "{screen}");
     save_agent(&lab, definition("solo") + "NEWRULE");
     ui.wait_for(&["[Claude Code]", "NEWRULE"]);
     let taken = starts().len();

@@ -195,8 +195,9 @@ impl<'a> PageBuilder<'a> {
     }
 
     pub fn error(&mut self, error: &Error) {
-        for line in lines(&error.message, ERROR) {
-            self.push(line.with_prefix(span("✗ ", ERROR)));
+        for (index, line) in lines(&error.message, ERROR).into_iter().enumerate() {
+            let mark = if index == 0 { "✗ " } else { "  " };
+            self.push(line.with_prefix(span(mark, ERROR)));
         }
         if let Some(hint) = &error.hint {
             self.push(line(hint, MUTED).indented(2));

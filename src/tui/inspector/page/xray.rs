@@ -15,13 +15,23 @@ use crate::tui::rich::paint::{
     ACCENT, ERROR, FUNCTION, GOOD, LINK, MUTED, PLAIN, Paint, STRONG, WARNING,
 };
 use crate::tui::rich::syntax::HighlightedText;
-use crate::tui::rich::{Line, line, lines, span};
+use crate::tui::rich::{Line, Span, line, lines, span};
 use crate::tui::subject::Subject;
 use crate::tui::view_picker;
 
 const MAX_DESCRIPTION_LENGTH: usize = 160;
 /// A longer name pushes the rest of its row aside.
 const MAX_NAME_WIDTH: usize = 32;
+const ONLY_THE_START: &str = "the model gets only the start:";
+
+/// A definition or an instruction file that the host loaded.
+struct SentRow<'a> {
+    /// How much of it the model gets.
+    heading: Span,
+    tokens: Option<usize>,
+    text: Vec<Span>,
+    path: &'a Path,
+}
 
 /// Writes the line that names what the tab turns between, unless no host is installed.
 pub fn write_places(page: &mut PageBuilder, view: &XrayView) {
@@ -140,36 +150,56 @@ fn write_definitions(page: &mut PageBuilder, title: &str, definitions: &[Definit
     page.section(title, &count_and_size(own.len(), tokens.sum()));
 
     let (unmentioned, own): (Vec<_>, Vec<_>) = own.into_iter().partition(|it| it.is_unmentioned());
-    let width = name_width(own.iter().map(|it| it.name.as_str()));
+    let mut rows = Vec::new();
     for definition in own {
-        let mut spans = vec![
-            span(&definition.name, LINK),
-            span(padding(&definition.name, width), PLAIN),
-        ];
-        if let Some(mention) = definition.mention {
-            let paint = match mention.extent {
-                Extent::Cut { .. } => WARNING,
-                _ => MUTED,
-            };
-            spans.push(span(token_column(mention.tokens), PLAIN));
-            spans.push(span(format!("the model gets {}", mention.extent), paint));
+        let Some(path) = &definition.path else {
+            continue;
+        };
+        let mut row = SentRow {
+            heading: span("loaded:", MUTED),
+            tokens: definition.mention.map(|mention| mention.tokens),
+            text: vec![span(&definition.name, LINK)],
+            path,
+        };
+        match definition.mention.map(|mention| mention.extent) {
+            Some(extent @ Extent::Cut { .. }) => {
+                row.heading = span(ONLY_THE_START, WARNING);
+                row.text.push(span(format!("  {extent}"), MUTED));
+            }
+            Some(extent) => row.heading = span(format!("the model gets {extent}:"), MUTED),
+            None => {}
         }
-        if let Some(path) = &definition.path {
-            link_to(page, Line::clipped(spans), path);
-        }
+        rows.push(row);
     }
+    write_sent(page, rows);
     for (label, group) in [
-        ("loaded, and not offered to the model: ", unmentioned),
-        ("built in: ", built_in),
+        ("loaded, and not offered to the model:", unmentioned),
+        ("built in:", built_in),
     ] {
         let names: Vec<_> = group.iter().map(|it| it.name.clone()).collect();
         write_names(page, label, &names);
     }
 }
 
+/// Writes each heading once, with its rows below it. The tokens come first in a row, because
+/// qualified names and paths are too long to have a column after them.
+fn write_sent(page: &mut PageBuilder, mut rows: Vec<SentRow>) {
+    rows.sort_by(|a, b| a.heading.text().cmp(b.heading.text()));
+    for group in rows.chunk_by(|a, b| a.heading == b.heading) {
+        page.push(Line::new([group[0].heading.clone()]));
+        for row in group {
+            let tokens = span(token_column(row.tokens), PLAIN);
+            let line = Line::new(row.text.clone()).with_prefix(tokens);
+            link_to(page, line, row.path);
+        }
+    }
+}
+
 fn write_names(page: &mut PageBuilder, label: &str, names: &[String]) {
     if !names.is_empty() {
-        page.extend(lines(&format!("{label}{}", names.join(", ")), MUTED));
+        page.push(line(label, MUTED));
+        let names = lines(&names.join(", "), PLAIN).into_iter();
+        page.extend(names.map(|line| line.indented(2)));
     }
 }
 
@@ -177,28 +207,27 @@ fn write_instructions(page: &mut PageBuilder, xray: &Xray) {
     let tokens = xray.instructions.iter().map(|file| file.sent.tokens).sum();
     let note = count_and_size(xray.instructions.len(), tokens);
     page.section("Instruction files", &note);
-    let paths = xray.instructions.iter();
-    let paths: Vec<_> = paths.map(|file| page.display_path(&file.path)).collect();
-    let width = name_width(paths.iter().map(String::as_str));
-    for (file, path) in xray.instructions.iter().zip(&paths) {
-        let mut spans = vec![
-            span(path, LINK),
-            span(padding(path, width), PLAIN),
-            span(token_column(file.sent.tokens), PLAIN),
-        ];
-        spans.push(if file.sent.is_cut {
-            span("the model gets only its start", WARNING)
+    let mut rows = Vec::new();
+    for file in &xray.instructions {
+        let heading = if file.sent.is_cut {
+            span(ONLY_THE_START, WARNING)
         } else {
-            span("the model gets all of it", MUTED)
+            span("the model gets the whole text:", MUTED)
+        };
+        rows.push(SentRow {
+            heading,
+            tokens: Some(file.sent.tokens),
+            text: vec![span(page.display_path(&file.path), LINK)],
+            path: &file.path,
         });
-        link_to(page, Line::new(spans), &file.path);
     }
-    for note in &xray.not_sent {
-        let spans = [
-            span(page.display_path(&note.path), LINK),
-            span(format!("  not sent, as {}", note.message), MUTED),
-        ];
-        link_to(page, Line::new(spans), &note.path);
+    write_sent(page, rows);
+    for group in FileNote::by_cause(&xray.not_sent) {
+        page.push(line(format!("not sent, as {}:", group[0].message), MUTED));
+        for note in group {
+            let path = line(page.display_path(&note.path), LINK);
+            link_to(page, path.indented(2), &note.path);
+        }
     }
 }
 
@@ -209,11 +238,11 @@ fn write_tools(page: &mut PageBuilder, xray: &Xray) {
     for tool in &xray.tools {
         page.push(Line::clipped(vec![
             span(format!("{:width$}", tool.name), FUNCTION),
-            span(token_column(tool.tokens), PLAIN),
+            span(token_column(Some(tool.tokens)), PLAIN),
             span(one_line(&tool.description, MAX_DESCRIPTION_LENGTH), MUTED),
         ]));
     }
-    write_names(page, "on request: ", &xray.deferred_tools);
+    write_names(page, "on request:", &xray.deferred_tools);
 }
 
 /// Writes all that the model is given to read, in its order.
@@ -251,11 +280,7 @@ fn name_width<'a>(names: impl Iterator<Item = &'a str>) -> usize {
     widths.max().unwrap_or(0).min(MAX_NAME_WIDTH)
 }
 
-/// Returns the spaces that fill a column after a name. They are no part of its link.
-fn padding(name: &str, width: usize) -> String {
-    " ".repeat(width.saturating_sub(name.chars().count()))
-}
-
-fn token_column(tokens: usize) -> String {
-    format!("{:>7}  ", compact_number(tokens as u64))
+fn token_column(tokens: Option<usize>) -> String {
+    let number = tokens.map(|tokens| compact_number(tokens as u64));
+    format!("{:>7}  ", number.unwrap_or_default())
 }
