@@ -1,15 +1,16 @@
-//! All open conversations, and the commands that open and close them.
+//! The conversations, and the commands that start and continue them.
 //!
 //! A [`Conversation`] is one run on screen. Its `Sessions` hold a `Panel` for each session, whose
 //! `Transcript` lists what the session did. Below the panels is its `Composer`. [`Conversations`]
 //! opens a conversation for a definition, a stored run, a scenario, a handoff or a rerun, and
-//! passes each one its messages.
+//! passes each one its messages. [`OpenConversations`] holds them until they are left.
 
 mod compare;
 mod composer;
 mod connection;
 mod conversation;
 mod entry;
+mod open;
 mod panel;
 mod placement;
 mod rerun;
@@ -22,32 +23,26 @@ mod undo;
 mod undo_flow;
 mod view;
 
-use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
-
-use futures_util::future::join_all;
-use tokio_util::task::TaskTracker;
 
 use self::compare::CompareTab;
 use self::connection::interactive_options;
 pub use self::conversation::Conversation;
 use self::conversation::Role;
+pub use self::open::OpenConversations;
 pub use self::panel::status_mark;
 pub use self::placement::PanelAreas;
 use self::rerun::{Rerun, RerunPoint};
-use self::retention::{Closed, Recent};
 use self::run_picker::{RunPair, RunPicker};
 use self::undo_flow::UndoFlow;
 pub use self::view::ConversationView;
 use super::actions::{Action, Context};
-use super::cards::CardId;
 use super::dialog::Dialog;
 use super::focus::Focus;
 use super::opening::Opening;
 use super::outbox::Outbox;
-use super::request::{OpenedTrial, Request};
+use super::request::Request;
 use super::rich::line;
 use super::rich::paint::{MUTED, PLAIN};
 use super::shared::Shared;
@@ -70,14 +65,9 @@ const TOUR_INTRODUCTION: &str = "The tour. Its model is a script; its tools, pan
 
 #[derive(Default)]
 pub struct Conversations {
-    open: BTreeMap<ConversationId, Conversation>,
-    last_id: ConversationId,
+    open: OpenConversations,
     /// The messages sent from any composer, the oldest first.
     history: Vec<UserMessage>,
-    recent: Recent,
-    closed: Closed,
-    /// The runs that are being ended, for which quitting must wait too.
-    closing: TaskTracker,
 }
 
 pub enum Message {
@@ -106,82 +96,12 @@ pub enum Message {
 }
 
 impl Conversations {
-    pub fn is_empty(&self) -> bool {
-        self.open.is_empty()
+    pub fn open(&self) -> &OpenConversations {
+        &self.open
     }
 
-    /// Returns the conversations, the oldest first.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Conversation> {
-        self.open.values()
-    }
-
-    pub fn get(&self, id: ConversationId) -> Option<&Conversation> {
-        self.open.get(&id)
-    }
-
-    pub fn get_mut(&mut self, id: ConversationId) -> Option<&mut Conversation> {
-        self.open.get_mut(&id)
-    }
-
-    /// Returns the latest conversation that belongs to a row of the library.
-    pub fn about(&self, subject: &Subject) -> Option<&Conversation> {
-        self.iter().rfind(|conversation| match subject {
-            _ if conversation.opened_from().is_some() => false,
-            Subject::Run(id) => conversation.run_id() == Some(id),
-            _ => conversation.subject() == subject,
-        })
-    }
-
-    /// Returns the trial that is open, if it was opened from this row of the library.
-    pub fn trial_of(&self, subject: &Subject) -> Option<&Conversation> {
-        let mut trials = self.iter().filter(|open| open.opened_from().is_some());
-        trials.find(|trial| trial.subject() == subject)
-    }
-
-    /// Opens a trial, in place of any other.
-    pub fn open_trial(&mut self, trial: OpenedTrial) {
-        self.close_trial();
-        let id = self.next_id();
-        self.open.insert(id, Conversation::of_trial(id, trial));
-    }
-
-    pub fn close_trial(&mut self) {
-        self.open.retain(|_, open| open.opened_from().is_none());
-    }
-
-    /// Returns whether any run is doing more than waiting for the user.
-    pub fn is_active(&self) -> bool {
-        let mut conversations = self.iter();
-        conversations.any(|conversation| conversation.sessions().is_active())
-    }
-
-    /// Returns a sentence for each thing that quitting would lose.
-    pub fn quit_warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for conversation in self.iter() {
-            if conversation.is_busy() {
-                warnings.push(format!("{} is still running.", conversation.name()));
-            }
-            if conversation.composer().has_draft() {
-                warnings.push(format!("A message to {} is not sent.", conversation.name()));
-            }
-        }
-        warnings
-    }
-
-    /// Marks the sessions whose agents are defined in the changed files.
-    pub fn mark_outdated(&mut self, changed: &HashSet<Arc<Path>>) {
-        for conversation in self.open.values_mut() {
-            conversation.sessions_mut().mark_outdated(changed);
-        }
-    }
-
-    /// Tells each conversation whether the card that is up is one of its own, and which.
-    pub fn set_card(&mut self, card: Option<CardId>) {
-        for (id, conversation) in &mut self.open {
-            let request = card.and_then(|(asker, request)| (asker == *id).then_some(request));
-            conversation.sessions_mut().set_card(request);
-        }
+    pub fn open_mut(&mut self) -> &mut OpenConversations {
+        &mut self.open
     }
 
     /// Opens what the command line asks for. An agent or a run that it names must exist.
@@ -201,7 +121,7 @@ impl Conversations {
             return Ok(());
         }
         let conversation = if let Some(run_id) = &opening.resume {
-            Conversation::from_stored(self.next_id(), StoredRun::find(catalog.env(), run_id)?)
+            Conversation::from_stored(self.open.next_id(), StoredRun::find(catalog.env(), run_id)?)
         } else if agent.is_some() || opening.goal.is_some() {
             let subject = agent.unwrap_or_else(|| Subject::active_profile(catalog));
             self.create(subject, interactive_options(), shared)
@@ -234,13 +154,13 @@ impl Conversations {
             out.show_status("a plugin is not run: open one of its agents, skills or commands");
         } else if let Subject::Scenario(path) = selected {
             out.request(Request::PlayScenario(path.clone()));
-        } else if self.about(selected).is_some_and(|open| !is_over(open)) {
+        } else if self.open.about(selected).is_some_and(|open| !is_over(open)) {
             out.request(Request::SelectTab(Tab::Conversation));
             out.request(Request::Focus(Focus::Entry));
         } else if let Subject::Run(run_id) = selected {
             load(selected.clone(), run_id.clone(), shared, out);
             out.request(Request::Focus(Focus::Main));
-        } else if let Some(run_id) = self.closed.take(selected) {
+        } else if let Some(run_id) = self.open.take_closed_run(selected) {
             load(selected.clone(), run_id, shared, out);
         } else if listing.is_some() {
             self.start_new(selected, shared, out);
@@ -250,7 +170,10 @@ impl Conversations {
     /// Opens a new conversation for the selected row, ready for typing. For a skill or a prompt,
     /// the composer starts with its command.
     pub fn start_new(&mut self, selected: &Subject, shared: &Shared, out: &mut Outbox<Message>) {
-        let subject = self.about(selected).map_or(selected, Conversation::subject);
+        let subject = self
+            .open
+            .about(selected)
+            .map_or(selected, Conversation::subject);
         let subject = subject.clone();
         let listing = subject.listing(&shared.catalog);
         let mut conversation = self.create(subject, interactive_options(), shared);
@@ -307,7 +230,7 @@ impl Conversations {
 
     /// Handles enter in a conversation's composer.
     pub fn submit(&mut self, id: ConversationId, shared: &Shared, out: &mut Outbox<Message>) {
-        let Some(composer) = self.get_mut(id).map(Conversation::composer_mut) else {
+        let Some(composer) = self.open.get_mut(id).map(Conversation::composer_mut) else {
             return;
         };
         if !composer.complete_or_confirm() {
@@ -341,26 +264,14 @@ impl Conversations {
 
     /// Handles the up and down keys in a conversation's composer.
     pub fn move_in_composer(&mut self, id: ConversationId, rows: isize) {
-        if let Some(conversation) = self.open.get_mut(&id) {
+        if let Some(conversation) = self.open.get_mut(id) {
             conversation.composer_mut().move_by(rows, &self.history);
         }
     }
 
-    /// Cancels the turn of the selected row's conversation or, failing that, of the latest one that
-    /// has a turn to cancel. Returns whether there was any.
-    pub fn cancel_turn(&self, selected: &Subject, out: &mut Outbox<Message>) -> bool {
-        let preferred = self.about(selected).filter(|open| open.can_cancel());
-        let latest = self.iter().rfind(|open| open.can_cancel());
-        let Some(conversation) = preferred.or(latest) else {
-            return false;
-        };
-        conversation.cancel_all(out);
-        true
-    }
-
     /// Lists a conversation's handoffs.
     pub fn pick_handoff(&self, id: ConversationId, shared: &Shared, out: &mut Outbox<Message>) {
-        let Some(conversation) = self.get(id) else {
+        let Some(conversation) = self.open.get(id) else {
             return;
         };
         let mut dialog = Dialog::menu("Hand off", Vec::new());
@@ -387,7 +298,7 @@ impl Conversations {
         shared: &Shared,
         out: &mut Outbox<Message>,
     ) {
-        let Some(conversation) = self.get(id) else {
+        let Some(conversation) = self.open.get(id) else {
             return;
         };
         match (conversation.role(), conversation.subject()) {
@@ -405,7 +316,7 @@ impl Conversations {
     pub fn pick_run(&self, selected: &Subject, shared: &Shared, out: &mut Outbox<Message>) {
         let run_id = match selected {
             Subject::Run(run_id) => Some(run_id.as_str()),
-            _ => self.about(selected).and_then(Conversation::run_id),
+            _ => self.open.about(selected).and_then(Conversation::run_id),
         };
         if let Some(run_id) = run_id.map(str::to_owned) {
             let env = shared.env();
@@ -432,7 +343,7 @@ impl Conversations {
             }),
             Message::Loaded(subject, stored) => {
                 let is_for_definition = subject.kind().is_some();
-                let conversation = Conversation::from_stored(self.next_id(), *stored);
+                let conversation = Conversation::from_stored(self.open.next_id(), *stored);
                 self.add(conversation.with_subject(subject), out);
                 if is_for_definition {
                     out.request(Request::Focus(Focus::Entry));
@@ -458,10 +369,8 @@ impl Conversations {
             Message::Released => {
                 out.request(Request::Invalidate);
                 let engine = shared.engine.clone();
-                out.spawn(self.closing.track_future(async move {
-                    engine.mcp.close_unused().await;
-                    Message::Done
-                }));
+                let closing = async move { engine.mcp.close_unused().await };
+                self.open.spawn_closing(closing, Message::Done, out);
             }
             Message::Done => {}
         }
@@ -481,38 +390,7 @@ impl Conversations {
 
     /// Closes the conversations that the user has left, once they are idle. `shown` is on screen.
     pub fn release_left(&mut self, shown: Option<ConversationId>, out: &mut Outbox<Message>) {
-        if let Some(id) = shown {
-            self.recent.touch(id);
-        }
-        let mut left = Vec::new();
-        for conversation in self.iter() {
-            if Some(conversation.id()) != shown
-                && conversation.can_be_released()
-                && self.recent.is_left(conversation, self.iter())
-            {
-                left.push((conversation.id(), conversation.composer().has_draft()));
-            }
-        }
-        for (id, has_draft) in left {
-            if !has_draft {
-                self.remember_run(id);
-                self.close(id, Message::Released, out);
-            } else if let Some(run) = self.get_mut(id).and_then(Conversation::disconnect) {
-                // The draft is stored nowhere, so its conversation stays, without the run.
-                self.spawn_closing(run.close(), Message::Released, out);
-            }
-        }
-    }
-
-    /// Returns a future that ends all runs.
-    pub fn shut_down(&self) -> impl Future<Output = ()> + use<> {
-        let open = join_all(self.iter().map(Conversation::close));
-        let closing = self.closing.clone();
-        async move {
-            open.await;
-            closing.close();
-            closing.wait().await;
-        }
+        self.open.release_left(shown, || Message::Released, out);
     }
 
     /// Calls a conversation, if it is still open, with an outbox that routes its messages to it.
@@ -522,27 +400,10 @@ impl Conversations {
         out: &mut Outbox<Message>,
         call: impl FnOnce(&mut Conversation, &mut Outbox<conversation::Message>),
     ) {
-        if let Some(conversation) = self.get_mut(id) {
+        if let Some(conversation) = self.open.get_mut(id) {
             let wrap = move |message| Message::For(id, message);
             out.forward(wrap, |out| call(conversation, out));
         }
-    }
-
-    /// Notes the run of a definition's latest conversation, so that enter can go back to it.
-    fn remember_run(&mut self, id: ConversationId) {
-        if let Some(conversation) = self.get(id)
-            && let Some(run_id) = conversation.run_id()
-            && let subject @ Subject::Definition { .. } = conversation.subject()
-            && conversation.accepts_messages()
-            && self.about(subject).map(Conversation::id) == Some(id)
-        {
-            self.closed.insert(subject.clone(), run_id.to_owned());
-        }
-    }
-
-    fn next_id(&mut self) -> ConversationId {
-        self.last_id = self.last_id.next();
-        self.last_id
     }
 
     /// Creates a conversation with a definition. Skills and prompts run in the active profile.
@@ -551,7 +412,7 @@ impl Conversations {
             Some(listing) if !is_command(listing) => &listing.name,
             _ => shared.catalog.profile_name(),
         };
-        Conversation::new(self.next_id(), subject, name, options)
+        Conversation::new(self.open.next_id(), subject, name, options)
     }
 
     /// Adds a conversation, and shows it.
@@ -559,37 +420,7 @@ impl Conversations {
         out.request(Request::RefreshLibrary);
         out.request(Request::Select(conversation.subject().clone()));
         out.request(Request::SelectTab(Tab::Conversation));
-        self.closed.take(conversation.subject());
-        if let Some(run_id) = conversation.run_id() {
-            self.closed.forget_run(run_id);
-        }
-        let id = conversation.id();
-        self.open.insert(id, conversation);
-        self.recent.touch(id);
-        id
-    }
-
-    /// Removes a conversation and ends its run. The message `then` follows once the run has ended.
-    fn close(&mut self, id: ConversationId, then: Message, out: &mut Outbox<Message>) {
-        let Some(conversation) = self.open.remove(&id) else {
-            return;
-        };
-        out.request(Request::RemoveAllCards(id));
-        out.request(Request::RefreshLibrary);
-        self.recent.forget(id);
-        self.spawn_closing(conversation.close(), then, out);
-    }
-
-    fn spawn_closing(
-        &self,
-        closing: impl Future<Output = ()> + Send + 'static,
-        then: Message,
-        out: &mut Outbox<Message>,
-    ) {
-        out.spawn(self.closing.track_future(async move {
-            closing.await;
-            then
-        }));
+        self.open.insert(conversation)
     }
 
     fn send(
@@ -615,16 +446,17 @@ impl Conversations {
         out: &mut Outbox<Message>,
     ) {
         let is_earlier = |open: &&Conversation| *open.subject() == subject && open.role() == role;
-        let earlier = self.iter().find(is_earlier).map(Conversation::id);
+        let earlier = self.open.iter().find(is_earlier).map(Conversation::id);
         if let Some(id) = earlier {
-            self.close(id, Message::Done, out);
+            self.open.close(id, Message::Done, out);
         }
 
         let name = match &scenario.agent {
             Some(agent) => &agent.value,
             None => shared.catalog.profile_name(),
         };
-        let mut conversation = Conversation::new(self.next_id(), subject, name, Options::default());
+        let mut conversation =
+            Conversation::new(self.open.next_id(), subject, name, Options::default());
         if role == Role::Tour {
             conversation.add_note(TOUR_INTRODUCTION, MUTED);
         }
@@ -643,7 +475,7 @@ impl Conversations {
         shared: &Shared,
         out: &mut Outbox<Message>,
     ) {
-        let Some(source) = self.get(from) else {
+        let Some(source) = self.open.get(from) else {
             return;
         };
         let agent = shared.catalog.agents.get(&handoff.agent.value);
@@ -677,12 +509,12 @@ impl Conversations {
 
     /// Shows a comparison in a run's conversation, which is opened if there is none.
     fn show_comparison(&mut self, run: StoredRun, tab: CompareTab, out: &mut Outbox<Message>) {
-        let open = self.about(&Subject::Run(run.header.run_id.clone()));
+        let open = self.open.about(&Subject::Run(run.header.run_id.clone()));
         let id = open.map(Conversation::id).unwrap_or_else(|| {
-            let conversation = Conversation::from_stored(self.next_id(), run);
+            let conversation = Conversation::from_stored(self.open.next_id(), run);
             self.add(conversation, out)
         });
-        if let Some(conversation) = self.get_mut(id) {
+        if let Some(conversation) = self.open.get_mut(id) {
             conversation.set_comparison(tab);
         }
         out.request(Request::SelectTab(Tab::Compare));
@@ -691,7 +523,7 @@ impl Conversations {
 
     /// Runs a message again in a new conversation, which takes over the composer's draft.
     fn rerun(&mut self, point: RerunPoint, shared: &Shared, out: &mut Outbox<Message>) {
-        let Some(source) = self.get_mut(point.conversation) else {
+        let Some(source) = self.open.get_mut(point.conversation) else {
             return;
         };
         let rerun = match Rerun::plan(source, point, &shared.catalog) {
@@ -719,8 +551,8 @@ impl Conversations {
 
     fn delete_run(&mut self, run_id: String, out: &mut Outbox<Message>) {
         out.request(Request::Focus(Focus::Library));
-        self.closed.forget_run(&run_id);
-        let Some(conversation) = self.about(&Subject::Run(run_id.clone())) else {
+        self.open.forget_closed_run(&run_id);
+        let Some(conversation) = self.open.about(&Subject::Run(run_id.clone())) else {
             return delete_journal(run_id, out);
         };
         // A scenario's run has no journal in this project.
@@ -728,7 +560,7 @@ impl Conversations {
             Role::Chat => Message::DeleteJournal(run_id),
             Role::Scenario | Role::Tour | Role::Trial(_) => Message::Done,
         };
-        self.close(conversation.id(), then, out);
+        self.open.close(conversation.id(), then, out);
     }
 }
 

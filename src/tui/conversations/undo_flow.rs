@@ -1,8 +1,7 @@
 //! The dialogs that lead to undoing a turn, or to running it again, which first offers to undo it.
 
-use std::collections::BTreeMap;
-
 use super::conversation::Conversation;
+use super::open::OpenConversations;
 use super::rerun::RerunPoint;
 use super::undo::{Preview, Undo};
 use crate::catalog::Listing;
@@ -16,7 +15,7 @@ const STILL_RUNNING: &str = "the run is still going; wait for it to end, or canc
 
 /// Takes the user through the dialogs. All that it knows between two of them is in a [`Message`].
 pub struct UndoFlow<'a> {
-    open: &'a BTreeMap<ConversationId, Conversation>,
+    open: &'a OpenConversations,
     shared: &'a Shared,
 }
 
@@ -31,13 +30,13 @@ pub enum Message {
 }
 
 impl<'a> UndoFlow<'a> {
-    pub fn new(open: &'a BTreeMap<ConversationId, Conversation>, shared: &'a Shared) -> Self {
+    pub fn new(open: &'a OpenConversations, shared: &'a Shared) -> Self {
         Self { open, shared }
     }
 
     /// Offers to undo the latest turn that has anything left to undo.
     pub fn offer_undo(&self, id: ConversationId, out: &mut Outbox<Message>) {
-        let Some(conversation) = self.open.get(&id) else {
+        let Some(conversation) = self.open.get(id) else {
             return;
         };
         if conversation.is_busy() {
@@ -121,7 +120,7 @@ impl<'a> UndoFlow<'a> {
 
     /// Finds out what has changed in the files since the message that is to run again.
     fn preview_rerun(&self, point: RerunPoint, out: &mut Outbox<Message>) {
-        let Some(conversation) = self.open.get(&point.conversation) else {
+        let Some(conversation) = self.open.get(point.conversation) else {
             return;
         };
         let sessions = conversation.sessions();

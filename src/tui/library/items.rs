@@ -9,7 +9,7 @@ use crate::catalog::{Catalog, Health, Listing};
 use crate::protocol::Status;
 use crate::store::journal::{ListedRun, RunState, short_id};
 use crate::text::one_line;
-use crate::tui::conversations::{Conversations, status_mark};
+use crate::tui::conversations::{OpenConversations, status_mark};
 use crate::tui::evals::{Evals, FileRow};
 use crate::tui::group::{Group, source_label};
 use crate::tui::project::ProjectStatus;
@@ -25,7 +25,7 @@ pub struct Sources<'a> {
     pub project: &'a ProjectStatus,
     pub scenarios: &'a Scenarios,
     pub evals: &'a Evals,
-    pub conversations: &'a Conversations,
+    pub conversations: &'a OpenConversations,
 }
 
 impl Sources<'_> {

@@ -20,7 +20,9 @@ use crate::text::pluralize;
 use crate::tui::actions::Action;
 use crate::tui::canvas::Canvas;
 use crate::tui::cards::CardId;
-use crate::tui::conversations::{self, Conversation, ConversationView, Conversations};
+use crate::tui::conversations::{
+    self, Conversation, ConversationView, Conversations, OpenConversations,
+};
 use crate::tui::evals::{self, Evals, Owner};
 use crate::tui::focus::Focus;
 use crate::tui::input::{Handled, TextInput};
@@ -51,7 +53,7 @@ impl MainArea {
             &self.subject,
             self.chosen_tab,
             focus,
-            &self.conversations,
+            self.conversations.open(),
             &self.inspector,
         )
     }
@@ -60,8 +62,8 @@ impl MainArea {
         &self.subject
     }
 
-    pub fn conversations(&self) -> &Conversations {
-        &self.conversations
+    pub fn conversations(&self) -> &OpenConversations {
+        self.conversations.open()
     }
 
     pub fn evals(&self) -> &Evals {
@@ -94,7 +96,7 @@ impl MainArea {
     }
 
     pub fn open_trial(&mut self, trial: OpenedTrial) {
-        self.conversations.open_trial(trial);
+        self.conversations.open_mut().open_trial(trial);
         self.chosen_tab = Tab::Trial;
     }
 
@@ -104,7 +106,7 @@ impl MainArea {
         let Some(tab) = conversation.and_then(Conversation::opened_from) else {
             return false;
         };
-        self.conversations.close_trial();
+        self.conversations.open_mut().close_trial();
         self.chosen_tab = tab;
         true
     }
@@ -216,7 +218,8 @@ impl MainArea {
     }
 
     pub fn shown_mut(&mut self) -> Option<&mut Conversation> {
-        self.conversations.get_mut(self.shown_id()?)
+        let id = self.shown_id()?;
+        self.conversations.open_mut().get_mut(id)
     }
 }
 
@@ -259,12 +262,12 @@ impl MainArea {
 
     /// Tells the conversations which request's card is up.
     pub fn set_card(&mut self, card: Option<CardId>) {
-        self.conversations.set_card(card);
+        self.conversations.open_mut().set_card(card);
     }
 
     /// Points out the sessions whose definitions have changed.
     pub fn mark_outdated(&mut self, files: &HashSet<Arc<Path>>) {
-        self.conversations.mark_outdated(files);
+        self.conversations.open_mut().mark_outdated(files);
     }
 
     /// Offers the composer's completions again, now that the project's files are known.
@@ -276,7 +279,7 @@ impl MainArea {
 
     /// Takes the text that a conversation's composer held back as a possible answer.
     pub fn take_held_back(&mut self, id: ConversationId) -> Option<String> {
-        let conversation = self.conversations.get_mut(id)?;
+        let conversation = self.conversations.open_mut().get_mut(id)?;
         conversation.composer_mut().take_held_back()
     }
 
@@ -307,9 +310,7 @@ impl MainArea {
         if self.shown().scope().is_some() && self.evals.cancel() {
             return true;
         }
-        let has_cancelled = out.forward(Message::Conversations, |out| {
-            self.conversations.cancel_turn(&self.subject, out)
-        });
+        let has_cancelled = self.conversations().cancel_turn(&self.subject, out);
         has_cancelled || self.evals.cancel()
     }
 }
@@ -322,10 +323,12 @@ impl MainArea {
             return Content::Table(&mut self.evals, scope);
         }
         let shown = self.shown_id();
-        Content::Text(match shown.and_then(|id| self.conversations.get_mut(id)) {
-            Some(conversation) => conversation.pager_mut(tab, focus),
-            None => self.inspector.pager_mut(),
-        })
+        Content::Text(
+            match shown.and_then(|id| self.conversations.open_mut().get_mut(id)) {
+                Some(conversation) => conversation.pager_mut(tab, focus),
+                None => self.inspector.pager_mut(),
+            },
+        )
     }
 
     /// Moves through the composer, if that has the focus, or else through the content.

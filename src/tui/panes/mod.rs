@@ -29,7 +29,7 @@ use self::navigation::Step;
 use self::selection::Selection;
 use super::actions::{Action, Context};
 use super::canvas::Canvas;
-use super::conversations::{Conversation, Conversations};
+use super::conversations::{Conversation, OpenConversations};
 use super::evals::Evals;
 use super::focus::Focus;
 use super::input::{Handled, Hint, Mouse, TextInput, movement};
@@ -77,7 +77,7 @@ impl Panes {
         &mut self.main
     }
 
-    pub fn conversations(&self) -> &Conversations {
+    pub fn conversations(&self) -> &OpenConversations {
         self.main.conversations()
     }
 

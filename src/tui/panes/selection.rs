@@ -7,7 +7,7 @@ use crate::catalog::{Catalog, Listing};
 use crate::definition::Kind;
 use crate::protocol::ROOT;
 use crate::tui::actions::Action;
-use crate::tui::conversations::{Conversation, Conversations};
+use crate::tui::conversations::{Conversation, OpenConversations};
 use crate::tui::evals::Scope;
 use crate::tui::focus::Focus;
 use crate::tui::inspector::Inspector;
@@ -32,7 +32,7 @@ impl<'a> Selection<'a> {
         subject: &'a Subject,
         chosen_tab: Tab,
         focus: Focus,
-        conversations: &'a Conversations,
+        conversations: &'a OpenConversations,
         inspector: &'a Inspector,
     ) -> Self {
         let conversation = conversations.about(subject);
