@@ -1,17 +1,16 @@
 //! One conversation: a run, the panels of its sessions, and a composer.
 //!
-//! A conversation starts its run with the first message, passes the user's commands to the run,
-//! and takes in the run's events.
+//! A conversation passes the user's messages and commands to its [`RunHandle`], and shows the
+//! events that come back.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-
-use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::compare::{self, CompareTab};
 use super::composer::Composer;
-use super::connection::{Connection, interactive_options};
+use super::connection::Connection;
 use super::placement::PanelAreas;
+use super::run_handle::{self, RunHandle};
 use super::sessions::Sessions;
 use super::transcript::HighlightJob;
 use super::undo::RunFolder;
@@ -19,16 +18,14 @@ use crate::backend::Options;
 use crate::catalog::Catalog;
 use crate::compare::{Journal, Side};
 use crate::definition::{Dialect, Handoff};
-use crate::error::Result;
 use crate::protocol::{Command, Event, ROOT, Record, SessionId, SessionInfo, UserMessage};
-use crate::scenario::{RunMode, Scenario, ScenarioRun, default_name};
+use crate::scenario::{RunMode, Scenario, default_name};
 use crate::store::journal::StoredRun;
-use crate::timer;
 use crate::tui::actions::Action;
 use crate::tui::focus::Focus;
 use crate::tui::keymap::Keymap;
 use crate::tui::outbox::Outbox;
-use crate::tui::request::{Io, OpenedTrial, PlayedScenario, Request};
+use crate::tui::request::{Io, OpenedTrial, Request};
 use crate::tui::rich::Line;
 use crate::tui::rich::paint::{ERROR, MUTED, Paint};
 use crate::tui::scenarios::{Recording, verdict};
@@ -42,21 +39,13 @@ pub struct Conversation {
     /// The row of the library under which the conversation is a tab.
     subject: Subject,
     role: Role,
-    connection: Connection,
-    /// The options with which the first message starts the run.
-    options: Options,
-    /// The run's id, once it has started.
-    run_id: Option<String>,
-    /// The folder in which the run is stored, once it has started.
-    run_folder: PathBuf,
+    run: RunHandle,
     sessions: Sessions,
     composer: Composer,
     /// Present if the run repeats an earlier turn, or the user has compared it with another.
     comparison: Option<CompareTab>,
     /// Present if the run is that of a trial.
     evidence: Option<Pager>,
-    /// Cancels a scenario's timeout when it is dropped.
-    timeout: Option<DropGuard>,
     /// Whether a job is highlighting an entry. One runs at a time.
     is_highlighting: bool,
 }
@@ -74,16 +63,10 @@ pub enum Role {
 }
 
 pub enum Message {
-    Started(Result<Connection>),
-    /// The run may have new events.
-    EventsArrived,
+    Run(run_handle::Message),
     Highlighted(SessionId, Box<HighlightJob>, Vec<Line>),
     /// The first turn has been compared with the one that it repeats.
     Compared(Vec<Line>),
-    /// The scenario's expectations have been checked.
-    Judged(Box<PlayedScenario>),
-    /// A job ended and left nothing to do.
-    Done,
 }
 
 impl Conversation {
@@ -98,15 +81,11 @@ impl Conversation {
             id,
             subject,
             role: Role::Chat,
-            connection: Connection::Idle,
-            options,
-            run_id: None,
-            run_folder: PathBuf::new(),
+            run: RunHandle::new(options),
             sessions: Sessions::new(identity),
             composer: Composer::default(),
             comparison: None,
             evidence: None,
-            timeout: None,
             is_highlighting: false,
         }
     }
@@ -114,15 +93,10 @@ impl Conversation {
     /// Creates a conversation that shows a stored run. The first message resumes that run.
     pub fn from_stored(id: ConversationId, stored: StoredRun) -> Self {
         let run_id = stored.header.run_id;
-        let options = Options {
-            resume: Some(run_id.clone()),
-            ..interactive_options()
-        };
         let subject = Subject::Run(run_id.clone());
-        let mut conversation = Self::new(id, subject, &stored.header.agent, options);
+        let mut conversation = Self::new(id, subject, &stored.header.agent, Options::default());
+        conversation.run = RunHandle::of_stored(run_id, stored.folder);
         conversation.sessions.replay(stored.events);
-        conversation.run_id = Some(run_id);
-        conversation.run_folder = stored.folder;
         conversation
     }
 
@@ -175,7 +149,7 @@ impl Conversation {
     }
 
     pub fn options(&self) -> &Options {
-        &self.options
+        self.run.options()
     }
 
     /// Returns where the run works: in a host, or in the own loop for `Greenroom`. That is open
@@ -189,7 +163,7 @@ impl Conversation {
     }
 
     pub fn run_id(&self) -> Option<&str> {
-        self.run_id.as_deref()
+        self.run.id()
     }
 
     pub fn sessions(&self) -> &Sessions {
@@ -222,7 +196,7 @@ impl Conversation {
             run_id: self.run_id().unwrap_or_default(),
             events: self.sessions.events(),
             project: &catalog.env().project,
-            folder: &self.run_folder,
+            folder: self.run.folder(),
         };
         Side::of_turn(journal, session, index)
     }
@@ -249,28 +223,21 @@ impl Conversation {
 
     /// Returns whether the run is starting, or is in the middle of a turn.
     pub fn is_busy(&self) -> bool {
-        matches!(self.connection, Connection::Starting { .. })
-            || self.sessions.running().next().is_some()
+        self.run.is_starting() || self.sessions.running().next().is_some()
     }
 
     /// Returns whether there is a turn that [`Self::cancel_all`] would cancel.
     pub fn can_cancel(&self) -> bool {
-        self.is_busy() && self.connection.run().is_some()
+        self.is_busy() && self.run.is_connected()
     }
 
     /// Returns the snapshot with which the run started, if it is live in the user's project.
     pub fn first_snapshot(&self) -> Option<Arc<Catalog>> {
-        match &self.connection {
-            Connection::Live(run) => Some(run.initial_catalog()),
-            _ => None,
-        }
+        self.run.first_snapshot()
     }
 
     pub fn run_folder(&self) -> RunFolder {
-        RunFolder {
-            path: self.run_folder.clone(),
-            is_closed: matches!(self.connection, Connection::Idle),
-        }
+        self.run.run_folder()
     }
 
     /// Returns what is needed to save the run as a scenario, unless it is still going.
@@ -280,7 +247,7 @@ impl Conversation {
         }
         Some(Recording {
             events: self.sessions.events().to_vec(),
-            folder: self.run_folder.clone(),
+            folder: self.run.folder().to_owned(),
             default_name: default_name(self.name(), self.goal()),
         })
     }
@@ -313,14 +280,8 @@ impl Conversation {
         out: &mut Outbox<Message>,
     ) {
         self.role = role;
-        self.connection = Connection::starting(UserMessage::default());
-        let engine = shared.engine.clone();
-        // Setting up a scenario reads every definition. On the async worker, that would hold up
-        // the runs that are streaming.
-        let runtime = tokio::runtime::Handle::current();
-        out.spawn_blocking(move || {
-            let started = runtime.block_on(ScenarioRun::start(&scenario, &engine, &mode));
-            Message::Started(started.map(|run| Connection::Scenario(Arc::new(run))))
+        out.forward(Message::Run, |out| {
+            self.run.play(scenario, mode, shared, out)
         });
     }
 
@@ -332,35 +293,17 @@ impl Conversation {
         transcript.add_undelivered(message.text());
         transcript.pager_mut().scroll(Move::End);
 
-        match &mut self.connection {
-            Connection::Idle => {
-                self.connection = Connection::starting(message.clone());
-                let engine = shared.engine.clone();
-                let subject = self.subject.clone();
-                let mut options = self.options.clone();
-                // A resumed run stays where it was.
-                if options.resume.is_none() {
-                    options.host = shared.place.or(options.host);
-                }
-                out.spawn_blocking(move || {
-                    Message::Started(Connection::start(&engine, &subject, options, &message))
-                });
-            }
-            Connection::Starting { later, .. } => later.push(message),
-            Connection::Live(_) | Connection::Scenario(_) => {
-                self.command(Command::Send { session, message }, out);
-                if self.sessions.current().is_running() {
-                    out.show_status("the agent gets this before its next model call");
-                }
-            }
+        if self.run.is_connected() && self.sessions.current().is_running() {
+            out.show_status("the agent gets this before its next model call");
         }
+        out.forward(Message::Run, |out| {
+            self.run.send(session, message, &self.subject, shared, out);
+        });
     }
 
     /// Sends a command to the run, if there is one.
     pub fn command<M: Send + 'static>(&self, command: Command, out: &mut Outbox<M>) {
-        if let Some(run) = self.connection.run() {
-            out.io(Io::Command(run.clone(), command));
-        }
+        self.run.command(command, out);
     }
 
     /// Cancels the current session and its descendants.
@@ -379,30 +322,25 @@ impl Conversation {
     pub fn can_be_released(&self) -> bool {
         let mut panels = self.sessions.iter();
         let has_undelivered = panels.any(|(_, panel)| panel.transcript().has_undelivered());
-        let awaits_verdict = self.timeout.is_some();
+        let awaits_verdict = self.run.has_timeout();
         !(self.is_busy() || has_undelivered || awaits_verdict || self.opened_from().is_some())
     }
 
     /// Gives up the connection to a live run, for the caller to close. The next message resumes it.
     pub fn disconnect(&mut self) -> Option<Connection> {
-        if !matches!(self.connection, Connection::Live(_)) {
-            return None;
-        }
-        self.options.resume.clone_from(&self.run_id);
-        self.options.context = None;
+        let connection = self.run.disconnect()?;
         self.sessions.mark_stored();
-        Some(std::mem::replace(&mut self.connection, Connection::Idle))
+        Some(connection)
     }
 
     /// Returns a future that ends the run.
     pub fn close(&self) -> impl Future<Output = ()> + use<> {
-        self.connection.clone().close()
+        self.run.close()
     }
 
     pub fn update(&mut self, message: Message, shared: &Shared, out: &mut Outbox<Message>) {
         match message {
-            Message::Started(result) => self.on_started(result, shared, out),
-            Message::EventsArrived => self.take_events(shared, out),
+            Message::Run(message) => self.on_run_message(message, shared, out),
             Message::Highlighted(session, job, lines) => {
                 self.is_highlighting = false;
                 if let Some(panel) = self.sessions.get_mut(session) {
@@ -415,13 +353,6 @@ impl Conversation {
                     out.request(Request::ShowComparison(self.id));
                 }
             }
-            Message::Judged(played) => {
-                self.timeout = None;
-                let (text, paint) = verdict(&played.played.trial, true);
-                self.add_note(text, paint);
-                out.request(Request::RecordTrial(played));
-            }
-            Message::Done => {}
         }
     }
 
@@ -451,67 +382,43 @@ impl Conversation {
         }
     }
 
-    /// Connects to the run. If that did not start, the messages go back into the composer.
-    fn on_started(
+    fn on_run_message(
         &mut self,
-        result: Result<Connection>,
+        message: run_handle::Message,
         shared: &Shared,
         out: &mut Outbox<Message>,
     ) {
-        let previous = std::mem::replace(&mut self.connection, Connection::Idle);
-        let Connection::Starting { first, mut later } = previous else {
-            return;
-        };
-        match result {
-            Ok(connection) => self.connection = connection,
-            Err(error) => {
+        match message {
+            run_handle::Message::Started(Ok(connection)) => {
+                out.forward(Message::Run, |out| {
+                    self.run.connect(connection, out);
+                    if self.role == Role::Scenario {
+                        self.run.start_timeout(out);
+                    }
+                });
+                self.take_events(shared, out);
+            }
+            run_handle::Message::Started(Err(error)) => {
                 self.add_note(format!("✗ {}", error.message_with_hint()), ERROR);
                 let transcript = self.sessions.root_mut().transcript_mut();
                 transcript.clear_undelivered();
-                later.insert(0, first);
-                self.composer.restore(later);
-                return;
+                self.composer.restore(self.run.abandon_start());
             }
-        }
-
-        if let Some(run) = self.connection.run() {
-            self.run_id = Some(run.id.clone());
-            self.run_folder = run.folder().to_owned();
-        }
-        if self.role == Role::Scenario {
-            self.start_timeout(out);
-        }
-        for message in later {
-            let session = ROOT;
-            self.command(Command::Send { session, message }, out);
-        }
-        self.take_events(shared, out);
-    }
-
-    fn start_timeout(&mut self, out: &mut Outbox<Message>) {
-        let Connection::Scenario(scenario_run) = &self.connection else {
-            return;
-        };
-        let limit = scenario_run.scenario.timeout;
-        let run = scenario_run.run.clone();
-        let cancel = CancellationToken::new();
-        self.timeout = Some(cancel.clone().drop_guard());
-        out.spawn(async move {
-            let elapsed = cancel.run_until_cancelled(timer::sleep(limit)).await;
-            if elapsed.is_some() {
-                run.time_out();
+            run_handle::Message::EventsArrived => self.take_events(shared, out),
+            run_handle::Message::Judged(played) => {
+                self.run.cancel_timeout();
+                let (text, paint) = verdict(&played.played.trial, true);
+                self.add_note(text, paint);
+                out.request(Request::RecordTrial(played));
             }
-            Message::Done
-        });
+            run_handle::Message::Done => {}
+        }
     }
 
     /// Takes all of the run's new events, and only then waits for more. While the screen is busy,
     /// the run therefore merges its deltas, and they do not pile up here.
     fn take_events(&mut self, shared: &Shared, out: &mut Outbox<Message>) {
-        let Some(run) = self.connection.run().cloned() else {
-            return;
-        };
-        for event in run.take_events() {
+        for event in self.run.take_events() {
             self.announce(&event, out);
             let ends_turn = event.ends_turn();
             self.sessions.apply(event);
@@ -519,13 +426,7 @@ impl Conversation {
                 self.on_turn_ended(shared, out);
             }
         }
-        out.spawn(async move {
-            if run.wait_for_events().await {
-                Message::EventsArrived
-            } else {
-                Message::Done
-            }
-        });
+        out.forward(Message::Run, |out| self.run.wait_for_events(out));
     }
 
     /// Tells the cards and the library of the events that concern them.
@@ -565,32 +466,14 @@ impl Conversation {
             let later = self.turn(ROOT, 0, &shared.catalog);
             out.spawn_blocking(move || Message::Compared(compare::render(*earlier, later)));
         }
-        if self.role == Role::Scenario {
-            self.judge(out);
+        if self.role == Role::Scenario
+            && let Subject::Scenario(path) = &self.subject
+        {
+            let events = self.sessions.events().to_vec();
+            out.forward(Message::Run, |out| {
+                self.run.judge(path.clone(), events, out)
+            });
         }
-    }
-
-    /// Checks the scenario's expectations against the run's events, or starts its next turn.
-    fn judge(&self, out: &mut Outbox<Message>) {
-        let (Connection::Scenario(scenario_run), Subject::Scenario(path)) =
-            (&self.connection, &self.subject)
-        else {
-            return;
-        };
-        let scenario_run = scenario_run.clone();
-        let path = path.clone();
-        let events = self.sessions.events().to_vec();
-        out.spawn(async move {
-            if scenario_run.start_next_turn(&events).await {
-                return Message::Done;
-            }
-            let trial = scenario_run.judge(&events).await;
-            Message::Judged(Box::new(PlayedScenario {
-                path,
-                digest: scenario_run.scenario.digest.clone(),
-                played: scenario_run.played(trial, events),
-            }))
-        });
     }
 }
 

@@ -15,6 +15,7 @@ mod panel;
 mod placement;
 mod rerun;
 mod retention;
+mod run_handle;
 mod run_picker;
 mod sessions;
 mod stopwatch;
