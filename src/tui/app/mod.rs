@@ -15,8 +15,9 @@ mod event_queue;
 mod layers;
 mod layout;
 mod message;
+mod quitting;
+mod screen;
 
-use std::cell::RefCell;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -28,29 +29,25 @@ use ratatui::layout::Rect;
 use self::availability::Availability;
 use self::event_queue::EventQueue;
 use self::layers::Layers;
-use self::layout::Layout;
 pub use self::message::{Input, Message, Task};
+use self::quitting::Quitting;
+use self::screen::{Parts, Screen};
 use super::actions::Action;
 use super::authoring::{self, EditorKind};
-use super::canvas::{Canvas, ClickTargets};
 use super::cards::Cards;
 use super::conversations::Conversation;
 use super::editor::{Editor, LoadedFile};
-use super::footer::Footer;
-use super::header::Header;
 use super::input::{Handled, Mouse, TextInput};
 use super::keymap::Keymap;
 use super::opening::Opening;
 use super::outbox::{Effect, Outbox};
 use super::project::ProjectStatus;
 use super::request::{Io, Request};
-use super::rich::paint::TEXT;
 use super::scenarios::Scenarios;
 use super::shared::Shared;
 use super::shipping;
 use super::subject::Pane;
 use super::theme_picker::ThemePicker;
-use super::welcome::Welcome;
 use super::widget::Move;
 use super::{help, menus, model_picker, view_picker};
 use crate::catalog::{Library, WatchEvent};
@@ -70,20 +67,14 @@ pub struct App {
     project: ProjectStatus,
     scenarios: Scenarios,
     themes: ThemePicker,
-    welcome: Welcome,
-    footer: Footer,
+    screen: Screen,
 
-    layout: Layout,
-    /// The hints in the last frame that was drawn.
-    click_targets: RefCell<ClickTargets>,
     events: EventQueue,
     /// The parts' effects that are not routed yet. It is empty between inputs.
     outbox: Outbox<Message>,
     /// What the driver has yet to do.
     tasks: Vec<Task>,
-    /// Whether the last key was ctrl+c, so that another one quits.
-    was_interrupted: bool,
-    has_quit: bool,
+    quitting: Quitting,
 }
 
 /// What the driver calls.
@@ -98,15 +89,11 @@ impl App {
             project: ProjectStatus::new(now),
             scenarios: Scenarios::default(),
             themes: ThemePicker::new(&shared.catalog)?,
-            welcome: Welcome::default(),
-            footer: Footer::default(),
-            layout: Layout::default(),
-            click_targets: RefCell::default(),
+            screen: Screen::default(),
             events: EventQueue::default(),
             outbox: Outbox::default(),
             tasks: Vec::new(),
-            was_interrupted: false,
-            has_quit: false,
+            quitting: Quitting::default(),
             shared,
         };
         app.outbox.forward(Message::Panes, |out| {
@@ -124,7 +111,7 @@ impl App {
     }
 
     pub fn has_quit(&self) -> bool {
-        self.has_quit
+        self.quitting.has_quit()
     }
 
     /// Returns whether any run is doing more than waiting for the user, or any trial is running.
@@ -160,15 +147,16 @@ impl App {
                 if self.events.is_waiting() && self.action_of(key) == Some(Action::Interrupt) =>
             {
                 self.events.discard_events();
-                self.interrupt();
+                self.quitting
+                    .interrupt(self.layers.panes(), &self.shared.keys, &mut self.outbox);
             }
             Input::Terminal(event) => self.events.push(event, now),
             Input::Message(message) => self.deliver(message),
-            Input::Quit => self.has_quit = true,
+            Input::Quit => self.quitting.quit(),
         }
         self.synchronize();
 
-        while !self.has_quit
+        while !self.quitting.has_quit()
             && let Some((event, arrived_at)) = self.events.pop()
         {
             // The cards' guard must judge a key by when it was pressed.
@@ -182,13 +170,14 @@ impl App {
     /// Lays out the screen, and lets each part start the jobs that the next frame needs.
     pub fn prepare_frame(&mut self, now: Instant) {
         self.shared.now = now;
-        self.lay_out();
+        self.screen
+            .lay_out(&mut self.layers, &self.cards, &self.project, &self.shared);
+        let layout = self.screen.layout();
 
         let Self {
             shared,
             layers,
             outbox,
-            layout,
             ..
         } = self;
         outbox.forward(Message::Panes, |out| {
@@ -219,46 +208,15 @@ impl App {
     }
 
     pub fn draw(&self, frame: &mut Frame) {
-        let Self { shared, layout, .. } = self;
-        let panes = self.layers.panes();
-        let top = self.layers.top();
-        let screen = frame.area();
-        let canvas = &mut Canvas {
-            buffer: frame.buffer_mut(),
-            theme: self.themes.theme(),
-            cursor: None,
-            targets: ClickTargets::default(),
-        };
-        // A frame starts empty, so it needs no clearing.
-        canvas.apply_paint(screen, TEXT);
-
-        let header = Header {
-            catalog: &shared.catalog,
-            host: shared.host(),
+        let parts = Parts {
+            layers: &self.layers,
+            cards: &self.cards,
             project: &self.project,
-            conversation: panes.selection().conversation(),
-            is_in_main_area: !panes.is_library_focused() && self.layers.editor().is_none(),
-            waiting: self.cards.count(),
+            scenarios: &self.scenarios,
+            theme: self.themes.theme(),
+            hints: self.availability().hints(),
         };
-        header.draw(layout.header, canvas);
-        panes.draw(&self.project, &self.scenarios, shared, canvas);
-        if let Some(editor) = self.layers.editor() {
-            editor.draw(canvas);
-        }
-        let keys = &shared.keys;
-        let context = top.context();
-        let hints = self.availability().hints();
-        self.welcome.draw(layout.welcome, keys, canvas);
-        self.cards.draw(layout.card, context, keys, canvas);
-        self.footer
-            .draw(layout.footer, hints.as_deref(), context, keys, canvas);
-        top.draw_overlay(shared, canvas);
-
-        self.click_targets
-            .replace(std::mem::take(&mut canvas.targets));
-        if let Some(cursor) = canvas.cursor {
-            frame.set_cursor_position(cursor);
-        }
+        self.screen.draw(&parts, &self.shared, frame);
     }
 
     /// Queues a draft of any unsaved text, and returns a future that ends all runs and servers.
@@ -276,27 +234,6 @@ impl App {
             futures_util::future::join3(conversations, scenarios, evals).await;
             engine.mcp.close().await;
         }
-    }
-
-    fn lay_out(&mut self) {
-        let shared = &self.shared;
-        if self.layers.editor().is_none() && self.layers.panes().conversations().is_empty() {
-            let model = self.project.model();
-            self.welcome.show_if_needed(model, shared);
-        } else {
-            self.welcome.hide();
-        }
-        let panes = self.layers.panes_mut();
-        panes.main_area_mut().set_card(self.cards.current());
-        let layout = Layout::new(
-            shared.screen,
-            panes.library_width(shared.screen.width),
-            &self.cards,
-            &self.welcome,
-            &shared.keys,
-        );
-        panes.place(layout.library, layout.main, layout.max_box_rows);
-        self.layout = layout;
     }
 
     fn availability(&self) -> Availability<'_> {
@@ -331,9 +268,9 @@ impl App {
     fn on_key(&mut self, key: KeyEvent) {
         let context_before = self.layers.top().context();
         let action = self.action_of(key);
-        self.footer.clear_status();
+        self.screen.footer_mut().clear_status();
         if action != Some(Action::Interrupt) {
-            self.was_interrupted = false;
+            self.quitting.forget_interrupt();
         }
         match action {
             Some(action) => self.perform(action),
@@ -355,18 +292,16 @@ impl App {
 
     fn on_mouse(&mut self, mouse: Mouse) {
         if let Mouse::Click(position) = mouse
-            && let Some(action) = self.click_targets.get_mut().action_at(position)
+            && let Some(action) = self.screen.click(position)
         {
-            // A second click must not reach what the first one has closed.
-            self.click_targets.take();
-            self.footer.clear_status();
-            self.was_interrupted = false;
+            self.screen.footer_mut().clear_status();
+            self.quitting.forget_interrupt();
             return self.perform(action);
         }
         let top = self.layers.top_mut();
         match mouse {
             Mouse::Wheel(position, by)
-                if !top.is_modal() && self.layout.card.contains(position) =>
+                if !top.is_modal() && self.screen.layout().card.contains(position) =>
             {
                 self.cards.scroll(by);
             }
@@ -422,8 +357,10 @@ impl App {
             Action::Export => self.start_export(),
             Action::Test => self.run_tests(),
             Action::SaveScenario => self.save_as_scenario(),
-            Action::Interrupt => self.interrupt(),
-            Action::Quit => self.ask_to_quit(),
+            Action::Interrupt => self
+                .quitting
+                .interrupt(self.layers.panes(), &shared.keys, outbox),
+            Action::Quit => self.quitting.ask(&self.layers, outbox),
             _ => self.perform_authoring(action),
         }
     }
@@ -501,31 +438,6 @@ impl App {
                 None => out.show_status("the run is still going; wait for it to end"),
             });
     }
-
-    /// Handles ctrl+c: cancels a running turn, and quits if it is pressed twice in a row.
-    fn interrupt(&mut self) {
-        self.has_quit = self.was_interrupted;
-        self.was_interrupted = true;
-        let panes = self.layers.panes();
-        let outbox = &mut self.outbox;
-        let has_cancelled =
-            outbox.forward(Message::Panes, |out| panes.main_area().cancel_turn(out));
-        let prefix = if has_cancelled { "cancelled; " } else { "" };
-        let key = self.shared.keys.key_name(Action::Interrupt);
-        outbox.show_status(format!("{prefix}{key} again quits"));
-    }
-
-    fn ask_to_quit(&mut self) {
-        let mut warnings = self.layers.panes().conversations().quit_warnings();
-        warnings.extend(self.layers.panes().evals().quit_warning());
-        warnings.extend(self.layers.editor().and_then(Editor::quit_warning));
-        if warnings.is_empty() {
-            self.has_quit = true;
-        } else {
-            let dialog = menus::confirm_quit(&warnings, Message::Quit);
-            self.outbox.open_dialog(dialog);
-        }
-    }
 }
 
 /// Routing between the parts.
@@ -569,8 +481,8 @@ impl App {
         let Self { shared, outbox, .. } = self;
         let panes = self.layers.panes_mut();
         match request {
-            Request::ShowStatus(status) => self.footer.set_status(status),
-            Request::DismissWelcome => self.welcome.dismiss(),
+            Request::ShowStatus(status) => self.screen.footer_mut().set_status(status),
+            Request::DismissWelcome => self.screen.dismiss_welcome(),
 
             Request::Focus(focus) => panes.set_focus(focus),
             Request::Select(subject) => panes.select(subject),
@@ -698,7 +610,7 @@ impl App {
                 Some(reason) => self.outbox.show_status(format!("not now: {reason}")),
                 None => self.perform(action),
             },
-            Message::Quit => self.has_quit = true,
+            Message::Quit => self.quitting.quit(),
             Message::FileLoaded(file) => layers.open_editor(*file, shared, outbox),
             Message::Invalidate => shared.version += 1,
 
@@ -747,7 +659,7 @@ impl App {
             |path: &&PathBuf| !path.starts_with(&env.data_dir) && path.extension().is_some();
         if let Some(file) = touched.iter().find(is_user_file) {
             self.scenarios.on_file_changed();
-            if !self.footer.has_status() {
+            if !self.screen.footer().has_status() {
                 let file = env.display_path(file);
                 self.outbox.show_status(format!("{file} changed"));
             }
