@@ -14,9 +14,6 @@ struct Match {
 
 /// Returns the indices of the items that match `query`, best first. Each item is a name and a
 /// description. An empty query matches all items, in their original order.
-///
-/// A name matches if it has the letters of each word in order. A description must contain the words
-/// as they are typed, since a long one has the letters of nearly anything.
 pub fn fuzzy_filter<'a>(
     query: &str,
     items: impl Iterator<Item = (&'a str, &'a str)>,
@@ -24,20 +21,27 @@ pub fn fuzzy_filter<'a>(
     if query.trim().is_empty() {
         return (0..items.count()).collect();
     }
-    let pattern = |kind| Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, kind);
-    let name_pattern = pattern(AtomKind::Fuzzy);
-    let description_pattern = pattern(AtomKind::Substring);
+    let pattern = Pattern::new(
+        query,
+        CaseMatching::Ignore,
+        Normalization::Smart,
+        AtomKind::Fuzzy,
+    );
     let mut matcher = Matcher::new(Config::DEFAULT);
     let mut buffer = Vec::new();
-    let mut score_of = |pattern: &Pattern, text: &str| {
-        pattern.score(Utf32Str::new(text, &mut buffer), &mut matcher)
-    };
+    let mut score_of = |text: &str| pattern.score(Utf32Str::new(text, &mut buffer), &mut matcher);
+
+    // A long description has the letters of nearly anything, so there they must stand close
+    // together: the match must score two fifths of what the query itself would.
+    let min_description_score = score_of(query).unwrap_or(0) * 2 / 5;
 
     let mut matches = Vec::new();
     for (index, (name, description)) in items.enumerate() {
         // A match in the name is worth half as much again as one in the description.
-        let name_score = score_of(&name_pattern, name).map(|score| score * 3 / 2);
-        if let Some(score) = name_score.max(score_of(&description_pattern, description)) {
+        let name_score = score_of(name).map(|score| score * 3 / 2);
+        let description_score =
+            score_of(description).filter(|score| *score >= min_description_score);
+        if let Some(score) = name_score.max(description_score) {
             matches.push(Match {
                 index,
                 score,
@@ -47,8 +51,8 @@ pub fn fuzzy_filter<'a>(
     }
     matches.sort_unstable_by_key(|item| (Reverse(item.score), item.name_length, item.index));
 
-    // The letters of a short query are scattered through many long names, so matches with less
-    // than three fifths of the best score are dropped.
+    // The letters of a short query are scattered through most long descriptions, so matches with
+    // less than three fifths of the best score are dropped.
     let best_score = matches.first().map_or(0, |item| item.score);
     matches.retain(|item| item.score * 5 >= best_score * 3);
     matches.iter().map(|item| item.index).collect()
@@ -59,11 +63,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn scattered_letters_match_a_name_but_not_a_description() {
-        let items = [("deployer", "Optimizes zero-downtime Releases, of any size")];
-        let is_found = |query| !fuzzy_filter(query, items.into_iter()).is_empty();
-        assert!(is_found("dplr"));
-        assert!(is_found("releases zero"));
+    fn a_description_matches_letters_that_stand_close_together() {
+        let description = "Optimizes the pipeline that builds and signs Releases, for teams and \
+                           projects of any size, and helps to analyze what went wrong";
+        let is_found =
+            |query| !fuzzy_filter(query, [("deployer", description)].into_iter()).is_empty();
+        for query in ["dplr", "releases pipeline", "rlses", "line", "z"] {
+            assert!(is_found(query), "{query}");
+        }
         assert!(!is_found("zzz"));
     }
 }
