@@ -3,9 +3,13 @@
 //! Authors name the nearest wrong requests in so many words: "Do not use for ...". Those words
 //! would otherwise attract exactly the requests that they were meant to turn away.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex_automata::meta::Regex;
+use regex_automata::nfa::thompson::WhichCaptures;
+use regex_automata::util::syntax;
+use regex_automata::{Input, PatternID};
 
 /// The phrases that exclude what follows them, in any text. A body is full of instructions such as
 /// "do not use tabs", so these all speak of the skill's scope.
@@ -46,11 +50,17 @@ const EXCLUDING_SENTENCES: &str = r"
 const PROSE_END: &str = r"
     [.!?](?:[\ \n]|$) | [。！？] | \n\ *[\n*\#|-] | [;,]\ (?:but\ |only\ )*use\ (?:it|this|for|when|only)\x20";
 
-static IN_BODY: LazyLock<Regex> = LazyLock::new(|| compile(OPENERS));
-static IN_DESCRIPTION: LazyLock<Regex> =
-    LazyLock::new(|| compile(&format!("{OPENERS}|{DESCRIPTION_OPENERS}")));
-static SENTENCES: LazyLock<Regex> = LazyLock::new(|| compile(EXCLUDING_SENTENCES));
-static END: LazyLock<Regex> = LazyLock::new(|| compile(PROSE_END));
+/// One search finds both kinds of opener. The first pattern is that of [`OPENERS`].
+static ANY_OPENER: LazyLock<Regex> = LazyLock::new(|| compile(&[OPENERS, DESCRIPTION_OPENERS]));
+static SENTENCES: LazyLock<Regex> = LazyLock::new(|| compile(&[EXCLUDING_SENTENCES]));
+static END: LazyLock<Regex> = LazyLock::new(|| compile(&[PROSE_END]));
+
+/// The part of a skill that a text is from.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Description,
+    Body,
+}
 
 /// The pieces of a lower-case text, by what they say of the skill.
 #[derive(Default)]
@@ -64,29 +74,40 @@ impl<'t> Scope<'t> {
         let mut scope = Self::default();
         let mut position = 0;
         for sentence in SENTENCES.find_iter(text) {
-            scope.add(&text[position..sentence.start()], &IN_DESCRIPTION);
-            scope.excluded.push(sentence.as_str());
+            scope.add(&text[position..sentence.start()], Part::Description);
+            scope.excluded.push(&text[sentence.range()]);
             position = sentence.end();
         }
-        scope.add(&text[position..], &IN_DESCRIPTION);
+        scope.add(&text[position..], Part::Description);
         scope
     }
 
     pub fn of_body(text: &'t str) -> Self {
         let mut scope = Self::default();
-        scope.add(text, &IN_BODY);
+        scope.add(text, Part::Body);
         scope
     }
 
-    fn add(&mut self, text: &'t str, openers: &Regex) {
+    fn add(&mut self, text: &'t str, part: Part) {
         let mut position = 0;
-        while let Some(opener) = openers.find_at(text, position) {
-            self.included.push(&text[position..opener.start()]);
-            let start = opener.start() + opener.as_str().trim_end().len();
+        while let Some(opener) = find_opener(text, position, part) {
+            self.included.push(&text[position..opener.start]);
+            let start = opener.start + text[opener].trim_end().len();
             position = start + exclusion_length(&text[..start], &text[start..]);
             self.excluded.push(&text[start..position]);
         }
         self.included.push(&text[position..]);
+    }
+}
+
+/// Returns the first phrase from `start` on that opens an exclusion in this part of a skill.
+fn find_opener(text: &str, mut start: usize, part: Part) -> Option<Range<usize>> {
+    loop {
+        let found = ANY_OPENER.find(Input::new(text).range(start..))?;
+        if part == Part::Description || found.pattern() == PatternID::ZERO {
+            return Some(found.range());
+        }
+        start = found.start() + 1;
     }
 }
 
@@ -129,8 +150,18 @@ fn list_length(text: &str) -> usize {
     length
 }
 
-fn compile(pattern: &str) -> Regex {
-    Regex::new(&format!("(?x){pattern}"))
+/// Compiles patterns for a few short searches. The engines and literal searches that are left out
+/// take longer to build than they would save, and every run builds these.
+fn compile(patterns: &[&str]) -> Regex {
+    let config = Regex::config()
+        .auto_prefilter(false)
+        .onepass(false)
+        .dfa(false)
+        .which_captures(WhichCaptures::Implicit);
+    Regex::builder()
+        .configure(config)
+        .syntax(syntax::Config::new().ignore_whitespace(true))
+        .build_many(patterns)
         .expect("the patterns are constants, which a test compiles")
 }
 
@@ -176,6 +207,7 @@ mod tests {
             "**do not use for:**\n\n- NO\n  NO\n1. NO\n\nYES",
             "- do not use this skill to NO\n- YES",
             "do not use YES. skip if YES.\n    except YES:",
+            "YES, but not: YES. skip if YES. do not use for NO. avoid for YES",
         ] {
             assert_split(text, &Scope::of_body(text));
         }
