@@ -37,18 +37,18 @@ impl<T> Index<T> {
         ignored: &[Code],
     ) -> Self {
         let mut index = Self {
-            entries: Vec::with_capacity(entries.len()),
             by_key: HashMap::with_capacity(entries.len()),
+            entries,
             roots,
             kind,
         };
-        for mut entry in entries {
-            index.mark_if_shadowed(&mut entry.listing);
-            let diagnostics = &mut entry.listing.diagnostics;
+        for position in 0..index.entries.len() {
+            index.mark_if_shadowed(position);
+            index.add_keys(position);
+            let diagnostics = &mut index.entries[position].listing.diagnostics;
             diagnostics.retain(|diagnostic| {
                 diagnostic.prevents_running() || !ignored.contains(&diagnostic.code)
             });
-            index.push(entry);
         }
         index
     }
@@ -229,34 +229,40 @@ impl<T> Index<T> {
         }
     }
 
-    fn push(&mut self, entry: Entry<T>) {
-        let position = self.entries.len();
-        for key in &entry.keys {
+    fn add_keys(&mut self, position: usize) {
+        for key in &self.entries[position].keys {
             self.by_key.entry(key.clone()).or_default().push(position);
         }
-        self.entries.push(entry);
     }
 
-    /// Marks a listing that is about to be added as shadowed, if an earlier entry has its name.
-    fn mark_if_shadowed(&mut self, listing: &mut Listing) {
+    /// Returns the position of the entry that the one at `position` is listed under, if there is
+    /// one. Only the keys of the entries before it have been added.
+    fn winner_over(&self, position: usize) -> Option<usize> {
+        let listing = &self.entries[position].listing;
         // Instruction files apply by path, so their names do not compete. A host has its own rules.
         if self.kind == Kind::Instructions || listing.prediction.is_some() {
-            return;
+            return None;
         }
-        let winner = if listing.follows_source {
-            self.entries.iter().rposition(|entry| !entry.follows_source)
-        } else {
-            let mut earlier = self.positions_sharing_name(listing).iter().copied();
-            earlier.find(|&at| shadows(&self.entries[at], listing))
-        };
-        let Some(position) = winner else {
+        if listing.follows_source {
+            let mut earlier = self.entries[..position].iter();
+            return earlier.rposition(|entry| !entry.follows_source);
+        }
+        let mut earlier = self.positions_sharing_name(listing).iter().copied();
+        earlier.find(|&at| shadows(&self.entries[at], listing))
+    }
+
+    /// Marks the entry at `position` as shadowed, if an earlier one has its name.
+    fn mark_if_shadowed(&mut self, position: usize) {
+        let Some(winner_position) = self.winner_over(position) else {
             return;
         };
-        let winner = &mut self.entries[position].listing;
+        let (earlier, rest) = self.entries.split_at_mut(position);
+        let winner = &mut earlier[winner_position].listing;
+        let listing = &mut rest[0].listing;
         if !listing.follows_source {
             winner.shadow_count += 1;
         }
-        listing.winner_index = Some(position);
+        listing.winner_index = Some(winner_position);
         listing.shadowed_by = Some(winner.origin.path.clone());
         if !listing.follows_source && is_accidental_shadow(winner, listing, &self.roots) {
             let message = format!(

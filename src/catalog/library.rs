@@ -11,8 +11,9 @@ use std::sync::{Arc, Mutex};
 use tracing::debug;
 
 use super::Catalog;
+use super::additions::Additions;
 use super::cache::ParseCache;
-use super::load::{Additions, load};
+use super::load::load;
 use crate::definition::{Agent, Dialect, Kind};
 use crate::environment::Environment;
 use crate::logging;

@@ -4,28 +4,34 @@
 //! profile. The [`Library`] holds the current snapshot and builds the next one, and a [`Watcher`]
 //! asks it to when files change.
 //!
-//! `load` builds a snapshot in steps: `roots` lists the folders to search, `scan` finds their
-//! files, `read` parses each into an [`Entry`], and `index` decides which entry wins each name. A
-//! broken file stays in the snapshot with its diagnostics, so that it can be shown and fixed.
+//! `load` builds a snapshot in steps. `discovery` finds the collections, and `roots` lists the
+//! folders to search. For each kind, `indexer` has `scan` find their files and `read` parse each
+//! into an [`Entry`], and `index` decides which entry wins each name. A broken file stays in the
+//! snapshot with its diagnostics, so that it can be shown and fixed.
 
+mod additions;
 pub mod author;
 mod cache;
 mod chain;
 mod change;
 mod collection;
 mod delegation;
+mod discovery;
 mod entry;
 mod exports;
 mod git;
 mod index;
+mod indexer;
 pub mod instructions;
 mod library;
 mod links;
 mod load;
 mod loadable;
+mod locate;
 mod matcher;
 mod mentions;
 mod mount;
+mod parallel;
 mod plugins;
 mod prediction;
 mod python;
@@ -44,6 +50,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+pub use additions::Additions;
 use chain::Chain;
 pub use change::Change;
 pub use collection::Collection;
@@ -53,7 +60,6 @@ pub use exports::source_path as export_source_path;
 pub use git::GitSource;
 pub use index::Index;
 pub use library::Library;
-pub use load::Additions;
 pub use loadable::Loadable;
 pub use matcher::{Match, Matcher};
 pub use mentions::Mentions;
@@ -112,6 +118,7 @@ pub struct Catalog {
     /// The other paths that were looked for, whether or not they exist.
     probed_paths: BTreeSet<PathBuf>,
     delegation: OnceLock<DelegationGraph>,
+    loaded_paths: OnceLock<Arc<[PathBuf]>>,
 }
 
 impl Catalog {
@@ -414,7 +421,12 @@ impl Catalog {
 
     /// Returns the files and folders from which greenroom loads anything, whether or not they
     /// exist. The policy guards writes to them.
-    pub fn loaded_paths(&self) -> Vec<PathBuf> {
+    pub fn loaded_paths(&self) -> Arc<[PathBuf]> {
+        let paths = self.loaded_paths.get_or_init(|| self.list_loaded_paths());
+        paths.clone()
+    }
+
+    fn list_loaded_paths(&self) -> Arc<[PathBuf]> {
         let env = self.env();
         let mut paths = BTreeSet::from([
             env.config_dir(),

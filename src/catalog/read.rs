@@ -3,23 +3,17 @@
 use std::borrow::Cow;
 use std::io::{self, Read};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
-use std::{iter, thread};
+use std::sync::Arc;
 
 use super::loadable::Loadable;
 use super::roots::Root;
 use super::scan::ScannedFile;
-use super::{Entry, Listing};
+use super::{Entry, Listing, parallel};
 use crate::definition::{Code, CustomTool, Diagnostic, Dialect, Kind, Origin, Source, name_key};
 use crate::dialect::{self, Document, Parsed, dialect_of_file_name};
 use crate::disk;
 use crate::environment::Flags;
-use crate::sync::Locked;
 
-/// With fewer files to read than this, starting threads costs more than it saves.
-const MIN_FILES_FOR_THREADS: usize = 100;
-const MAX_THREADS: usize = 4;
-const FILES_PER_BATCH: usize = 16;
 /// How much of an unreadable file is searched for its name.
 const PREFIX_BYTES: u64 = 4096;
 
@@ -50,24 +44,9 @@ pub fn fill_slots<T: Loadable>(
     flags: &Flags,
 ) {
     let unread = slots.iter().filter(|slot| slot.definitions.is_none());
-    let mut thread_count = 1;
-    if !flags.single_threaded && unread.count() >= MIN_FILES_FOR_THREADS {
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        thread_count = cores.min(MAX_THREADS);
-    }
-    // The threads take a few files at a time, so that none waits for another that got no core.
-    let batches = Mutex::new(slots.chunks_mut(FILES_PER_BATCH));
-    let next_batch = || batches.locked().next();
-    let work = || {
-        for slot in iter::from_fn(next_batch).flatten() {
-            slot.fill(root, root_position, flags.host);
-        }
-    };
-    thread::scope(|scope| {
-        for _ in 1..thread_count {
-            scope.spawn(work);
-        }
-        work();
+    let thread_count = parallel::thread_count(unread.count(), flags);
+    parallel::for_each(slots, thread_count, |slot| {
+        slot.fill(root, root_position, flags.host);
     });
 }
 
@@ -170,11 +149,13 @@ fn read_file<T: Loadable>(origin: &Origin, root: &Root) -> Definitions<T> {
             diagnostics: vec![error],
         }],
     };
-    let share = |parsed: Parsed<T>| Parsed {
-        value: Arc::new(parsed.value),
-        diagnostics: parsed.diagnostics,
-    };
-    definitions.into_iter().map(share).collect()
+    // `collect` would keep the first list's memory, which has room for each whole value.
+    let mut shared = Vec::with_capacity(definitions.len());
+    for Parsed { value, diagnostics } in definitions {
+        let value = Arc::new(value);
+        shared.push(Parsed { value, diagnostics });
+    }
+    shared
 }
 
 /// Parses the start of a file that cannot be read whole, so that it still takes its declared name.

@@ -6,11 +6,13 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::parallel;
 use super::roots::Root;
 use crate::definition::{Code, Diagnostic, Dialect, Kind, Origin, Owner, limits};
 use crate::dialect::host::Host;
 use crate::dialect::{DialectSpec, classify, is_documentation, is_skill_file, split, stem};
-use crate::disk::{self, Stamp};
+use crate::disk::{self, FolderEntry, Stamp};
+use crate::environment::{Environment, Flags};
 
 /// A file that a scan found.
 pub struct ScannedFile {
@@ -21,17 +23,33 @@ pub struct ScannedFile {
     pub link: Option<PathBuf>,
 }
 
-/// Walks the roots of one load.
-#[derive(Default)]
-pub struct Scanner {
+/// Walks the roots of one load, and records where it looked and what was wrong.
+pub struct Scanner<'a> {
+    flags: &'a Flags,
     /// The program that is predicted, which may load files that greenroom passes by.
     host: Option<&'static Host>,
-    /// The folders that were listed, and so must be watched.
-    pub scanned: BTreeSet<PathBuf>,
-    pub problems: Vec<Diagnostic>,
+    log: ScanLog,
     /// The device and inode of every file and folder that was visited, for each kind and
     /// audience. Two tools' instruction files are often links to one file, and both tools need it.
     visited: HashSet<(Kind, Option<Dialect>, (u64, u64))>,
+}
+
+/// What a load has met besides definitions.
+#[derive(Default)]
+pub struct ScanLog {
+    /// The folders that were listed, and so must be watched.
+    pub scanned_dirs: BTreeSet<PathBuf>,
+    /// The other paths that were looked for, whether or not they exist.
+    pub probed_paths: BTreeSet<PathBuf>,
+    /// The problems that belong to no definition, in the order in which they were met.
+    pub problems: Vec<Diagnostic>,
+}
+
+/// An entry of a folder that is being walked.
+struct Child {
+    entry: FolderEntry,
+    /// The `SKILL.md` in it, if that was looked for and found.
+    skill_file: Option<(PathBuf, Stamp)>,
 }
 
 /// Where a walk is.
@@ -46,12 +64,46 @@ struct Position<'a> {
     link: Option<&'a Path>,
 }
 
-impl Scanner {
-    pub fn new(host: Option<&'static Host>) -> Self {
+impl<'a> Scanner<'a> {
+    pub fn new(env: &'a Environment) -> Self {
         Self {
-            host,
-            ..Self::default()
+            flags: &env.flags,
+            host: env.predicted_host(),
+            log: ScanLog::default(),
+            visited: HashSet::new(),
         }
+    }
+
+    pub fn into_log(self) -> ScanLog {
+        self.log
+    }
+
+    /// Records that `path` was looked for, so that the watcher notices when it comes or changes.
+    pub fn probe(&mut self, path: impl Into<PathBuf>) {
+        self.log.probed_paths.insert(path.into());
+    }
+
+    pub fn report(&mut self, problem: Diagnostic) {
+        self.log.problems.push(problem);
+    }
+
+    /// Lists `dir`, and records it for the watcher.
+    pub fn list(&mut self, dir: &Path) -> Vec<FolderEntry> {
+        self.probe(dir);
+        if !disk::is_folder(dir) {
+            return Vec::new();
+        }
+        self.log.scanned_dirs.insert(dir.to_owned());
+        disk::list_folder(dir)
+    }
+
+    /// Returns the folders in `dir`, and records it for the watcher.
+    pub fn subdirs(&mut self, dir: &Path) -> Vec<PathBuf> {
+        let children = self.list(dir).into_iter();
+        children
+            .filter(|child| child.is_folder)
+            .map(|child| child.path)
+            .collect()
     }
 
     /// Returns the files of `kind` under `root`, which may itself be a file.
@@ -63,6 +115,7 @@ impl Scanner {
             link: None,
         };
         let root = root.path.as_path();
+        self.probe(root);
         let mut files = Vec::new();
         match disk::stamp(root) {
             Some(stamp) if stamp.is_folder => self.scan_dir(root, position, &mut files),
@@ -78,21 +131,12 @@ impl Scanner {
         let searches_inside_skills = self
             .host
             .is_some_and(|host| kind != Kind::Skill || host.skills.searches_inside_skills);
-        // Most folders under a root of skills are skills, and asking for one file is quicker than
-        // listing the folder.
-        if kind == Kind::Skill && depth > 0 && !searches_inside_skills {
-            let skill_file = dir.join("SKILL.md");
-            if let Some(stamp) = disk::stamp(&skill_file) {
-                files.extend(self.accept(skill_file, stamp, position));
-                return;
-            }
-        }
         if let Some(stamp) = disk::stamp(dir)
             && !self.is_first_visit(position, stamp)
         {
             return;
         }
-        self.scanned.insert(dir.to_owned());
+        self.log.scanned_dirs.insert(dir.to_owned());
 
         let mut children = disk::list_folder(dir);
         // The other files in a skill's folder are part of that skill.
@@ -104,18 +148,33 @@ impl Scanner {
         }
         // Links to folders go last, so that a file is listed under its real path if it has one.
         children.sort_by_key(|child| child.is_link && child.is_folder);
-        for child in children {
+        let to_child = |entry| Child {
+            entry,
+            skill_file: None,
+        };
+        let mut children: Vec<_> = children.into_iter().map(to_child).collect();
+        // Most folders under a root of skills are skills, and asking for one file is quicker than
+        // listing the folder.
+        if kind == Kind::Skill && !searches_inside_skills {
+            let thread_count = parallel::thread_count(children.len(), self.flags);
+            parallel::for_each(&mut children, thread_count, Child::look_for_skill_file);
+            self.visited.reserve(children.len());
+        }
+
+        for Child { entry, skill_file } in children {
             let mut position = position;
-            if child.is_link && position.link.is_none() {
-                position.link = Some(&child.path);
+            if entry.is_link && position.link.is_none() {
+                position.link = Some(&entry.path);
             }
-            if !child.is_folder {
-                files.extend(self.scan_file(&child.path, child.is_link, position));
+            if !entry.is_folder {
+                files.extend(self.scan_file(&entry.path, entry.is_link, position));
             } else if depth >= limits::DEPTH {
-                self.report_too_deep(&child.path);
-            } else if !disk::is_skipped(&child.path) {
+                self.report_too_deep(&entry.path);
+            } else if let Some((path, stamp)) = skill_file {
+                files.extend(self.accept(path, stamp, position));
+            } else if !disk::is_skipped(&entry.path) {
                 position.depth += 1;
-                self.scan_dir(&child.path, position, files);
+                self.scan_dir(&entry.path, position, files);
             }
         }
     }
@@ -147,7 +206,7 @@ impl Scanner {
     fn accept(&mut self, path: PathBuf, stamp: Stamp, position: Position) -> Option<ScannedFile> {
         if stamp.size == 0 {
             // Watching its folder shows when the file gets content.
-            self.scanned.insert(path.parent()?.to_owned());
+            self.log.scanned_dirs.insert(path.parent()?.to_owned());
             return None;
         }
         if !self.is_first_visit(position, stamp) {
@@ -184,7 +243,7 @@ impl Scanner {
             let message = "this file is not loaded as a skill";
             let hint = format!("move it to {}/SKILL.md", stem(path));
             let problem = Diagnostic::new(Code::HostRefuses, &origin, message, hint);
-            self.problems.push(problem);
+            self.report(problem);
         }
     }
 
@@ -193,7 +252,7 @@ impl Scanner {
         let message = format!("this folder is more than {limit} deep, and is not scanned");
         let origin = Origin::new(dir, Owner::User);
         let problem = Diagnostic::new(Code::TooDeep, &origin, message, "move it up");
-        self.problems.push(problem);
+        self.report(problem);
     }
 
     fn report_dangling_link(&mut self, link: &Path) {
@@ -204,8 +263,17 @@ impl Scanner {
         let origin = Origin::new(link, Owner::User);
         let problem = Diagnostic::new(Code::DanglingLink, &origin, message, hint);
         // The same folder may be scanned for several kinds.
-        if !self.problems.contains(&problem) {
-            self.problems.push(problem);
+        if !self.log.problems.contains(&problem) {
+            self.report(problem);
+        }
+    }
+}
+
+impl Child {
+    fn look_for_skill_file(&mut self) {
+        if self.entry.is_folder && !disk::is_skipped(&self.entry.path) {
+            let path = self.entry.path.join("SKILL.md");
+            self.skill_file = disk::stamp(&path).map(|stamp| (path, stamp));
         }
     }
 }

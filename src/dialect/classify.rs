@@ -58,12 +58,17 @@ pub fn is_documentation(path: &Path) -> bool {
 
 /// Returns the dialect that a file's name alone shows, as `a.agent.md` does.
 pub fn dialect_of_file_name(path: &Path) -> Option<Dialect> {
-    dialect_of_folder(Path::new(path.file_name()?))
+    let name = path.file_name()?.to_string_lossy();
+    match by_suffix(&name) {
+        Some((dialect, _)) => Some(dialect),
+        None => dialect_named(name.strip_prefix('.')?),
+    }
 }
 
 /// Returns the dialect that a path shows, by its suffix or else by its innermost tool folder.
 pub fn dialect_of_folder(path: &Path) -> Option<Dialect> {
-    match by_suffix(path) {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    match by_suffix(&name) {
         Some((dialect, _)) => Some(dialect),
         None => path.ancestors().find_map(owner_of_dir),
     }
@@ -74,7 +79,8 @@ pub fn dialect_of_folder(path: &Path) -> Option<Dialect> {
 /// `path` starts at the folder that is being searched. `read_text` is called only if the path does
 /// not decide.
 pub fn classify(path: &Path, read_text: impl FnOnce() -> Option<String>) -> Option<Kind> {
-    if let Some((_, kind)) = by_suffix(path) {
+    let name = path.file_name()?.to_string_lossy();
+    if let Some((_, kind)) = by_suffix(&name) {
         return Some(kind);
     }
     if is_skill_file(path) {
@@ -83,7 +89,6 @@ pub fn classify(path: &Path, read_text: impl FnOnce() -> Option<String>) -> Opti
     if path.ends_with(PLUGINS.manifest) || path.ends_with(PLUGINS.marketplace) {
         return Some(Kind::Plugin);
     }
-    let name = path.file_name()?.to_string_lossy();
     if is_documentation(path) || name.ends_with(".scenario.yaml") {
         return None;
     }
@@ -113,8 +118,7 @@ fn is_readme(stem: &str) -> bool {
     first_word.eq_ignore_ascii_case("README") && language.len() <= 2
 }
 
-fn by_suffix(path: &Path) -> Option<(Dialect, Kind)> {
-    let name = path.file_name()?.to_string_lossy();
+fn by_suffix(name: &str) -> Option<(Dialect, Kind)> {
     for spec in SPECS {
         for (suffix, kind) in spec.files.suffixes {
             if name.ends_with(suffix) {
@@ -141,7 +145,11 @@ fn by_tool_folder(path: &Path) -> Option<Kind> {
 fn owner_of_dir(dir: &Path) -> Option<Dialect> {
     let name = dir.file_name()?.to_str()?;
     let is_in_config = dir.parent().is_some_and(|dir| dir.ends_with(".config"));
-    let tool = name.strip_prefix('.').or(is_in_config.then_some(name))?;
+    dialect_named(name.strip_prefix('.').or(is_in_config.then_some(name))?)
+}
+
+/// Returns the dialect whose folder has this name, without its dot.
+fn dialect_named(tool: &str) -> Option<Dialect> {
     let spec = SPECS.iter().find(|spec| {
         spec.dialect.name() == tool || spec.files.project_dir.strip_prefix('.') == Some(tool)
     })?;

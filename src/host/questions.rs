@@ -83,7 +83,7 @@ impl Questions {
             untrusted_hooks: Vec::new(),
             anchors: catalog.env().anchors(),
             cwd: launch.folder.clone(),
-            loaded: catalog.loaded_paths().into(),
+            loaded: catalog.loaded_paths(),
         };
         let setting = Setting {
             facts: launch.facts(),

@@ -213,6 +213,6 @@ fn base_policy(
         untrusted_hooks,
         anchors: env.anchors(),
         cwd: env.cwd.clone(),
-        loaded: catalog.loaded_paths().into(),
+        loaded: catalog.loaded_paths(),
     }
 }
