@@ -20,28 +20,35 @@ use crate::disk;
 use crate::settings::Settings;
 use crate::trust::TrustChecker;
 
-pub struct Indexer<'a, 's> {
-    settings: &'s Settings,
+/// Builds indexes, and records what it meets on the way. Each thread has one of its own.
+pub struct Indexer<'a> {
+    settings: &'a Settings,
     additions: &'a Additions,
     collections: &'a Collections,
-    scanner: &'a mut Scanner<'s>,
-    checker: &'a mut TrustChecker<'s>,
+    scanner: Scanner<'a>,
+    checker: TrustChecker<'a>,
 }
 
-impl<'a, 's> Indexer<'a, 's> {
+impl<'a> Indexer<'a> {
     pub fn new(
-        settings: &'s Settings,
+        settings: &'a Settings,
         additions: &'a Additions,
         collections: &'a Collections,
-        scanner: &'a mut Scanner<'s>,
-        checker: &'a mut TrustChecker<'s>,
     ) -> Self {
         Self {
             settings,
             additions,
             collections,
-            scanner,
-            checker,
+            scanner: Scanner::new(&settings.env),
+            checker: settings.trust_checker(),
+        }
+    }
+
+    /// Adds what was recorded to the records of the whole load.
+    pub fn finish(self, scanner: &mut Scanner, checker: &mut TrustChecker) {
+        scanner.merge(self.scanner);
+        for check in self.checker.checks {
+            checker.record(check);
         }
     }
 
@@ -168,7 +175,7 @@ impl<'a, 's> Indexer<'a, 's> {
                 if root.collection.is_none() && root.source == Source::Project {
                     entry.listing.collection = self.plugin_naming(&file.path);
                 }
-                links.check(&mut entry, file, self.checker);
+                links.check(&mut entry, file, &mut self.checker);
                 entries.push(entry);
             }
             new_cache.insert(file, &root.owner, slot.definitions.unwrap_or_default());

@@ -1,8 +1,8 @@
 //! Builds a snapshot of the catalog.
 //!
 //! The order of the steps matters. Collections come first, since they hold profiles. Profiles come
-//! next, since the active one can add collections, agent folders and skill folders. Then each other
-//! kind is indexed: its roots are scanned for files, and those that changed are parsed.
+//! next, since the active one can add collections, agent folders and skill folders. Then the other
+//! kinds are indexed, the skills beside the rest, since a project often has many more of them.
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -18,8 +18,8 @@ use super::locate::Locator;
 use super::read::{entry, read_custom_tool};
 use super::roots::{Root, RootFinder};
 use super::scan::{ScannedFile, Scanner};
-use super::{Catalog, Collection, Entry, Index, mount};
-use crate::definition::{Agent, CustomTool, Kind, Origin, Plugin, Profile, Prompt, Skill};
+use super::{Catalog, Entry, Index, mount, parallel};
+use crate::definition::{CustomTool, Kind, Origin, Plugin, Profile, Prompt, Skill};
 use crate::disk;
 use crate::settings::Settings;
 
@@ -37,7 +37,6 @@ struct Loader<'a> {
 pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCache) -> Catalog {
     let mut loader = Loader::new(&settings, additions);
     let collections = loader.collections.all.clone();
-    let roots = loader.roots.profiles(&collections);
     let mut catalog = Catalog {
         settings: settings.clone(),
         agents: Index::empty(Kind::Agent),
@@ -45,7 +44,7 @@ pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCac
         prompts: Index::empty(Kind::Prompt),
         commands: Vec::new(),
         instructions: Index::empty(Kind::Instructions),
-        profiles: loader.indexer().index(roots, &[], &mut cache.profiles),
+        profiles: loader.index_profiles(&mut cache.profiles),
         plugins: Index::empty(Kind::Plugin),
         tools: loader.read_custom_tools(),
         tool_files: loader.find_tool_files(),
@@ -61,21 +60,11 @@ pub fn load(settings: Arc<Settings>, additions: &Additions, cache: &mut ParseCac
     };
 
     let layers = loader.activate_profile(&mut catalog);
-    catalog.agents = loader.index_agents(&layers, &catalog.collections, &mut cache.agents);
-    let roots = loader
-        .roots
-        .skills(&layers, &catalog.collections, &mut |dir| {
-            loader.locator.locate_skill_dir(dir, &mut loader.scanner)
-        });
-    catalog.skills = loader.indexer().index(roots, &[], &mut cache.skills);
+    loader.index_definitions(&layers, &mut catalog, cache);
     if let Some((path, description)) = &additions.description {
         reword(&mut catalog.skills.entries, path, description);
     }
-    let roots = loader.roots.prompts(&catalog.collections);
-    catalog.prompts = loader.indexer().index(roots, &[], &mut cache.prompts);
     catalog.commands = commands_as_skills(&catalog.prompts);
-    let roots = loader.roots.instructions();
-    catalog.instructions = loader.indexer().index(roots, &[], &mut cache.instructions);
     catalog.plugins = loader.index_plugins(&catalog);
 
     loader.locator.report_missing_dirs(&mut loader.scanner);
@@ -100,14 +89,11 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn indexer(&mut self) -> Indexer<'_, 'a> {
-        Indexer::new(
-            self.settings,
-            self.additions,
-            &self.collections,
-            &mut self.scanner,
-            self.locator.checker(),
-        )
+    fn index_profiles(&mut self, cache: &mut FileCache<Profile>) -> Index<Profile> {
+        let mut indexer = Indexer::new(self.settings, self.additions, &self.collections);
+        let index = indexer.index(self.roots.profiles(&self.collections.all), &[], cache);
+        indexer.finish(&mut self.scanner, self.locator.checker());
+        index
     }
 
     /// Lists the plugins. A mere folder in the usual place is one only if it has a definition.
@@ -196,19 +182,40 @@ impl<'a> Loader<'a> {
         chain.layers
     }
 
-    fn index_agents(
+    /// Gives `catalog` its agents, skills, prompts and instructions.
+    fn index_definitions(
         &mut self,
         layers: &[Arc<Profile>],
-        collections: &[Arc<Collection>],
-        cache: &mut FileCache<Agent>,
-    ) -> Index<Agent> {
+        catalog: &mut Catalog,
+        cache: &mut ParseCache,
+    ) {
         let mut inline_agents = self.additions.agents.clone();
         for layer in layers.iter().rev() {
             inline_agents.extend(layer.inline_agents.iter().cloned());
         }
-        let locate = &mut |dir: &_| self.locator.locate(dir, &mut self.scanner);
-        let roots = self.roots.agents(layers, collections, locate);
-        self.indexer().index(roots, &inline_agents, cache)
+        let collections = &catalog.collections;
+        let agent_roots = self.roots.agents(layers, collections, &mut |dir| {
+            self.locator.locate(dir, &mut self.scanner)
+        });
+        let skill_roots = self.roots.skills(layers, collections, &mut |dir| {
+            self.locator.locate_skill_dir(dir, &mut self.scanner)
+        });
+
+        let mut for_skills = Indexer::new(self.settings, self.additions, &self.collections);
+        let mut for_others = Indexer::new(self.settings, self.additions, &self.collections);
+        let index_skills = || {
+            catalog.skills = for_skills.index(skill_roots, &[], &mut cache.skills);
+        };
+        let index_others = || {
+            catalog.agents = for_others.index(agent_roots, &inline_agents, &mut cache.agents);
+            let roots = self.roots.prompts(collections);
+            catalog.prompts = for_others.index(roots, &[], &mut cache.prompts);
+            let roots = self.roots.instructions();
+            catalog.instructions = for_others.index(roots, &[], &mut cache.instructions);
+        };
+        parallel::join(&self.settings.env.flags, index_skills, index_others);
+        for_others.finish(&mut self.scanner, self.locator.checker());
+        for_skills.finish(&mut self.scanner, self.locator.checker());
     }
 
     /// Moves into `catalog` what was recorded along the way.

@@ -1,6 +1,6 @@
 //! Spreads work on many files over the processor's cores.
 
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 use std::{iter, thread};
 
 use crate::environment::Flags;
@@ -11,13 +11,28 @@ const MIN_FILES_FOR_THREADS: usize = 100;
 const MAX_THREADS: usize = 4;
 const FILES_PER_BATCH: usize = 16;
 
+/// Finding this out reads several files.
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+
 /// Returns how many threads should work on so many files.
 pub fn thread_count(file_count: usize, flags: &Flags) -> usize {
     if flags.single_threaded || file_count < MIN_FILES_FOR_THREADS {
         return 1;
     }
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    cores.min(MAX_THREADS)
+    MAX_THREADS.min(*CORES)
+}
+
+/// Does `work` on this thread, and meanwhile `other_work` on another.
+pub fn join(flags: &Flags, work: impl FnOnce(), other_work: impl FnOnce() + Send) {
+    if flags.single_threaded {
+        other_work();
+        return work();
+    }
+    thread::scope(|scope| {
+        scope.spawn(other_work);
+        work();
+    });
 }
 
 /// Calls `work` on each of `files`. This thread is one of the `thread_count`.

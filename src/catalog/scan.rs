@@ -78,13 +78,25 @@ impl<'a> Scanner<'a> {
         self.log
     }
 
+    /// Takes over the records of a scanner that looked for other kinds.
+    pub fn merge(&mut self, other: Scanner) {
+        self.log.scanned_dirs.extend(other.log.scanned_dirs);
+        self.log.probed_paths.extend(other.log.probed_paths);
+        for problem in other.log.problems {
+            self.report(problem);
+        }
+    }
+
     /// Records that `path` was looked for, so that the watcher notices when it comes or changes.
     pub fn probe(&mut self, path: impl Into<PathBuf>) {
         self.log.probed_paths.insert(path.into());
     }
 
     pub fn report(&mut self, problem: Diagnostic) {
-        self.log.problems.push(problem);
+        // The same folder may be scanned for several kinds.
+        if problem.code != Code::DanglingLink || !self.log.problems.contains(&problem) {
+            self.log.problems.push(problem);
+        }
     }
 
     /// Lists `dir`, and records it for the watcher.
@@ -262,10 +274,7 @@ impl<'a> Scanner<'a> {
         let hint = "fix or remove the link";
         let origin = Origin::new(link, Owner::User);
         let problem = Diagnostic::new(Code::DanglingLink, &origin, message, hint);
-        // The same folder may be scanned for several kinds.
-        if !self.log.problems.contains(&problem) {
-            self.report(problem);
-        }
+        self.report(problem);
     }
 }
 

@@ -116,10 +116,16 @@ impl<'a> TrustChecker<'a> {
 
     pub fn is_item_trusted(&mut self, item: TrustItem) -> bool {
         let trusted = self.trust.covers(&item, self.env);
-        let is_new = self.checks.iter().all(|checked| checked.item != item);
-        if item.origin.owner != Owner::User && is_new {
-            self.checks.push(TrustCheck { item, trusted });
+        if item.origin.owner != Owner::User {
+            self.record(TrustCheck { item, trusted });
         }
         trusted
+    }
+
+    /// Adds a check to the list, unless its item is there.
+    pub fn record(&mut self, check: TrustCheck) {
+        if self.checks.iter().all(|earlier| earlier.item != check.item) {
+            self.checks.push(check);
+        }
     }
 }
