@@ -151,9 +151,11 @@ fn after_sigstop_and_fg_the_screen_is_redrawn_and_takes_keys() {
     let (ui, pid) = open_in_a_shell(&lab);
 
     kill_process(pid, Signal::STOP).unwrap();
-    ui.wait_for(&["Stopped"]);
+    // The signal may come in the middle of a frame, which then stays unfinished.
+    let has_printed = |text| String::from_utf8_lossy(&ui.output()).contains(text);
+    wait_for(|| has_printed("Stopped"));
     ui.press(&["echo SHELL-$((6*7))", ENTER]);
-    ui.wait_for(&["SHELL-42"]);
+    wait_for(|| has_printed("SHELL-42"));
     ui.press(&["fg", ENTER]);
 
     ui.wait_until(|screen| screen.contains("1 Agents") && !screen.contains("SHELL"));
