@@ -4,10 +4,12 @@
 //! starts only once all that it would act on is trusted.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::driver::Driver;
 use crate::catalog::Catalog;
 use crate::definition::TrustItem;
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::text::one_line;
 
@@ -17,6 +19,7 @@ const LISTED_ITEMS: usize = 8;
 /// What the stored trust and `--trust` say of a project, for one host.
 pub struct ProjectTrust {
     title: &'static str,
+    env: Arc<Environment>,
     untrusted: Vec<TrustItem>,
     /// Whether the user has trusted anything at all.
     is_given: bool,
@@ -59,6 +62,7 @@ impl ProjectTrust {
         untrusted.retain(|item| !stored.covers(item, env));
         Self {
             title: driver.facts().title(),
+            env: catalog.settings.env.clone(),
             untrusted,
             is_given: env.flags.trust || stored.project.trusted || has_items,
         }
@@ -79,7 +83,8 @@ impl ProjectTrust {
         );
         for item in self.untrusted.iter().take(LISTED_ITEMS) {
             let text = one_line(&item.text, 100);
-            message.push_str(&format!("\n  {}: {text}", item.origin));
+            let path = self.env.display_path(&item.origin.path);
+            message.push_str(&format!("\n  {path}:{}: {text}", item.origin.line));
         }
         if self.untrusted.len() > LISTED_ITEMS {
             let rest = self.untrusted.len() - LISTED_ITEMS;

@@ -267,6 +267,8 @@ fn a_skills_commands_need_trust_only_where_an_agent_could_load_it() {
 
     assert!(by_default.stdout.contains("today"), "{by_default:?}");
     assert!(with_agent.stderr.contains("need your trust"));
+    let place = "\n  .claude/skills/today/SKILL.md:";
+    assert!(with_agent.stderr.contains(place), "{with_agent:?}");
     assert!(!stamp.exists());
 }
 
