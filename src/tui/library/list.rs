@@ -76,6 +76,15 @@ impl List {
         }
     }
 
+    /// Returns the group that the cursor is in, if that group's row is above `position`.
+    pub fn selected_group_above(&self, position: usize) -> Option<&Branch> {
+        let row = self.selected_top_level_row()?;
+        if !self.rows.get(..position)?.contains(&row) {
+            return None;
+        }
+        self.tree.branch_of(row)
+    }
+
     pub fn is_folded(&self, branch: &Branch) -> bool {
         let folder = &branch.group.folder;
         if self.is_filtered() {

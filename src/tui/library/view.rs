@@ -16,7 +16,7 @@ use crate::tui::keymap::Keymap;
 use crate::tui::rich::paint::{
     ACCENT, FLASH, KEY, MUTED, PLAIN, RESTING, SELECTED, STRONG, WARNING,
 };
-use crate::tui::rich::{Line, Span, line, span};
+use crate::tui::rich::{Line, Span, line, span, truncate, width};
 use crate::tui::subject::Pane;
 use crate::tui::widget::Pager;
 
@@ -47,14 +47,18 @@ impl PaneView<'_> {
         filter.draw(filter_area, is_typing, "name or description", canvas);
 
         let window = list.window(rows.height.into());
-        let mut note = Vec::new();
-        if list.shows_only_problems() {
-            note.push(span("only problems", WARNING));
-        }
         let mut position = Vec::new();
         if window.len() < list.rows().len() {
             let text = format!("{}/{}", list.position() + 1, list.rows().len());
             position.push(span(text, MUTED));
+        }
+        let mut note = Vec::new();
+        if list.shows_only_problems() {
+            note.push(span("only problems", WARNING));
+        } else if let Some(branch) = list.selected_group_above(window.start) {
+            // The corners, and the spaces around the two texts, take the rest.
+            let room = usize::from(frame.width).saturating_sub(width(&position) + 6);
+            note = truncate(&[span(format!("in {}", branch.group.name), MUTED)], room);
         }
         canvas.footer(frame, &note, &position);
         for (offset, position) in window.enumerate() {

@@ -86,6 +86,20 @@ fn groups_that_do_not_fit_start_folded_and_the_filter_searches_through_them() {
 }
 
 #[test]
+fn a_group_whose_row_has_scrolled_away_is_named_below_the_list() {
+    let lab = marketplace(1, 40);
+    let ui = lab.open_at(&[], 80, 24);
+    ui.wait_for(&["kit-00"]);
+    ui.press(&["Z"]);
+    let screen = ui.wait_for(&["member-0-0"]);
+    assert!(!screen.contains("┗ in kit-00"));
+
+    ui.press(&["j"; 30]);
+
+    ui.wait_for(&["┗ in kit-00 ━"]);
+}
+
+#[test]
 fn a_group_is_folded_by_key_and_by_mouse_and_stays_so_over_a_reload() {
     let lab = marketplace(6, 10);
     let ui = lab.open(&[]);
