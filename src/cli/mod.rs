@@ -50,6 +50,7 @@ use crate::{host, logging};
 
 /// Runs the command that the program's arguments name.
 pub fn main() -> ExitCode {
+    crate::process::tune_allocator();
     crate::process::raise_open_file_limit();
     match dispatch(Arguments::parse()) {
         Ok(exit) => exit.into(),
@@ -83,6 +84,12 @@ fn dispatch(arguments: Arguments) -> Result<Exit> {
 
     // Opening the library reads every definition, so only the commands that need it do so.
     let library = || Library::open(env.clone());
+    // More threads would hardly shorten the wait for the linter, which has one, or for a model.
+    let on_one_thread = || {
+        let mut env = env.clone();
+        env.flags.single_threaded = true;
+        env
+    };
     match command {
         Command::Tour => open_tour(env.clone()),
         Command::Agents(command) => command.run(&library()),
@@ -90,17 +97,12 @@ fn dispatch(arguments: Arguments) -> Result<Exit> {
         Command::Plugins(command) => command.run(&library().current()),
         Command::Profile(command) => command.run(&library()),
         Command::Bundle(command) => command.run(&library()),
-        Command::Check(command) => {
-            // Linting is done on one thread, so more of them would hardly shorten the wait.
-            let mut env = env.clone();
-            env.flags.single_threaded = true;
-            command.run(&Library::open(env))
-        }
+        Command::Check(command) => command.run(&Library::open(on_one_thread())),
         Command::Export(command) => command.run(env.clone()),
         Command::Prompt(command) => command.run(&library().current()),
         Command::Xray(command) => block_on_interruptible(command.run(env.clone())),
         Command::Explain(command) => command.run(&library().current()),
-        Command::Run(command) => block_on(|cancel| command.run(env.clone(), cancel)),
+        Command::Run(command) => block_on(|cancel| command.run(on_one_thread(), cancel)),
         Command::Test(command) => block_on(|cancel| command.run(library(), global.model, cancel)),
         Command::Eval(command) => block_on(|cancel| command.run(library(), global.model, cancel)),
         Command::Results(command) => command.run(&env),

@@ -88,8 +88,9 @@ pub fn loadable_skills<'c>(plan: &Plan, catalog: &'c Catalog) -> Vec<&'c Entry<S
     let mut skills: Vec<_> = usable
         .filter(|skill| skill.is_listed() && !skill.parsed().manual_only)
         .collect();
+    let project = &catalog.env().project;
     skills.sort_by_cached_key(|skill| {
-        if skill.origin.path.starts_with(&catalog.env().project) {
+        if skill.source == Source::Project || skill.origin.path.starts_with(project) {
             0
         } else if skill.source != Source::Bundled {
             1

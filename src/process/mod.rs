@@ -28,7 +28,7 @@ use std::process::{Command, ExitStatus};
 pub use capture::Capture;
 pub use child::Child;
 pub use job::{Job, JobStatus, Output, Pipes};
-pub use own::{raise_open_file_limit, with_default_stop_signal};
+pub use own::{raise_open_file_limit, tune_allocator, with_default_stop_signal};
 pub use sandbox::Sandbox;
 
 /// Opens `file` in the user's editor, on this terminal, and waits for the editor to exit.

@@ -18,6 +18,16 @@ pub fn raise_open_file_limit() {
     }
 }
 
+/// Has glibc's allocator grow its heaps by a mebibyte at a time. It grows those of other threads
+/// page by page, and each step holds up all threads. Pages that are never used take no memory.
+pub fn tune_allocator() {
+    // SAFETY: the call only sets a number, and no other thread is running yet.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_TOP_PAD, 1 << 20);
+    }
+}
+
 /// Runs `task` while `SIGTSTP` stops this process, as it does when it has no handler.
 ///
 /// `SIGSTOP` would need no such change, but it also stops a process that no shell can continue.
