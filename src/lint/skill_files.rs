@@ -167,7 +167,9 @@ fn named_file<'t>(
     skill_dir: &'t Path,
     plugin_dir: Option<&'t Path>,
 ) -> Option<NamedFile<'t>> {
-    let is_boundary = |c: char| c.is_whitespace() || "`\"'()|,;=#，。、：（）".contains(c);
+    let is_boundary = |c: char| {
+        !c.is_ascii_alphanumeric() && (c.is_whitespace() || "`\"'()|,;=#，。、：（）".contains(c))
+    };
     let start = offset - text[..offset].rsplit(is_boundary).next()?.len();
     let word = text[start..].split(is_boundary).next()?;
     let word = word
@@ -254,5 +256,5 @@ fn check_script(linter: &mut Linter, path: &Path, name: &str, mention: &Origin) 
 }
 
 fn line_offset(text: &str, offset: usize) -> u32 {
-    text[..offset].bytes().filter(|byte| *byte == b'\n').count() as u32
+    memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count() as u32
 }

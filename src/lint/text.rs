@@ -97,6 +97,9 @@ fn has_invisible(mut text: &str) -> bool {
 
 /// Returns the first invisible character in `line` that has no harmless use, and its byte offset.
 fn find_invisible(line: &str) -> Option<(usize, char)> {
+    if line.is_ascii() {
+        return None;
+    }
     for (offset, character) in line.char_indices() {
         if !is_invisible(character) {
             continue;

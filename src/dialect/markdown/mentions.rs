@@ -95,7 +95,7 @@ fn may_be_absent(before: &str, target: &str, rest: &str) -> bool {
 /// Returns the relative targets of links, without any `#fragment`, each with its line from 0.
 pub fn links(text: &str) -> Vec<(String, u32)> {
     // Parsing is slow, and most texts have no link that could be relative.
-    let may_start_target = |(offset, _): (usize, &str)| {
+    let may_start_target = |offset: usize| {
         let rest = &text[offset + 1..];
         if rest.starts_with(':') {
             // A definition such as `[guide]: guide.md` starts its line, unlike `-> list[str]:`.
@@ -104,7 +104,7 @@ pub fn links(text: &str) -> Vec<(String, u32)> {
         }
         rest.starts_with('(') && !rest.starts_with("(https://") && !rest.starts_with("(#")
     };
-    if !text.match_indices(']').any(may_start_target) {
+    if !memchr::memchr_iter(b']', text.as_bytes()).any(may_start_target) {
         return Vec::new();
     }
     let mut cursor = Cursor::new(text);

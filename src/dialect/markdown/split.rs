@@ -74,7 +74,7 @@ impl Split<'_> {
         let line = self.body_line + skipped.matches('\n').count() as u32;
         let mut body = body.trim_end().to_owned();
         // Looking for one character is much quicker than a replacement that finds nothing.
-        if body.contains('\r') {
+        if memchr::memchr(b'\r', body.as_bytes()).is_some() {
             body = body.replace("\r\n", "\n");
         }
         origin.at_line(line).locate(body)
