@@ -68,9 +68,14 @@ impl<'a> Judge<'a> {
         let is_named = listing.plugin().is_some_and(|it| it.names_file(path));
         let is_searched = !root.is_stray && root.path != path && !is_named;
         let has_bad_bytes = |diagnostic: &Diagnostic| diagnostic.code == Code::NotUtf8;
+        let relative_path = if is_searched {
+            path.strip_prefix(&root.path).ok()
+        } else {
+            None
+        };
         self.format.load(Candidate {
             path,
-            relative_path: path.strip_prefix(&root.path).ok().filter(|_| is_searched),
+            relative_path,
             text,
             is_utf8: !listing.diagnostics.iter().any(has_bad_bytes),
             is_link: listing.stamp.is_some_and(|stamp| stamp.is_link),

@@ -117,8 +117,8 @@ impl Root {
     /// Returns whether `host` loads the definitions of `kind` here because it is given the plugin.
     fn is_given_to(&self, host: &Host, kind: Kind, env: &Environment) -> bool {
         let is_installed = env.flags.installs_plugins || env.flags.plugin.is_some();
-        let plugin = self.project_plugin().filter(|_| is_installed);
-        plugin.is_some_and(|plugin| host.reads_in_plugin(plugin, kind, &self.path))
+        let plugin = self.project_plugin();
+        is_installed && plugin.is_some_and(|plugin| host.reads_in_plugin(plugin, kind, &self.path))
     }
 
     /// Returns whether this is written for `host`, which still does not load it from here.

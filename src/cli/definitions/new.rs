@@ -56,7 +56,7 @@ impl New {
             return Ok(Destination::of_tool(self.dialect, Scope::User, env));
         }
         let fits_plugin = [Dialect::Greenroom, PLUGINS.dialect].contains(&self.dialect);
-        if let Some(name) = env.flags.plugin.as_ref().filter(|_| fits_plugin) {
+        if fits_plugin && let Some(name) = &env.flags.plugin {
             let plugin = catalog.plugins.get(name)?;
             if plugin.origin.owner == Owner::Project {
                 return Ok(Destination::in_plugin(plugin.parsed()));

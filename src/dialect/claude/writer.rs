@@ -133,8 +133,9 @@ fn write_tools(keys: &mut KeyMap, draft: &AgentDraft, has_servers: bool) {
 }
 
 fn listed_names(draft: &AgentDraft) -> Vec<String> {
-    let written = draft.source_key("tools").filter(|_| draft.is_native());
-    let lacks_skills = written.is_some_and(|key| !written_tools(&key.value).contains(&"Skill"));
+    let written = draft.source_key("tools");
+    let lacks_skills = draft.is_native()
+        && written.is_some_and(|key| !written_tools(&key.value).contains(&"Skill"));
     let mut names = Vec::new();
     for tool in draft.builtins() {
         match (tool, own_tool_name(tool), &draft.roster) {

@@ -162,7 +162,7 @@ pub fn other_tools(draft: &AgentDraft) -> Vec<(String, Action)> {
         let mut strictest = None;
         for list in draft.rules {
             let (rules, is_complete) = deciding_rules(list, &tool);
-            if let Some(rule) = rules.last().filter(|_| is_complete) {
+            if is_complete && let Some(rule) = rules.last() {
                 strictest = strictest.max(action_of(rule));
             }
         }
