@@ -68,6 +68,11 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     best
 }
 
+/// Returns how many line feeds `text` has, which is how many lines below its start it ends.
+pub fn count_newlines(text: &str) -> u32 {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32
+}
+
 /// Returns a "did you mean" hint with the nearest candidate, or `fallback` if none is close.
 pub fn suggest<'a>(
     word: &str,

@@ -19,6 +19,7 @@ use super::spec::{
 use super::substitution::{Arguments, Piece};
 use crate::definition::Kind::{Agent, Instructions, Prompt, Skill};
 use crate::definition::{Builtin, Dialect, Trigger};
+use crate::text::count_newlines;
 
 pub const SPEC: DialectSpec = DialectSpec {
     dialect: Dialect::Gemini,
@@ -146,10 +147,10 @@ fn fill_command(text: &str, arguments: &Arguments) -> Vec<Piece> {
         && let Some((command, after)) = split_at_closing_brace(inside)
     {
         pieces.push(Piece::Text(before.replace(PLACEHOLDER, &arguments.whole)));
-        line += before.matches('\n').count() as u32;
+        line += count_newlines(before);
         let filled = command.trim().replace(PLACEHOLDER, "\"${ARGUMENTS}\"");
         pieces.push(Piece::Command(filled, line));
-        line += command.matches('\n').count() as u32;
+        line += count_newlines(command);
         rest = after;
     }
     pieces.push(Piece::Text(rest.replace(PLACEHOLDER, &arguments.whole)));

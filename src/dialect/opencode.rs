@@ -21,6 +21,7 @@ use super::spec::{
 use super::substitution::{Arguments, Piece};
 use crate::definition::Kind::{Agent, Instructions, Prompt, Skill};
 use crate::definition::{Builtin, Dialect};
+use crate::text::count_newlines;
 
 pub const SPEC: DialectSpec = DialectSpec {
     dialect: Dialect::OpenCode,
@@ -148,12 +149,12 @@ fn fill_command(text: &str, arguments: &Arguments) -> Vec<Piece> {
         let whole = found.get_match();
         let before = &text[consumed..whole.start()];
         pieces.push(Piece::Text(before.to_owned()));
-        line += before.matches('\n').count() as u32;
+        line += count_newlines(before);
         consumed = whole.end();
 
         if let Some(command) = found.name("command") {
             pieces.push(Piece::Command(command.as_str().to_owned(), line));
-            line += command.as_str().matches('\n').count() as u32;
+            line += count_newlines(command.as_str());
         } else if whole.as_str() == "$ARGUMENTS" {
             pieces.push(Piece::Text(arguments.whole.clone()));
         } else if let Some(position) = position_in(found)

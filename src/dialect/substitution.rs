@@ -8,6 +8,7 @@ use std::mem;
 use std::ops::Range;
 
 use super::markdown::{code_ranges, fence_ranges, is_in_ranges};
+use crate::text::count_newlines;
 
 /// How far the closing brace of `${...}` is looked for, so that filling stays linear.
 const MAX_PLACEHOLDER_LENGTH: usize = 500;
@@ -158,13 +159,13 @@ pub fn skill_pieces(
         };
         let before = &body[consumed..offset];
         text.push_str(before);
-        line += before.matches('\n').count() as u32;
+        line += count_newlines(before);
         consumed = offset + length;
         match placeholder {
             Placeholder::Command(command) => {
                 pieces.push(Piece::Text(mem::take(&mut text)));
                 pieces.push(Piece::Command(command.to_owned(), line));
-                line += body[offset..consumed].matches('\n').count() as u32;
+                line += count_newlines(&body[offset..consumed]);
             }
             Placeholder::Text(value) => text.push_str(value),
             Placeholder::Argument(value) => {

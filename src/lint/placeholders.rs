@@ -5,6 +5,7 @@ use crate::catalog::Listing;
 use crate::definition::Code;
 use crate::dialect::host::Host;
 use crate::dialect::{self, code_ranges, is_in_ranges};
+use crate::text::count_newlines;
 
 /// What follows a price, and not a placeholder.
 const PRICE_ENDINGS: &[&str] = &[
@@ -52,7 +53,7 @@ pub fn check(
     }
     let origin = body
         .origin
-        .at_line(body.origin.line + before.matches('\n').count() as u32);
+        .at_line(body.origin.line + count_newlines(before));
     let hint = format!("write `\\{word}`, or move the text to a file that the skill names");
     linter.report(Code::HostReplaces, &origin, message, hint);
 }

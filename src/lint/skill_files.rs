@@ -14,6 +14,7 @@ use crate::catalog::Listing;
 use crate::definition::{Code, Located, Origin, normalize};
 use crate::dialect::{fence_ranges, is_in_ranges};
 use crate::disk;
+use crate::text::count_newlines;
 
 /// The folders of the Agent Skills format.
 const STANDARD_FOLDERS: &[&str] = &["scripts", "references", "assets"];
@@ -135,7 +136,7 @@ pub fn check(linter: &mut Linter, listing: &Listing, body: &Located<String>) {
         let existing: Option<PathBuf> = paths.find(|path| disk::stamp(path).is_some());
         let origin = || {
             body.origin
-                .at_line(body.origin.line + line_offset(text, file.offset))
+                .at_line(body.origin.line + count_newlines(&text[..file.offset]))
         };
         if let Some(path) = existing {
             checked.insert(file.relative);
@@ -247,14 +248,10 @@ fn check_script(linter: &mut Linter, path: &Path, name: &str, mention: &Origin) 
     let script = disk::read_text(&Origin::new(path, mention.owner.clone())).unwrap_or_default();
     let checks_for_terminal = script.contains("isatty") || script.contains("-t 0");
     if !checks_for_terminal && let Some(found) = prompt.find(&script) {
-        let line = line_offset(&script, found.start()) + 1;
+        let line = count_newlines(&script[..found.start()]) + 1;
         let message =
             format!("`{name}` waits for input on its line {line}, and an agent cannot type");
         let hint = "take the value from an argument or a variable";
         linter.report(Code::InteractiveScript, mention, message, hint);
     }
-}
-
-fn line_offset(text: &str, offset: usize) -> u32 {
-    memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count() as u32
 }

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::path::Path;
 
+use crate::text::count_newlines;
 use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 use serde_json::{Map, Value};
 
@@ -154,7 +155,7 @@ fn parse_toml(text: &str) -> Result<Value, SyntaxError> {
         let before = &text[..text.floor_char_boundary(offset)];
         let start_of_line = before.rsplit('\n').next().unwrap_or_default();
         SyntaxError {
-            line: before.matches('\n').count() as u32 + 1,
+            line: count_newlines(before) + 1,
             column: start_of_line.chars().count() as u32 + 1,
             message: error.message().to_owned(),
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use crate::text::count_newlines;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use regex::Regex;
 
@@ -261,7 +262,7 @@ impl<'t> Cursor<'t> {
         let skipped = self.text.get(self.offset..offset).unwrap_or_default();
         let last_line = skipped.rsplit('\n').next().unwrap_or_default();
         if last_line.len() < skipped.len() {
-            self.line += skipped.bytes().filter(|byte| *byte == b'\n').count() as u32;
+            self.line += count_newlines(skipped);
             self.column = 1;
         }
         self.column += last_line.chars().count() as u32;

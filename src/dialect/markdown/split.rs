@@ -6,6 +6,7 @@
 use super::section::key_of;
 use crate::definition::{Code, Diagnostic, Located, Origin};
 use crate::dialect::keys::{is_restricting_key, key_class};
+use crate::text::count_newlines;
 
 /// With more lines of text than this above it, a block is more likely part of the prompt.
 const MAX_PREAMBLE_LINES: usize = 10;
@@ -29,7 +30,7 @@ pub struct Split<'t> {
 /// Cuts a file into frontmatter and body.
 pub fn split(text: &str) -> Split<'_> {
     let text = text.trim_start_matches('\u{feff}');
-    let line_of = |rest: &str| text[..text.len() - rest.len()].matches('\n').count() as u32 + 1;
+    let line_of = |rest: &str| count_newlines(&text[..text.len() - rest.len()]) + 1;
     let Some((preamble, after_fence)) = split_at_opening_fence(skip_comments(text)) else {
         return Split {
             body: text,
@@ -71,7 +72,7 @@ impl Split<'_> {
     pub(super) fn trimmed_body(&self, origin: &Origin) -> Located<String> {
         let body = self.body.trim_start();
         let skipped = &self.body[..self.body.len() - body.len()];
-        let line = self.body_line + skipped.matches('\n').count() as u32;
+        let line = self.body_line + count_newlines(skipped);
         let mut body = body.trim_end().to_owned();
         // Looking for one character is much quicker than a replacement that finds nothing.
         if memchr::memchr(b'\r', body.as_bytes()).is_some() {

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::rules::{command_condition, selector};
 use crate::definition::{Action, Order, Origin, Rule, RuleList};
 use crate::dialect::document::Node;
+use crate::text::count_newlines;
 
 /// The keys that [`config_rules`] reads.
 pub const CONFIG_KEYS: &[&str] = &["default_permissions", "web_search"];
@@ -89,7 +90,7 @@ pub fn command_rules(text: &str, origin: &Origin) -> RuleList {
     let mut counted = 0;
     let mut calls = CALL.find_iter(text).peekable();
     while let Some(call) = calls.next() {
-        line += text[counted..call.start()].matches('\n').count() as u32;
+        line += count_newlines(&text[counted..call.start()]);
         counted = call.start();
         let end = calls.peek().map_or(text.len(), |next| next.start());
         rules.extend(rule(&text[call.end()..end], origin.at_line(line)));
